@@ -1,0 +1,124 @@
+use std::ops::Deref;
+
+use serde_json::Value;
+
+use crate::locate::locate;
+use crate::{Digest, Invalid, Kind, Problem, strict};
+
+/// The text of a file and the name it goes by in errors. A name that ends in `.json` means JSON,
+/// any other YAML.
+#[derive(Clone, Debug)]
+pub struct Source {
+    name: String,
+    text: String,
+}
+
+impl Source {
+    pub fn new(name: impl Into<String>, text: &str) -> Self {
+        let mut text = text.strip_prefix('\u{feff}').unwrap_or(text).to_owned();
+        // Without it, a YAML block that ends the file would read differently.
+        if !text.ends_with('\n') {
+            text.push('\n');
+        }
+        Self { name: name.into(), text }
+    }
+
+    /// Fails if the bytes are not UTF-8.
+    pub fn from_bytes(name: impl Into<String>, bytes: &[u8]) -> Result<Self, Invalid> {
+        match str::from_utf8(bytes) {
+            Ok(text) => Ok(Self::new(name, text)),
+            Err(error) => {
+                let message = format!("is not UTF-8 text ({error}); save it as UTF-8");
+                Err(Invalid::new(name, vec![Problem::new("", message)]))
+            }
+        }
+    }
+
+    /// Fails with the syntax error, or with every violation of the schema.
+    pub fn parse<T: Kind>(&self) -> Result<Document<T>, Invalid> {
+        Document::from_value(self.value()?).map_err(|problems| self.reject(problems))
+    }
+
+    /// The value that the text spells, whatever its kind. An empty YAML file has no keys.
+    pub fn value(&self) -> Result<Value, Invalid> {
+        let parsed = if self.name.ends_with(".json") {
+            strict::json(&self.text)
+        } else {
+            let or_empty = |value: Value| if value.is_null() { serde_json::json!({}) } else { value };
+            strict::yaml(&self.text).map(or_empty)
+        };
+        parsed.map_err(|problem| Invalid::new(&self.name, vec![problem]))
+    }
+
+    /// Gives each problem its line and column in this text.
+    pub fn reject(&self, mut problems: Vec<Problem>) -> Invalid {
+        // Each search parses the text again.
+        const MOST_LOCATED: usize = 50;
+        for problem in problems.iter_mut().take(MOST_LOCATED) {
+            problem.place = locate(&self.text, &problem.pointer);
+        }
+        problems.sort_by_key(|problem| (problem.place.is_none(), problem.place));
+        Invalid::new(&self.name, problems)
+    }
+}
+
+/// A value that fits its schema, both as a type and as parsed.
+///
+/// The digest covers the parsed form, where an absent field differs from a null one.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Document<T> {
+    typed: T,
+    value: Value,
+    digest: Digest,
+}
+
+impl<T: Kind> Document<T> {
+    /// Fails if `typed` breaks its schema, as an empty list or a malformed id can.
+    pub fn new(typed: &T) -> Result<Self, Invalid> {
+        let unwritable = |e: serde_json::Error| Problem::new("", e.to_string());
+        let text = serde_json::to_string(typed).map_err(unwritable);
+        let value = text.and_then(|text| strict::json(&text)).map_err(|problem| vec![problem]);
+        value.and_then(Self::from_value).map_err(|problems| Invalid::new(T::NAME, problems))
+    }
+
+    fn from_value(value: Value) -> Result<Self, Vec<Problem>> {
+        let violations = T::violations(&value);
+        if !violations.is_empty() {
+            return Err(violations);
+        }
+        let typed = T::deserialize(&value).map_err(|e| vec![Problem::new("", e.to_string())])?;
+        Ok(Self { typed, digest: Digest::of_value(&value), value })
+    }
+
+    pub fn value(&self) -> &Value {
+        &self.value
+    }
+
+    pub fn digest(&self) -> &Digest {
+        &self.digest
+    }
+
+    pub fn into_inner(self) -> T {
+        self.typed
+    }
+
+    pub fn to_json(&self) -> String {
+        format!("{:#}\n", self.value)
+    }
+
+    /// YAML that reads back to the same digest; for the rare text where it would not, JSON, which
+    /// is YAML too.
+    pub fn to_yaml(&self) -> String {
+        let reads_back = |yaml: &String| strict::yaml(yaml).is_ok_and(|value| value == self.value);
+        let yaml = serde_yaml::to_string(&self.value).ok().filter(reads_back);
+        yaml.unwrap_or_else(|| self.to_json())
+    }
+}
+
+impl<T> Deref for Document<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.typed
+    }
+}

@@ -1,0 +1,70 @@
+//! Words a schema violation so that it says what is allowed.
+
+use jsonschema::ValidationError;
+use jsonschema::error::{TypeKind, ValidationErrorKind as Violation};
+use serde_json::Value;
+
+use crate::Problem;
+
+pub(crate) fn explain(error: &ValidationError<'_>, schema: &Value) -> Vec<Problem> {
+    let pointer = error.instance_path().to_string();
+    let found = describe(error.instance());
+    let allowed_keys = || {
+        let location = error.schema_path().to_string();
+        let object = location.rsplit_once('/').and_then(|(object, _)| schema.pointer(object));
+        let keys = object.and_then(|object| object["properties"].as_object());
+        keys.into_iter().flat_map(|keys| keys.keys().map(String::as_str)).collect::<Vec<_>>()
+    };
+    let message = match error.kind() {
+        Violation::AdditionalProperties { unexpected } => {
+            let allowed = allowed_keys();
+            let unknown = |key: &String| {
+                let step = key.replace('~', "~0").replace('/', "~1");
+                let message = format!("unknown key{}", offer(key, &allowed));
+                Problem::new(format!("{pointer}/{step}"), message)
+            };
+            return unexpected.iter().map(unknown).collect();
+        }
+        // Every union in the protocol is "this or null"; the first branch is the informative one.
+        Violation::AnyOf { context } | Violation::OneOfNotValid { context } if !context.is_empty() => {
+            return context[0].iter().flat_map(|error| explain(error, schema)).collect();
+        }
+        Violation::Enum { options } => {
+            let options = options.as_array().into_iter().flatten().filter_map(Value::as_str);
+            let given = error.instance().as_str().unwrap_or_default();
+            format!("{found} is not allowed{}", offer(given, &options.collect::<Vec<_>>()))
+        }
+        Violation::Required { property } => {
+            format!("the key `{}` is missing", property.as_str().unwrap_or_default())
+        }
+        Violation::Type { kind: TypeKind::Single(expected) } => match expected.as_str() {
+            "string" if error.instance().is_null() => "expected text, found nothing".to_owned(),
+            "string" => format!("expected text, found {found}; put it in quotes"),
+            "array" => format!("expected a list such as [one, two], found {found}"),
+            "object" => format!("expected keys and values ({}), found {found}", allowed_keys().join(", ")),
+            other => format!("expected a value of type {other}, found {found}"),
+        },
+        Violation::Pattern { pattern } if pattern == r"\S" => "must not be blank".to_owned(),
+        Violation::Pattern { pattern } => format!("{found} must match {pattern}"),
+        _ => error.masked_with(found).to_string(),
+    };
+    vec![Problem::new(pointer, message)]
+}
+
+fn offer(given: &str, allowed: &[&str]) -> String {
+    let closeness = |word: &str| strsim::jaro(&given.to_lowercase(), &word.to_lowercase());
+    let closest = allowed.iter().max_by(|a, b| closeness(a).total_cmp(&closeness(b)));
+    match closest.filter(|word| closeness(word) > 0.8) {
+        Some(word) => format!("; did you mean `{word}`? Allowed: {}", allowed.join(", ")),
+        None => format!(". Allowed: {}", allowed.join(", ")),
+    }
+}
+
+fn describe(value: &Value) -> String {
+    match value {
+        Value::Null => "nothing".to_owned(),
+        Value::Array(_) => "a list".to_owned(),
+        Value::Object(_) => "keys and values".to_owned(),
+        scalar => format!("{:.80}", scalar.to_string()),
+    }
+}

@@ -1,0 +1,45 @@
+//! The documents of the `superloop/v2` protocol as types, with strict parsing, digests and schemas.
+//!
+//! ```
+//! use superloop_protocol::{Outline, Source};
+//!
+//! let source = Source::new("goal.yaml", "goal: Parse quoted fields\nverfy: [cargo test]\n");
+//! let invalid = source.parse::<Outline>().unwrap_err();
+//! assert!(invalid.to_string().starts_with("goal.yaml:2:1: /verfy: unknown key; did you mean `verify`?"));
+//! ```
+
+mod contract;
+mod digest;
+mod document;
+mod evaluation;
+mod event;
+mod explain;
+mod locate;
+mod macros;
+mod names;
+mod outline;
+mod problem;
+mod progress;
+mod reply;
+mod run_log;
+mod schema;
+mod settings;
+mod state;
+mod strict;
+mod time;
+
+pub use contract::*;
+pub use digest::Digest;
+pub use document::{Document, Source};
+pub use evaluation::*;
+pub use event::*;
+pub use names::*;
+pub use outline::*;
+pub use problem::{Invalid, Problem};
+pub use progress::*;
+pub use reply::*;
+pub use run_log::*;
+pub use schema::{Kind, generate_schemas};
+pub use settings::*;
+pub use state::*;
+pub use time::{InvalidTimestamp, Timestamp};

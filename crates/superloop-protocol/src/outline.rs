@@ -1,0 +1,79 @@
+use crate::Id;
+use crate::macros::{apply, object};
+
+/// The short form of a goal, which core expands into a contract.
+#[apply(object)]
+#[derive(Default)]
+#[non_exhaustive]
+pub struct Outline {
+    #[schemars(pattern(r"\S"))]
+    pub goal: String,
+    /// The Goal's checks: shell commands that must exit 0.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(inner(pattern(r"\S")))]
+    pub verify: Vec<String>,
+    /// What the result must meet besides its checks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(inner(pattern(r"\S")))]
+    pub criteria: Vec<String>,
+    /// Commands that prepare a workspace.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(inner(pattern(r"\S")))]
+    pub setup: Vec<String>,
+    /// Globs of ignored files to copy from the checkout into each workspace.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(inner(pattern(r"\S")))]
+    pub copy: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub non_goals: Vec<String>,
+    /// Design choices that are settled.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub decisions: Vec<String>,
+    /// Files that a worker should read first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub context: Vec<String>,
+    /// Without any, the goal is one Part.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 1000))]
+    pub parts: Vec<OutlinePart>,
+}
+
+impl Outline {
+    pub fn new(goal: impl Into<String>) -> Self {
+        Self { goal: goal.into(), ..Self::default() }
+    }
+}
+
+#[apply(object)]
+#[non_exhaustive]
+pub struct OutlinePart {
+    pub id: Id,
+    #[schemars(pattern(r"\S"))]
+    pub objective: String,
+    /// The Parts that must pass first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<Id>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(inner(pattern(r"\S")))]
+    pub verify: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(inner(pattern(r"\S")))]
+    pub criteria: Vec<String>,
+    /// Files that must exist when the Part is done; they are kept by digest.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(inner(pattern(r"\S")))]
+    pub artifacts: Vec<String>,
+}
+
+impl OutlinePart {
+    pub fn new(id: impl Into<String>, objective: impl Into<String>) -> Self {
+        Self {
+            id: Id::new(id),
+            objective: objective.into(),
+            after: Vec::new(),
+            verify: Vec::new(),
+            criteria: Vec::new(),
+            artifacts: Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,257 @@
+//! The part of a managed loop's state that `superloop/v2` has no words for.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::macros::{apply, object};
+use crate::*;
+
+#[apply(object)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The last event that this state includes.
+    pub sequence: u64,
+    pub last_event_at: Timestamp,
+    pub origin: Origin,
+    /// The starting tree with the work of every Part that has passed.
+    pub head: Snapshot,
+    /// The contract's limits, as grants have changed them.
+    pub limits: Limits,
+    pub spent: Spent,
+    /// Up to when time has been charged, while an engine is at work.
+    pub charged_until: Option<Timestamp>,
+    /// Why the engine must stop as soon as it has saved the work.
+    pub halt: Option<Stop>,
+    /// How the checks fared on the starting tree.
+    pub baseline: Option<Vec<CheckResult>>,
+    pub parts: BTreeMap<Id, PartProgress>,
+    pub goal_attempts_left: u64,
+    /// The last run of the Goal Gate.
+    pub goal: Option<RunProgress>,
+    pub open: Vec<RunProgress>,
+    /// Checks that have passed on the tree of `head`.
+    pub passes: Vec<CheckResult>,
+    pub guidance: Vec<String>,
+    pub delivery: Option<Delivery>,
+    /// Why the last invocation ended, if it has.
+    pub stop: Option<Stop>,
+}
+
+impl Progress {
+    pub fn new(origin: Origin, at: Timestamp) -> Self {
+        Self {
+            sequence: 0,
+            last_event_at: at,
+            head: origin.start.clone(),
+            origin,
+            limits: Limits::default(),
+            spent: Spent::default(),
+            charged_until: None,
+            halt: None,
+            baseline: None,
+            parts: BTreeMap::new(),
+            goal_attempts_left: 0,
+            goal: None,
+            open: Vec::new(),
+            passes: Vec::new(),
+            guidance: Vec::new(),
+            delivery: None,
+            stop: None,
+        }
+    }
+
+    pub fn open_run(&self, id: &RunId) -> Option<&RunProgress> {
+        self.open.iter().find(|run| run.id == *id)
+    }
+}
+
+/// The checkout as it stood when the loop was created.
+#[apply(object)]
+#[non_exhaustive]
+pub struct Origin {
+    /// Uncommitted files included.
+    pub start: Snapshot,
+    /// The folder that commands run in, relative to the top of the tree; empty for the top.
+    pub folder: String,
+    /// Whether the project is a git repository. If not, the loop keeps a private one.
+    pub in_repository: bool,
+}
+
+impl Origin {
+    pub fn new(start: Snapshot, folder: impl Into<String>, in_repository: bool) -> Self {
+        Self { start, folder: folder.into(), in_repository }
+    }
+}
+
+#[apply(object)]
+pub struct Snapshot {
+    pub commit: ObjectId,
+    pub tree: ObjectId,
+}
+
+#[apply(object)]
+#[derive(Default)]
+#[non_exhaustive]
+pub struct Spent {
+    /// The sum of the costs that workers reported.
+    pub usd: f64,
+    /// Workers that were started and have reported no cost.
+    pub unpriced_attempts: u64,
+    pub time_ms: u64,
+}
+
+#[apply(object)]
+#[derive(Default)]
+#[non_exhaustive]
+pub struct PartProgress {
+    /// Workers started, over all invocations.
+    pub attempts: u64,
+    pub attempts_left: u64,
+    /// The last attempt that reached the Part Gate.
+    pub judged: Option<RunProgress>,
+    /// Work that has not passed yet. The next attempt starts from it.
+    pub draft: Option<Draft>,
+}
+
+#[apply(object)]
+pub struct Draft {
+    /// The `head` that the work was done on.
+    pub base: Snapshot,
+    pub work: Snapshot,
+    /// Whether its worker was stopped midway.
+    pub interrupted: bool,
+}
+
+/// All that has been observed in one run.
+#[apply(object)]
+#[non_exhaustive]
+pub struct RunProgress {
+    pub id: RunId,
+    pub subject: Subject,
+    pub started_at: Timestamp,
+    /// The time that the loop had spent by then.
+    pub started_after_ms: u64,
+    /// `head` at the start.
+    pub base: Snapshot,
+    /// The tree that the worker was given.
+    pub given: Option<ObjectId>,
+    pub work: Option<Work>,
+    pub capture: Option<Capture>,
+    pub checks: Vec<CheckResult>,
+}
+
+impl RunProgress {
+    pub fn new(id: RunId, subject: Subject, at: Timestamp, progress: &Progress) -> Self {
+        Self {
+            id,
+            subject,
+            started_at: at,
+            started_after_ms: progress.spent.time_ms,
+            base: progress.head.clone(),
+            given: None,
+            work: None,
+            capture: None,
+            checks: Vec::new(),
+        }
+    }
+
+    /// What this run's checks are about: the worker's snapshot or, without a worker, the base.
+    pub fn snapshot(&self) -> &Snapshot {
+        self.capture.as_ref().map_or(&self.base, |capture| &capture.snapshot)
+    }
+}
+
+/// How a worker's turn ended.
+#[apply(object)]
+#[non_exhaustive]
+pub struct Work {
+    pub exit: Exit,
+    pub reply: WorkerReply,
+    /// What went wrong with the agent or its reply, as far as the engine can tell.
+    pub trouble: Option<String>,
+}
+
+impl Work {
+    pub fn new(exit: Exit, reply: WorkerReply) -> Self {
+        Self { exit, reply, trouble: None }
+    }
+}
+
+/// What a worker left behind.
+#[apply(object)]
+#[non_exhaustive]
+pub struct Capture {
+    pub snapshot: Snapshot,
+    /// The expected artifacts that exist.
+    pub artifacts: Vec<Artifact>,
+    /// Protected paths that differ from the base.
+    pub protected: Vec<String>,
+}
+
+impl Capture {
+    pub fn new(snapshot: Snapshot, artifacts: Vec<Artifact>) -> Self {
+        Self { snapshot, artifacts, protected: Vec::new() }
+    }
+}
+
+#[apply(object)]
+#[non_exhaustive]
+pub struct CheckResult {
+    pub command: String,
+    pub tree: ObjectId,
+    pub exit: Exit,
+    pub duration_ms: u64,
+    /// The file that holds its output, relative to the loop directory.
+    pub log: String,
+    pub log_sha256: Digest,
+}
+
+impl CheckResult {
+    pub fn new(command: String, tree: ObjectId, exit: Exit, log: String, sha256: Digest) -> Self {
+        Self { command, tree, exit, duration_ms: 0, log, log_sha256: sha256 }
+    }
+
+    pub fn passed(&self) -> bool {
+        self.exit == Exit::SUCCESS
+    }
+}
+
+/// How a process ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+    TimedOut,
+    Interrupted,
+    SetupFailed,
+    /// The agent could not be started, or could not reach its model.
+    Unavailable,
+}
+
+impl Exit {
+    pub const SUCCESS: Self = Self::Code(0);
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Code(code) => write!(f, "exited with {code}"),
+            Self::Signal(signal) => write!(f, "was killed by signal {signal}"),
+            Self::TimedOut => f.write_str("timed out"),
+            Self::Interrupted => f.write_str("was interrupted"),
+            Self::SetupFailed => f.write_str("did not run, as setup failed"),
+            Self::Unavailable => f.write_str("could not work"),
+        }
+    }
+}
+
+/// Where the proven work went.
+#[apply(object)]
+pub struct Delivery {
+    /// `None` if the project is no repository and received the files directly.
+    pub branch: Option<String>,
+}

@@ -1,0 +1,95 @@
+//! Ties each kind of document to its JSON Schema, which is generated from its type.
+
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::explain::explain;
+use crate::*;
+
+/// A type that a file can hold.
+pub trait Kind: Serialize + DeserializeOwned + sealed::Sealed {
+    /// The schema's name, such as `run-log`.
+    const NAME: &'static str;
+    /// The JSON Schema, as text.
+    const SCHEMA: &'static str;
+
+    /// Every way in which `value` breaks the schema.
+    fn violations(value: &Value) -> Vec<Problem>;
+}
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+macro_rules! kinds {
+    ($($kind:ident: $name:literal, $path:tt;)*) => {
+        $(impl sealed::Sealed for $kind {}
+
+        impl Kind for $kind {
+            const NAME: &'static str = $name;
+            const SCHEMA: &'static str = include_str!(concat!("../", $path));
+
+            fn violations(value: &Value) -> Vec<Problem> {
+                #[jsonschema::validator(path = $path, methods = { validate = false, evaluate = false })]
+                struct Validator;
+
+                if Validator::is_valid(value) {
+                    return Vec::new();
+                }
+                let schema = serde_json::from_str(Self::SCHEMA).unwrap_or_default();
+                Validator::iter_errors(value).flat_map(|error| explain(&error, &schema)).collect()
+            }
+        })*
+
+        /// Each schema's name and text, made afresh from the types.
+        #[doc(hidden)]
+        pub fn generate_schemas() -> Vec<(&'static str, String)> {
+            vec![$(($name, generate::<$kind>())),*]
+        }
+    };
+}
+
+kinds! {
+    Loop: "loop", "schemas/loop.schema.json";
+    State: "state", "schemas/state.schema.json";
+    RunLog: "run-log", "schemas/run-log.schema.json";
+    Evaluation: "evaluator", "schemas/evaluator.schema.json";
+    GoalEvaluation: "goal-evaluation", "schemas/goal-evaluation.schema.json";
+    Outline: "outline", "schemas/outline.schema.json";
+    Settings: "settings", "schemas/settings.schema.json";
+    WorkerReply: "worker-reply", "schemas/worker-reply.schema.json";
+}
+
+fn generate<T: JsonSchema>() -> String {
+    let settings = SchemaSettings::draft2020_12().for_serialize();
+    let generator = settings.with_transform(RecursiveTransform(tighten)).into_generator();
+    format!("{:#}\n", generator.into_root_schema_for::<T>().as_value())
+}
+
+/// An optional field may be absent but not null, unless it is marked `nullable`.
+fn tighten(schema: &mut Schema) {
+    schema.remove("format");
+    let required = schema.get("required").and_then(Value::as_array).cloned().unwrap_or_default();
+    let Some(Value::Object(fields)) = schema.get_mut("properties") else { return };
+    for (name, field) in fields {
+        let Value::Object(field) = field else { continue };
+        if field.shift_remove("nullable").is_some() || required.iter().any(|key| key == name) {
+            continue;
+        }
+        if let Some(Value::Array(types)) = field.get("type") {
+            field.insert("type".into(), types[0].clone());
+        }
+        if let Some(Value::Array(options)) = field.get_mut("enum") {
+            options.retain(|option| !option.is_null());
+        }
+        if let Some(Value::Array(mut branches)) = field.shift_remove("anyOf")
+            && let Value::Object(branch) = branches.swap_remove(0)
+        {
+            field.extend(branch);
+        }
+    }
+}
