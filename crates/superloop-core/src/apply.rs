@@ -1,0 +1,163 @@
+//! Folds events into state. Recording, loading and recovery all come through here.
+
+mod progress;
+
+use superloop_protocol::*;
+
+use crate::Contract;
+use crate::plan::{goal_attempts_left, spend_on};
+
+/// The state of a loop to which nothing has happened. `generation` is a fresh UUID.
+pub fn initial_state(contract: &Contract, generation: &str) -> State {
+    let item = |part: &Part| Item {
+        id: part.id.to_string(),
+        status: ItemStatus::Open,
+        retries: 0,
+        source: Some("work-plan".into()),
+        summary: Some(part.title.clone()),
+        links: None,
+        artifacts: Some(Vec::new()),
+        last_result: Some(None),
+    };
+    State {
+        api_version: ApiVersion::V2,
+        loop_name: contract.metadata.name.to_string(),
+        generation: Some(generation.to_owned()),
+        contract_sha256: Some(contract.digest().clone()),
+        last_run_at: None,
+        paused: Some(false),
+        pause_reason: Some(None),
+        lifecycle: Some(Lifecycle {
+            status: LifecycleStatus::Active,
+            completed_at: None,
+            goal_evaluation_attempts: 0,
+            last_goal_evaluation: None,
+        }),
+        items: contract.parts().iter().map(item).collect(),
+        part_resolutions: Some(Vec::new()),
+        goal_resolutions: Some(Vec::new()),
+        recorded_runs: Some(Vec::new()),
+        budgets: DailySpend {
+            date: Some(None),
+            runs_today: 0,
+            runtime_minutes_today: 0.0,
+            estimated_usd_today: Some(0.0),
+        },
+        execution: None,
+    }
+}
+
+/// The state after an event that [`admit`](crate::admit) gave for `state`.
+pub fn apply(contract: &Contract, mut state: State, event: &Event) -> State {
+    fold(contract, &mut state, event);
+    state
+}
+
+pub(crate) fn fold(contract: &Contract, state: &mut State, event: &Event) {
+    match &event.kind {
+        EventKind::Created { origin, .. } => state.execution = Some(progress::begin(contract, origin, &event.at)),
+        EventKind::RunRecorded(recorded) => record(contract, state, recorded),
+        EventKind::Paused { reason } => set_pause(state, Some(reason.clone())),
+        EventKind::Resumed => set_pause(state, None),
+        EventKind::PartReopened(resolution) => {
+            state.items.iter_mut().filter(|item| item.id == resolution.part_id).for_each(reopen);
+            state.part_resolutions.get_or_insert_default().push(resolution.clone());
+        }
+        _ => {}
+    }
+    if let Some(progress) = &mut state.execution {
+        progress::fold(contract, progress, event);
+    }
+}
+
+fn record(contract: &Contract, state: &mut State, Recorded { log, entry, goal }: &Recorded) {
+    state.recorded_runs.get_or_insert_default().push(entry.clone());
+    if log.status == RunStatus::DryRun {
+        return;
+    }
+    let today = spend_on(state, entry.finished_at.day());
+    state.budgets = DailySpend {
+        date: today.date,
+        runs_today: today.runs_today.saturating_add(1),
+        runtime_minutes_today: today.runtime_minutes_today + log.budget.runtime_minutes,
+        estimated_usd_today: Some(today.estimated_usd_today.unwrap_or(0.0) + log.budget.estimated_usd),
+    };
+    state.last_run_at = Some(entry.finished_at.clone());
+    state.paused.get_or_insert(false);
+    state.pause_reason.get_or_insert(None);
+
+    for result in &log.results {
+        state.items.iter_mut().filter(|item| item.id == result.item_id).for_each(|item| settle(item, result, entry));
+    }
+    if let (Some(result), Some(findings)) = (&log.goal_evaluation, goal) {
+        settle_goal(contract, state, result, findings, entry);
+    }
+}
+
+fn settle(item: &mut Item, result: &ItemResult, run: &LedgerEntry) {
+    if (item.status, result.verdict) == (ItemStatus::Failed, Verdict::Fail) {
+        item.retries += 1;
+    }
+    item.status = result.verdict.into();
+    item.summary = Some(result.summary.clone());
+    item.artifacts = Some(result.artifacts.clone().filter(|_| result.verdict == Verdict::Pass).unwrap_or_default());
+    item.last_result = Some(result.part_definition_sha256.clone().map(|part_definition_sha256| LastResult {
+        run_id: run.run_id.clone(),
+        run_artifact: run.artifact.clone(),
+        run_sha256: run.sha256.clone(),
+        verdict: result.verdict,
+        part_definition_sha256,
+        evaluator_sha256: result.evaluator.sha256.clone(),
+    }));
+}
+
+fn settle_goal(
+    contract: &Contract,
+    state: &mut State,
+    result: &GoalResult,
+    findings: &GoalFindings,
+    run: &LedgerEntry,
+) {
+    let Some(lifecycle) = &mut state.lifecycle else { return };
+    lifecycle.goal_evaluation_attempts += 1;
+    lifecycle.last_goal_evaluation = Some(LastGoalEvaluation {
+        run_id: run.run_id.clone(),
+        verdict: result.verdict,
+        artifact: result.evaluator.artifact.clone(),
+        sha256: result.evaluator.sha256.clone(),
+        basis_sha256: result.basis_sha256.clone(),
+        evaluated_at: findings.evaluated_at.clone(),
+    });
+    let attempts = lifecycle.goal_evaluation_attempts;
+    match result.verdict {
+        Verdict::Pass => {
+            lifecycle.status = LifecycleStatus::Completed;
+            lifecycle.completed_at = Some(run.finished_at.clone());
+            return;
+        }
+        Verdict::Fail => {
+            let reopened = contract.dag().with_dependents(&findings.affected_parts);
+            for item in state.items.iter_mut().filter(|item| reopened.iter().any(|id| id.as_str() == item.id)) {
+                reopen(item);
+                item.retries = 0;
+            }
+        }
+        waiting => set_pause(state, Some(format!("The Goal evaluation is {waiting}: {}", result.summary))),
+    }
+    // A managed loop can be granted more attempts, so it only stops.
+    if state.execution.is_none() && goal_attempts_left(contract, state) == 0 {
+        let most = contract.max_goal_attempts();
+        set_pause(state, Some(format!("The Goal evaluation attempts are spent ({attempts}/{most})")));
+    }
+}
+
+fn reopen(item: &mut Item) {
+    item.status = ItemStatus::Open;
+    item.artifacts = Some(Vec::new());
+    item.last_result = Some(None);
+}
+
+fn set_pause(state: &mut State, reason: Option<String>) {
+    state.paused = Some(reason.is_some());
+    state.pause_reason = Some(reason);
+}

@@ -1,0 +1,124 @@
+use std::collections::HashMap;
+use std::ops::Deref;
+use std::time::Duration;
+
+use serde_json::json;
+use superloop_protocol::{Digest, Document, Id, Invalid, Loop, Part, PartExecution, Problem, Source, State};
+
+use crate::dag::Dag;
+use crate::rules;
+
+/// A contract that obeys every rule of the protocol.
+#[derive(Clone, Debug)]
+pub struct Contract {
+    document: Document<Loop>,
+    /// Each Part's position and the digest of its definition.
+    definitions: HashMap<String, (usize, Digest)>,
+}
+
+/// What a pass needs: evidence of each type, and exit code 0 from each command.
+#[derive(Clone, Copy)]
+pub(crate) struct Demands<'a> {
+    pub(crate) evidence: &'a [Id],
+    pub(crate) commands: &'a [String],
+}
+
+impl<'a> Demands<'a> {
+    /// A Part's own verification, or else the loop's. The two are never merged.
+    pub(crate) fn of_part(spec: &'a Loop, part: &'a Part) -> Self {
+        match &part.verification {
+            Some(own) => Self { evidence: &own.required_evidence, commands: &own.commands },
+            None => Self::of_loop(spec),
+        }
+    }
+
+    pub(crate) fn of_goal(spec: &'a Loop) -> Self {
+        match spec.work_plan.as_ref().map(|plan| &plan.completion) {
+            Some(gate) => Self { evidence: &gate.required_evidence, commands: &gate.commands },
+            None => Self::of_loop(spec),
+        }
+    }
+
+    pub(crate) fn of_loop(spec: &'a Loop) -> Self {
+        Self { evidence: &spec.verification.required_evidence, commands: &spec.verification.commands }
+    }
+}
+
+impl Contract {
+    /// Fails with every rule that the document breaks.
+    pub fn new(document: Document<Loop>) -> Result<Self, Vec<Problem>> {
+        let problems = rules::check(&document);
+        if !problems.is_empty() {
+            return Err(problems);
+        }
+        let written = &document.value()["workPlan"]["parts"];
+        let parts = document.work_plan.iter().flat_map(|plan| &plan.parts).enumerate();
+        let definitions = parts.map(|(i, part)| (part.id.to_string(), (i, Digest::of_value(&written[i]))));
+        Ok(Self { definitions: definitions.collect(), document })
+    }
+
+    pub fn parse(source: &Source) -> Result<Self, Invalid> {
+        Self::new(source.parse()?).map_err(|problems| source.reject(problems))
+    }
+
+    pub fn parts(&self) -> &[Part] {
+        self.work_plan.as_ref().map_or(&[], |plan| &plan.parts)
+    }
+
+    pub fn part(&self, id: &str) -> Option<&Part> {
+        self.definitions.get(id).map(|(position, _)| &self.parts()[*position])
+    }
+
+    /// The digest of a Part's definition, as written.
+    pub fn part_digest(&self, id: &str) -> Option<&Digest> {
+        self.definitions.get(id).map(|(_, digest)| digest)
+    }
+
+    /// The digest of what a Goal evaluation is about: this contract, and the Parts as they stand.
+    pub fn goal_basis(&self, state: &State) -> Digest {
+        let part = |item: &superloop_protocol::Item| {
+            json!({
+                "id": item.id,
+                "definitionSha256": self.part_digest(&item.id),
+                "status": item.status,
+                "artifacts": item.artifacts.as_deref().unwrap_or_default(),
+            })
+        };
+        let parts: Vec<_> = state.items.iter().map(part).collect();
+        Digest::of_value(&json!({ "contractSha256": self.digest(), "parts": parts }))
+    }
+
+    /// Every check of the loop, once each.
+    pub fn checks(&self) -> Vec<&String> {
+        let of_parts = self.parts().iter().flat_map(|part| Demands::of_part(self, part).commands);
+        crate::text::distinct(Demands::of_goal(self).commands.iter().chain(of_parts))
+    }
+
+    pub fn attempt_timeout(&self) -> Duration {
+        Duration::from_secs(self.schedule.timeout_minutes * 60)
+    }
+
+    pub fn part_execution(&self, id: &Id) -> Option<&PartExecution> {
+        self.execution.as_ref()?.parts.get(id)
+    }
+
+    pub(crate) fn goal_evaluator(&self) -> &str {
+        self.work_plan.as_ref().map_or(&self.verification.evaluator, |plan| &plan.completion.evaluator)
+    }
+
+    pub(crate) fn max_goal_attempts(&self) -> u64 {
+        self.work_plan.as_ref().map_or(0, |plan| plan.completion.max_attempts)
+    }
+
+    pub(crate) fn dag(&self) -> Dag<'_> {
+        rules::dag_of(self.parts())
+    }
+}
+
+impl Deref for Contract {
+    type Target = Document<Loop>;
+
+    fn deref(&self) -> &Document<Loop> {
+        &self.document
+    }
+}

@@ -1,0 +1,225 @@
+//! A managed loop in a store.
+//!
+//! The commit point of every change is the append of its event to `events.jsonl`. Evidence is
+//! written before it, and `state.json`, which is only the fold of the events, after it. An append
+//! that a crash tore has no final newline: readers ignore it and the next append overwrites it.
+
+use std::collections::HashSet;
+use std::io;
+
+use superloop_protocol::*;
+
+use crate::admit::{Command, Refusal, admit, refusal};
+use crate::apply::{fold, initial_state};
+use crate::gate::{Judgement, judge, run_file};
+use crate::store::pretty;
+use crate::{Clock, Contract, Durability, Evidence, Plan, Report, Store};
+
+const CONTRACT: &str = "loop.yaml";
+const EVENTS: &str = "events.jsonl";
+const STATE: &str = "state.json";
+/// The version of the event log that this code reads and writes.
+const FORMAT: u32 = 1;
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum JournalError {
+    #[error("cannot access {path}: {source}")]
+    Store { path: String, source: io::Error },
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    #[error("{path} {fault}")]
+    Damaged { path: String, fault: String },
+    #[error("the loop is plain `superloop/v2`: it has no `execution` block")]
+    NotManaged,
+    #[error("the loop has format {0}, and this version reads format {FORMAT}; upgrade SuperLoop")]
+    FromTheFuture(u32),
+}
+
+fn damaged(path: &str, fault: impl Into<String>) -> JournalError {
+    JournalError::Damaged { path: path.to_owned(), fault: fault.into() }
+}
+
+fn at(path: &str) -> impl FnOnce(io::Error) -> JournalError {
+    move |source| JournalError::Store { path: path.to_owned(), source }
+}
+
+/// Only one journal at a time may write to a store; any number may read it.
+pub struct Journal<S, C> {
+    store: S,
+    clock: C,
+    contract: Contract,
+    state: State,
+    events: Vec<Event>,
+    /// The length of the event log, without any torn tail.
+    committed: u64,
+    /// The identities of the files accepted as artifacts.
+    accepted: HashSet<String>,
+}
+
+impl<S: Store, C: Clock> Journal<S, C> {
+    /// Starts a loop in an empty store. `generation` is a fresh UUID.
+    pub fn create(
+        store: S,
+        clock: C,
+        contract: Contract,
+        generation: &str,
+        origin: Origin,
+    ) -> Result<Self, JournalError> {
+        contract.execution.as_ref().ok_or(JournalError::NotManaged)?;
+        store.write(CONTRACT, contract.to_yaml().as_bytes()).map_err(at(CONTRACT))?;
+        store.write(EVENTS, b"").map_err(at(EVENTS))?;
+        let contract_sha256 = contract.digest().clone();
+        let created = EventKind::Created { format: FORMAT, generation: generation.to_owned(), contract_sha256, origin };
+        let event = Event::new(1, clock.now(), created);
+        let mut journal = Self::empty(store, clock, contract, generation);
+        journal.commit(event)?;
+        Ok(journal)
+    }
+
+    /// Replays the loop, and checks its contract and evidence against their digests. Writes nothing.
+    pub fn open(store: S, clock: C) -> Result<Self, JournalError> {
+        let contract = Contract::parse(&Source::from_bytes(CONTRACT, &store.read(CONTRACT).map_err(at(CONTRACT))?)?)?;
+        contract.execution.as_ref().ok_or(JournalError::NotManaged)?;
+        let log = store.read(EVENTS).map_err(at(EVENTS))?;
+        let lines: Vec<_> = log.split_inclusive(|&byte| byte == b'\n').filter(|line| line.ends_with(b"\n")).collect();
+
+        #[derive(serde::Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Header {
+            format: u32,
+            generation: String,
+            contract_sha256: Digest,
+        }
+        let header = lines.first().and_then(|line| serde_json::from_slice::<Header>(line).ok());
+        let header = header.ok_or_else(|| damaged(EVENTS, "does not start with the loop's creation"))?;
+        if header.format > FORMAT {
+            return Err(JournalError::FromTheFuture(header.format));
+        }
+        if header.contract_sha256 != *contract.digest() {
+            return Err(damaged(CONTRACT, "was edited after the loop began; undo the edit, or start a new loop"));
+        }
+
+        let mut journal = Self::empty(store, clock, contract, &header.generation);
+        for (line, number) in lines.into_iter().zip(1..) {
+            let event: Event =
+                serde_json::from_slice(line).map_err(|e| damaged(EVENTS, format!("line {number}: {e}")))?;
+            if event.sequence != number || matches!(event.kind, EventKind::Created { .. }) != (number == 1) {
+                return Err(damaged(EVENTS, format!("line {number}: the event is out of order")));
+            }
+            journal.verify(&event)?;
+            journal.advance(event, line.len());
+        }
+        Ok(journal)
+    }
+
+    fn empty(store: S, clock: C, contract: Contract, generation: &str) -> Self {
+        let state = initial_state(&contract, generation);
+        Self { store, clock, contract, state, events: Vec::new(), committed: 0, accepted: HashSet::new() }
+    }
+
+    pub fn contract(&self) -> &Contract {
+        &self.contract
+    }
+
+    pub fn state(&self) -> &State {
+        &self.state
+    }
+
+    pub fn progress(&self) -> &Progress {
+        self.state.execution.as_ref().expect("a journal's first event creates its progress")
+    }
+
+    pub fn events(&self) -> &[Event] {
+        &self.events
+    }
+
+    pub fn plan(&self) -> Plan {
+        crate::plan(&self.contract, &self.state, &self.now())
+    }
+
+    /// What a worker is told about a Part.
+    pub fn brief(&self, part: &Id) -> String {
+        let output = |check: &CheckResult| self.store.read(&check.log).unwrap_or_default();
+        crate::brief::brief(&self.contract, &self.state, self.progress(), part, &output)
+    }
+
+    /// The loop's result so far. Only the caller can know whether an engine is `running` it.
+    pub fn report(&self, running: bool) -> Report {
+        crate::report::report(&self.contract, &self.state, self.progress(), running)
+    }
+
+    /// Admits a command and commits its event.
+    pub fn submit(&mut self, command: Command) -> Result<&Event, JournalError> {
+        let event = admit(&self.contract, &self.state, command, &Evidence::default(), &self.now())?;
+        self.commit(event)
+    }
+
+    /// Puts an open run to its gate, files the verdict and commits it.
+    pub fn record(&mut self, run: &RunId) -> Result<&Event, JournalError> {
+        let open = self.progress().open_run(run).ok_or_else(|| refusal!(OutOfTurn, "the run {run} is not open"))?;
+        let now = self.now();
+        let Judgement { log, evaluation } = judge(&self.contract, &self.state, open, &now);
+        if let Some((path, text)) = evaluation {
+            self.store.write(&path, text.as_bytes()).map_err(at(&path))?;
+        }
+        let evidence = Evidence::gather(&self.store, &log).after_accepting(self.accepted.iter().cloned());
+        let (log, artifact) = (Box::new(Document::new(&log)?), run_file(run, "run-log.json"));
+        let text = log.to_json();
+        let event =
+            admit(&self.contract, &self.state, Command::Record { log, artifact: artifact.clone() }, &evidence, &now)?;
+        self.store.write(&artifact, text.as_bytes()).map_err(at(&artifact))?;
+        self.verify(&event)?;
+        self.commit(event)
+    }
+
+    /// Never before the last event, so that a clock set back cannot disorder the loop.
+    fn now(&self) -> Timestamp {
+        std::cmp::max_by_key(self.progress().last_event_at.clone(), self.clock.now(), Timestamp::millis)
+    }
+
+    fn commit(&mut self, event: Event) -> Result<&Event, JournalError> {
+        use Observation::{Activity, CheckStarted};
+        let is_news =
+            matches!(event.kind, EventKind::Observed { observation: Activity { .. } | CheckStarted { .. }, .. });
+        let durability = if is_news { Durability::Buffered } else { Durability::Synced };
+        let line = serde_json::to_string(&event).expect("events have only text keys") + "\n";
+        self.store.append(EVENTS, self.committed, line.as_bytes(), durability).map_err(at(EVENTS))?;
+        self.advance(event, line.len());
+        if !is_news {
+            self.store.write(STATE, pretty(&self.state).as_bytes()).map_err(at(STATE))?;
+        }
+        Ok(&self.events[self.events.len() - 1])
+    }
+
+    fn advance(&mut self, event: Event, bytes: usize) {
+        fold(&self.contract, &mut self.state, &event);
+        self.committed += bytes as u64;
+        self.events.push(event);
+    }
+
+    /// Checks that the files of a recorded run are as they were, and notes its artifacts.
+    fn verify(&mut self, event: &Event) -> Result<(), JournalError> {
+        let EventKind::RunRecorded(recorded) = &event.kind else { return Ok(()) };
+        let Recorded { log, entry, .. } = &**recorded;
+        let changed = |path: &str| damaged(path, "was changed after it was recorded; restore it, or start a new loop");
+        let stored = self.store.read(&entry.artifact).map_err(at(&entry.artifact))?;
+        if Digest::of_value(&Source::from_bytes(&entry.artifact, &stored)?.value()?) != entry.sha256 {
+            return Err(changed(&entry.artifact));
+        }
+        let intact = |path: &str, sha256: &Digest| match self.store.inspect(path).map_err(at(path))? {
+            facts if facts.sha256 == *sha256 => Ok(facts.identity),
+            _ => Err(changed(path)),
+        };
+        let evaluations = log.results.iter().map(|result| &result.evaluator);
+        for file in evaluations.chain(log.goal_evaluation.iter().map(|goal| &goal.evaluator)) {
+            intact(&file.artifact, &file.sha256)?;
+        }
+        for artifact in log.results.iter().flat_map(|result| result.artifacts.iter().flatten()) {
+            self.accepted.insert(intact(&artifact.reference, &artifact.sha256)?);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,53 @@
+//! SuperLoop's decisions, as pure functions. This crate starts no process and reads no file or
+//! clock.
+//!
+//! There are three verbs: [`plan`] says what to do next, [`admit`] turns a command into an event or
+//! refuses it, and [`apply`] folds an event into the state. A [`Journal`] runs them over a
+//! [`Store`] and a [`Clock`]. The `in_memory` example drives a whole loop with them.
+//!
+//! ```
+//! use superloop_core::{Journal, MemoryStore, Step, Terms, expand};
+//! use superloop_protocol::{Name, ObjectId, Origin, Outline, Snapshot, Subject, Timestamp};
+//!
+//! let mut outline = Outline::new("Parse quoted CSV fields");
+//! outline.verify.push("cargo test".into());
+//! let contract = expand(&outline, &Terms::new(Name::new("csv"))).unwrap();
+//!
+//! let id = ObjectId::new("0".repeat(40));
+//! let origin = Origin::new(Snapshot { commit: id.clone(), tree: id }, "", true);
+//! let clock = || Timestamp::from_millis(0);
+//! let generation = "00000000-0000-4000-8000-000000000000";
+//! let journal = Journal::create(MemoryStore::default(), clock, contract, generation, origin)?;
+//!
+//! assert_eq!(journal.plan().step, Step::Start(Subject::Baseline));
+//! # Ok::<(), superloop_core::JournalError>(())
+//! ```
+
+mod admit;
+mod apply;
+mod brief;
+mod contract;
+mod dag;
+mod evidence;
+mod gate;
+mod journal;
+mod outline;
+mod plan;
+mod report;
+mod rules;
+mod shell;
+mod store;
+mod text;
+
+pub use admit::{Command, Refusal, admit};
+pub use apply::{apply, initial_state};
+pub use contract::Contract;
+pub use evidence::Evidence;
+pub use gate::{SETTINGS_FILE, is_protected, run_file};
+pub use journal::{Journal, JournalError};
+pub use outline::{Terms, expand, names_for};
+pub use plan::{Phase, Plan, Step, Task, plan};
+pub use report::{Assurance, Outcome, PartReport, Report};
+pub use shell::{missing_tool, required_programs};
+pub use store::{Clock, Durability, FileFacts, MemoryStore, Store};
+pub use text::{headline, printable};

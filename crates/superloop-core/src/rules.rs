@@ -1,0 +1,298 @@
+//! What a contract must obey beyond its schema.
+
+use std::collections::HashSet;
+
+use serde_json::json;
+use superloop_protocol::*;
+
+use crate::contract::Demands;
+use crate::dag::Dag;
+use crate::gate::CHECK_EVIDENCE;
+use crate::text::{is_safe_path, same_role, same_set};
+
+/// Evidence that only a command can give.
+const EXECUTABLE: [&str; 6] = ["tests", "typecheck", "lint", "build", "security-check", "dom-check"];
+
+pub(crate) fn check(spec: &Document<Loop>) -> Vec<Problem> {
+    let mut rules = Rules { spec, problems: Vec::new() };
+    rules.handoff();
+    rules.operation();
+    rules.persistence();
+    rules.human_gates();
+    rules.demands("/verification", Demands::of_loop(spec));
+    rules.evolution();
+    rules.goal_contract();
+    rules.provenance();
+    rules.work_plan();
+    rules.execution();
+    rules.problems
+}
+
+pub(crate) fn dag_of(parts: &[Part]) -> Dag<'_> {
+    Dag::new(parts.iter().map(|part| (&part.id, &part.depends_on[..])))
+}
+
+struct Rules<'a> {
+    spec: &'a Document<Loop>,
+    problems: Vec<Problem>,
+}
+
+/// Reports the message at the pointer unless the condition holds.
+macro_rules! require {
+    ($rules:ident, $holds:expr, $pointer:expr, $($message:tt)+) => {
+        if !$holds {
+            $rules.problems.push(Problem::new($pointer, format!($($message)+)));
+        }
+    };
+}
+
+impl Rules<'_> {
+    /// Whether `role` is neither the worker nor the task evaluator.
+    fn is_third_party(&self, role: &str) -> bool {
+        !same_role(role, &self.spec.handoff.worker) && !same_role(role, &self.spec.verification.evaluator)
+    }
+
+    fn handoff(&mut self) {
+        use Permission::*;
+        let Handoff { worker, isolation, worktree, permissions, .. } = &self.spec.handoff;
+        let independent = !same_role(worker, &self.spec.verification.evaluator);
+        require!(self, independent, "/verification/evaluator", "must not be the worker, `{worker}`");
+
+        for (i, permission) in permissions.iter().enumerate() {
+            let harmless = [ReadRepo, ReadLocalFiles, ReadApprovedSources, RunTests, RunApprovedTools];
+            let allowed = *isolation != Isolation::None || harmless.contains(permission);
+            let at = format!("/handoff/permissions/{i}");
+            require!(self, allowed, at, "`{permission}` needs an isolation other than `none`");
+        }
+        let Some(Worktree { enabled, branch_prefix }) = worktree else {
+            let unneeded = !matches!(isolation, Isolation::Worktree | Isolation::Branch);
+            require!(self, unneeded, "/handoff/isolation", "`{isolation}` needs a `worktree` block");
+            return;
+        };
+        let as_needed = *enabled || *isolation != Isolation::Worktree;
+        require!(self, as_needed, "/handoff/worktree/enabled", "must be true under isolation `worktree`");
+        let valid = is_word(branch_prefix, "._/-")
+            && !branch_prefix.contains(char::is_uppercase)
+            && !branch_prefix.contains("..");
+        let at = "/handoff/worktree/branchPrefix";
+        require!(self, valid, at, "{branch_prefix:?} must match ^[a-z0-9][a-z0-9._/-]*$, without `..`");
+    }
+
+    fn operation(&mut self) {
+        let Loop { discovery, schedule, safety: Safety { budgets, .. }, runner, .. } = &**self.spec;
+        let Budgets { max_items_per_run: items, max_runtime_minutes: minutes, .. } = *budgets;
+        let at = "/discovery/maxItemsPerRun";
+        require!(self, discovery.max_items_per_run <= items, at, "exceeds the budget of {items} items");
+        let at = "/schedule/timeoutMinutes";
+        require!(self, schedule.timeout_minutes <= minutes, at, "exceeds the budget of {minutes} minutes");
+        let consistent = schedule.cadence != "manual" || schedule.runtime == Runtime::Manual;
+        require!(self, consistent, "/schedule/runtime", "must be `manual`, as the cadence is");
+        let (group, at) = (&schedule.concurrency.group, "/schedule/concurrency/group");
+        require!(self, is_word(group, "._-"), at, "{group:?} must match ^[A-Za-z0-9][A-Za-z0-9._-]*$");
+
+        let Some(Runner { executor, command, working_directory, .. }) = runner else { return };
+        let runnable = *executor != Executor::Command || command.is_some();
+        require!(self, runnable, "/runner", "the executor `command` needs a `command`");
+        let at = "/runner/workingDirectory";
+        require!(self, is_safe_path(working_directory), at, "must be a relative path without `..`");
+    }
+
+    fn persistence(&mut self) {
+        let root = format!("{}/{}/", Persistence::LOOPS, self.spec.metadata.name);
+        for (key, path) in self.spec.value()["persistence"].as_object().into_iter().flatten() {
+            let path = path.as_str().unwrap_or_default();
+            let inside = is_safe_path(path) && path.replace('\\', "/").starts_with(&root);
+            require!(self, inside, format!("/persistence/{key}"), "{path:?} must lie under {root}");
+        }
+    }
+
+    fn human_gates(&mut self) {
+        let HumanGates { auto_allowed, needs_review, human_only } = &self.spec.safety.human_gates;
+        let permissions = self.spec.handoff.permissions.iter().filter_map(|p| outward_permission(*p));
+        let outputs = self.spec.outputs.iter().filter_map(|output| outward_output(*output));
+        for action in crate::text::distinct(permissions.chain(outputs)) {
+            let gated = human_only.iter().any(|id| id.as_str() == action);
+            require!(self, gated, "/safety/humanGates/humanOnly", "must list `{action}`, which the loop may do");
+        }
+        let mut seen = HashSet::new();
+        for action in auto_allowed.iter().chain(needs_review).chain(human_only) {
+            require!(self, seen.insert(action), "/safety/humanGates", "`{action}` is in two lists; keep one");
+        }
+    }
+
+    fn demands(&mut self, at: &str, demands: Demands<'_>) {
+        let managed = self.spec.execution.is_some();
+        for kind in demands.evidence.iter().map(Id::as_str) {
+            let obtainable = !demands.commands.is_empty() || !(managed || EXECUTABLE.contains(&kind));
+            require!(self, obtainable, format!("{at}/commands"), "`{kind}` evidence needs a command");
+            let observable = !managed || kind == CHECK_EVIDENCE;
+            let at = format!("{at}/requiredEvidence");
+            require!(self, observable, at, "a managed loop observes `{CHECK_EVIDENCE}` evidence, not `{kind}`");
+        }
+    }
+
+    fn evolves(&self) -> bool {
+        self.spec.evolution.as_ref().is_some_and(|evolution| evolution.enabled)
+    }
+
+    fn evolution(&mut self) {
+        let Some(evolution) = self.spec.evolution.as_ref().filter(|_| self.evolves()) else { return };
+        let Persistence { strategy_path, experiment_dir, .. } = &self.spec.persistence;
+        let stored = strategy_path.is_some() && experiment_dir.is_some();
+        require!(self, stored, "/persistence", "evolution needs `strategyPath` and `experimentDir`");
+        let independent = self.is_third_party(&evolution.evaluator.name);
+        require!(self, independent, "/evolution/evaluator/name", "must differ from worker and task evaluator");
+        let safe = evolution.promotion.mode != PromotionMode::Automatic || self.spec.metadata.risk == Some(Risk::Low);
+        require!(self, safe, "/evolution/promotion/mode", "`automatic` needs `metadata.risk: low`");
+    }
+
+    fn goal_contract(&mut self) {
+        let Loop { goal, goal_contract: Some(full), verification, .. } = &**self.spec else { return };
+        let same_objective = goal.objective == full.objective.statement;
+        require!(self, same_objective, "/goal/objective", "must equal the goal contract's statement");
+        let statements = full.acceptance_criteria.iter().map(|criterion| &criterion.statement);
+        let texts = |conditions: &[Condition]| conditions.iter().map(|c| c.condition.clone()).collect();
+        for (key, short, long) in [
+            ("acceptanceCriteria", &goal.acceptance_criteria, statements.cloned().collect::<Vec<_>>()),
+            ("stopConditions", &goal.stop_conditions, texts(&full.stop_conditions)),
+            ("blockedConditions", &goal.blocked_conditions, texts(&full.blocked_conditions)),
+        ] {
+            require!(self, same_set(short, &long), format!("/goal/{key}"), "must be the goal contract's, once each");
+        }
+        for kind in full.acceptance_criteria.iter().flat_map(|criterion| &criterion.evidence) {
+            let (required, at) = (verification.required_evidence.contains(kind), "/verification/requiredEvidence");
+            require!(self, required, at, "must list `{kind}`, which a Goal criterion needs");
+        }
+    }
+
+    fn provenance(&mut self) {
+        let Some(Provenance { proposal, decision }) = &self.spec.metadata.provenance else { return };
+        let mut candidate = self.spec.value().clone();
+        let goal = candidate.as_object_mut().and_then(|spec| spec.remove("goalContract"));
+        candidate["metadata"].as_object_mut().and_then(|metadata| metadata.remove("provenance"));
+        let decided = json!({
+            "apiVersion": self.spec.api_version,
+            "kind": "LoopProposalDecision",
+            "proposalId": proposal.id,
+            "proposalRevision": proposal.revision,
+            "proposalSha256": proposal.sha256,
+            "decision": decision.outcome,
+            "actorType": decision.actor_type,
+            "actor": decision.actor,
+            "decidedAt": decision.decided_at,
+            "reason": decision.reason,
+            "requestedChanges": [],
+        });
+        require!(self, goal.is_some(), "/metadata/provenance", "needs a `goalContract`");
+        for (key, value, approved) in [
+            ("proposal/goalContractSha256", goal, &proposal.goal_contract_sha256),
+            ("proposal/candidateLoopSha256", Some(candidate), &proposal.candidate_loop_sha256),
+            ("decision/sha256", Some(decided), &decision.sha256),
+        ] {
+            let intact = value.is_none_or(|value| Digest::of_value(&value) == *approved);
+            let at = format!("/metadata/provenance/{key}");
+            require!(self, intact, at, "does not match: this was edited after approval; compile it again");
+        }
+        let declared = &self.spec.persistence;
+        let mut standard = Persistence::standard(&self.spec.metadata.name, self.evolves());
+        if !self.evolves() {
+            standard.strategy_path.clone_from(&declared.strategy_path);
+            standard.experiment_dir.clone_from(&declared.experiment_dir);
+        }
+        require!(self, *declared == standard, "/persistence", "an approved loop must use the standard layout");
+    }
+
+    fn work_plan(&mut self) {
+        let Loop { goal, discovery, safety, verification, work_plan, .. } = &**self.spec;
+        let Some(WorkPlan { parts, completion, max_parts_per_run, .. }) = work_plan else {
+            require!(self, work_plan.is_some(), "", "only finite loops are supported; add a `workPlan`");
+            return;
+        };
+        self.problems.extend(dag_of(parts).problems("/workPlan/parts", "dependsOn"));
+        let (mut criteria, mut artifacts) = (HashSet::new(), HashSet::new());
+        for (i, part) in parts.iter().enumerate() {
+            let at = format!("/workPlan/parts/{i}");
+            let demands = Demands::of_part(self.spec, part);
+            if part.verification.is_some() {
+                self.demands(&format!("{at}/verification"), demands);
+            }
+            for (j, text) in part.goal_criteria.iter().enumerate() {
+                let at = format!("{at}/goalCriteria/{j}");
+                require!(self, goal.acceptance_criteria.contains(text), at, "{text:?} is not a Goal criterion");
+            }
+            for (j, PartCriterion { id, evidence, .. }) in part.acceptance_criteria.iter().enumerate() {
+                let at = format!("{at}/acceptanceCriteria/{j}");
+                require!(self, criteria.insert(id), &at, "`{id}` is the id of an earlier criterion");
+                for kind in evidence {
+                    require!(self, demands.evidence.contains(kind), &at, "the Part does not require `{kind}` evidence");
+                }
+            }
+            for (j, ExpectedArtifact { id, .. }) in part.expected_artifacts.iter().enumerate() {
+                let at = format!("{at}/expectedArtifacts/{j}");
+                require!(self, artifacts.insert(id), at, "`{id}` is the id of an earlier artifact");
+            }
+        }
+        for (i, text) in goal.acceptance_criteria.iter().enumerate() {
+            let claimed = parts.iter().any(|part| part.goal_criteria.contains(text));
+            require!(self, claimed, format!("/goal/acceptanceCriteria/{i}"), "no Part lists this in `goalCriteria`");
+        }
+        let cap = discovery.max_items_per_run.min(safety.budgets.max_items_per_run);
+        require!(self, *max_parts_per_run <= cap, "/workPlan/maxPartsPerRun", "exceeds `maxItemsPerRun`, {cap}");
+
+        let at = "/workPlan/completion";
+        self.demands(at, Demands::of_goal(self.spec));
+        let independent = self.is_third_party(&completion.evaluator);
+        require!(self, independent, format!("{at}/evaluator"), "must differ from worker and task evaluator");
+        for kind in &verification.required_evidence {
+            let kept = completion.required_evidence.contains(kind);
+            require!(self, kept, format!("{at}/requiredEvidence"), "must include the loop's `{kind}`");
+        }
+        for command in &verification.commands {
+            let kept = completion.commands.contains(command);
+            require!(self, kept, format!("{at}/commands"), "must include the loop's {command:?}");
+        }
+    }
+
+    fn execution(&mut self) {
+        let Some(execution) = &self.spec.execution else { return };
+        let driven = self.spec.runner.as_ref().is_some_and(|runner| runner.executor == Executor::Agent);
+        require!(self, driven, "/execution", "needs `runner.executor: agent`");
+        for (id, part) in &execution.parts {
+            let at = format!("/execution/parts/{id}");
+            let planned = self.spec.work_plan.iter().flat_map(|plan| &plan.parts).any(|part| part.id == *id);
+            require!(self, planned, &at, "no Part is called `{id}`");
+            for path in part.files.values() {
+                require!(self, is_safe_path(path), &at, "{path:?} must be a relative path without `..`");
+            }
+        }
+    }
+}
+
+/// Letters and digits, with `punctuation` allowed after the first.
+fn is_word(text: &str, punctuation: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
+}
+
+/// The action behind a permission, if only a human may take it.
+fn outward_permission(permission: Permission) -> Option<&'static str> {
+    match permission {
+        Permission::OpenPr => Some("open-pull-request"),
+        Permission::CommentIssue => Some("comment-on-issue"),
+        Permission::Deploy => Some("deploy-production"),
+        Permission::Merge => Some("merge-pull-request"),
+        Permission::WriteExternalSystem => Some("write-external-system"),
+        Permission::DeleteData => Some("delete-data"),
+        Permission::SpendMoney => Some("spend-money"),
+        Permission::ChangePermissions => Some("change-permissions"),
+        _ => None,
+    }
+}
+
+fn outward_output(output: Output) -> Option<&'static str> {
+    match output {
+        Output::PullRequest => outward_permission(Permission::OpenPr),
+        Output::IssueComment => outward_permission(Permission::CommentIssue),
+        _ => None,
+    }
+}

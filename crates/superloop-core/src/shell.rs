@@ -1,0 +1,59 @@
+//! Tells when a command cannot work on this machine, whatever a worker does.
+//!
+//! Wrongly refusing a run is worse than missing a program, so anything doubtful is let through.
+
+/// Tools that are run as `python -m NAME`, and that no project would write itself.
+const PYTHON_TOOLS: [&str; 9] = ["pytest", "mypy", "ruff", "flake8", "pylint", "black", "tox", "nox", "coverage"];
+
+/// The programs that a shell command needs to find installed. Relative paths are left out, since
+/// the work could create them.
+///
+/// ```
+/// # use superloop_core::required_programs;
+/// assert_eq!(required_programs("CI=1 npm test && ./smoke.sh | tee log"), ["npm", "tee"]);
+/// assert!(required_programs(". venv/bin/activate && pytest").is_empty());
+/// ```
+pub fn required_programs(command: &str) -> Vec<String> {
+    let first_line = command.trim().lines().next().unwrap_or_default();
+    let words = shlex::split(first_line).unwrap_or_default();
+    if words.iter().any(|word| word.contains("||")) {
+        return Vec::new();
+    }
+    let is_plain = |word: &str| word.chars().all(|c| c.is_alphanumeric() || "_-+./".contains(c));
+    let may_add_programs = |word: &String| word.starts_with("PATH=") || word.contains(['(', ';', '`', '{']);
+    let mut programs = Vec::new();
+    for simple in words.split(|word| word == "&&" || word == "|") {
+        let start = simple.iter().position(|word| !word.contains('=')).unwrap_or(simple.len());
+        let Some(program) = simple.get(start).filter(|program| is_plain(program)) else { break };
+        let opens_script =
+            [".", "source", "eval", "export", "alias", "if", "for", "while", "until", "case", "function"];
+        if opens_script.contains(&program.as_str()) || simple[..start].iter().any(may_add_programs) {
+            break;
+        }
+        if program.starts_with('/') || !program.contains('/') {
+            programs.push(program.clone());
+        }
+        if simple.iter().any(|word| word == "install" || may_add_programs(word)) {
+            break;
+        }
+    }
+    programs
+}
+
+/// The tool that a failed command's launcher (Python, Cargo, npm) says is not installed.
+pub fn missing_tool(command: &str, output: &str) -> Option<String> {
+    let words = shlex::split(command)?;
+    let after = |marker: &str| words.windows(2).find(|pair| pair[0] == marker).map(|pair| pair[1].as_str());
+    let module = after("-m").filter(|module| {
+        PYTHON_TOOLS.contains(module)
+            && output.lines().any(|line| line.ends_with(&format!(": No module named {module}")))
+    });
+    let subcommand =
+        after("cargo").filter(|name| *name != "xtask" && output.contains(&format!("no such command: `{name}`")));
+    let script_program = ["npm", "pnpm", "yarn"].into_iter().find_map(after).and_then(|_| {
+        let complaint = output.lines().find(|line| line.starts_with("sh: ") || line.starts_with("/bin/sh: "))?;
+        let rest = complaint.strip_suffix(": not found").or(complaint.strip_suffix(": command not found"))?;
+        rest.rsplit(' ').next().filter(|program| !program.contains('/'))
+    });
+    subcommand.map(|name| format!("cargo {name}")).or(module.or(script_program).map(str::to_owned))
+}

@@ -1,0 +1,84 @@
+//! The two things that a journal needs from the world.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use superloop_protocol::{Digest, Timestamp};
+
+pub trait Clock {
+    fn now(&self) -> Timestamp;
+}
+
+impl<F: Fn() -> Timestamp> Clock for F {
+    fn now(&self) -> Timestamp {
+        self()
+    }
+}
+
+/// The files of one loop, by paths relative to its directory, with forward slashes.
+pub trait Store {
+    fn read(&self, path: &str) -> io::Result<Vec<u8>>;
+
+    /// Fails unless the path leads to a regular file inside the loop.
+    fn inspect(&self, path: &str) -> io::Result<FileFacts>;
+
+    /// Replaces the file in one step. It is durable on return.
+    fn write(&self, path: &str, bytes: &[u8]) -> io::Result<()>;
+
+    /// Cuts an existing file to `offset` bytes, then adds `bytes`.
+    fn append(&self, path: &str, offset: u64, bytes: &[u8], durability: Durability) -> io::Result<()>;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FileFacts {
+    /// The same for all paths that lead to this file.
+    pub identity: String,
+    pub sha256: Digest,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Durability {
+    /// On return, the bytes would survive a power cut.
+    Synced,
+    /// They may be lost until the next synced append.
+    Buffered,
+}
+
+/// A store without a disk. Its clones share their files.
+#[derive(Clone, Debug, Default)]
+pub struct MemoryStore(Arc<Mutex<BTreeMap<String, Vec<u8>>>>);
+
+impl MemoryStore {
+    fn files(&self) -> MutexGuard<'_, BTreeMap<String, Vec<u8>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Store for MemoryStore {
+    fn read(&self, path: &str) -> io::Result<Vec<u8>> {
+        self.files().get(path).cloned().ok_or_else(|| io::ErrorKind::NotFound.into())
+    }
+
+    fn inspect(&self, path: &str) -> io::Result<FileFacts> {
+        Ok(FileFacts { identity: path.to_owned(), sha256: Digest::of_bytes(&self.read(path)?) })
+    }
+
+    fn write(&self, path: &str, bytes: &[u8]) -> io::Result<()> {
+        self.files().insert(path.to_owned(), bytes.to_vec());
+        Ok(())
+    }
+
+    fn append(&self, path: &str, offset: u64, bytes: &[u8], _: Durability) -> io::Result<()> {
+        let mut files = self.files();
+        let file = files.get_mut(path).ok_or(io::ErrorKind::NotFound)?;
+        file.truncate(offset.try_into().unwrap_or(usize::MAX));
+        file.extend_from_slice(bytes);
+        Ok(())
+    }
+}
+
+/// A protocol value as its file holds it.
+pub(crate) fn pretty(value: &impl serde::Serialize) -> String {
+    serde_json::to_string_pretty(value).expect("protocol types have only text keys") + "\n"
+}
