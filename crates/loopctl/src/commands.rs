@@ -1,0 +1,89 @@
+//! The commands that read or steer a loop.
+
+use std::io::{self, IsTerminal, Read, Write};
+
+use camino::Utf8Path;
+use serde_json::json;
+use superloop_core::{headline, printable};
+use superloop_runner::{Environment, Loop, Outcome, Request};
+
+use crate::args::{OtherCommand, Target};
+use crate::failure::Failure;
+use crate::render::{self, BOLD};
+
+pub(crate) fn dispatch(command: OtherCommand, cwd: &Utf8Path, environment: &Environment) -> Result<(), Failure> {
+    let find = |target: Target| Loop::find(cwd, target.name.as_deref(), environment);
+    let text = match command {
+        OtherCommand::Show { target, json: true } => render::json(&find(target)?.report()?),
+        OtherCommand::Show { target, json: false } => {
+            let found = find(target)?;
+            render::details(&found.report()?, found.directory(), cwd)
+        }
+        OtherCommand::Diff(target) => return diff(&find(target)?),
+        OtherCommand::Logs(target) => return logs(&find(target)?),
+        OtherCommand::Apply { target, unproven: false } => render::applied(&find(target)?.apply()?),
+        OtherCommand::Apply { target, unproven: true } => render::applied(&find(target)?.apply_unproven()?),
+        OtherCommand::Status { json } => status(&Loop::all(cwd, environment)?, json),
+        OtherCommand::Guide { name, text } => {
+            find(Target { name: Some(name) })?.send(&Request::Guide { text })?;
+            "The next brief will include it.\n".into()
+        }
+        OtherCommand::Pause { target, reason } => {
+            let found = find(target)?;
+            found.send(&Request::Pause { reason: reason.clone() })?;
+            format!("Paused {}: {}\n", found.name(), printable(&reason))
+        }
+        OtherCommand::Cancel(target) => cancel(&find(target)?)?,
+        OtherCommand::Trust => {
+            let (path, settings) = superloop_runner::trust(cwd, environment)?;
+            format!("Trusted {path}, for as long as it says:\n{}", render::json(&settings))
+        }
+    };
+    Ok(write!(anstream::stdout(), "{text}")?)
+}
+
+fn diff(found: &Loop) -> Result<(), Failure> {
+    let (mut patch, mut stdout) = (found.diff()?, io::stdout());
+    if !stdout.is_terminal() {
+        return Ok(io::copy(&mut patch, &mut stdout).map(drop)?);
+    }
+    let mut bytes = Vec::new();
+    patch.read_to_end(&mut bytes)?;
+    Ok(write!(stdout, "{}", printable(&String::from_utf8_lossy(&bytes)))?)
+}
+
+fn logs(found: &Loop) -> Result<(), Failure> {
+    for log in found.logs()? {
+        let bytes = std::fs::read(&log.path).map_err(|error| Failure::io(&format!("read {}", log.path), &error))?;
+        let output = printable(&String::from_utf8_lossy(&bytes));
+        writeln!(
+            anstream::stdout(),
+            "{BOLD}== {}: {}{BOLD:#}\n{}",
+            log.run,
+            headline(&log.title, 200),
+            output.trim_end()
+        )?;
+    }
+    Ok(())
+}
+
+/// A loop that cannot be read is listed with its error, and hides no other.
+fn status(loops: &[Loop], as_json: bool) -> String {
+    let reports = loops.iter().map(|found| (found.name(), found.report()));
+    if !as_json {
+        return render::status(reports.collect());
+    }
+    let entries = reports.map(|(name, report)| match report {
+        Ok(report) => json!(report),
+        Err(error) => json!({ "loop": name, "error": error.to_string() }),
+    });
+    render::json(&entries.collect::<Vec<_>>())
+}
+
+fn cancel(found: &Loop) -> Result<String, Failure> {
+    if found.report()?.outcome != Outcome::Running {
+        return Ok(format!("{} is not running.\n", found.name()));
+    }
+    found.send(&Request::Cancel)?;
+    Ok(format!("Asked {} to stop.\n", found.name()))
+}

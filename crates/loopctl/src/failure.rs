@@ -1,0 +1,54 @@
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use superloop_core::printable;
+
+use crate::render::{BAD, DIM};
+
+/// Why a command ends with exit code 1.
+#[derive(serde::Serialize)]
+pub(crate) struct Failure {
+    code: &'static str,
+    message: String,
+    hint: Option<String>,
+}
+
+const CLOSED_PIPE: &str = "closed-pipe";
+
+impl Failure {
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Self { code: "invalid", message: message.into(), hint: None }
+    }
+
+    pub(crate) fn io(action: &str, error: &io::Error) -> Self {
+        let code = if error.kind() == io::ErrorKind::BrokenPipe { CLOSED_PIPE } else { "io" };
+        Self { code, message: format!("cannot {action}: {error}"), hint: None }
+    }
+
+    pub(crate) fn report(&self, as_json: bool) -> ExitCode {
+        if self.code == CLOSED_PIPE {
+            return ExitCode::SUCCESS;
+        }
+        let mut stderr = anstream::stderr();
+        let _ = writeln!(stderr, "{BAD}error:{BAD:#} {}", printable(&self.message).replace('\n', "\n       "));
+        if let Some(hint) = &self.hint {
+            let _ = writeln!(stderr, "{DIM} hint:{DIM:#} {}", printable(hint));
+        }
+        if as_json {
+            let _ = write!(io::stdout(), "{}", crate::render::json(&serde_json::json!({ "error": self })));
+        }
+        ExitCode::FAILURE
+    }
+}
+
+impl From<superloop_runner::Error> for Failure {
+    fn from(error: superloop_runner::Error) -> Self {
+        Self { code: error.code(), message: error.to_string(), hint: error.hint() }
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self::io("print", &error)
+    }
+}

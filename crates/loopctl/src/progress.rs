@@ -1,0 +1,123 @@
+//! Shows a run's events on stderr: lines that stay and, on a terminal, a live one below them.
+
+use std::io::Write;
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use superloop_core::headline;
+use superloop_protocol::*;
+
+use crate::render::{BAD, BOLD, DIM, GOOD, duration, mark};
+
+pub(crate) struct Display {
+    live: ProgressBar,
+    worker: String,
+}
+
+impl Display {
+    pub(crate) fn new() -> Self {
+        let style = ProgressStyle::with_template("{spinner:.cyan} {elapsed_precise} {prefix:.bold} {wide_msg:.dim}");
+        Self {
+            live: ProgressBar::new_spinner().with_style(style.expect("the template is valid")),
+            worker: String::new(),
+        }
+    }
+
+    pub(crate) fn show(&mut self, event: &Event, state: &State) {
+        let Some(progress) = &state.execution else { return };
+        self.live.set_prefix(position(progress));
+        match &event.kind {
+            EventKind::Invoked { worker } => {
+                self.worker = headline(worker, 80);
+                self.live.set_elapsed(Duration::from_millis(progress.spent.time_ms));
+                self.live.enable_steady_tick(Duration::from_millis(120));
+                self.line(format_args!("Loop {BOLD}{}{BOLD:#}, worker: {}", state.loop_name, self.worker));
+            }
+            EventKind::RunStarted { subject, .. } => {
+                self.live.set_message("preparing the workspace");
+                match subject {
+                    Subject::Baseline => self.line(format_args!("{BOLD}Checking the starting files{BOLD:#}")),
+                    Subject::Goal => self.line(format_args!("{BOLD}Goal Gate{BOLD:#}")),
+                    _ => {}
+                }
+            }
+            EventKind::Observed { observation, .. } => self.observation(observation, progress),
+            EventKind::RunRecorded(recorded) => self.verdict(&recorded.log),
+            EventKind::Paused { .. } => self.line(format_args!("Pausing after this attempt")),
+            EventKind::Guided { text } => self.line(format_args!("Guidance: {}", headline(text, 100))),
+            EventKind::Interrupted => self.line(format_args!("Stopping, and saving the work")),
+            _ => {}
+        }
+    }
+
+    fn observation(&self, observation: &Observation, progress: &Progress) {
+        match observation {
+            Observation::WorkerStarted { .. } => {
+                self.line(format_args!("{BOLD}{}{BOLD:#}", subject(progress)));
+                self.live.set_message(format!("{} is working", self.worker));
+            }
+            Observation::Activity { text } if self.live.is_hidden() => self.line(format_args!("  | {text}")),
+            Observation::Activity { text } => self.live.set_message(text.clone()),
+            Observation::WorkerEnded(Work { exit, reply, trouble, .. }) => {
+                let cost = reply.cost_usd.map(|usd| format!(" for ${usd:.2}")).unwrap_or_default();
+                let ending = if *exit == Exit::SUCCESS { "finished".into() } else { exit.to_string() };
+                let words =
+                    trouble.as_ref().or(reply.summary.as_ref()).map(|words| format!(": {}", headline(words, 160)));
+                self.line(format_args!("  {DIM}The worker {ending}{cost}{}{DIM:#}", words.unwrap_or_default()));
+                self.live.set_message("taking a snapshot");
+            }
+            Observation::CheckStarted { command } => {
+                self.live.set_message(format!("checking: {}", headline(command, 200)))
+            }
+            Observation::CheckEnded(check) => {
+                let (command, took) = (headline(&check.command, 100), duration(check.duration_ms));
+                self.line(format_args!("  {} `{command}` {} {DIM}({took}){DIM:#}", mark(check.passed()), check.exit));
+            }
+            _ => {}
+        }
+    }
+
+    fn verdict(&self, log: &RunLog) {
+        let of_part = log.results.first().map(|result| (result.verdict, &result.summary));
+        match of_part.or(log.goal_evaluation.as_ref().map(|goal| (goal.verdict, &goal.summary))) {
+            Some((Verdict::Pass, _)) => self.line(format_args!("  {GOOD}passed{GOOD:#}")),
+            Some((_, why)) => self.line(format_args!("  {BAD}{}{BAD:#}: {}", log.status, headline(why, 200))),
+            None => {}
+        }
+    }
+
+    fn line(&self, text: std::fmt::Arguments<'_>) {
+        // Losing the terminal must not lose the run.
+        let _ = self.live.suspend(|| writeln!(anstream::stderr(), "{text}"));
+    }
+}
+
+impl Drop for Display {
+    fn drop(&mut self) {
+        self.live.finish_and_clear();
+    }
+}
+
+fn subject(progress: &Progress) -> String {
+    match progress.open.first().map(|run| (&run.subject, run)) {
+        Some((Subject::Part(id), run)) => {
+            let started = progress.parts.get(id).map_or(0, |part| part.attempts);
+            format!("Part {id}, attempt {}", started + u64::from(run.given.is_none()))
+        }
+        Some((Subject::Goal, _)) => "Goal Gate".into(),
+        Some(_) => "Starting files".into(),
+        None => String::new(),
+    }
+}
+
+/// The Part, attempt and spend. A worker's cost is known only once it has ended.
+fn position(progress: &Progress) -> String {
+    let at_work = progress.open.iter().filter(|run| run.given.is_some() && run.work.is_none()).count() as u64;
+    match progress.spent {
+        Spent { usd, unpriced_attempts, .. } if unpriced_attempts <= at_work && (usd > 0.0 || at_work == 0) => {
+            format!("{} · ${usd:.2} so far", subject(progress))
+        }
+        Spent { usd: 0.0, .. } => format!("{} · cost unknown", subject(progress)),
+        Spent { usd, .. } => format!("{} · at least ${usd:.2}", subject(progress)),
+    }
+}

@@ -1,0 +1,137 @@
+//! Reports as text. Whatever a user, agent or check wrote passes through `headline` or `printable`.
+
+use anstyle::{AnsiColor, Style};
+use camino::Utf8Path;
+use superloop_core::{headline, printable};
+use superloop_protocol::StopCause;
+use superloop_runner::{Error, Outcome, Report};
+
+pub(crate) const BOLD: Style = Style::new().bold();
+pub(crate) const DIM: Style = Style::new().dimmed();
+pub(crate) const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
+const WAITING: Style = AnsiColor::Yellow.on_default().bold();
+
+pub(crate) fn json(value: &impl serde::Serialize) -> String {
+    serde_json::to_string_pretty(value).expect("reports have only text keys") + "\n"
+}
+
+pub(crate) fn mark(passed: bool) -> String {
+    if passed { format!("{GOOD}✓{GOOD:#}") } else { format!("{BAD}✗{BAD:#}") }
+}
+
+pub(crate) fn duration(millis: u64) -> String {
+    match millis / 1000 {
+        0..60 => format!("{:.1}s", millis as f64 / 1000.0),
+        seconds @ 60..3600 => format!("{}m {}s", seconds / 60, seconds % 60),
+        seconds => format!("{}h {}m", seconds / 3600, seconds / 60 % 60),
+    }
+}
+
+/// What happened, and what to type next.
+pub(crate) fn summary(report: &Report, cwd: &Utf8Path) -> String {
+    let (style, verdict) = match report.outcome {
+        Outcome::Proven => (GOOD, "Proven"),
+        Outcome::NotProven => (BAD, "Not proven"),
+        Outcome::NeedsHuman => (WAITING, "Needs a human"),
+        Outcome::Interrupted => (WAITING, "Interrupted"),
+        Outcome::Running => (BOLD, "Running"),
+        _ => (BAD, "Error"),
+    };
+    let mut lines =
+        vec![format!("{style}{verdict}{style:#}: {} {DIM}({}){DIM:#}", headline(&report.reason, 1000), effort(report))];
+    lines.extend(report.assurance.not_checked.iter().map(|gap| format!("Not checked: {gap}")));
+    match (&report.branch, report.outcome) {
+        (Some(branch), _) => lines.push(format!("The work is on the branch {BOLD}{branch}{BOLD:#}.")),
+        (None, Outcome::Proven) => lines.push("The proven files are in the folder.".into()),
+        _ => {}
+    }
+    let place = if cwd == "." {
+        String::new()
+    } else {
+        format!(" --cwd {}", shlex::try_quote(cwd.as_str()).unwrap_or_default())
+    };
+    let next = next_commands(report).into_iter().map(|(command, why)| (format!("loopctl {command}{place}"), why));
+    lines.extend(columns(next.map(|(command, why)| [command, format!("{DIM}# {why}{DIM:#}")]).collect()));
+    lines.join("\n") + "\n"
+}
+
+fn next_commands(report: &Report) -> Vec<(String, &'static str)> {
+    let name = &report.name;
+    let on_loop = |command: &str, why| (format!("{command} {name}"), why);
+    let resume = |flags: &str, why| (format!("run --resume {name}{flags}"), why);
+    let (diff, logs) = (on_loop("diff", "read the work"), on_loop("logs", "read what workers and checks printed"));
+    match (report.outcome, report.cause) {
+        (Outcome::Proven, _) if report.branch.is_some() => {
+            vec![diff, on_loop("apply", "bring it into the working tree")]
+        }
+        (Outcome::Proven, _) => vec![diff],
+        (Outcome::Running, _) => vec![logs, on_loop("cancel", "stop it, keeping its work")],
+        (_, Some(StopCause::OutOfMoney)) => vec![diff, resume(" --max-usd X", "go on, with a higher limit")],
+        (_, Some(StopCause::OutOfTime)) => vec![diff, resume(" --max-time DURATION", "go on, with a higher limit")],
+        (_, Some(StopCause::OutOfAttempts)) => vec![logs, diff, resume("", "try again from here")],
+        (_, Some(StopCause::Blocked)) => {
+            vec![(format!("guide {name} \"...\""), "answer the worker"), resume("", "go on")]
+        }
+        (Outcome::Error, _) => vec![logs, resume("", "go on, once that is mended")],
+        _ => vec![resume("", "go on")],
+    }
+}
+
+/// The summary, under the Parts and the evidence.
+pub(crate) fn details(report: &Report, directory: &Utf8Path, cwd: &Utf8Path) -> String {
+    let mut lines = vec![format!("{BOLD}{}{BOLD:#}: {}", report.name, headline(&report.goal, 400))];
+    let mut section = |title: &str, rows: Vec<String>| {
+        if !rows.is_empty() {
+            lines.push(format!("\n{BOLD}{title}{BOLD:#}"));
+            lines.extend(rows);
+        }
+    };
+    let parts = report.parts.iter();
+    let parts =
+        parts.map(|part| [part.id.to_string(), part.status.to_string(), attempts(part.attempts), part.title.clone()]);
+    section("Parts", columns(parts.collect()));
+    let observed = report.assurance.observed.iter().map(|check| {
+        let account = format!("{} `{}` {}", mark(check.passed()), headline(&check.command, 100), check.exit);
+        format!("  {account} on tree {:.12}\n    {DIM}{}{DIM:#}", check.tree, directory.join(&check.log))
+    });
+    section("Observed", observed.collect());
+    section("Claimed by workers", report.assurance.claimed.iter().map(|claim| format!("  {claim}")).collect());
+    format!("{}\n\n{}", lines.join("\n"), summary(report, cwd))
+}
+
+pub(crate) fn status(loops: Vec<(&str, Result<Report, Error>)>) -> String {
+    if loops.is_empty() {
+        return "There are no loops here. Start one with: loopctl run GOAL --verify CMD\n".into();
+    }
+    let row = |(name, report): (&str, Result<Report, Error>)| match report {
+        Ok(report) => [name.into(), report.outcome.to_string(), effort(&report), headline(&report.goal, 60)],
+        Err(error) => [printable(name), "error".into(), String::new(), headline(&error.to_string(), 200)],
+    };
+    columns(loops.into_iter().map(row).collect()).iter().map(|line| format!("{}\n", line.trim_start())).collect()
+}
+
+pub(crate) fn applied(paths: &[String]) -> String {
+    if paths.is_empty() {
+        return "There is nothing to apply: the working tree has all of the work.\n".into();
+    }
+    let listing: String = paths.iter().map(|path| format!("  {}\n", headline(path, 200))).collect();
+    format!("Applied to the working tree:\n{listing}")
+}
+
+fn effort(report: &Report) -> String {
+    let cost = report.cost_usd.map_or_else(|| "cost unknown".into(), |usd| format!("${usd:.2}"));
+    format!("{}, {}, {cost}", attempts(report.iterations), duration(report.elapsed_ms))
+}
+
+fn attempts(count: u64) -> String {
+    format!("{count} attempt{}", if count == 1 { "" } else { "s" })
+}
+
+/// Indented lines whose cells are aligned.
+fn columns<const N: usize>(rows: Vec<[String; N]>) -> Vec<String> {
+    let width = |cell: &String| cell.chars().count();
+    let widths: [usize; N] = std::array::from_fn(|i| rows.iter().map(|row| width(&row[i])).max().unwrap_or(0));
+    let padded = |(cell, wanted): (&String, usize)| format!("  {cell}{}", " ".repeat(wanted - width(cell)));
+    rows.iter().map(|row| row.iter().zip(widths).map(padded).collect::<String>().trim_end().to_owned()).collect()
+}

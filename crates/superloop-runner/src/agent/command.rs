@@ -1,0 +1,33 @@
+use std::time::{Duration, Instant};
+
+use superloop_protocol::Work;
+
+use super::{Agent, Attempt};
+use crate::error::Result;
+
+/// How often a line of output is passed on as activity.
+const SAMPLING: Duration = Duration::from_secs(1);
+
+/// Any shell command as a worker.
+pub(super) struct CommandAgent {
+    pub(super) script: String,
+    pub(super) model: Option<String>,
+}
+
+impl Agent for CommandAgent {
+    fn name(&self) -> String {
+        format!("`{}`", superloop_core::headline(&self.script, 60))
+    }
+
+    fn work(&self, attempt: &Attempt<'_>) -> Result<Work> {
+        let mut command = attempt.environment.shell(&self.script);
+        command.envs(self.model.iter().map(|model| ("SUPERLOOP_MODEL", model)));
+        let mut reported: Option<Instant> = None;
+        attempt.run(command, Duration::MAX, &mut |line| {
+            if !line.trim_ascii().is_empty() && reported.is_none_or(|at| at.elapsed() >= SAMPLING) {
+                attempt.report(&String::from_utf8_lossy(line));
+                reported = Some(Instant::now());
+            }
+        })
+    }
+}

@@ -1,0 +1,253 @@
+//! Carries out the tasks that the plan names, and says what it observed. It decides nothing.
+
+use std::time::{Duration, Instant};
+
+use camino::Utf8PathBuf;
+use superloop_core::{Contract, Store, Task, headline, is_protected, missing_tool, printable, run_file};
+use superloop_protocol::*;
+
+use crate::error::{Context, Fault, Result};
+use crate::process::{Supervision, Supervisor, missing_program};
+use crate::repository::{PATCH, Repository};
+use crate::store::{FileStore, replace, write};
+use crate::workspace::Workspace;
+use crate::{Agent, Attempt, Cancel, Environment};
+
+pub(crate) const WORKER_LOG: &str = "worker.log";
+pub(crate) const WORKER_SETUP_LOG: &str = "worker-setup.log";
+/// The characters of a worker's own words that are journalled.
+const SAYING_LIMIT: usize = 4000;
+
+/// All that stays the same throughout an invocation.
+pub(crate) struct Bench<'a> {
+    pub(crate) contract: Contract,
+    pub(crate) execution: Execution,
+    pub(crate) store: FileStore,
+    pub(crate) repository: Repository,
+    pub(crate) environment: &'a Environment,
+    pub(crate) supervisor: Supervisor,
+    /// What this loop's refs are filed under.
+    pub(crate) key: String,
+    /// Holds this loop's workspaces.
+    pub(crate) workspaces: Utf8PathBuf,
+    /// A proven loop needs none.
+    pub(crate) agent: Option<Box<dyn Agent + 'a>>,
+}
+
+/// One task, with the state that it was planned from.
+pub(crate) struct Job<'a> {
+    pub(crate) bench: &'a Bench<'a>,
+    pub(crate) progress: Progress,
+    pub(crate) run: RunProgress,
+    /// For a worker; otherwise empty.
+    pub(crate) brief: String,
+    pub(crate) cancel: &'a Cancel,
+    /// Returns once the observation is journalled, or the job cancelled because it cannot be.
+    pub(crate) observe: &'a (dyn Fn(Observation) + Sync),
+}
+
+impl Job<'_> {
+    /// A task that is cancelled before it has a result observes nothing, and is planned again.
+    pub(crate) fn perform(&self, task: &Task) -> Result<()> {
+        match task {
+            Task::Work(part) => self.work(part),
+            Task::Capture(part) => self.capture(part),
+            Task::Check(command, timeout) => self.check(command, *timeout),
+            other => Err(Fault::Usage(format!("this runner cannot perform {other:?}")).into()),
+        }
+    }
+
+    fn work(&self, part: &Id) -> Result<()> {
+        let Bench { contract, execution, repository, supervisor, agent, .. } = self.bench;
+        let agent = agent.as_ref().ok_or(Fault::NoAgent)?;
+        let history = self.progress.parts.get(part).cloned().unwrap_or_default();
+        let tree = match &history.draft {
+            None => self.run.base.tree.clone(),
+            Some(draft) if draft.base == self.run.base => draft.work.tree.clone(),
+            Some(draft) => repository.merge(&self.run.base, &draft.work)?.tree,
+        };
+        let workspace = self.workspace("work");
+        workspace.restore(&tree, &execution.copy)?;
+        workspace.renew_repository(&self.run.base.commit)?;
+        // If an earlier attempt broke the setup, this one is needed to mend it.
+        let _may_fail = self.set_up(&workspace, &tree, "once", WORKER_SETUP_LOG, contract.attempt_timeout())?;
+        write(&self.path("brief.md"), &self.brief)?;
+        if self.cancel.is_cancelled() {
+            return Ok(());
+        }
+
+        (self.observe)(Observation::WorkerStarted { tree });
+        let mut work = agent.work(&Attempt {
+            part,
+            number: history.attempts + 1,
+            brief: &self.brief,
+            workspace: workspace.cwd(),
+            environment: workspace.environment(),
+            usd_left: self.progress.limits.max_usd.map(|limit| limit - self.progress.spent.usd),
+            timeout: contract.attempt_timeout(),
+            cancel: self.cancel,
+            on_activity: &|text| (self.observe)(Observation::Activity { text }),
+            supervisor,
+            exchange: workspace.beside("exchange"),
+            log: self.path(WORKER_LOG),
+        })?;
+        for saying in [&mut work.reply.summary, &mut work.trouble].into_iter().flatten() {
+            *saying = saying.chars().take(SAYING_LIMIT).collect();
+        }
+        (self.observe)(Observation::WorkerEnded(work));
+        Ok(())
+    }
+
+    fn capture(&self, id: &Id) -> Result<()> {
+        let Bench { contract, repository, key, .. } = self.bench;
+        let Some(part) = contract.part(id.as_str()) else { return Ok(()) };
+        let base = &self.run.base;
+        let tree = self.workspace("work").snapshot()?.or(self.run.given.clone()).unwrap_or(base.tree.clone());
+        let message = format!("{}\n\nSuperLoop-Run: {}/{}\n", part.title.trim(), contract.metadata.name, self.run.id);
+        let snapshot = repository.commit(tree, Some(base), &message)?;
+        repository.keep(&format!("{key}/{}", self.run.id), &snapshot.commit)?;
+
+        let kept = part.expected_artifacts.iter().map(|artifact| self.keep_artifact(id, &artifact.id, &snapshot.tree));
+        let artifacts = kept.filter_map(Result::transpose).collect::<Result<_>>()?;
+        let changed = repository.diff(&base.tree, &snapshot.tree, &["-z", "--name-only"]).paths()?;
+        let mut capture = Capture::new(snapshot, artifacts);
+        capture.protected =
+            changed.iter().map(|path| path.display().to_string()).filter(|path| is_protected(path)).collect();
+        (self.observe)(Observation::Captured(capture));
+        Ok(())
+    }
+
+    /// Copies an expected artifact out of the tree, if it is there.
+    fn keep_artifact(&self, part: &Id, id: &Id, tree: &ObjectId) -> Result<Option<Artifact>> {
+        let Bench { contract, repository, .. } = self.bench;
+        let content = match contract.part_execution(part).and_then(|part| part.files.get(id)) {
+            None => repository.diff(&self.run.base.tree, tree, PATCH),
+            Some(path) => {
+                let path = Utf8PathBuf::from(&self.progress.origin.folder).join(path);
+                let object = format!("{tree}:{}", path.iter().filter(|name| *name != ".").collect::<Utf8PathBuf>());
+                if repository.git.call(["cat-file", "-e", &object]).answer()?.is_none() {
+                    return Ok(None);
+                }
+                repository.git.call(["cat-file", "-p", &object])
+            }
+        };
+        let name = format!("artifacts/{id}");
+        replace(&self.path(&name), |file| content.output_to(file).map_err(std::io::Error::other))
+            .cannot("write", &name)?;
+        let (reference, sha256) = self.bind(&name)?;
+        Ok(Some(Artifact { id: id.to_string(), reference, sha256 }))
+    }
+
+    fn check(&self, command: &str, timeout: Duration) -> Result<()> {
+        let Snapshot { commit, tree } = self.run.snapshot();
+        let is_baseline = self.run.subject == Subject::Baseline;
+        let log = format!("check-{}.log", self.run.checks.len() + 1);
+        let missing = |program| Fault::MissingProgram { program, command: headline(command, 200) };
+        (self.observe)(Observation::CheckStarted { command: command.to_owned() });
+
+        let workspace = self.workspace("check");
+        workspace.restore(tree, &self.bench.execution.copy)?;
+        if !workspace.recalls("commit", commit.as_str()) {
+            workspace.renew_repository(commit)?;
+            workspace.remember("commit", commit.as_str())?;
+        }
+        let broken_setup = self.set_up(&workspace, tree, tree.as_str(), &log, self.bench.contract.attempt_timeout())?;
+        let started = Instant::now();
+        let exit = match broken_setup {
+            Some((_, Exit::Interrupted)) => Exit::Interrupted,
+            // In an empty project, what the setup needs is still to be written.
+            Some((command, exit)) if is_baseline && !self.is_empty(tree)? => {
+                let output = self.output(&log)?;
+                let lines: Vec<_> = output.lines().collect();
+                return Err(
+                    Fault::Setup { command, exit, output: lines[lines.len().saturating_sub(20)..].join("\n") }.into()
+                );
+            }
+            Some(_) => Exit::SetupFailed,
+            None => {
+                let absent =
+                    || missing_program(&workspace.localise(command), &workspace.environment(), &workspace.cwd());
+                if let Some(program) = is_baseline.then(absent).flatten() {
+                    return Err(missing(program).into());
+                }
+                self.shell(&workspace, command, &log, timeout)?
+            }
+        };
+        if exit == Exit::Interrupted {
+            return Ok(());
+        }
+        if is_baseline
+            && matches!(exit, Exit::Code(1..))
+            && let Some(tool) = missing_tool(command, &self.output(&log)?)
+        {
+            return Err(missing(tool).into());
+        }
+        let (log, sha256) = self.bind(&log)?;
+        let mut result = CheckResult::new(command.to_owned(), tree.clone(), exit, log, sha256);
+        result.duration_ms = started.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
+        (self.observe)(Observation::CheckEnded(result));
+        Ok(())
+    }
+
+    /// Runs the setup commands, unless they last succeeded on this `occasion`. Returns the one that
+    /// failed, whose output is then in `log`.
+    fn set_up(
+        &self,
+        workspace: &Workspace<'_>,
+        tree: &ObjectId,
+        occasion: &str,
+        log: &str,
+        timeout: Duration,
+    ) -> Result<Option<(String, Exit)>> {
+        let Execution { setup, copy, .. } = &self.bench.execution;
+        if setup.is_empty() || workspace.recalls("setup", occasion) {
+            return Ok(None);
+        }
+        workspace.remember("setup", "")?;
+        let mut failure = None;
+        for command in setup {
+            (self.observe)(Observation::Activity { text: format!("Setup: {}", headline(command, 200)) });
+            let exit = self.shell(workspace, command, log, timeout)?;
+            if exit != Exit::SUCCESS {
+                failure = Some((command.clone(), exit));
+                break;
+            }
+        }
+        workspace.set_untracked_aside()?;
+        workspace.restore(tree, copy)?;
+        if failure.is_none() {
+            workspace.remember("setup", occasion)?;
+        }
+        Ok(failure)
+    }
+
+    fn shell(&self, workspace: &Workspace<'_>, script: &str, log: &str, timeout: Duration) -> Result<Exit> {
+        let mut command = workspace.environment().shell(&workspace.localise(script));
+        command.current_dir(workspace.cwd());
+        self.bench.supervisor.run(command, Supervision::new(&self.path(log), timeout, self.cancel))
+    }
+
+    fn workspace(&self, purpose: &str) -> Workspace<'_> {
+        let Bench { workspaces, repository, environment, .. } = self.bench;
+        Workspace::new(workspaces.join(purpose), repository, &self.progress.origin, environment)
+    }
+
+    fn is_empty(&self, tree: &ObjectId) -> Result<bool> {
+        Ok(self.bench.repository.git.call(["ls-tree", tree.as_str()]).bytes()?.is_empty())
+    }
+
+    fn path(&self, name: &str) -> Utf8PathBuf {
+        self.bench.store.0.join(run_file(&self.run.id, name))
+    }
+
+    fn output(&self, log: &str) -> Result<String> {
+        Ok(printable(&String::from_utf8_lossy(&std::fs::read(self.path(log)).cannot("read", log)?)))
+    }
+
+    /// The reference and digest of one of this run's files.
+    fn bind(&self, name: &str) -> Result<(String, Digest)> {
+        let reference = run_file(&self.run.id, name);
+        let facts = self.bench.store.inspect(&reference).cannot("read", &reference)?;
+        Ok((reference, facts.sha256))
+    }
+}

@@ -1,0 +1,92 @@
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fmt;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::process::Command;
+
+use camino::Utf8PathBuf;
+
+/// Variables that would point git at the user's repository from inside a workspace. Git sets them
+/// for hooks.
+const GIT_LOCATION: [&str; 7] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_NAMESPACE",
+    "GIT_PREFIX",
+];
+
+/// The environment variables that settings are read from, and that agents and checks inherit.
+#[derive(Clone, Default)]
+pub struct Environment(BTreeMap<OsString, OsString>);
+
+impl<K: Into<OsString>, V: Into<OsString>> FromIterator<(K, V)> for Environment {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(variables: I) -> Self {
+        let all = Self(variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect());
+        GIT_LOCATION.into_iter().fold(all, Self::without)
+    }
+}
+
+/// Shows no values, since some are keys.
+impl fmt::Debug for Environment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.0.keys()).finish()
+    }
+}
+
+impl Environment {
+    pub fn with(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
+        self.0.insert(name.into(), value.into());
+        self
+    }
+
+    pub fn without(mut self, name: &str) -> Self {
+        self.0.remove(OsStr::new(name));
+        self
+    }
+
+    /// An empty variable counts as unset.
+    pub(crate) fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(OsStr::new(name))?.to_str().filter(|value| !value.is_empty())
+    }
+
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().filter_map(|name| name.to_str())
+    }
+
+    /// A command that inherits these variables and no others.
+    pub(crate) fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().envs(&self.0);
+        command
+    }
+
+    pub(crate) fn shell(&self, script: &str) -> Command {
+        let mut command = self.command("/bin/sh");
+        command.args(["-c", script, "sh"]);
+        command
+    }
+
+    /// Looks on PATH, but not in its relative entries, which a repository could fill.
+    pub(crate) fn find_program(&self, name: &str) -> Option<PathBuf> {
+        let directories = std::env::split_paths(self.0.get(OsStr::new("PATH"))?).filter(|dir| dir.is_absolute());
+        let is_executable = |meta: std::fs::Metadata| meta.is_file() && meta.permissions().mode() & 0o111 != 0;
+        directories.map(|dir| dir.join(name)).find(|path| path.metadata().is_ok_and(is_executable))
+    }
+
+    pub(crate) fn config_dir(&self) -> Option<Utf8PathBuf> {
+        self.xdg_dir("XDG_CONFIG_HOME", ".config")
+    }
+
+    pub(crate) fn state_dir(&self) -> Option<Utf8PathBuf> {
+        self.xdg_dir("XDG_STATE_HOME", ".local/state")
+    }
+
+    fn xdg_dir(&self, variable: &str, under_home: &str) -> Option<Utf8PathBuf> {
+        let absolute = |name| self.get(name).map(Utf8PathBuf::from).filter(|path| path.is_absolute());
+        Some(absolute(variable).or_else(|| Some(absolute("HOME")?.join(under_home)))?.join("superloop"))
+    }
+}

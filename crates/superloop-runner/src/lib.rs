@@ -1,0 +1,48 @@
+//! Runs an agent until a goal is proven by checks that the engine itself observed, then hands over
+//! a branch and the proof.
+//!
+//! ```
+//! use superloop_runner::{Environment, Outcome, Run, WorkerReply};
+//!
+//! # let scratch = tempfile::tempdir()?;
+//! # let project = camino::Utf8Path::from_path(scratch.path()).unwrap().join("project");
+//! let environment = Environment::from_iter(std::env::vars_os());
+//! # let environment = environment.with("XDG_STATE_HOME", scratch.path()).with("XDG_CONFIG_HOME", scratch.path());
+//! let report = Run::goal("Greet the world")
+//!     .verify("grep -q world greeting.txt")
+//!     .worker(|attempt| {
+//!         std::fs::write(attempt.workspace().join("greeting.txt"), "Hello, world\n")?;
+//!         Ok(WorkerReply::done("Wrote the greeting"))
+//!     })
+//!     .execute(&project, &environment)?;
+//!
+//! assert_eq!(report.outcome, Outcome::Proven);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! The crate never prints, exits, installs a signal handler or reads the process's environment.
+
+mod agent;
+mod bench;
+mod cancel;
+mod engine;
+mod environment;
+mod error;
+mod git;
+mod loops;
+mod process;
+mod repository;
+mod run;
+mod settings;
+mod store;
+mod workspace;
+
+pub use agent::{Agent, Attempt};
+pub use cancel::Cancel;
+pub use environment::Environment;
+pub use error::Error;
+pub use loops::{Log, Loop, Request};
+pub use run::Run;
+pub use settings::trust;
+pub use superloop_core::{Outcome, Report};
+pub use superloop_protocol::{Event, Outline, Settings, WorkerReply};

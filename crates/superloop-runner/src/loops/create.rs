@@ -1,0 +1,115 @@
+//! Makes and unmakes loop directories. A loop is built under a hidden name, and its commit point is
+//! the rename that gives it its own.
+
+use std::fs::{self, File};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use superloop_core::{Contract, names_for};
+use superloop_protocol::{Name, Origin, Persistence};
+
+use super::{Loop, Ownership, key_of};
+use crate::Environment;
+use crate::error::{Context, Fault, Result};
+use crate::repository::{Repository, branch_of};
+use crate::store::{FileStore, Journal, SystemClock, create_dir, remove, sync_dir, write};
+
+pub(crate) enum Naming<'a> {
+    Exactly(&'a Name),
+    /// The first free name that suits this goal.
+    After(&'a str),
+}
+
+/// The one place where a project's loops are built, locked while it is in use.
+struct Staging {
+    dir: Utf8PathBuf,
+    _lock: File,
+}
+
+impl Staging {
+    fn claim(root: &Utf8Path) -> Result<Self> {
+        let lock = create_dir(root).and_then(|()| File::open(root)).cannot("create", root)?;
+        lock.lock().cannot("lock", root)?;
+        let dir = root.join(".staging");
+        remove(&dir)?;
+        Ok(Self { dir, _lock: lock })
+    }
+}
+
+impl Drop for Staging {
+    fn drop(&mut self) {
+        let _ = remove(&self.dir);
+        let _first_not_empty = self.dir.ancestors().skip(1).take(2).try_for_each(fs::remove_dir);
+    }
+}
+
+/// Snapshots the checkout and journals a new loop, which the caller then owns. `furnish` may add
+/// files to its directory.
+pub(crate) fn create(
+    project: &Utf8Path,
+    enclosing: Option<Repository>,
+    naming: Naming<'_>,
+    contract: impl FnOnce(Name) -> Result<Contract>,
+    furnish: impl FnOnce(&Utf8Path) -> Result<()>,
+    environment: &Environment,
+) -> Result<(Loop, Ownership)> {
+    let root = project.join(Persistence::LOOPS);
+    let staging = Staging::claim(&root)?;
+    let branches = enclosing.as_ref().map(Repository::branches).transpose()?.unwrap_or_default();
+    let name = free_name(naming, &root, &branches)?;
+    let dir = root.join(name.as_str());
+    let contract = contract(name)?;
+
+    // First of all, so that the user's `git status` never shows the loop.
+    fs::create_dir(&staging.dir)
+        .and_then(|()| fs::write(staging.dir.join(".gitignore"), "*\n"))
+        .cannot("create", &staging.dir)?;
+    let ownership = Ownership::take(&staging.dir)?.ok_or_else(|| Fault::Busy(staging.dir.to_string()))?;
+    let repository = enclosing.map_or_else(|| Repository::private(&staging.dir, project, environment), Ok)?;
+    let start = repository.snapshot_checkout()?;
+    let folder = project.strip_prefix(&repository.top).unwrap_or("".into());
+    let origin = Origin::new(start.clone(), folder.as_str(), repository.is_users());
+    let store = FileStore(staging.dir.canonicalize_utf8().cannot("find", &staging.dir)?);
+    let journal = Journal::create(store, SystemClock, contract, &uuid::Uuid::new_v4().to_string(), origin)?;
+    repository.keep(&start_ref(&journal), &start.commit)?;
+    write(&staging.dir.join("inbox.md"), "# Inbox\n\nWhat needs a human.\n")?;
+    write(&staging.dir.join("decisions.md"), "# Decisions\n\nWhat was decided, and why.\n")?;
+    furnish(&staging.dir)?;
+
+    let published =
+        fs::rename(&staging.dir, &dir).and_then(|()| sync_dir(&root)).and_then(|()| dir.canonicalize_utf8());
+    Ok((Loop { dir: published.cannot("create", &dir)?, environment: environment.clone() }, ownership))
+}
+
+fn free_name(naming: Naming<'_>, root: &Utf8Path, branches: &[String]) -> Result<Name> {
+    let has_loop = |name: &Name| root.join(name.as_str()).symlink_metadata().is_ok();
+    // Git keeps branches as paths, so one cannot lie above or below another.
+    let rival = |name: &Name| {
+        let ours = Utf8PathBuf::from(branch_of(name));
+        branches.iter().find(|other| ours.starts_with(other) || Utf8Path::new(other).starts_with(&ours))
+    };
+    let name = match naming {
+        Naming::Exactly(name) => name.clone(),
+        Naming::After(goal) => {
+            let is_free = |name: &Name| !has_loop(name) && rival(name).is_none_or(|branch| branch == "superloop");
+            names_for(goal).find(is_free).expect("there is no end to the names")
+        }
+    };
+    match rival(&name) {
+        _ if has_loop(&name) => Err(Fault::NameTaken(name.to_string()).into()),
+        Some(branch) => Err(Fault::BranchTaken(branch.clone()).into()),
+        None => Ok(name),
+    }
+}
+
+fn start_ref(journal: &Journal) -> String {
+    format!("{}/start", key_of(journal.state()))
+}
+
+impl Loop {
+    /// Removes a loop in which no worker has run.
+    pub(crate) fn discard(&self, journal: &Journal) -> Result<()> {
+        self.repository(journal)?.forget(&start_ref(journal))?;
+        let staging = Staging::claim(self.dir.parent().unwrap_or(&self.dir))?;
+        fs::rename(&self.dir, &staging.dir).cannot("remove", &self.dir)
+    }
+}

@@ -1,0 +1,63 @@
+//! How other processes reach a loop's owner: one durable file for each request.
+
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+use superloop_core::Command;
+
+use super::{Loop, Ownership};
+use crate::error::{Context, Fault, Result};
+use crate::store::{remove, write};
+
+const QUEUE: &str = "requests";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Request {
+    /// Stop once the current attempt has been judged.
+    Pause { reason: String },
+    /// Stop now, keeping the work.
+    Cancel,
+    /// Add this to every later brief.
+    Guide { text: String },
+}
+
+impl Loop {
+    /// Hands a request to the engine that runs the loop or, if none does, journals it.
+    pub fn send(&self, request: &Request) -> Result<()> {
+        if matches!(request, Request::Guide { text } if text.trim().is_empty()) {
+            return Err(Fault::Usage("guidance must not be blank".into()).into());
+        }
+        self.journal()?;
+        let sent = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
+        let path = self.dir.join(QUEUE).join(format!("{sent:020}-{}.json", uuid::Uuid::new_v4().simple()));
+        write(&path, serde_json::to_vec(request).cannot("write", &path)?)?;
+        if !Ownership::is_taken(&self.dir)
+            && let Some(_ownership) = Ownership::take(&self.dir)?
+        {
+            let mut journal = self.journal()?;
+            self.drain(|command| Ok(journal.submit(command).map(drop)?))?;
+        }
+        Ok(())
+    }
+
+    /// Submits the waiting requests in order. Each is removed only once it is journalled.
+    pub(crate) fn drain(&self, mut submit: impl FnMut(Command) -> Result<()>) -> Result<()> {
+        let Ok(entries) = self.dir.join(QUEUE).read_dir_utf8() else { return Ok(()) };
+        let paths = entries.flatten().map(|entry| entry.into_path());
+        let mut paths: Vec<_> = paths.filter(|path| path.extension() == Some("json")).collect();
+        paths.sort();
+        for path in paths {
+            submit(
+                match serde_json::from_slice(&std::fs::read(&path).cannot("read", &path)?).cannot("read", &path)? {
+                    Request::Pause { reason } => Command::Pause { reason },
+                    Request::Cancel => Command::Interrupt,
+                    Request::Guide { text } => Command::Guide { text },
+                },
+            )?;
+            remove(path)?;
+        }
+        Ok(())
+    }
+}

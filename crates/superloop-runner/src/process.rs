@@ -1,0 +1,176 @@
+//! The one supervisor of agents, checks and setup commands.
+//!
+//! Each runs in the process group of a watchdog shell, which waits on a pipe from the engine. When
+//! that pipe closes, because the command is over or because the engine was killed, the watchdog
+//! kills everything that the command started.
+
+mod log;
+
+use std::fs::File;
+use std::io::{self, PipeReader, Read};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use camino::Utf8Path;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::{Pid, Signal, kill_process_group};
+use superloop_protocol::Exit;
+
+use self::log::{CappedLog, Lines, OnLine};
+use crate::Cancel;
+use crate::error::{Context, Result};
+
+/// From SIGTERM to SIGKILL.
+const GRACE: Duration = Duration::from_secs(2);
+/// How long output is still read once every process should be dead.
+const DRAIN: Duration = Duration::from_secs(1);
+const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
+
+/// Closing stderr says that the traps are set. Processes that left the group are found by the
+/// variable `$1` in their environment, where there is a `/proc`.
+const WATCHDOG: &str = r#"
+trap '' HUP INT TERM TSTP TTIN TTOU
+exec 2>/dev/null
+read -r _
+for _ in 1 2 3 4 5 6 7 8 9 10; do
+    found=$(command -p grep -lsF "$1=" /proc/[0-9]*/environ)
+    [ -n "$found" ] || break
+    for file in $found; do file=${file#/proc/}; kill -KILL "${file%/environ}"; done
+done
+kill -KILL 0
+"#;
+
+#[derive(Clone)]
+pub(crate) struct Supervisor {
+    /// Watchdogs inherit this lock, so the next engine waits until they have done their work.
+    pub(crate) lock: Arc<File>,
+}
+
+pub(crate) struct Supervision<'a> {
+    /// Receives stdout and stderr.
+    pub(crate) log: &'a Utf8Path,
+    pub(crate) stdin: Option<&'a Utf8Path>,
+    pub(crate) timeout: Duration,
+    /// The longest that the process may go without output.
+    pub(crate) silence: Duration,
+    pub(crate) cancel: &'a Cancel,
+    pub(crate) on_line: Option<OnLine<'a>>,
+}
+
+impl<'a> Supervision<'a> {
+    pub(crate) fn new(log: &'a Utf8Path, timeout: Duration, cancel: &'a Cancel) -> Self {
+        Self { log, stdin: None, timeout, silence: Duration::MAX, cancel, on_line: None }
+    }
+}
+
+impl Supervisor {
+    /// On return, the command and all that it started are dead, and its log is durable.
+    pub(crate) fn run(&self, command: Command, supervision: Supervision<'_>) -> Result<Exit> {
+        let subject = format!("{} (with its output in {})", command.get_program().display(), supervision.log);
+        self.supervise(command, supervision).cannot("run", subject)
+    }
+
+    fn supervise(&self, mut command: Command, supervision: Supervision<'_>) -> io::Result<Exit> {
+        let Supervision { log, stdin, timeout, silence, cancel, on_line } = supervision;
+        let (pipe, writer) = io::pipe()?;
+        let mut output = Output { pipe: Some(pipe), log: CappedLog::create(log)?, lines: on_line.map(Lines::new) };
+        let marker = format!("SUPERLOOP_PROCESS_{}", uuid::Uuid::new_v4().simple());
+        let watchdog = Watchdog::start(&marker, &self.lock)?;
+        let stdin = stdin.map(File::open).transpose()?.map_or_else(Stdio::null, Stdio::from);
+        command.env(marker, "1").process_group(watchdog.group().as_raw_pid());
+        let mut child = command.stdin(stdin).stdout(writer.try_clone()?).stderr(writer).spawn()?;
+        drop(command);
+
+        let started = Instant::now();
+        let mut heard = started;
+        let mut stopping: Option<(Exit, Instant)> = None;
+        while child.try_wait()?.is_none() && stopping.is_none_or(|(_, since)| since.elapsed() < GRACE) {
+            if output.pump()? {
+                heard = Instant::now();
+            }
+            let overdue = started.elapsed() > timeout || heard.elapsed() > silence;
+            if stopping.is_none() && (overdue || cancel.is_cancelled()) {
+                stopping = Some((if overdue { Exit::TimedOut } else { Exit::Interrupted }, Instant::now()));
+                let _ = kill_process_group(watchdog.group(), Signal::TERM);
+            }
+        }
+        drop(watchdog);
+        let _ = child.kill();
+        let status = child.wait()?;
+        let draining = Instant::now();
+        while output.pump()? && draining.elapsed() < DRAIN {}
+        output.finish()?;
+
+        let natural = status.code().map_or_else(|| Exit::Signal(status.signal().unwrap_or(0)), Exit::Code);
+        Ok(stopping.map_or(natural, |(exit, _)| exit))
+    }
+}
+
+struct Watchdog(Child);
+
+impl Watchdog {
+    fn start(marker: &str, lock: &File) -> io::Result<Self> {
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", WATCHDOG, "superloop-watchdog", marker]).env_clear().current_dir("/").process_group(0);
+        let mut watchdog =
+            Self(command.stdin(Stdio::piped()).stdout(lock.try_clone()?).stderr(Stdio::piped()).spawn()?);
+        if let Some(mut until_ready) = watchdog.0.stderr.take() {
+            until_ready.read_to_end(&mut Vec::new())?;
+        }
+        Ok(watchdog)
+    }
+
+    fn group(&self) -> Pid {
+        Pid::from_child(&self.0)
+    }
+}
+
+impl Drop for Watchdog {
+    fn drop(&mut self) {
+        // A command can stop its whole group. Waiting closes the pipe.
+        let _ = kill_process_group(self.group(), Signal::CONT);
+        let _ = self.0.wait();
+    }
+}
+
+struct Output<'a> {
+    pipe: Option<PipeReader>,
+    log: CappedLog,
+    lines: Option<Lines<'a>>,
+}
+
+impl Output<'_> {
+    /// Waits briefly for output, and says whether any came.
+    fn pump(&mut self) -> io::Result<bool> {
+        let Some(pipe) = &mut self.pipe else {
+            std::thread::sleep(Duration::from_millis(2));
+            return Ok(false);
+        };
+        if rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(pipe, PollFlags::IN)], Some(&TICK)))? == 0 {
+            return Ok(false);
+        }
+        let mut buffer = [0; 64 * 1024];
+        let read = pipe.read(&mut buffer)?;
+        if read == 0 {
+            self.pipe = None;
+        }
+        self.log.write(&buffer[..read])?;
+        self.lines.iter_mut().for_each(|lines| lines.feed(&buffer[..read]));
+        Ok(read > 0)
+    }
+
+    fn finish(mut self) -> io::Result<()> {
+        self.lines.iter_mut().for_each(|lines| lines.feed(b"\n"));
+        self.log.finish()
+    }
+}
+
+/// The first program that `script` needs and that a shell in this environment cannot find.
+pub(crate) fn missing_program(script: &str, environment: &crate::Environment, cwd: &Utf8Path) -> Option<String> {
+    superloop_core::required_programs(script).into_iter().find(|program| {
+        let lookup = environment.shell(r#"command -v -- "$1""#).arg(program).current_dir(cwd).output();
+        lookup.is_ok_and(|lookup| lookup.status.code().is_some_and(|code| code != 0))
+    })
+}

@@ -1,0 +1,133 @@
+//! The repository that keeps a loop's snapshots: the user's own or, for a plain folder, a private
+//! one. Only objects, our refs and the final branch are ever added to it.
+
+mod checkout;
+mod files;
+
+use std::path::PathBuf;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use superloop_protocol::{Name, ObjectId, Snapshot};
+
+pub(crate) use self::files::{CACHE_NAMES, Files};
+use crate::Environment;
+use crate::error::{Fault, Result};
+use crate::git::{Git, split_paths};
+
+#[derive(Clone)]
+pub(crate) struct Repository {
+    pub(crate) git: Git,
+    /// The top of the user's checkout.
+    pub(crate) top: Utf8PathBuf,
+    /// The user's index, unless the repository is private.
+    index: Option<Utf8PathBuf>,
+}
+
+/// A merged tree. Where paths conflict, it has conflict markers.
+pub(crate) struct Merge {
+    pub(crate) tree: ObjectId,
+    pub(crate) conflicts: Vec<PathBuf>,
+}
+
+impl Repository {
+    /// The repository whose checkout holds `cwd`, unless there is none or it ignores that folder.
+    pub(crate) fn enclosing(cwd: &Utf8Path, environment: &Environment) -> Result<Option<Self>> {
+        let git = Git::at(cwd, environment);
+        let probe = git.call(["rev-parse", "--git-dir"]).exiting_with(&[0, 128])?;
+        if probe.stderr.starts_with(b"fatal: not a git repository (or any") {
+            return Ok(None);
+        }
+        let top = Utf8PathBuf::from(git.call(["rev-parse", "--show-toplevel"]).line()?);
+        if top != cwd && git.call(["check-ignore", "--quiet", "."]).answer()?.is_some() {
+            return Ok(None);
+        }
+        let dir = Utf8PathBuf::from(git.call(["rev-parse", "--absolute-git-dir"]).line()?);
+        Ok(Some(Self { git: Git::at(&top, environment).with("GIT_DIR", &dir), index: Some(dir.join("index")), top }))
+    }
+
+    /// The private repository of a loop whose project, `top`, has none.
+    pub(crate) fn private(loop_dir: &Utf8Path, top: &Utf8Path, environment: &Environment) -> Result<Self> {
+        let dir = loop_dir.join("repository.git");
+        if !dir.exists() {
+            Git::at(top, environment).call(["init", "--quiet", "--bare", "--template=", dir.as_str()]).run()?;
+        }
+        Ok(Self { git: Git::at(top, environment).with("GIT_DIR", dir), top: top.to_owned(), index: None })
+    }
+
+    pub(crate) fn is_users(&self) -> bool {
+        self.index.is_some()
+    }
+
+    pub(crate) fn tracks(&self, path: &Utf8Path) -> Result<bool> {
+        Ok(!self.git.call(["ls-files", "--", &format!(":(literal){path}")]).bytes()?.is_empty())
+    }
+
+    fn resolve(&self, revision: &str) -> Result<Option<ObjectId>> {
+        Ok(self.git.call(["rev-parse", "--quiet", "--verify", revision]).answer()?.map(ObjectId::new))
+    }
+
+    /// `tree` as a commit on `parent`, or `parent` itself if it has that tree.
+    pub(crate) fn commit(&self, tree: ObjectId, parent: Option<&Snapshot>, message: &str) -> Result<Snapshot> {
+        if let Some(parent) = parent.filter(|parent| parent.tree == tree) {
+            return Ok(parent.clone());
+        }
+        let mut git = self.git.clone();
+        for role in ["GIT_AUTHOR", "GIT_COMMITTER"] {
+            if git.call(["var", &format!("{role}_IDENT")]).answer()?.is_none() {
+                git = git
+                    .with(&format!("{role}_NAME"), "SuperLoop")
+                    .with(&format!("{role}_EMAIL"), "superloop@localhost");
+            }
+        }
+        let parent = parent.into_iter().flat_map(|parent| ["-p", parent.commit.as_str()]);
+        let commit =
+            git.call(["commit-tree", tree.as_str()].into_iter().chain(parent)).input(message.as_bytes())?.id()?;
+        Ok(Snapshot { commit, tree })
+    }
+
+    /// Keeps a commit reachable, as `refs/superloop/NAME`.
+    pub(crate) fn keep(&self, name: &str, commit: &ObjectId) -> Result<()> {
+        self.git.call(["update-ref", &format!("refs/superloop/{name}"), commit.as_str()]).run()
+    }
+
+    pub(crate) fn forget(&self, name: &str) -> Result<()> {
+        self.git.call(["update-ref", "-d", &format!("refs/superloop/{name}")]).run()
+    }
+
+    pub(crate) fn branches(&self) -> Result<Vec<String>> {
+        let listing = self.git.call(["for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/superloop"]).line()?;
+        Ok(listing.lines().map(str::to_owned).collect())
+    }
+
+    /// Makes the branch, unless it holds `commit` already. It never moves an existing one.
+    pub(crate) fn create_branch(&self, branch: &str, commit: &ObjectId) -> Result<()> {
+        let reference = format!("refs/heads/{branch}");
+        let holds = self.git.call(["merge-base", "--is-ancestor", commit.as_str(), &reference]);
+        match self.resolve(&reference)? {
+            None => self.git.call(["update-ref", &reference, commit.as_str(), ""]).run(),
+            Some(_) if holds.answer()?.is_some() => Ok(()),
+            Some(_) => Err(Fault::BranchTaken(branch.to_owned()).into()),
+        }
+    }
+
+    pub(crate) fn merge(&self, ours: &Snapshot, theirs: &Snapshot) -> Result<Merge> {
+        let merge = ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages"];
+        let commits = [ours.commit.as_str(), theirs.commit.as_str()];
+        let mut fields = split_paths(&self.git.call(merge.into_iter().chain(commits)).exiting_with(&[0, 1])?.stdout);
+        if fields.is_empty() {
+            return Err(Fault::Git { command: "merge-tree".into(), message: "it gave no tree".into() }.into());
+        }
+        Ok(Merge { tree: ObjectId::new(fields.remove(0).to_string_lossy()), conflicts: fields })
+    }
+
+    /// Compares two trees, whatever the user's diff settings are.
+    pub(crate) fn diff(&self, from: &ObjectId, to: &ObjectId, format: &[&str]) -> crate::git::Call {
+        self.git.call([&["diff-tree", "-r"], format, &[from.as_str(), to.as_str()]].concat())
+    }
+}
+
+pub(crate) const PATCH: &[&str] = &["--patch", "--binary", "--find-renames"];
+
+pub(crate) fn branch_of(name: &Name) -> String {
+    format!("superloop/{name}")
+}

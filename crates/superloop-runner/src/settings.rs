@@ -1,0 +1,101 @@
+//! Finds out who works and where: from the caller, then the environment, the project's file and the
+//! user's file.
+
+use camino::{Utf8Path, Utf8PathBuf};
+use serde_json::json;
+use superloop_core::SETTINGS_FILE;
+use superloop_protocol::{Digest, Document, Problem, Settings};
+
+use crate::Environment;
+use crate::error::{Context, Fault, Result};
+use crate::repository::Repository;
+use crate::store::{read_source, write};
+
+/// Fills the gaps in `given`. `top` is the top of the project that holds `cwd`.
+pub(crate) fn resolve(given: Settings, cwd: &Utf8Path, top: &Utf8Path, environment: &Environment) -> Result<Settings> {
+    Document::new(&given)?;
+    let mut settings = over(given, from_environment(environment)?);
+    settings.workspaces = settings.workspaces.map(|path| cwd.join(path).into_string());
+    if let Some(path) = project_file(cwd, top) {
+        let (before, project) = (settings.clone(), read(&path)?);
+        settings = over(settings, project.clone());
+        let takes_effect = settings.agent_cmd != before.agent_cmd || settings.workspaces != before.workspaces;
+        if takes_effect && !trust_mark(&path, &project, environment)?.exists() {
+            return Err(Fault::Untrusted(path).into());
+        }
+    }
+    if let Some(path) = environment.config_dir().map(|dir| dir.join("settings.yaml")).filter(|path| path.exists()) {
+        settings = over(settings, read(&path)?);
+    }
+    settings.workspaces = Some(workspaces(settings.workspaces, top, environment)?.into_string());
+    Ok(settings)
+}
+
+/// Lets the project's `superloop.yaml`, as it now reads, choose commands. Returns its path and what
+/// it says.
+pub fn trust(cwd: &Utf8Path, environment: &Environment) -> Result<(Utf8PathBuf, Settings)> {
+    let cwd = cwd.canonicalize_utf8().cannot("find", cwd)?;
+    let top = Repository::enclosing(&cwd, environment)?.map_or_else(|| cwd.clone(), |repository| repository.top);
+    let path = project_file(&cwd, &top).ok_or(Fault::NoSettings(cwd))?;
+    let settings = read(&path)?;
+    write(&trust_mark(&path, &settings, environment)?, format!("{path}\n"))?;
+    Ok((path, settings))
+}
+
+/// `first`, with its gaps filled from `second`. The two ways to name a worker fill one gap.
+pub(crate) fn over(mut first: Settings, second: Settings) -> Settings {
+    if first.agent.is_none() && first.agent_cmd.is_none() {
+        (first.agent, first.agent_cmd) = (second.agent, second.agent_cmd);
+    }
+    first.model = first.model.or(second.model);
+    first.workspaces = first.workspaces.or(second.workspaces);
+    first
+}
+
+pub(crate) fn read(path: &Utf8Path) -> Result<Settings> {
+    let source = read_source(path)?;
+    let mut settings = source.parse::<Settings>()?.into_inner();
+    if settings.agent.is_some() && settings.agent_cmd.is_some() {
+        return Err(source.reject(vec![Problem::new("/agentCmd", "give `agent` or `agentCmd`, not both")]).into());
+    }
+    settings.workspaces = settings.workspaces.map(|dir| path.with_file_name("").join(dir).into_string());
+    Ok(settings)
+}
+
+fn from_environment(environment: &Environment) -> Result<Settings> {
+    let variable = |name| environment.get(name).map(str::to_owned);
+    let agent = environment.get("SUPERLOOP_AGENT").map(str::parse).transpose();
+    let mut settings = Settings::default();
+    settings.agent = agent.map_err(|error| Fault::Usage(format!("SUPERLOOP_AGENT: {error}")))?;
+    settings.agent_cmd = variable("SUPERLOOP_AGENT_CMD");
+    settings.model = variable("SUPERLOOP_MODEL");
+    settings.workspaces = variable("SUPERLOOP_WORKSPACES");
+    Ok(settings)
+}
+
+fn project_file(cwd: &Utf8Path, top: &Utf8Path) -> Option<Utf8PathBuf> {
+    cwd.ancestors()
+        .take_while(|dir| dir.starts_with(top))
+        .map(|dir| dir.join(SETTINGS_FILE))
+        .find(|path| path.is_file())
+}
+
+fn trust_mark(path: &Utf8Path, settings: &Settings, environment: &Environment) -> Result<Utf8PathBuf> {
+    let state =
+        environment.state_dir().ok_or_else(|| Fault::Usage("trust is kept under HOME, which is not set".into()))?;
+    Ok(state.join("trusted").join(Digest::of_value(&json!([path, settings])).as_str()))
+}
+
+/// A workspace inside the project would be found by the project's own tools, and they by it.
+fn workspaces(chosen: Option<String>, top: &Utf8Path, environment: &Environment) -> Result<Utf8PathBuf> {
+    let is_inside = |dir: &Utf8Path| {
+        dir.ancestors().find_map(|existing| existing.canonicalize_utf8().ok()).is_some_and(|real| real.starts_with(top))
+    };
+    let usual = environment.state_dir().map(|dir| dir.join("workspaces")).filter(|dir| !is_inside(dir));
+    let user = rustix::process::getuid().as_raw();
+    let temporary = || Utf8Path::new(environment.get("TMPDIR").unwrap_or("/tmp")).join(format!("superloop-{user}"));
+    match chosen.map(Utf8PathBuf::from).or(usual).unwrap_or_else(temporary) {
+        dir if is_inside(&dir) => Err(Fault::WorkspacesInside(dir).into()),
+        dir => Ok(dir),
+    }
+}

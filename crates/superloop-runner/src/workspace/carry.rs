@@ -1,0 +1,121 @@
+//! Copies in the ignored files that a project cannot run without.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::symlink;
+use std::path::{Component, Path, PathBuf};
+
+use globset::{Glob, GlobSet};
+use walkdir::{DirEntry, WalkDir};
+
+use super::Workspace;
+use super::reroot::Reroot;
+use crate::error::{Context, Fault, Result};
+
+/// Larger files are not searched for the checkout's path.
+const LARGEST_REWRITTEN: u64 = 1024 * 1024;
+
+pub(crate) fn copy_globs(patterns: &[String]) -> Result<GlobSet> {
+    let globs = patterns.iter().map(|pattern| Glob::new(pattern.trim_start_matches("./").trim_end_matches('/')));
+    let set = globs.collect::<std::result::Result<Vec<_>, _>>().and_then(GlobSet::new);
+    set.map_err(|error| Fault::Usage(format!("`copy` takes globs such as data/*.db: {error}")).into())
+}
+
+/// Returns what it copied, relative to the top.
+pub(super) fn carry(workspace: &Workspace<'_>, globs: &GlobSet) -> Result<Vec<PathBuf>> {
+    let reroot = workspace.reroot();
+    let paths = wanted(workspace, globs)?;
+    for path in &paths {
+        let root = reroot.from.as_std_path().join(path);
+        for entry in WalkDir::new(&root).follow_root_links(false) {
+            let entry = entry.cannot("copy", root.display())?;
+            copy(&entry, &reroot).cannot("copy", entry.path().display())?;
+        }
+    }
+    Ok(paths)
+}
+
+fn wanted(workspace: &Workspace<'_>, globs: &GlobSet) -> Result<Vec<PathBuf>> {
+    let (top, folder) = (workspace.repository.top.as_std_path(), Path::new(&workspace.origin.folder));
+    let git = workspace.repository.git.on(top, workspace.beside("index-start"));
+    git.call(["read-tree", workspace.origin.start.tree.as_str()]).run()?;
+    let mut paths = Vec::new();
+    for outside_tree in git.call(["ls-files", "-z", "--others", "--directory", "--exclude", ".superloop"]).paths()? {
+        let depth = if globs.is_empty() { 0 } else { usize::MAX };
+        let root: PathBuf = top.join(outside_tree).components().collect();
+        let mut walk = WalkDir::new(root).follow_root_links(false).max_depth(depth).into_iter();
+        while let Some(entry) = walk.next() {
+            let Ok(entry) = entry else { continue };
+            let path = entry.path().strip_prefix(top).unwrap_or(entry.path());
+            let is_named = globs.is_match(path) || path.strip_prefix(folder).is_ok_and(|path| globs.is_match(path));
+            // In a monorepo, the dependencies of other projects are not this one's.
+            let is_near = path.starts_with(folder) || path.parent().is_some_and(|parent| folder.starts_with(parent));
+            if is_named || (entry.depth() == 0 && is_near && is_dependency(&entry)) {
+                paths.push(path.to_owned());
+                if entry.file_type().is_dir() {
+                    walk.skip_current_dir();
+                }
+            }
+        }
+    }
+    Ok(paths)
+}
+
+fn is_dependency(entry: &DirEntry) -> bool {
+    entry.file_name() == "node_modules" || is_dotenv(entry.path()) || entry.path().join("pyvenv.cfg").exists()
+}
+
+fn is_dotenv(path: &Path) -> bool {
+    path.file_name().and_then(|name| name.to_str()).is_some_and(|name| name == ".env" || name.starts_with(".env."))
+}
+
+/// Scripts and editable installs spell out where the checkout is.
+fn may_name_checkout(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    path.parent().is_some_and(|parent| parent.ends_with("bin") || parent.ends_with(".bin"))
+        || is_dotenv(path)
+        || [".pth", ".egg-link"].iter().any(|suffix| name.ends_with(suffix))
+        || (name.contains("editable") && name.ends_with(".py"))
+}
+
+fn copy(entry: &DirEntry, reroot: &Reroot<'_>) -> io::Result<()> {
+    let (from, metadata) = (entry.path(), entry.metadata()?);
+    let to = reroot.path(from);
+    // What the tree has there wins, and compiled Python remembers the path of its source.
+    if to.symlink_metadata().is_ok() || from.components().any(|name| name.as_os_str() == "__pycache__") {
+        return Ok(());
+    }
+    if metadata.is_dir() {
+        return fs::create_dir_all(to);
+    }
+    if entry.depth() == 0 {
+        fs::create_dir_all(to.parent().unwrap_or(&to))?;
+    }
+    if metadata.is_symlink() {
+        return symlink(reroot.path(&link_target(from)?), to);
+    }
+    if !metadata.is_file() {
+        return Ok(());
+    }
+    let text = (may_name_checkout(from) && metadata.len() <= LARGEST_REWRITTEN).then(|| fs::read_to_string(from));
+    match text {
+        Some(Ok(text)) => {
+            fs::write(&to, reroot.text(&text)).and_then(|()| fs::set_permissions(&to, metadata.permissions()))?
+        }
+        _ => drop(fs::copy(from, &to)?),
+    }
+    File::open(to)?.set_modified(metadata.modified()?)
+}
+
+/// Where a link points, as an absolute path without `..`.
+fn link_target(link: &Path) -> io::Result<PathBuf> {
+    let mut target = link.parent().unwrap_or(link).to_owned();
+    for component in link.read_link()?.components() {
+        match component {
+            Component::ParentDir => drop(target.pop()),
+            Component::CurDir => {}
+            name => target.push(name),
+        }
+    }
+    Ok(target)
+}

@@ -1,0 +1,42 @@
+//! The repository inside a workspace. It is there for tools that expect one, holds a single commit,
+//! and is never read by the engine.
+
+use std::fmt::Write as _;
+use std::fs::{self, File};
+
+use superloop_protocol::ObjectId;
+
+use super::Workspace;
+use crate::error::{Context, Result};
+use crate::git::Git;
+use crate::repository::CACHE_NAMES;
+use crate::store::remove;
+
+impl Workspace<'_> {
+    /// Replaces whatever repository the workspace had with one whose `HEAD` is `commit`.
+    pub(crate) fn renew_repository(&self, commit: &ObjectId) -> Result<()> {
+        let dir = self.top.join(".git");
+        remove(&dir)?;
+        let git = Git::at(&self.top, self.environment);
+        let format = if commit.as_str().len() == 64 { "--object-format=sha256" } else { "--object-format=sha1" };
+        git.call(["init", "--quiet", "--template=", "--initial-branch=main", format]).run()?;
+        git.call(["config", "user.name", "SuperLoop"]).run()?;
+        git.call(["config", "user.email", "superloop@localhost"]).run()?;
+
+        let pack = dir.join("objects/pack/pack-start.pack");
+        let wanted = format!("--shallow {commit}\n{commit}\n");
+        let packing = self.repository.git.call(["pack-objects", "--quiet", "--revs", "--stdout", "--window=0"]);
+        packing.input(wanted.as_bytes())?.output_to(&File::create(&pack).cannot("create", &pack)?)?;
+        git.call(["index-pack", pack.as_str()]).run()?;
+
+        let mut excluded = CACHE_NAMES.join("\n");
+        for path in self.aside() {
+            let _ = write!(excluded, "\n/{}", path.display());
+        }
+        let described = fs::create_dir_all(dir.join("info"))
+            .and_then(|()| fs::write(dir.join("info/exclude"), excluded))
+            .and_then(|()| fs::write(dir.join("shallow"), format!("{commit}\n")));
+        described.cannot("write to", &dir)?;
+        git.call(["reset", "--quiet", commit.as_str()]).run()
+    }
+}
