@@ -28,7 +28,7 @@ impl<'a> Dag<'a> {
             }
             for (j, dependency) in dependencies.iter().enumerate() {
                 if !self.index.contains_key(dependency.as_str()) {
-                    let known: Vec<_> = self.nodes.iter().take(20).map(|(id, _)| id.as_str()).collect();
+                    let known = crate::text::distinct(self.nodes.iter().take(20).map(|(id, _)| id.as_str()));
                     let message = format!("no Part is called `{dependency}`. Parts: {}", known.join(", "));
                     problems.push(Problem::new(format!("{list}/{i}/{key}/{j}"), message));
                 }

@@ -54,7 +54,7 @@ impl Source {
     pub fn reject(&self, mut problems: Vec<Problem>) -> Invalid {
         // Each search parses the text again.
         const MOST_LOCATED: usize = 50;
-        for problem in problems.iter_mut().take(MOST_LOCATED) {
+        for problem in problems.iter_mut().take(MOST_LOCATED).filter(|_| !self.text.trim().is_empty()) {
             problem.place = locate(&self.text, &problem.pointer);
         }
         problems.sort_by_key(|problem| (problem.place.is_none(), problem.place));

@@ -1,0 +1,158 @@
+//! Projects as people really have them.
+
+use crate::env::{FIX, IS_42, TestEnv};
+
+#[test]
+fn uncommitted_work_is_the_start_and_the_checkout_is_untouched() {
+    let env = TestEnv::repository();
+    env.sh("echo a > staged; echo a > gone; echo ignored > .gitignore");
+    env.commit();
+    env.sh("echo stashed > answer; git -c user.name=T -c user.email=t@example.com stash -q");
+    env.sh("echo b > staged; git add staged; echo c > staged; rm gone; echo d > 'new fïle'; touch ignored");
+    let before = env.checkout();
+    let index = std::fs::read(env.project.join(".git/index")).unwrap();
+
+    env.run(&format!("{IS_42} && grep c staged && grep d 'new fïle' && test ! -e gone -a ! -e ignored"), FIX, &[])
+        .exits(0);
+    assert_eq!(std::fs::read(env.project.join(".git/index")).unwrap(), index);
+    assert_eq!(env.checkout(), before);
+    assert_eq!(env.sh("git diff --name-only superloop/job^ superloop/job"), "answer");
+}
+
+#[test]
+fn unusual_checkouts_work() {
+    for arrangement in [
+        "rm -rf .git; git init -q",
+        "rm -rf .git answer; git init -q",
+        "rm -rf .git; git init -q --object-format=sha256",
+        "git checkout -q --detach",
+        "git update-index --split-index",
+        "git config commit.gpgSign true; git config core.autocrlf input; git config diff.external false",
+        r#"git clone -q . ../main; rm -rf .git answer; git -C ../main worktree add -q -b other "$PWD""#,
+        r#"mv .git ../full.git; rm answer; git clone -q --depth 1 "file://$ROOT/full.git" ."#,
+        r"printf '#!/bin/sh\nexit 1' > ../reference-transaction; chmod +x ../ref*; git config core.hooksPath $ROOT",
+    ] {
+        let env = TestEnv::repository();
+        env.sh(arrangement);
+        let before = env.checkout();
+        env.run(IS_42, FIX, &[]).exits(0);
+        assert_eq!((env.sh("git show superloop/job:answer"), env.checkout()), ("42".into(), before), "{arrangement}");
+    }
+}
+
+#[test]
+fn a_sparse_checkout_loses_no_file() {
+    let env = TestEnv::repository();
+    env.write("far/away", "here\n");
+    env.commit();
+    env.sh("git sparse-checkout set near; test ! -e far");
+    env.run(&format!("{IS_42} && test -e far/away"), FIX, &[]).exits(0);
+    assert_eq!(env.sh("git diff --name-only main superloop/job"), "answer");
+}
+
+#[test]
+fn modes_links_renames_and_odd_names_survive() {
+    let env = TestEnv::repository();
+    let worker =
+        r#"mv answer moved; ln -s moved answer; echo true > run; chmod +x run; touch -- '-rf *' "$(printf 'a\nb')""#;
+    env.run("./run && test -L answer -a -e '-rf *'", worker, &[]).exits(0);
+    env.loopctl(&["apply", "job"]).exits(0);
+    assert_eq!(env.sh(r#"./run; test -L answer -a -e "$(printf 'a\nb')"; cat answer"#), "41");
+}
+
+#[test]
+fn submodules_are_there_for_workers_and_checks() {
+    let env = TestEnv::repository();
+    env.sh("git clone -q . ../library; git -c protocol.file.allow=always submodule add -q ../library vendor/library");
+    env.commit();
+    let before = env.checkout();
+    let check = format!("{IS_42} && grep 41 vendor/library/answer");
+    env.run(&check, "echo $(($(cat vendor/library/answer) + 1)) > answer", &[]).exits(0);
+    assert_eq!((env.sh("git diff --name-only main superloop/job"), env.checkout()), ("answer".into(), before));
+}
+
+#[test]
+fn a_repository_that_the_worker_makes_is_taken_as_files() {
+    let env = TestEnv::repository();
+    env.run("test -e inner/file", "git init -q inner; touch inner/file", &[]).exits(0);
+    assert_eq!(env.sh("git diff --name-only main superloop/job"), "inner/file");
+}
+
+#[test]
+fn commands_run_in_a_monorepos_subfolder() {
+    let env = TestEnv::repository();
+    env.write("apps/my app/answer", "0\n");
+    let ran = env.run(&format!("{IS_42} && grep 41 ../../answer"), FIX, &["--cwd", "apps/my app"]);
+    ran.exits(0).says("loopctl apply job --cwd 'apps/my app'");
+    env.loopctl(&["apply", "job", "--cwd", "apps/my app"]).exits(0);
+    assert_eq!(env.sh("cat answer apps/*/answer"), "41\n42");
+    env.loopctl(&["show", "apps/my app/.superloop/loops/job"]).exits(0);
+}
+
+#[test]
+fn a_plain_folder_receives_only_proven_files() {
+    let env = TestEnv::folder();
+    env.sh("echo 41 > answer; touch obsolete");
+    env.run(IS_42, "echo 40 > answer; rm obsolete", &["--max-iterations", "1"]).exits(2);
+    assert_eq!(env.sh("cat answer; ls -A"), "41\n.superloop\nanswer\nobsolete");
+    let report = env.loopctl(&["run", "--resume", "--agent-cmd", FIX, "--json"]).exits(0).json();
+    assert_eq!((env.sh("cat answer; ls -A"), report["branch"].is_null()), ("42\n.superloop\nanswer".into(), true));
+}
+
+#[test]
+fn a_folder_is_created_if_need_be() {
+    let env = TestEnv::folder();
+    env.run(IS_42, FIX, &["--cwd", "new/place"]).exits(0);
+    assert_eq!(env.sh("cat new/place/answer"), "42");
+}
+
+#[test]
+fn a_folder_that_its_repository_ignores_is_a_plain_folder() {
+    let env = TestEnv::repository();
+    env.sh("echo scratch > .gitignore; mkdir scratch");
+    env.run(IS_42, FIX, &["--cwd", "scratch"]).exits(0);
+    assert_eq!(env.sh("cat scratch/answer; git branch --list 'superloop/*'"), "42");
+}
+
+#[test]
+fn ignored_dependencies_are_copied_but_never_committed() {
+    let env = TestEnv::repository();
+    env.sh(r"printf '.env\nnode_modules\ndata\n' > .gitignore; echo KEY=1 > .env; mkdir -p node_modules data/deep");
+    env.sh(r#"ln -s "$PWD/answer" node_modules/linked; touch data/deep/wanted.db data/other"#);
+    let check = "grep KEY .env && grep 42 node_modules/linked && test -e data/deep/wanted.db -a ! -e data/other";
+    env.run(check, &format!("{FIX}; rm .gitignore; echo KEY=2 > .env"), &["--copy", "*.db"]).exits(0);
+    assert_eq!(env.sh("git ls-tree -r --name-only superloop/job; cat .env"), "answer\nKEY=1");
+}
+
+#[test]
+fn paths_into_the_checkout_lead_to_the_attempt() {
+    let mut env = TestEnv::repository();
+    let project = env.project.display().to_string();
+    env.set("DATA_PATH", format!("{project}/answer"));
+    env.run(&format!(r#"grep 42 "{project}/answer" && grep 42 "$DATA_PATH""#), FIX, &[]).exits(0);
+}
+
+#[test]
+fn build_caches_stay_warm_and_apart() {
+    let env = TestEnv::repository();
+    env.write(".gitignore", "cache\n");
+    let check = format!("echo check >> cache; cp cache $ROOT/check; test ! .gitignore -nt cache && {IS_42}");
+    env.run(&check, "echo work >> cache; cp cache $ROOT/work; echo $((SUPERLOOP_ATTEMPT + 40)) > answer", &[]).exits(0);
+    assert_eq!((env.note("work"), env.note("check")), ("work\n".repeat(2), "check\n".repeat(3)));
+}
+
+#[test]
+fn setup_prepares_both_workspaces_and_its_output_is_not_the_work() {
+    let env = TestEnv::repository();
+    env.run(&format!("test -e tool && {IS_42}"), "cp tool answer", &["--setup", "echo 42 > tool"]).exits(0);
+    assert_eq!(env.sh("git ls-tree --name-only superloop/job"), "answer");
+}
+
+#[test]
+fn a_run_from_a_git_hook_keeps_the_worker_out_of_the_users_repository() {
+    let mut env = TestEnv::repository();
+    let before = env.checkout();
+    env.set("GIT_DIR", env.project.join(".git").display().to_string());
+    env.run(IS_42, &format!("{FIX}; git commit -qam mine"), &[]).exits(0);
+    assert_eq!(env.checkout(), before);
+}
