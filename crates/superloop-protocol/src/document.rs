@@ -109,9 +109,14 @@ impl<T: Kind> Document<T> {
     /// YAML that reads back to the same digest; for the rare text where it would not, JSON, which
     /// is YAML too.
     pub fn to_yaml(&self) -> String {
-        let reads_back = |yaml: &String| strict::yaml(yaml).is_ok_and(|value| value == self.value);
+        // YAML readers disagree on whether these break a line, or are allowed at all.
+        let is_disputed =
+            |c| matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
+        let reads_back =
+            |yaml: &String| !yaml.contains(is_disputed) && strict::yaml(yaml).is_ok_and(|value| value == self.value);
+        let escape = |c| if is_disputed(c) { format!("\\u{:04x}", c as u32) } else { c.to_string() };
         let yaml = serde_yaml::to_string(&self.value).ok().filter(reads_back);
-        yaml.unwrap_or_else(|| self.to_json())
+        yaml.unwrap_or_else(|| self.to_json().chars().map(escape).collect())
     }
 }
 

@@ -1,0 +1,233 @@
+//! Managed loops under scripted workers, checks and crashes.
+
+use std::cell::Cell;
+use std::io;
+use std::rc::Rc;
+
+use proptest::prelude::*;
+use superloop_core::*;
+use superloop_protocol::*;
+
+use crate::{GENERATION, dag, seeded};
+
+/// A store that fails its n-th write, after half of it if that is an append.
+#[derive(Clone, Default)]
+struct Fragile {
+    files: MemoryStore,
+    writes_left: Rc<Cell<Option<u32>>>,
+}
+
+impl Fragile {
+    fn survives(&self) -> io::Result<()> {
+        let left = self.writes_left.replace(self.writes_left.get().and_then(|left| left.checked_sub(1)));
+        if left == Some(0) { Err(io::Error::other("crash")) } else { Ok(()) }
+    }
+}
+
+impl Store for Fragile {
+    fn read(&self, path: &str) -> io::Result<Vec<u8>> {
+        self.files.read(path)
+    }
+
+    fn inspect(&self, path: &str) -> io::Result<FileFacts> {
+        self.files.inspect(path)
+    }
+
+    fn write(&self, path: &str, bytes: &[u8]) -> io::Result<()> {
+        self.survives().and_then(|()| self.files.write(path, bytes))
+    }
+
+    fn append(&self, path: &str, offset: u64, bytes: &[u8], durability: Durability) -> io::Result<()> {
+        let survived = self.survives();
+        let written = if survived.is_ok() { bytes } else { &bytes[..bytes.len() / 2] };
+        self.files.append(path, offset, written, durability).and(survived)
+    }
+}
+
+fn epoch() -> Timestamp {
+    Timestamp::from_millis(0)
+}
+
+fn snapshot(number: u64) -> Snapshot {
+    let id = ObjectId::new(format!("{number:040}"));
+    Snapshot { commit: id.clone(), tree: id }
+}
+
+struct Engine {
+    store: Fragile,
+    journal: Journal<Fragile, fn() -> Timestamp>,
+    /// Workers that really ran.
+    paid: u64,
+}
+
+impl Engine {
+    fn new(contract: Contract) -> Self {
+        let (store, origin) = (Fragile::default(), Origin::new(snapshot(0), "", true));
+        let journal = Journal::create(store.clone(), epoch as _, contract, GENERATION, origin).unwrap();
+        Self { store, journal, paid: 0 }
+    }
+
+    fn reopened(&self) -> Result<Journal<Fragile, fn() -> Timestamp>, JournalError> {
+        Journal::open(self.store.clone(), epoch as _)
+    }
+
+    fn keep(&self, run: &RunId, name: &str) -> (String, Digest) {
+        self.store.files.write(&run_file(run, name), b"text").unwrap();
+        (run_file(run, name), Digest::of_bytes(b"text"))
+    }
+
+    /// Takes the planned step, in which a check `passes` or not. The worker always claims success.
+    fn step(&mut self, passes: bool) -> Result<(), JournalError> {
+        let command = match self.journal.plan().step {
+            Step::Start(subject) => Command::Start(subject),
+            Step::Do(run, Task::Work(_)) => {
+                let started = Observation::WorkerStarted { tree: snapshot(self.paid).tree };
+                self.journal.submit(Command::Observe(run.clone(), started))?;
+                self.paid += 1;
+                let work = Work::new(Exit::SUCCESS, WorkerReply::done("All checks pass").costing(1.0));
+                Command::Observe(run, Observation::WorkerEnded(work))
+            }
+            Step::Do(run, Task::Capture(part)) => {
+                let (reference, sha256) = self.keep(&run, "patch");
+                let patch = Artifact { id: format!("{part}-patch"), reference, sha256 };
+                Command::Observe(run, Observation::Captured(Capture::new(snapshot(self.paid), vec![patch])))
+            }
+            Step::Do(run, Task::Check(command, _)) => {
+                let tree = self.journal.progress().open_run(&run).unwrap().snapshot().tree.clone();
+                let (log, sha256) = self.keep(&run, "check.log");
+                let result = CheckResult::new(command, tree, Exit::Code((!passes).into()), log, sha256);
+                Command::Observe(run, Observation::CheckEnded(result))
+            }
+            Step::Record(run) => return self.journal.record(&run).map(drop),
+            Step::HandOver => Command::HandOver(Delivery { branch: None }),
+            Step::Stop(stop) => Command::Stop(stop),
+            other => panic!("{other:?}"),
+        };
+        self.journal.submit(command).map(drop)
+    }
+
+    fn advance_until(&mut self, wanted: impl Fn(&Step) -> bool) -> Step {
+        while !wanted(&self.journal.plan().step) {
+            self.step(true).unwrap();
+        }
+        self.journal.plan().step
+    }
+
+    fn assert_invariants(&self) {
+        let (contract, state) = (self.journal.contract(), self.journal.state());
+        let has_passed = |id: &Id| state.item(id.as_str()).unwrap().status == ItemStatus::Passed;
+        for part in contract.parts().iter().filter(|part| has_passed(&part.id)) {
+            assert!(part.depends_on.iter().all(has_passed), "{} passed before its dependencies", part.id);
+        }
+        assert!(self.journal.report(false).iterations >= self.paid, "an attempt was not charged");
+        if !state.is_completed() {
+            return;
+        }
+        assert!(contract.parts().iter().all(|part| has_passed(&part.id)));
+        for command in contract.checks() {
+            let last = self.journal.events().iter().rev().find_map(|event| match &event.kind {
+                EventKind::Observed { observation: Observation::CheckEnded(check), .. } => {
+                    Some(check).filter(|check| check.command == *command)
+                }
+                _ => None,
+            });
+            assert!(last.is_some_and(|check| check.passed() && check.tree == self.journal.progress().head.tree));
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 48, ..seeded() })]
+
+    #[test]
+    fn any_history_ends_and_is_proven_only_by_checks_on_the_final_tree(
+        masks in prop::collection::vec(any::<u8>(), 1..5),
+        checks in prop::collection::vec(prop::bool::weighted(0.75), 40),
+    ) {
+        let mut engine = Engine::new(dag(&masks));
+        for passes in checks.into_iter().cycle().take(1000) {
+            engine.step(passes).unwrap();
+            engine.assert_invariants();
+            if engine.journal.progress().stop.is_some() {
+                break;
+            }
+        }
+        prop_assert!(engine.paid <= 3 * masks.len() as u64);
+        let outcome = if engine.journal.state().is_completed() { Outcome::Proven } else { Outcome::NotProven };
+        prop_assert_eq!(engine.journal.report(false).outcome, outcome);
+        let replayed = engine.reopened().unwrap();
+        prop_assert_eq!(replayed.state(), engine.journal.state());
+    }
+}
+
+#[test]
+fn a_crash_at_any_write_loses_no_run_and_refunds_no_attempt() {
+    for writes in 0.. {
+        let mut engine = Engine::new(dag(&[0, 1]));
+        engine.store.writes_left.set(Some(writes));
+        while engine.journal.progress().stop.is_none() {
+            if engine.step(true).is_err() {
+                let recorded = engine.journal.state().ledger().to_vec();
+                engine.journal = engine.reopened().unwrap();
+                assert_eq!(engine.journal.state().ledger(), recorded);
+                engine.journal.submit(Command::Invoke { worker: "again".into() }).unwrap();
+            }
+            engine.assert_invariants();
+        }
+        assert_eq!(engine.reopened().unwrap().report(false).outcome, Outcome::Proven, "crash at write {writes}");
+        if engine.store.writes_left.get().is_some() {
+            return assert!(writes > 40);
+        }
+    }
+}
+
+#[test]
+fn a_check_of_another_tree_is_refused_and_changes_nothing() {
+    let mut engine = Engine::new(dag(&[0]));
+    let Step::Do(run, Task::Check(command, _)) = engine.advance_until(|step| matches!(step, Step::Do(..))) else {
+        panic!("the baseline's checks come first")
+    };
+    let (before, (log, sha256)) = (engine.journal.state().clone(), engine.keep(&run, "check.log"));
+    let elsewhere = CheckResult::new(command, snapshot(9).tree, Exit::SUCCESS, log, sha256);
+    let refused = engine.journal.submit(Command::Observe(run, Observation::CheckEnded(elsewhere))).unwrap_err();
+    assert!(refused.to_string().contains("says nothing of tree"));
+    assert_eq!((engine.journal.state(), engine.reopened().unwrap().state()), (&before, &before));
+}
+
+#[test]
+fn success_cannot_be_claimed() {
+    let is_judging_a_part = |step: &Step| matches!(step, Step::Record(run) if run.as_str() == "0001-p0");
+    let mut honest = Engine::new(dag(&[0]));
+    honest.advance_until(is_judging_a_part);
+    honest.step(true).unwrap();
+    let Some(EventKind::RunRecorded(pass)) = honest.journal.events().last().map(|event| &event.kind) else { panic!() };
+
+    // The same run, with every file of the pass in place, but its check failed.
+    let mut failing = Engine::new(dag(&[0]));
+    while !is_judging_a_part(&failing.journal.plan().step) {
+        failing.step(false).unwrap();
+    }
+    let (journal, evidence) = (&failing.journal, Evidence::gather(&honest.store, &pass.log));
+    for (claim, why) in [
+        (Command::Record { log: Box::new(Document::new(&pass.log).unwrap()), artifact: "log".into() }, "differs"),
+        (Command::HandOver(Delivery { branch: None }), "no proven work"),
+        (Command::Stop(Stop { cause: StopCause::Proven, reason: "trust me".into() }), "not been proven"),
+        (Command::Start(Subject::Goal), "does not call for"),
+    ] {
+        let refusal = admit(journal.contract(), journal.state(), claim, &evidence, &epoch()).unwrap_err();
+        assert!(refusal.to_string().contains(why), "{refusal}");
+    }
+}
+
+#[test]
+fn a_log_from_the_future_or_with_a_gap_is_refused() {
+    for (from, to, why) in
+        [(r#""format":1"#, r#""format":2"#, "upgrade SuperLoop"), (r#""sequence":2"#, r#""sequence":3"#, "line 2")]
+    {
+        let mut engine = Engine::new(dag(&[0]));
+        engine.step(true).unwrap();
+        let events = String::from_utf8(engine.store.read("events.jsonl").unwrap()).unwrap();
+        engine.store.write("events.jsonl", events.replace(from, to).as_bytes()).unwrap();
+        assert!(engine.reopened().is_err_and(|error| error.to_string().contains(why)));
+    }
+}
