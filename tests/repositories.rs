@@ -125,6 +125,14 @@ fn ignored_dependencies_are_copied_but_never_committed() {
 }
 
 #[test]
+fn an_ignored_file_that_a_check_misses_is_named() {
+    let env = TestEnv::repository();
+    env.sh(r"printf '_version.py\n*.local\n' > .gitignore; touch _version.py database.local other.local");
+    let ran = env.run("cat _version.py database.local", "true", &["--max-iterations", "1"]).exits(2);
+    ran.says("note: The check may need `database.local`, which git ignores; if so, start again with --copy");
+}
+
+#[test]
 fn paths_into_the_checkout_lead_to_the_attempt() {
     let mut env = TestEnv::repository();
     let project = env.project.display().to_string();

@@ -7,7 +7,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use superloop_core::headline;
 use superloop_protocol::*;
 
-use crate::render::{BAD, BOLD, DIM, GOOD, duration, mark};
+use crate::render::{BAD, BOLD, DIM, GOOD, WAITING, duration, mark};
 
 pub(crate) struct Display {
     live: ProgressBar,
@@ -58,6 +58,7 @@ impl Display {
             }
             Observation::Activity { text } if self.live.is_hidden() => self.line(format_args!("  | {text}")),
             Observation::Activity { text } => self.live.set_message(text.clone()),
+            Observation::Notice { text } => self.line(format_args!("  {WAITING}note:{WAITING:#} {text}")),
             Observation::WorkerEnded(Work { exit, reply, trouble, .. }) => {
                 let cost = reply.cost_usd.map(|usd| format!(" for ${usd:.2}")).unwrap_or_default();
                 let ending = if *exit == Exit::SUCCESS { "finished".into() } else { exit.to_string() };

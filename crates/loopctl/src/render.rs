@@ -10,7 +10,7 @@ pub(crate) const BOLD: Style = Style::new().bold();
 pub(crate) const DIM: Style = Style::new().dimmed();
 pub(crate) const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
-const WAITING: Style = AnsiColor::Yellow.on_default().bold();
+pub(crate) const WAITING: Style = AnsiColor::Yellow.on_default().bold();
 
 pub(crate) fn json(value: &impl serde::Serialize) -> String {
     serde_json::to_string_pretty(value).expect("reports have only text keys") + "\n"

@@ -160,7 +160,8 @@ fn observe(contract: &Contract, state: &State, id: RunId, observation: Observati
             ensure!(cost.is_finite() && cost >= 0.0, Malformed, "a worker's cost must be zero or more, not {cost}");
             run.given.is_some()
         }
-        (Some(Task::Capture(_)), Observation::Captured(_)) | (Some(_), Observation::Activity { .. }) => true,
+        (Some(Task::Capture(_)), Observation::Captured(_))
+        | (Some(_), Observation::Activity { .. } | Observation::Notice { .. }) => true,
         (Some(Task::Check(due, _)), Observation::CheckStarted { command }) => due == *command,
         (Some(Task::Check(due, _)), Observation::CheckEnded(check)) => {
             let tree = &run.snapshot().tree;

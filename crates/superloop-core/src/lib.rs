@@ -48,6 +48,6 @@ pub use journal::{Journal, JournalError};
 pub use outline::{Terms, expand, names_for};
 pub use plan::{Phase, Plan, Step, Task, plan};
 pub use report::{Assurance, Outcome, PartReport, Report};
-pub use shell::{missing_tool, required_programs};
+pub use shell::{missed_path, missing_tool, required_programs};
 pub use store::{Clock, Durability, FileFacts, MemoryStore, Store};
 pub use text::{headline, printable};

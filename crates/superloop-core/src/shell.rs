@@ -57,3 +57,19 @@ pub fn missing_tool(command: &str, output: &str) -> Option<String> {
     });
     subcommand.map(|name| format!("cargo {name}")).or(module.or(script_program).map(str::to_owned))
 }
+
+/// The first of `paths` that a failed command's output says it could not find.
+pub fn missed_path<'a>(output: &str, paths: &'a [String]) -> Option<&'a String> {
+    const COMPLAINTS: [&str; 6] =
+        ["no such file", "no module named", "cannot find", "not found", "couldn't read", "enoent"];
+    let complains = |line: &&str| COMPLAINTS.iter().any(|complaint| line.to_lowercase().contains(complaint));
+    let words = output
+        .lines()
+        .filter(complains)
+        .flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-'));
+    let words: std::collections::HashSet<_> = words.collect();
+    paths.iter().find(|path| {
+        let name = path.rsplit('/').find(|name| !name.is_empty()).unwrap_or_default();
+        name.split('.').find(|stem| !stem.is_empty()).is_some_and(|stem| words.contains(stem))
+    })
+}

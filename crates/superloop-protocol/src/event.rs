@@ -100,6 +100,10 @@ pub enum Observation {
     Activity {
         text: String,
     },
+    /// Something that the user should know.
+    Notice {
+        text: String,
+    },
     WorkerEnded(Work),
     Captured(Capture),
     CheckStarted {

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use camino::Utf8PathBuf;
-use superloop_core::{Contract, Store, Task, headline, is_protected, missing_tool, printable, run_file};
+use superloop_core::{Contract, Store, Task, headline, is_protected, missed_path, missing_tool, printable, run_file};
 use superloop_protocol::*;
 
 use crate::error::{Context, Fault, Result};
@@ -176,11 +176,17 @@ impl Job<'_> {
         if exit == Exit::Interrupted {
             return Ok(());
         }
-        if is_baseline
-            && matches!(exit, Exit::Code(1..))
-            && let Some(tool) = missing_tool(command, &self.output(&log)?)
-        {
-            return Err(missing(tool).into());
+        if is_baseline && matches!(exit, Exit::Code(1..)) {
+            let output = self.output(&log)?;
+            if let Some(tool) = missing_tool(command, &output) {
+                return Err(missing(tool).into());
+            }
+            if let Some(path) = missed_path(&output, &workspace.left_out()?).map(|path| headline(path, 200)) {
+                let text = format!(
+                    "The check may need `{path}`, which git ignores; if so, start again with --copy or --setup"
+                );
+                (self.observe)(Observation::Notice { text });
+            }
         }
         let (log, sha256) = self.bind(&log)?;
         let mut result = CheckResult::new(command.to_owned(), tree.clone(), exit, log, sha256);

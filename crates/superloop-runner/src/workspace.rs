@@ -71,6 +71,12 @@ impl<'a> Workspace<'a> {
         self.exists().then(|| self.files()?.snapshot()).transpose()
     }
 
+    /// The checkout's ignored files that are not here.
+    pub(crate) fn left_out(&self) -> Result<Vec<String>> {
+        let absent = carry::outside_tree(self)?.into_iter().filter(|path| !self.top.as_std_path().join(path).exists());
+        Ok(absent.map(|path| path.display().to_string()).collect())
+    }
+
     /// Whether `remember` was last given this value.
     pub(crate) fn recalls(&self, key: &str, value: &str) -> bool {
         fs::read_to_string(self.beside(key)).is_ok_and(|stored| stored == value)

@@ -35,12 +35,17 @@ pub(super) fn carry(workspace: &Workspace<'_>, globs: &GlobSet) -> Result<Vec<Pa
     Ok(paths)
 }
 
+/// The files and whole directories of the checkout that the starting tree lacks.
+pub(super) fn outside_tree(workspace: &Workspace<'_>) -> Result<Vec<PathBuf>> {
+    let git = workspace.repository.git.on(&workspace.repository.top, workspace.beside("index-start"));
+    git.call(["read-tree", workspace.origin.start.tree.as_str()]).run()?;
+    git.call(["ls-files", "-z", "--others", "--directory", "--exclude", ".superloop"]).paths()
+}
+
 fn wanted(workspace: &Workspace<'_>, globs: &GlobSet) -> Result<Vec<PathBuf>> {
     let (top, folder) = (workspace.repository.top.as_std_path(), Path::new(&workspace.origin.folder));
-    let git = workspace.repository.git.on(top, workspace.beside("index-start"));
-    git.call(["read-tree", workspace.origin.start.tree.as_str()]).run()?;
     let mut paths = Vec::new();
-    for outside_tree in git.call(["ls-files", "-z", "--others", "--directory", "--exclude", ".superloop"]).paths()? {
+    for outside_tree in outside_tree(workspace)? {
         let depth = if globs.is_empty() { 0 } else { usize::MAX };
         let root: PathBuf = top.join(outside_tree).components().collect();
         let mut walk = WalkDir::new(root).follow_root_links(false).max_depth(depth).into_iter();
@@ -62,7 +67,10 @@ fn wanted(workspace: &Workspace<'_>, globs: &GlobSet) -> Result<Vec<PathBuf>> {
 }
 
 fn is_dependency(entry: &DirEntry) -> bool {
-    entry.file_name() == "node_modules" || is_dotenv(entry.path()) || entry.path().join("pyvenv.cfg").exists()
+    // Installing a Python package writes its `_version.py`.
+    ["node_modules", "_version.py"].iter().any(|name| entry.file_name() == *name)
+        || is_dotenv(entry.path())
+        || entry.path().join("pyvenv.cfg").exists()
 }
 
 fn is_dotenv(path: &Path) -> bool {
