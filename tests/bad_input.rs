@@ -101,11 +101,19 @@ fn an_outline_means_the_same_however_it_was_saved() {
 #[test]
 fn a_missing_program_is_reported_before_any_agent_is_paid() {
     let env = TestEnv::repository();
-    for check in ["nosuchtool --all", "false && CI=1 nosuchtool", "nosuchtool | cat", "/opt/none/nosuchtool"] {
+    for check in [
+        "nosuchtool --all",
+        "false && CI=1 nosuchtool",
+        "nosuchtool | cat",
+        "/opt/none/nosuchtool",
+        "env A=1 nosuchtool",
+        "cd . ; nosuchtool",
+    ] {
         refused(&env, &["run", "Do it", "--verify", check, "--agent-cmd", PAID]).says("nosuchtool` is not installed");
     }
     refused(&env, &["run", "Do it", "--verify", "true", "--agent-cmd", "nosuchagent -x"])
         .says("`nosuchagent` is not installed");
+    refused(&env, &["run", "Do it", "--verify", "echo 'unclosed", "--agent-cmd", PAID]).says("is not valid in `sh`");
     refused(&env, &["run", "Do it", "--verify", "true"]).says("no agent was found").says("--agent-cmd");
     refused(&env, &["run", "Do it", "--verify", "true", "--agent-cmd", PAID, "--setup", "echo no network; false"])
         .says("no network");

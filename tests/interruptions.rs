@@ -53,6 +53,18 @@ fn a_stopped_worker_dies_and_a_resume_continues_its_work() {
 }
 
 #[test]
+fn a_killed_workers_files_can_be_read_and_survive_a_renamed_project() {
+    let mut env = TestEnv::repository();
+    let engine = env.start(IS_42, &format!("{FIX}; echo > $ROOT/working; sleep 600"), &[]);
+    env.await_note("working");
+    signal(engine, Signal::KILL);
+    env.sh(r#"mv "$PWD" ../renamed"#);
+    env.project = env.root.join("renamed");
+    env.loopctl(&["diff"]).exits(0).says("+42");
+    env.loopctl(&["run", "--resume", "--agent-cmd", "true"]).exits(0);
+}
+
+#[test]
 fn a_stopped_check_dies_and_a_resume_needs_no_new_worker() {
     for how in [Signal::INT, Signal::KILL] {
         let env = TestEnv::repository();

@@ -72,6 +72,18 @@ fn submodules_are_there_for_workers_and_checks() {
 }
 
 #[test]
+fn edits_in_a_submodule_are_never_dropped_in_silence() {
+    let env = TestEnv::repository();
+    env.sh("git clone -q . ../library; git -c protocol.file.allow=always submodule add -q ../library library");
+    env.commit();
+    let worker = format!("{FIX}; [ $SUPERLOOP_ATTEMPT = 2 ] || echo 7 > library/answer");
+    env.sh("echo 6 > library/answer");
+    let ran = env.run(IS_42, &worker, &[]).exits(0).says("it edited the submodule `library`");
+    ran.says("note: Your uncommitted changes in the submodule `library` are left out");
+    assert_eq!(env.sh("grep -x '[-+][0-9]*' .superloop/loops/job/runs/0001-main/submodule-1.patch"), "-41\n+7");
+}
+
+#[test]
 fn a_repository_that_the_worker_makes_is_taken_as_files() {
     let env = TestEnv::repository();
     env.run("test -e inner/file", "git init -q inner; touch inner/file", &[]).exits(0);
@@ -141,6 +153,57 @@ fn paths_into_the_checkout_lead_to_the_attempt() {
 }
 
 #[test]
+fn other_spellings_of_the_checkout_lead_to_the_attempt() {
+    let mut env = TestEnv::repository();
+    env.sh(r#"ln -s "$PWD" $HOME/link"#);
+    let link = format!("{}/home/link", env.root.display());
+    env.set("PWD", &link);
+    env.sh(r#"mv "$(pwd -P)" $ROOT/plain; rm $HOME/link; ln -s $ROOT/plain $HOME/link"#);
+    env.project = env.root.join("plain");
+    env.run(&format!("grep 42 {link}/answer && grep 42 ~/link/answer && grep 42 $HOME/link/answer"), FIX, &[]).exits(0);
+}
+
+#[test]
+fn stale_build_output_cannot_stand_in_for_a_deleted_source() {
+    let env = TestEnv::repository();
+    env.write(".gitignore", "built\n");
+    let check = "cat answer > /dev/null && cp answer built; test -e built -a -e moved";
+    env.run(check, "mv answer moved", &["--max-iterations", "1"]).exits(2);
+}
+
+#[test]
+fn copied_files_are_brought_up_to_date_and_back() {
+    let env = TestEnv::repository();
+    env.sh("echo .env > .gitignore; echo wrong > .env; touch -t 200001010000 .env");
+    env.run("grep right .env", "cat .env >> $ROOT/seen; git clean -fdxq", &["--max-iterations", "2"]).exits(2);
+    env.sh("echo right > .env");
+    env.loopctl(&["run", "--resume"]).exits(0);
+    assert_eq!(env.note("seen"), "wrong\nwrong\nright\n");
+}
+
+#[test]
+fn files_without_permissions_wedge_nothing() {
+    let check = format!("mkdir -p out/deep; touch out/deep/file; chmod 555 out/deep; {IS_42}");
+    TestEnv::repository().run(&check, &format!("{FIX}; touch hidden; chmod 000 hidden"), &[]).exits(0);
+}
+
+#[test]
+fn filtered_files_look_unmodified_to_a_check() {
+    let env = TestEnv::repository();
+    env.sh("git config filter.case.clean 'tr a-z A-Z'; git config filter.case.smudge 'tr A-Z a-z'");
+    env.sh("echo 'text filter=case' > .gitattributes; echo quiet > text");
+    env.commit();
+    env.run("grep quiet text && git diff --exit-code", "touch work", &[]).exits(0);
+}
+
+#[test]
+fn a_file_from_setup_is_delivered_once_the_worker_edits_it() {
+    let env = TestEnv::repository();
+    env.run("grep good lock", "echo good > lock", &["--setup", "touch junk; test -e lock || echo bad > lock"]).exits(0);
+    assert_eq!(env.sh("git ls-tree --name-only superloop/job"), "answer\nlock");
+}
+
+#[test]
 fn build_caches_stay_warm_and_apart() {
     let env = TestEnv::repository();
     env.write(".gitignore", "cache\n");
@@ -152,7 +215,8 @@ fn build_caches_stay_warm_and_apart() {
 #[test]
 fn setup_prepares_both_workspaces_and_its_output_is_not_the_work() {
     let env = TestEnv::repository();
-    env.run(&format!("test -e tool && {IS_42}"), "cp tool answer", &["--setup", "echo 42 > tool"]).exits(0);
+    let more = ["--setup", "echo 42 > tool", "--verify", "test -e tool"];
+    env.run(&format!("echo >> tool && {IS_42}"), "cp tool answer", &more).exits(0);
     assert_eq!(env.sh("git ls-tree --name-only superloop/job"), "answer");
 }
 

@@ -41,8 +41,21 @@ fn a_virtual_environment_in_the_checkout_tests_the_attempt() {
 fn a_virtual_environment_elsewhere_tests_the_attempt() {
     // For `src`, setuptools installs a path, and otherwise an import hook.
     for package in ["src/shop", "shop"] {
-        proves_only_the_attempt(&python_project(package, "../venv"), package, "$ROOT/venv/bin/shop");
+        proves_only_the_attempt(&python_project(package, "../venv"), package, "PYTHONPATH=. $ROOT/venv/bin/shop");
     }
+}
+
+#[test]
+fn an_active_virtual_environment_is_copied_and_left_as_it_was() {
+    let mut env = python_project("src/shop", "../venv");
+    env.set("VIRTUAL_ENV", format!("{}/venv", env.root.display()));
+    env.set("PATH", format!("{0}/venv/bin:{0}/bin", env.root.display()));
+    env.set("XDG_STATE_HOME", format!("{}/with space", env.root.display()));
+    proves_only_the_attempt(&env, "src/shop", &format!("shop && {}", CHECK.replace("python", "python -I")));
+
+    let setup = format!("pip install -q --no-index --find-links '{}' -e .", tool("wheels").display());
+    env.run("shop", "sed -i s/41/42/ src/shop/__init__.py", &["--setup", &setup]).exits(0);
+    assert_eq!(env.sh("python -c 'import shop; print(shop.ANSWER)'"), "41");
 }
 
 #[test]

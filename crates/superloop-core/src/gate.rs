@@ -69,6 +69,9 @@ pub(crate) fn shortfalls(contract: &Contract, run: &RunProgress) -> Vec<String> 
     if let (Some(part), Some(capture)) = (part_of(contract, &run.subject), &run.capture) {
         let changed = capture.protected.iter();
         reasons.extend(changed.map(|path| format!("it changed `{}`, which is protected", headline(path, 200))));
+        let undeliverable =
+            |path| format!("it edited the submodule `{path}`, which no branch can deliver; that was undone");
+        reasons.extend(capture.submodules.iter().map(|path| undeliverable(headline(path, 200))));
         let is_missing = |expected: &&ExpectedArtifact| capture.artifacts.iter().all(|a| a.id != expected.id.as_str());
         let missing = part.expected_artifacts.iter().filter(is_missing);
         reasons.extend(missing.map(|expected| format!("an artifact is missing ({})", expected.description)));

@@ -23,8 +23,10 @@ pub fn required_programs(command: &str) -> Vec<String> {
     let may_add_programs = |word: &String| word.starts_with("PATH=") || word.contains(['(', ';', '`', '{']);
     let mut programs = Vec::new();
     for simple in words.split(|word| word == "&&" || word == "|") {
-        let start = simple.iter().position(|word| !word.contains('=')).unwrap_or(simple.len());
-        let Some(program) = simple.get(start).filter(|program| is_plain(program)) else { break };
+        let start = simple.iter().position(|word| word != "env" && !word.contains('=')).unwrap_or(simple.len());
+        let Some(program) = simple.get(start).filter(|program| is_plain(program) && !program.starts_with('-')) else {
+            break;
+        };
         let opens_script =
             [".", "source", "eval", "export", "alias", "if", "for", "while", "until", "case", "function"];
         if opens_script.contains(&program.as_str()) || simple[..start].iter().any(may_add_programs) {
@@ -40,7 +42,7 @@ pub fn required_programs(command: &str) -> Vec<String> {
     programs
 }
 
-/// The tool that a failed command's launcher (Python, Cargo, npm) says is not installed.
+/// The tool that a failed command's launcher (the shell, Python, Cargo, npm) says is not installed.
 pub fn missing_tool(command: &str, output: &str) -> Option<String> {
     let words = shlex::split(command)?;
     let after = |marker: &str| words.windows(2).find(|pair| pair[0] == marker).map(|pair| pair[1].as_str());
@@ -50,10 +52,14 @@ pub fn missing_tool(command: &str, output: &str) -> Option<String> {
     });
     let subcommand =
         after("cargo").filter(|name| *name != "xtask" && output.contains(&format!("no such command: `{name}`")));
-    let script_program = ["npm", "pnpm", "yarn"].into_iter().find_map(after).and_then(|_| {
-        let complaint = output.lines().find(|line| line.starts_with("sh: ") || line.starts_with("/bin/sh: "))?;
+    let may_add_programs = command.contains("PATH=")
+        || [".", "source"].into_iter().any(|word| after(word).is_some_and(|file| file != ";"));
+    let script_program = output.lines().filter(|_| !may_add_programs && !command.contains("||")).find_map(|line| {
+        let complaint = line.strip_prefix("sh: ").or(line.strip_prefix("/bin/sh: "))?;
         let rest = complaint.strip_suffix(": not found").or(complaint.strip_suffix(": command not found"))?;
-        rest.rsplit(' ').next().filter(|program| !program.contains('/'))
+        let program = rest.rsplit(' ').next().filter(|program| !program.contains('/'))?;
+        let is_ours = words.iter().any(|word| word == program || ["npm", "pnpm", "yarn"].contains(&word.as_str()));
+        is_ours.then_some(program)
     });
     subcommand.map(|name| format!("cargo {name}")).or(module.or(script_program).map(str::to_owned))
 }

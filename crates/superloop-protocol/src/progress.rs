@@ -188,11 +188,13 @@ pub struct Capture {
     pub artifacts: Vec<Artifact>,
     /// Protected paths that differ from the base.
     pub protected: Vec<String>,
+    /// Submodules that the worker edited. No snapshot can hold such edits.
+    pub submodules: Vec<String>,
 }
 
 impl Capture {
     pub fn new(snapshot: Snapshot, artifacts: Vec<Artifact>) -> Self {
-        Self { snapshot, artifacts, protected: Vec::new() }
+        Self { snapshot, artifacts, protected: Vec::new(), submodules: Vec::new() }
     }
 }
 

@@ -24,7 +24,10 @@ pub(crate) fn place_of(error: &serde_yaml::Error) -> Option<(usize, usize)> {
 
 fn syntax(error: &dyn fmt::Display, place: Option<(usize, usize)>) -> Problem {
     let (line, column) = place.unwrap_or_default();
-    let message = error.to_string().replacen(&format!(" at line {line} column {column}"), "", 1);
+    let mut message = error.to_string().replacen(&format!(" at line {line} column {column}"), "", 1);
+    if message.contains("cannot start any token") {
+        message += "; indent with spaces, not tabs, and put text that starts with ` or @ in quotes";
+    }
     Problem { place, ..Problem::new("", message) }
 }
 

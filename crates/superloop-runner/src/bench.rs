@@ -3,15 +3,15 @@
 use std::time::{Duration, Instant};
 
 use camino::Utf8PathBuf;
-use superloop_core::{Contract, Store, Task, headline, is_protected, missed_path, missing_tool, printable, run_file};
+use superloop_core::{Contract, Store, Task, headline, is_protected, printable, run_file};
 use superloop_protocol::*;
 
 use crate::error::{Context, Fault, Result};
-use crate::process::{Supervision, Supervisor, missing_program};
+use crate::process::{Supervision, Supervisor};
 use crate::repository::{PATCH, Repository};
 use crate::store::{FileStore, replace, write};
-use crate::workspace::Workspace;
-use crate::{Agent, Attempt, Cancel, Environment};
+use crate::workspace::{CHECK, WORK, Workspace};
+use crate::{Agent, Attempt, Cancel, Environment, preflight};
 
 pub(crate) const WORKER_LOG: &str = "worker.log";
 pub(crate) const WORKER_SETUP_LOG: &str = "worker-setup.log";
@@ -28,6 +28,8 @@ pub(crate) struct Bench<'a> {
     pub(crate) supervisor: Supervisor,
     /// What this loop's refs are filed under.
     pub(crate) key: String,
+    /// Tells this invocation from the loop's others.
+    pub(crate) invocation: String,
     /// Holds this loop's workspaces.
     pub(crate) workspaces: Utf8PathBuf,
     /// A proven loop needs none.
@@ -58,7 +60,7 @@ impl Job<'_> {
     }
 
     fn work(&self, part: &Id) -> Result<()> {
-        let Bench { contract, execution, repository, supervisor, agent, .. } = self.bench;
+        let Bench { contract, execution, invocation, repository, supervisor, agent, .. } = self.bench;
         let agent = agent.as_ref().ok_or(Fault::NoAgent)?;
         let history = self.progress.parts.get(part).cloned().unwrap_or_default();
         let tree = match &history.draft {
@@ -66,8 +68,9 @@ impl Job<'_> {
             Some(draft) if draft.base == self.run.base => draft.work.tree.clone(),
             Some(draft) => repository.merge(&self.run.base, &draft.work)?.tree,
         };
-        let workspace = self.workspace("work");
-        workspace.restore(&tree, &execution.copy)?;
+        let workspace = self.workspace(WORK);
+        workspace.restore(&tree)?;
+        workspace.supply(execution, invocation)?;
         workspace.renew_repository(&self.run.base.commit)?;
         // If an earlier attempt broke the setup, this one is needed to mend it.
         let _may_fail = self.set_up(&workspace, &tree, "once", WORKER_SETUP_LOG, contract.attempt_timeout())?;
@@ -102,7 +105,8 @@ impl Job<'_> {
         let Bench { contract, repository, key, .. } = self.bench;
         let Some(part) = contract.part(id.as_str()) else { return Ok(()) };
         let base = &self.run.base;
-        let tree = self.workspace("work").snapshot()?.or(self.run.given.clone()).unwrap_or(base.tree.clone());
+        let workspace = self.workspace(WORK);
+        let tree = workspace.snapshot()?.or(self.run.given.clone()).unwrap_or(base.tree.clone());
         let message = format!("{}\n\nSuperLoop-Run: {}/{}\n", part.title.trim(), contract.metadata.name, self.run.id);
         let snapshot = repository.commit(tree, Some(base), &message)?;
         repository.keep(&format!("{key}/{}", self.run.id), &snapshot.commit)?;
@@ -113,6 +117,10 @@ impl Job<'_> {
         let mut capture = Capture::new(snapshot, artifacts);
         capture.protected =
             changed.iter().map(|path| path.display().to_string()).filter(|path| is_protected(path)).collect();
+        for ((path, patch), number) in workspace.submodule_edits(&base.tree)?.into_iter().zip(1..) {
+            write(&self.path(&format!("submodule-{number}.patch")), patch)?;
+            capture.submodules.push(path.into_string());
+        }
         (self.observe)(Observation::Captured(capture));
         Ok(())
     }
@@ -142,11 +150,12 @@ impl Job<'_> {
         let Snapshot { commit, tree } = self.run.snapshot();
         let is_baseline = self.run.subject == Subject::Baseline;
         let log = format!("check-{}.log", self.run.checks.len() + 1);
-        let missing = |program| Fault::MissingProgram { program, command: headline(command, 200) };
         (self.observe)(Observation::CheckStarted { command: command.to_owned() });
 
-        let workspace = self.workspace("check");
-        workspace.restore(tree, &self.bench.execution.copy)?;
+        let workspace = self.workspace(CHECK);
+        workspace.discard_if_stale(tree)?;
+        workspace.restore(tree)?;
+        workspace.supply(&self.bench.execution, &self.bench.invocation)?;
         if !workspace.recalls("commit", commit.as_str()) {
             workspace.renew_repository(commit)?;
             workspace.remember("commit", commit.as_str())?;
@@ -165,10 +174,8 @@ impl Job<'_> {
             }
             Some(_) => Exit::SetupFailed,
             None => {
-                let absent =
-                    || missing_program(&workspace.localise(command), &workspace.environment(), &workspace.cwd());
-                if let Some(program) = is_baseline.then(absent).flatten() {
-                    return Err(missing(program).into());
+                if is_baseline {
+                    preflight::before(command, &workspace)?;
                 }
                 self.shell(&workspace, command, &log, timeout)?
             }
@@ -176,17 +183,13 @@ impl Job<'_> {
         if exit == Exit::Interrupted {
             return Ok(());
         }
-        if is_baseline && matches!(exit, Exit::Code(1..)) {
-            let output = self.output(&log)?;
-            if let Some(tool) = missing_tool(command, &output) {
-                return Err(missing(tool).into());
+        if is_baseline {
+            let mut notices = preflight::after(command, exit, &self.output(&log)?, &workspace)?;
+            if self.run.checks.is_empty() {
+                let left_out = |path| format!("Your uncommitted changes in the submodule `{path}` are left out");
+                notices.extend(workspace.dirty_submodules(tree)?.into_iter().map(left_out));
             }
-            if let Some(path) = missed_path(&output, &workspace.left_out()?).map(|path| headline(path, 200)) {
-                let text = format!(
-                    "The check may need `{path}`, which git ignores; if so, start again with --copy or --setup"
-                );
-                (self.observe)(Observation::Notice { text });
-            }
+            notices.iter().for_each(|text| (self.observe)(Observation::Notice { text: headline(text, 400) }));
         }
         let (log, sha256) = self.bind(&log)?;
         let mut result = CheckResult::new(command.to_owned(), tree.clone(), exit, log, sha256);
@@ -205,22 +208,21 @@ impl Job<'_> {
         log: &str,
         timeout: Duration,
     ) -> Result<Option<(String, Exit)>> {
-        let Execution { setup, copy, .. } = &self.bench.execution;
+        let setup = &self.bench.execution.setup;
         if setup.is_empty() || workspace.recalls("setup", occasion) {
             return Ok(None);
         }
         workspace.remember("setup", "")?;
-        let mut failure = None;
-        for command in setup {
-            (self.observe)(Observation::Activity { text: format!("Setup: {}", headline(command, 200)) });
-            let exit = self.shell(workspace, command, log, timeout)?;
-            if exit != Exit::SUCCESS {
-                failure = Some((command.clone(), exit));
-                break;
+        let failure = workspace.prepare(tree, || {
+            for command in setup {
+                (self.observe)(Observation::Activity { text: format!("Setup: {}", headline(command, 200)) });
+                let exit = self.shell(workspace, command, log, timeout)?;
+                if exit != Exit::SUCCESS {
+                    return Ok(Some((command.clone(), exit)));
+                }
             }
-        }
-        workspace.set_untracked_aside()?;
-        workspace.restore(tree, copy)?;
+            Ok(None)
+        })?;
         if failure.is_none() {
             workspace.remember("setup", occasion)?;
         }

@@ -28,6 +28,8 @@ pub(crate) enum Fault {
     MissingAgent(String),
     #[error("`{program}` is not installed, so the check `{command}` could never pass")]
     MissingProgram { program: String, command: String },
+    #[error("the check `{command}` is not valid in `sh`: {complaint}")]
+    Syntax { command: String, complaint: String },
     #[error("the setup command `{command}` {exit}:\n{output}")]
     Setup { command: String, exit: superloop_protocol::Exit, output: String },
     #[error("{0} chooses a command or a directory, and you have not trusted it")]
@@ -58,7 +60,7 @@ impl Error {
     /// A stable word for the kind of error. The message is free to change.
     pub fn code(&self) -> &'static str {
         match *self.0 {
-            Fault::Invalid(_) | Fault::Usage(_) | Fault::WorkspacesInside(_) => "invalid",
+            Fault::Invalid(_) | Fault::Usage(_) | Fault::Syntax { .. } | Fault::WorkspacesInside(_) => "invalid",
             Fault::Journal(JournalError::Refused(_)) => "refused",
             Fault::Journal(JournalError::Store { .. }) | Fault::Io { .. } => "io",
             Fault::Journal(_) => "unreadable-loop",
@@ -103,7 +105,7 @@ impl Error {
 
     /// Whether the loop's own commands are at fault, so that resuming it could not help.
     pub(crate) fn is_preflight(&self) -> bool {
-        matches!(*self.0, Fault::MissingProgram { .. } | Fault::Setup { .. })
+        matches!(*self.0, Fault::MissingProgram { .. } | Fault::Syntax { .. } | Fault::Setup { .. })
     }
 }
 

@@ -30,6 +30,7 @@ mod environment;
 mod error;
 mod git;
 mod loops;
+mod preflight;
 mod process;
 mod repository;
 mod run;

@@ -13,10 +13,14 @@ use superloop_protocol::*;
 pub(crate) use self::create::{Naming, create};
 pub(crate) use self::owner::Ownership;
 pub use self::queue::Request;
-use crate::Environment;
 use crate::error::{Context, Fault, Result};
 use crate::repository::{PATCH, Repository};
 use crate::store::{FileStore, Journal, SystemClock};
+use crate::workspace::{WORK, Workspace};
+use crate::{Environment, settings};
+
+/// Where a loop remembers its settings for a resume.
+pub(crate) const SETTINGS: &str = "settings.json";
 
 /// A loop's directory, `.superloop/loops/NAME`. Reading one never waits for its engine.
 #[derive(Clone, Debug)]
@@ -124,7 +128,7 @@ impl Loop {
         let (repository, progress) = (self.repository(&journal)?, journal.progress());
         let mut patch = tempfile::tempfile().cannot("create", "a temporary file")?;
         repository
-            .diff(&progress.origin.start.tree, &latest_work(&repository, progress)?.tree, PATCH)
+            .diff(&progress.origin.start.tree, &self.latest_work(&repository, &journal)?.tree, PATCH)
             .output_to(&patch)?;
         patch.rewind().cannot("read", "a temporary file")?;
         Ok(patch)
@@ -147,7 +151,40 @@ impl Loop {
 
     fn apply_latest(&self, journal: &Journal) -> Result<Vec<String>> {
         let (repository, progress) = (self.repository(journal)?, journal.progress());
-        repository.apply(&progress.origin.start, &latest_work(&repository, progress)?)
+        repository.apply(&progress.origin.start, &self.latest_work(&repository, journal)?)
+    }
+
+    /// The work that has passed, with every draft that merges cleanly onto it.
+    fn latest_work(&self, repository: &Repository, journal: &Journal) -> Result<Snapshot> {
+        let progress = journal.progress();
+        let mut work = progress.head.clone();
+        for (id, part) in &progress.parts {
+            let open = progress.open.iter().find(|run| run.subject == Subject::Part(id.clone()) && run.given.is_some());
+            let newest = open.map(|run| self.work_of(run, repository, journal)).transpose()?.flatten();
+            let Some(draft) = newest.or(part.draft.clone().map(|draft| draft.work)) else { continue };
+            let merge = repository.merge(&work, &draft)?;
+            if merge.conflicts.is_empty() {
+                work = repository.commit(merge.tree, Some(&work), "Unproven work\n")?;
+            }
+        }
+        Ok(work)
+    }
+
+    /// What an open run's worker has left. If its engine was killed, that is still in the workspace.
+    fn work_of(&self, run: &RunProgress, repository: &Repository, journal: &Journal) -> Result<Option<Snapshot>> {
+        if let Some(capture) = &run.capture {
+            return Ok(Some(capture.snapshot.clone()));
+        }
+        let Some(_ownership) = Ownership::take_if_free(&self.dir)? else { return Ok(None) };
+        let home = self.workspaces(journal.state())?.join(WORK);
+        let tree = Workspace::new(home, repository, &journal.progress().origin, &self.environment).snapshot()?;
+        tree.map(|tree| repository.commit(tree, Some(&run.base), "Interrupted work\n")).transpose()
+    }
+
+    /// The directory that holds this loop's workspaces.
+    pub(crate) fn workspaces(&self, state: &State) -> Result<Utf8PathBuf> {
+        let root = settings::read(&self.dir.join(SETTINGS))?.workspaces.unwrap_or_default();
+        Ok(Utf8PathBuf::from(root).join(key_of(state)))
     }
 
     pub(crate) fn store(&self) -> FileStore {
@@ -182,19 +219,4 @@ impl Loop {
 /// What a loop's refs and workspaces are filed under. Names are reused, and generations are not.
 pub(crate) fn key_of(state: &State) -> String {
     format!("{}-{:.8}", state.loop_name, state.generation.as_deref().unwrap_or_default())
-}
-
-/// The work that has passed, with every draft that merges cleanly onto it.
-fn latest_work(repository: &Repository, progress: &Progress) -> Result<Snapshot> {
-    let mut work = progress.head.clone();
-    for (id, part) in &progress.parts {
-        let open = progress.open.iter().find(|run| run.subject == Subject::Part(id.clone()));
-        let captured = open.and_then(|run| run.capture.as_ref()).map(|capture| &capture.snapshot);
-        let Some(draft) = captured.or(part.draft.as_ref().map(|draft| &draft.work)) else { continue };
-        let merge = repository.merge(&work, draft)?;
-        if merge.conflicts.is_empty() {
-            work = repository.commit(merge.tree, Some(&work), "Unproven work\n")?;
-        }
-    }
-    Ok(work)
 }

@@ -166,11 +166,3 @@ impl Output<'_> {
         self.log.finish()
     }
 }
-
-/// The first program that `script` needs and that a shell in this environment cannot find.
-pub(crate) fn missing_program(script: &str, environment: &crate::Environment, cwd: &Utf8Path) -> Option<String> {
-    superloop_core::required_programs(script).into_iter().find(|program| {
-        let lookup = environment.shell(r#"command -v -- "$1""#).arg(program).current_dir(cwd).output();
-        lookup.is_ok_and(|lookup| lookup.status.code().is_some_and(|code| code != 0))
-    })
-}

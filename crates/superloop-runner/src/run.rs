@@ -10,15 +10,12 @@ use crate::agent::{self, Closure, Failure};
 use crate::bench::Bench;
 use crate::engine::{Engine, Listener};
 use crate::error::{Context, Fault, Result};
-use crate::loops::{self, Naming, Ownership, key_of};
-use crate::process::missing_program;
+use crate::loops::{self, Naming, Ownership, SETTINGS, key_of};
+use crate::preflight::missing_program;
 use crate::repository::Repository;
 use crate::store::{Journal, read_source, remove, write};
 use crate::workspace::copy_globs;
 use crate::{Agent, Attempt, Cancel, Environment, Error, Loop, settings};
-
-/// Where a loop remembers its settings for a resume.
-const SETTINGS: &str = "settings.json";
 
 /// One invocation of a loop. The [crate's front page](crate) has an example.
 #[must_use = "nothing happens until `execute` is called"]
@@ -167,7 +164,8 @@ impl<'a> Run<'a> {
             environment,
             supervisor: ownership.supervisor.clone(),
             key: key_of(journal.state()),
-            workspaces: Utf8PathBuf::from(self.settings.workspaces.unwrap_or_default()).join(key_of(journal.state())),
+            invocation: journal.progress().sequence.to_string(),
+            workspaces: home.workspaces(journal.state())?,
             agent: self.agent,
         };
         let mut engine =

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufReader, Write};
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::Path;
 use std::time::SystemTime;
 
@@ -96,9 +96,20 @@ pub(crate) fn sync_dir(directory: &Utf8Path) -> io::Result<()> {
 pub(crate) fn remove(path: impl AsRef<Path>) -> Result<()> {
     let path = path.as_ref();
     let removed = match path.symlink_metadata() {
-        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path),
+        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path).or_else(|_| {
+            unlock(path);
+            fs::remove_dir_all(path)
+        }),
         Ok(_) => fs::remove_file(path),
         Err(_) => Ok(()),
     };
     removed.cannot("remove", path.display())
+}
+
+/// Gives the owner back the right to read and change all that is under `path`, as far as it can.
+pub(crate) fn unlock(path: &Path) {
+    let Some(metadata) = path.symlink_metadata().ok().filter(|metadata| !metadata.is_symlink()) else { return };
+    let rights = if metadata.is_dir() { 0o700 } else { 0o600 };
+    let _ = fs::set_permissions(path, fs::Permissions::from_mode(metadata.permissions().mode() | rights));
+    path.read_dir().into_iter().flatten().flatten().for_each(|entry| unlock(&entry.path()));
 }

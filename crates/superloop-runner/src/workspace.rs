@@ -3,12 +3,13 @@
 mod carry;
 mod disposable;
 mod reroot;
+mod submodules;
 
 use std::fs;
 use std::path::PathBuf;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use superloop_protocol::{Digest, ObjectId, Origin};
+use superloop_protocol::{Execution, ObjectId, Origin};
 
 pub(crate) use self::carry::copy_globs;
 use self::reroot::Reroot;
@@ -16,7 +17,15 @@ use crate::Environment;
 use crate::error::{Context, Result};
 use crate::git::{Git, join_paths, split_paths};
 use crate::repository::{Files, Repository};
-use crate::store::{remove, write};
+use crate::store::{remove, unlock, write};
+
+pub(crate) const WORK: &str = "work";
+pub(crate) const CHECK: &str = "check";
+
+/// Lists what was copied from the checkout. It is written last, so a workspace without it is half made.
+const CARRIED: &str = "carried";
+/// Lists the files that setup wrote and that no ignore rule covers.
+const PREPARED: &str = "prepared";
 
 pub(crate) struct Workspace<'a> {
     repository: &'a Repository,
@@ -34,8 +43,9 @@ impl<'a> Workspace<'a> {
         origin: &'a Origin,
         environment: &'a Environment,
     ) -> Self {
-        // Some tools name a project after its directory.
-        let top = home.join("files").join(repository.top.file_name().unwrap_or("project"));
+        // Some tools name a project after its directory, which the user may rename meanwhile.
+        let name = fs::read_to_string(home.join("name")).ok().filter(|name| !name.is_empty());
+        let top = home.join("files").join(name.as_deref().or(repository.top.file_name()).unwrap_or("project"));
         Self { repository, origin, environment, home, top }
     }
 
@@ -49,26 +59,53 @@ impl<'a> Workspace<'a> {
         self.home.join(name)
     }
 
-    /// Makes the files equal to `tree`. The first time, it also copies in the ignored files that
-    /// the project needs, and those that match `copy`.
-    pub(crate) fn restore(&self, tree: &ObjectId, copy: &[String]) -> Result<()> {
-        let is_new = !self.exists();
-        if is_new {
+    /// Makes the files equal to `tree`, touching only those that differ.
+    pub(crate) fn restore(&self, tree: &ObjectId) -> Result<()> {
+        if !self.exists() {
             remove(&self.home)?;
             fs::create_dir_all(&self.top).cannot("create", &self.top)?;
+            self.remember("name", self.top.file_name().unwrap_or_default())?;
         }
-        self.files()?.restore(tree)?;
-        self.restore_submodules(&self.repository.git, "".into(), tree)?;
-        if is_new {
-            self.reroot().install(&self.beside("python"))?;
-            self.set_aside(carry::carry(self, &copy_globs(copy)?)?)?;
+        // Python would mistake a same-sized edit within one second for no edit.
+        for source in self.changes(tree, "M")?.iter().filter(|path| path.extension().is_some_and(|end| end == "py")) {
+            remove(self.top.as_std_path().join(source).with_file_name("__pycache__"))?;
         }
+        self.despite_permissions(|| self.files()?.restore(tree))?;
+        self.restore_submodules(tree)?;
         fs::create_dir_all(self.cwd()).cannot("create", self.cwd())
+    }
+
+    /// Copies in the ignored files that the project needs: once for each `invocation`, since the
+    /// user may have mended them in between, and whenever one has gone.
+    pub(crate) fn supply(&self, execution: &Execution, invocation: &str) -> Result<()> {
+        let is_there = |path: &PathBuf| self.top.as_std_path().join(path).symlink_metadata().is_ok();
+        if self.exists() && self.recalls("supplied", invocation) && self.list(CARRIED).iter().all(is_there) {
+            return Ok(());
+        }
+        reroot::install_hook(&self.beside("python"))?;
+        let carried = carry::carry(self, execution)?;
+        self.remember("supplied", invocation)?;
+        write(&self.beside(CARRIED), join_paths(&carried))
+    }
+
+    /// Throws the workspace away if its build output could stand in for a file that `tree` lacks.
+    /// Build tools notice an edit, but seldom a deletion.
+    pub(crate) fn discard_if_stale(&self, tree: &ObjectId) -> Result<()> {
+        let reformats = |changes: Vec<PathBuf>| changes.iter().any(|path| path.ends_with(".gitattributes"));
+        if self.exists() && (!self.changes(tree, "D")?.is_empty() || reformats(self.changes(tree, "AM")?)) {
+            remove(&self.home)?;
+        }
+        Ok(())
     }
 
     /// The tree of the files, or `None` if they are gone.
     pub(crate) fn snapshot(&self) -> Result<Option<ObjectId>> {
-        self.exists().then(|| self.files()?.snapshot()).transpose()
+        let modified = |path: PathBuf| path.symlink_metadata().and_then(|meta| meta.modified()).ok();
+        let prepared_at = modified(self.beside(PREPARED).into());
+        let is_unedited = |path: &PathBuf| modified(self.top.as_std_path().join(path)) <= prepared_at;
+        let aside = || self.list(PREPARED).into_iter().filter(is_unedited).chain(self.list(CARRIED)).collect();
+        let snapshot = || Files { aside: aside(), ..self.files()? }.snapshot();
+        self.exists().then(|| self.despite_permissions(snapshot)).transpose()
     }
 
     /// The checkout's ignored files that are not here.
@@ -86,36 +123,64 @@ impl<'a> Workspace<'a> {
         fs::write(self.beside(key), value).cannot("write", self.beside(key))
     }
 
-    /// Keeps the files that are untracked now out of snapshots, and in place across restores.
-    pub(crate) fn set_untracked_aside(&self) -> Result<()> {
-        self.set_aside(self.files()?.untracked()?)
+    /// Lets `setup` add to the files of `tree`. What it adds stays across restores, and out of
+    /// snapshots until someone edits it.
+    pub(crate) fn prepare<T>(&self, tree: &ObjectId, setup: impl FnOnce() -> Result<T>) -> Result<T> {
+        remove(self.beside(PREPARED))?;
+        self.restore(tree)?;
+        let outcome = setup()?;
+        write(&self.beside(PREPARED), join_paths(&self.files()?.untracked()?))?;
+        self.restore(tree).map(|()| outcome)
     }
 
     /// The user's environment, with what led into their checkout leading here instead.
     pub(crate) fn environment(&self) -> Environment {
-        self.reroot().environment(self.environment, &self.beside("python")).with("PWD", self.cwd())
+        let environment = self.reroot().environment(self.environment, &self.beside("python"));
+        environment
+            .with("SUPERLOOP_CHECKOUT", &self.repository.top)
+            .with("SUPERLOOP_WORKSPACE", &self.top)
+            .with("PWD", self.cwd())
     }
 
     /// A command with any path into the user's checkout leading here instead.
     pub(crate) fn localise(&self, command: &str) -> String {
-        self.reroot().text(command)
+        self.reroot().command(command)
     }
 
-    fn reroot(&self) -> Reroot<'_> {
-        Reroot { from: &self.repository.top, to: &self.top }
+    fn reroot(&self) -> Reroot {
+        let mut reroot = Reroot::default();
+        reroot.add(&self.repository.top, &self.top, self.environment);
+        if let Some(venv) = carry::outside_venv(self).filter(|_| self.beside(carry::VENV).exists()) {
+            reroot.add(venv, &self.beside(carry::VENV), self.environment);
+        }
+        reroot
     }
 
-    /// The list of paths set aside is written last, so a workspace without it is half made.
     fn exists(&self) -> bool {
-        self.beside("aside").exists() && self.top.symlink_metadata().is_ok_and(|meta| meta.is_dir())
+        self.beside(CARRIED).exists() && self.top.symlink_metadata().is_ok_and(|meta| meta.is_dir())
     }
 
+    /// The files that making these equal to `tree` would add (`A`), modify (`M`) or delete (`D`).
+    fn changes(&self, tree: &ObjectId, kinds: &str) -> Result<Vec<PathBuf>> {
+        let filter = format!("--diff-filter={kinds}");
+        self.files()?.git.call(["diff-index", "--cached", "-R", "-z", "--name-only", &filter, tree.as_str()]).paths()
+    }
+
+    /// Tools leave read-only and unreadable files behind, Go's module cache for one.
+    fn despite_permissions<T>(&self, act: impl Fn() -> Result<T>) -> Result<T> {
+        act().or_else(|_| {
+            unlock(self.top.as_ref());
+            act()
+        })
+    }
+
+    fn list(&self, name: &str) -> Vec<PathBuf> {
+        split_paths(&fs::read(self.beside(name)).unwrap_or_default())
+    }
+
+    /// The untracked paths that are no part of the work.
     fn aside(&self) -> Vec<PathBuf> {
-        split_paths(&fs::read(self.beside("aside")).unwrap_or_default())
-    }
-
-    fn set_aside(&self, paths: Vec<PathBuf>) -> Result<()> {
-        write(&self.beside("aside"), join_paths(&[self.aside(), paths].concat()))
+        [self.list(PREPARED), self.list(CARRIED)].concat()
     }
 
     fn files(&self) -> Result<Files> {
@@ -126,22 +191,5 @@ impl<'a> Workspace<'a> {
         // Only the loop's owner gets here, so a lock is one that a crash left.
         remove(self.beside(&format!("{index}.lock")))?;
         Ok(Files { git: git.on(top, self.beside(index)), aside, absorbs_repositories: true })
-    }
-
-    /// Fills each submodule with the commit that the tree names, if the user's checkout has it.
-    fn restore_submodules(&self, git: &Git, prefix: &Utf8Path, tree: &ObjectId) -> Result<()> {
-        for entry in git.call(["ls-tree", "-r", "-d", "-z", "--full-tree", tree.as_str()]).paths()? {
-            let link = entry.to_str().and_then(|entry| entry.strip_prefix("160000 commit ")?.split_once('\t'));
-            let Some((commit, path)) = link else { continue };
-            let (commit, path) = (ObjectId::new(commit), prefix.join(path));
-            let original = self.repository.top.join(&path);
-            let git = Git::at(&original, self.environment).with("GIT_DIR", original.join(".git"));
-            if original.is_dir() && git.call(["cat-file", "-e", commit.as_str()]).answer()?.is_some() {
-                let index = format!("index-{:.12}", Digest::of_bytes(path.as_str().as_bytes()));
-                self.files_at(&git, &self.top.join(&path), &index, Vec::new())?.restore(&commit)?;
-                self.restore_submodules(&git, &path, &commit)?;
-            }
-        }
-        Ok(())
     }
 }

@@ -53,9 +53,11 @@ fn snapshot(number: u64) -> Snapshot {
     Snapshot { commit: id.clone(), tree: id }
 }
 
+type FragileJournal = Journal<Fragile, fn() -> Timestamp>;
+
 struct Engine {
     store: Fragile,
-    journal: Journal<Fragile, fn() -> Timestamp>,
+    journal: FragileJournal,
     /// Workers that really ran.
     paid: u64,
 }
@@ -67,7 +69,7 @@ impl Engine {
         Self { store, journal, paid: 0 }
     }
 
-    fn reopened(&self) -> Result<Journal<Fragile, fn() -> Timestamp>, JournalError> {
+    fn reopened(&self) -> Result<FragileJournal, JournalError> {
         Journal::open(self.store.clone(), epoch as _)
     }
 

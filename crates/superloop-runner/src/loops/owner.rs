@@ -32,6 +32,11 @@ impl Ownership {
         Ok(Some(Self { _lock: owner, supervisor: Supervisor { lock: Arc::new(processes) } }))
     }
 
+    /// Like `take`, without waiting for an owner to die.
+    pub(crate) fn take_if_free(dir: &Utf8Path) -> Result<Option<Self>> {
+        if Self::is_taken(dir) { Ok(None) } else { Self::take(dir) }
+    }
+
     pub(crate) fn is_taken(dir: &Utf8Path) -> bool {
         File::open(dir.join(OWNER)).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }

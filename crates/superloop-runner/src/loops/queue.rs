@@ -33,9 +33,7 @@ impl Loop {
         let sent = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
         let path = self.dir.join(QUEUE).join(format!("{sent:020}-{}.json", uuid::Uuid::new_v4().simple()));
         write(&path, serde_json::to_vec(request).cannot("write", &path)?)?;
-        if !Ownership::is_taken(&self.dir)
-            && let Some(_ownership) = Ownership::take(&self.dir)?
-        {
+        if let Some(_ownership) = Ownership::take_if_free(&self.dir)? {
             let mut journal = self.journal()?;
             self.drain(|command| Ok(journal.submit(command).map(drop)?))?;
         }

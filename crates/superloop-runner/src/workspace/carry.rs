@@ -5,13 +5,17 @@ use std::io;
 use std::os::unix::fs::symlink;
 use std::path::{Component, Path, PathBuf};
 
+use camino::Utf8Path;
 use globset::{Glob, GlobSet};
+use superloop_protocol::Execution;
 use walkdir::{DirEntry, WalkDir};
 
 use super::Workspace;
 use super::reroot::Reroot;
 use crate::error::{Context, Fault, Result};
 
+/// Where an outside virtual environment is copied to, beside the files.
+pub(super) const VENV: &str = "venv";
 /// Larger files are not searched for the checkout's path.
 const LARGEST_REWRITTEN: u64 = 1024 * 1024;
 
@@ -21,18 +25,37 @@ pub(crate) fn copy_globs(patterns: &[String]) -> Result<GlobSet> {
     set.map_err(|error| Fault::Usage(format!("`copy` takes globs such as data/*.db: {error}")).into())
 }
 
-/// Returns what it copied, relative to the top.
-pub(super) fn carry(workspace: &Workspace<'_>, globs: &GlobSet) -> Result<Vec<PathBuf>> {
-    let reroot = workspace.reroot();
-    let paths = wanted(workspace, globs)?;
-    for path in &paths {
-        let root = reroot.from.as_std_path().join(path);
-        for entry in WalkDir::new(&root).follow_root_links(false) {
+/// Copies what is missing here or newer there. Returns its paths, relative to the top.
+pub(super) fn carry(workspace: &Workspace<'_>, execution: &Execution) -> Result<Vec<PathBuf>> {
+    // Setup would install into the user's own environment, and an editable install tests their code.
+    let venv = outside_venv(workspace).filter(|venv| !execution.setup.is_empty() || names_checkout(venv, workspace));
+    if venv.is_some() {
+        fs::create_dir_all(workspace.beside(VENV)).cannot("create", workspace.beside(VENV))?;
+    }
+    let (reroot, paths) = (workspace.reroot(), wanted(workspace, &copy_globs(&execution.copy)?)?);
+    let roots = paths.iter().map(|path| workspace.repository.top.as_std_path().join(path));
+    for root in roots.chain(venv.map(PathBuf::from)) {
+        for entry in WalkDir::new(&root).follow_root_links(venv.is_some_and(|venv| venv == root)) {
             let entry = entry.cannot("copy", root.display())?;
             copy(&entry, &reroot).cannot("copy", entry.path().display())?;
         }
     }
     Ok(paths)
+}
+
+/// The active virtual environment, unless it lies in the checkout.
+pub(super) fn outside_venv<'a>(workspace: &Workspace<'a>) -> Option<&'a Utf8Path> {
+    let venv = Utf8Path::new(workspace.environment.get("VIRTUAL_ENV")?);
+    let real = venv.canonicalize_utf8().ok().filter(|real| real.join("pyvenv.cfg").exists())?;
+    let top = &workspace.repository.top;
+    (!real.starts_with(top) && !top.starts_with(real)).then_some(venv)
+}
+
+fn names_checkout(venv: &Utf8Path, workspace: &Workspace<'_>) -> bool {
+    let installs = WalkDir::new(venv.join("lib")).max_depth(3).into_iter().flatten();
+    let mut texts =
+        installs.filter(|entry| may_name_checkout(entry.path())).flat_map(|entry| fs::read_to_string(entry.path()));
+    texts.any(|text| text.contains(workspace.repository.top.as_str()))
 }
 
 /// The files and whole directories of the checkout that the starting tree lacks.
@@ -86,11 +109,12 @@ fn may_name_checkout(path: &Path) -> bool {
         || (name.contains("editable") && name.ends_with(".py"))
 }
 
-fn copy(entry: &DirEntry, reroot: &Reroot<'_>) -> io::Result<()> {
+fn copy(entry: &DirEntry, reroot: &Reroot) -> io::Result<()> {
     let (from, metadata) = (entry.path(), entry.metadata()?);
     let to = reroot.path(from);
-    // What the tree has there wins, and compiled Python remembers the path of its source.
-    if to.symlink_metadata().is_ok() || from.components().any(|name| name.as_os_str() == "__pycache__") {
+    let is_current = |copy: fs::Metadata| !copy.is_file() || copy.modified().ok() >= metadata.modified().ok();
+    // Compiled Python remembers the path of its source.
+    if to.symlink_metadata().is_ok_and(is_current) || from.components().any(|name| name.as_os_str() == "__pycache__") {
         return Ok(());
     }
     if metadata.is_dir() {
@@ -105,14 +129,25 @@ fn copy(entry: &DirEntry, reroot: &Reroot<'_>) -> io::Result<()> {
     if !metadata.is_file() {
         return Ok(());
     }
+    let _outdated = fs::remove_file(&to);
     let text = (may_name_checkout(from) && metadata.len() <= LARGEST_REWRITTEN).then(|| fs::read_to_string(from));
     match text {
-        Some(Ok(text)) => {
-            fs::write(&to, reroot.text(&text)).and_then(|()| fs::set_permissions(&to, metadata.permissions()))?
-        }
+        Some(Ok(text)) => fs::write(&to, startable(reroot.text(&text)))
+            .and_then(|()| fs::set_permissions(&to, metadata.permissions()))?,
         _ => drop(fs::copy(from, &to)?),
     }
     File::open(to)?.set_modified(metadata.modified()?)
+}
+
+/// The kernel cannot start a script whose interpreter has a space in its path, but a shell can, by
+/// lines that Python takes for a string.
+fn startable(script: String) -> String {
+    match script.strip_prefix("#!").and_then(|rest| rest.split_once('\n')) {
+        Some((python, rest)) if python.rsplit_once("/bin/python").is_some_and(|(venv, _)| venv.contains(' ')) => {
+            format!("#!/bin/sh\n'''exec' \"{python}\" \"$0\" \"$@\"\n' '''\n{rest}")
+        }
+        _ => script,
+    }
 }
 
 /// Where a link points, as an absolute path without `..`.

@@ -22,6 +22,12 @@ impl Workspace<'_> {
         git.call(["init", "--quiet", "--template=", "--initial-branch=main", format]).run()?;
         git.call(["config", "user.name", "SuperLoop"]).run()?;
         git.call(["config", "user.email", "superloop@localhost"]).run()?;
+        // Without these, files that were filtered on checkout would all look modified.
+        let filters = ["config", "--local", "-z", "--get-regexp", r"^(filter\.|core\.(autocrlf|eol)$)"];
+        let filters = self.repository.git.call(filters).answer()?.unwrap_or_default();
+        for (key, value) in filters.split('\0').filter_map(|setting| setting.split_once('\n')) {
+            git.call(["config", "--", key, value]).run()?;
+        }
 
         let pack = dir.join("objects/pack/pack-start.pack");
         let wanted = format!("--shallow {commit}\n{commit}\n");

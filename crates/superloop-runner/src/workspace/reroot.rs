@@ -8,33 +8,50 @@ use camino::Utf8Path;
 use crate::Environment;
 use crate::error::Result;
 
-pub(super) struct Reroot<'a> {
-    pub(super) from: &'a Utf8Path,
-    pub(super) to: &'a Utf8Path,
-}
+/// Each spelling of an original directory, with that of its copy.
+#[derive(Default)]
+pub(super) struct Reroot(Vec<(String, String)>);
 
-impl Reroot<'_> {
-    pub(super) fn path(&self, path: &Path) -> PathBuf {
-        path.strip_prefix(self.from).map_or_else(|_| path.to_owned(), |inside| self.to.as_std_path().join(inside))
-    }
-
-    /// Replaces the checkout's path wherever it is not a piece of some other path.
-    pub(super) fn text(&self, text: &str) -> String {
-        let is_name = |c: char| c.is_alphanumeric() || "._-".contains(c);
-        let (mut rerooted, mut copied) = (String::new(), 0);
-        for (start, found) in text.match_indices(self.from.as_str()) {
-            let end = start + found.len();
-            if !text[..start].ends_with(is_name) && !text[end..].starts_with(is_name) {
-                rerooted.extend([&text[copied..start], self.to.as_str()]);
-                copied = end;
+impl Reroot {
+    pub(super) fn add(&mut self, from: &Utf8Path, to: &Utf8Path, environment: &Environment) {
+        let ancestors = environment.get("PWD").into_iter().flat_map(|pwd| Utf8Path::new(pwd).ancestors());
+        let through_links =
+            ancestors.filter(|path| *path != from && path.canonicalize_utf8().is_ok_and(|real| real == from));
+        let in_home = |path: &Utf8Path| Some(path.strip_prefix(environment.get("HOME")?).ok()?.to_owned());
+        for from in through_links.chain([from]) {
+            self.0.push((from.to_string(), to.to_string()));
+            let Some(from) = in_home(from).filter(|rest| rest != "") else { continue };
+            for home in ["~", "$HOME", "${HOME}"] {
+                self.0
+                    .push((format!("{home}/{from}"), in_home(to).map_or(to.to_string(), |to| format!("{home}/{to}"))));
             }
         }
-        rerooted + &text[copied..]
     }
 
-    /// Writes the hook that reroots editable installs in a Python outside the checkout.
-    pub(super) fn install(&self, hook_dir: &Utf8Path) -> Result<()> {
-        crate::store::write(&hook_dir.join("sitecustomize.py"), include_str!("sitecustomize.py"))
+    pub(super) fn path(&self, path: &Path) -> PathBuf {
+        let moved = self.0.iter().find_map(|(from, to)| Some(Path::new(to).join(path.strip_prefix(from).ok()?)));
+        moved.unwrap_or_else(|| path.to_owned())
+    }
+
+    /// Replaces an original's path wherever it is not a piece of some other path.
+    pub(super) fn text(&self, text: &str) -> String {
+        let is_name = |c: char| c.is_alphanumeric() || "._-".contains(c);
+        self.0.iter().fold(text.to_owned(), |text, (from, to)| {
+            let (mut rerooted, mut copied) = (String::new(), 0);
+            for (start, found) in text.match_indices(from) {
+                let end = start + found.len();
+                if !text[..start].ends_with(is_name) && !text[end..].starts_with(is_name) {
+                    rerooted.extend([&text[copied..start], to]);
+                    copied = end;
+                }
+            }
+            rerooted + &text[copied..]
+        })
+    }
+
+    /// A command that sets its own `PYTHONPATH` keeps the hook.
+    pub(super) fn command(&self, command: &str) -> String {
+        self.text(command).replace("PYTHONPATH=", "PYTHONPATH=${SUPERLOOP_PYTHON_HOOK}:")
     }
 
     pub(super) fn environment(&self, original: &Environment, hook_dir: &Utf8Path) -> Environment {
@@ -52,13 +69,15 @@ impl Reroot<'_> {
         let python_path = python_path.join(":");
         environment
             .with("PYTHONPATH", python_path)
-            .with("SUPERLOOP_CHECKOUT", self.from)
-            .with("SUPERLOOP_WORKSPACE", self.to)
-            // Python would mistake a same-sized edit within one second for no edit.
-            .with("PYTHONDONTWRITEBYTECODE", "1")
+            .with("SUPERLOOP_PYTHON_HOOK", hook_dir)
             // A build directory shared with the worker would let it supply the check's binaries.
             .without("CARGO_TARGET_DIR")
             .without("CARGO_BUILD_TARGET_DIR")
             .without("OLDPWD")
     }
+}
+
+/// Writes the hook that reroots editable installs in a Python that was not copied.
+pub(super) fn install_hook(hook_dir: &Utf8Path) -> Result<()> {
+    crate::store::write(&hook_dir.join("sitecustomize.py"), include_str!("sitecustomize.py"))
 }
