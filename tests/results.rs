@@ -11,7 +11,7 @@ fn the_work_and_its_output_can_be_read_from_anywhere_in_the_project() {
         .exits(0)
         .says("main  passed  1 attempt")
         .says("0001-main/check-1.log");
-    env.loopctl(&["status"]).exits(0).says("job  proven  1 attempt");
+    env.loopctl(&["status"]).exits(0).says("job\tproven\t1 attempt");
     insta::assert_snapshot!(env.loopctl(&["logs"]).exits(0).stdout, @r"
     == 0000-baseline: `echo looking; grep -qx 42 answer` exited with 1
     looking

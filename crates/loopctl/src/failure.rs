@@ -9,7 +9,7 @@ use crate::render::{BAD, DIM};
 #[derive(serde::Serialize)]
 pub(crate) struct Failure {
     code: &'static str,
-    message: String,
+    pub(crate) message: String,
     hint: Option<String>,
 }
 
@@ -50,5 +50,17 @@ impl From<superloop_runner::Error> for Failure {
 impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
         Self::io("print", &error)
+    }
+}
+
+impl From<superloop_protocol::Invalid> for Failure {
+    fn from(invalid: superloop_protocol::Invalid) -> Self {
+        superloop_runner::Error::from(invalid).into()
+    }
+}
+
+impl From<superloop_core::Refusal> for Failure {
+    fn from(refusal: superloop_core::Refusal) -> Self {
+        superloop_runner::Error::from(refusal).into()
     }
 }

@@ -1,40 +1,42 @@
 //! The `loopctl` program: parses flags, calls the runner, renders what comes back.
 
+mod adapters;
 mod args;
-mod commands;
+mod documents;
 mod failure;
+mod listing;
+mod operations;
 mod progress;
 mod render;
+mod results;
 mod run;
+mod skill;
+mod startup;
 
-use std::io::Write;
 use std::process::ExitCode;
 
-use clap::Parser;
+use camino::Utf8Path;
 use superloop_runner::Environment;
 
 use crate::args::{Cli, Command};
+use crate::failure::Failure;
 
 fn main() -> ExitCode {
-    let cli = match Cli::try_parse() {
+    let Cli { command, cwd } = match startup::parse() {
         Ok(cli) => cli,
-        Err(error) => return explain_usage(&error),
+        Err(code) => return code,
     };
-    let environment = Environment::from_iter(std::env::vars_os());
-    let wants_json = cli.command.wants_json();
-    let result = match cli.command {
-        Command::Run(args) => run::run(*args, &cli.cwd, &environment),
-        Command::Other(command) => commands::dispatch(command, &cli.cwd, &environment).map(|()| ExitCode::SUCCESS),
+    let (environment, wants_json) = (Environment::from_iter(std::env::vars_os()), command.wants_json());
+    let result = match command {
+        Command::Run(args) => run::run(*args, &cwd, &environment),
+        Command::Result(command) => results::dispatch(command, &cwd, &environment).map(|()| ExitCode::SUCCESS),
+        Command::Operation(operation) => enter(&cwd).and_then(|()| operations::dispatch(operation, &environment)),
+        Command::Document(command) => enter(&cwd).and_then(|()| documents::dispatch(command, &environment)),
     };
     result.unwrap_or_else(|failure| failure.report(wants_json))
 }
 
-/// Clap would exit with 2, which here means "not proven".
-fn explain_usage(error: &clap::Error) -> ExitCode {
-    if error.kind() == clap::error::ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
-        let _ = write!(anstream::stdout(), "{}", error.render().ansi());
-        return ExitCode::SUCCESS;
-    }
-    let _ = error.print();
-    if error.use_stderr() { ExitCode::FAILURE } else { ExitCode::SUCCESS }
+/// The protocol's commands take every path from the project folder.
+fn enter(cwd: &Utf8Path) -> Result<(), Failure> {
+    std::env::set_current_dir(cwd).map_err(|error| Failure::io(&format!("enter {cwd}"), &error))
 }

@@ -2,9 +2,9 @@
 
 use anstyle::{AnsiColor, Style};
 use camino::Utf8Path;
-use superloop_core::{headline, printable};
+use superloop_core::headline;
 use superloop_protocol::StopCause;
-use superloop_runner::{Error, Outcome, Report};
+use superloop_runner::{Outcome, Report};
 
 pub(crate) const BOLD: Style = Style::new().bold();
 pub(crate) const DIM: Style = Style::new().dimmed();
@@ -13,7 +13,7 @@ pub(crate) const BAD: Style = AnsiColor::Red.on_default().bold();
 pub(crate) const WAITING: Style = AnsiColor::Yellow.on_default().bold();
 
 pub(crate) fn json(value: &impl serde::Serialize) -> String {
-    serde_json::to_string_pretty(value).expect("reports have only text keys") + "\n"
+    format!("{:#}\n", superloop_protocol::to_value(value))
 }
 
 pub(crate) fn mark(passed: bool) -> String {
@@ -100,17 +100,6 @@ pub(crate) fn details(report: &Report, directory: &Utf8Path, cwd: &Utf8Path) -> 
     format!("{}\n\n{}", lines.join("\n"), summary(report, cwd))
 }
 
-pub(crate) fn status(loops: Vec<(&str, Result<Report, Error>)>) -> String {
-    if loops.is_empty() {
-        return "There are no loops here. Start one with: loopctl run GOAL --verify CMD\n".into();
-    }
-    let row = |(name, report): (&str, Result<Report, Error>)| match report {
-        Ok(report) => [name.into(), report.outcome.to_string(), effort(&report), headline(&report.goal, 60)],
-        Err(error) => [printable(name), "error".into(), String::new(), headline(&error.to_string(), 200)],
-    };
-    columns(loops.into_iter().map(row).collect()).iter().map(|line| format!("{}\n", line.trim_start())).collect()
-}
-
 pub(crate) fn applied(paths: &[String]) -> String {
     if paths.is_empty() {
         return "There is nothing to apply: the working tree has all of the work.\n".into();
@@ -119,7 +108,7 @@ pub(crate) fn applied(paths: &[String]) -> String {
     format!("Applied to the working tree:\n{listing}")
 }
 
-fn effort(report: &Report) -> String {
+pub(crate) fn effort(report: &Report) -> String {
     let cost = report.cost_usd.map_or_else(|| "cost unknown".into(), |usd| format!("${usd:.2}"));
     format!("{}, {}, {cost}", attempts(report.iterations), duration(report.elapsed_ms))
 }

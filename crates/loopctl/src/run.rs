@@ -2,26 +2,23 @@
 
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use camino::Utf8Path;
-use signal_hook::consts::{SIGINT, SIGTERM};
-use superloop_runner::{Cancel, Environment, Outcome, Run, Settings};
+use superloop_runner::{Environment, Outcome, Run, Settings};
 
 use crate::args::RunArgs;
 use crate::failure::Failure;
 use crate::progress::Display;
 use crate::render;
-
-const INTERRUPTED: u8 = 130;
+use crate::startup::{INTERRUPTED, cancel_on_signals};
 
 pub(crate) fn run(args: RunArgs, cwd: &Utf8Path, environment: &Environment) -> Result<ExitCode, Failure> {
     if let Some(path) = args.report.as_ref().filter(|path| path.is_dir() || !path.with_file_name(".").is_dir()) {
         return Err(Failure::invalid(format!("--report {path}: give a file in a directory that exists")));
     }
-    let run = configure(start(&args)?, &args).cancel_on(cancel_on_signals()?);
+    let run = configure(start(&args)?, &args)
+        .cancel_on(cancel_on_signals().map_err(|error| Failure::io("handle signals", &error))?);
     let mut display = Display::new();
     let result = run.on_event(|event, state| display.show(event, state)).execute(cwd, environment);
     drop(display);
@@ -78,15 +75,4 @@ fn configure<'a>(mut run: Run<'a>, args: &RunArgs) -> Run<'a> {
     let mut settings = Settings::default();
     (settings.agent, settings.agent_cmd, settings.model) = (args.agent, args.agent_cmd.clone(), args.model.clone());
     run.settings(settings)
-}
-
-/// The first signal saves the work and stops; a second ends the engine at once, which is safe too.
-fn cancel_on_signals() -> Result<Cancel, Failure> {
-    let flag = Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, SIGTERM] {
-        signal_hook::flag::register_conditional_shutdown(signal, INTERRUPTED.into(), flag.clone())
-            .and_then(|_| signal_hook::flag::register(signal, flag.clone()))
-            .map_err(|error| Failure::io("handle signals", &error))?;
-    }
-    Ok(flag.into())
 }

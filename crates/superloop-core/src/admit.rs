@@ -1,13 +1,21 @@
 //! Decides whether a command may become an event.
 
 mod evaluation;
-mod run_log;
+pub(crate) mod experiment;
+pub(crate) mod operator;
+pub(crate) mod run_log;
+pub(crate) mod strategy;
 
 use superloop_protocol::*;
 
-use crate::plan::{Step, Task, goal_attempts_left, plan};
-use crate::text::{same_role, trim};
+pub use self::operator::Attribution;
+use crate::plan::{Step, Task, plan};
+use crate::refusal::{Refusal, ensure, refusal};
+use crate::text::trim;
 use crate::{Contract, Evidence};
+
+/// How far two clocks may disagree, in milliseconds.
+pub(crate) const SKEW: i64 = 5 * 60 * 1000;
 
 /// Something that an engine or an operator wants to put on record.
 #[derive(Clone, Debug)]
@@ -21,21 +29,43 @@ pub enum Command {
     /// Open the run that the plan calls for.
     Start(Subject),
     Observe(RunId, Observation),
-    /// File a finished run, whose log is kept at `artifact`.
-    Record {
-        log: Box<Document<RunLog>>,
-        artifact: String,
-    },
+    /// File a finished run.
+    Record(Filed<RunLog>, Recorder),
     Pause {
         reason: String,
     },
     Resume,
     /// Reopen a Part that waits for a human. `id` names this resolution.
     ReopenPart {
-        part: Id,
+        part: String,
         id: String,
-        actor: String,
-        reason: String,
+        by: Attribution,
+    },
+    /// Answer a Goal evaluation that asked for a human. `id` names this resolution.
+    ResolveGoal {
+        id: String,
+        by: Attribution,
+    },
+    /// Give a stuck item of a continuous loop its attempts back.
+    ReopenItem {
+        item: String,
+        by: Attribution,
+    },
+    /// File a new experiment or, with an approval, promote the pending one.
+    Evolve {
+        experiment: Filed<Experiment>,
+        approval: Option<Filed<Approval>>,
+    },
+    /// Turn the pending experiment down. The decision is to be kept at `artifact`.
+    RejectExperiment {
+        experiment: Box<Document<Experiment>>,
+        artifact: String,
+        by: Attribution,
+    },
+    /// Make a copy of an earlier strategy the active one.
+    RollBack {
+        to: u64,
+        by: Attribution,
     },
     Guide {
         text: String,
@@ -46,52 +76,24 @@ pub enum Command {
     Stop(Stop),
 }
 
-/// Why a command was not admitted. A refusal changes nothing.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{message}")]
-pub struct Refusal {
-    pub(crate) ground: Ground,
-    pub(crate) message: String,
+/// A document, and where in the loop directory it is to be kept.
+#[derive(Clone, Debug)]
+pub struct Filed<T> {
+    pub document: Box<Document<T>>,
+    pub artifact: String,
 }
 
+/// Who hands in a run log.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Ground {
-    /// The command contradicts itself or the protocol.
-    Malformed,
-    /// It does not suit where the loop stands.
-    OutOfTurn,
-    Budget,
-    Evidence,
+#[non_exhaustive]
+pub enum Recorder {
+    Caller,
+    /// Whoever ran it. Only they may report a dry run or an overrun, and no pause keeps them from
+    /// charging what was spent.
+    Runner,
+    /// A transaction that a crash interrupted.
+    Recovery,
 }
-
-impl Refusal {
-    /// One of `malformed`, `out-of-turn`, `budget` and `evidence`. The message is free to change.
-    pub fn code(&self) -> &'static str {
-        match self.ground {
-            Ground::Malformed => "malformed",
-            Ground::OutOfTurn => "out-of-turn",
-            Ground::Budget => "budget",
-            Ground::Evidence => "evidence",
-        }
-    }
-}
-
-macro_rules! refusal {
-    ($ground:ident, $($message:tt)+) => {
-        $crate::admit::Refusal { ground: $crate::admit::Ground::$ground, message: format!($($message)+) }
-    };
-}
-
-macro_rules! ensure {
-    ($holds:expr, $($refusal:tt)+) => {
-        let holds: bool = $holds;
-        if !holds {
-            return Err($crate::admit::refusal!($($refusal)+));
-        }
-    };
-}
-
-pub(crate) use {ensure, refusal};
 
 /// The event that `command` amounts to, if the contract, the state and the evidence allow it.
 pub fn admit(
@@ -103,12 +105,25 @@ pub fn admit(
 ) -> Result<Event, Refusal> {
     let step = || plan(contract, state, now).step;
     let kind = match command {
-        Command::Record { log, artifact } => {
-            EventKind::RunRecorded(Box::new(run_log::admit(contract, state, *log, artifact, evidence, now)?))
+        Command::Record(log, by) => {
+            EventKind::RunRecorded(Box::new(run_log::admit(contract, state, log, by, evidence, now)?))
         }
         Command::Pause { reason } => EventKind::Paused { reason },
-        Command::Resume => resume(contract, state)?,
-        Command::ReopenPart { part, id, actor, reason } => reopen(contract, state, &part, id, &actor, &reason, now)?,
+        Command::Resume => operator::may_resume(contract, state).map(|()| EventKind::Resumed)?,
+        Command::ReopenPart { part, id, by } => {
+            EventKind::PartReopened(operator::reopen_part(contract, state, &part, id, &by, now)?)
+        }
+        Command::ResolveGoal { id, by } => {
+            EventKind::GoalResolved(operator::resolve_goal(contract, state, id, &by, now)?)
+        }
+        Command::ReopenItem { item, by } => operator::reopen_item(contract, state, item, &by)?,
+        Command::Evolve { experiment, approval } => {
+            strategy::judge(contract, state, experiment, approval, evidence, now)?
+        }
+        Command::RejectExperiment { experiment, artifact, by } => {
+            strategy::abandon(contract, state, &experiment, artifact, &by, now)?
+        }
+        Command::RollBack { to, by } => strategy::roll_back(contract, state, to, &by, evidence, now)?,
         _ if state.execution.is_none() => return Err(refusal!(OutOfTurn, "only a managed loop takes this command")),
         Command::Invoke { worker } => EventKind::Invoked { worker },
         Command::Grant(grant) => grant_of(grant)?,
@@ -172,52 +187,4 @@ fn observe(contract: &Contract, state: &State, id: RunId, observation: Observati
     };
     ensure!(expected, OutOfTurn, "the run {id} is not waiting for this observation");
     Ok(EventKind::Observed { run: id, observation })
-}
-
-fn resume(contract: &Contract, state: &State) -> Result<EventKind, Refusal> {
-    let spent = state.execution.is_none() && !state.is_completed() && goal_attempts_left(contract, state) == 0;
-    ensure!(!spent, Budget, "the Goal Gate's attempts are spent, so the loop stays paused");
-    let last = state.lifecycle.as_ref().and_then(|life| life.last_goal_evaluation.as_ref());
-    let unresolved = last.is_some_and(|last| {
-        matches!(last.verdict, Verdict::Blocked | Verdict::NeedsHuman)
-            && state.goal_resolutions.iter().flatten().all(|resolution| resolution.evidence_run_id != last.run_id)
-    });
-    ensure!(!unresolved, OutOfTurn, "the last Goal evaluation waits for a human; resolve it first");
-    Ok(EventKind::Resumed)
-}
-
-fn reopen(
-    contract: &Contract,
-    state: &State,
-    part: &Id,
-    id: String,
-    actor: &str,
-    reason: &str,
-    now: &Timestamp,
-) -> Result<EventKind, Refusal> {
-    let (actor, reason) = (trim(actor), trim(reason));
-    let roles = [&contract.handoff.worker, &contract.verification.evaluator, contract.goal_evaluator()];
-    let independent = !actor.is_empty() && !roles.iter().any(|role| same_role(role, actor));
-    ensure!(independent, Malformed, "the actor must be named, and be neither worker nor evaluator");
-    ensure!(reason.chars().count() >= 3, Malformed, "the reason must have at least 3 characters");
-    let resolutions = state.part_resolutions.as_ref().map_or(0, Vec::len);
-    ensure!(resolutions < 1000, Budget, "this loop has used its 1000 reopenings");
-
-    let item = state.item(part.as_str()).ok_or_else(|| refusal!(Malformed, "no Part is called `{part}`"))?;
-    let (from_status, last) = match (item.status, item.last_result.clone().flatten()) {
-        (ItemStatus::Blocked, Some(last)) => (Waiting::Blocked, last),
-        (ItemStatus::NeedsHuman, Some(last)) => (Waiting::NeedsHuman, last),
-        (status, _) => return Err(refusal!(OutOfTurn, "Part `{part}` is {status}, and waits for no human")),
-    };
-    Ok(EventKind::PartReopened(PartResolution {
-        id,
-        part_id: part.to_string(),
-        from_status,
-        actor: actor.to_owned(),
-        reason: reason.to_owned(),
-        evidence_run_id: last.run_id,
-        evidence_run_artifact: last.run_artifact,
-        evidence_run_sha256: last.run_sha256,
-        resolved_at: now.clone(),
-    }))
 }

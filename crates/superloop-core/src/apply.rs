@@ -1,11 +1,16 @@
 //! Folds events into state. Recording, loading and recovery all come through here.
 
+mod evolution;
 mod progress;
 
 use superloop_protocol::*;
 
 use crate::Contract;
-use crate::plan::{goal_attempts_left, spend_on};
+use crate::evolution::initial_strategy;
+use crate::plan::{goal_attempts_spent, spend_on};
+
+/// A continuous loop forgets older runs; their files stay.
+const LONGEST_LEDGER: usize = 1000;
 
 /// The state of a loop to which nothing has happened. `generation` is a fresh UUID.
 pub fn initial_state(contract: &Contract, generation: &str) -> State {
@@ -27,15 +32,15 @@ pub fn initial_state(contract: &Contract, generation: &str) -> State {
         last_run_at: None,
         paused: Some(false),
         pause_reason: Some(None),
-        lifecycle: Some(Lifecycle {
+        lifecycle: contract.is_finite().then_some(Lifecycle {
             status: LifecycleStatus::Active,
             completed_at: None,
             goal_evaluation_attempts: 0,
             last_goal_evaluation: None,
         }),
         items: contract.parts().iter().map(item).collect(),
-        part_resolutions: Some(Vec::new()),
-        goal_resolutions: Some(Vec::new()),
+        part_resolutions: contract.is_finite().then(Vec::new),
+        goal_resolutions: contract.is_finite().then(Vec::new),
         recorded_runs: Some(Vec::new()),
         budgets: DailySpend {
             date: Some(None),
@@ -43,6 +48,7 @@ pub fn initial_state(contract: &Contract, generation: &str) -> State {
             runtime_minutes_today: 0.0,
             estimated_usd_today: Some(0.0),
         },
+        evolution: initial_strategy(contract).as_ref().map(evolution::begin),
         execution: None,
     }
 }
@@ -63,7 +69,19 @@ pub(crate) fn fold(contract: &Contract, state: &mut State, event: &Event) {
             state.items.iter_mut().filter(|item| item.id == resolution.part_id).for_each(reopen);
             state.part_resolutions.get_or_insert_default().push(resolution.clone());
         }
+        EventKind::GoalResolved(resolution) => {
+            state.goal_resolutions.get_or_insert_default().push(resolution.clone());
+            set_pause(state, None);
+        }
+        EventKind::ItemReopened { item: id } => {
+            for item in state.items.iter_mut().filter(|item| item.id == *id) {
+                (item.status, item.retries) = (ItemStatus::Open, 0);
+            }
+        }
         _ => {}
+    }
+    if let (Some(rules), Some(ledger)) = (contract.evolving(), &mut state.evolution) {
+        evolution::fold(rules, ledger, &event.kind);
     }
     if let Some(progress) = &mut state.execution {
         progress::fold(contract, progress, event);
@@ -71,7 +89,11 @@ pub(crate) fn fold(contract: &Contract, state: &mut State, event: &Event) {
 }
 
 fn record(contract: &Contract, state: &mut State, Recorded { log, entry, goal }: &Recorded) {
-    state.recorded_runs.get_or_insert_default().push(entry.clone());
+    let ledger = state.recorded_runs.get_or_insert_default();
+    ledger.push(entry.clone());
+    if !contract.is_finite() {
+        keep_newest(ledger, LONGEST_LEDGER);
+    }
     if log.status == RunStatus::DryRun {
         return;
     }
@@ -85,22 +107,55 @@ fn record(contract: &Contract, state: &mut State, Recorded { log, entry, goal }:
     state.last_run_at = Some(entry.finished_at.clone());
     state.paused.get_or_insert(false);
     state.pause_reason.get_or_insert(None);
+    state.evolution.take_if(|_| contract.evolving().is_none());
 
     for result in &log.results {
-        state.items.iter_mut().filter(|item| item.id == result.item_id).for_each(|item| settle(item, result, entry));
+        let run = contract.is_finite().then_some(entry);
+        state.items.iter_mut().filter(|item| item.id == result.item_id).for_each(|item| settle(item, result, run));
     }
+    discover(state, log);
     if let (Some(result), Some(findings)) = (&log.goal_evaluation, goal) {
         settle_goal(contract, state, result, findings, entry);
     }
 }
 
-fn settle(item: &mut Item, result: &ItemResult, run: &LedgerEntry) {
+/// Adds the new items: first those with a result, then the others.
+fn discover(state: &mut State, log: &RunLog) {
+    let judged = log.results.iter().filter_map(|result| {
+        let found = log.discovered.iter().find(|found| found.id == result.item_id)?;
+        Some((found, result.verdict.into(), &result.summary))
+    });
+    for (found, status, summary) in
+        judged.chain(log.discovered.iter().map(|found| (found, ItemStatus::Open, &found.summary)))
+    {
+        if state.item(&found.id).is_none() {
+            let (id, source, summary) = (found.id.clone(), Some(found.source.clone()), Some(summary.clone()));
+            state.items.push(Item {
+                id,
+                status,
+                retries: 0,
+                source,
+                summary,
+                links: None,
+                artifacts: None,
+                last_result: None,
+            });
+        }
+    }
+}
+
+/// Only a Part remembers the `run` that judged it.
+fn settle(item: &mut Item, result: &ItemResult, run: Option<&LedgerEntry>) {
     if (item.status, result.verdict) == (ItemStatus::Failed, Verdict::Fail) {
         item.retries += 1;
     }
     item.status = result.verdict.into();
     item.summary = Some(result.summary.clone());
-    item.artifacts = Some(result.artifacts.clone().filter(|_| result.verdict == Verdict::Pass).unwrap_or_default());
+    item.artifacts = match result.verdict {
+        Verdict::Pass => result.artifacts.clone().or(item.artifacts.take()),
+        _ => item.artifacts.as_ref().map(|_| Vec::new()),
+    };
+    let Some(run) = run else { return };
     item.last_result = Some(result.part_definition_sha256.clone().map(|part_definition_sha256| LastResult {
         run_id: run.run_id.clone(),
         run_artifact: run.artifact.clone(),
@@ -145,7 +200,7 @@ fn settle_goal(
         waiting => set_pause(state, Some(format!("The Goal evaluation is {waiting}: {}", result.summary))),
     }
     // A managed loop can be granted more attempts, so it only stops.
-    if state.execution.is_none() && goal_attempts_left(contract, state) == 0 {
+    if state.execution.is_none() && goal_attempts_spent(contract, state) {
         let most = contract.max_goal_attempts();
         set_pause(state, Some(format!("The Goal evaluation attempts are spent ({attempts}/{most})")));
     }
@@ -160,4 +215,8 @@ fn reopen(item: &mut Item) {
 fn set_pause(state: &mut State, reason: Option<String>) {
     state.paused = Some(reason.is_some());
     state.pause_reason = Some(reason);
+}
+
+fn keep_newest<T>(entries: &mut Vec<T>, most: usize) {
+    entries.drain(..entries.len().saturating_sub(most));
 }

@@ -3,10 +3,13 @@ use std::ops::Deref;
 use std::time::Duration;
 
 use serde_json::json;
-use superloop_protocol::{Digest, Document, Id, Invalid, Loop, Part, PartExecution, Problem, Source, State};
+use superloop_protocol::{Digest, Document, Envelope, Id, Invalid, Loop, Part, PartExecution, Problem, Source, State};
 
 use crate::dag::Dag;
 use crate::rules;
+
+/// The name of a loop's contract in its directory.
+pub const CONTRACT: &str = "loop.yaml";
 
 /// A contract that obeys every rule of the protocol.
 #[derive(Clone, Debug)]
@@ -61,6 +64,16 @@ impl Contract {
         Self::new(source.parse()?).map_err(|problems| source.reject(problems))
     }
 
+    /// What is allowed, but probably not meant.
+    pub fn warnings(&self) -> Vec<Problem> {
+        rules::warnings(self)
+    }
+
+    /// Whether it has a Work Plan. If not, it is *continuous*, and discovers its work.
+    pub fn is_finite(&self) -> bool {
+        self.work_plan.is_some()
+    }
+
     pub fn parts(&self) -> &[Part] {
         self.work_plan.as_ref().map_or(&[], |plan| &plan.parts)
     }
@@ -94,6 +107,12 @@ impl Contract {
         crate::text::distinct(Demands::of_goal(self).commands.iter().chain(of_parts))
     }
 
+    /// The evidence and commands that a pass of this Part needs: its own, or else the loop's.
+    pub fn envelope(&self, part: &Part) -> Envelope {
+        let Demands { evidence, commands } = Demands::of_part(self, part);
+        Envelope { required_evidence: evidence.to_vec(), commands: commands.to_vec() }
+    }
+
     pub fn attempt_timeout(&self) -> Duration {
         Duration::from_secs(self.schedule.timeout_minutes * 60)
     }
@@ -104,6 +123,17 @@ impl Contract {
 
     pub(crate) fn goal_evaluator(&self) -> &str {
         self.work_plan.as_ref().map_or(&self.verification.evaluator, |plan| &plan.completion.evaluator)
+    }
+
+    /// Those who may not answer for a human at a gate.
+    pub(crate) fn gate_roles(&self) -> [&str; 3] {
+        [&self.handoff.worker, &self.verification.evaluator, self.goal_evaluator()]
+    }
+
+    /// Those who may not decide on a strategy.
+    pub(crate) fn strategy_roles(&self) -> [&str; 3] {
+        let task = &self.verification.evaluator;
+        [&self.handoff.worker, task, self.evolution.as_ref().map_or(task, |evolution| &evolution.evaluator.name)]
     }
 
     pub(crate) fn max_goal_attempts(&self) -> u64 {

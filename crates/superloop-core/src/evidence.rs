@@ -1,62 +1,88 @@
 use std::collections::{HashMap, HashSet};
 
-use superloop_protocol::{Document, EvaluationRef, Kind, RunLog, Source};
+use serde_json::Value;
+use superloop_protocol::*;
 
-use crate::admit::{Refusal, ensure, refusal};
+use crate::admit::{Command, Filed};
+use crate::evolution::archive_of;
+use crate::refusal::{Refusal, ensure, refusal};
 use crate::{FileFacts, Store};
 
-/// The files that a run log refers to, read beforehand so that admitting it is pure.
+/// The files that a command refers to, read beforehand so that admitting it is pure. Keep one for
+/// the life of a loop: it also remembers the artifacts that were accepted.
 #[derive(Clone, Debug, Default)]
 pub struct Evidence {
-    /// By reference; an error says why the file could not be read.
-    files: HashMap<String, Result<FileFacts, String>>,
-    evaluations: HashMap<String, Vec<u8>>,
+    /// By reference. An error says why the file could not be read.
+    documents: HashMap<String, Result<Vec<u8>, String>>,
+    artifacts: HashMap<String, Result<FileFacts, String>>,
     /// The identities of all files that the loop has ever accepted as artifacts.
     pub(crate) accepted: HashSet<String>,
 }
 
 impl Evidence {
-    /// Reads what `log` refers to. A file that cannot be read leads to a refusal later.
-    pub fn gather(store: &impl Store, log: &RunLog) -> Self {
-        let mut evidence = Self::default();
-        let evaluations = log.results.iter().map(|result| &result.evaluator);
-        for file in evaluations.chain(log.goal_evaluation.iter().map(|goal| &goal.evaluator)) {
-            evidence.inspect(store, &file.artifact);
-            if let Ok(bytes) = store.read(&file.artifact) {
-                evidence.evaluations.insert(file.artifact.clone(), bytes);
+    /// Reads what `command` refers to. A file that cannot be read leads to a refusal later.
+    pub fn gather(&mut self, store: &impl Store, state: &State, command: &Command) {
+        let active = state.evolution.as_ref().map(|evolution| archive_of(evolution.current_strategy_version));
+        match command {
+            Command::Record(log, _) => self.gather_run(store, state, &log.document),
+            Command::Evolve { experiment: Filed { document: experiment, .. }, .. } => {
+                let cases = experiment.baseline.results.iter().chain(&experiment.candidate.results);
+                let files = cases.map(|case| &case.artifact).chain([&experiment.benchmark.manifest]);
+                self.read(store, files.chain(&active));
             }
+            Command::RollBack { to, .. } => self.read(store, [&archive_of(*to)]),
+            _ => {}
         }
-        for artifact in log.results.iter().flat_map(|result| result.artifacts.iter().flatten()) {
-            evidence.inspect(store, &artifact.reference);
-        }
-        evidence
     }
 
-    /// Names the identities of files that earlier runs had accepted as artifacts. None may be
-    /// offered again.
-    pub fn after_accepting(self, accepted: impl IntoIterator<Item = String>) -> Self {
-        Self { accepted: accepted.into_iter().collect(), ..self }
+    pub(crate) fn gather_run(&mut self, store: &impl Store, state: &State, log: &RunLog) {
+        self.read(store, log.evaluations().map(|file| &file.artifact));
+        // The protocol verifies no artifact of a continuous loop.
+        let artifacts = log.artifacts().filter(|_| state.lifecycle.is_some()).map(|artifact| &artifact.reference);
+        self.artifacts = artifacts.map(|path| (path.clone(), store.inspect(path).map_err(|e| e.to_string()))).collect();
     }
 
-    fn inspect(&mut self, store: &impl Store, reference: &str) {
-        self.files.insert(reference.to_owned(), store.inspect(reference).map_err(|error| error.to_string()));
+    /// Notes that the run last gathered was recorded. None of its artifacts may be offered again.
+    pub fn accept(&mut self) {
+        self.accepted.extend(self.artifacts.drain().filter_map(|(_, facts)| Some(facts.ok()?.identity)));
     }
 
-    /// The identity of the file at `reference`, provided that it has this digest.
-    pub(crate) fn identify(&self, reference: &str, sha256: &superloop_protocol::Digest) -> Result<&str, Refusal> {
-        let facts = match self.files.get(reference) {
-            Some(Ok(facts)) => facts,
-            Some(Err(error)) => return Err(refusal!(Evidence, "cannot read {reference}: {error}")),
-            None => return Err(refusal!(Evidence, "{reference} was not gathered as evidence")),
-        };
-        ensure!(facts.sha256 == *sha256, Evidence, "{reference} has the digest {}, not {sha256}", facts.sha256);
-        Ok(&facts.identity)
+    fn read<'a>(&mut self, store: &impl Store, paths: impl IntoIterator<Item = &'a String>) {
+        let read = |path: &String| (path.clone(), store.read(path).map_err(|error| error.to_string()));
+        self.documents = paths.into_iter().map(read).collect();
     }
 
-    pub(crate) fn evaluation<T: Kind>(&self, file: &EvaluationRef) -> Result<Document<T>, Refusal> {
-        self.identify(&file.artifact, &file.sha256)?;
-        let bytes = self.evaluations.get(&file.artifact).map_or(&[][..], Vec::as_slice);
-        let document = Source::from_bytes(&file.artifact, bytes).and_then(|source| source.parse());
-        document.map_err(|invalid| refusal!(Evidence, "{invalid}"))
+    /// The identity of an artifact's file, provided that it has the artifact's digest.
+    pub(crate) fn identify(&self, Artifact { reference, sha256, .. }: &Artifact) -> Result<&str, Refusal> {
+        let facts = gathered(&self.artifacts, reference)?;
+        matches(reference, &facts.sha256, sha256).map(|()| facts.identity.as_str())
     }
+
+    /// The text at `path`, provided that its bytes have this digest.
+    pub(crate) fn source(&self, path: &str, sha256: &Digest) -> Result<Source, Refusal> {
+        let bytes = gathered(&self.documents, path)?;
+        matches(path, &Digest::of_bytes(bytes), sha256)?;
+        Ok(Source::from_bytes(path, bytes)?)
+    }
+
+    pub(crate) fn json(&self, path: &str, sha256: &Digest) -> Result<Value, Refusal> {
+        Ok(self.source(path, sha256)?.lax().value()?)
+    }
+
+    /// An archived strategy, provided that it is the one that `anchor` names.
+    pub(crate) fn strategy(&self, anchor: &StrategyVersion) -> Result<Document<Strategy>, Refusal> {
+        let path = archive_of(anchor.version);
+        let strategy = Source::from_bytes(&path, gathered(&self.documents, &path)?)?.parse::<Strategy>()?;
+        matches(&path, strategy.digest(), &anchor.sha256).map(|()| strategy)
+    }
+}
+
+fn gathered<'a, T>(files: &'a HashMap<String, Result<T, String>>, path: &str) -> Result<&'a T, Refusal> {
+    let file = files.get(path).ok_or_else(|| refusal!(Evidence, "{path} was not gathered as evidence"))?;
+    file.as_ref().map_err(|error| refusal!(Evidence, "cannot read {path}: {error}"))
+}
+
+fn matches(path: &str, found: &Digest, bound: &Digest) -> Result<(), Refusal> {
+    ensure!(found == bound, Evidence, "{path} has the digest {found}, not {bound}");
+    Ok(())
 }

@@ -11,6 +11,9 @@ use crate::text::{distinct, excerpt, headline};
 /// The type of evidence that a check gives.
 pub(crate) const CHECK_EVIDENCE: &str = "check";
 
+/// The name of a run's log in its directory.
+pub(crate) const RUN_LOG: &str = "run-log.json";
+
 /// The name of a project's settings file.
 pub const SETTINGS_FILE: &str = "superloop.yaml";
 
@@ -93,25 +96,10 @@ pub(crate) struct Judgement {
 pub(crate) fn judge(contract: &Contract, state: &State, run: &RunProgress, now: &Timestamp) -> Judgement {
     let spent = state.execution.as_ref().map_or(Duration::ZERO, |progress| time_spent(progress, now));
     let runtime = spent.saturating_sub(Duration::from_millis(run.started_after_ms));
-    let log = RunLog {
-        api_version: ApiVersion::V2,
-        loop_name: state.loop_name.clone(),
-        run_id: run.id.clone(),
-        started_at: run.started_at.clone(),
-        finished_at: Some(now.clone()),
-        status: RunStatus::DryRun,
-        discovered: Vec::new(),
-        results: Vec::new(),
-        goal_evaluation: None,
-        budget: RunBudget {
-            runtime_minutes: runtime.as_secs_f64() / 60.0,
-            items_attempted: 0,
-            estimated_usd: run.work.as_ref().and_then(|work| work.reply.cost_usd).unwrap_or(0.0),
-        },
-        metrics: None,
-        failure: None,
-        strategy: None,
-    };
+    let mut log =
+        RunLog::empty(&state.loop_name, run.id.clone(), RunStatus::DryRun, run.started_at.clone(), now.clone());
+    log.budget.runtime_minutes = runtime.as_secs_f64() / 60.0;
+    log.budget.estimated_usd = run.work.as_ref().and_then(|work| work.reply.cost_usd).unwrap_or(0.0);
     let gate = Gate { contract, run, now };
     match (part_of(contract, &run.subject), &run.work) {
         (Some(_), Some(work)) if is_cut_short(work) => {

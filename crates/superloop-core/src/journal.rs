@@ -4,47 +4,22 @@
 //! written before it, and `state.json`, which is only the fold of the events, after it. An append
 //! that a crash tore has no final newline: readers ignore it and the next append overwrites it.
 
-use std::collections::HashSet;
-use std::io;
-
 use superloop_protocol::*;
 
-use crate::admit::{Command, Refusal, admit, refusal};
+use crate::admit::{Command, Filed, Recorder, admit};
 use crate::apply::{fold, initial_state};
-use crate::gate::{Judgement, judge, run_file};
-use crate::store::pretty;
-use crate::{Clock, Contract, Durability, Evidence, Plan, Report, Store};
+use crate::contract::CONTRACT;
+use crate::error::{JournalError, at, changed, damaged};
+use crate::gate::{Judgement, RUN_LOG, judge, run_file};
+use crate::refusal::refusal;
+use crate::store::{pretty, read};
+use crate::{Clock, Contract, Durability, Evidence, Plan, Report, Standing, Store};
 
-const CONTRACT: &str = "loop.yaml";
-const EVENTS: &str = "events.jsonl";
+/// The name of a managed loop's event log in its directory.
+pub const EVENTS: &str = "events.jsonl";
 const STATE: &str = "state.json";
 /// The version of the event log that this code reads and writes.
-const FORMAT: u32 = 1;
-
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum JournalError {
-    #[error("cannot access {path}: {source}")]
-    Store { path: String, source: io::Error },
-    #[error(transparent)]
-    Invalid(#[from] Invalid),
-    #[error(transparent)]
-    Refused(#[from] Refusal),
-    #[error("{path} {fault}")]
-    Damaged { path: String, fault: String },
-    #[error("the loop is plain `superloop/v2`: it has no `execution` block")]
-    NotManaged,
-    #[error("the loop has format {0}, and this version reads format {FORMAT}; upgrade SuperLoop")]
-    FromTheFuture(u32),
-}
-
-fn damaged(path: &str, fault: impl Into<String>) -> JournalError {
-    JournalError::Damaged { path: path.to_owned(), fault: fault.into() }
-}
-
-fn at(path: &str) -> impl FnOnce(io::Error) -> JournalError {
-    move |source| JournalError::Store { path: path.to_owned(), source }
-}
+pub(crate) const FORMAT: u32 = 1;
 
 /// Only one journal at a time may write to a store; any number may read it.
 pub struct Journal<S, C> {
@@ -55,8 +30,7 @@ pub struct Journal<S, C> {
     events: Vec<Event>,
     /// The length of the event log, without any torn tail.
     committed: u64,
-    /// The identities of the files accepted as artifacts.
-    accepted: HashSet<String>,
+    evidence: Evidence,
 }
 
 impl<S: Store, C: Clock> Journal<S, C> {
@@ -81,7 +55,7 @@ impl<S: Store, C: Clock> Journal<S, C> {
 
     /// Replays the loop, and checks its contract and evidence against their digests. Writes nothing.
     pub fn open(store: S, clock: C) -> Result<Self, JournalError> {
-        let contract = Contract::parse(&Source::from_bytes(CONTRACT, &store.read(CONTRACT).map_err(at(CONTRACT))?)?)?;
+        let contract = Contract::parse(&read(&store, CONTRACT)?)?;
         contract.execution.as_ref().ok_or(JournalError::NotManaged)?;
         let log = store.read(EVENTS).map_err(at(EVENTS))?;
         let lines: Vec<_> = log.split_inclusive(|&byte| byte == b'\n').filter(|line| line.ends_with(b"\n")).collect();
@@ -117,7 +91,7 @@ impl<S: Store, C: Clock> Journal<S, C> {
 
     fn empty(store: S, clock: C, contract: Contract, generation: &str) -> Self {
         let state = initial_state(&contract, generation);
-        Self { store, clock, contract, state, events: Vec::new(), committed: 0, accepted: HashSet::new() }
+        Self { store, clock, contract, state, events: Vec::new(), committed: 0, evidence: Evidence::default() }
     }
 
     pub fn contract(&self) -> &Contract {
@@ -151,6 +125,10 @@ impl<S: Store, C: Clock> Journal<S, C> {
         crate::report::report(&self.contract, &self.state, self.progress(), running)
     }
 
+    pub fn standing(&self, running: bool) -> Standing {
+        Standing::of_managed(&self.contract, &self.state, self.report(running), &self.now())
+    }
+
     /// Admits a command and commits its event.
     pub fn submit(&mut self, command: Command) -> Result<&Event, JournalError> {
         let event = admit(&self.contract, &self.state, command, &Evidence::default(), &self.now())?;
@@ -165,19 +143,18 @@ impl<S: Store, C: Clock> Journal<S, C> {
         if let Some((path, text)) = evaluation {
             self.store.write(&path, text.as_bytes()).map_err(at(&path))?;
         }
-        let evidence = Evidence::gather(&self.store, &log).after_accepting(self.accepted.iter().cloned());
-        let (log, artifact) = (Box::new(Document::new(&log)?), run_file(run, "run-log.json"));
-        let text = log.to_json();
-        let event =
-            admit(&self.contract, &self.state, Command::Record { log, artifact: artifact.clone() }, &evidence, &now)?;
-        self.store.write(&artifact, text.as_bytes()).map_err(at(&artifact))?;
-        self.verify(&event)?;
+        let (document, artifact) = (Box::new(Document::new(&log)?), run_file(run, RUN_LOG));
+        self.store.write(&artifact, document.to_json().as_bytes()).map_err(at(&artifact))?;
+        let command = Command::Record(Filed { document, artifact }, Recorder::Runner);
+        self.evidence.gather(&self.store, &self.state, &command);
+        let event = admit(&self.contract, &self.state, command, &self.evidence, &now)?;
+        self.evidence.accept();
         self.commit(event)
     }
 
     /// Never before the last event, so that a clock set back cannot disorder the loop.
     fn now(&self) -> Timestamp {
-        std::cmp::max_by_key(self.progress().last_event_at.clone(), self.clock.now(), Timestamp::millis)
+        self.clock.now().at_least(&self.progress().last_event_at).clone()
     }
 
     fn commit(&mut self, event: Event) -> Result<&Event, JournalError> {
@@ -204,22 +181,17 @@ impl<S: Store, C: Clock> Journal<S, C> {
     fn verify(&mut self, event: &Event) -> Result<(), JournalError> {
         let EventKind::RunRecorded(recorded) = &event.kind else { return Ok(()) };
         let Recorded { log, entry, .. } = &**recorded;
-        let changed = |path: &str| damaged(path, "was changed after it was recorded; restore it, or start a new loop");
-        let stored = self.store.read(&entry.artifact).map_err(at(&entry.artifact))?;
-        if Digest::of_value(&Source::from_bytes(&entry.artifact, &stored)?.value()?) != entry.sha256 {
+        if Digest::of_value(&read(&self.store, &entry.artifact)?.value()?) != entry.sha256 {
             return Err(changed(&entry.artifact));
         }
-        let intact = |path: &str, sha256: &Digest| match self.store.inspect(path).map_err(at(path))? {
-            facts if facts.sha256 == *sha256 => Ok(facts.identity),
-            _ => Err(changed(path)),
-        };
-        let evaluations = log.results.iter().map(|result| &result.evaluator);
-        for file in evaluations.chain(log.goal_evaluation.iter().map(|goal| &goal.evaluator)) {
-            intact(&file.artifact, &file.sha256)?;
+        self.evidence.gather_run(&self.store, &self.state, log);
+        for file in log.evaluations() {
+            self.evidence.source(&file.artifact, &file.sha256).map_err(|_| changed(&file.artifact))?;
         }
-        for artifact in log.results.iter().flat_map(|result| result.artifacts.iter().flatten()) {
-            self.accepted.insert(intact(&artifact.reference, &artifact.sha256)?);
+        for artifact in log.artifacts() {
+            self.evidence.identify(artifact).map_err(|_| changed(&artifact.reference))?;
         }
+        self.evidence.accept();
         Ok(())
     }
 }

@@ -3,7 +3,8 @@
 //!
 //! There are three verbs: [`plan`] says what to do next, [`admit`] turns a command into an event or
 //! refuses it, and [`apply`] folds an event into the state. A [`Journal`] runs them over a
-//! [`Store`] and a [`Clock`]. The `in_memory` example drives a whole loop with them.
+//! [`Store`] and a [`Clock`] for a managed loop, and a [`PlainJournal`] for a plain one.
+//! The `in_memory` example drives a whole loop with them.
 //!
 //! ```
 //! use superloop_core::{Journal, MemoryStore, Step, Terms, expand};
@@ -23,31 +24,50 @@
 //! # Ok::<(), superloop_core::JournalError>(())
 //! ```
 
+mod action;
 mod admit;
 mod apply;
 mod brief;
+mod cadence;
 mod contract;
 mod dag;
+mod error;
 mod evidence;
+mod evolution;
 mod gate;
 mod journal;
 mod outline;
+mod outlook;
+mod plain;
 mod plan;
+mod proposal;
+mod refusal;
 mod report;
 mod rules;
 mod shell;
+mod standing;
 mod store;
 mod text;
 
-pub use admit::{Command, Refusal, admit};
+pub use admit::{Attribution, Command, Filed, Recorder, admit};
 pub use apply::{apply, initial_state};
-pub use contract::Contract;
+pub use cadence::Due;
+pub use contract::{CONTRACT, Contract};
+pub use error::JournalError;
 pub use evidence::Evidence;
 pub use gate::{SETTINGS_FILE, is_protected, run_file};
-pub use journal::{Journal, JournalError};
+pub use journal::{EVENTS, Journal};
 pub use outline::{Terms, expand, names_for};
+pub use outlook::{
+    BudgetOutlook, EligiblePart, EvolutionOutlook, Exhausted, LockedPart, Outlook, Parked, PartsOutlook, Queued,
+    StrategyOutlook,
+};
+pub use plain::{Executed, Layout, PlainJournal, Settled, TRANSACTION, instantiate};
 pub use plan::{Phase, Plan, Step, Task, plan};
+pub use proposal::Proposal;
+pub use refusal::Refusal;
 pub use report::{Assurance, Outcome, PartReport, Report};
 pub use shell::{missed_path, missing_tool, required_programs};
+pub use standing::{Skip, Standing, Status};
 pub use store::{Clock, Durability, FileFacts, MemoryStore, Store};
-pub use text::{headline, printable};
+pub use text::{headline, printable, slug};

@@ -12,17 +12,27 @@ use crate::text::{counted, headline};
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Plan {
-    pub phase: Phase,
+    /// `None` for a continuous loop.
+    pub phase: Option<Phase>,
     /// The Parts that the next run may attempt: those that failed first, then in plan order.
     pub eligible: Vec<Id>,
+    /// Every reason why no new run may start.
+    pub obstacles: Vec<Stop>,
     pub step: Step,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Phase {
     Work,
     GoalEvaluation,
     Completed,
+}
+
+impl std::fmt::Display for Phase {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        serde::Serialize::serialize(self, f)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -50,54 +60,93 @@ pub enum Task {
 
 pub fn plan(contract: &Contract, state: &State, now: &Timestamp) -> Plan {
     let passed: HashSet<_> = items_with(state, ItemStatus::Passed).map(|item| item.id.as_str()).collect();
-    let phase = match () {
+    let phase = contract.is_finite().then(|| match () {
         () if state.is_completed() => Phase::Completed,
         () if passed.len() == state.items.len() => Phase::GoalEvaluation,
         () => Phase::Work,
-    };
+    });
     let eligible: Vec<_> = (items_with(state, ItemStatus::Failed).chain(items_with(state, ItemStatus::Open)))
-        .filter(|item| !is_exhausted(contract, state, item))
+        .filter(|item| is_workable(contract, state, item))
         .filter_map(|item| contract.part(&item.id))
         .filter(|part| part.depends_on.iter().all(|id| passed.contains(id.as_str())))
         .map(|part| part.id.clone())
         .take(contract.work_plan.as_ref().map_or(0, |plan| plan.max_parts_per_run))
         .collect();
-    let step = next_step(contract, state, phase, eligible.first(), now).unwrap_or_else(Step::Stop);
-    Plan { phase, eligible, step }
+    let obstacles = obstacles(contract, state, phase, &eligible, now);
+    let subject = match (phase, eligible.first()) {
+        _ if state.execution.as_ref().is_some_and(|progress| progress.baseline.is_none()) => Subject::Baseline,
+        (None, _) => Subject::Items,
+        (_, Some(part)) => Subject::Part(part.clone()),
+        (_, None) => Subject::Goal,
+    };
+    let start = obstacles.first().cloned().map_or(Ok(subject), Err);
+    let step = match &state.execution {
+        Some(progress) => managed_step(contract, state, progress, start, now),
+        None => start.map(Step::Start),
+    };
+    Plan { phase, eligible, obstacles, step: step.unwrap_or_else(Step::Stop) }
 }
 
-fn next_step(
+/// A managed loop finishes what it has begun before it would `start` a run.
+fn managed_step(
     contract: &Contract,
     state: &State,
-    phase: Phase,
-    part: Option<&Id>,
+    progress: &Progress,
+    start: Result<Subject, Stop>,
     now: &Timestamp,
 ) -> Result<Step, Stop> {
-    let progress = state.execution.as_ref();
-    if phase == Phase::Completed {
-        if progress.is_some_and(|progress| progress.delivery.is_none()) {
-            return Ok(Step::HandOver);
-        }
-        return stop(StopCause::Proven, "every check passed on the final tree".into());
+    if state.is_completed() {
+        return if progress.delivery.is_none() { Ok(Step::HandOver) } else { Err(proven()) };
     }
-    if let Some(progress) = progress {
-        if let Some(run) = progress.open.first() {
-            return match next_task(contract, progress, run) {
-                None => Ok(Step::Record(run.id.clone())),
-                // Work is saved whatever else has run out.
-                Some(task @ Task::Capture(_)) => Ok(Step::Do(run.id.clone(), task)),
-                Some(task) => may_go_on(progress, now).map(|()| Step::Do(run.id.clone(), task)),
-            };
-        }
-        may_go_on(progress, now)?;
+    if let Some(run) = progress.open.first() {
+        return match next_task(contract, progress, run) {
+            None => Ok(Step::Record(run.id.clone())),
+            // Work is saved whatever else has run out.
+            Some(task @ Task::Capture(_)) => Ok(Step::Do(run.id.clone(), task)),
+            Some(task) => may_go_on(progress, now).map(|()| Step::Do(run.id.clone(), task)),
+        };
     }
-    may_start_run(contract, state, now)?;
-    match part {
-        _ if progress.is_some_and(|progress| progress.baseline.is_none()) => Ok(Step::Start(Subject::Baseline)),
-        _ if phase == Phase::GoalEvaluation => Ok(Step::Start(Subject::Goal)),
-        Some(part) => progress.map_or(Ok(()), may_pay).map(|()| Step::Start(Subject::Part(part.clone()))),
-        None => Err(stuck(contract, state)),
+    let subject = may_go_on(progress, now).and(start)?;
+    if matches!(subject, Subject::Part(_)) {
+        may_pay(progress)?;
     }
+    Ok(Step::Start(subject))
+}
+
+fn obstacles(contract: &Contract, state: &State, phase: Option<Phase>, eligible: &[Id], now: &Timestamp) -> Vec<Stop> {
+    let Safety { budgets: Budgets { max_daily_runs, .. }, retries, .. } = &contract.safety;
+    let mut stops = Vec::new();
+    let mut add = |cause, reason| stops.push(Stop { cause, reason });
+    if state.is_paused() {
+        add(
+            StopCause::Paused,
+            format!("the loop is paused: {}", state.pause_reason.clone().flatten().unwrap_or_default()),
+        );
+    }
+    if spend_on(state, now.day()).runs_today >= *max_daily_runs {
+        add(StopCause::OutOfDailyRuns, format!("the daily limit of {} is reached", counted(*max_daily_runs, "run")));
+    }
+    let exhausted = state.items.iter().find(|item| is_exhausted(contract, state, item));
+    if let Some(Item { id, .. }) = exhausted.filter(|_| retries.on_repeated_failure == Escalation::StopRun) {
+        add(
+            StopCause::OutOfAttempts,
+            format!("`{}` is out of attempts, which under `stop-run` stops the loop", headline(id, 200)),
+        );
+    }
+    match phase {
+        Some(Phase::Completed) => add(StopCause::Proven, "the Goal Gate has passed, so the loop is completed".into()),
+        Some(Phase::Work) if eligible.is_empty() => stops.push(stuck(contract, state)),
+        _ => {}
+    }
+    if goal_attempts_spent(contract, state) {
+        let reason = format!("the Goal Gate is out of attempts{}", goal_failure(contract, state));
+        stops.push(Stop { cause: StopCause::OutOfAttempts, reason });
+    }
+    stops
+}
+
+fn proven() -> Stop {
+    Stop { cause: StopCause::Proven, reason: "every check passed on the final tree".into() }
 }
 
 fn may_go_on(progress: &Progress, now: &Timestamp) -> Result<(), Stop> {
@@ -121,35 +170,9 @@ fn may_pay(progress: &Progress) -> Result<(), Stop> {
     }
 }
 
-fn may_start_run(contract: &Contract, state: &State, now: &Timestamp) -> Result<(), Stop> {
-    let Safety { budgets, retries, .. } = &contract.safety;
-    if state.is_paused() {
-        let why = state.pause_reason.clone().flatten().unwrap_or_default();
-        return stop(StopCause::Paused, format!("the loop is paused: {why}"));
-    }
-    if spend_on(state, now.day()).runs_today >= budgets.max_daily_runs {
-        return stop(
-            StopCause::OutOfDailyRuns,
-            format!("today's {} are used up", counted(budgets.max_daily_runs, "run")),
-        );
-    }
-    if goal_attempts_left(contract, state) == 0 {
-        return stop(
-            StopCause::OutOfAttempts,
-            format!("the Goal Gate is out of attempts{}", goal_failure(contract, state)),
-        );
-    }
-    let any_exhausted = || state.items.iter().any(|item| is_exhausted(contract, state, item));
-    if retries.on_repeated_failure == Escalation::StopRun && any_exhausted() {
-        return Err(stuck(contract, state));
-    }
-    Ok(())
-}
-
 /// Why no Part can be attempted.
 fn stuck(contract: &Contract, state: &State) -> Stop {
-    let waits = |item: &&Item| matches!(item.status, ItemStatus::Blocked | ItemStatus::NeedsHuman);
-    let mut waiting = state.items.iter().filter(waits).peekable();
+    let mut waiting = state.items.iter().filter(|item| item.status.waits_for_human()).peekable();
     let cause = if waiting.peek().is_some() { StopCause::Blocked } else { StopCause::OutOfAttempts };
     let summary = |item: &Item| headline(item.summary.as_deref().unwrap_or_default(), 400);
     let exhausted = state.items.iter().filter(|item| is_exhausted(contract, state, item)).map(|item| {
@@ -176,7 +199,7 @@ fn items_with(state: &State, status: ItemStatus) -> impl Iterator<Item = &Item> 
     state.items.iter().filter(move |item| item.status == status)
 }
 
-fn is_exhausted(contract: &Contract, state: &State, item: &Item) -> bool {
+pub(crate) fn is_exhausted(contract: &Contract, state: &State, item: &Item) -> bool {
     match (&state.execution, item.status) {
         (Some(progress), ItemStatus::Open | ItemStatus::Failed) => {
             progress.parts.get(&Id::new(&item.id)).is_none_or(|part| part.attempts_left == 0)
@@ -186,10 +209,20 @@ fn is_exhausted(contract: &Contract, state: &State, item: &Item) -> bool {
     }
 }
 
-pub(crate) fn goal_attempts_left(contract: &Contract, state: &State) -> u64 {
-    let used = state.lifecycle.as_ref().map_or(0, |life| life.goal_evaluation_attempts);
+pub(crate) fn is_workable(contract: &Contract, state: &State, item: &Item) -> bool {
+    matches!(item.status, ItemStatus::Open | ItemStatus::Failed) && !is_exhausted(contract, state, item)
+}
+
+/// The dependencies of `part` that have not passed.
+pub(crate) fn waiting_on<'a>(state: &State, part: &'a Part) -> Vec<&'a Id> {
+    let has_passed = |id: &Id| state.item(id.as_str()).is_some_and(|item| item.status == ItemStatus::Passed);
+    part.depends_on.iter().filter(|id| !has_passed(id)).collect()
+}
+
+pub(crate) fn goal_attempts_spent(contract: &Contract, state: &State) -> bool {
+    let Some(lifecycle) = state.lifecycle.as_ref().filter(|_| !state.is_completed()) else { return false };
     let granted = state.execution.as_ref().map(|progress| progress.goal_attempts_left);
-    granted.unwrap_or(contract.max_goal_attempts().saturating_sub(used))
+    granted.unwrap_or(contract.max_goal_attempts().saturating_sub(lifecycle.goal_evaluation_attempts)) == 0
 }
 
 /// The day that the daily counters are about.
@@ -198,10 +231,14 @@ pub(crate) fn accounting_day(state: &State) -> Option<&str> {
     date.or(state.last_run_at.as_ref().map(Timestamp::day))
 }
 
-/// The daily counters as they read on `day`: zero on any but the accounting day.
+pub(crate) fn rolls_over(state: &State, day: &str) -> bool {
+    accounting_day(state).is_some_and(|accounted| accounted < day)
+}
+
+/// The daily counters as they read on `day`: zero once the accounting day is over.
 pub(crate) fn spend_on(state: &State, day: &str) -> DailySpend {
     let date = Some(Some(day.to_owned()));
-    if accounting_day(state) == Some(day) {
+    if !rolls_over(state, day) {
         return DailySpend { date, ..state.budgets };
     }
     DailySpend { date, runs_today: 0, runtime_minutes_today: 0.0, estimated_usd_today: Some(0.0) }

@@ -5,10 +5,13 @@ use std::collections::HashSet;
 use serde_json::json;
 use superloop_protocol::*;
 
+use crate::action::actions;
+use crate::cadence::Cadence;
 use crate::contract::Demands;
 use crate::dag::Dag;
 use crate::gate::CHECK_EVIDENCE;
-use crate::text::{is_safe_path, same_role, same_set};
+use crate::refusal::require;
+use crate::text::{distinct, is_safe_path, repeated, same_role, same_set};
 
 /// Evidence that only a command can give.
 const EXECUTABLE: [&str; 6] = ["tests", "typecheck", "lint", "build", "security-check", "dom-check"];
@@ -28,6 +31,57 @@ pub(crate) fn check(spec: &Document<Loop>) -> Vec<Problem> {
     rules.problems
 }
 
+pub(crate) fn warnings(spec: &Loop) -> Vec<Problem> {
+    let Loop { goal, handoff, verification, schedule, runner, outputs, work_plan, .. } = spec;
+    let mut warnings = Vec::new();
+    let is_wary = verification.default_stance != Stance::Neutral;
+    require!(warnings, is_wary, "/verification/defaultStance", "`assume-broken` catches more than `neutral`");
+    let is_idle = handoff.worktree.as_ref().is_some_and(|worktree| worktree.enabled)
+        && !matches!(handoff.isolation, Isolation::Worktree | Isolation::Branch);
+    require!(warnings, !is_idle, "/handoff/worktree", "has no effect under isolation `{}`", handoff.isolation);
+    let is_idle = runner.as_ref().is_some_and(|runner| runner.executor == Executor::DryRun && runner.command.is_some());
+    require!(warnings, !is_idle, "/runner/command", "is never run by the executor `dry-run`");
+    let is_possible = !outputs.contains(&Output::PullRequest) || handoff.permissions.contains(&Permission::OpenPr);
+    require!(warnings, is_possible, "/outputs", "`pull-request` needs the permission `open-pr`");
+    let is_ambiguous = work_plan.is_some() && repeated(&goal.acceptance_criteria).is_some();
+    require!(
+        warnings,
+        !is_ambiguous,
+        "/goal/acceptanceCriteria",
+        "repeats a criterion, so the Goal Gate can never pass"
+    );
+    let has_empty = verification.commands.iter().any(String::is_empty);
+    require!(warnings, !has_empty, "/verification/commands", "has an empty command, so nothing can ever pass");
+    if let (Runtime::Cron | Runtime::Custom, Err(fault)) = (schedule.runtime, Cadence::of(schedule)) {
+        warnings.push(Problem::new("/schedule", format!("`loopd` will never start this loop: {}", fault.advice)));
+    }
+    warnings
+}
+
+/// Where the short form of a goal differs from the full one.
+pub(crate) fn disagreements(goal: &Goal, full: &GoalContract) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    let same_objective = goal.objective == full.objective.statement;
+    require!(problems, same_objective, "/goal/objective", "must equal the goal contract's statement");
+    let statements = full.acceptance_criteria.iter().map(|criterion| &criterion.statement);
+    let texts = |conditions: &[Condition]| conditions.iter().map(|c| c.condition.clone()).collect();
+    for (key, short, long) in [
+        ("acceptanceCriteria", &goal.acceptance_criteria, statements.cloned().collect::<Vec<_>>()),
+        ("stopConditions", &goal.stop_conditions, texts(&full.stop_conditions)),
+        ("blockedConditions", &goal.blocked_conditions, texts(&full.blocked_conditions)),
+    ] {
+        require!(problems, same_set(short, &long), format!("/goal/{key}"), "must be the goal contract's, once each");
+    }
+    problems
+}
+
+pub(crate) fn nonstandard_layout(spec: &Loop) -> Option<Problem> {
+    let standard = to_value(&Persistence::standard(&spec.metadata.name, spec.evolving().is_some()));
+    let declared = to_value(&spec.persistence);
+    let (key, path) = standard.as_object()?.iter().find(|(key, path)| declared[key] != **path)?;
+    Some(Problem::new(format!("/persistence/{key}"), format!("must be {path} in a loop that is to be approved")))
+}
+
 pub(crate) fn dag_of(parts: &[Part]) -> Dag<'_> {
     Dag::new(parts.iter().map(|part| (&part.id, &part.depends_on[..])))
 }
@@ -37,16 +91,11 @@ struct Rules<'a> {
     problems: Vec<Problem>,
 }
 
-/// Reports the message at the pointer unless the condition holds.
-macro_rules! require {
-    ($rules:ident, $holds:expr, $pointer:expr, $($message:tt)+) => {
-        if !$holds {
-            $rules.problems.push(Problem::new($pointer, format!($($message)+)));
-        }
-    };
-}
-
 impl Rules<'_> {
+    fn push(&mut self, problem: Problem) {
+        self.problems.push(problem);
+    }
+
     /// Whether `role` is neither the worker nor the task evaluator.
     fn is_third_party(&self, role: &str) -> bool {
         !same_role(role, &self.spec.handoff.worker) && !same_role(role, &self.spec.verification.evaluator)
@@ -108,9 +157,7 @@ impl Rules<'_> {
 
     fn human_gates(&mut self) {
         let HumanGates { auto_allowed, needs_review, human_only } = &self.spec.safety.human_gates;
-        let permissions = self.spec.handoff.permissions.iter().filter_map(|p| outward_permission(*p));
-        let outputs = self.spec.outputs.iter().filter_map(|output| outward_output(*output));
-        for action in crate::text::distinct(permissions.chain(outputs)) {
+        for action in distinct(actions(self.spec).filter(|action| action.is_outward).map(|action| action.id)) {
             let gated = human_only.iter().any(|id| id.as_str() == action);
             require!(self, gated, "/safety/humanGates/humanOnly", "must list `{action}`, which the loop may do");
         }
@@ -131,12 +178,8 @@ impl Rules<'_> {
         }
     }
 
-    fn evolves(&self) -> bool {
-        self.spec.evolution.as_ref().is_some_and(|evolution| evolution.enabled)
-    }
-
     fn evolution(&mut self) {
-        let Some(evolution) = self.spec.evolution.as_ref().filter(|_| self.evolves()) else { return };
+        let Some(evolution) = self.spec.evolving() else { return };
         let Persistence { strategy_path, experiment_dir, .. } = &self.spec.persistence;
         let stored = strategy_path.is_some() && experiment_dir.is_some();
         require!(self, stored, "/persistence", "evolution needs `strategyPath` and `experimentDir`");
@@ -148,17 +191,7 @@ impl Rules<'_> {
 
     fn goal_contract(&mut self) {
         let Loop { goal, goal_contract: Some(full), verification, .. } = &**self.spec else { return };
-        let same_objective = goal.objective == full.objective.statement;
-        require!(self, same_objective, "/goal/objective", "must equal the goal contract's statement");
-        let statements = full.acceptance_criteria.iter().map(|criterion| &criterion.statement);
-        let texts = |conditions: &[Condition]| conditions.iter().map(|c| c.condition.clone()).collect();
-        for (key, short, long) in [
-            ("acceptanceCriteria", &goal.acceptance_criteria, statements.cloned().collect::<Vec<_>>()),
-            ("stopConditions", &goal.stop_conditions, texts(&full.stop_conditions)),
-            ("blockedConditions", &goal.blocked_conditions, texts(&full.blocked_conditions)),
-        ] {
-            require!(self, same_set(short, &long), format!("/goal/{key}"), "must be the goal contract's, once each");
-        }
+        self.problems.extend(disagreements(goal, full));
         for kind in full.acceptance_criteria.iter().flat_map(|criterion| &criterion.evidence) {
             let (required, at) = (verification.required_evidence.contains(kind), "/verification/requiredEvidence");
             require!(self, required, at, "must list `{kind}`, which a Goal criterion needs");
@@ -193,21 +226,12 @@ impl Rules<'_> {
             let at = format!("/metadata/provenance/{key}");
             require!(self, intact, at, "does not match: this was edited after approval; compile it again");
         }
-        let declared = &self.spec.persistence;
-        let mut standard = Persistence::standard(&self.spec.metadata.name, self.evolves());
-        if !self.evolves() {
-            standard.strategy_path.clone_from(&declared.strategy_path);
-            standard.experiment_dir.clone_from(&declared.experiment_dir);
-        }
-        require!(self, *declared == standard, "/persistence", "an approved loop must use the standard layout");
+        self.problems.extend(nonstandard_layout(self.spec));
     }
 
     fn work_plan(&mut self) {
         let Loop { goal, discovery, safety, verification, work_plan, .. } = &**self.spec;
-        let Some(WorkPlan { parts, completion, max_parts_per_run, .. }) = work_plan else {
-            require!(self, work_plan.is_some(), "", "only finite loops are supported; add a `workPlan`");
-            return;
-        };
+        let Some(WorkPlan { parts, completion, max_parts_per_run, .. }) = work_plan else { return };
         self.problems.extend(dag_of(parts).problems("/workPlan/parts", "dependsOn"));
         let (mut criteria, mut artifacts) = (HashSet::new(), HashSet::new());
         for (i, part) in parts.iter().enumerate() {
@@ -257,6 +281,8 @@ impl Rules<'_> {
         let Some(execution) = &self.spec.execution else { return };
         let driven = self.spec.runner.as_ref().is_some_and(|runner| runner.executor == Executor::Agent);
         require!(self, driven, "/execution", "needs `runner.executor: agent`");
+        require!(self, self.spec.work_plan.is_some(), "/execution", "needs a `workPlan`: a managed loop is finite");
+        require!(self, self.spec.evolving().is_none(), "/evolution/enabled", "must be false in a managed loop");
         for (id, part) in &execution.parts {
             let at = format!("/execution/parts/{id}");
             let planned = self.spec.work_plan.iter().flat_map(|plan| &plan.parts).any(|part| part.id == *id);
@@ -272,27 +298,4 @@ impl Rules<'_> {
 fn is_word(text: &str, punctuation: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_alphanumeric())
         && text.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
-}
-
-/// The action behind a permission, if only a human may take it.
-fn outward_permission(permission: Permission) -> Option<&'static str> {
-    match permission {
-        Permission::OpenPr => Some("open-pull-request"),
-        Permission::CommentIssue => Some("comment-on-issue"),
-        Permission::Deploy => Some("deploy-production"),
-        Permission::Merge => Some("merge-pull-request"),
-        Permission::WriteExternalSystem => Some("write-external-system"),
-        Permission::DeleteData => Some("delete-data"),
-        Permission::SpendMoney => Some("spend-money"),
-        Permission::ChangePermissions => Some("change-permissions"),
-        _ => None,
-    }
-}
-
-fn outward_output(output: Output) -> Option<&'static str> {
-    match output {
-        Output::PullRequest => outward_permission(Permission::OpenPr),
-        Output::IssueComment => outward_permission(Permission::CommentIssue),
-        _ => None,
-    }
 }

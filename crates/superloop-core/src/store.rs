@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use superloop_protocol::{Digest, Timestamp};
+use superloop_protocol::{Digest, Source, Timestamp, to_value};
+
+use crate::error::{JournalError, at};
 
 pub trait Clock {
     fn now(&self) -> Timestamp;
@@ -18,7 +20,14 @@ impl<F: Fn() -> Timestamp> Clock for F {
 
 /// The files of one loop, by paths relative to its directory, with forward slashes.
 pub trait Store {
+    /// Fails with `NotFound` only if the file is absent and could be written.
     fn read(&self, path: &str) -> io::Result<Vec<u8>>;
+
+    /// The names in a directory, which is the loop's own if `path` is empty.
+    fn list(&self, path: &str) -> io::Result<Vec<String>>;
+
+    /// It is durable on return.
+    fn remove(&self, path: &str) -> io::Result<()>;
 
     /// Fails unless the path leads to a regular file inside the loop.
     fn inspect(&self, path: &str) -> io::Result<FileFacts>;
@@ -60,6 +69,16 @@ impl Store for MemoryStore {
         self.files().get(path).cloned().ok_or_else(|| io::ErrorKind::NotFound.into())
     }
 
+    fn list(&self, path: &str) -> io::Result<Vec<String>> {
+        let (files, prefix) = (self.files(), format!("{path}/"));
+        let inside = files.keys().filter_map(|file| file.strip_prefix(prefix.trim_start_matches('/')));
+        Ok(crate::text::distinct(inside.filter_map(|rest| rest.split('/').next().map(str::to_owned))))
+    }
+
+    fn remove(&self, path: &str) -> io::Result<()> {
+        self.files().remove(path).map(drop).ok_or_else(|| io::ErrorKind::NotFound.into())
+    }
+
     fn inspect(&self, path: &str) -> io::Result<FileFacts> {
         Ok(FileFacts { identity: path.to_owned(), sha256: Digest::of_bytes(&self.read(path)?) })
     }
@@ -80,5 +99,16 @@ impl Store for MemoryStore {
 
 /// A protocol value as its file holds it.
 pub(crate) fn pretty(value: &impl serde::Serialize) -> String {
-    serde_json::to_string_pretty(value).expect("protocol types have only text keys") + "\n"
+    format!("{:#}\n", to_value(value))
+}
+
+pub(crate) fn read(store: &impl Store, path: &str) -> Result<Source, JournalError> {
+    Ok(Source::from_bytes(path, &store.read(path).map_err(at(path))?)?)
+}
+
+pub(crate) fn read_if_any(store: &impl Store, path: &str) -> Result<Option<Source>, JournalError> {
+    match read(store, path) {
+        Err(JournalError::Store { source, .. }) if source.kind() == io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
 }

@@ -72,6 +72,12 @@ pub(crate) fn same_role(a: &str, b: &str) -> bool {
     trim(a).to_lowercase() == trim(b).to_lowercase()
 }
 
+/// Lowercase ASCII letters and digits, with one hyphen for each run of anything else between them.
+pub fn slug(text: &str) -> String {
+    let text = text.to_lowercase();
+    text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-")
+}
+
 /// Relative, and unable to climb out of its directory.
 pub(crate) fn is_safe_path(path: &str) -> bool {
     !path.is_empty()

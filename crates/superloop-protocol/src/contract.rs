@@ -44,6 +44,13 @@ pub struct Loop {
     pub outputs: Vec<Output>,
 }
 
+impl Loop {
+    /// The `evolution` block, if it is enabled.
+    pub fn evolving(&self) -> Option<&Evolution> {
+        self.evolution.as_ref().filter(|evolution| evolution.enabled)
+    }
+}
+
 #[apply(choice)]
 pub enum LoopKind {
     #[serde(rename = "Loop")]
@@ -93,7 +100,7 @@ pub struct DecisionProvenance {
     pub actor_type: ActorType,
     #[schemars(pattern(r"\S"))]
     pub actor: String,
-    #[schemars(pattern(r"^\d{4}-\d{2}-\d{2}T\d{2}:\d{2}:\d{2}(?:\.\d+)?Z$"))]
+    #[schemars(pattern(crate::time::PATTERN))]
     pub decided_at: Timestamp,
     #[schemars(length(min = 5), pattern(r"\S"))]
     pub reason: String,

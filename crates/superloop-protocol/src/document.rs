@@ -5,12 +5,25 @@ use serde_json::Value;
 use crate::locate::locate;
 use crate::{Digest, Invalid, Kind, Problem, strict};
 
-/// The text of a file and the name it goes by in errors. A name that ends in `.json` means JSON,
-/// any other YAML.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Json,
+    Yaml,
+}
+
+impl Format {
+    /// A name that ends in `.json` means JSON, and any other YAML.
+    pub fn of(name: &str) -> Self {
+        if name.ends_with(".json") { Self::Json } else { Self::Yaml }
+    }
+}
+
+/// The text of a file and the name it goes by in errors. The name gives its [`Format`].
 #[derive(Clone, Debug)]
 pub struct Source {
     name: String,
     text: String,
+    read: fn(&str) -> Result<Value, Problem>,
 }
 
 impl Source {
@@ -20,7 +33,13 @@ impl Source {
         if !text.ends_with('\n') {
             text.push('\n');
         }
-        Self { name: name.into(), text }
+        let name = name.into();
+        Self { read: if Format::of(&name) == Format::Json { strict::json } else { yaml_or_empty }, name, text }
+    }
+
+    /// Reads it as JSON whatever its name, and lets keys repeat, as the protocol does with evidence.
+    pub fn lax(self) -> Self {
+        Self { read: strict::lax_json, ..self }
     }
 
     /// Fails if the bytes are not UTF-8.
@@ -41,13 +60,7 @@ impl Source {
 
     /// The value that the text spells, whatever its kind. An empty YAML file has no keys.
     pub fn value(&self) -> Result<Value, Invalid> {
-        let parsed = if self.name.ends_with(".json") {
-            strict::json(&self.text)
-        } else {
-            let or_empty = |value: Value| if value.is_null() { serde_json::json!({}) } else { value };
-            strict::yaml(&self.text).map(or_empty)
-        };
-        parsed.map_err(|problem| Invalid::new(&self.name, vec![problem]))
+        (self.read)(&self.text).map_err(|problem| Invalid::new(&self.name, vec![problem]))
     }
 
     /// Gives each problem its line and column in this text.
@@ -60,6 +73,10 @@ impl Source {
         problems.sort_by_key(|problem| (problem.place.is_none(), problem.place));
         Invalid::new(&self.name, problems)
     }
+}
+
+fn yaml_or_empty(text: &str) -> Result<Value, Problem> {
+    strict::yaml(text).map(|value| if value.is_null() { serde_json::json!({}) } else { value })
 }
 
 /// A value that fits its schema, both as a type and as parsed.
@@ -75,18 +92,20 @@ pub struct Document<T> {
 impl<T: Kind> Document<T> {
     /// Fails if `typed` breaks its schema, as an empty list or a malformed id can.
     pub fn new(typed: &T) -> Result<Self, Invalid> {
-        let unwritable = |e: serde_json::Error| Problem::new("", e.to_string());
-        let text = serde_json::to_string(typed).map_err(unwritable);
-        let value = text.and_then(|text| strict::json(&text)).map_err(|problem| vec![problem]);
-        value.and_then(Self::from_value).map_err(|problems| Invalid::new(T::NAME, problems))
+        Self::from_value(strict::to_value(typed)).map_err(|problems| Invalid::new(T::NAME, problems))
     }
 
-    fn from_value(value: Value) -> Result<Self, Vec<Problem>> {
+    /// Fails with every violation of the schema.
+    pub fn from_value(value: Value) -> Result<Self, Vec<Problem>> {
         let violations = T::violations(&value);
         if !violations.is_empty() {
             return Err(violations);
         }
-        let typed = T::deserialize(&value).map_err(|e| vec![Problem::new("", e.to_string())])?;
+        let typed = serde_path_to_error::deserialize(&value).map_err(|error| {
+            let pointer: String =
+                error.path().iter().map(|step| format!("/{}", step.to_string().trim_matches(['[', ']']))).collect();
+            vec![Problem::new(pointer, error.inner().to_string())]
+        })?;
         Ok(Self { typed, digest: Digest::of_value(&value), value })
     }
 

@@ -51,6 +51,23 @@ pub enum EventKind {
     },
     Resumed,
     PartReopened(PartResolution),
+    GoalResolved(GoalResolution),
+    /// An item of a continuous loop was given back its attempts.
+    ItemReopened {
+        item: String,
+    },
+    /// An experiment was filed, or a pending one approved.
+    ExperimentJudged {
+        entry: Box<ExperimentEntry>,
+        /// If it now waits for a human.
+        staged_at: Option<Timestamp>,
+        promoted: Option<Strategy>,
+    },
+    ExperimentAbandoned(RejectionRef),
+    RolledBack {
+        entry: Rollback,
+        restored: Strategy,
+    },
     /// A human's advice, for every later brief.
     Guided {
         text: String,
@@ -85,6 +102,8 @@ pub enum Subject {
     Part(Id),
     /// The Goal Gate.
     Goal,
+    /// Whatever a continuous loop discovers or retries.
+    Items,
 }
 
 /// Something that the engine saw during a run.
@@ -124,6 +143,7 @@ pub struct Recorded {
 pub struct GoalFindings {
     pub evaluated_at: Timestamp,
     pub affected_parts: Vec<String>,
+    pub next_action: GoalAction,
 }
 
 /// Why a loop does not go on.

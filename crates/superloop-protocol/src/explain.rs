@@ -51,6 +51,18 @@ pub(crate) fn explain(error: &ValidationError<'_>, schema: &Value) -> Vec<Proble
     vec![Problem::new(pointer, message)]
 }
 
+/// A v1 document breaks the schema in many ways, and mending them would be the wrong advice.
+pub(crate) fn first_version(document: &Value) -> Option<Problem> {
+    let version = document["apiVersion"].as_str().filter(|version| version.ends_with("/v1"))?;
+    let message = format!(
+        "{version:?} cannot be upgraded in place, since its version and paths were part of what was approved. \
+         Keep the old loop as a record. Copy its contract or proposal, set `apiVersion: superloop/v2`, move its \
+         persistence under .superloop/loops/NAME/, have it approved again (`loopctl proposal revise`, `decide`, \
+         `compile`) and start it with `loopctl init NAME --from FILE`. Earlier passes do not carry over"
+    );
+    Some(Problem::new("/apiVersion", message))
+}
+
 fn offer(given: &str, allowed: &[&str]) -> String {
     let closeness = |word: &str| strsim::jaro(&given.to_lowercase(), &word.to_lowercase());
     let closest = allowed.iter().max_by(|a, b| closeness(a).total_cmp(&closeness(b)));

@@ -25,6 +25,45 @@ pub struct RunLog {
     pub strategy: Option<StrategyVersion>,
 }
 
+impl RunLog {
+    /// The log of a run that found and judged nothing, and cost nothing.
+    pub fn empty(
+        loop_name: &str,
+        run_id: RunId,
+        status: RunStatus,
+        started_at: Timestamp,
+        finished_at: Timestamp,
+    ) -> Self {
+        Self {
+            api_version: ApiVersion::V2,
+            loop_name: loop_name.to_owned(),
+            run_id,
+            started_at,
+            finished_at: Some(finished_at),
+            status,
+            discovered: Vec::new(),
+            results: Vec::new(),
+            goal_evaluation: None,
+            budget: RunBudget { runtime_minutes: 0.0, items_attempted: 0, estimated_usd: 0.0 },
+            metrics: None,
+            failure: None,
+            strategy: None,
+        }
+    }
+
+    /// The evaluation files that back its verdicts.
+    pub fn evaluations(&self) -> impl Iterator<Item = &EvaluationRef> {
+        let of_results = self.results.iter().map(|result| &result.evaluator);
+        of_results.chain(self.goal_evaluation.iter().map(|goal| &goal.evaluator))
+    }
+
+    /// The artifacts of its passes.
+    pub fn artifacts(&self) -> impl Iterator<Item = &Artifact> {
+        let passes = self.results.iter().filter(|result| result.verdict == Verdict::Pass);
+        passes.flat_map(|result| result.artifacts.iter().flatten())
+    }
+}
+
 #[apply(choice)]
 pub enum RunStatus {
     Running,

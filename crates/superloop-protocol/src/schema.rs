@@ -1,13 +1,13 @@
 //! Ties each kind of document to its JSON Schema, which is generated from its type.
 
+use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
-use schemars::{JsonSchema, Schema};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::explain::explain;
+use crate::explain::{explain, first_version};
 use crate::*;
 
 /// A type that a file can hold.
@@ -19,6 +19,15 @@ pub trait Kind: Serialize + DeserializeOwned + sealed::Sealed {
 
     /// Every way in which `value` breaks the schema.
     fn violations(value: &Value) -> Vec<Problem>;
+}
+
+/// A [`Kind`] that is chosen at run time.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Schema {
+    pub name: &'static str,
+    pub text: &'static str,
+    pub violations: fn(&Value) -> Vec<Problem>,
 }
 
 mod sealed {
@@ -40,10 +49,17 @@ macro_rules! kinds {
                 if Validator::is_valid(value) {
                     return Vec::new();
                 }
+                if let Some(problem) = first_version(value) {
+                    return vec![problem];
+                }
                 let schema = serde_json::from_str(Self::SCHEMA).unwrap_or_default();
                 Validator::iter_errors(value).flat_map(|error| explain(&error, &schema)).collect()
             }
         })*
+
+        impl Schema {
+            pub const ALL: &[Self] = &[$(Self { name: $name, text: $kind::SCHEMA, violations: $kind::violations }),*];
+        }
 
         /// Each schema's name and text, made afresh from the types.
         #[doc(hidden)]
@@ -59,6 +75,14 @@ kinds! {
     RunLog: "run-log", "schemas/run-log.schema.json";
     Evaluation: "evaluator", "schemas/evaluator.schema.json";
     GoalEvaluation: "goal-evaluation", "schemas/goal-evaluation.schema.json";
+    LoopProposal: "proposal", "schemas/proposal.schema.json";
+    ProposalDecision: "proposal-decision", "schemas/proposal-decision.schema.json";
+    Strategy: "strategy", "schemas/strategy.schema.json";
+    Experiment: "experiment", "schemas/experiment.schema.json";
+    Approval: "approval", "schemas/approval.schema.json";
+    Rejection: "decision", "schemas/decision.schema.json";
+    Lease: "lease", "schemas/lease.schema.json";
+    Transaction: "transaction", "schemas/transaction.schema.json";
     Outline: "outline", "schemas/outline.schema.json";
     Settings: "settings", "schemas/settings.schema.json";
     WorkerReply: "worker-reply", "schemas/worker-reply.schema.json";
@@ -71,7 +95,7 @@ fn generate<T: JsonSchema>() -> String {
 }
 
 /// An optional field may be absent but not null, unless it is marked `nullable`.
-fn tighten(schema: &mut Schema) {
+fn tighten(schema: &mut schemars::Schema) {
     schema.remove("format");
     let required = schema.get("required").and_then(Value::as_array).cloned().unwrap_or_default();
     let Some(Value::Object(fields)) = schema.get_mut("properties") else { return };

@@ -1,3 +1,6 @@
+mod evolution;
+
+pub use self::evolution::*;
 use crate::macros::{apply, choice, object, present};
 use crate::{ApiVersion, Artifact, Digest, Progress, RunStatus, Timestamp, Verdict};
 
@@ -25,6 +28,7 @@ pub struct State {
     pub goal_resolutions: Option<Vec<GoalResolution>>,
     pub recorded_runs: Option<Vec<LedgerEntry>>,
     pub budgets: DailySpend,
+    pub evolution: Option<EvolutionState>,
     /// Only in a managed loop.
     pub execution: Option<Progress>,
 }
@@ -36,6 +40,15 @@ impl State {
 
     pub fn ledger(&self) -> &[LedgerEntry] {
         self.recorded_runs.as_deref().unwrap_or_default()
+    }
+
+    pub fn run(&self, id: &str) -> Option<&LedgerEntry> {
+        self.ledger().iter().rfind(|entry| entry.run_id == id)
+    }
+
+    /// When the last run finished, even if it was a dry one.
+    pub fn last_finish(&self) -> Option<&Timestamp> {
+        self.last_run_at.iter().chain(self.ledger().last().map(|entry| &entry.finished_at)).reduce(Timestamp::at_least)
     }
 
     pub fn is_paused(&self) -> bool {
@@ -129,6 +142,22 @@ pub struct LastResult {
 pub enum Waiting {
     Blocked,
     NeedsHuman,
+}
+
+impl Verdict {
+    pub fn waiting(self) -> Option<Waiting> {
+        match self {
+            Self::Blocked => Some(Waiting::Blocked),
+            Self::NeedsHuman => Some(Waiting::NeedsHuman),
+            Self::Pass | Self::Fail => None,
+        }
+    }
+}
+
+impl ItemStatus {
+    pub fn waits_for_human(self) -> bool {
+        matches!(self, Self::Blocked | Self::NeedsHuman)
+    }
 }
 
 /// A human's reopening of a Part.

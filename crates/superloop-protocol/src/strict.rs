@@ -18,6 +18,18 @@ pub(crate) fn yaml(text: &str) -> Result<Value, Problem> {
     parsed.map(|strict| strict.0).map_err(|e| syntax(&e, place_of(&e)))
 }
 
+/// As JavaScript reads it: of a repeated key, the last counts.
+pub(crate) fn lax_json(text: &str) -> Result<Value, Problem> {
+    let parsed = serde_json::from_str::<Value>(text);
+    parsed.map(|value| to_value(&value)).map_err(|e| syntax(&e, Some((e.line(), e.column()))))
+}
+
+/// A protocol type as it would read back from its file, where `5.0` is `5`.
+pub fn to_value(typed: &impl serde::Serialize) -> Value {
+    let value = serde_json::to_value(typed).and_then(Strict::deserialize);
+    value.expect("protocol types have only text keys, and serde writes no number that is not finite").0
+}
+
 pub(crate) fn place_of(error: &serde_yaml::Error) -> Option<(usize, usize)> {
     error.location().map(|at| (at.line(), at.column()))
 }

@@ -6,6 +6,8 @@ use std::time::Duration;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
+pub(crate) const PATTERN: &str = r"^\d{4}-\d{2}-\d{2}T\d{2}:\d{2}:\d{2}(?:\.\d+)?Z$";
+
 /// A UTC instant that keeps the text it was written with, because digests cover that text.
 ///
 /// Two timestamps are equal if their text is; order them by [`millis`](Self::millis).
@@ -31,6 +33,15 @@ impl Timestamp {
 
     pub fn millis(&self) -> i64 {
         self.millis
+    }
+
+    pub fn plus_millis(&self, millis: i64) -> Self {
+        Self::from_millis(self.millis.saturating_add(millis))
+    }
+
+    /// This instant, or `other` if that is later.
+    pub fn at_least<'a>(&'a self, other: &'a Self) -> &'a Self {
+        if other.millis > self.millis { other } else { self }
     }
 
     /// The UTC day, as `YYYY-MM-DD`.

@@ -11,9 +11,9 @@ use camino::{Utf8Path, Utf8PathBuf};
 use superloop_core::headline;
 use superloop_protocol::{AgentName, Exit, Id, Kind, Settings, Source, Work, WorkerReply};
 
+use crate::disk::remove;
 use crate::error::{Context, Fault, Result};
 use crate::process::{Supervision, Supervisor};
-use crate::store::remove;
 use crate::{Cancel, Environment};
 
 /// A longer reply is malformed.

@@ -6,10 +6,11 @@ use camino::Utf8PathBuf;
 use superloop_core::{Contract, Store, Task, headline, is_protected, printable, run_file};
 use superloop_protocol::*;
 
+use crate::disk::{replace, write};
 use crate::error::{Context, Fault, Result};
 use crate::process::{Supervision, Supervisor};
 use crate::repository::{PATCH, Repository};
-use crate::store::{FileStore, replace, write};
+use crate::store::FileStore;
 use crate::workspace::{CHECK, WORK, Workspace};
 use crate::{Agent, Attempt, Cancel, Environment, preflight};
 
@@ -245,7 +246,7 @@ impl Job<'_> {
     }
 
     fn path(&self, name: &str) -> Utf8PathBuf {
-        self.bench.store.0.join(run_file(&self.run.id, name))
+        self.bench.store.root.join(run_file(&self.run.id, name))
     }
 
     fn output(&self, log: &str) -> Result<String> {

@@ -4,13 +4,14 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use superloop_core::{Command, Report, Step, Task};
+use superloop_core::{Attribution, Command, Report, Step, Task};
 use superloop_protocol::*;
 
 use crate::bench::{Bench, Job};
+use crate::disk::remove;
 use crate::error::{Fault, Result};
 use crate::repository::branch_of;
-use crate::store::{Journal, remove};
+use crate::store::Journal;
 use crate::{Cancel, Loop};
 
 /// How soon a cancellation, a request or the end of the time limit is noticed.
@@ -61,15 +62,13 @@ impl Engine<'_> {
         if self.journal.state().is_paused() {
             self.submit(Command::Resume)?;
         }
-        let waiting = self
-            .journal
-            .state()
-            .items
-            .iter()
-            .filter(|item| matches!(item.status, ItemStatus::Blocked | ItemStatus::NeedsHuman));
-        for part in waiting.map(|item| Id::new(&item.id)).collect::<Vec<_>>() {
-            let (id, actor) = (uuid::Uuid::new_v4().to_string(), self.journal.contract().metadata.owner.clone());
-            self.submit(Command::ReopenPart { part, id, actor, reason: "The loop was resumed".into() })?;
+        let waiting = self.journal.state().items.iter().filter(|item| item.status.waits_for_human());
+        for part in waiting.map(|item| item.id.clone()).collect::<Vec<_>>() {
+            let by = Attribution {
+                actor: self.journal.contract().metadata.owner.clone(),
+                reason: "The loop was resumed".into(),
+            };
+            self.submit(Command::ReopenPart { part, id: uuid::Uuid::new_v4().to_string(), by })?;
         }
         Ok(())
     }

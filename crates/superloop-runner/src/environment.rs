@@ -49,7 +49,7 @@ impl Environment {
     }
 
     /// An empty variable counts as unset.
-    pub(crate) fn get(&self, name: &str) -> Option<&str> {
+    pub fn get(&self, name: &str) -> Option<&str> {
         self.0.get(OsStr::new(name))?.to_str().filter(|value| !value.is_empty())
     }
 
@@ -83,6 +83,16 @@ impl Environment {
 
     pub(crate) fn state_dir(&self) -> Option<Utf8PathBuf> {
         self.xdg_dir("XDG_STATE_HOME", ".local/state")
+    }
+
+    /// A directory of SuperLoop's own, for files that can be made again.
+    pub fn scratch_dir(&self) -> Utf8PathBuf {
+        self.state_dir().unwrap_or_else(|| self.temporary_dir())
+    }
+
+    pub(crate) fn temporary_dir(&self) -> Utf8PathBuf {
+        let user = rustix::process::getuid().as_raw();
+        Utf8PathBuf::from(self.get("TMPDIR").unwrap_or("/tmp")).join(format!("superloop-{user}"))
     }
 
     fn xdg_dir(&self, variable: &str, under_home: &str) -> Option<Utf8PathBuf> {

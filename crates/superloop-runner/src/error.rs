@@ -3,7 +3,7 @@ use std::io;
 
 use camino::Utf8PathBuf;
 use superloop_core::JournalError;
-use superloop_protocol::Invalid;
+use superloop_protocol::{Invalid, Lease};
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
@@ -46,6 +46,14 @@ pub(crate) enum Fault {
     BranchTaken(String),
     #[error("the loop `{0}` is being run by another process")]
     Busy(String),
+    #[error("the loop is leased to {}", holder(.lease))]
+    Leased { path: Utf8PathBuf, lease: Option<Box<Lease>> },
+    #[error("{invalid}")]
+    MalformedLease { path: Utf8PathBuf, invalid: Invalid },
+    #[error("`{0}` is a plain loop, whose own executor does its work")]
+    Plain(String),
+    #[error("{0} is not empty")]
+    Occupied(Utf8PathBuf),
     #[error("the loop `{0}` is not proven")]
     NotProven(String),
     #[error("the work conflicts with your own changes to {}; nothing was changed", .0.join(", "))]
@@ -56,6 +64,15 @@ pub(crate) enum Fault {
     Usage(String),
 }
 
+fn holder(lease: &Option<Box<Lease>>) -> String {
+    lease.as_deref().map_or_else(
+        || "a daemon that is running it".into(),
+        |Lease { pid, hostname, run_id, expires_at, .. }| {
+            format!("process {pid} on {hostname}, for the run {run_id}, until {expires_at}")
+        },
+    )
+}
+
 impl Error {
     /// A stable word for the kind of error. The message is free to change.
     pub fn code(&self) -> &'static str {
@@ -63,15 +80,16 @@ impl Error {
             Fault::Invalid(_) | Fault::Usage(_) | Fault::Syntax { .. } | Fault::WorkspacesInside(_) => "invalid",
             Fault::Journal(JournalError::Refused(_)) => "refused",
             Fault::Journal(JournalError::Store { .. }) | Fault::Io { .. } => "io",
-            Fault::Journal(_) => "unreadable-loop",
+            Fault::Journal(JournalError::NotManaged | JournalError::NotPlain) | Fault::Plain(_) => "wrong-kind",
+            Fault::Journal(_) | Fault::MalformedLease { .. } => "unreadable-loop",
             Fault::Git { .. } => "git",
             Fault::NoAgent | Fault::MissingAgent(_) => "no-agent",
             Fault::MissingProgram { .. } => "missing-program",
             Fault::Setup { .. } => "setup-failed",
             Fault::Untrusted(_) | Fault::TrackedLoop(_) => "untrusted",
             Fault::NoSettings(_) | Fault::NoLoop(_) => "not-found",
-            Fault::NameTaken(_) | Fault::BranchTaken(_) => "name-taken",
-            Fault::Busy(_) => "busy",
+            Fault::NameTaken(_) | Fault::BranchTaken(_) | Fault::Occupied(_) => "name-taken",
+            Fault::Busy(_) | Fault::Leased { .. } => "busy",
             Fault::NotProven(_) => "not-proven",
             Fault::Conflict(_) => "conflict",
         }
@@ -94,12 +112,44 @@ impl Error {
             Fault::NameTaken(name) => format!("go on with `loopctl run --resume {name}`, or choose another --name"),
             Fault::BranchTaken(branch) => format!("rename it with `git branch -m {branch} NEW`, then try again"),
             Fault::Busy(name) => format!("wait for it, or stop it with `loopctl cancel {name}`"),
+            Fault::Leased { path, .. } => format!("wait for the run to end; if that process is gone, delete {path}"),
+            Fault::MalformedLease { path, .. } => {
+                format!("make sure that no daemon is running this loop, then delete {path}")
+            }
+            Fault::Plain(name) => {
+                format!("run it with `loopd start --once --loop {name}`, or by `loopctl next` and `record`")
+            }
+            Fault::Occupied(_) => "choose another name, or erase it and its history with --force".into(),
+            Fault::Journal(JournalError::NotManaged) => {
+                "`loopctl next`, `runs` and `status` tell of a plain loop".into()
+            }
+            Fault::Journal(JournalError::NotPlain) => "`loopctl run --resume` and `loopd` drive a managed loop".into(),
+            Fault::Journal(JournalError::Store { source, .. }) if source.kind() == io::ErrorKind::NotFound => {
+                "restore that file; for a contract that was never started, run `loopctl init NAME --from FILE`".into()
+            }
             Fault::NotProven(name) => {
                 format!("go on with `loopctl run --resume {name}`, or take the work as it is with --unproven")
             }
             Fault::Conflict(_) => "undo or move those changes and try again; `loopctl diff` shows the work".into(),
             Fault::WorkspacesInside(_) => "set SUPERLOOP_WORKSPACES to a directory outside it".into(),
             _ => return None,
+        })
+    }
+
+    pub(crate) fn map_journal(self, map: impl FnOnce(JournalError) -> Self) -> Self {
+        match *self.0 {
+            Fault::Journal(error) => map(error),
+            other => other.into(),
+        }
+    }
+
+    /// Gives a refusal's problems their places in the document that was refused.
+    pub(crate) fn placed_in(self, source: &superloop_protocol::Source) -> Self {
+        self.map_journal(|error| match error {
+            JournalError::Refused(refusal) if refusal.problems().iter().all(|problem| !problem.pointer.is_empty()) => {
+                source.reject(refusal.problems().to_vec()).into()
+            }
+            other => other.into(),
         })
     }
 
@@ -135,5 +185,11 @@ pub(crate) trait Context<T> {
 impl<T, E: Into<io::Error>> Context<T> for std::result::Result<T, E> {
     fn cannot(self, verb: &str, object: impl Display) -> Result<T> {
         self.map_err(|source| Fault::Io { action: format!("{verb} {object}"), source: source.into() }.into())
+    }
+}
+
+impl From<superloop_core::Refusal> for Error {
+    fn from(refusal: superloop_core::Refusal) -> Self {
+        JournalError::from(refusal).into()
     }
 }

@@ -25,6 +25,9 @@
 mod agent;
 mod bench;
 mod cancel;
+mod daemon;
+mod disk;
+mod doctor;
 mod engine;
 mod environment;
 mod error;
@@ -40,10 +43,14 @@ mod workspace;
 
 pub use agent::{Agent, Attempt};
 pub use cancel::Cancel;
+pub use daemon::{Daemon, Tick, TickStatus};
+pub use disk::{read_source, save_new};
+pub use doctor::{Finding, diagnose};
 pub use environment::Environment;
 pub use error::Error;
-pub use loops::{Log, Loop, Request};
+pub use loops::{Existing, Log, Loop, Migration, Receipt, Request, RunFile};
 pub use run::Run;
 pub use settings::trust;
-pub use superloop_core::{Outcome, Report};
+pub use store::SystemClock;
+pub use superloop_core::{Attribution, Outcome, Report, Standing};
 pub use superloop_protocol::{Event, Outline, Settings, WorkerReply};

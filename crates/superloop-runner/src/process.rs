@@ -5,20 +5,21 @@
 //! kills everything that the command started.
 
 mod log;
+mod output;
 
 use std::fs::File;
-use std::io::{self, PipeReader, Read};
+use std::io::{self, Read};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use camino::Utf8Path;
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, kill_process_group};
 use superloop_protocol::Exit;
 
-use self::log::{CappedLog, Lines, OnLine};
+use self::log::OnLine;
+use self::output::Output;
 use crate::Cancel;
 use crate::error::{Context, Result};
 
@@ -26,7 +27,6 @@ use crate::error::{Context, Result};
 const GRACE: Duration = Duration::from_secs(2);
 /// How long output is still read once every process should be dead.
 const DRAIN: Duration = Duration::from_secs(1);
-const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
 
 /// Closing stderr says that the traps are set. Processes that left the group are found by the
 /// variable `$1` in their environment, where there is a `/proc`.
@@ -49,8 +49,9 @@ pub(crate) struct Supervisor {
 }
 
 pub(crate) struct Supervision<'a> {
-    /// Receives stdout and stderr.
+    /// Receives stdout and, unless it has a log of its own, stderr.
     pub(crate) log: &'a Utf8Path,
+    pub(crate) error_log: Option<&'a Utf8Path>,
     pub(crate) stdin: Option<&'a Utf8Path>,
     pub(crate) timeout: Duration,
     /// The longest that the process may go without output.
@@ -61,7 +62,7 @@ pub(crate) struct Supervision<'a> {
 
 impl<'a> Supervision<'a> {
     pub(crate) fn new(log: &'a Utf8Path, timeout: Duration, cancel: &'a Cancel) -> Self {
-        Self { log, stdin: None, timeout, silence: Duration::MAX, cancel, on_line: None }
+        Self { log, error_log: None, stdin: None, timeout, silence: Duration::MAX, cancel, on_line: None }
     }
 }
 
@@ -73,14 +74,15 @@ impl Supervisor {
     }
 
     fn supervise(&self, mut command: Command, supervision: Supervision<'_>) -> io::Result<Exit> {
-        let Supervision { log, stdin, timeout, silence, cancel, on_line } = supervision;
-        let (pipe, writer) = io::pipe()?;
-        let mut output = Output { pipe: Some(pipe), log: CappedLog::create(log)?, lines: on_line.map(Lines::new) };
+        let Supervision { log, error_log, stdin, timeout, silence, cancel, on_line } = supervision;
+        let mut output = Output::default();
+        let stdout = output.open(log, on_line)?;
+        let stderr = error_log.map_or_else(|| stdout.try_clone(), |log| output.open(log, None))?;
         let marker = format!("SUPERLOOP_PROCESS_{}", uuid::Uuid::new_v4().simple());
         let watchdog = Watchdog::start(&marker, &self.lock)?;
         let stdin = stdin.map(File::open).transpose()?.map_or_else(Stdio::null, Stdio::from);
         command.env(marker, "1").process_group(watchdog.group().as_raw_pid());
-        let mut child = command.stdin(stdin).stdout(writer.try_clone()?).stderr(writer).spawn()?;
+        let mut child = command.stdin(stdin).stdout(stdout).stderr(stderr).spawn()?;
         drop(command);
 
         let started = Instant::now();
@@ -132,37 +134,5 @@ impl Drop for Watchdog {
         // A command can stop its whole group. Waiting closes the pipe.
         let _ = kill_process_group(self.group(), Signal::CONT);
         let _ = self.0.wait();
-    }
-}
-
-struct Output<'a> {
-    pipe: Option<PipeReader>,
-    log: CappedLog,
-    lines: Option<Lines<'a>>,
-}
-
-impl Output<'_> {
-    /// Waits briefly for output, and says whether any came.
-    fn pump(&mut self) -> io::Result<bool> {
-        let Some(pipe) = &mut self.pipe else {
-            std::thread::sleep(Duration::from_millis(2));
-            return Ok(false);
-        };
-        if rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(pipe, PollFlags::IN)], Some(&TICK)))? == 0 {
-            return Ok(false);
-        }
-        let mut buffer = [0; 64 * 1024];
-        let read = pipe.read(&mut buffer)?;
-        if read == 0 {
-            self.pipe = None;
-        }
-        self.log.write(&buffer[..read])?;
-        self.lines.iter_mut().for_each(|lines| lines.feed(&buffer[..read]));
-        Ok(read > 0)
-    }
-
-    fn finish(mut self) -> io::Result<()> {
-        self.lines.iter_mut().for_each(|lines| lines.feed(b"\n"));
-        self.log.finish()
     }
 }

@@ -8,12 +8,13 @@ use superloop_protocol::{Document, Event, Grant, Invalid, Name, Outline, Setting
 
 use crate::agent::{self, Closure, Failure};
 use crate::bench::Bench;
+use crate::disk::{read_source, remove, write};
 use crate::engine::{Engine, Listener};
 use crate::error::{Context, Fault, Result};
 use crate::loops::{self, Naming, Ownership, SETTINGS, key_of};
 use crate::preflight::missing_program;
 use crate::repository::Repository;
-use crate::store::{Journal, read_source, remove, write};
+use crate::store::Journal;
 use crate::workspace::copy_globs;
 use crate::{Agent, Attempt, Cancel, Environment, Error, Loop, settings};
 
@@ -22,6 +23,8 @@ use crate::{Agent, Attempt, Cancel, Environment, Error, Loop, settings};
 pub struct Run<'a> {
     /// The loop to resume: by name or directory, or the latest.
     resume: Option<Option<String>>,
+    /// Whether a human resumes it, which grants attempts and answers what stopped it.
+    is_granted: bool,
     outline: Outline,
     /// The text that the outline came from, to say where a problem is.
     source: Option<Source>,
@@ -41,6 +44,7 @@ impl<'a> Run<'a> {
     pub fn outline(outline: Outline) -> Self {
         Self {
             resume: None,
+            is_granted: false,
             outline,
             source: None,
             name: None,
@@ -62,7 +66,12 @@ impl<'a> Run<'a> {
     /// Goes on with the loop of this name or directory or, given neither, the latest. It keeps its
     /// settings unless others are given, and is granted fresh attempts and any new limits.
     pub fn resume(target: Option<&str>) -> Self {
-        Self { resume: Some(target.map(str::to_owned)), ..Self::outline(Outline::default()) }
+        Self { resume: Some(target.map(str::to_owned)), is_granted: true, ..Self::outline(Outline::default()) }
+    }
+
+    /// Goes on with a loop within the limits that it has.
+    pub(crate) fn carry_on(home: &Loop) -> Self {
+        Self { is_granted: false, ..Self::resume(Some(home.dir.as_str())) }
     }
 
     /// Adds a check: a shell command that must exit with 0.
@@ -145,21 +154,21 @@ impl<'a> Run<'a> {
     /// A goal that is not proven gives a report too. After an error, a loop in which a worker has
     /// run can be resumed.
     pub fn execute(mut self, cwd: &Utf8Path, environment: &Environment) -> Result<Report> {
-        let grant = self.resume.is_some().then(|| self.grant.clone());
+        let (is_new, grant) = (self.resume.is_none(), self.is_granted.then(|| self.grant.clone()));
         let (home, ownership) = match self.resume.take() {
             Some(target) => self.take_up(cwd, target.as_deref(), environment)?,
             None => self.create(cwd, environment)?,
         };
         let mut journal = home.journal()?;
         let mut repository = home.repository(&journal)?;
-        if grant.is_some() {
+        if !is_new {
             self.recall_settings(&home, &journal, &repository)?;
         }
         repository.git = repository.git.holding(ownership.supervisor.lock.clone());
         let bench = Bench {
             contract: journal.contract().clone(),
             execution: journal.contract().execution.clone().unwrap_or_default(),
-            store: home.store(),
+            store: home.store()?,
             repository,
             environment,
             supervisor: ownership.supervisor.clone(),
@@ -172,9 +181,11 @@ impl<'a> Run<'a> {
             Engine { home: &home, bench: &bench, journal: &mut journal, cancel: &self.cancel, listener: self.listener };
         let result = engine.run(grant.map(with_default_attempts));
         drop(engine);
-        if result.as_ref().is_err_and(Error::is_preflight) {
+        if is_new && result.as_ref().is_err_and(Error::is_preflight) {
             remove(&bench.workspaces)?;
             home.discard(&journal)?;
+        } else if result.is_ok() {
+            home.update_inbox(&journal.standing(false))?;
         }
         result
     }
@@ -209,6 +220,9 @@ impl<'a> Run<'a> {
             );
         }
         let home = Loop::find(cwd, target, environment)?;
+        if !home.is_managed()? {
+            return Err(Fault::Plain(home.name().into()).into());
+        }
         let ownership = Ownership::take(&home.dir)?.ok_or_else(|| Fault::Busy(home.name().into()))?;
         Ok((home, ownership))
     }

@@ -7,9 +7,9 @@ use superloop_core::SETTINGS_FILE;
 use superloop_protocol::{Digest, Document, Problem, Settings};
 
 use crate::Environment;
+use crate::disk::{read_source, write};
 use crate::error::{Context, Fault, Result};
 use crate::repository::Repository;
-use crate::store::{read_source, write};
 
 /// Fills the gaps in `given`. `top` is the top of the project that holds `cwd`.
 pub(crate) fn resolve(given: Settings, cwd: &Utf8Path, top: &Utf8Path, environment: &Environment) -> Result<Settings> {
@@ -92,9 +92,7 @@ fn workspaces(chosen: Option<String>, top: &Utf8Path, environment: &Environment)
         dir.ancestors().find_map(|existing| existing.canonicalize_utf8().ok()).is_some_and(|real| real.starts_with(top))
     };
     let usual = environment.state_dir().map(|dir| dir.join("workspaces")).filter(|dir| !is_inside(dir));
-    let user = rustix::process::getuid().as_raw();
-    let temporary = || Utf8Path::new(environment.get("TMPDIR").unwrap_or("/tmp")).join(format!("superloop-{user}"));
-    match chosen.map(Utf8PathBuf::from).or(usual).unwrap_or_else(temporary) {
+    match chosen.map(Utf8PathBuf::from).or(usual).unwrap_or_else(|| environment.temporary_dir()) {
         dir if is_inside(&dir) => Err(Fault::WorkspacesInside(dir).into()),
         dir => Ok(dir),
     }

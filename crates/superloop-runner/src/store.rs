@@ -2,19 +2,23 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufReader, Write};
-use std::os::unix::fs::{FileExt, PermissionsExt};
-use std::path::Path;
+use std::os::unix::fs::FileExt;
 use std::time::SystemTime;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use superloop_core::{Clock, Durability, FileFacts, Store};
-use superloop_protocol::{Digest, Source, Timestamp};
+use superloop_protocol::{Digest, Timestamp};
 
+use crate::disk::{normalise, replace, sync_dir};
 use crate::error::{Context, Result};
 
 pub(crate) type Journal = superloop_core::Journal<FileStore, SystemClock>;
 
-pub(crate) struct SystemClock;
+pub(crate) type PlainJournal = superloop_core::PlainJournal<FileStore, SystemClock>;
+
+/// The time of day, as this machine has it.
+#[derive(Clone, Copy, Debug)]
+pub struct SystemClock;
 
 impl Clock for SystemClock {
     fn now(&self) -> Timestamp {
@@ -23,24 +27,52 @@ impl Clock for SystemClock {
     }
 }
 
-/// Rooted at the canonical path of a loop directory.
+/// A loop directory, which no path may lead out of.
 #[derive(Clone)]
-pub(crate) struct FileStore(pub(crate) Utf8PathBuf);
+pub(crate) struct FileStore {
+    /// Its real path.
+    pub(crate) root: Utf8PathBuf,
+    /// Its absolute path as the user spelt it, which absolute references may use too.
+    spelt: Utf8PathBuf,
+}
 
 impl FileStore {
-    /// The real path of a regular file inside the loop. A FIFO would hang its reader.
+    pub(crate) fn at(dir: &Utf8Path) -> Result<Self> {
+        let paths = dir.canonicalize_utf8().and_then(|root| Ok((root, camino::absolute_utf8(dir)?)));
+        paths.map(|(root, spelt)| Self { root, spelt: normalise(&spelt) }).cannot("find", dir)
+    }
+
+    /// Where `path` really leads, whether or not something is there.
+    fn locate(&self, path: &str) -> io::Result<Utf8PathBuf> {
+        let outside = || io::Error::other("it lies outside the loop directory");
+        let written = normalise(&self.spelt.join(path));
+        let inside = written.strip_prefix(&self.spelt).or(written.strip_prefix(&self.root)).map_err(|_| outside())?;
+        let path = self.root.join(inside);
+        let existing = path.ancestors().find(|ancestor| ancestor.symlink_metadata().is_ok()).unwrap_or(&path);
+        let real = existing.canonicalize_utf8().map_err(|_| io::Error::other("it is a broken link"))?;
+        let real: Utf8PathBuf = real.join(path.strip_prefix(existing).unwrap_or("".into())).components().collect();
+        if real.starts_with(&self.root) { Ok(real) } else { Err(outside()) }
+    }
+
+    /// The real path of a regular file. A FIFO would hang its reader.
     fn resolve(&self, path: &str) -> io::Result<Utf8PathBuf> {
-        let real = self.0.join(path).canonicalize_utf8()?;
-        if !(real.starts_with(&self.0) && real.is_file()) {
-            return Err(io::Error::other("it is not a regular file inside the loop directory"));
-        }
-        Ok(real)
+        let real = self.locate(path)?;
+        if real.metadata()?.is_file() { Ok(real) } else { Err(io::Error::other("it is not a regular file")) }
     }
 }
 
 impl Store for FileStore {
     fn read(&self, path: &str) -> io::Result<Vec<u8>> {
         fs::read(self.resolve(path)?)
+    }
+
+    fn list(&self, path: &str) -> io::Result<Vec<String>> {
+        self.locate(path)?.read_dir()?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
+    }
+
+    fn remove(&self, path: &str) -> io::Result<()> {
+        let real = self.resolve(path)?;
+        fs::remove_file(&real).and_then(|()| sync_dir(real.parent().unwrap_or(&self.root)))
     }
 
     fn inspect(&self, path: &str) -> io::Result<FileFacts> {
@@ -50,7 +82,7 @@ impl Store for FileStore {
     }
 
     fn write(&self, path: &str, bytes: &[u8]) -> io::Result<()> {
-        replace(&self.0.join(path), |mut file| file.write_all(bytes))
+        replace(&self.locate(path)?, |mut file| file.write_all(bytes))
     }
 
     fn append(&self, path: &str, offset: u64, bytes: &[u8], durability: Durability) -> io::Result<()> {
@@ -59,57 +91,4 @@ impl Store for FileStore {
         file.write_all_at(bytes, offset)?;
         if durability == Durability::Synced { file.sync_data() } else { Ok(()) }
     }
-}
-
-/// Replaces a file durably and in one step with what `fill` writes, making its directory if need be.
-pub(crate) fn replace(path: &Utf8Path, fill: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
-    let directory = path.parent().unwrap_or(path);
-    create_dir(directory)?;
-    let temporary = tempfile::NamedTempFile::new_in(directory)?;
-    fill(temporary.as_file())?;
-    temporary.as_file().sync_all()?;
-    temporary.persist(path)?;
-    sync_dir(directory)
-}
-
-pub(crate) fn write(path: &Utf8Path, bytes: impl AsRef<[u8]>) -> Result<()> {
-    replace(path, |mut file| file.write_all(bytes.as_ref())).cannot("write", path)
-}
-
-pub(crate) fn read_source(path: &Utf8Path) -> Result<Source> {
-    Ok(Source::from_bytes(path.as_str(), &fs::read(path).cannot("read", path)?)?)
-}
-
-/// Makes a directory and its parents, durably.
-pub(crate) fn create_dir(directory: &Utf8Path) -> io::Result<()> {
-    let Some(parent) = directory.parent().filter(|_| !directory.is_dir()) else { return Ok(()) };
-    create_dir(parent)?;
-    fs::create_dir_all(directory)?;
-    sync_dir(parent)
-}
-
-pub(crate) fn sync_dir(directory: &Utf8Path) -> io::Result<()> {
-    File::open(directory)?.sync_all()
-}
-
-/// Removes whatever is at `path`, if anything is, without following links.
-pub(crate) fn remove(path: impl AsRef<Path>) -> Result<()> {
-    let path = path.as_ref();
-    let removed = match path.symlink_metadata() {
-        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path).or_else(|_| {
-            unlock(path);
-            fs::remove_dir_all(path)
-        }),
-        Ok(_) => fs::remove_file(path),
-        Err(_) => Ok(()),
-    };
-    removed.cannot("remove", path.display())
-}
-
-/// Gives the owner back the right to read and change all that is under `path`, as far as it can.
-pub(crate) fn unlock(path: &Path) {
-    let Some(metadata) = path.symlink_metadata().ok().filter(|metadata| !metadata.is_symlink()) else { return };
-    let rights = if metadata.is_dir() { 0o700 } else { 0o600 };
-    let _ = fs::set_permissions(path, fs::Permissions::from_mode(metadata.permissions().mode() | rights));
-    path.read_dir().into_iter().flatten().flatten().for_each(|entry| unlock(&entry.path()));
 }

@@ -14,10 +14,10 @@ use superloop_protocol::{Execution, ObjectId, Origin};
 pub(crate) use self::carry::copy_globs;
 use self::reroot::Reroot;
 use crate::Environment;
+use crate::disk::{remove, unlock, write};
 use crate::error::{Context, Result};
 use crate::git::{Git, join_paths, split_paths};
 use crate::repository::{Files, Repository};
-use crate::store::{remove, unlock, write};
 
 pub(crate) const WORK: &str = "work";
 pub(crate) const CHECK: &str = "check";

@@ -1,5 +1,6 @@
 //! Core through its public API, with no disk, process or clock.
 
+mod fragile;
 mod managed;
 mod rules;
 mod shell;

@@ -1,48 +1,11 @@
 //! Managed loops under scripted workers, checks and crashes.
 
-use std::cell::Cell;
-use std::io;
-use std::rc::Rc;
-
 use proptest::prelude::*;
 use superloop_core::*;
 use superloop_protocol::*;
 
+use crate::fragile::Fragile;
 use crate::{GENERATION, dag, seeded};
-
-/// A store that fails its n-th write, after half of it if that is an append.
-#[derive(Clone, Default)]
-struct Fragile {
-    files: MemoryStore,
-    writes_left: Rc<Cell<Option<u32>>>,
-}
-
-impl Fragile {
-    fn survives(&self) -> io::Result<()> {
-        let left = self.writes_left.replace(self.writes_left.get().and_then(|left| left.checked_sub(1)));
-        if left == Some(0) { Err(io::Error::other("crash")) } else { Ok(()) }
-    }
-}
-
-impl Store for Fragile {
-    fn read(&self, path: &str) -> io::Result<Vec<u8>> {
-        self.files.read(path)
-    }
-
-    fn inspect(&self, path: &str) -> io::Result<FileFacts> {
-        self.files.inspect(path)
-    }
-
-    fn write(&self, path: &str, bytes: &[u8]) -> io::Result<()> {
-        self.survives().and_then(|()| self.files.write(path, bytes))
-    }
-
-    fn append(&self, path: &str, offset: u64, bytes: &[u8], durability: Durability) -> io::Result<()> {
-        let survived = self.survives();
-        let written = if survived.is_ok() { bytes } else { &bytes[..bytes.len() / 2] };
-        self.files.append(path, offset, written, durability).and(survived)
-    }
-}
 
 fn epoch() -> Timestamp {
     Timestamp::from_millis(0)
@@ -209,9 +172,12 @@ fn success_cannot_be_claimed() {
     while !is_judging_a_part(&failing.journal.plan().step) {
         failing.step(false).unwrap();
     }
-    let (journal, evidence) = (&failing.journal, Evidence::gather(&honest.store, &pass.log));
+    let log = Filed { document: Box::new(Document::new(&pass.log).unwrap()), artifact: "log".into() };
+    let (journal, record, mut evidence) =
+        (&failing.journal, Command::Record(log, Recorder::Runner), Evidence::default());
+    evidence.gather(&honest.store, journal.state(), &record);
     for (claim, why) in [
-        (Command::Record { log: Box::new(Document::new(&pass.log).unwrap()), artifact: "log".into() }, "differs"),
+        (record, "differs"),
         (Command::HandOver(Delivery { branch: None }), "no proven work"),
         (Command::Stop(Stop { cause: StopCause::Proven, reason: "trust me".into() }), "not been proven"),
         (Command::Start(Subject::Goal), "does not call for"),

@@ -4,14 +4,17 @@
 use std::fs::{self, File};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use superloop_core::{Contract, names_for};
+use superloop_core::{CONTRACT, Contract, names_for};
 use superloop_protocol::{Name, Origin, Persistence};
 
 use super::{Loop, Ownership, key_of};
 use crate::Environment;
+use crate::disk::{create_dir, remove, sync_dir, write};
 use crate::error::{Context, Fault, Result};
 use crate::repository::{Repository, branch_of};
-use crate::store::{FileStore, Journal, SystemClock, create_dir, remove, sync_dir, write};
+use crate::store::{FileStore, Journal, SystemClock};
+
+pub(super) const STAGING: &str = ".staging";
 
 pub(crate) enum Naming<'a> {
     Exactly(&'a Name),
@@ -20,25 +23,38 @@ pub(crate) enum Naming<'a> {
 }
 
 /// The one place where a project's loops are built, locked while it is in use.
-struct Staging {
-    dir: Utf8PathBuf,
+pub(super) struct Staging {
+    pub(super) dir: Utf8PathBuf,
     _lock: File,
 }
 
 impl Staging {
-    fn claim(root: &Utf8Path) -> Result<Self> {
-        let lock = create_dir(root).and_then(|()| File::open(root)).cannot("create", root)?;
+    pub(super) fn claim(root: &Utf8Path) -> Result<Self> {
+        let lock = camino::absolute_utf8(root)
+            .and_then(|root| create_dir(&root))
+            .and_then(|()| File::open(root))
+            .cannot("create", root)?;
         lock.lock().cannot("lock", root)?;
-        let dir = root.join(".staging");
+        let dir = root.join(STAGING);
         remove(&dir)?;
         Ok(Self { dir, _lock: lock })
+    }
+
+    /// Adds the notes that every loop has, and gives the directory its name.
+    pub(super) fn publish(&self, dir: &Utf8Path, environment: &Environment) -> Result<Loop> {
+        write(&self.dir.join("inbox.md"), "# Inbox\n\nWhat needs a human.\n")?;
+        write(&self.dir.join("decisions.md"), "# Decisions\n\nWhat was decided, and why.\n")?;
+        fs::rename(&self.dir, dir).and_then(|()| sync_dir(&self.dir.with_file_name("."))).cannot("create", dir)?;
+        Loop::at(&dir.join(CONTRACT), environment).ok_or_else(|| Fault::NoLoop(format!("at {dir}")).into())
     }
 }
 
 impl Drop for Staging {
     fn drop(&mut self) {
         let _ = remove(&self.dir);
-        let _first_not_empty = self.dir.ancestors().skip(1).take(2).try_for_each(fs::remove_dir);
+        if self.dir.ends_with(Utf8Path::new(Persistence::LOOPS).join(STAGING)) {
+            let _first_not_empty = self.dir.ancestors().skip(1).take(2).try_for_each(fs::remove_dir);
+        }
     }
 }
 
@@ -68,16 +84,11 @@ pub(crate) fn create(
     let start = repository.snapshot_checkout()?;
     let folder = project.strip_prefix(&repository.top).unwrap_or("".into());
     let origin = Origin::new(start.clone(), folder.as_str(), repository.is_users());
-    let store = FileStore(staging.dir.canonicalize_utf8().cannot("find", &staging.dir)?);
+    let store = FileStore::at(&staging.dir)?;
     let journal = Journal::create(store, SystemClock, contract, &uuid::Uuid::new_v4().to_string(), origin)?;
     repository.keep(&start_ref(&journal), &start.commit)?;
-    write(&staging.dir.join("inbox.md"), "# Inbox\n\nWhat needs a human.\n")?;
-    write(&staging.dir.join("decisions.md"), "# Decisions\n\nWhat was decided, and why.\n")?;
     furnish(&staging.dir)?;
-
-    let published =
-        fs::rename(&staging.dir, &dir).and_then(|()| sync_dir(&root)).and_then(|()| dir.canonicalize_utf8());
-    Ok((Loop { dir: published.cannot("create", &dir)?, environment: environment.clone() }, ownership))
+    Ok((staging.publish(&dir, environment)?, ownership))
 }
 
 fn free_name(naming: Naming<'_>, root: &Utf8Path, branches: &[String]) -> Result<Name> {

@@ -5,11 +5,11 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 use superloop_core::Command;
 
-use super::{Loop, Ownership};
+use super::{Holder, Loop, Ownership};
+use crate::disk::{remove, write};
 use crate::error::{Context, Fault, Result};
-use crate::store::{remove, write};
 
-const QUEUE: &str = "requests";
+const QUEUE: &str = "locks/requests";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "kebab-case")]
@@ -24,20 +24,29 @@ pub enum Request {
 }
 
 impl Loop {
-    /// Hands a request to the engine that runs the loop or, if none does, journals it.
-    pub fn send(&self, request: &Request) -> Result<()> {
+    /// Carries out a request or, if the loop is being run, leaves it for whoever runs it. Returns
+    /// whether it was carried out. A plain loop can only be paused.
+    pub fn send(&self, request: &Request) -> Result<bool> {
         if matches!(request, Request::Guide { text } if text.trim().is_empty()) {
             return Err(Fault::Usage("guidance must not be blank".into()).into());
         }
+        if let (Request::Pause { reason }, false) = (request, self.is_managed()?) {
+            return self.with_plain(|journal| match self.holder(journal)? {
+                Holder::Nobody => Ok(journal.submit(Command::Pause { reason: reason.clone() }).map(|_| true)?),
+                Holder::Somebody(_) => self.enqueue(request).map(|()| false),
+            });
+        }
         self.journal()?;
+        self.enqueue(request)?;
+        let Some(_ownership) = Ownership::take_if_free(&self.dir)? else { return Ok(false) };
+        let mut journal = self.journal()?;
+        self.drain(|command| Ok(journal.submit(command).map(drop)?)).map(|()| true)
+    }
+
+    fn enqueue(&self, request: &Request) -> Result<()> {
         let sent = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
         let path = self.dir.join(QUEUE).join(format!("{sent:020}-{}.json", uuid::Uuid::new_v4().simple()));
-        write(&path, serde_json::to_vec(request).cannot("write", &path)?)?;
-        if let Some(_ownership) = Ownership::take_if_free(&self.dir)? {
-            let mut journal = self.journal()?;
-            self.drain(|command| Ok(journal.submit(command).map(drop)?))?;
-        }
-        Ok(())
+        write(&path, serde_json::to_vec(request).cannot("write", &path)?)
     }
 
     /// Submits the waiting requests in order. Each is removed only once it is journalled.

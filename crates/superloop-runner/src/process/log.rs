@@ -20,7 +20,7 @@ pub(super) struct CappedLog {
 
 impl CappedLog {
     pub(super) fn create(path: &Utf8Path) -> io::Result<Self> {
-        crate::store::replace(path, |_| Ok(()))?;
+        crate::disk::replace(path, |_| Ok(()))?;
         Ok(Self { file: File::options().write(true).open(path)?, written: 0, tail: VecDeque::new(), dropped: 0 })
     }
 

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 
 use superloop_protocol::ObjectId;
 
+use crate::disk::remove;
 use crate::error::Result;
 use crate::git::{Git, join_paths};
-use crate::store::remove;
 
 /// Never part of the work when untracked, even where no ignore file says so.
 pub(crate) const CACHE_NAMES: [&str; 3] = [".superloop", "__pycache__", "node_modules"];

@@ -7,10 +7,10 @@ use std::fs::{self, File};
 use superloop_protocol::ObjectId;
 
 use super::Workspace;
+use crate::disk::remove;
 use crate::error::{Context, Result};
 use crate::git::Git;
 use crate::repository::CACHE_NAMES;
-use crate::store::remove;
 
 impl Workspace<'_> {
     /// Replaces whatever repository the workspace had with one whose `HEAD` is `commit`.

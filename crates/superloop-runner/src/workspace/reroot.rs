@@ -79,5 +79,5 @@ impl Reroot {
 
 /// Writes the hook that reroots editable installs in a Python that was not copied.
 pub(super) fn install_hook(hook_dir: &Utf8Path) -> Result<()> {
-    crate::store::write(&hook_dir.join("sitecustomize.py"), include_str!("sitecustomize.py"))
+    crate::disk::write(&hook_dir.join("sitecustomize.py"), include_str!("sitecustomize.py"))
 }

@@ -1,40 +1,33 @@
-//! The commands that read or steer a loop.
+//! The commands that read or steer what `loopctl run` began.
 
 use std::io::{self, IsTerminal, Read, Write};
 
 use camino::Utf8Path;
-use serde_json::json;
 use superloop_core::{headline, printable};
 use superloop_runner::{Environment, Loop, Outcome, Request};
 
-use crate::args::{OtherCommand, Target};
+use crate::args::{ResultCommand, Target};
 use crate::failure::Failure;
 use crate::render::{self, BOLD};
 
-pub(crate) fn dispatch(command: OtherCommand, cwd: &Utf8Path, environment: &Environment) -> Result<(), Failure> {
+pub(crate) fn dispatch(command: ResultCommand, cwd: &Utf8Path, environment: &Environment) -> Result<(), Failure> {
     let find = |target: Target| Loop::find(cwd, target.name.as_deref(), environment);
     let text = match command {
-        OtherCommand::Show { target, json: true } => render::json(&find(target)?.report()?),
-        OtherCommand::Show { target, json: false } => {
+        ResultCommand::Show { target, json: true } => render::json(&find(target)?.report()?),
+        ResultCommand::Show { target, json: false } => {
             let found = find(target)?;
             render::details(&found.report()?, found.directory(), cwd)
         }
-        OtherCommand::Diff(target) => return diff(&find(target)?),
-        OtherCommand::Logs(target) => return logs(&find(target)?),
-        OtherCommand::Apply { target, unproven: false } => render::applied(&find(target)?.apply()?),
-        OtherCommand::Apply { target, unproven: true } => render::applied(&find(target)?.apply_unproven()?),
-        OtherCommand::Status { json } => status(&Loop::all(cwd, environment)?, json),
-        OtherCommand::Guide { name, text } => {
+        ResultCommand::Diff(target) => return diff(&find(target)?),
+        ResultCommand::Logs(target) => return logs(&find(target)?),
+        ResultCommand::Apply { target, unproven: false } => render::applied(&find(target)?.apply()?),
+        ResultCommand::Apply { target, unproven: true } => render::applied(&find(target)?.apply_unproven()?),
+        ResultCommand::Guide { name, text } => {
             find(Target { name: Some(name) })?.send(&Request::Guide { text })?;
             "The next brief will include it.\n".into()
         }
-        OtherCommand::Pause { target, reason } => {
-            let found = find(target)?;
-            found.send(&Request::Pause { reason: reason.clone() })?;
-            format!("Paused {}: {}\n", found.name(), printable(&reason))
-        }
-        OtherCommand::Cancel(target) => cancel(&find(target)?)?,
-        OtherCommand::Trust => {
+        ResultCommand::Cancel(target) => cancel(&find(target)?)?,
+        ResultCommand::Trust => {
             let (path, settings) = superloop_runner::trust(cwd, environment)?;
             format!("Trusted {path}, for as long as it says:\n{}", render::json(&settings))
         }
@@ -65,19 +58,6 @@ fn logs(found: &Loop) -> Result<(), Failure> {
         )?;
     }
     Ok(())
-}
-
-/// A loop that cannot be read is listed with its error, and hides no other.
-fn status(loops: &[Loop], as_json: bool) -> String {
-    let reports = loops.iter().map(|found| (found.name(), found.report()));
-    if !as_json {
-        return render::status(reports.collect());
-    }
-    let entries = reports.map(|(name, report)| match report {
-        Ok(report) => json!(report),
-        Err(error) => json!({ "loop": name, "error": error.to_string() }),
-    });
-    render::json(&entries.collect::<Vec<_>>())
 }
 
 fn cancel(found: &Loop) -> Result<String, Failure> {

@@ -1,0 +1,156 @@
+use camino::Utf8PathBuf;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{ArgGroup, Subcommand, ValueEnum};
+use superloop_protocol::Schema;
+
+use super::By;
+
+#[derive(Subcommand)]
+pub(crate) enum DocumentCommand {
+    /// Validate, revise, decide on or compile a proposal
+    #[command(subcommand)]
+    Proposal(ProposalCommand),
+    /// Check contracts against every rule
+    Validate {
+        #[arg(value_name = "FILE", required = true)]
+        files: Vec<Utf8PathBuf>,
+    },
+    /// Check documents of any kind
+    Check {
+        #[arg(value_parser = schema())]
+        schema: Schema,
+        #[arg(value_name = "FILE", required = true)]
+        files: Vec<Utf8PathBuf>,
+    },
+    /// Print a JSON Schema
+    Schema {
+        #[arg(value_parser = schema(), default_value = "loop")]
+        schema: Schema,
+        /// Write it to this file instead
+        #[arg(long, value_name = "FILE")]
+        out: Option<Utf8PathBuf>,
+    },
+    /// Write a contract out as instructions for another tool
+    Render {
+        adapter: Adapter,
+        /// The contract
+        file: Utf8PathBuf,
+        /// Where to write; files there are overwritten
+        #[arg(long, value_name = "DIR", default_value = "rendered")]
+        out: Utf8PathBuf,
+    },
+    /// Install or validate the SuperLoop Agent Skill
+    #[command(subcommand)]
+    Skill(SkillCommand),
+}
+
+#[derive(Subcommand)]
+pub(crate) enum ProposalCommand {
+    /// Check proposals, and say how ready each is
+    Validate {
+        #[arg(value_name = "FILE", required = true)]
+        files: Vec<Utf8PathBuf>,
+        /// The revision before it, to check their link
+        #[arg(long, value_name = "FILE", action = clap::ArgAction::Append)]
+        parent: Vec<Utf8PathBuf>,
+    },
+    /// Copy a proposal as its next revision, to edit
+    Revise {
+        file: Utf8PathBuf,
+        /// A new file
+        #[arg(long, value_name = "FILE")]
+        out: Utf8PathBuf,
+    },
+    /// Write a human's decision on exactly this revision
+    #[command(group = ArgGroup::new("ruling").required(true))]
+    Decide {
+        file: Utf8PathBuf,
+        /// Let it be compiled
+        #[arg(long, group = "ruling")]
+        approve: bool,
+        /// Turn it down
+        #[arg(long, group = "ruling")]
+        reject: bool,
+        /// Ask for another revision
+        #[arg(long, group = "ruling", requires = "change")]
+        request_changes: bool,
+        /// What to change (repeatable)
+        #[arg(long, value_name = "TEXT", conflicts_with_all = ["approve", "reject"])]
+        change: Vec<String>,
+        #[command(flatten)]
+        by: By,
+        /// The revision before it, unless it is the first
+        #[arg(long, value_name = "FILE")]
+        parent: Option<Utf8PathBuf>,
+        /// A new file
+        #[arg(long, value_name = "FILE")]
+        out: Utf8PathBuf,
+    },
+    /// Turn an approved proposal into a contract
+    Compile {
+        file: Utf8PathBuf,
+        /// The decision that approves it
+        #[arg(long, value_name = "FILE")]
+        decision: Utf8PathBuf,
+        /// The revision before it, unless it is the first
+        #[arg(long, value_name = "FILE")]
+        parent: Option<Utf8PathBuf>,
+        /// A new file
+        #[arg(long, value_name = "FILE")]
+        out: Utf8PathBuf,
+    },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum SkillCommand {
+    /// Copy the Skill to where an agent finds it
+    Install {
+        platform: Platform,
+        /// For this project, or for all of yours
+        #[arg(long, default_value = "project")]
+        scope: Scope,
+        /// Install into DIR/PLATFORM instead
+        #[arg(long, value_name = "DIR")]
+        out: Option<Utf8PathBuf>,
+        /// Replace what is there
+        #[arg(long)]
+        force: bool,
+    },
+    /// Check a Skill's folder [default: the bundled Skill]
+    Validate {
+        dir: Option<Utf8PathBuf>,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print a folder that holds the bundled Skill
+    Path,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum Adapter {
+    Codex,
+    ClaudeCode,
+    Chatgpt,
+    Openclaw,
+    GenericHarness,
+    GithubActionsScaffold,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum Platform {
+    Codex,
+    ClaudeCode,
+    Both,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum Scope {
+    Project,
+    User,
+}
+
+fn schema() -> impl TypedValueParser<Value = Schema> {
+    let names = PossibleValuesParser::new(Schema::ALL.iter().map(|schema| schema.name));
+    names.try_map(|name| Schema::ALL.iter().copied().find(|schema| schema.name == name).ok_or("no such schema"))
+}

@@ -1,0 +1,187 @@
+use camino::Utf8PathBuf;
+use clap::{Args, Subcommand};
+use superloop_protocol::Persistence;
+
+use super::{By, Target, name};
+
+#[derive(Subcommand)]
+pub(crate) enum Operation {
+    /// List the project's loops
+    Status {
+        #[command(flatten)]
+        root: Root,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Diagnose the project's tools, settings and loops
+    Doctor(Root),
+    /// Let a loop start no new run
+    Pause {
+        #[command(flatten)]
+        target: Target,
+        /// Why, for the record
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
+    },
+    /// Lift a pause
+    Resume(Named),
+    /// Start a loop from a contract
+    Init {
+        /// The loop's name
+        #[arg(value_parser = name)]
+        name: String,
+        /// A template, which is renamed, or an approved contract [default: a continuous dry run]
+        #[arg(long, value_name = "FILE")]
+        from: Option<Utf8PathBuf>,
+        /// The directory that holds the loops
+        #[arg(long, value_name = "DIR", default_value = Persistence::LOOPS)]
+        out: Utf8PathBuf,
+        /// Erase a loop of that name, with its history
+        #[arg(long)]
+        force: bool,
+    },
+    /// Print, as JSON, what a run may do now; exit with 2 if none may start
+    Next(Named),
+    /// File a finished run
+    Record {
+        #[command(flatten)]
+        target: Named,
+        /// Its run log
+        #[arg(long, value_name = "FILE")]
+        run: Utf8PathBuf,
+    },
+    /// List a loop's run logs, newest first
+    Runs {
+        #[command(flatten)]
+        target: Named,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Reopen a Part that waits for a human
+    #[command(subcommand)]
+    Part(Reopen),
+    /// Reopen a stuck item of a continuous loop
+    #[command(subcommand)]
+    Item(Reopen),
+    /// Answer a Goal evaluation that waits for a human
+    #[command(subcommand)]
+    Goal(Resolve),
+    /// File a strategy experiment, or promote the pending one
+    Evolve {
+        #[command(flatten)]
+        on: OnExperiment,
+        /// A human's approval of the pending experiment
+        #[arg(long, value_name = "FILE")]
+        approval: Option<Utf8PathBuf>,
+    },
+    /// Write an approval of the pending experiment
+    #[command(subcommand)]
+    Approval(Create),
+    /// Turn the pending experiment down
+    #[command(subcommand)]
+    Experiment(Reject),
+    /// Go back to an earlier strategy
+    #[command(subcommand)]
+    Strategy(Rollback),
+    /// Bind a loop's old state to its contract and strategies
+    Migrate {
+        #[command(flatten)]
+        target: Named,
+        /// Give up on an expired lease from another host
+        #[arg(long)]
+        retire_expired_lease: bool,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct Root {
+    /// The directory that holds the loops [default: the project's .superloop/loops]
+    #[arg(long, value_name = "DIR")]
+    pub(crate) root: Option<Utf8PathBuf>,
+}
+
+#[derive(Args)]
+pub(crate) struct Named {
+    /// The loop's name, directory or contract file
+    #[arg(value_name = "LOOP")]
+    pub(crate) target: String,
+}
+
+#[derive(Args)]
+pub(crate) struct OnExperiment {
+    #[command(flatten)]
+    pub(crate) target: Named,
+    /// The experiment
+    #[arg(long, value_name = "FILE")]
+    pub(crate) experiment: Utf8PathBuf,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Reopen {
+    /// Make it workable again
+    Reopen {
+        #[command(flatten)]
+        target: Named,
+        /// Its id
+        #[arg(long)]
+        id: String,
+        #[command(flatten)]
+        by: By,
+    },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Resolve {
+    /// Record the answer, and lift the pause
+    Resolve {
+        #[command(flatten)]
+        target: Named,
+        #[command(flatten)]
+        by: By,
+    },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Create {
+    /// Write it, for `loopctl evolve --approval`
+    Create {
+        #[command(flatten)]
+        on: OnExperiment,
+        /// Who approves: neither a worker nor an evaluator of the loop
+        #[arg(long, value_name = "NAME")]
+        approver: String,
+        /// Why, for the record
+        #[arg(long, value_name = "TEXT")]
+        reason: String,
+        /// A new file
+        #[arg(long, value_name = "FILE")]
+        out: Utf8PathBuf,
+    },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Reject {
+    /// Record the decision, and keep the active strategy
+    Reject {
+        #[command(flatten)]
+        on: OnExperiment,
+        #[command(flatten)]
+        by: By,
+    },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Rollback {
+    /// Activate a copy of it, as a new version
+    Rollback {
+        #[command(flatten)]
+        target: Named,
+        /// The version to copy
+        #[arg(long, value_name = "N")]
+        to: u64,
+        #[command(flatten)]
+        by: By,
+    },
+}

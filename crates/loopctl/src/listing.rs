@@ -1,0 +1,76 @@
+//! Lists that scripts read: one line for each entry, with tabs between its fields.
+
+use serde_json::{Value, json};
+use superloop_core::headline;
+use superloop_protocol::ItemStatus;
+use superloop_runner::{Finding, Loop, RunFile, Standing};
+
+use crate::render;
+
+fn line(fields: impl IntoIterator<Item = String>) -> String {
+    fields.into_iter().map(|field| headline(&field, 2000)).collect::<Vec<_>>().join("\t") + "\n"
+}
+
+/// A loop that cannot be read is listed with its error, and hides no other.
+pub(crate) fn status(loops: &[Loop], as_json: bool) -> String {
+    let standings = loops.iter().map(|home| (home.name(), home.standing()));
+    if as_json {
+        let entries = standings.map(|(name, standing)| match standing {
+            Ok(standing) => json!(standing.status()),
+            Err(error) => json!({ "loop": name, "error": error.to_string() }),
+        });
+        return render::json(&entries.collect::<Vec<_>>());
+    }
+    if loops.is_empty() {
+        return "There are no loops here. Start one with: loopctl run GOAL --verify CMD\n".into();
+    }
+    let lines = standings.map(|(name, standing)| match standing {
+        Ok(Standing { report: Some(report), .. }) => {
+            line([name.into(), report.outcome.to_string(), render::effort(&report), headline(&report.goal, 60)])
+        }
+        Ok(standing) => line(plain(&standing)),
+        Err(error) => line([name.into(), "error".into(), error.to_string()]),
+    });
+    lines.collect()
+}
+
+fn plain(standing: &Standing) -> Vec<String> {
+    let Standing { state, outlook, due, .. } = standing;
+    let conditions = [
+        (state.is_completed(), "completed"),
+        (state.is_paused(), "paused"),
+        (!outlook.ok, "blocked"),
+        (due.is_due, "ready"),
+    ];
+    let mut fields = vec![
+        outlook.name.to_string(),
+        conditions.iter().find(|(holds, _)| *holds).map_or("idle", |(_, condition)| condition).into(),
+        format!("due={}", due.is_due),
+        format!("phase={}", outlook.parts.as_ref().map_or("legacy".into(), |parts| parts.phase.to_string())),
+        format!("runs-left={}", outlook.budget.runs_remaining_today),
+        format!("retries={}", outlook.retry_queue.len()),
+        format!("human={}", outlook.needs_human.len()),
+        format!("runner={}", standing.executor().map_or("none".into(), |executor| executor.to_string())),
+    ];
+    let blocked = state.items.iter().filter(|item| item.status == ItemStatus::Blocked).count();
+    fields.extend((blocked > 0).then(|| format!("blocked={blocked}")));
+    if outlook.evolution.strategy.as_ref().is_some_and(|strategy| strategy.pending_experiment.is_some()) {
+        fields.push("an experiment waits for review, and no other can be filed until then".into());
+    }
+    fields
+}
+
+pub(crate) fn runs(runs: &[RunFile], as_json: bool) -> String {
+    let text = |field: &Option<Value>| field.as_ref().and_then(Value::as_str).unwrap_or("-").to_owned();
+    let lines = runs
+        .iter()
+        .map(|run| line([text(&run.run_id), text(&run.status), text(&run.finished_at), run.file.to_string()]));
+    if as_json { render::json(&runs) } else { lines.collect() }
+}
+
+pub(crate) fn findings(findings: &[Finding]) -> String {
+    findings
+        .iter()
+        .map(|found| line([format!("{} {}", if found.is_fault { "FAIL" } else { "OK" }, found.text)]))
+        .collect()
+}

@@ -1,0 +1,146 @@
+//! The protocol's commands on a loop.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use camino::Utf8Path;
+use superloop_core::{headline, printable};
+use superloop_protocol::*;
+use superloop_runner::{Attribution, Environment, Existing, Loop, Migration, Receipt, Request, read_source, save_new};
+
+use crate::args::{Create, Named, OnExperiment, Operation, Reject, Reopen, Resolve, Rollback, Root};
+use crate::failure::Failure;
+use crate::{listing, render};
+
+const TEMPLATE: &str = include_str!("../skills/superloop/assets/loop.yaml");
+
+pub(crate) fn dispatch(operation: Operation, environment: &Environment) -> Result<ExitCode, Failure> {
+    let here = Utf8Path::new(".");
+    let find = |named: Named| Loop::find(here, Some(&named.target), environment);
+    let all = |Root { root }| root.map_or_else(|| Loop::all(here, environment), |root| Loop::under(&root, environment));
+    let open = |on: OnExperiment| Ok::<_, Failure>((find(on.target)?, read_source(&on.experiment)?));
+    let mut code = 0;
+    let text = match operation {
+        Operation::Status { root, json } => listing::status(&all(root)?, json),
+        Operation::Runs { target, json } => listing::runs(&find(target)?.runs()?, json),
+        Operation::Doctor(root) => {
+            let findings = superloop_runner::diagnose(here, &all(root)?, environment);
+            code = findings.iter().any(|finding| finding.is_fault).into();
+            listing::findings(&findings)
+        }
+        Operation::Next(target) => {
+            let outlook = find(target)?.standing()?.outlook;
+            write!(io::stdout(), "{}", render::json(&outlook))?;
+            return Ok(ExitCode::from(if outlook.ok { 0 } else { 2 }));
+        }
+        Operation::Init { name, from, out, force } => {
+            let template = from.map_or_else(|| Ok(Source::new("the template", TEMPLATE)), |path| read_source(&path))?;
+            let existing = if force { Existing::Erase } else { Existing::Refuse };
+            format!("Initialized {}\n", Loop::init(&name, &template, &out, existing, here, environment)?.directory())
+        }
+        Operation::Record { target, run } => {
+            let home = find(target)?;
+            recorded(&home, &home.record(&read_source(&run)?)?)
+        }
+        Operation::Pause { target, reason } => {
+            let home = Loop::find(here, target.name.as_deref(), environment)?;
+            let reason = reason.filter(|reason| !reason.is_empty()).unwrap_or("by the user".into());
+            let later = if home.send(&Request::Pause { reason: reason.clone() })? {
+                ""
+            } else {
+                "The run under way is recorded first.\n"
+            };
+            format!("Paused {}: {reason}\n{later}", home.name())
+        }
+        Operation::Resume(target) => {
+            let home = find(target)?;
+            home.resume().map(|()| format!("Resumed {}\n", home.name()))?
+        }
+        Operation::Part(Reopen::Reopen { target, id, by }) => {
+            let home = find(target)?;
+            format!("Reopened {} Part {id}\n{}", home.name(), resolution(&home.reopen_part(&id, by.into())?))
+        }
+        Operation::Item(Reopen::Reopen { target, id, by }) => {
+            let home = find(target)?;
+            home.reopen_item(&id, by.into()).map(|()| format!("Reopened {} item {id}\n", home.name()))?
+        }
+        Operation::Goal(Resolve::Resolve { target, by }) => {
+            let home = find(target)?;
+            format!("Resolved {} Goal evaluation\n{}", home.name(), resolution(&home.resolve_goal(by.into())?))
+        }
+        Operation::Evolve { on, approval } => {
+            let (home, experiment) = open(on)?;
+            let approval = approval.map(|path| read_source(&path)).transpose()?;
+            evolved(&home, &home.evolve(&experiment, approval.as_ref())?)
+        }
+        Operation::Approval(Create::Create { on, approver, reason, out }) => {
+            let (home, experiment) = open(on)?;
+            save_new(&out, &home.approval(&experiment, &Attribution { actor: approver, reason })?, Format::Json)?;
+            format!("Wrote approval: {out}\n")
+        }
+        Operation::Experiment(Reject::Reject { on, by }) => {
+            let (home, experiment) = open(on)?;
+            let Receipt { file, layout, .. } = home.reject(&experiment, by.into())?;
+            format!("Rejected the pending experiment: {file}\nUpdated {}\n", home.path(&layout.state))
+        }
+        Operation::Strategy(Rollback::Rollback { target, to, by }) => {
+            let Receipt { outcome: version, file, .. } = find(target)?.roll_back(to, by.into())?;
+            format!("Restored strategy v{to} as v{version}: {file}\n")
+        }
+        Operation::Migrate { target, retire_expired_lease } => migrated(find(target)?.migrate(retire_expired_lease)?),
+    };
+    write!(io::stdout(), "{}", printable(&text))?;
+    Ok(ExitCode::from(code))
+}
+
+fn recorded(home: &Loop, Receipt { file, state, layout, .. }: &Receipt<LedgerEntry>) -> String {
+    let DailySpend { runs_today, runtime_minutes_today: minutes, estimated_usd_today: usd, .. } = state.budgets;
+    let attention = state.items.iter().filter(|item| item.status.waits_for_human()).map(|item| {
+        format!("ATTENTION {} is {}; note it in {}\n", headline(&item.id, 200), item.status, home.path(&layout.inbox))
+    });
+    format!(
+        "Recorded {file}\nUpdated {}\nToday: {runs_today} runs, {minutes} minutes, ${:.2}\n{}",
+        home.path(&layout.state),
+        usd.unwrap_or(0.0),
+        attention.collect::<String>()
+    )
+}
+
+fn resolution(event: &Event) -> String {
+    match &event.kind {
+        EventKind::PartReopened(PartResolution { id, evidence_run_id: run, .. })
+        | EventKind::GoalResolved(GoalResolution { id, evidence_run_id: run, .. }) => {
+            format!("Resolution {id} answers the run {run}\n")
+        }
+        _ => String::new(),
+    }
+}
+
+fn evolved(home: &Loop, Receipt { outcome: entry, file, layout, contract, .. }: &Receipt<ExperimentEntry>) -> String {
+    let ExperimentEntry { outcome, improvement, candidate_version: version, .. } = entry;
+    let least = contract.evolving().map_or(0.0, |evolution| evolution.metric.minimum_improvement);
+    let advice = match outcome {
+        ExperimentOutcome::Promoted => format!("Promoted strategy v{version}: {}", home.path(&layout.strategy)),
+        ExperimentOutcome::PendingReview => {
+            "A human decides: `loopctl approval create` and `loopctl evolve --approval`, or `loopctl experiment reject`"
+                .into()
+        }
+        ExperimentOutcome::Rejected if (least - 1e-9..least).contains(improvement) => {
+            format!(
+                "WARN It misses the threshold of {least} only by rounding, for which the protocol makes no allowance"
+            )
+        }
+        _ => "The active strategy stays as it is".into(),
+    };
+    format!("Experiment {outcome}: {file}\nMeasured improvement: {improvement}\n{advice}\n")
+}
+
+fn migrated(Receipt { outcome, file, state, contract, .. }: Receipt<Migration>) -> String {
+    format!(
+        "{}: {file}\nGeneration: {}\nContract SHA-256: {}\nStrategy archives anchored: {}\n",
+        if outcome == Migration::Done { "Migrated" } else { "Already current" },
+        state.generation.unwrap_or_default(),
+        contract.digest(),
+        state.evolution.and_then(|evolution| evolution.strategy_archives).map_or(0, |anchors| anchors.len()),
+    )
+}

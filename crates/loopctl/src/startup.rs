@@ -1,0 +1,31 @@
+//! What both programs do first.
+
+use std::io;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use signal_hook::consts::{SIGINT, SIGTERM};
+use superloop_runner::Cancel;
+
+pub(crate) const INTERRUPTED: u8 = 130;
+
+/// The arguments or, once help or a usage error is printed, the exit code. Clap's own would be 2,
+/// which here means "not proven" or "not now".
+pub(crate) fn parse<T: clap::Parser>() -> Result<T, ExitCode> {
+    let help = (std::env::args_os().len() < 2).then(|| "--help".into());
+    T::try_parse_from(std::env::args_os().chain(help)).map_err(|error| {
+        let _ = error.print();
+        if error.use_stderr() { ExitCode::FAILURE } else { ExitCode::SUCCESS }
+    })
+}
+
+/// The first signal saves the work and stops; a second ends the process at once, which is safe too.
+pub(crate) fn cancel_on_signals() -> io::Result<Cancel> {
+    let flag = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register_conditional_shutdown(signal, INTERRUPTED.into(), flag.clone())?;
+        signal_hook::flag::register(signal, flag.clone())?;
+    }
+    Ok(flag.into())
+}

@@ -1,0 +1,220 @@
+//! Where a loop of either kind stands, for those who operate or schedule it.
+
+use serde::Serialize;
+use superloop_protocol::*;
+
+use crate::admit::operator::unresolved;
+use crate::outlook::{EvolutionOutlook, Outlook, StrategyOutlook, outlook, readouts};
+use crate::plan::{Phase, Step, goal_attempts_spent, is_exhausted, plan};
+use crate::text::headline;
+use crate::{Contract, Due, Report};
+
+/// A verified loop at one instant.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Standing {
+    pub contract: Contract,
+    pub state: State,
+    pub outlook: Outlook,
+    pub due: Due,
+    /// Only for a managed loop.
+    pub report: Option<Report>,
+}
+
+readouts! {
+    /// A loop's entry in `loopctl status --json`.
+    pub struct Status {
+        /// For a managed loop, the report has it.
+        #[serde(rename = "loop", skip_serializing_if = "Option::is_none")]
+        name: Option<Name>,
+        #[serde(flatten)]
+        report: Option<Report>,
+        paused: bool,
+        last_run_at: Option<Timestamp>,
+        due: bool,
+        cadence_reason: String,
+        preflight_ok: bool,
+        runs_remaining_today: u64,
+        retry_items: usize,
+        needs_human: usize,
+        runner: Option<Executor>,
+        evolution: EvolutionOutlook,
+        lifecycle: Option<LifecycleStatus>,
+        phase: Option<Phase>,
+        eligible_parts: usize,
+        locked_parts: usize,
+    }
+
+    /// Why a daemon leaves a loop alone.
+    #[derive(Default)]
+    pub struct Skip {
+        pub reason: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub pause_reason: Option<Option<String>>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        pub reasons: Vec<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub lease: Option<Box<Lease>>,
+    }
+}
+
+impl Skip {
+    /// Another process is running the loop. An engine holds no lease file.
+    pub fn held(lease: Option<Box<Lease>>) -> Self {
+        Self { lease, ..Self::because("lease-held") }
+    }
+
+    fn because(reason: &str) -> Self {
+        Self { reason: reason.to_owned(), ..Self::default() }
+    }
+}
+
+impl Standing {
+    pub(crate) fn of_plain(
+        contract: &Contract,
+        state: &State,
+        strategy: Option<StrategyOutlook>,
+        now: &Timestamp,
+    ) -> Self {
+        Self {
+            outlook: outlook(contract, state, &plan(contract, state, now), strategy, now),
+            due: Due::of(&contract.schedule, state.last_finish(), now),
+            contract: contract.clone(),
+            state: state.clone(),
+            report: None,
+        }
+    }
+
+    pub(crate) fn of_managed(contract: &Contract, state: &State, report: Report, now: &Timestamp) -> Self {
+        // What matters is what the next engine would do, and not why the last one halted.
+        let mut taken_up = state.clone();
+        taken_up.execution.iter_mut().for_each(|progress| (progress.halt, progress.charged_until) = (None, None));
+        let mut plan = plan(contract, &taken_up, now);
+        plan.obstacles = if let Step::Stop(stop) = &plan.step { vec![stop.clone()] } else { Vec::new() };
+        let due = match state.execution.as_ref() {
+            Some(Progress { charged_until: Some(_), .. }) if report.outcome != crate::Outcome::Running => {
+                Due::because("engine-died")
+            }
+            Some(Progress { stop: Some(_), last_event_at, .. }) => {
+                Due::of(&contract.schedule, Some(last_event_at), now)
+            }
+            _ => Due::of(&contract.schedule, state.last_finish(), now),
+        };
+        let outlook = outlook(contract, state, &plan, None, now);
+        Self { contract: contract.clone(), state: state.clone(), outlook, due, report: Some(report) }
+    }
+
+    pub fn executor(&self) -> Option<Executor> {
+        self.contract.runner.as_ref().map(|runner| runner.executor)
+    }
+
+    pub fn status(&self) -> Status {
+        let (Self { state, outlook, due, report, .. }, parts) = (self, self.outlook.parts.as_ref());
+        Status {
+            name: report.is_none().then(|| outlook.name.clone()),
+            report: report.clone(),
+            paused: state.is_paused(),
+            last_run_at: state.last_run_at.clone(),
+            due: due.is_due,
+            cadence_reason: due.reason.clone(),
+            preflight_ok: outlook.ok,
+            runs_remaining_today: outlook.budget.runs_remaining_today,
+            retry_items: outlook.retry_queue.len(),
+            needs_human: outlook.needs_human.len(),
+            runner: self.executor(),
+            evolution: outlook.evolution.clone(),
+            lifecycle: state.lifecycle.as_ref().map(|lifecycle| lifecycle.status),
+            phase: parts.map(|parts| parts.phase),
+            eligible_parts: parts.map_or(0, |parts| parts.eligible_parts.len()),
+            locked_parts: parts.map_or(0, |parts| parts.locked_parts.len()),
+        }
+    }
+
+    /// Why a daemon should not run the loop now. One that `is_named` runs whatever its cadence.
+    pub fn skip(&self, may_run_commands: bool, is_named: bool) -> Option<Skip> {
+        let Self { state, outlook, due, .. } = self;
+        Some(match self.executor() {
+            _ if state.is_completed() && !outlook.ok => Skip::because("completed"),
+            _ if state.is_paused() => {
+                Skip { pause_reason: Some(state.pause_reason.clone().flatten()), ..Skip::because("paused") }
+            }
+            None => Skip::because("runner-not-configured"),
+            Some(Executor::Command | Executor::Agent) if !may_run_commands => {
+                Skip::because("command-executor-disabled")
+            }
+            _ if !due.is_due && !is_named => Skip::because(&due.reason),
+            _ if !outlook.ok => Skip { reasons: outlook.reasons.clone(), ..Skip::because("preflight-blocked") },
+            _ => return None,
+        })
+    }
+
+    /// All that waits for a human, a line each, with the command that answers it.
+    pub fn needs(&self) -> Vec<String> {
+        let Self { contract, state, outlook, report, .. } = self;
+        let (name, by) = (&outlook.name, "--actor NAME --reason TEXT");
+        let resume = format!("`loopctl run --resume {name}`");
+        let start_over = "the protocol has no way back; revise the plan and start a new loop";
+        let mut needs = Vec::new();
+        for item in
+            state.items.iter().filter(|item| item.status.waits_for_human() || is_exhausted(contract, state, item))
+        {
+            let waits = item.status.waits_for_human();
+            let (id, condition) =
+                (headline(&item.id, 200), if waits { item.status.to_string() } else { "out of attempts".into() });
+            let quoted = shlex::try_quote(&id).unwrap_or_default();
+            let remedy = match (report, contract.is_finite()) {
+                (Some(_), _) => resume.clone(),
+                (None, false) => format!("`loopctl item reopen {name} --id {quoted} {by}`"),
+                (None, true) if waits => format!("`loopctl part reopen {name} --id {quoted} {by}`"),
+                (None, true) => start_over.into(),
+            };
+            needs.push(format!(
+                "{id} is {condition} ({}): {remedy}",
+                headline(item.summary.as_deref().unwrap_or_default(), 300)
+            ));
+        }
+        if goal_attempts_spent(contract, state) {
+            needs.push(format!(
+                "The Goal Gate is out of attempts: {}",
+                if report.is_some() { &resume } else { start_over }
+            ));
+        } else if let Some((last, waiting)) = unresolved(state) {
+            needs.push(format!(
+                "The Goal is {waiting} (see {}): `loopctl goal resolve {name} {by}`",
+                headline(&last.artifact, 200)
+            ));
+        }
+        let limits = [StopCause::OutOfMoney, StopCause::OutOfTime, StopCause::Error];
+        if let Some(report) = report.as_ref().filter(|report| report.cause.is_some_and(|cause| limits.contains(&cause)))
+        {
+            needs.push(format!(
+                "The loop stopped ({}): mend that or raise the limit, then {resume}",
+                headline(&report.reason, 300)
+            ));
+        }
+        if let Some(pending) = state.evolution.as_ref().and_then(|evolution| evolution.pending_experiment.as_ref()) {
+            needs.push(format!(
+                "The experiment {} waits for review, and holds up any other: `loopctl approval create` and `loopctl evolve`, or `loopctl experiment reject`",
+                headline(&pending.experiment_id, 200)
+            ));
+        }
+        needs
+    }
+
+    /// `inbox` with its generated section brought up to date. What people wrote around it stays.
+    pub fn updated_inbox(&self, inbox: &str) -> String {
+        const BEGIN: &str = "<!-- superloop:begin -->";
+        const END: &str = "<!-- superloop:end -->";
+        // Escaped, an agent's text can neither end the section nor be markup.
+        let list: String = self.needs().iter().map(|need| format!("- {}\n", need.replace('<', "&lt;"))).collect();
+        let section = if list.is_empty() { list } else { format!("{BEGIN}\n## Needs a human\n\n{list}{END}") };
+        match inbox.split_once(BEGIN).and_then(|(before, rest)| Some((before, rest.split_once(END)?.1))) {
+            Some((before, after)) if section.is_empty() && after.trim().is_empty() => {
+                format!("{}\n", before.trim_end())
+            }
+            Some((before, after)) => format!("{before}{section}{after}"),
+            None if section.is_empty() => inbox.to_owned(),
+            None => format!("{}\n\n{section}\n", inbox.trim_end()),
+        }
+    }
+}

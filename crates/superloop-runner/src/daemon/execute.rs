@@ -1,0 +1,267 @@
+//! One run of a plain loop: lease it, run its executor, undo any tampering, record.
+
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use camino::Utf8PathBuf;
+use serde_json::{Value, json};
+use superloop_core::{Clock, Executed, Settled, Skip, Standing, Store, TRANSACTION, headline};
+use superloop_protocol::*;
+
+use super::guard::{Guard, set_aside};
+use super::{Daemon, Tick, TickStatus};
+use crate::Loop;
+use crate::disk::{remove, write};
+use crate::error::{Context, Fault, Result};
+use crate::loops::{Holder, LEASE, Ownership, hostname};
+use crate::process::Supervision;
+use crate::store::{PlainJournal, SystemClock};
+
+/// The file in a run's directory that its command writes its log to.
+pub(crate) const DRAFT: &str = "run-log.draft.json";
+const HEARTBEAT: Duration = Duration::from_secs(10);
+
+/// A run that has the lease.
+struct Leased<'a> {
+    home: &'a Loop,
+    standing: Standing,
+    ownership: Ownership,
+    lease: Lease,
+    guard: Option<Guard>,
+    /// Relative to the loop directory.
+    folder: String,
+    events: Vec<Value>,
+    tampered: Vec<String>,
+}
+
+impl Daemon {
+    pub(super) fn execute(&self, home: &Loop, is_named: bool, tick: &mut Tick) -> Result<Option<Skip>> {
+        let mut run = match home.with_plain(|journal| self.lease(home, journal, is_named))? {
+            Ok(run) => run,
+            Err(skip) => return Ok(Some(skip)),
+        };
+        (tick.run_id, tick.run_dir) = (Some(RunId::new(&run.lease.run_id)), Some(home.path(&run.folder)));
+        let settled = run.execute(self).and_then(|executed| run.record(executed));
+        let Settled { log, entry, .. } = settled.inspect_err(|error| {
+            // The lease stays, so that whoever finds it dead charges the run.
+            let _ = run.note("runner-error", json!({ "message": error.to_string() }));
+        })?;
+        tick.status = match log.status {
+            RunStatus::Passed | RunStatus::NoWork => TickStatus::Ran,
+            RunStatus::DryRun => TickStatus::DryRun,
+            _ => TickStatus::Failed,
+        };
+        (tick.run_file, tick.executor) = (Some(home.path(&entry.artifact)), run.standing.executor());
+        Ok(None)
+    }
+
+    /// Decides and leases under one lock, so that nothing can change in between.
+    fn lease<'a>(
+        &self,
+        home: &'a Loop,
+        journal: &mut PlainJournal,
+        is_named: bool,
+    ) -> Result<std::result::Result<Leased<'a>, Skip>> {
+        let (now, was_leased) = (SystemClock.now(), home.is_leased());
+        let holder = home.holder(journal).and_then(|holder| match (holder, home.lease()?) {
+            (_, Some(lease)) if lease.expires_at.millis() <= now.millis() && !Ownership::is_taken(&home.dir) => {
+                home.take_over(journal, &lease).map(|()| Holder::Nobody)
+            }
+            (holder, _) => Ok(holder),
+        });
+        let standing = journal.standing(|file| home.path(file).into_string())?;
+        home.update_inbox(&standing)?;
+        if let Some(skip) = standing.skip(self.may_run_commands, is_named) {
+            return Ok(Err(skip));
+        }
+        let ownership = match holder? {
+            Holder::Somebody(lease) => return Ok(Err(Skip::held(lease))),
+            Holder::Nobody => Ownership::take(&home.dir)?.ok_or_else(|| Fault::Busy(home.name().into()))?,
+        };
+
+        let run_id = format!("{}-{}", now.to_string().replace([':', '.'], "-"), standing.outlook.name);
+        let folder = format!("{}/{run_id}", journal.layout().runs);
+        if standing.state.run(&run_id).is_some() || home.dir.join(&folder).exists() {
+            return Err(Fault::Usage(format!("the run {run_id} exists; is the clock standing still?")).into());
+        }
+        let label = |path: &String| if *path == journal.layout().state { "state" } else { "record" };
+        let protected = journal.protected().into_iter().map(|path| (path.clone(), label(&path)));
+        let protected = protected.chain([(home.contract.clone(), "loop-spec")]);
+        let guard = (standing.executor() == Some(Executor::Command))
+            .then(|| Guard::new(home.store()?, protected))
+            .transpose()?;
+        let lease = Lease {
+            token: uuid::Uuid::new_v4().to_string(),
+            run_id,
+            generation: standing.state.generation.clone().unwrap_or_default(),
+            contract_sha256: standing.contract.digest().clone(),
+            pid: std::process::id(),
+            hostname: hostname(),
+            started_at: now.clone(),
+            heartbeat_at: now.clone(),
+            expires_at: now,
+        };
+        ownership.vouch_for(&lease.token)?;
+        let mut run =
+            Leased { home, standing, ownership, lease, guard, folder, events: Vec::new(), tampered: Vec::new() };
+        run.renew()?;
+        run.note("runner-start", json!({ "runId": run.lease.run_id }))?;
+        if was_leased {
+            run.note("lease-recovered", json!({}))?;
+        }
+        run.note("lease-acquired", json!({ "expiresAt": run.lease.expires_at })).map(|()| Ok(run))
+    }
+}
+
+impl Leased<'_> {
+    fn execute(&mut self, daemon: &Daemon) -> Result<Executed> {
+        self.put("plan.json", format!("{:#}\n", to_value(&self.standing.outlook)))?;
+        self.note("executor-start", json!({ "executor": self.standing.executor() }))?;
+        let started = Instant::now();
+        let runner = self.standing.contract.runner.clone().filter(|runner| runner.executor == Executor::Command);
+        let exit = runner.map(|runner| self.command(daemon, &runner)).transpose()?;
+        let (run, started_at) = (RunId::new(&self.lease.run_id), self.lease.started_at.clone());
+        let mut executed = Executed::new(run, started_at, SystemClock.now(), started.elapsed());
+        executed.exit = exit;
+        self.note(
+            "executor-end",
+            match exit {
+                None => json!({ "exitCode": 0 }),
+                Some(Exit::Code(code)) => json!({ "exitCode": code, "signal": null, "timedOut": false }),
+                Some(Exit::Signal(signal)) => json!({ "exitCode": null, "signal": signal, "timedOut": false }),
+                Some(other) => json!({ "exitCode": null, "signal": null, "timedOut": other == Exit::TimedOut }),
+            },
+        )?;
+        Ok(executed)
+    }
+
+    /// Runs the command on another thread, while this one renews the lease.
+    fn command(&mut self, daemon: &Daemon, runner: &Runner) -> Result<Exit> {
+        let mut command = daemon.environment.shell(runner.command.as_deref().unwrap_or_default());
+        command.current_dir(daemon.cwd.join(&runner.working_directory)).envs(self.variables()?);
+        let (stdout, stderr, timeout) =
+            (self.file("stdout.log"), self.file("stderr.log"), self.standing.contract.attempt_timeout());
+        let (supervisor, (sender, ended)) = (self.ownership.supervisor.clone(), mpsc::channel());
+        let exit = thread::scope(|scope| {
+            scope.spawn(|| {
+                let supervision =
+                    Supervision { error_log: Some(&stderr), ..Supervision::new(&stdout, timeout, &daemon.cancel) };
+                let _ = { sender }.send(supervisor.run(command, supervision));
+            });
+            loop {
+                match ended.recv_timeout(HEARTBEAT) {
+                    // A beat that is missed costs nothing: the lease outlasts the timeout.
+                    Err(RecvTimeoutError::Timeout) => drop(self.keep_lease()),
+                    ended => return ended.unwrap_or(Ok(Exit::Unavailable)),
+                }
+            }
+        });
+        exit.or_else(|error| self.put("stderr.log", format!("{error}\n")).map(|()| Exit::Unavailable))
+    }
+
+    fn variables(&self) -> Result<[(&'static str, String); 12]> {
+        let (Standing { outlook, .. }, Self { home, lease, .. }) = (&self.standing, self);
+        let (parts, strategy) = (outlook.parts.as_ref(), outlook.evolution.strategy.as_ref());
+        let strategy_path = strategy.map(|strategy| camino::absolute_utf8(&strategy.strategy_path)).transpose();
+        let or_empty = |value: Option<&dyn ToString>| value.map(ToString::to_string).unwrap_or_default();
+        Ok([
+            ("LOOP_DIR", home.dir.to_string()),
+            ("LOOP_SPEC", home.dir.join(&home.contract).into()),
+            ("LOOP_RUN_DIR", home.dir.join(&self.folder).into()),
+            ("LOOP_PLAN", self.file("plan.json").into()),
+            ("LOOP_RUN_LOG", self.file(DRAFT).into()),
+            ("LOOP_RUN_ID", lease.run_id.clone()),
+            ("LOOP_STARTED_AT", lease.started_at.to_string()),
+            ("LOOP_PHASE", parts.map_or("legacy".into(), |parts| parts.phase.to_string())),
+            (
+                "LOOP_GOAL_EVALUATION_BASIS_SHA256",
+                or_empty(parts.and_then(|parts| Some(parts.goal_evaluation_basis_sha256.as_ref()? as _))),
+            ),
+            ("LOOP_STRATEGY", strategy_path.cannot("find", "the strategy")?.unwrap_or_default().into()),
+            ("LOOP_STRATEGY_VERSION", or_empty(strategy.map(|strategy| &strategy.current_strategy_version as _))),
+            ("LOOP_STRATEGY_SHA256", or_empty(strategy.map(|strategy| &strategy.current_strategy_sha256 as _))),
+        ])
+    }
+
+    fn record(&mut self, mut executed: Executed) -> Result<Settled> {
+        let (home, _lock) = (self.home, self.home.lock()?);
+        let folder = home.dir.join(&self.folder);
+        self.keep_lease()?;
+        self.tampered
+            .extend(self.guard.iter().map(|guard| guard.restore(&folder)).next().transpose()?.into_iter().flatten());
+        // Either file, planted by the command, would keep its run from being charged.
+        for planted in [TRANSACTION.to_owned(), format!("{}/run-log.json", self.folder)] {
+            if home.dir.join(&planted).symlink_metadata().is_ok() {
+                set_aside(&home.dir.join(&planted), "record", &folder)?;
+                self.tampered.push(planted);
+            }
+        }
+        if !self.tampered.is_empty() {
+            self.note("runner-protected-files-restored", json!({ "files": self.tampered }))?;
+        }
+        executed.tampered.clone_from(&self.tampered);
+        executed.draft = home.store()?.read(&format!("{}/{DRAFT}", self.folder)).ok();
+
+        home.while_locked(|journal| {
+            let settled = journal.settle(&executed)?;
+            for event in &settled.events {
+                self.note(event, json!({ "failure": settled.log.failure }))?;
+            }
+            self.note("run-recorded", json!({ "status": settled.log.status }))?;
+            self.put("summary.md", summary(&settled.log))?;
+            remove(home.dir.join(LEASE))?;
+            home.drain(|command| Ok(journal.submit(command).map(drop)?))?;
+            home.update_inbox(&journal.standing(str::to_owned)?)?;
+            self.note("runner-end", json!({})).map(|()| settled)
+        })
+    }
+
+    /// A command that deletes or changes the lease has tampered, and does not end the run by that.
+    fn keep_lease(&mut self) -> Result<()> {
+        if !self.home.lease().is_ok_and(|lease| lease.is_some_and(|lease| *lease == self.lease)) {
+            set_aside(&self.home.dir.join(LEASE), "lease", &self.home.dir.join(&self.folder))?;
+            self.tampered.retain(|path| path != LEASE);
+            self.tampered.push(LEASE.into());
+        }
+        self.renew()
+    }
+
+    fn renew(&mut self) -> Result<()> {
+        let heartbeat_at = SystemClock.now().at_least(&self.lease.heartbeat_at).clone();
+        let expires_at =
+            heartbeat_at.plus_millis((self.standing.contract.schedule.timeout_minutes as i64 + 1) * 60_000);
+        let lease = Lease { heartbeat_at, expires_at, ..self.lease.clone() };
+        self.home
+            .store()?
+            .write(LEASE, Document::new(&lease)?.to_json().as_bytes())
+            .cannot("write", self.home.path(LEASE))?;
+        self.lease = lease;
+        Ok(())
+    }
+
+    fn note(&mut self, kind: &str, details: Value) -> Result<()> {
+        let head = [("type".to_owned(), json!(kind)), ("at".to_owned(), json!(SystemClock.now()))];
+        self.events.push(head.into_iter().chain(details.as_object().cloned().unwrap_or_default()).collect());
+        self.put("events.ndjson", self.events.iter().map(|event| format!("{event}\n")).collect())
+    }
+
+    fn put(&self, name: &str, text: String) -> Result<()> {
+        write(&self.file(name), text)
+    }
+
+    fn file(&self, name: &str) -> Utf8PathBuf {
+        self.home.dir.join(&self.folder).join(name)
+    }
+}
+
+fn summary(RunLog { run_id, status, results, goal_evaluation, failure, budget, .. }: &RunLog) -> String {
+    let lines = (results.iter().map(|result| format!("{}: {}, {}", result.item_id, result.verdict, result.summary)))
+        .chain(goal_evaluation.iter().map(|goal| format!("The Goal: {}, {}", goal.verdict, goal.summary)))
+        .chain(failure.iter().map(|failure| format!("{}: {}", failure.kind, failure.summary)));
+    let list: String = lines.map(|line| format!("- {}\n", headline(&line, 2000).replace('<', "&lt;"))).collect();
+    format!(
+        "# {run_id}\n\nStatus: {status}, after {:.1} minutes and ${:.2}\n\n{list}",
+        budget.runtime_minutes, budget.estimated_usd
+    )
+}

@@ -1,0 +1,85 @@
+//! One look at one loop, and what came of it.
+
+use camino::Utf8PathBuf;
+use serde::Serialize;
+use superloop_core::{Outcome, Skip};
+use superloop_protocol::{Executor, RunId};
+
+use super::Daemon;
+use crate::error::Result;
+use crate::{Loop, Run};
+
+/// A line of `loopd`'s output.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Tick {
+    #[serde(rename = "loop")]
+    pub name: String,
+    pub status: TickStatus,
+    /// Why the loop was skipped. Otherwise its reason is `executed`, or the error.
+    #[serde(flatten)]
+    pub why: Skip,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run_id: Option<RunId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run_dir: Option<Utf8PathBuf>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run_file: Option<Utf8PathBuf>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub executor: Option<Executor>,
+    /// Only for a managed loop.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<Outcome>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum TickStatus {
+    Skipped,
+    Ran,
+    DryRun,
+    Failed,
+    Error,
+}
+
+impl Daemon {
+    pub(super) fn tick(&self, home: &Loop, is_named: bool) -> Tick {
+        let mut tick = Tick {
+            name: home.name().to_owned(),
+            status: TickStatus::Skipped,
+            why: Skip::default(),
+            run_id: None,
+            run_dir: None,
+            run_file: None,
+            executor: None,
+            outcome: None,
+        };
+        let result = home.is_managed().and_then(|is_managed| match is_managed {
+            true => self.drive(home, is_named, &mut tick),
+            false => self.execute(home, is_named, &mut tick),
+        });
+        match result {
+            Ok(Some(skip)) => tick.why = skip,
+            Ok(None) => tick.why.reason = "executed".into(),
+            Err(error) => (tick.status, tick.why.reason) = (TickStatus::Error, error.to_string()),
+        }
+        tick
+    }
+
+    /// Hands a managed loop to the engine of `loopctl run`, with no new grant.
+    fn drive(&self, home: &Loop, is_named: bool, tick: &mut Tick) -> Result<Option<Skip>> {
+        let standing = home.standing()?;
+        if standing.report.as_ref().is_some_and(|report| report.outcome == Outcome::Running) {
+            return Ok(Some(Skip::held(None)));
+        }
+        if let Some(skip) = standing.skip(self.may_run_commands, is_named) {
+            return home.update_inbox(&standing).map(|()| Some(skip));
+        }
+        let report = Run::carry_on(home).cancel_on(self.cancel.clone()).execute(&self.cwd, &self.environment)?;
+        tick.status = if report.outcome == Outcome::Proven { TickStatus::Ran } else { TickStatus::Failed };
+        (tick.executor, tick.outcome) = (Some(Executor::Agent), Some(report.outcome));
+        Ok(None)
+    }
+}

@@ -1,0 +1,99 @@
+//! Files that are durable, and whole or absent.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
+use superloop_protocol::{Document, Format, Kind, Source};
+use tempfile::{NamedTempFile, PersistError};
+
+use crate::error::{Context, Fault, Result};
+
+/// Replaces a file durably and in one step with what `fill` writes, making its directory if need be.
+pub(crate) fn replace(path: &Utf8Path, fill: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
+    publish(path, fill, |temporary| temporary.persist(path))
+}
+
+fn publish(
+    path: &Utf8Path,
+    fill: impl FnOnce(&File) -> io::Result<()>,
+    rename: impl FnOnce(NamedTempFile) -> std::result::Result<File, PersistError>,
+) -> io::Result<()> {
+    let path = camino::absolute_utf8(path)?;
+    let directory = path.parent().unwrap_or(&path);
+    create_dir(directory)?;
+    let temporary = NamedTempFile::new_in(directory)?;
+    fill(temporary.as_file())?;
+    temporary.as_file().sync_all()?;
+    rename(temporary)?;
+    sync_dir(directory)
+}
+
+/// Writes a document to a new file. Fails if the file exists.
+pub fn save_new<T: Kind>(path: &Utf8Path, document: &Document<T>, format: Format) -> Result<()> {
+    let text = if format == Format::Json { document.to_json() } else { document.to_yaml() };
+    match publish(path, |mut file| file.write_all(text.as_bytes()), |temporary| temporary.persist_noclobber(path)) {
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists && path.symlink_metadata().is_ok() => {
+            Err(Fault::Usage(format!("{path} exists, and is never overwritten; choose another name")).into())
+        }
+        other => other.cannot("write", path),
+    }
+}
+
+pub(crate) fn write(path: &Utf8Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    replace(path, |mut file| file.write_all(bytes.as_ref())).cannot("write", path)
+}
+
+/// Fails if the file cannot be read, or is not UTF-8.
+pub fn read_source(path: &Utf8Path) -> Result<Source> {
+    Ok(Source::from_bytes(path.as_str(), &fs::read(path).cannot("read", path)?)?)
+}
+
+/// Makes a directory and its parents, durably.
+pub(crate) fn create_dir(directory: &Utf8Path) -> io::Result<()> {
+    let Some(parent) = directory.parent().filter(|_| !directory.is_dir()) else { return Ok(()) };
+    create_dir(parent)?;
+    fs::create_dir_all(directory)?;
+    sync_dir(parent)
+}
+
+pub(crate) fn sync_dir(directory: &Utf8Path) -> io::Result<()> {
+    File::open(directory)?.sync_all()
+}
+
+/// Removes whatever is at `path`, if anything is, without following links.
+pub(crate) fn remove(path: impl AsRef<Path>) -> Result<()> {
+    let path = path.as_ref();
+    let removed = match path.symlink_metadata() {
+        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path).or_else(|_| {
+            unlock(path);
+            fs::remove_dir_all(path)
+        }),
+        Ok(_) => fs::remove_file(path),
+        Err(_) => Ok(()),
+    };
+    removed.cannot("remove", path.display())
+}
+
+/// Gives the owner back the right to read and change all that is under `path`, as far as it can.
+pub(crate) fn unlock(path: &Path) {
+    let Some(metadata) = path.symlink_metadata().ok().filter(|metadata| !metadata.is_symlink()) else { return };
+    let rights = if metadata.is_dir() { 0o700 } else { 0o600 };
+    let _ = fs::set_permissions(path, fs::Permissions::from_mode(metadata.permissions().mode() | rights));
+    path.read_dir().into_iter().flatten().flatten().for_each(|entry| unlock(&entry.path()));
+}
+
+/// Without `.`, and with each `..` taken by the text alone.
+pub(crate) fn normalise(path: &Utf8Path) -> Utf8PathBuf {
+    let mut normal = Utf8PathBuf::new();
+    for component in path.components() {
+        match (component, normal.components().next_back()) {
+            (Utf8Component::ParentDir, Some(Utf8Component::Normal(_))) => drop(normal.pop()),
+            (Utf8Component::ParentDir, Some(Utf8Component::RootDir)) | (Utf8Component::CurDir, _) => {}
+            (other, _) => normal.push(other),
+        }
+    }
+    if normal == "" { ".".into() } else { normal }
+}

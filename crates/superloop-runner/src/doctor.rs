@@ -1,0 +1,171 @@
+//! Looks over a project's tools, settings and loops.
+
+use camino::Utf8Path;
+use superloop_core::{Clock, Standing, TRANSACTION};
+use superloop_protocol::{AgentName, Executor, Lease, Runtime, Settings};
+
+use crate::error::{Error, Fault, Result};
+use crate::git::Git;
+use crate::loops::{LEASE, SETTINGS};
+use crate::preflight::missing_program;
+use crate::repository::Repository;
+use crate::store::SystemClock;
+use crate::{Environment, Loop, agent, settings};
+
+/// `merge-tree --write-tree` came with it.
+const OLDEST_GIT: [u32; 2] = [2, 38];
+/// The Node implementation holds its lock directories for moments.
+const STALE_LOCK: std::time::Duration = std::time::Duration::from_secs(5 * 60);
+
+/// The result of one check. A fault's text says how to mend it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Finding {
+    pub is_fault: bool,
+    pub text: String,
+}
+
+fn fine(text: impl Into<String>) -> Finding {
+    Finding { is_fault: false, text: text.into() }
+}
+
+fn fault(text: impl Into<String>) -> Finding {
+    Finding { is_fault: true, text: text.into() }
+}
+
+fn failure(subject: &str, error: &Error, otherwise: &str) -> Finding {
+    fault(format!("{subject}: {error}; {}", error.hint().as_deref().unwrap_or(otherwise)))
+}
+
+/// Checks the tools and settings for `cwd`, and these loops. Like every command, it finishes a
+/// change that a crash interrupted; it changes nothing else and runs none of the loops' commands.
+pub fn diagnose(cwd: &Utf8Path, loops: &[Loop], environment: &Environment) -> Vec<Finding> {
+    let mut findings = vec![git(cwd, environment)];
+    findings.push(match worker(Settings::default(), cwd, environment) {
+        Ok(Some(name)) => fine(format!("settings: the worker of `loopctl run` is {name}")),
+        Ok(None) => fine("settings: no agent is installed, so `loopctl run` needs --agent-cmd CMD"),
+        Err(error) => failure("settings", &error, "mend that setting"),
+    });
+    if loops.is_empty() {
+        findings.push(fine("loops: there are none here"));
+    }
+    for home in loops {
+        let named = |finding: Finding| Finding { text: format!("{}: {}", home.name(), finding.text), ..finding };
+        findings.extend(examine(home, cwd).into_iter().map(named));
+    }
+    findings
+}
+
+fn git(cwd: &Utf8Path, environment: &Environment) -> Finding {
+    let version = Git::at(cwd, environment).call(["version"]).line().unwrap_or_default();
+    let numbers: Vec<u32> = version.split([' ', '.']).filter_map(|word| word.parse().ok()).collect();
+    let [major, minor] = OLDEST_GIT;
+    if numbers[..] >= OLDEST_GIT[..] {
+        fine(version)
+    } else {
+        fault(format!("git: `loopctl run` needs git {major}.{minor} or later; install it"))
+    }
+}
+
+fn worker(given: Settings, cwd: &Utf8Path, environment: &Environment) -> Result<Option<String>> {
+    let cwd = cwd.canonicalize_utf8().unwrap_or(cwd.to_owned());
+    let top = Repository::enclosing(&cwd, environment).ok().flatten().map_or(cwd.clone(), |repository| repository.top);
+    let mut settings = settings::resolve(given, &cwd, &top, environment)?;
+    let any_installed = AgentName::ALL.iter().any(|name| environment.find_program(&name.to_string()).is_some());
+    if settings.agent.is_none() && settings.agent_cmd.is_none() && !any_installed {
+        return Ok(None);
+    }
+    let name = agent::choose(&mut settings, environment)?.name();
+    let missing = settings.agent_cmd.and_then(|script| missing_program(&script, environment, &cwd));
+    missing.map_or(Ok(Some(name)), |program| Err(Fault::MissingAgent(program).into()))
+}
+
+fn examine(home: &Loop, cwd: &Utf8Path) -> Vec<Finding> {
+    let contract = match home.contract() {
+        Ok(contract) => contract,
+        Err(error) => return vec![failure("contract", &error, "restore the file as it was when the loop began")],
+    };
+    let mut findings = vec![fine("the contract is valid")];
+    findings.extend(contract.warnings().into_iter().map(|warning| Finding {
+        is_fault: warning.pointer == "/schedule",
+        text: format!("{}: {}", warning.pointer, warning.message),
+    }));
+    let was_interrupted = home.dir.join(TRANSACTION).exists();
+    match home.standing() {
+        Ok(standing) => {
+            findings.extend(was_interrupted.then(|| fine("a change that a crash had interrupted is now finished")));
+            findings.push(fine("the state, its history and its evidence agree"));
+            findings.extend(readiness(home, &standing, cwd));
+        }
+        Err(error) => findings.push(failure("state", &error, "restore that file from a backup, or start a new loop")),
+    }
+    findings.extend(lease(home));
+    let admin = home.dir.with_file_name(".superloop-admin-locks").join(format!("{}.lock", home.name()));
+    let locks = [home.dir.join("locks/state-update.lock"), admin];
+    for lock in locks.into_iter().flat_map(|lock| [lock.with_extension("lock.acquire"), lock]) {
+        if lock
+            .metadata()
+            .and_then(|meta| meta.modified())
+            .is_ok_and(|made| made.elapsed().is_ok_and(|age| age > STALE_LOCK))
+        {
+            findings.push(fault(format!("the Node implementation left the lock {lock}; delete it")));
+        }
+    }
+    findings
+}
+
+/// Whether the loop could run, and when.
+fn readiness(home: &Loop, standing: &Standing, cwd: &Utf8Path) -> Vec<Finding> {
+    let Standing { contract, state, due, .. } = standing;
+    if state.is_completed() {
+        return vec![fine("it is completed")];
+    }
+    let mut findings: Vec<_> = standing.needs().iter().map(|need| fine(format!("waits for a human: {need}"))).collect();
+    if state.is_paused() {
+        findings.push(fine(format!("it is paused; `loopctl resume {}` lets it go on", home.name())));
+    }
+    let is_ours_to_start = matches!(contract.schedule.runtime, Runtime::Cron | Runtime::Custom);
+    findings.push(fine(format!("cadence: {}", due.reason)));
+    findings.extend(match &contract.runner {
+        None => is_ours_to_start
+            .then(|| fault("it has a schedule but no `runner`; start a new loop whose contract has one")),
+        Some(runner) if runner.executor == Executor::Command => {
+            let (dir, script) = (cwd.join(&runner.working_directory), runner.command.as_deref().unwrap_or_default());
+            let missing = |program| fault(format!("its command needs `{program}`, which is not installed; install it"));
+            match dir.is_dir() {
+                true => missing_program(script, &home.environment, &dir).map(missing),
+                false => Some(fault(format!(
+                    "its command runs in {dir}, which is missing; create it, or start `loopd` elsewhere"
+                ))),
+            }
+        }
+        Some(runner) if runner.executor == Executor::Agent => {
+            let worker = settings::read(&home.dir.join(SETTINGS))
+                .and_then(|earlier| worker(earlier, home.project(), &home.environment));
+            worker
+                .and_then(|name| Ok(name.ok_or(Fault::NoAgent)?))
+                .err()
+                .map(|error| failure("worker", &error, "mend that setting"))
+        }
+        Some(_) => None,
+    });
+    findings
+}
+
+fn lease(home: &Loop) -> Option<Finding> {
+    let lease = match home.lease() {
+        Ok(lease) => lease?,
+        Err(error) => return Some(failure("lease", &error, "delete it")),
+    };
+    let Lease { pid, hostname, run_id, expires_at, .. } = &*lease;
+    let (owner, path) = (format!("process {pid} on {hostname}"), home.path(LEASE));
+    Some(match home.owner_lives(&lease) {
+        Some(false) => fault(format!(
+            "{owner} died during the run {run_id}; `loopd start --once` charges the run and retires the lease"
+        )),
+        _ if expires_at.millis() <= SystemClock.now().millis() => {
+            fault(format!("the lease of {owner} expired at {expires_at}; if that process is gone, delete {path}"))
+        }
+        _ => fine(format!("{owner} is running it, as {run_id}")),
+    })
+}

@@ -1,0 +1,93 @@
+//! Starts a loop from a whole contract.
+
+use camino::Utf8Path;
+use superloop_core::{CONTRACT, Contract, TRANSACTION, instantiate};
+use superloop_protocol::{Name, Persistence, Source};
+
+use super::create::{Naming, Staging, create};
+use super::{Loop, SETTINGS};
+use crate::Environment;
+use crate::disk::{create_dir, normalise, remove, write};
+use crate::error::{Context, Fault, Result};
+use crate::repository::Repository;
+use crate::store::{FileStore, PlainJournal, SystemClock};
+
+/// What becomes of a directory that is in a new loop's way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Existing {
+    Refuse,
+    /// With its history, unless it is being run.
+    Erase,
+}
+
+impl Loop {
+    /// Starts the loop `name` in `root`, from a template, which is renamed, or from an approved
+    /// contract. Approved and managed loops belong in `.superloop/loops` under `cwd`.
+    pub fn init(
+        name: &str,
+        template: &Source,
+        root: &Utf8Path,
+        existing: Existing,
+        cwd: &Utf8Path,
+        environment: &Environment,
+    ) -> Result<Self> {
+        let contract = instantiate(template, &Name::new(name))?;
+        let absolute =
+            |path: &Utf8Path| camino::absolute_utf8(cwd.join(path)).map(|path| normalise(&path)).cannot("find", path);
+        let is_placed = contract.metadata.provenance.is_some() || contract.execution.is_some();
+        if is_placed && absolute(root)? != absolute(Persistence::LOOPS.into())? {
+            return Err(
+                Fault::Usage(format!("this contract belongs in {}; leave out --out", Persistence::LOOPS)).into()
+            );
+        }
+        if contract.execution.is_none() {
+            return Self::install(contract, &cwd.join(root), existing, environment);
+        }
+        clear(&cwd.join(root).join(name), existing, environment)?;
+        let project = cwd.canonicalize_utf8().cannot("find", cwd)?;
+        let (name, enclosing) = (contract.metadata.name.clone(), Repository::enclosing(&project, environment)?);
+        create(
+            &project,
+            enclosing,
+            Naming::Exactly(&name),
+            |_| Ok(contract),
+            |dir| write(&dir.join(SETTINGS), "{}\n"),
+            environment,
+        )?;
+        Self::find(cwd, Some(root.join(name.as_str()).as_str()), environment)
+    }
+
+    /// Starts a plain loop in `root` from exactly this contract.
+    pub fn install(contract: Contract, root: &Utf8Path, existing: Existing, environment: &Environment) -> Result<Self> {
+        let (staging, dir) = (Staging::claim(root)?, root.join(contract.metadata.name.as_str()));
+        let absolute = camino::absolute_utf8(&staging.dir).cannot("find", &staging.dir)?;
+        for folder in ["runs"].into_iter().chain(contract.evolving().map(|_| "experiments")) {
+            create_dir(&absolute.join(folder)).cannot("create", &staging.dir)?;
+        }
+        PlainJournal::create(FileStore::at(&staging.dir)?, SystemClock, contract, &uuid::Uuid::new_v4().to_string())?;
+        clear(&dir, existing, environment)?;
+        staging.publish(&dir, environment)
+    }
+}
+
+fn clear(dir: &Utf8Path, existing: Existing, environment: &Environment) -> Result<()> {
+    if dir.symlink_metadata().is_err() || std::fs::remove_dir(dir).is_ok() {
+        return Ok(());
+    }
+    if existing == Existing::Refuse {
+        return Err(Fault::Occupied(normalise(dir)).into());
+    }
+    let old = Loop {
+        dir: dir.to_owned(),
+        shown: normalise(dir),
+        contract: CONTRACT.into(),
+        environment: environment.clone(),
+    };
+    let _lock = old.lock()?;
+    if old.is_leased() || [TRANSACTION, "locks/state-update.lock"].iter().any(|file| dir.join(file).exists()) {
+        let why = "is being run or changed, or was when its process died; `loopctl doctor` tells which";
+        return Err(Fault::Usage(format!("{} {why}", old.shown)).into());
+    }
+    remove(dir)
+}

@@ -1,0 +1,145 @@
+//! The protocol's operations on a loop.
+
+use std::io::Write;
+
+use camino::Utf8PathBuf;
+use superloop_core::{Attribution, Command, Contract, Layout, headline};
+use superloop_protocol::*;
+
+use super::{Loop, Ownership};
+use crate::error::{Context, Fault, Result};
+use crate::store::{PlainJournal, SystemClock};
+
+/// What an operation came to, and the loop after it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Receipt<T> {
+    pub outcome: T,
+    /// The file that holds the outcome. Its path is absolute if it was on record already.
+    pub file: Utf8PathBuf,
+    pub contract: Contract,
+    pub state: State,
+    pub layout: Layout,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Migration {
+    Done,
+    NotNeeded,
+}
+
+impl Loop {
+    /// Files a finished run of a plain loop. Filing the same log again changes nothing.
+    pub fn record(&self, log: &Source) -> Result<Receipt<LedgerEntry>> {
+        let document = log.parse::<RunLog>()?;
+        let recorded = self.with_plain(|journal| {
+            let before = journal.state().clone();
+            let entry = match journal.recorded(&document)? {
+                Some(entry) => entry,
+                None => self.unleased(journal).and_then(|()| Ok(journal.record(document)?))?,
+            };
+            Ok(self.receipt(journal, &entry.artifact.clone(), *journal.state() != before, entry))
+        });
+        recorded.map_err(|error| error.placed_in(log))
+    }
+
+    /// Lifts a pause, unless the Goal Gate demands it.
+    pub fn resume(&self) -> Result<()> {
+        self.submit(Command::Resume).map(drop)
+    }
+
+    /// Opens a Part that waits for a human. Its retries stay spent.
+    pub fn reopen_part(&self, part: &str, by: Attribution) -> Result<Event> {
+        self.submit(Command::ReopenPart { part: part.to_owned(), id: uuid::Uuid::new_v4().to_string(), by })
+    }
+
+    /// Answers a Goal evaluation that asked for a human, and lifts the pause.
+    pub fn resolve_goal(&self, by: Attribution) -> Result<Event> {
+        self.submit(Command::ResolveGoal { id: uuid::Uuid::new_v4().to_string(), by })
+    }
+
+    /// Gives a stuck item of a continuous loop its attempts back. The state has no place for who did
+    /// so, and it is noted in `decisions.md`.
+    pub fn reopen_item(&self, item: &str, by: Attribution) -> Result<()> {
+        self.with_unleased(|journal| {
+            let [item_text, actor, reason] = [item, &by.actor, &by.reason].map(|text| headline(text, 1000));
+            let event = journal.submit(Command::ReopenItem { item: item.to_owned(), by })?;
+            let path = self.dir.join(&journal.layout().decisions);
+            let notes = std::fs::File::options().append(true).create(true).open(&path);
+            notes
+                .and_then(|mut notes| writeln!(notes, "\n- {}: {actor} reopened {item_text}: {reason}", event.at))
+                .cannot("write", &path)
+        })
+    }
+
+    /// Files a strategy experiment or, with an approval, promotes the pending one.
+    pub fn evolve(&self, experiment: &Source, approval: Option<&Source>) -> Result<Receipt<ExperimentEntry>> {
+        let (document, approval) = (experiment.parse()?, approval.map(Source::parse).transpose()?);
+        let evolved = self.with_unleased(|journal| {
+            let before = journal.state().clone();
+            let entry = journal.evolve(document, approval)?;
+            Ok(self.receipt(journal, &entry.artifact.clone().unwrap_or_default(), *journal.state() != before, entry))
+        });
+        evolved.map_err(|error| error.placed_in(experiment))
+    }
+
+    /// An approval of the pending experiment, to give to [`evolve`](Self::evolve).
+    pub fn approval(&self, experiment: &Source, by: &Attribution) -> Result<Document<Approval>> {
+        let experiment = experiment.parse()?;
+        self.with_plain(|journal| Ok(journal.approval(&experiment, by)?))
+    }
+
+    /// Turns the pending experiment down.
+    pub fn reject(&self, experiment: &Source, by: Attribution) -> Result<Receipt<()>> {
+        let experiment = experiment.parse()?;
+        self.with_unleased(|journal| {
+            let decision = journal.reject(experiment, by)?;
+            Ok(self.receipt(journal, &decision, true, ()))
+        })
+    }
+
+    /// Activates a copy of an earlier strategy. The outcome is its new version.
+    pub fn roll_back(&self, to: u64, by: Attribution) -> Result<Receipt<u64>> {
+        self.with_unleased(|journal| {
+            let version = journal.roll_back(to, by)?;
+            Ok(self.receipt(journal, &journal.layout().strategy, true, version))
+        })
+    }
+
+    /// Binds old state to its contract and strategies. A lease in the way must have expired, and its
+    /// owner be dead or, if it is on another host, given up on by `retire_foreign_lease`.
+    pub fn migrate(&self, retire_foreign_lease: bool) -> Result<Receipt<Migration>> {
+        let (_lock, generation) = (self.lock()?, uuid::Uuid::new_v4().to_string());
+        let opened = PlainJournal::open_migrating(self.store()?, SystemClock, self.contract()?, &generation);
+        let (journal, is_old) = opened.map_err(|error| self.placed(error))?;
+        if is_old {
+            self.retire_old_lease(retire_foreign_lease)?;
+            journal.save().map_err(|error| self.placed(error))?;
+        }
+        Ok(self.receipt(
+            &journal,
+            &journal.layout().state,
+            true,
+            if is_old { Migration::Done } else { Migration::NotNeeded },
+        ))
+    }
+
+    fn submit(&self, command: Command) -> Result<Event> {
+        if !self.is_managed()? {
+            return self.with_unleased(|journal| Ok(journal.submit(command)?));
+        }
+        let _ownership = Ownership::take(&self.dir)?.ok_or_else(|| Fault::Busy(self.name().into()))?;
+        Ok(self.journal()?.submit(command)?.clone())
+    }
+
+    fn receipt<T>(&self, journal: &PlainJournal, file: &str, is_new: bool, outcome: T) -> Receipt<T> {
+        let file = if is_new { self.path(file) } else { self.dir.join(file) };
+        Receipt {
+            outcome,
+            file,
+            contract: journal.contract().clone(),
+            state: journal.state().clone(),
+            layout: journal.layout().clone(),
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! What came of a managed loop: its report, logs and work.
+
+use std::io::{self, Seek};
+
+use camino::Utf8PathBuf;
+use superloop_core::{Report, run_file};
+use superloop_protocol::*;
+
+use super::{Loop, Ownership};
+use crate::error::{Context, Fault, Result};
+use crate::repository::{PATCH, Repository};
+use crate::store::Journal;
+use crate::workspace::{WORK, Workspace};
+
+/// The output of one worker, check or setup.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Log {
+    pub run: RunId,
+    pub title: String,
+    pub path: Utf8PathBuf,
+}
+
+impl Loop {
+    /// Fails if the loop's contract or evidence no longer matches its digests.
+    pub fn report(&self) -> Result<Report> {
+        let running = Ownership::is_taken(&self.dir);
+        Ok(self.journal()?.report(running))
+    }
+
+    pub fn events(&self) -> Result<Vec<Event>> {
+        Ok(self.journal()?.events().to_vec())
+    }
+
+    /// Every log, oldest first.
+    pub fn logs(&self) -> Result<Vec<Log>> {
+        let mut logs: Vec<Log> = Vec::new();
+        for event in self.journal()?.events() {
+            let (run, title, file) = match &event.kind {
+                EventKind::RunStarted { run, .. } => {
+                    (run, "setup".to_owned(), run_file(run, crate::bench::WORKER_SETUP_LOG))
+                }
+                EventKind::Observed { run, observation: Observation::WorkerStarted { .. } } => {
+                    (run, "worker".to_owned(), run_file(run, crate::bench::WORKER_LOG))
+                }
+                EventKind::Observed { run, observation: Observation::CheckEnded(check) } => {
+                    (run, format!("`{}` {}", check.command, check.exit), check.log.clone())
+                }
+                _ => continue,
+            };
+            logs.push(Log { run: run.clone(), title, path: self.dir.join(file) });
+        }
+        logs.retain(|log| log.path.is_file());
+        Ok(logs)
+    }
+
+    /// The work so far as a patch on the starting files, whether or not it is proven.
+    pub fn diff(&self) -> Result<impl io::Read + use<>> {
+        let journal = self.journal()?;
+        let (repository, progress) = (self.repository(&journal)?, journal.progress());
+        let mut patch = tempfile::tempfile().cannot("create", "a temporary file")?;
+        repository
+            .diff(&progress.origin.start.tree, &self.latest_work(&repository, &journal)?.tree, PATCH)
+            .output_to(&patch)?;
+        patch.rewind().cannot("read", "a temporary file")?;
+        Ok(patch)
+    }
+
+    /// Brings the proven work into the working tree, merged with any edits since, and returns the
+    /// paths that changed. Fails, changing nothing, on a conflict or if the loop is not proven.
+    pub fn apply(&self) -> Result<Vec<String>> {
+        let journal = self.journal()?;
+        if !journal.state().is_completed() {
+            return Err(Fault::NotProven(self.name().into()).into());
+        }
+        self.apply_latest(&journal)
+    }
+
+    /// Like [`apply`](Self::apply), but takes the work as it is.
+    pub fn apply_unproven(&self) -> Result<Vec<String>> {
+        self.apply_latest(&self.journal()?)
+    }
+
+    fn apply_latest(&self, journal: &Journal) -> Result<Vec<String>> {
+        let (repository, progress) = (self.repository(journal)?, journal.progress());
+        repository.apply(&progress.origin.start, &self.latest_work(&repository, journal)?)
+    }
+
+    /// The work that has passed, with every draft that merges cleanly onto it.
+    fn latest_work(&self, repository: &Repository, journal: &Journal) -> Result<Snapshot> {
+        let progress = journal.progress();
+        let mut work = progress.head.clone();
+        for (id, part) in &progress.parts {
+            let open = progress.open.iter().find(|run| run.subject == Subject::Part(id.clone()) && run.given.is_some());
+            let newest = open.map(|run| self.work_of(run, repository, journal)).transpose()?.flatten();
+            let Some(draft) = newest.or(part.draft.clone().map(|draft| draft.work)) else { continue };
+            let merge = repository.merge(&work, &draft)?;
+            if merge.conflicts.is_empty() {
+                work = repository.commit(merge.tree, Some(&work), "Unproven work\n")?;
+            }
+        }
+        Ok(work)
+    }
+
+    /// What an open run's worker has left. If its engine was killed, that is still in the workspace.
+    fn work_of(&self, run: &RunProgress, repository: &Repository, journal: &Journal) -> Result<Option<Snapshot>> {
+        if let Some(capture) = &run.capture {
+            return Ok(Some(capture.snapshot.clone()));
+        }
+        let Some(_ownership) = Ownership::take_if_free(&self.dir)? else { return Ok(None) };
+        let home = self.workspaces(journal.state())?.join(WORK);
+        let tree = Workspace::new(home, repository, &journal.progress().origin, &self.environment).snapshot()?;
+        tree.map(|tree| repository.commit(tree, Some(&run.base), "Interrupted work\n")).transpose()
+    }
+}

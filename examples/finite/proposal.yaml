@@ -1,0 +1,1 @@
+../../skills/superloop/assets/finite-proposal.yaml
