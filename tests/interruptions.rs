@@ -24,11 +24,11 @@ fn is_alive(pid: &str) -> bool {
     }
 }
 
-fn await_death(pids: &str) {
+pub(crate) fn await_death(pids: &str) {
     wait_until("the children to die", || !pids.split_whitespace().any(is_alive));
 }
 
-fn signal(engine: Child, signal: Signal) -> Ran {
+pub(crate) fn signal(engine: Child, signal: Signal) -> Ran {
     kill_process(Pid::from_child(&engine), signal).unwrap();
     engine.into()
 }

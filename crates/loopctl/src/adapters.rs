@@ -3,16 +3,20 @@
 mod pages;
 mod samples;
 
+use std::io::Write;
+
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::json;
 use superloop_core::{CONTRACT, Contract, headline, slug};
 use superloop_protocol::Persistence;
-use superloop_runner::{Environment, Existing, Loop};
+use superloop_runner::{Environment, Loop};
 
 use self::pages::{Pages, Role, fill};
 use crate::args::Adapter;
 use crate::documents::write_file;
 use crate::failure::Failure;
+
+const SUBAGENTS: &str = ".claude/agents";
 
 /// A folder, and the files to write in it.
 type Location = (String, Vec<(String, String)>);
@@ -42,10 +46,9 @@ pub(crate) fn render(
                 [skill(), prompts(), vec![("agents/openai.yaml".into(), interface(contract))]].concat(),
             )]
         }
-        Adapter::ClaudeCode => vec![
-            (format!(".claude/skills/{name}"), skill()),
-            (".claude/agents".into(), subagents(contract, pages.roles())),
-        ],
+        Adapter::ClaudeCode => {
+            vec![(format!(".claude/skills/{name}"), skill()), (SUBAGENTS.into(), subagents(contract, pages.roles()))]
+        }
         Adapter::Chatgpt => {
             let description =
                 format!("Drafts and reviews documents for the SuperLoop loop {name}. It runs and approves nothing.");
@@ -67,7 +70,17 @@ pub(crate) fn render(
         Adapter::GithubActionsScaffold => return scaffold(contract, out, environment),
     };
     for (folder, files) in &locations {
-        files.iter().try_for_each(|(file, text)| write_file(&out.join(folder).join(file), text))?;
+        for (file, text) in files {
+            let path = within(out, folder).join(file);
+            let is_anothers = |old: String| folder == SUBAGENTS && !old.contains(&format!("SuperLoop loop {name}."));
+            if std::fs::read_to_string(&path).is_ok_and(is_anothers) {
+                writeln!(
+                    std::io::stderr(),
+                    "WARN Overwriting {path}, which was not this loop's; give each loop's roles their own names"
+                )?;
+            }
+            write_file(&path, text)?;
+        }
     }
     Ok(locations.iter().map(|(folder, _)| within(out, folder)).collect())
 }
@@ -117,23 +130,11 @@ fn subagents(contract: &Contract, roles: Vec<Role<'_>>) -> Vec<(String, String)>
     files
 }
 
-/// A workflow, and a started loop for it to read. A loop with a history is never replaced.
+/// A workflow, and a started loop for it to read.
 fn scaffold(contract: &Contract, out: &Utf8Path, environment: &Environment) -> Result<Vec<Utf8PathBuf>, Failure> {
     let (name, schedule, root) = (contract.metadata.name.as_str(), &contract.schedule, out.join(Persistence::LOOPS));
     let dir = format!("{}/{name}", Persistence::LOOPS);
-    let started = Loop::under(&root, environment)?
-        .into_iter()
-        .find(|home| home.name() == name && home.path("state.json").exists());
-    match started.map(|home| home.standing()).transpose()? {
-        Some(old) if old.contract.digest() == contract.digest() => {}
-        Some(old) if !old.state.ledger().is_empty() => {
-            return Err(Failure::invalid(format!(
-                "{} has runs under another contract; choose another --out",
-                within(out, &dir)
-            )));
-        }
-        _ => drop(Loop::install(contract.clone(), &root, Existing::Erase, environment)?),
-    }
+    Loop::scaffold(contract.clone(), &root, environment)?;
     let values = [
         ("name", json!(format!("SuperLoop preflight: {name}")).to_string()),
         ("dir", dir.clone()),

@@ -90,7 +90,7 @@ pub(crate) struct By {
     #[arg(long, value_name = "NAME")]
     actor: String,
     /// Why, for the record
-    #[arg(long, value_name = "TEXT")]
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = prose)]
     reason: String,
 }
 
@@ -105,4 +105,9 @@ fn name(value: &str) -> Result<String, &'static str> {
         && value.trim_matches('-') == value
         && value.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
     is_valid.then(|| value.to_owned()).ok_or("use 3 to 64 lowercase letters, digits and inner hyphens")
+}
+
+/// Prose may start with one hyphen. With two, its value was forgotten and this is the next flag.
+fn prose(value: &str) -> Result<String, &'static str> {
+    if value.starts_with("--") { Err("it needs text, and this is a flag") } else { Ok(value.to_owned()) }
 }

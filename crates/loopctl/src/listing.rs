@@ -13,9 +13,9 @@ fn line(fields: impl IntoIterator<Item = String>) -> String {
 
 /// A loop that cannot be read is listed with its error, and hides no other.
 pub(crate) fn status(loops: &[Loop], as_json: bool) -> String {
-    let standings = loops.iter().map(|home| (home.name(), home.standing()));
+    let standings = loops.iter().map(|home| (home, home.name(), home.standing()));
     if as_json {
-        let entries = standings.map(|(name, standing)| match standing {
+        let entries = standings.map(|(_, name, standing)| match standing {
             Ok(standing) => json!(standing.status()),
             Err(error) => json!({ "loop": name, "error": error.to_string() }),
         });
@@ -24,11 +24,11 @@ pub(crate) fn status(loops: &[Loop], as_json: bool) -> String {
     if loops.is_empty() {
         return "There are no loops here. Start one with: loopctl run GOAL --verify CMD\n".into();
     }
-    let lines = standings.map(|(name, standing)| match standing {
+    let lines = standings.map(|(home, name, standing)| match standing {
         Ok(Standing { report: Some(report), .. }) => {
             line([name.into(), report.outcome.to_string(), render::effort(&report), headline(&report.goal, 60)])
         }
-        Ok(standing) => line(plain(&standing)),
+        Ok(standing) => line(plain(&standing).into_iter().chain(home.is_leased().then(|| "leased".into()))),
         Err(error) => line([name.into(), "error".into(), error.to_string()]),
     });
     lines.collect()

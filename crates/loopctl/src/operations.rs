@@ -48,7 +48,7 @@ pub(crate) fn dispatch(operation: Operation, environment: &Environment) -> Resul
             let later = if home.send(&Request::Pause { reason: reason.clone() })? {
                 ""
             } else {
-                "The run under way is recorded first.\n"
+                "A daemon holds the loop, so this takes effect when its lease ends.\n"
             };
             format!("Paused {}: {reason}\n{later}", home.name())
         }

@@ -70,7 +70,7 @@ fn unpacked(environment: &Environment) -> Result<Utf8PathBuf, Failure> {
             .all(|file| std::fs::read(at.as_std_path().join(file.path())).is_ok_and(|bytes| bytes == file.contents()))
             && dir.dirs().all(|inner| is_intact(inner, at))
     }
-    let dir = environment.scratch_dir().join("skills").join(env!("CARGO_PKG_VERSION")).join("superloop");
+    let dir = environment.scratch_dir()?.join("skills").join(env!("CARGO_PKG_VERSION")).join("superloop");
     if is_intact(&BUNDLED, &dir) { Ok(dir) } else { unpack(&dir).map(|()| dir) }
 }
 

@@ -17,22 +17,26 @@ pub struct Due {
 
 impl Due {
     /// For a loop whose last run finished at `last`. However many times have been missed, it is
-    /// due once.
-    pub fn of(schedule: &Schedule, last: Option<&Timestamp>, now: &Timestamp) -> Self {
-        match (schedule.runtime, Cadence::of(schedule), last) {
-            (Runtime::Manual, ..) => Self::not("manual-loop"),
-            (Runtime::Cron | Runtime::Custom, Err(fault), _) => Self::not(fault.reason),
-            (Runtime::Cron | Runtime::Custom, Ok(_), None) => Self::because("never-run"),
-            (Runtime::Cron | Runtime::Custom, Ok(cadence), Some(last)) => match cadence.next_after(last) {
-                Some(next) if next <= now.millis() => Self::because("interval-elapsed"),
-                _ => Self::not("not-due"),
-            },
-            (runtime, ..) => Self::not(format!("external-scheduler:{runtime}")),
+    /// due once. A first run starts at once under an interval, and waits for its time under cron.
+    pub fn of(schedule: &Schedule, created: &Timestamp, last: Option<&Timestamp>, now: &Timestamp) -> Self {
+        match (schedule.runtime, Cadence::of(schedule)) {
+            (Runtime::Manual, _) => Self::not("manual-loop"),
+            (Runtime::Cron | Runtime::Custom, Err(fault)) => Self::not(fault.reason),
+            (Runtime::Cron | Runtime::Custom, Ok(cadence)) => {
+                let minute_of_creation = created.millis().min(now.millis()).div_euclid(60_000) * 60_000;
+                let (next, reason) = match (last, &cadence) {
+                    (Some(last), _) => (cadence.next_after(last.millis()), "interval-elapsed"),
+                    (None, Cadence::Every { .. }) => (Some(now.millis()), "never-run"),
+                    (None, Cadence::Cron(..)) => (cadence.next_after(minute_of_creation - 1), "never-run"),
+                };
+                if next.is_some_and(|next| next <= now.millis()) {
+                    Self { is_due: true, reason: reason.into() }
+                } else {
+                    Self::not("not-due")
+                }
+            }
+            (runtime, _) => Self::not(format!("external-scheduler:{runtime}")),
         }
-    }
-
-    pub(crate) fn because(reason: &str) -> Self {
-        Self { is_due: true, reason: reason.to_owned() }
     }
 
     fn not(reason: impl Into<String>) -> Self {
@@ -68,15 +72,19 @@ impl Cadence {
             reason: format!("unsupported-timezone:{timezone}"),
             advice: format!("{:?} is no IANA time zone such as Europe/Berlin", headline(timezone, 80)),
         })?;
-        Ok(Self::Cron(Box::new(cron), zone))
+        let cron = Self::Cron(Box::new(cron), zone);
+        let never = || Unschedulable {
+            reason: format!("unsupported-cadence:{cadence}"),
+            advice: format!("{cadence:?} matches no day"),
+        };
+        cron.next_after(0).map(|_| cron).ok_or_else(never)
     }
 
-    fn next_after(&self, last: &Timestamp) -> Option<i64> {
+    fn next_after(&self, last: i64) -> Option<i64> {
         match self {
-            Self::Every { millis } => last.millis().checked_add(*millis),
+            Self::Every { millis } => last.checked_add(*millis),
             Self::Cron(cron, zone) => {
-                let last =
-                    jiff::Timestamp::from_second(last.millis().div_euclid(1000)).ok()?.to_zoned_datetime(zone.clone());
+                let last = jiff::Timestamp::from_second(last.div_euclid(1000)).ok()?.to_zoned_datetime(zone.clone());
                 Some(cron.find_next_occurrence(&last, false).ok()?.timestamp().as_millisecond())
             }
         }

@@ -126,7 +126,7 @@ impl<S: Store, C: Clock> Journal<S, C> {
     }
 
     pub fn standing(&self, running: bool) -> Standing {
-        Standing::of_managed(&self.contract, &self.state, self.report(running), &self.now())
+        Standing::of_managed(&self.contract, &self.state, self.report(running), &self.events[0].at, &self.now())
     }
 
     /// Admits a command and commits its event.

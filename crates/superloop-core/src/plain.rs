@@ -73,14 +73,14 @@ impl<S: Store, C: Clock> PlainJournal<S, C> {
         &self.layout
     }
 
-    /// `show` turns a path in the loop directory into one for the reader. Fails if a strategy was
-    /// changed, or if the state lies in the future.
-    pub fn standing(&self, show: impl Fn(&str) -> String) -> Result<Standing> {
+    /// `show` turns a path in the loop directory into one for the reader, and a cron schedule counts
+    /// from when the loop was `created`. Fails if a strategy was changed, or the state lies in the future.
+    pub fn standing(&self, created: &Timestamp, show: impl Fn(&str) -> String) -> Result<Standing> {
         let now = self.clock.now();
         self.verify_clock(&now)?;
         let strategy =
             |evolving| StrategyOutlook::new(evolving, show(&self.layout.strategy), show(&self.layout.experiments));
-        Ok(Standing::of_plain(&self.contract, &self.state, self.verified_strategies()?.map(strategy), &now))
+        Ok(Standing::of_plain(&self.contract, &self.state, self.verified_strategies()?.map(strategy), created, &now))
     }
 
     /// The files that no executor may change, besides the contract.
@@ -88,7 +88,11 @@ impl<S: Store, C: Clock> PlainJournal<S, C> {
         let evolution = self.state.evolution.iter().filter(|_| self.contract.evolving().is_some());
         let strategies = evolution.flat_map(|evolution| {
             let archives = evolution.strategy_archives.iter().flatten().map(|anchor| archive_of(anchor.version));
-            archives.chain([self.layout.strategy.clone()])
+            let experiments = evolution.history.iter().flat_map(|entry| {
+                let approval = entry.approval.as_ref().map(|approval| &approval.artifact);
+                entry.artifact.iter().chain(approval).chain(entry.decision.as_ref().map(|decision| &decision.artifact))
+            });
+            archives.chain(experiments.cloned()).chain([self.layout.strategy.clone()])
         });
         let runs = self.state.ledger().iter().map(|entry| entry.artifact.clone());
         crate::text::distinct(

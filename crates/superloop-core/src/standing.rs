@@ -9,6 +9,9 @@ use crate::plan::{Phase, Step, goal_attempts_spent, is_exhausted, plan};
 use crate::text::headline;
 use crate::{Contract, Due, Report};
 
+/// So many failed runs in a row need a human.
+const FAILING: usize = 3;
+
 /// A verified loop at one instant.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -70,36 +73,41 @@ impl Skip {
 }
 
 impl Standing {
+    /// Opens the generated section of an inbox.
+    pub const INBOX_MARK: &str = "<!-- superloop:begin -->";
+
     pub(crate) fn of_plain(
         contract: &Contract,
         state: &State,
         strategy: Option<StrategyOutlook>,
+        created: &Timestamp,
         now: &Timestamp,
     ) -> Self {
         Self {
             outlook: outlook(contract, state, &plan(contract, state, now), strategy, now),
-            due: Due::of(&contract.schedule, state.last_finish(), now),
+            due: Due::of(&contract.schedule, created, state.last_finish(), now),
             contract: contract.clone(),
             state: state.clone(),
             report: None,
         }
     }
 
-    pub(crate) fn of_managed(contract: &Contract, state: &State, report: Report, now: &Timestamp) -> Self {
+    pub(crate) fn of_managed(
+        contract: &Contract,
+        state: &State,
+        report: Report,
+        created: &Timestamp,
+        now: &Timestamp,
+    ) -> Self {
         // What matters is what the next engine would do, and not why the last one halted.
         let mut taken_up = state.clone();
         taken_up.execution.iter_mut().for_each(|progress| (progress.halt, progress.charged_until) = (None, None));
         let mut plan = plan(contract, &taken_up, now);
         plan.obstacles = if let Step::Stop(stop) = &plan.step { vec![stop.clone()] } else { Vec::new() };
-        let due = match state.execution.as_ref() {
-            Some(Progress { charged_until: Some(_), .. }) if report.outcome != crate::Outcome::Running => {
-                Due::because("engine-died")
-            }
-            Some(Progress { stop: Some(_), last_event_at, .. }) => {
-                Due::of(&contract.schedule, Some(last_event_at), now)
-            }
-            _ => Due::of(&contract.schedule, state.last_finish(), now),
-        };
+        // A run that a crash cut short is still due.
+        let stopped = state.execution.as_ref().filter(|progress| progress.stop.is_some());
+        let mut due = Due::of(&contract.schedule, created, stopped.map(|progress| &progress.last_event_at), now);
+        due.is_due &= report.outcome != crate::Outcome::Running;
         let outlook = outlook(contract, state, &plan, None, now);
         Self { contract: contract.clone(), state: state.clone(), outlook, due, report: Some(report) }
     }
@@ -184,6 +192,12 @@ impl Standing {
                 headline(&last.artifact, 200)
             ));
         }
+        let recent = state.ledger().rchunks_exact(FAILING).next().filter(|_| report.is_none());
+        if recent.is_some_and(|runs| {
+            runs.iter().all(|run| matches!(run.status, RunStatus::Failed | RunStatus::BudgetExceeded))
+        }) {
+            needs.push(format!("The last {FAILING} runs all failed: `loopctl runs {name}` leads to their logs"));
+        }
         let limits = [StopCause::OutOfMoney, StopCause::OutOfTime, StopCause::Error];
         if let Some(report) = report.as_ref().filter(|report| report.cause.is_some_and(|cause| limits.contains(&cause)))
         {
@@ -203,7 +217,7 @@ impl Standing {
 
     /// `inbox` with its generated section brought up to date. What people wrote around it stays.
     pub fn updated_inbox(&self, inbox: &str) -> String {
-        const BEGIN: &str = "<!-- superloop:begin -->";
+        const BEGIN: &str = Standing::INBOX_MARK;
         const END: &str = "<!-- superloop:end -->";
         // Escaped, an agent's text can neither end the section nor be markup.
         let list: String = self.needs().iter().map(|need| format!("- {}\n", need.replace('<', "&lt;"))).collect();

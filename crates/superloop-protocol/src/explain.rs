@@ -51,8 +51,15 @@ pub(crate) fn explain(error: &ValidationError<'_>, schema: &Value) -> Vec<Proble
     vec![Problem::new(pointer, message)]
 }
 
-/// A v1 document breaks the schema in many ways, and mending them would be the wrong advice.
-pub(crate) fn first_version(document: &Value) -> Option<Problem> {
+/// A document of another kind or version breaks the schema in many ways, and mending them would be
+/// the wrong advice.
+pub(crate) fn other_document(document: &Value, schema: &str) -> Option<Problem> {
+    let kinds = [("Loop", "loop"), ("LoopProposal", "proposal"), ("LoopProposalDecision", "proposal-decision")];
+    if let Some((kind, own)) = kinds.into_iter().find(|(kind, own)| document["kind"] == *kind && *own != schema) {
+        let message =
+            format!("this is a {kind}, where a `{schema}` document is needed; `loopctl check {own}` checks it");
+        return Some(Problem::new("/kind", message));
+    }
     let version = document["apiVersion"].as_str().filter(|version| version.ends_with("/v1"))?;
     let message = format!(
         "{version:?} cannot be upgraded in place, since its version and paths were part of what was approved. \

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::explain::{explain, first_version};
+use crate::explain::{explain, other_document};
 use crate::*;
 
 /// A type that a file can hold.
@@ -49,7 +49,7 @@ macro_rules! kinds {
                 if Validator::is_valid(value) {
                     return Vec::new();
                 }
-                if let Some(problem) = first_version(value) {
+                if let Some(problem) = other_document(value, $name) {
                     return vec![problem];
                 }
                 let schema = serde_json::from_str(Self::SCHEMA).unwrap_or_default();

@@ -1,7 +1,6 @@
 //! Runs a project's loops when they are due, several at a time.
 
 mod execute;
-mod guard;
 mod tick;
 
 use std::collections::{HashSet, VecDeque};

@@ -37,10 +37,12 @@ fn failure(subject: &str, error: &Error, otherwise: &str) -> Finding {
     fault(format!("{subject}: {error}; {}", error.hint().as_deref().unwrap_or(otherwise)))
 }
 
-/// Checks the tools and settings for `cwd`, and these loops. Like every command, it finishes a
-/// change that a crash interrupted; it changes nothing else and runs none of the loops' commands.
+/// Checks the tools and settings for `cwd`, and these loops. Like every command, it finishes what
+/// a crash interrupted; it changes nothing else and runs none of the loops' commands.
 pub fn diagnose(cwd: &Utf8Path, loops: &[Loop], environment: &Environment) -> Vec<Finding> {
     let mut findings = vec![git(cwd, environment)];
+    // Plain loops need no git.
+    findings[0].is_fault &= loops.is_empty() || loops.iter().any(|home| home.is_managed().unwrap_or(false));
     findings.push(match worker(Settings::default(), cwd, environment) {
         Ok(Some(name)) => fine(format!("settings: the worker of `loopctl run` is {name}")),
         Ok(None) => fine("settings: no agent is installed, so `loopctl run` needs --agent-cmd CMD"),
@@ -83,18 +85,21 @@ fn worker(given: Settings, cwd: &Utf8Path, environment: &Environment) -> Result<
 fn examine(home: &Loop, cwd: &Utf8Path) -> Vec<Finding> {
     let contract = match home.contract() {
         Ok(contract) => contract,
-        Err(error) => return vec![failure("contract", &error, "restore the file as it was when the loop began")],
+        Err(error) => return vec![failure("contract", &error, "if it was edited after the loop began, undo that")],
     };
     let mut findings = vec![fine("the contract is valid")];
     findings.extend(contract.warnings().into_iter().map(|warning| Finding {
         is_fault: warning.pointer == "/schedule",
         text: format!("{}: {}", warning.pointer, warning.message),
     }));
-    let was_interrupted = home.dir.join(TRANSACTION).exists();
+    let was_interrupted = home.dir.join(TRANSACTION).exists()
+        || home.vault().is_ok_and(|vault| vault.manifest().is_some() && !vault.is_taken());
     match home.standing() {
         Ok(standing) => {
-            findings.extend(was_interrupted.then(|| fine("a change that a crash had interrupted is now finished")));
-            findings.push(fine("the state, its history and its evidence agree"));
+            findings.extend(was_interrupted.then(|| fine("what a crash had interrupted is now on record")));
+            let checked =
+                if standing.contract.is_finite() { "its contract, history and evidence" } else { "its contract" };
+            findings.push(fine(format!("the state agrees with {checked}")));
             findings.extend(readiness(home, &standing, cwd));
         }
         Err(error) => findings.push(failure("state", &error, "restore that file from a backup, or start a new loop")),

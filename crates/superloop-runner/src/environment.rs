@@ -1,11 +1,13 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fmt;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::PathBuf;
 use std::process::Command;
 
 use camino::Utf8PathBuf;
+
+use crate::error::{Fault, Result};
 
 /// Variables that would point git at the user's repository from inside a workspace. Git sets them
 /// for hooks.
@@ -86,13 +88,21 @@ impl Environment {
     }
 
     /// A directory of SuperLoop's own, for files that can be made again.
-    pub fn scratch_dir(&self) -> Utf8PathBuf {
-        self.state_dir().unwrap_or_else(|| self.temporary_dir())
+    pub fn scratch_dir(&self) -> Result<Utf8PathBuf> {
+        self.state_dir().map_or_else(|| self.temporary_dir(), Ok)
     }
 
-    pub(crate) fn temporary_dir(&self) -> Utf8PathBuf {
+    /// Its name is known to all, so it is used only if it is ours alone.
+    pub(crate) fn temporary_dir(&self) -> Result<Utf8PathBuf> {
         let user = rustix::process::getuid().as_raw();
-        Utf8PathBuf::from(self.get("TMPDIR").unwrap_or("/tmp")).join(format!("superloop-{user}"))
+        let dir = Utf8PathBuf::from(self.get("TMPDIR").unwrap_or("/tmp")).join(format!("superloop-{user}"));
+        let _may_exist = std::fs::DirBuilder::new().mode(0o700).create(&dir);
+        let is_private = dir.symlink_metadata().is_ok_and(|meta| meta.uid() == user && meta.mode() & 0o022 == 0);
+        if is_private {
+            Ok(dir)
+        } else {
+            Err(Fault::Usage(format!("{dir} is not yours alone; set XDG_STATE_HOME to a directory that is")).into())
+        }
     }
 
     fn xdg_dir(&self, variable: &str, under_home: &str) -> Option<Utf8PathBuf> {

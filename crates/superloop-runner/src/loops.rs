@@ -9,6 +9,7 @@ mod plain;
 mod queue;
 mod results;
 mod runs;
+mod vault;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use superloop_core::{CONTRACT, Contract, JournalError, Standing};
@@ -22,10 +23,11 @@ pub(crate) use self::owner::Ownership;
 pub use self::queue::Request;
 pub use self::results::Log;
 pub use self::runs::RunFile;
+pub(crate) use self::vault::set_aside;
 use crate::disk::{normalise, read_source, write};
 use crate::error::{Context, Error, Fault, Result};
 use crate::repository::Repository;
-use crate::store::{FileStore, Journal, SystemClock};
+use crate::store::{FileStore, Journal, PlainJournal, SystemClock, timestamp};
 use crate::{Environment, settings};
 
 /// Where a loop remembers its settings for a resume.
@@ -113,7 +115,13 @@ impl Loop {
             let running = Ownership::is_taken(&self.dir);
             return Ok(self.journal()?.standing(running));
         }
-        self.with_plain(|journal| Ok(journal.standing(|file| self.path(file).into_string())?))
+        self.with_plain(|journal| self.standing_of(journal))
+    }
+
+    pub(crate) fn standing_of(&self, journal: &PlainJournal) -> Result<Standing> {
+        let written = self.dir.join(&self.contract).metadata().and_then(|meta| meta.modified());
+        let created = timestamp(written.cannot("read", self.path(&self.contract))?);
+        Ok(journal.standing(&created, |file| self.path(file).into_string())?)
     }
 
     /// Lists in the inbox whatever needs a human. Without a runner, the loop's own executor does that.

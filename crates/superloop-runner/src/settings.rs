@@ -92,7 +92,7 @@ fn workspaces(chosen: Option<String>, top: &Utf8Path, environment: &Environment)
         dir.ancestors().find_map(|existing| existing.canonicalize_utf8().ok()).is_some_and(|real| real.starts_with(top))
     };
     let usual = environment.state_dir().map(|dir| dir.join("workspaces")).filter(|dir| !is_inside(dir));
-    match chosen.map(Utf8PathBuf::from).or(usual).unwrap_or_else(|| environment.temporary_dir()) {
+    match chosen.map(Utf8PathBuf::from).or(usual).map_or_else(|| environment.temporary_dir(), Ok)? {
         dir if is_inside(&dir) => Err(Fault::WorkspacesInside(dir).into()),
         dir => Ok(dir),
     }

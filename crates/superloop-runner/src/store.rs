@@ -22,9 +22,13 @@ pub struct SystemClock;
 
 impl Clock for SystemClock {
     fn now(&self) -> Timestamp {
-        let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        Timestamp::from_millis(since_epoch.as_millis().try_into().unwrap_or(i64::MAX))
+        timestamp(SystemTime::now())
     }
+}
+
+pub(crate) fn timestamp(time: SystemTime) -> Timestamp {
+    let since_epoch = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+    Timestamp::from_millis(since_epoch.as_millis().try_into().unwrap_or(i64::MAX))
 }
 
 /// A loop directory, which no path may lead out of.

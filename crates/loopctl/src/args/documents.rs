@@ -3,7 +3,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgGroup, Subcommand, ValueEnum};
 use superloop_protocol::Schema;
 
-use super::By;
+use super::{By, prose};
 
 #[derive(Subcommand)]
 pub(crate) enum DocumentCommand {
@@ -75,7 +75,7 @@ pub(crate) enum ProposalCommand {
         #[arg(long, group = "ruling", requires = "change")]
         request_changes: bool,
         /// What to change (repeatable)
-        #[arg(long, value_name = "TEXT", conflicts_with_all = ["approve", "reject"])]
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = prose, conflicts_with_all = ["approve", "reject"])]
         change: Vec<String>,
         #[command(flatten)]
         by: By,

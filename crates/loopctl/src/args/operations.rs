@@ -2,7 +2,7 @@ use camino::Utf8PathBuf;
 use clap::{Args, Subcommand};
 use superloop_protocol::Persistence;
 
-use super::{By, Target, name};
+use super::{By, Target, name, prose};
 
 #[derive(Subcommand)]
 pub(crate) enum Operation {
@@ -21,7 +21,7 @@ pub(crate) enum Operation {
         #[command(flatten)]
         target: Target,
         /// Why, for the record
-        #[arg(long, value_name = "TEXT")]
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = prose)]
         reason: Option<String>,
     },
     /// Lift a pause
@@ -153,7 +153,7 @@ pub(crate) enum Create {
         #[arg(long, value_name = "NAME")]
         approver: String,
         /// Why, for the record
-        #[arg(long, value_name = "TEXT")]
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = prose)]
         reason: String,
         /// A new file
         #[arg(long, value_name = "FILE")]

@@ -50,7 +50,7 @@ pub struct Settled {
 
 impl<S: Store, C: Clock> PlainJournal<S, C> {
     /// Where the log of a daemon's run is kept.
-    pub fn daemon_log(&self, run: &RunId) -> String {
+    pub fn daemon_log(&self, run: &str) -> String {
         format!("{}/{run}/{RUN_LOG}", self.layout.runs)
     }
 
@@ -129,7 +129,7 @@ impl<S: Store, C: Clock> PlainJournal<S, C> {
         draft["finishedAt"] = json!(measured.finished_at);
         draft["budget"] = to_value(&measured.budget);
         let log = Document::<RunLog>::from_value(draft).map_err(|problems| Invalid::new("the draft", problems))?;
-        let entry = self.file(log.clone(), self.daemon_log(&log.run_id), Recorder::Runner)?;
+        let entry = self.file(log.clone(), self.daemon_log(log.run_id.as_str()), Recorder::Runner)?;
         Ok(Settled { log: log.into_inner(), entry, events: Vec::new() })
     }
 
@@ -141,7 +141,7 @@ impl<S: Store, C: Clock> PlainJournal<S, C> {
     ) -> Result<Settled> {
         log.failure = failure
             .map(|(kind, why)| Failure { kind: kind.into(), summary: why.chars().take(LONGEST_SUMMARY).collect() });
-        let entry = self.file(Document::new(&log)?, self.daemon_log(&log.run_id), Recorder::Runner)?;
+        let entry = self.file(Document::new(&log)?, self.daemon_log(log.run_id.as_str()), Recorder::Runner)?;
         Ok(Settled { log, entry, events })
     }
 }

@@ -1,7 +1,9 @@
 //! Core through its public API, with no disk, process or clock.
 
+mod cadence;
 mod fragile;
 mod managed;
+mod plain;
 mod rules;
 mod shell;
 

@@ -6,21 +6,20 @@ use std::time::{Duration, Instant};
 
 use camino::Utf8PathBuf;
 use serde_json::{Value, json};
-use superloop_core::{Clock, Executed, Settled, Skip, Standing, Store, TRANSACTION, headline};
+use superloop_core::{Clock, Executed, Settled, Skip, Standing, Store, headline};
 use superloop_protocol::*;
 
-use super::guard::{Guard, set_aside};
 use super::{Daemon, Tick, TickStatus};
 use crate::Loop;
-use crate::disk::{remove, write};
+use crate::disk::{create_dir, remove, write};
 use crate::error::{Context, Fault, Result};
-use crate::loops::{Holder, LEASE, Ownership, hostname};
+use crate::loops::{Holder, LEASE, Ownership, hostname, set_aside};
 use crate::process::Supervision;
 use crate::store::{PlainJournal, SystemClock};
 
 /// The file in a run's directory that its command writes its log to.
 pub(crate) const DRAFT: &str = "run-log.draft.json";
-const HEARTBEAT: Duration = Duration::from_secs(10);
+const HEARTBEAT: Duration = Duration::from_secs(5);
 
 /// A run that has the lease.
 struct Leased<'a> {
@@ -28,7 +27,6 @@ struct Leased<'a> {
     standing: Standing,
     ownership: Ownership,
     lease: Lease,
-    guard: Option<Guard>,
     /// Relative to the loop directory.
     folder: String,
     events: Vec<Value>,
@@ -37,16 +35,22 @@ struct Leased<'a> {
 
 impl Daemon {
     pub(super) fn execute(&self, home: &Loop, is_named: bool, tick: &mut Tick) -> Result<Option<Skip>> {
+        let was_leased = home.is_leased();
         let mut run = match home.with_plain(|journal| self.lease(home, journal, is_named))? {
             Ok(run) => run,
             Err(skip) => return Ok(Some(skip)),
         };
         (tick.run_id, tick.run_dir) = (Some(RunId::new(&run.lease.run_id)), Some(home.path(&run.folder)));
-        let settled = run.execute(self).and_then(|executed| run.record(executed));
-        let Settled { log, entry, .. } = settled.inspect_err(|error| {
-            // The lease stays, so that whoever finds it dead charges the run.
-            let _ = run.note("runner-error", json!({ "message": error.to_string() }));
-        })?;
+        run.note("runner-start", json!({ "runId": run.lease.run_id }));
+        if was_leased {
+            run.note("lease-recovered", json!({}));
+        }
+        run.note("lease-acquired", json!({ "expiresAt": run.lease.expires_at }));
+        let executed = run.execute(self);
+        // After an error the vault stays, so that the next command charges the run.
+        let settled =
+            run.record(executed).inspect_err(|error| run.note("runner-error", json!({ "message": error.to_string() })));
+        let Settled { log, entry, .. } = settled?;
         tick.status = match log.status {
             RunStatus::Passed | RunStatus::NoWork => TickStatus::Ran,
             RunStatus::DryRun => TickStatus::DryRun,
@@ -63,34 +67,21 @@ impl Daemon {
         journal: &mut PlainJournal,
         is_named: bool,
     ) -> Result<std::result::Result<Leased<'a>, Skip>> {
-        let (now, was_leased) = (SystemClock.now(), home.is_leased());
-        let holder = home.holder(journal).and_then(|holder| match (holder, home.lease()?) {
-            (_, Some(lease)) if lease.expires_at.millis() <= now.millis() && !Ownership::is_taken(&home.dir) => {
-                home.take_over(journal, &lease).map(|()| Holder::Nobody)
-            }
-            (holder, _) => Ok(holder),
-        });
-        let standing = journal.standing(|file| home.path(file).into_string())?;
+        let (now, holder) = (SystemClock.now(), home.holder(journal, true));
+        let standing = home.standing_of(journal)?;
         home.update_inbox(&standing)?;
         if let Some(skip) = standing.skip(self.may_run_commands, is_named) {
             return Ok(Err(skip));
         }
-        let ownership = match holder? {
-            Holder::Somebody(lease) => return Ok(Err(Skip::held(lease))),
-            Holder::Nobody => Ownership::take(&home.dir)?.ok_or_else(|| Fault::Busy(home.name().into()))?,
-        };
+        if let Holder::Somebody(lease) = holder? {
+            return Ok(Err(Skip::held(lease)));
+        }
 
         let run_id = format!("{}-{}", now.to_string().replace([':', '.'], "-"), standing.outlook.name);
         let folder = format!("{}/{run_id}", journal.layout().runs);
         if standing.state.run(&run_id).is_some() || home.dir.join(&folder).exists() {
             return Err(Fault::Usage(format!("the run {run_id} exists; is the clock standing still?")).into());
         }
-        let label = |path: &String| if *path == journal.layout().state { "state" } else { "record" };
-        let protected = journal.protected().into_iter().map(|path| (path.clone(), label(&path)));
-        let protected = protected.chain([(home.contract.clone(), "loop-spec")]);
-        let guard = (standing.executor() == Some(Executor::Command))
-            .then(|| Guard::new(home.store()?, protected))
-            .transpose()?;
         let lease = Lease {
             token: uuid::Uuid::new_v4().to_string(),
             run_id,
@@ -102,25 +93,27 @@ impl Daemon {
             heartbeat_at: now.clone(),
             expires_at: now,
         };
-        ownership.vouch_for(&lease.token)?;
-        let mut run =
-            Leased { home, standing, ownership, lease, guard, folder, events: Vec::new(), tampered: Vec::new() };
-        run.renew()?;
-        run.note("runner-start", json!({ "runId": run.lease.run_id }))?;
-        if was_leased {
-            run.note("lease-recovered", json!({}))?;
-        }
-        run.note("lease-acquired", json!({ "expiresAt": run.lease.expires_at })).map(|()| Ok(run))
+        let (ownership, events, tampered) = (home.vault()?.take()?, Vec::new(), Vec::new());
+        let mut run = Leased { home, standing, ownership, lease, folder, events, tampered };
+        run.put("plan.json", format!("{:#}\n", to_value(&run.standing.outlook)))?;
+        run.lease = run.renewed();
+        home.vault()?.guard(journal, &run.lease, &run.folder)?;
+        write(&home.dir.join("locks/.gitignore"), "*\n")?;
+        run.renew().map(|()| Ok(run))
     }
 }
 
 impl Leased<'_> {
-    fn execute(&mut self, daemon: &Daemon) -> Result<Executed> {
-        self.put("plan.json", format!("{:#}\n", to_value(&self.standing.outlook)))?;
-        self.note("executor-start", json!({ "executor": self.standing.executor() }))?;
+    fn execute(&mut self, daemon: &Daemon) -> Executed {
+        self.note("executor-start", json!({ "executor": self.standing.executor() }));
         let started = Instant::now();
         let runner = self.standing.contract.runner.clone().filter(|runner| runner.executor == Executor::Command);
-        let exit = runner.map(|runner| self.command(daemon, &runner)).transpose()?;
+        let exit = runner.map(|runner| {
+            self.command(daemon, &runner).unwrap_or_else(|error| {
+                let _ = self.put("stderr.log", format!("{error}\n"));
+                Exit::Unavailable
+            })
+        });
         let (run, started_at) = (RunId::new(&self.lease.run_id), self.lease.started_at.clone());
         let mut executed = Executed::new(run, started_at, SystemClock.now(), started.elapsed());
         executed.exit = exit;
@@ -132,8 +125,8 @@ impl Leased<'_> {
                 Some(Exit::Signal(signal)) => json!({ "exitCode": null, "signal": signal, "timedOut": false }),
                 Some(other) => json!({ "exitCode": null, "signal": null, "timedOut": other == Exit::TimedOut }),
             },
-        )?;
-        Ok(executed)
+        );
+        executed
     }
 
     /// Runs the command on another thread, while this one renews the lease.
@@ -143,7 +136,7 @@ impl Leased<'_> {
         let (stdout, stderr, timeout) =
             (self.file("stdout.log"), self.file("stderr.log"), self.standing.contract.attempt_timeout());
         let (supervisor, (sender, ended)) = (self.ownership.supervisor.clone(), mpsc::channel());
-        let exit = thread::scope(|scope| {
+        thread::scope(|scope| {
             scope.spawn(|| {
                 let supervision =
                     Supervision { error_log: Some(&stderr), ..Supervision::new(&stdout, timeout, &daemon.cancel) };
@@ -156,8 +149,7 @@ impl Leased<'_> {
                     ended => return ended.unwrap_or(Ok(Exit::Unavailable)),
                 }
             }
-        });
-        exit.or_else(|error| self.put("stderr.log", format!("{error}\n")).map(|()| Exit::Unavailable))
+        })
     }
 
     fn variables(&self) -> Result<[(&'static str, String); 12]> {
@@ -185,35 +177,27 @@ impl Leased<'_> {
     }
 
     fn record(&mut self, mut executed: Executed) -> Result<Settled> {
-        let (home, _lock) = (self.home, self.home.lock()?);
-        let folder = home.dir.join(&self.folder);
+        let (home, vault) = (self.home, self.home.vault()?);
+        let _lock = create_dir(&home.dir).cannot("create", &home.dir).and_then(|()| home.lock())?;
         self.keep_lease()?;
-        self.tampered
-            .extend(self.guard.iter().map(|guard| guard.restore(&folder)).next().transpose()?.into_iter().flatten());
-        // Either file, planted by the command, would keep its run from being charged.
-        for planted in [TRANSACTION.to_owned(), format!("{}/run-log.json", self.folder)] {
-            if home.dir.join(&planted).symlink_metadata().is_ok() {
-                set_aside(&home.dir.join(&planted), "record", &folder)?;
-                self.tampered.push(planted);
-            }
+        executed.tampered = [self.tampered.clone(), vault.restore()?].concat();
+        if !executed.tampered.is_empty() {
+            self.note("runner-protected-files-restored", json!({ "files": executed.tampered }));
         }
-        if !self.tampered.is_empty() {
-            self.note("runner-protected-files-restored", json!({ "files": self.tampered }))?;
-        }
-        executed.tampered.clone_from(&self.tampered);
         executed.draft = home.store()?.read(&format!("{}/{DRAFT}", self.folder)).ok();
 
         home.while_locked(|journal| {
             let settled = journal.settle(&executed)?;
             for event in &settled.events {
-                self.note(event, json!({ "failure": settled.log.failure }))?;
+                self.note(event, json!({ "failure": settled.log.failure }));
             }
-            self.note("run-recorded", json!({ "status": settled.log.status }))?;
-            self.put("summary.md", summary(&settled.log))?;
-            remove(home.dir.join(LEASE))?;
-            home.drain(|command| Ok(journal.submit(command).map(drop)?))?;
-            home.update_inbox(&journal.standing(str::to_owned)?)?;
-            self.note("runner-end", json!({})).map(|()| settled)
+            self.note("run-recorded", json!({ "status": settled.log.status }));
+            let _only_a_note = self.put("summary.md", summary(&settled.log));
+            remove(home.dir.join(LEASE)).and_then(|()| vault.clear())?;
+            home.catch_up(journal)?;
+            home.update_inbox(&home.standing_of(journal)?)?;
+            self.note("runner-end", json!({}));
+            Ok(settled)
         })
     }
 
@@ -227,11 +211,15 @@ impl Leased<'_> {
         self.renew()
     }
 
-    fn renew(&mut self) -> Result<()> {
+    fn renewed(&self) -> Lease {
         let heartbeat_at = SystemClock.now().at_least(&self.lease.heartbeat_at).clone();
         let expires_at =
             heartbeat_at.plus_millis((self.standing.contract.schedule.timeout_minutes as i64 + 1) * 60_000);
-        let lease = Lease { heartbeat_at, expires_at, ..self.lease.clone() };
+        Lease { heartbeat_at, expires_at, ..self.lease.clone() }
+    }
+
+    fn renew(&mut self) -> Result<()> {
+        let lease = self.renewed();
         self.home
             .store()?
             .write(LEASE, Document::new(&lease)?.to_json().as_bytes())
@@ -240,10 +228,11 @@ impl Leased<'_> {
         Ok(())
     }
 
-    fn note(&mut self, kind: &str, details: Value) -> Result<()> {
+    /// Failing to write a note must not keep a run from being charged.
+    fn note(&mut self, kind: &str, details: Value) {
         let head = [("type".to_owned(), json!(kind)), ("at".to_owned(), json!(SystemClock.now()))];
         self.events.push(head.into_iter().chain(details.as_object().cloned().unwrap_or_default()).collect());
-        self.put("events.ndjson", self.events.iter().map(|event| format!("{event}\n")).collect())
+        let _ = self.put("events.ndjson", self.events.iter().map(|event| format!("{event}\n")).collect());
     }
 
     fn put(&self, name: &str, text: String) -> Result<()> {

@@ -18,6 +18,8 @@ pub(super) const STAGING: &str = ".staging";
 
 pub(crate) enum Naming<'a> {
     Exactly(&'a Name),
+    /// Any loop of this name is the caller's to remove, in `furnish`.
+    Replacing(&'a Name),
     /// The first free name that suits this goal.
     After(&'a str),
 }
@@ -99,14 +101,16 @@ fn free_name(naming: Naming<'_>, root: &Utf8Path, branches: &[String]) -> Result
         branches.iter().find(|other| ours.starts_with(other) || Utf8Path::new(other).starts_with(&ours))
     };
     let name = match naming {
-        Naming::Exactly(name) => name.clone(),
+        Naming::Exactly(name) | Naming::Replacing(name) => name.clone(),
         Naming::After(goal) => {
             let is_free = |name: &Name| !has_loop(name) && rival(name).is_none_or(|branch| branch == "superloop");
             names_for(goal).find(is_free).expect("there is no end to the names")
         }
     };
     match rival(&name) {
-        _ if has_loop(&name) => Err(Fault::NameTaken(name.to_string()).into()),
+        _ if has_loop(&name) && !matches!(naming, Naming::Replacing(_)) => {
+            Err(Fault::NameTaken(name.to_string()).into())
+        }
         Some(branch) => Err(Fault::BranchTaken(branch.clone()).into()),
         None => Ok(name),
     }

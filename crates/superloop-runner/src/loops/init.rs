@@ -1,11 +1,11 @@
 //! Starts a loop from a whole contract.
 
 use camino::Utf8Path;
-use superloop_core::{CONTRACT, Contract, TRANSACTION, instantiate};
+use superloop_core::{CONTRACT, Contract, Layout, Store, TRANSACTION, instantiate};
 use superloop_protocol::{Name, Persistence, Source};
 
 use super::create::{Naming, Staging, create};
-use super::{Loop, SETTINGS};
+use super::{Loop, Ownership, SETTINGS};
 use crate::Environment;
 use crate::disk::{create_dir, normalise, remove, write};
 use crate::error::{Context, Fault, Result};
@@ -44,22 +44,45 @@ impl Loop {
         if contract.execution.is_none() {
             return Self::install(contract, &cwd.join(root), existing, environment);
         }
-        clear(&cwd.join(root).join(name), existing, environment)?;
         let project = cwd.canonicalize_utf8().cannot("find", cwd)?;
         let (name, enclosing) = (contract.metadata.name.clone(), Repository::enclosing(&project, environment)?);
-        create(
-            &project,
-            enclosing,
-            Naming::Exactly(&name),
-            |_| Ok(contract),
-            |dir| write(&dir.join(SETTINGS), "{}\n"),
-            environment,
-        )?;
+        let furnish = |dir: &Utf8Path| {
+            write(&dir.join(SETTINGS), "{}\n")?;
+            clear(&cwd.join(root).join(name.as_str()), existing, environment)
+        };
+        create(&project, enclosing, Naming::Replacing(&name), |_| Ok(contract), furnish, environment)?;
         Self::find(cwd, Some(root.join(name.as_str()).as_str()), environment)
     }
 
-    /// Starts a plain loop in `root` from exactly this contract.
-    pub fn install(contract: Contract, root: &Utf8Path, existing: Existing, environment: &Environment) -> Result<Self> {
+    /// Sees to it that `root` has a plain loop with exactly this contract. One with another is
+    /// started afresh only if it was never used, and no other file is touched.
+    pub fn scaffold(contract: Contract, root: &Utf8Path, environment: &Environment) -> Result<Self> {
+        let Some(old) = Self::at(&root.join(contract.metadata.name.as_str()).join(CONTRACT), environment) else {
+            return Self::install(contract, root, Existing::Refuse, environment);
+        };
+        let (_lock, store) = (old.lock()?, old.store()?);
+        let layout = old.contract().map(|earlier| Layout::find(&store, &earlier))?;
+        let state = old
+            .dir
+            .join(&layout.state)
+            .exists()
+            .then(|| old.while_locked(|journal| Ok(journal.state().clone())))
+            .transpose()?;
+        if state.as_ref().is_some_and(|state| state.contract_sha256.as_ref() == Some(contract.digest())) {
+            return Ok(old);
+        }
+        let has_files =
+            [&layout.runs, &layout.experiments].iter().any(|dir| store.list(dir).is_ok_and(|names| !names.is_empty()));
+        if has_files || old.is_leased() || state.is_some_and(|state| state.is_paused() || !state.ledger().is_empty()) {
+            return Err(
+                Fault::Usage(format!("{} has been used, and would be lost; choose another --out", old.shown)).into()
+            );
+        }
+        PlainJournal::create(store, SystemClock, contract, &uuid::Uuid::new_v4().to_string())?;
+        Ok(old)
+    }
+
+    fn install(contract: Contract, root: &Utf8Path, existing: Existing, environment: &Environment) -> Result<Self> {
         let (staging, dir) = (Staging::claim(root)?, root.join(contract.metadata.name.as_str()));
         let absolute = camino::absolute_utf8(&staging.dir).cannot("find", &staging.dir)?;
         for folder in ["runs"].into_iter().chain(contract.evolving().map(|_| "experiments")) {
@@ -79,13 +102,16 @@ fn clear(dir: &Utf8Path, existing: Existing, environment: &Environment) -> Resul
         return Err(Fault::Occupied(normalise(dir)).into());
     }
     let old = Loop {
-        dir: dir.to_owned(),
+        dir: dir.canonicalize_utf8().cannot("find", dir)?,
         shown: normalise(dir),
         contract: CONTRACT.into(),
         environment: environment.clone(),
     };
     let _lock = old.lock()?;
-    if old.is_leased() || [TRANSACTION, "locks/state-update.lock"].iter().any(|file| dir.join(file).exists()) {
+    if old.is_leased()
+        || Ownership::is_taken(dir)
+        || [TRANSACTION, "locks/state-update.lock"].iter().any(|file| dir.join(file).exists())
+    {
         let why = "is being run or changed, or was when its process died; `loopctl doctor` tells which";
         return Err(Fault::Usage(format!("{} {why}", old.shown)).into());
     }

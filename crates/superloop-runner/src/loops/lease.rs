@@ -7,7 +7,7 @@ use rustix::process::{Pid, test_kill_process};
 use superloop_core::{Clock, Executed, Store};
 use superloop_protocol::*;
 
-use super::{Loop, Ownership};
+use super::Loop;
 use crate::daemon::DRAFT;
 use crate::error::{Context, Fault, Result};
 use crate::store::{PlainJournal, SystemClock};
@@ -31,8 +31,9 @@ fn is_alive(pid: u32) -> bool {
 }
 
 impl Loop {
-    pub(crate) fn is_leased(&self) -> bool {
-        self.dir.join(LEASE).symlink_metadata().is_ok() || Ownership::is_taken(&self.dir)
+    /// Whether a daemon has claimed this plain loop for a run.
+    pub fn is_leased(&self) -> bool {
+        self.dir.join(LEASE).symlink_metadata().is_ok() || self.vault().is_ok_and(|vault| vault.is_taken())
     }
 
     pub(crate) fn lease(&self) -> Result<Option<Document<Lease>>> {
@@ -56,9 +57,7 @@ impl Loop {
 
     /// Whether a lease's owner lives; `None` if it is on another host.
     pub(crate) fn owner_lives(&self, lease: &Lease) -> Option<bool> {
-        // Process ids are reused, above all in a container that restarts. A lock cannot be.
-        let may_live = || !Ownership::vouched_for(&self.dir, &lease.token) && is_alive(lease.pid);
-        (lease.hostname == hostname()).then(|| Ownership::is_taken(&self.dir) || may_live())
+        (lease.hostname == hostname()).then(|| is_alive(lease.pid))
     }
 
     /// Retires any lease of the release before, which had fewer fields. It must have expired, and
@@ -89,25 +88,37 @@ impl Loop {
         Err(Fault::Usage(format!("the lease {} {why}", self.path(LEASE))).into())
     }
 
-    /// Who is running the loop. A dead owner's run is charged and its lease retired, at once.
-    pub(crate) fn holder(&self, journal: &mut PlainJournal) -> Result<Holder> {
-        let lease = match self.lease()? {
-            None if Ownership::is_taken(&self.dir) => return Ok(Holder::Somebody(None)),
-            None => return Ok(Holder::Nobody),
-            Some(lease) if self.owner_lives(&lease) != Some(false) => {
-                return Ok(Holder::Somebody(Some(Box::new(lease.into_inner()))));
-            }
-            Some(lease) => lease,
+    /// Who is running the loop. A lease whose owner is dead is retired at once and, for a daemon that
+    /// `takes_expired` ones, so is any that has run out.
+    pub(crate) fn holder(&self, journal: &mut PlainJournal, takes_expired: bool) -> Result<Holder> {
+        let (lease, is_running) = (self.lease()?, self.vault()?.is_taken());
+        let is_over = |lease: &Lease| {
+            self.owner_lives(lease) == Some(false)
+                || takes_expired && lease.expires_at.millis() <= SystemClock.now().millis()
         };
-        self.take_over(journal, &lease).map(|()| Holder::Nobody)
+        match lease {
+            None if !is_running => Ok(Holder::Nobody),
+            Some(lease) if !is_running && is_over(&lease) => {
+                if self.dir.join(&journal.layout().runs).join(&lease.run_id).is_dir() {
+                    self.charge(journal, &lease, Vec::new())?;
+                }
+                self.retire(lease.digest()).and_then(|()| self.catch_up(journal)).map(|()| Holder::Nobody)
+            }
+            lease => Ok(Holder::Somebody(lease.map(|lease| Box::new(lease.into_inner())))),
+        }
     }
 
-    pub(crate) fn take_over(&self, journal: &mut PlainJournal, lease: &Document<Lease>) -> Result<()> {
-        // Taking it waits until the dead owner's command is dead too.
-        let _ownership = Ownership::take(&self.dir)?;
-        self.charge(journal, lease)?;
-        self.retire(lease.digest())?;
-        self.drain(|command| Ok(journal.submit(command).map(drop)?))
+    /// Does what a daemon of ours would have done at the end of its run, had it not died. Its lock
+    /// tells that, where a process id may have been reused. The caller holds the loop's lock.
+    pub(crate) fn finish_abandoned_run(&self) -> Result<()> {
+        let vault = self.vault()?;
+        let Some(manifest) = vault.manifest().filter(|_| !vault.is_taken()) else { return Ok(()) };
+        let _ownership = vault.take()?;
+        // Without the lease, others may have changed the loop since, and rightly.
+        let held = self.lease().ok().flatten().filter(|lease| lease.token == manifest.lease.token);
+        let tampered = if held.is_some() { vault.restore()? } else { Vec::new() };
+        self.while_locked(|journal| self.charge(journal, held.as_deref().unwrap_or(&manifest.lease), tampered))?;
+        held.map_or(Ok(()), |lease| self.retire(lease.digest())).and_then(|()| vault.clear())
     }
 
     fn retire(&self, digest: &Digest) -> Result<()> {
@@ -115,18 +126,21 @@ impl Loop {
         fs::rename(self.dir.join(LEASE), self.dir.join(retired)).cannot("retire", self.path(LEASE))
     }
 
-    /// Records the run of a lease as interrupted, if its command was started and it is not on record.
-    fn charge(&self, journal: &mut PlainJournal, lease: &Lease) -> Result<()> {
-        let (run, store) = (RunId::new(&lease.run_id), self.store()?);
-        let file = |name: &str| format!("{}/{run}/{name}", journal.layout().runs);
+    /// Records the run of a lease as interrupted, unless it is on record or cost nothing.
+    fn charge(&self, journal: &mut PlainJournal, lease: &Lease, tampered: Vec<String>) -> Result<()> {
+        let Lease { run_id, generation, started_at, heartbeat_at, .. } = lease;
         let runs_commands =
             journal.contract().runner.as_ref().is_some_and(|runner| runner.executor == Executor::Command);
-        if !runs_commands || store.read(&file("plan.json")).is_err() || journal.state().run(&lease.run_id).is_some() {
+        if !runs_commands
+            || journal.state().generation.as_ref() != Some(generation)
+            || journal.state().run(run_id).is_some()
+        {
             return Ok(());
         }
-        let runtime = lease.heartbeat_at.since(&lease.started_at);
-        let mut executed = Executed::new(run.clone(), lease.started_at.clone(), lease.heartbeat_at.clone(), runtime);
-        (executed.exit, executed.draft) = (Some(Exit::Interrupted), store.read(&file(DRAFT)).ok());
+        let mut executed =
+            Executed::new(RunId::new(run_id), started_at.clone(), heartbeat_at.clone(), heartbeat_at.since(started_at));
+        executed.draft = self.store()?.read(&format!("{}/{run_id}/{DRAFT}", journal.layout().runs)).ok();
+        (executed.exit, executed.tampered) = (Some(Exit::Interrupted), tampered);
         match journal.settle(&executed) {
             // A run that the rules have no room for must not keep the loop locked.
             Ok(_) | Err(superloop_core::JournalError::Refused(_)) => Ok(()),

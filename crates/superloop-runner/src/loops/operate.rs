@@ -36,7 +36,7 @@ impl Loop {
             let before = journal.state().clone();
             let entry = match journal.recorded(&document)? {
                 Some(entry) => entry,
-                None => self.unleased(journal).and_then(|()| Ok(journal.record(document)?))?,
+                None => self.change(journal, |journal| Ok(journal.record(document)?))?,
             };
             Ok(self.receipt(journal, &entry.artifact.clone(), *journal.state() != before, entry))
         });

@@ -1,13 +1,12 @@
 //! The right to write to a loop. It rests on OS file locks, which die with their holders.
 
 use std::fs::{File, TryLockError};
-use std::io::Write;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use camino::Utf8Path;
 
-use crate::disk::write;
+use crate::disk::create_dir;
 use crate::error::{Context, Result};
 use crate::process::Supervisor;
 
@@ -19,37 +18,25 @@ const OWNER_WAIT: Duration = Duration::from_millis(500);
 const PROCESSES_WAIT: Duration = Duration::from_secs(30);
 
 pub(crate) struct Ownership {
-    lock: File,
+    _lock: File,
     pub(crate) supervisor: Supervisor,
 }
 
 impl Ownership {
     /// `None` if another process owns the loop.
     pub(crate) fn take(dir: &Utf8Path) -> Result<Option<Self>> {
-        let ignore = dir.join("locks/.gitignore");
-        if !ignore.exists() {
-            write(&ignore, "*\n")?;
-        }
+        create_dir(&dir.join("locks")).cannot("create", dir)?;
         let (owner, is_ours) = lock(&dir.join(OWNER), OWNER_WAIT)?;
         if !is_ours {
             return Ok(None);
         }
         let (processes, _) = lock(&dir.join(PROCESSES), PROCESSES_WAIT)?;
-        Ok(Some(Self { lock: owner, supervisor: Supervisor { lock: Arc::new(processes) } }))
+        Ok(Some(Self { _lock: owner, supervisor: Supervisor { lock: Arc::new(processes) } }))
     }
 
     /// Like `take`, without waiting for an owner to die.
     pub(crate) fn take_if_free(dir: &Utf8Path) -> Result<Option<Self>> {
         if Self::is_taken(dir) { Ok(None) } else { Self::take(dir) }
-    }
-
-    /// Ties a lease to this lock, so that the lease is known to be dead once the lock is free.
-    pub(crate) fn vouch_for(&self, token: &str) -> Result<()> {
-        self.lock.set_len(0).and_then(|()| (&self.lock).write_all(token.as_bytes())).cannot("write", OWNER)
-    }
-
-    pub(crate) fn vouched_for(dir: &Utf8Path, token: &str) -> bool {
-        std::fs::read_to_string(dir.join(OWNER)).is_ok_and(|vouched| vouched == token)
     }
 
     pub(crate) fn is_taken(dir: &Utf8Path) -> bool {

@@ -20,14 +20,11 @@ impl Loop {
         }
     }
 
+    /// First finishes what a crash or a run has left to do.
     pub(crate) fn with_plain<T>(&self, act: impl FnOnce(&mut PlainJournal) -> Result<T>) -> Result<T> {
         let _lock = self.lock()?;
-        self.while_locked(|journal| {
-            if !self.is_leased() {
-                self.drain(|command| Ok(journal.submit(command).map(drop)?))?;
-            }
-            act(journal)
-        })
+        self.finish_abandoned_run()?;
+        self.while_locked(|journal| self.catch_up(journal).and_then(|()| act(journal)))
     }
 
     /// The caller holds the lock.
@@ -36,15 +33,30 @@ impl Loop {
         opened.and_then(|mut journal| act(&mut journal)).map_err(|error| error.map_journal(|error| self.placed(error)))
     }
 
-    /// For a change, which no run may be under way for.
-    pub(crate) fn with_unleased<T>(&self, act: impl FnOnce(&mut PlainJournal) -> Result<T>) -> Result<T> {
-        self.with_plain(|journal| self.unleased(journal).and_then(|()| act(journal)))
+    /// Carries out the requests that waited for a run, once none is under way.
+    pub(crate) fn catch_up(&self, journal: &mut PlainJournal) -> Result<()> {
+        if self.is_leased() { Ok(()) } else { self.drain(|command| Ok(journal.submit(command).map(drop)?)) }
     }
 
-    pub(crate) fn unleased(&self, journal: &mut PlainJournal) -> Result<()> {
-        match self.holder(journal)? {
-            Holder::Nobody => Ok(()),
-            Holder::Somebody(lease) => Err(Fault::Leased { path: self.path(LEASE), lease }.into()),
+    /// For a change, which no run may be under way for.
+    pub(crate) fn with_unleased<T>(&self, act: impl FnOnce(&mut PlainJournal) -> Result<T>) -> Result<T> {
+        self.with_plain(|journal| self.change(journal, act))
+    }
+
+    pub(crate) fn change<T>(
+        &self,
+        journal: &mut PlainJournal,
+        act: impl FnOnce(&mut PlainJournal) -> Result<T>,
+    ) -> Result<T> {
+        if let Holder::Somebody(lease) = self.holder(journal, false)? {
+            return Err(Fault::Leased { path: self.path(LEASE), lease }.into());
         }
+        let outcome = act(journal)?;
+        // The protocol's commands leave the inbox alone, but a daemon's list in it must not go stale.
+        let inbox = std::fs::read_to_string(self.dir.join(&journal.layout().inbox)).unwrap_or_default();
+        if inbox.contains(superloop_core::Standing::INBOX_MARK) {
+            let _the_change_stands = self.standing_of(journal).and_then(|standing| self.update_inbox(&standing));
+        }
+        Ok(outcome)
     }
 }

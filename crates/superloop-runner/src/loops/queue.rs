@@ -31,7 +31,7 @@ impl Loop {
             return Err(Fault::Usage("guidance must not be blank".into()).into());
         }
         if let (Request::Pause { reason }, false) = (request, self.is_managed()?) {
-            return self.with_plain(|journal| match self.holder(journal)? {
+            return self.with_plain(|journal| match self.holder(journal, false)? {
                 Holder::Nobody => Ok(journal.submit(Command::Pause { reason: reason.clone() }).map(|_| true)?),
                 Holder::Somebody(_) => self.enqueue(request).map(|()| false),
             });
@@ -56,13 +56,13 @@ impl Loop {
         let mut paths: Vec<_> = paths.filter(|path| path.extension() == Some("json")).collect();
         paths.sort();
         for path in paths {
-            submit(
-                match serde_json::from_slice(&std::fs::read(&path).cannot("read", &path)?).cannot("read", &path)? {
-                    Request::Pause { reason } => Command::Pause { reason },
-                    Request::Cancel => Command::Interrupt,
-                    Request::Guide { text } => Command::Guide { text },
-                },
-            )?;
+            match serde_json::from_slice(&std::fs::read(&path).cannot("read", &path)?) {
+                Ok(Request::Pause { reason }) => submit(Command::Pause { reason })?,
+                Ok(Request::Cancel) => submit(Command::Interrupt)?,
+                Ok(Request::Guide { text }) => submit(Command::Guide { text })?,
+                // A stray file must not stop the loop.
+                Err(_) => continue,
+            }
             remove(path)?;
         }
         Ok(())
