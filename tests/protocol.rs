@@ -212,7 +212,7 @@ fn a_loop_works_after_git_dropped_its_empty_folders_and_from_anywhere() {
     env.init("job", &template("continuous"));
     env.write("../run.json", env.log("job", "run-1", "test-a", "pass").to_string());
     env.commit();
-    env.sh(r#"git clone -q . ../clone; cd /; $LOOPCTL record $ROOT/clone/.superloop/loops/job --run $ROOT/run.json"#);
+    env.sh(r#"git clone -q . ../clone; cd /; HOME= TMPDIR=/nonexistent $LOOPCTL record $ROOT/clone/.superloop/loops/job --run $ROOT/run.json"#);
     assert_eq!(env.sh("git status --porcelain; ls ../clone/.superloop/loops/job/runs"), "raw-run-1.json");
 }
 

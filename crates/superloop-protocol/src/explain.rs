@@ -45,6 +45,9 @@ pub(crate) fn explain(error: &ValidationError<'_>, schema: &Value) -> Vec<Proble
             other => format!("expected a value of type {other}, found {found}"),
         },
         Violation::Pattern { pattern } if pattern == r"\S" => "must not be blank".to_owned(),
+        Violation::Pattern { pattern } if pattern == crate::time::PATTERN => {
+            format!("{found} is not a UTC time such as 2026-01-31T09:30:00Z")
+        }
         Violation::Pattern { pattern } => format!("{found} must match {pattern}"),
         _ => error.masked_with(found).to_string(),
     };

@@ -33,7 +33,12 @@ fn is_alive(pid: u32) -> bool {
 impl Loop {
     /// Whether a daemon has claimed this plain loop for a run.
     pub fn is_leased(&self) -> bool {
-        self.dir.join(LEASE).symlink_metadata().is_ok() || self.vault().is_ok_and(|vault| vault.is_taken())
+        self.dir.join(LEASE).symlink_metadata().is_ok() || self.is_being_run()
+    }
+
+    /// Where there can be no vault, no daemon of this user's has run, and reading must still work.
+    fn is_being_run(&self) -> bool {
+        self.vault().is_ok_and(|vault| vault.is_taken())
     }
 
     pub(crate) fn lease(&self) -> Result<Option<Document<Lease>>> {
@@ -91,7 +96,7 @@ impl Loop {
     /// Who is running the loop. A lease whose owner is dead is retired at once and, for a daemon that
     /// `takes_expired` ones, so is any that has run out.
     pub(crate) fn holder(&self, journal: &mut PlainJournal, takes_expired: bool) -> Result<Holder> {
-        let (lease, is_running) = (self.lease()?, self.vault()?.is_taken());
+        let (lease, is_running) = (self.lease()?, self.is_being_run());
         let is_over = |lease: &Lease| {
             self.owner_lives(lease) == Some(false)
                 || takes_expired && lease.expires_at.millis() <= SystemClock.now().millis()
@@ -111,7 +116,7 @@ impl Loop {
     /// Does what a daemon of ours would have done at the end of its run, had it not died. Its lock
     /// tells that, where a process id may have been reused. The caller holds the loop's lock.
     pub(crate) fn finish_abandoned_run(&self) -> Result<()> {
-        let vault = self.vault()?;
+        let Ok(vault) = self.vault() else { return Ok(()) };
         let Some(manifest) = vault.manifest().filter(|_| !vault.is_taken()) else { return Ok(()) };
         let _ownership = vault.take()?;
         // Without the lease, others may have changed the loop since, and rightly.

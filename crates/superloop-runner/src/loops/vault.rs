@@ -68,7 +68,8 @@ impl Vault<'_> {
         let records = journal.protected().into_iter().map(|path| (label(&path), path));
         for (label, path) in records.chain([("loop-spec", self.home.contract.clone())]) {
             let Ok(facts) = store.inspect(&path) else { continue };
-            fs::copy(&facts.identity, self.dir.join(facts.sha256.as_str())).cannot("copy", &path)?;
+            let copy = self.dir.join(facts.sha256.as_str());
+            remove(&copy).and_then(|()| fs::copy(&facts.identity, &copy).cannot("copy", &path))?;
             files.push(Guarded { path, label: label.into(), original: Some((facts.sha256, facts.identity.into())) });
         }
         // Either, planted by the command, would keep its run from being charged.
