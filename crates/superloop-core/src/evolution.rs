@@ -27,6 +27,11 @@ pub(crate) fn anchor_of(strategy: &Strategy) -> StrategyVersion {
     StrategyVersion { version: strategy.version, sha256: Digest::of_value(&to_value(strategy)) }
 }
 
+/// Only state that has yet to be migrated lacks the trigger counters.
+pub(crate) fn has_counters(state: &EvolutionState) -> bool {
+    state.runs_since_experiment.is_some() && state.consecutive_failures_since_experiment.is_some()
+}
+
 /// An evolving loop's rules and where it stands.
 pub(crate) struct Evolving<'a> {
     pub(crate) rules: &'a Evolution,

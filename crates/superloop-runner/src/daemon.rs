@@ -11,7 +11,6 @@ use std::time::{Duration, Instant};
 use camino::{Utf8Path, Utf8PathBuf};
 use superloop_protocol::Persistence;
 
-pub(crate) use self::execute::DRAFT;
 pub use self::tick::{Tick, TickStatus};
 use crate::error::Result;
 use crate::{Cancel, Environment, Loop};

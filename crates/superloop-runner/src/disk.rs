@@ -53,6 +53,7 @@ pub fn read_source(path: &Utf8Path) -> Result<Source> {
 
 /// Makes a directory and its parents, durably.
 pub(crate) fn create_dir(directory: &Utf8Path) -> io::Result<()> {
+    let directory = &camino::absolute_utf8(directory)?;
     let Some(parent) = directory.parent().filter(|_| !directory.is_dir()) else { return Ok(()) };
     create_dir(parent)?;
     fs::create_dir_all(directory)?;

@@ -32,6 +32,9 @@ pub struct Executed {
 }
 
 impl Executed {
+    /// The file in a run's directory that its command writes its log to.
+    pub const DRAFT: &str = "run-log.draft.json";
+
     /// A dry run, until more is filled in.
     pub fn new(run: RunId, started_at: Timestamp, finished_at: Timestamp, runtime: Duration) -> Self {
         Self { run, started_at, finished_at, runtime, exit: None, tampered: Vec::new(), draft: None }
@@ -51,7 +54,7 @@ pub struct Settled {
 impl<S: Store, C: Clock> PlainJournal<S, C> {
     /// Where the log of a daemon's run is kept.
     pub fn daemon_log(&self, run: &str) -> String {
-        format!("{}/{run}/{RUN_LOG}", self.layout.runs)
+        format!("{}/{RUN_LOG}", self.layout.run_folder(run))
     }
 
     /// Records the command's draft or, where that cannot stand, a failure that carries its cost.
@@ -66,7 +69,7 @@ impl<S: Store, C: Clock> PlainJournal<S, C> {
             started_at.clone(),
             finished_at.clone(),
         );
-        let draft = executed.draft.as_ref().map(|bytes| Source::from_bytes("run-log.draft.json", bytes)?.value());
+        let draft = executed.draft.as_ref().map(|bytes| Source::from_bytes(Executed::DRAFT, bytes)?.value());
         log.budget = figures(draft.iter().flatten().next().unwrap_or(&Value::Null), executed.runtime);
         let Some(exit) = exit else { return self.charge(log, None, Vec::new()) };
 

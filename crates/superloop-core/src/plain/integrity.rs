@@ -9,7 +9,7 @@ use crate::admit::operator::{independent, may_resume, reopen_part};
 use crate::admit::{Attribution, SKEW};
 use crate::apply::{fold, initial_state};
 use crate::error::{JournalError, changed, damaged};
-use crate::evolution::{Evolving, archive_of};
+use crate::evolution::{Evolving, archive_of, has_counters};
 use crate::plan::accounting_day;
 use crate::refusal::require;
 use crate::store::read;
@@ -188,8 +188,6 @@ pub(super) fn incoherence(contract: &Contract, state: &State) -> Vec<Problem> {
 /// Where a state is not bound to this contract, or has the wrong shape for it.
 fn unbound(contract: &Contract, state: &State) -> Vec<Problem> {
     let mut problems = Vec::new();
-    let has_counters =
-        |e: &EvolutionState| e.runs_since_experiment.and(e.consecutive_failures_since_experiment).is_some();
     let is_current =
         state.generation.is_some() && state.contract_sha256.is_some() && state.evolution.iter().all(has_counters);
     require!(problems, is_current, "", "is from an earlier release; run `loopctl migrate`");

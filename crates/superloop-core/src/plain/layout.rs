@@ -40,6 +40,11 @@ impl Layout {
         }
     }
 
+    /// The directory of one of a daemon's runs.
+    pub fn run_folder(&self, id: &str) -> String {
+        format!("{}/{id}", self.runs)
+    }
+
     pub(super) fn run_log(&self, id: &str) -> String {
         format!("{}/{}.json", self.runs, stem(id))
     }

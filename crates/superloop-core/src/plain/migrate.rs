@@ -4,7 +4,7 @@ use superloop_protocol::*;
 
 use super::{PlainJournal, Result};
 use crate::error::{at, damaged};
-use crate::evolution::archive_of;
+use crate::evolution::{archive_of, has_counters};
 use crate::text::same_set;
 use crate::{Clock, Contract, Store};
 
@@ -15,9 +15,7 @@ impl<S: Store, C: Clock> PlainJournal<S, C> {
         let mut journal = Self::load(store, clock, contract)?;
         let State { generation: known, contract_sha256, evolution, .. } = &journal.state;
         let is_bound = |e: &EvolutionState| {
-            e.current_strategy_sha256.is_some()
-                && e.strategy_archives.is_some()
-                && e.runs_since_experiment.and(e.consecutive_failures_since_experiment).is_some()
+            e.current_strategy_sha256.is_some() && e.strategy_archives.is_some() && has_counters(e)
         };
         let is_current = known.is_some()
             && contract_sha256.is_some()

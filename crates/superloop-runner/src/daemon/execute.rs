@@ -17,8 +17,6 @@ use crate::loops::{Holder, LEASE, Ownership, hostname, set_aside};
 use crate::process::Supervision;
 use crate::store::{PlainJournal, SystemClock};
 
-/// The file in a run's directory that its command writes its log to.
-pub(crate) const DRAFT: &str = "run-log.draft.json";
 const HEARTBEAT: Duration = Duration::from_secs(5);
 
 /// A run that has the lease.
@@ -78,7 +76,7 @@ impl Daemon {
         }
 
         let run_id = format!("{}-{}", now.to_string().replace([':', '.'], "-"), standing.outlook.name);
-        let folder = format!("{}/{run_id}", journal.layout().runs);
+        let folder = journal.layout().run_folder(&run_id);
         if standing.state.run(&run_id).is_some() || home.dir.join(&folder).exists() {
             return Err(Fault::Usage(format!("the run {run_id} exists; is the clock standing still?")).into());
         }
@@ -96,7 +94,6 @@ impl Daemon {
         let (ownership, events, tampered) = (home.vault()?.take()?, Vec::new(), Vec::new());
         let mut run = Leased { home, standing, ownership, lease, folder, events, tampered };
         run.put("plan.json", format!("{:#}\n", to_value(&run.standing.outlook)))?;
-        run.lease = run.renewed();
         home.vault()?.guard(journal, &run.lease, &run.folder)?;
         write(&home.dir.join("locks/.gitignore"), "*\n")?;
         run.renew().map(|()| Ok(run))
@@ -162,7 +159,7 @@ impl Leased<'_> {
             ("LOOP_SPEC", home.dir.join(&home.contract).into()),
             ("LOOP_RUN_DIR", home.dir.join(&self.folder).into()),
             ("LOOP_PLAN", self.file("plan.json").into()),
-            ("LOOP_RUN_LOG", self.file(DRAFT).into()),
+            ("LOOP_RUN_LOG", self.file(Executed::DRAFT).into()),
             ("LOOP_RUN_ID", lease.run_id.clone()),
             ("LOOP_STARTED_AT", lease.started_at.to_string()),
             ("LOOP_PHASE", parts.map_or("legacy".into(), |parts| parts.phase.to_string())),
@@ -184,7 +181,7 @@ impl Leased<'_> {
         if !executed.tampered.is_empty() {
             self.note("runner-protected-files-restored", json!({ "files": executed.tampered }));
         }
-        executed.draft = home.store()?.read(&format!("{}/{DRAFT}", self.folder)).ok();
+        executed.draft = home.store()?.read(&format!("{}/{}", self.folder, Executed::DRAFT)).ok();
 
         home.while_locked(|journal| {
             let settled = journal.settle(&executed)?;
@@ -211,15 +208,11 @@ impl Leased<'_> {
         self.renew()
     }
 
-    fn renewed(&self) -> Lease {
+    fn renew(&mut self) -> Result<()> {
         let heartbeat_at = SystemClock.now().at_least(&self.lease.heartbeat_at).clone();
         let expires_at =
             heartbeat_at.plus_millis((self.standing.contract.schedule.timeout_minutes as i64 + 1) * 60_000);
-        Lease { heartbeat_at, expires_at, ..self.lease.clone() }
-    }
-
-    fn renew(&mut self) -> Result<()> {
-        let lease = self.renewed();
+        let lease = Lease { heartbeat_at, expires_at, ..self.lease.clone() };
         self.home
             .store()?
             .write(LEASE, Document::new(&lease)?.to_json().as_bytes())

@@ -32,10 +32,7 @@ pub(super) struct Staging {
 
 impl Staging {
     pub(super) fn claim(root: &Utf8Path) -> Result<Self> {
-        let lock = camino::absolute_utf8(root)
-            .and_then(|root| create_dir(&root))
-            .and_then(|()| File::open(root))
-            .cannot("create", root)?;
+        let lock = create_dir(root).and_then(|()| File::open(root)).cannot("create", root)?;
         lock.lock().cannot("lock", root)?;
         let dir = root.join(STAGING);
         remove(&dir)?;

@@ -84,9 +84,8 @@ impl Loop {
 
     fn install(contract: Contract, root: &Utf8Path, existing: Existing, environment: &Environment) -> Result<Self> {
         let (staging, dir) = (Staging::claim(root)?, root.join(contract.metadata.name.as_str()));
-        let absolute = camino::absolute_utf8(&staging.dir).cannot("find", &staging.dir)?;
         for folder in ["runs"].into_iter().chain(contract.evolving().map(|_| "experiments")) {
-            create_dir(&absolute.join(folder)).cannot("create", &staging.dir)?;
+            create_dir(&staging.dir.join(folder)).cannot("create", &staging.dir)?;
         }
         PlainJournal::create(FileStore::at(&staging.dir)?, SystemClock, contract, &uuid::Uuid::new_v4().to_string())?;
         clear(&dir, existing, environment)?;

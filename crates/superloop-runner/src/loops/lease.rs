@@ -8,7 +8,6 @@ use superloop_core::{Clock, Executed, Store};
 use superloop_protocol::*;
 
 use super::Loop;
-use crate::daemon::DRAFT;
 use crate::error::{Context, Fault, Result};
 use crate::store::{PlainJournal, SystemClock};
 
@@ -104,7 +103,7 @@ impl Loop {
         match lease {
             None if !is_running => Ok(Holder::Nobody),
             Some(lease) if !is_running && is_over(&lease) => {
-                if self.dir.join(&journal.layout().runs).join(&lease.run_id).is_dir() {
+                if self.dir.join(journal.layout().run_folder(&lease.run_id)).is_dir() {
                     self.charge(journal, &lease, Vec::new())?;
                 }
                 self.retire(lease.digest()).and_then(|()| self.catch_up(journal)).map(|()| Holder::Nobody)
@@ -144,7 +143,8 @@ impl Loop {
         }
         let mut executed =
             Executed::new(RunId::new(run_id), started_at.clone(), heartbeat_at.clone(), heartbeat_at.since(started_at));
-        executed.draft = self.store()?.read(&format!("{}/{run_id}/{DRAFT}", journal.layout().runs)).ok();
+        executed.draft =
+            self.store()?.read(&format!("{}/{}", journal.layout().run_folder(run_id), Executed::DRAFT)).ok();
         (executed.exit, executed.tampered) = (Some(Exit::Interrupted), tampered);
         match journal.settle(&executed) {
             // A run that the rules have no room for must not keep the loop locked.
