@@ -221,6 +221,8 @@ fn each_kind_of_loop_says_which_commands_suit_it() {
     let env = TestEnv::repository();
     env.init("plain", &template("continuous"));
     env.run("false", "true", &["--max-iterations", "1"]).exits(2);
+    env.loopctl(&["pause", "plain"]).exits(0);
+    assert_eq!(env.loopctl(&["show", "--json"]).exits(0).json()["loop"], "job");
     env.loopctl(&["run", "--resume", "plain"]).exits(1).says("loopd start --once --loop plain");
     env.loopctl(&["show", "plain"]).exits(1).says("`loopctl next`");
     env.record("job", &env.log("plain", "run-1", "test-a", "pass")).exits(1).says("only what its own engine observed");

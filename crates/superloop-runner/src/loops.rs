@@ -12,7 +12,7 @@ mod runs;
 mod vault;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use superloop_core::{CONTRACT, Contract, JournalError, Standing};
+use superloop_core::{CONTRACT, Contract, EVENTS, JournalError, Standing};
 use superloop_protocol::*;
 
 pub(crate) use self::create::{Naming, create};
@@ -80,9 +80,12 @@ impl Loop {
     }
 
     /// The loop with this directory, name or contract file or, given none, the one that was active last.
+    /// A managed one comes first then, since a daemon may touch plain ones at any time.
     pub fn find(cwd: &Utf8Path, target: Option<&str>, environment: &Environment) -> Result<Self> {
         let Some(target) = target else {
-            let changed = |found: &Self| found.dir.join("state.json").metadata().and_then(|meta| meta.modified()).ok();
+            let changed = |found: &Self| {
+                [EVENTS, "state.json"].map(|file| found.dir.join(file).metadata().and_then(|meta| meta.modified()).ok())
+            };
             return Self::all(cwd, environment)?
                 .into_iter()
                 .max_by_key(changed)
@@ -143,7 +146,7 @@ impl Loop {
     }
 
     pub(crate) fn is_managed(&self) -> Result<bool> {
-        Ok(self.dir.join(superloop_core::EVENTS).exists() && self.contract()?.execution.is_some())
+        Ok(self.dir.join(EVENTS).exists() && self.contract()?.execution.is_some())
     }
 
     pub(crate) fn store(&self) -> Result<FileStore> {
