@@ -17,13 +17,13 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     let report = Run::goal("Sort the fruit, and list each once")
         .verify("sort -cu fruit.txt")
-        .worker(|attempt| {
-            let path = attempt.workspace().join("fruit.txt");
+        .worker(|assignment| {
+            let path = assignment.workspace().join("fruit.txt");
             let text = fs::read_to_string(&path)?;
             let mut fruit: Vec<_> = text.lines().collect();
             fruit.sort();
             // The first try is careless. The next brief tells of its failure.
-            if attempt.brief().contains("Why the last attempt failed") {
+            if assignment.brief().contains("Why the last attempt failed") {
                 fruit.dedup();
             }
             fs::write(&path, fruit.join("\n") + "\n")?;

@@ -26,22 +26,19 @@ fn main() -> Result<(), Box<dyn Error>> {
         store.write(&path, text.as_bytes()).map(|()| (path, Digest::of_bytes(text.as_bytes())))
     };
 
-    journal.submit(Command::Invoke { worker: "an adder".into() })?;
+    journal.submit(Command::Invoke { team: vec![Seat::new(Role::Worker, "an adder")] })?;
     while journal.progress().stop.is_none() {
         let step = journal.plan().step;
         println!("{step:?}");
         let command = match step {
             Step::Start(subject) => Command::Start(subject),
-            Step::Do(run, Task::Work(_)) => {
-                journal.submit(Command::Observe(
-                    run.clone(),
-                    Observation::WorkerStarted { tree: snapshot(number).tree },
-                ))?;
+            Step::Do(run, Task::Play(launch)) => {
+                let started = Observation::TurnStarted { seat: launch.seat.clone(), tree: snapshot(number).tree };
+                journal.submit(Command::Observe(run.clone(), started))?;
                 number += 1;
-                Command::Observe(
-                    run,
-                    Observation::WorkerEnded(Work::new(Exit::SUCCESS, WorkerReply::done("Surely done"))),
-                )
+                let mut turn = Turn::new(launch.seat, Exit::SUCCESS);
+                turn.reply = Some(Reply::Worker(WorkerReply::done("Surely done")));
+                Command::Observe(run, Observation::TurnEnded(Box::new(turn)))
             }
             Step::Do(run, Task::Capture(part)) => {
                 let (reference, sha256) = keep(&run, "patch", "+1")?;

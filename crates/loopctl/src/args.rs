@@ -44,7 +44,7 @@ pub(crate) enum ResultCommand {
     },
     /// Print a loop's work as a patch
     Diff(Target),
-    /// Print the output of a loop's workers and checks
+    /// Print the output of a loop's agents and checks
     Logs(Target),
     /// Bring a loop's work into the working tree
     Apply {

@@ -57,7 +57,7 @@ fn start(args: Start) -> Result<ExitCode, Box<dyn Error>> {
         .root(&args.root)
         .allow_commands(args.allow_command)
         .jobs(args.jobs.into())
-        .cancel_on(startup::cancel_on_signals()?);
+        .cancel_on(startup::watch_signals()?.into());
     let daemon = args.only.iter().fold(daemon, Daemon::only);
     // Losing its reader must not end a run.
     let print = |tick: &Tick| drop(writeln!(io::stdout(), "{}", to_value(tick)));

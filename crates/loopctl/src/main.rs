@@ -1,6 +1,7 @@
 //! The `loopctl` program: parses flags, calls the runner, renders what comes back.
 
 mod adapters;
+mod approval;
 mod args;
 mod documents;
 mod failure;

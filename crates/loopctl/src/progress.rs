@@ -11,28 +11,34 @@ use crate::render::{BAD, BOLD, DIM, GOOD, WAITING, duration, mark};
 
 pub(crate) struct Display {
     live: ProgressBar,
-    worker: String,
 }
 
 impl Display {
     pub(crate) fn new() -> Self {
         let style = ProgressStyle::with_template("{spinner:.cyan} {elapsed_precise} {prefix:.bold} {wide_msg:.dim}");
-        Self {
-            live: ProgressBar::new_spinner().with_style(style.expect("the template is valid")),
-            worker: String::new(),
-        }
+        Self { live: ProgressBar::new_spinner().with_style(style.expect("the template is valid")) }
     }
 
     pub(crate) fn show(&mut self, event: &Event, state: &State) {
         let Some(progress) = &state.execution else { return };
         self.live.set_prefix(position(progress));
         match &event.kind {
-            EventKind::Invoked { worker } => {
-                self.worker = headline(worker, 80);
+            EventKind::Invoked { team } => {
                 self.live.set_elapsed(Duration::from_millis(progress.spent.time_ms));
                 self.live.enable_steady_tick(Duration::from_millis(120));
-                self.line(format_args!("Loop {BOLD}{}{BOLD:#}, worker: {}", state.loop_name, self.worker));
+                self.line(format_args!("Loop {BOLD}{}{BOLD:#}{}", state.loop_name, roster(team)));
             }
+            EventKind::Warned { text } => {
+                self.line(format_args!("{WAITING}warning:{WAITING:#} {}", headline(text, 400)))
+            }
+            EventKind::Waiting(Wait { until, reason }) => {
+                self.line(format_args!("{WAITING}Waiting{WAITING:#} until {until}, as {}", headline(reason, 300)));
+                self.live.set_message(format!("waiting until {until}"));
+            }
+            EventKind::Planned { problems, .. } if !problems.is_empty() => {
+                self.line(format_args!("  {BAD}no valid plan{BAD:#}: {}", headline(&problems.join("; "), 300)));
+            }
+            EventKind::Decided(Decided { unseen: true, .. }) => self.line(format_args!("The plan is approved, unseen")),
             EventKind::RunStarted { subject, .. } => {
                 self.live.set_message("preparing the workspace");
                 match subject {
@@ -44,7 +50,7 @@ impl Display {
             EventKind::Observed { observation, .. } => self.observation(observation, progress),
             EventKind::RunRecorded(recorded) => self.verdict(&recorded.log),
             EventKind::Paused { .. } => self.line(format_args!("Pausing after this attempt")),
-            EventKind::Guided { text } => self.line(format_args!("Guidance: {}", headline(text, 100))),
+            EventKind::Guided { text, .. } => self.line(format_args!("Guidance: {}", headline(text, 100))),
             EventKind::Interrupted => self.line(format_args!("Stopping, and saving the work")),
             _ => {}
         }
@@ -52,21 +58,20 @@ impl Display {
 
     fn observation(&self, observation: &Observation, progress: &Progress) {
         match observation {
-            Observation::WorkerStarted { .. } => {
-                self.line(format_args!("{BOLD}{}{BOLD:#}", subject(progress)));
-                self.live.set_message(format!("{} is working", self.worker));
+            Observation::TurnStarted { seat, .. } => {
+                let agent = headline(&seat.agent, 80);
+                let is_usual = progress.team.iter().find(|usual| usual.role == seat.role) == Some(seat);
+                let by = if is_usual { String::new() } else { format!(", by {agent}") };
+                match seat.role {
+                    Role::Evaluator => self.line(format_args!("  Evaluating{by}")),
+                    _ => self.line(format_args!("{BOLD}{}{BOLD:#}{by}", subject(progress))),
+                }
+                self.live.set_message(format!("{agent} is the {}", seat.role));
             }
             Observation::Activity { text } if self.live.is_hidden() => self.line(format_args!("  | {text}")),
             Observation::Activity { text } => self.live.set_message(text.clone()),
             Observation::Notice { text } => self.line(format_args!("  {WAITING}note:{WAITING:#} {text}")),
-            Observation::WorkerEnded(Work { exit, reply, trouble, .. }) => {
-                let cost = reply.cost_usd.map(|usd| format!(" for ${usd:.2}")).unwrap_or_default();
-                let ending = if *exit == Exit::SUCCESS { "finished".into() } else { exit.to_string() };
-                let words =
-                    trouble.as_ref().or(reply.summary.as_ref()).map(|words| format!(": {}", headline(words, 160)));
-                self.line(format_args!("  {DIM}The worker {ending}{cost}{}{DIM:#}", words.unwrap_or_default()));
-                self.live.set_message("taking a snapshot");
-            }
+            Observation::TurnEnded(turn) => self.turn(turn),
             Observation::CheckStarted { command } => {
                 self.live.set_message(format!("checking: {}", headline(command, 200)))
             }
@@ -76,6 +81,20 @@ impl Display {
             }
             _ => {}
         }
+    }
+
+    fn turn(&self, turn: &Turn) {
+        let cost = turn.usd.map(|usd| format!(" for ${usd:.2}")).unwrap_or_default();
+        let ending = match (turn.hindrance, turn.exit) {
+            (Some(_), _) => "was held up".into(),
+            (None, Exit::SUCCESS) => format!("finished{cost}"),
+            (None, exit) => format!("{exit}{cost}"),
+        };
+        let said = turn.work().map(|reply| &reply.summary).or(turn.review().map(|reply| &reply.critique));
+        let words = turn.trouble.as_ref().or(said.and_then(Option::as_ref));
+        let words = words.map(|words| format!(": {}", headline(words, 160))).unwrap_or_default();
+        self.line(format_args!("  {DIM}The {} {ending}{words}{DIM:#}", turn.seat.role));
+        self.live.set_message("saving the result");
     }
 
     fn verdict(&self, log: &RunLog) {
@@ -99,6 +118,17 @@ impl Drop for Display {
     }
 }
 
+/// Who plays each role first.
+fn roster(team: &[Seat]) -> String {
+    let first = |role| team.iter().find(|seat| seat.role == role);
+    let seats: Vec<_> = [Role::Planner, Role::Worker, Role::Evaluator].into_iter().filter_map(first).collect();
+    let group = |seats: &[&Seat]| {
+        let roles: Vec<_> = seats.iter().map(|seat| seat.role.to_string()).collect();
+        format!(", {}: {}", roles.join("/"), headline(&seats[0].agent, 80))
+    };
+    seats.chunk_by(|a, b| a.agent == b.agent).map(group).collect()
+}
+
 fn subject(progress: &Progress) -> String {
     match progress.open.first().map(|run| (&run.subject, run)) {
         Some((Subject::Part(id), run)) => {
@@ -106,16 +136,17 @@ fn subject(progress: &Progress) -> String {
             format!("Part {id}, attempt {}", started + u64::from(run.given.is_none()))
         }
         Some((Subject::Goal, _)) => "Goal Gate".into(),
+        Some((Subject::Plan, _)) => "Planning".into(),
         Some(_) => "Starting files".into(),
         None => String::new(),
     }
 }
 
-/// The Part, attempt and spend. A worker's cost is known only once it has ended.
+/// The Part, attempt and spend. An agent's cost is known only once it has ended.
 fn position(progress: &Progress) -> String {
-    let at_work = progress.open.iter().filter(|run| run.given.is_some() && run.work.is_none()).count() as u64;
+    let at_work = progress.open.iter().filter(|run| run.playing.is_some()).count() as u64;
     match progress.spent {
-        Spent { usd, unpriced_attempts, .. } if unpriced_attempts <= at_work && (usd > 0.0 || at_work == 0) => {
+        Spent { usd, unpriced_turns, .. } if unpriced_turns <= at_work && (usd > 0.0 || at_work == 0) => {
             format!("{} · ${usd:.2} so far", subject(progress))
         }
         Spent { usd: 0.0, .. } => format!("{} · cost unknown", subject(progress)),

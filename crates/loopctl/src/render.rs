@@ -1,10 +1,14 @@
 //! Reports as text. Whatever a user, agent or check wrote passes through `headline` or `printable`.
 
+mod plan;
+
 use anstyle::{AnsiColor, Style};
 use camino::Utf8Path;
-use superloop_core::headline;
-use superloop_protocol::StopCause;
+use superloop_core::{Intervention, ReviewReport, SHORT_DIGEST, headline};
+use superloop_protocol::{Opinion, StopCause};
 use superloop_runner::{Outcome, Report};
+
+pub(crate) use self::plan::{plan, waiting_plan};
 
 pub(crate) const BOLD: Style = Style::new().bold();
 pub(crate) const DIM: Style = Style::new().dimmed();
@@ -60,7 +64,15 @@ fn next_commands(report: &Report) -> Vec<(String, &'static str)> {
     let name = &report.name;
     let on_loop = |command: &str, why| (format!("{command} {name}"), why);
     let resume = |flags: &str, why| (format!("run --resume {name}{flags}"), why);
-    let (diff, logs) = (on_loop("diff", "read the work"), on_loop("logs", "read what workers and checks printed"));
+    let (diff, logs) = (on_loop("diff", "read the work"), on_loop("logs", "read what agents and checks printed"));
+    if let Some(plan) = waiting_plan(report) {
+        return vec![
+            resume(&format!(" --approve {:.SHORT_DIGEST$}", plan.sha256), "approve it"),
+            resume(" --revise \"...\"", "answer, or ask for changes"),
+            resume(" --reject", "reject it"),
+        ];
+    }
+    let guide = |why| (format!("guide {name} \"...\""), why);
     match (report.outcome, report.cause) {
         (Outcome::Proven, _) if report.branch.is_some() => {
             vec![diff, on_loop("apply", "bring it into the working tree")]
@@ -68,18 +80,22 @@ fn next_commands(report: &Report) -> Vec<(String, &'static str)> {
         (Outcome::Proven, _) => vec![diff],
         (Outcome::Running, _) => vec![logs, on_loop("cancel", "stop it, keeping its work")],
         (_, Some(StopCause::OutOfMoney)) => vec![diff, resume(" --max-usd X", "go on, with a higher limit")],
+        (_, Some(StopCause::OutOfTokens)) => vec![diff, resume(" --max-tokens N", "go on, with a higher limit")],
         (_, Some(StopCause::OutOfTime)) => vec![diff, resume(" --max-time DURATION", "go on, with a higher limit")],
         (_, Some(StopCause::OutOfAttempts)) => vec![logs, diff, resume("", "try again from here")],
-        (_, Some(StopCause::Blocked)) => {
-            vec![(format!("guide {name} \"...\""), "answer the worker"), resume("", "go on")]
-        }
-        (Outcome::Error, _) => vec![logs, resume("", "go on, once that is mended")],
+        (_, Some(StopCause::NoProgress)) => vec![logs, diff, guide("give a hint"), resume("", "try again from here")],
+        (_, Some(StopCause::Blocked)) => vec![guide("give your answer"), resume("", "go on")],
+        (_, Some(StopCause::Rejected)) => Vec::new(),
+        (Outcome::Error, _) | (_, Some(StopCause::NoVerdict)) => vec![logs, resume("", "go on, once that is mended")],
         _ => vec![resume("", "go on")],
     }
 }
 
 /// The summary, under the Parts and the evidence.
 pub(crate) fn details(report: &Report, directory: &Utf8Path, cwd: &Utf8Path) -> String {
+    if let Some(waiting) = waiting_plan(report) {
+        return format!("{}\n{}", plan(waiting), summary(report, cwd));
+    }
     let mut lines = vec![format!("{BOLD}{}{BOLD:#}: {}", report.name, headline(&report.goal, 400))];
     let mut section = |title: &str, rows: Vec<String>| {
         if !rows.is_empty() {
@@ -96,8 +112,23 @@ pub(crate) fn details(report: &Report, directory: &Utf8Path, cwd: &Utf8Path) -> 
         format!("  {account} on tree {:.12}\n    {DIM}{}{DIM:#}", check.tree, directory.join(&check.log))
     });
     section("Observed", observed.collect());
+    section("Reviewed", report.assurance.reviews.iter().flat_map(review).collect());
     section("Claimed by workers", report.assurance.claimed.iter().map(|claim| format!("  {claim}")).collect());
+    let done =
+        |Intervention { at, actor, action, .. }: &Intervention| format!("  {at} {} {action}", headline(actor, 80));
+    section("Done by humans", report.interventions.iter().map(done).collect());
     format!("{}\n\n{}", lines.join("\n"), summary(report, cwd))
+}
+
+fn review(review: &ReviewReport) -> Vec<String> {
+    let subject = review.part.as_ref().map_or("the Goal".into(), |part| format!("Part {part}"));
+    let critique = review.critique.as_ref().map(|text| format!(": {}", headline(text, 400))).unwrap_or_default();
+    let (passed, evaluator) = (review.verdict == Opinion::Pass, headline(&review.evaluator, 80));
+    let criteria = review.criteria.iter().map(|criterion| {
+        let passed = criterion.verdict == superloop_protocol::PassOrFail::Pass;
+        format!("    {} {}: {}", mark(passed), headline(&criterion.id, 40), headline(&criterion.summary, 200))
+    });
+    [format!("  {} {subject}, by {evaluator}{critique}", mark(passed))].into_iter().chain(criteria).collect()
 }
 
 pub(crate) fn applied(paths: &[String]) -> String {

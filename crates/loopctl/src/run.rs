@@ -2,27 +2,41 @@
 
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
-use std::time::Duration;
+use std::sync::atomic::Ordering;
 
 use camino::Utf8Path;
-use superloop_runner::{Environment, Outcome, Run, Settings};
+use superloop_protocol::{AgentName, Player};
+use superloop_runner::{Decision, Environment, Outcome, Report, Role, Run, Settings, read_source};
 
-use crate::args::RunArgs;
+use crate::args::{Agents, Approval, RunArgs};
 use crate::failure::Failure;
 use crate::progress::Display;
-use crate::render;
-use crate::startup::{INTERRUPTED, cancel_on_signals};
+use crate::startup::{INTERRUPTED, watch_signals};
+use crate::{approval, render};
 
 pub(crate) fn run(args: RunArgs, cwd: &Utf8Path, environment: &Environment) -> Result<ExitCode, Failure> {
     if let Some(path) = args.report.as_ref().filter(|path| path.is_dir() || !path.with_file_name(".").is_dir()) {
         return Err(Failure::invalid(format!("--report {path}: give a file in a directory that exists")));
     }
-    let run = configure(start(&args)?, &args)
-        .cancel_on(cancel_on_signals().map_err(|error| Failure::io("handle signals", &error))?);
-    let mut display = Display::new();
-    let result = run.on_event(|event, state| display.show(event, state)).execute(cwd, environment);
-    drop(display);
-    let report = result?;
+    let resumed = resumed(&args)?;
+    let run = configure(start(&args, resumed.as_ref())?, &args);
+    let signalled = watch_signals().map_err(|error| Failure::io("handle signals", &error))?;
+    let execute = |run: Run<'static>| -> Result<Report, Failure> {
+        let mut display = Display::new();
+        let run = run.cancel_on(signalled.clone().into());
+        Ok(run.on_event(move |event, state| display.show(event, state)).execute(cwd, environment)?)
+    };
+
+    let mut report = execute(run)?;
+    while let Some(plan) = render::waiting_plan(&report) {
+        let _ = write!(anstream::stderr(), "\n{}", render::plan(plan));
+        // There is no work to save now, so one signal is enough.
+        let was_signalled = signalled.swap(true, Ordering::Relaxed);
+        let Some(decision) = (!was_signalled).then(|| approval::ask(plan)).flatten() else { break };
+        signalled.store(false, Ordering::Relaxed);
+        let target = resumed.clone().flatten().unwrap_or(report.name.to_string());
+        report = execute(Run::resume(Some(&target)).decide(decision))?;
+    }
 
     // The exit code is the result, even if no one is left to read about it.
     let summary = render::summary(&report, cwd);
@@ -43,12 +57,27 @@ pub(crate) fn run(args: RunArgs, cwd: &Utf8Path, environment: &Environment) -> R
     }))
 }
 
-fn start<'a>(args: &RunArgs) -> Result<Run<'a>, Failure> {
-    if let Some(path) = &args.file {
-        return Ok(Run::outline_file(path)?);
+/// The loop to go on with, which is the latest unless it is named.
+fn resumed(args: &RunArgs) -> Result<Option<Option<String>>, Failure> {
+    let Some(path) = &args.familiar.resume_from else {
+        return Ok(args.resume.clone().or(args.loop_dir.clone().map(Some)));
+    };
+    if !path.is_file() {
+        return Ok(Some(Some(path.to_string())));
     }
-    if let Some(target) = args.resume.as_ref().map(Option::as_deref).or(args.loop_dir.as_deref().map(Some)) {
-        return Ok(Run::resume(target));
+    let name = read_source(path)?.lax().value()?["loop"].as_str().map(str::to_owned);
+    let wrong = || Failure::invalid(format!("{path} names no loop; give a file that --report wrote, or use --resume"));
+    Ok(Some(Some(name.ok_or_else(wrong)?)))
+}
+
+fn start<'a>(args: &RunArgs, resumed: Option<&Option<String>>) -> Result<Run<'a>, Failure> {
+    match (resumed, decision(&args.approval), &args.file) {
+        (Some(target), decision, _) => {
+            return Ok(decision.into_iter().fold(Run::resume(target.as_deref()), Run::decide));
+        }
+        (None, Some(_), _) => return Err(Failure::invalid("say whose plan it is, with --resume NAME")),
+        (None, None, Some(path)) => return Ok(Run::outline_file(path)?),
+        (None, None, None) => {}
     }
     let goal = match args.goal.as_deref() {
         None if io::stdin().is_terminal() => String::new(),
@@ -68,11 +97,55 @@ fn configure<'a>(mut run: Run<'a>, args: &RunArgs) -> Run<'a> {
     run = args.setup.iter().fold(run, Run::setup);
     run = args.copy.iter().fold(run, Run::copy);
     run = args.name.iter().fold(run, Run::name);
-    run = args.max_iterations.into_iter().fold(run, Run::max_attempts);
-    run = args.max_usd.into_iter().fold(run, Run::max_usd);
-    run = args.max_time.into_iter().fold(run, Run::max_time);
-    run = args.verification_timeout_ms.map(Duration::from_millis).into_iter().fold(run, Run::check_timeout);
+    run = args.familiar.context.iter().fold(run, |run, context| run.guide(format!("Context: {context}")));
+    if args.approval.yes {
+        run = run.approve_unseen();
+    }
+    cast(limit(run, args), args)
+}
+
+fn decision(Approval { approve, revise, reject, .. }: &Approval) -> Option<Decision> {
+    let rejection = reject.then_some(Decision::Reject);
+    approve.clone().map(Decision::Approve).or(revise.clone().map(Decision::Revise)).or(rejection)
+}
+
+fn limit<'a>(mut run: Run<'a>, RunArgs { limits, familiar, .. }: &RunArgs) -> Run<'a> {
+    run = limits.max_iterations.into_iter().fold(run, Run::max_attempts);
+    run = limits.max_usd.into_iter().fold(run, Run::max_usd);
+    run = limits.max_tokens.into_iter().fold(run, Run::max_tokens);
+    run = limits.max_time.into_iter().fold(run, Run::max_time);
+    run = limits.idle_timeout.into_iter().fold(run, Run::idle_timeout);
+    run = limits.verification_timeout_ms.into_iter().fold(run, Run::check_timeout);
+    for (role, timeout) in [
+        (Role::Planner, familiar.brain_timeout_ms),
+        (Role::Worker, familiar.executor_timeout_ms),
+        (Role::Evaluator, familiar.evaluator_timeout_ms),
+    ] {
+        if let Some(timeout) = timeout.or(limits.agent_timeout).or(familiar.timeout_ms) {
+            run = run.turn_timeout(role, timeout);
+        }
+    }
+    run
+}
+
+fn cast<'a>(mut run: Run<'a>, RunArgs { agents, familiar, .. }: &RunArgs) -> Run<'a> {
+    let Agents { no_plan, no_evaluator, .. } = *agents;
     let mut settings = Settings::default();
-    (settings.agent, settings.agent_cmd, settings.model) = (args.agent, args.agent_cmd.clone(), args.model.clone());
+    settings.set_worker(player(&agents.agent, &agents.agent_cmd, &agents.model).unwrap_or_default());
+    settings.planner = player(&agents.planner, &agents.planner_cmd, &agents.planner_model);
+    settings.evaluator = player(&agents.evaluator, &agents.evaluator_cmd, &agents.evaluator_model);
+    settings.history = familiar.history_policy;
+    if no_plan || settings.planner.is_some() {
+        run = run.planned(!no_plan);
+    }
+    if no_evaluator || settings.evaluator.is_some() {
+        run = run.reviewed(!no_evaluator);
+    }
     run.settings(settings)
+}
+
+fn player(agent: &Option<AgentName>, command: &Option<String>, model: &Option<String>) -> Option<Player> {
+    let mut player = Player::default();
+    (player.agent, player.agent_cmd, player.model) = (agent.clone(), command.clone(), model.clone());
+    (player != Player::default()).then_some(player)
 }

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use signal_hook::consts::{SIGINT, SIGTERM};
-use superloop_runner::Cancel;
 
 pub(crate) const INTERRUPTED: u8 = 130;
 
@@ -21,11 +20,12 @@ pub(crate) fn parse<T: clap::Parser>() -> Result<T, ExitCode> {
 }
 
 /// The first signal saves the work and stops; a second ends the process at once, which is safe too.
-pub(crate) fn cancel_on_signals() -> io::Result<Cancel> {
+/// Returns whether the first has come.
+pub(crate) fn watch_signals() -> io::Result<Arc<AtomicBool>> {
     let flag = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM] {
         signal_hook::flag::register_conditional_shutdown(signal, INTERRUPTED.into(), flag.clone())?;
         signal_hook::flag::register(signal, flag.clone())?;
     }
-    Ok(flag.into())
+    Ok(flag)
 }

@@ -9,7 +9,8 @@ pub(crate) mod strategy;
 use superloop_protocol::*;
 
 pub use self::operator::Attribution;
-use crate::plan::{Step, Task, plan};
+use crate::gate::{Need, next_need};
+use crate::plan::{Step, plan};
 use crate::refusal::{Refusal, ensure, refusal};
 use crate::text::trim;
 use crate::{Contract, Evidence};
@@ -21,9 +22,12 @@ pub(crate) const SKEW: i64 = 5 * 60 * 1000;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Command {
-    /// An engine takes the loop up, with the worker that it names.
+    /// An engine takes the loop up, with these agents.
     Invoke {
-        worker: String,
+        team: Vec<Seat>,
+    },
+    Warn {
+        text: String,
     },
     Grant(Grant),
     /// Open the run that the plan calls for.
@@ -69,7 +73,10 @@ pub enum Command {
     },
     Guide {
         text: String,
+        actor: String,
     },
+    /// The engine sleeps, as the plan calls for.
+    Wait(Wait),
     Interrupt,
     Heartbeat,
     HandOver(Delivery),
@@ -125,22 +132,26 @@ pub fn admit(
         }
         Command::RollBack { to, by } => strategy::roll_back(contract, state, to, &by, evidence, now)?,
         _ if state.execution.is_none() => return Err(refusal!(OutOfTurn, "only a managed loop takes this command")),
-        Command::Invoke { worker } => EventKind::Invoked { worker },
-        Command::Grant(grant) => grant_of(grant)?,
+        Command::Invoke { team } => EventKind::Invoked { team },
+        Command::Warn { text } => EventKind::Warned { text },
+        Command::Grant(grant) => grant_of(contract, grant)?,
         Command::Start(subject) => {
             ensure!(step() == Step::Start(subject.clone()), OutOfTurn, "the plan does not call for this run");
             let about = match &subject {
                 Subject::Part(id) => id.as_str(),
                 Subject::Goal => "goal",
+                Subject::Plan => "plan",
                 _ => "baseline",
             };
-            EventKind::RunStarted { run: RunId::new(format!("{:04}-{about}", state.ledger().len())), subject }
+            let number = state.execution.as_ref().map_or(0, |progress| progress.runs);
+            EventKind::RunStarted { run: RunId::new(format!("{number:04}-{about}")), subject }
         }
         Command::Observe(run, observation) => observe(contract, state, run, observation)?,
-        Command::Guide { text } => {
+        Command::Guide { text, actor } => {
             ensure!(!trim(&text).is_empty(), Malformed, "guidance must not be blank");
-            EventKind::Guided { text }
+            EventKind::Guided { text, actor }
         }
+        Command::Wait(wait) => EventKind::Waiting(wait),
         Command::Interrupt => EventKind::Interrupted,
         Command::Heartbeat => EventKind::Heartbeat,
         Command::HandOver(delivery) => {
@@ -157,31 +168,43 @@ pub fn admit(
     Ok(Event::new(sequence, now.clone(), kind))
 }
 
-fn grant_of(grant: Grant) -> Result<EventKind, Refusal> {
-    let Limits { max_usd, max_time_ms, check_timeout_ms, .. } = grant.limits;
-    let positive = max_usd.is_none_or(|usd| usd.is_finite() && usd > 0.0)
-        && ![grant.attempts, max_time_ms, check_timeout_ms].contains(&Some(0));
-    ensure!(positive, Malformed, "attempts, money and time must be more than zero");
+fn grant_of(contract: &Contract, grant: Grant) -> Result<EventKind, Refusal> {
+    // A number that JSON cannot hold turns into null.
+    let is_positive = |limit: &serde_json::Value| limit.as_f64().is_some_and(|limit| limit > 0.0);
+    let limits = to_value(&grant.limits);
+    let positive =
+        grant.attempts != Some(0) && limits.as_object().is_some_and(|limits| limits.values().all(is_positive));
+    ensure!(positive, Malformed, "attempts, money, tokens and time must be more than zero");
+    if let Some(id) = &grant.part {
+        ensure!(contract.part(id.as_str()).is_some(), Malformed, "no Part is called `{id}`");
+    }
     Ok(EventKind::Granted(grant))
 }
 
 fn observe(contract: &Contract, state: &State, id: RunId, observation: Observation) -> Result<EventKind, Refusal> {
     let open = state.execution.as_ref().and_then(|progress| Some((progress, progress.open_run(&id)?)));
     let (progress, run) = open.ok_or_else(|| refusal!(OutOfTurn, "the run {id} is not open"))?;
-    let expected = match (crate::gate::next_task(contract, progress, run), &observation) {
-        (Some(Task::Work(_)), Observation::WorkerStarted { .. }) => run.given.is_none(),
-        (Some(Task::Work(_)), Observation::WorkerEnded(work)) => {
-            let cost = work.reply.cost_usd.unwrap_or(0.0);
-            ensure!(cost.is_finite() && cost >= 0.0, Malformed, "a worker's cost must be zero or more, not {cost}");
-            run.given.is_some()
+    let tree = &run.snapshot().tree;
+    let expected = match (next_need(contract, run), &observation) {
+        (Some(Need::Turn(role)), Observation::TurnStarted { seat, tree: given }) => {
+            ensure!(
+                role != Role::Evaluator || given == tree,
+                Evidence,
+                "a review of tree {given} says nothing of tree {tree}"
+            );
+            run.playing.is_none() && seat.role == role && progress.team.contains(seat)
         }
-        (Some(Task::Capture(_)), Observation::Captured(_))
+        (Some(Need::Turn(_)), Observation::TurnEnded(turn)) => {
+            let cost = turn.usd.unwrap_or(0.0);
+            ensure!(cost.is_finite() && cost >= 0.0, Malformed, "an agent's cost must be zero or more, not {cost}");
+            run.playing.as_ref() == Some(&turn.seat)
+        }
+        (Some(Need::Capture(_)), Observation::Captured(_))
         | (Some(_), Observation::Activity { .. } | Observation::Notice { .. }) => true,
-        (Some(Task::Check(due, _)), Observation::CheckStarted { command }) => due == *command,
-        (Some(Task::Check(due, _)), Observation::CheckEnded(check)) => {
-            let tree = &run.snapshot().tree;
+        (Some(Need::Check(due)), Observation::CheckStarted { command }) => due == command,
+        (Some(Need::Check(due)), Observation::CheckEnded(check)) => {
             ensure!(check.tree == *tree, Evidence, "a check on tree {} says nothing of tree {tree}", check.tree);
-            due == check.command && check.exit != Exit::Interrupted
+            *due == check.command && check.exit != Exit::Interrupted
         }
         _ => false,
     };

@@ -2,6 +2,7 @@
 
 mod evolution;
 mod progress;
+mod turn;
 
 use superloop_protocol::*;
 
@@ -53,7 +54,8 @@ pub fn initial_state(contract: &Contract, generation: &str) -> State {
     }
 }
 
-/// The state after an event that [`admit`](crate::admit) gave for `state`.
+/// The state after an event that [`admit`](crate::admit) gave for `state`. For the approval of a
+/// plan, and from then on, `contract` is the approved one.
 pub fn apply(contract: &Contract, mut state: State, event: &Event) -> State {
     fold(contract, &mut state, event);
     state
@@ -62,6 +64,10 @@ pub fn apply(contract: &Contract, mut state: State, event: &Event) -> State {
 pub(crate) fn fold(contract: &Contract, state: &mut State, event: &Event) {
     match &event.kind {
         EventKind::Created { origin, .. } => state.execution = Some(progress::begin(contract, origin, &event.at)),
+        EventKind::Decided(Decided { contract_sha256: approved @ Some(_), .. }) => {
+            state.items = initial_state(contract, "").items;
+            state.contract_sha256.clone_from(approved);
+        }
         EventKind::RunRecorded(recorded) => record(contract, state, recorded),
         EventKind::Paused { reason } => set_pause(state, Some(reason.clone())),
         EventKind::Resumed => set_pause(state, None),
@@ -217,6 +223,6 @@ fn set_pause(state: &mut State, reason: Option<String>) {
     state.pause_reason = Some(reason);
 }
 
-fn keep_newest<T>(entries: &mut Vec<T>, most: usize) {
+pub(crate) fn keep_newest<T>(entries: &mut Vec<T>, most: usize) {
     entries.drain(..entries.len().saturating_sub(most));
 }

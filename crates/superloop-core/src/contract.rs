@@ -3,9 +3,10 @@ use std::ops::Deref;
 use std::time::Duration;
 
 use serde_json::json;
-use superloop_protocol::{Digest, Document, Envelope, Id, Invalid, Loop, Part, PartExecution, Problem, Source, State};
+use superloop_protocol::*;
 
 use crate::dag::Dag;
+use crate::review::is_reviewed;
 use crate::rules;
 
 /// The name of a loop's contract in its directory.
@@ -89,7 +90,7 @@ impl Contract {
 
     /// The digest of what a Goal evaluation is about: this contract, and the Parts as they stand.
     pub fn goal_basis(&self, state: &State) -> Digest {
-        let part = |item: &superloop_protocol::Item| {
+        let part = |item: &Item| {
             json!({
                 "id": item.id,
                 "definitionSha256": self.part_digest(&item.id),
@@ -119,6 +120,23 @@ impl Contract {
 
     pub fn part_execution(&self, id: &Id) -> Option<&PartExecution> {
         self.execution.as_ref()?.parts.get(id)
+    }
+
+    /// What a planner is to work out, while the contract is provisional.
+    pub fn commission(&self) -> Option<&Commission> {
+        self.execution.as_ref()?.commission.as_ref()
+    }
+
+    /// Whether an evaluator judges any of the work.
+    pub fn is_reviewed(&self) -> bool {
+        let mut subjects = self.parts().iter().map(|part| Subject::Part(part.id.clone())).chain([Subject::Goal]);
+        self.commission().map_or_else(|| subjects.any(|subject| is_reviewed(self, &subject)), |order| order.reviewed)
+    }
+
+    /// The roles that agents have yet to play.
+    pub fn roles(&self) -> Vec<Role> {
+        let planner = self.commission().map(|_| Role::Planner);
+        [Some(Role::Worker), planner, self.is_reviewed().then_some(Role::Evaluator)].into_iter().flatten().collect()
     }
 
     pub(crate) fn goal_evaluator(&self) -> &str {

@@ -4,16 +4,19 @@
 //! written before it, and `state.json`, which is only the fold of the events, after it. An append
 //! that a crash tore has no final newline: readers ignore it and the next append overwrites it.
 
+mod planning;
+
 use superloop_protocol::*;
 
 use crate::admit::{Command, Filed, Recorder, admit};
 use crate::apply::{fold, initial_state};
+use crate::brief::{Brief, Sources};
 use crate::contract::CONTRACT;
 use crate::error::{JournalError, at, changed, damaged};
 use crate::gate::{Judgement, RUN_LOG, judge, run_file};
 use crate::refusal::refusal;
 use crate::store::{pretty, read};
-use crate::{Clock, Contract, Durability, Evidence, Plan, Report, Standing, Store};
+use crate::{Attribution, Clock, Contract, Durability, Evidence, Plan, Report, Revival, Standing, Store};
 
 /// The name of a managed loop's event log in its directory.
 pub const EVENTS: &str = "events.jsonl";
@@ -31,6 +34,8 @@ pub struct Journal<S, C> {
     /// The length of the event log, without any torn tail.
     committed: u64,
     evidence: Evidence,
+    /// Whether `loop.yaml` still holds the provisional contract, which an approved one has replaced.
+    is_stale: bool,
 }
 
 impl<S: Store, C: Clock> Journal<S, C> {
@@ -55,8 +60,8 @@ impl<S: Store, C: Clock> Journal<S, C> {
 
     /// Replays the loop, and checks its contract and evidence against their digests. Writes nothing.
     pub fn open(store: S, clock: C) -> Result<Self, JournalError> {
-        let contract = Contract::parse(&read(&store, CONTRACT)?)?;
-        contract.execution.as_ref().ok_or(JournalError::NotManaged)?;
+        let written = Contract::parse(&read(&store, CONTRACT)?)?;
+        written.execution.as_ref().ok_or(JournalError::NotManaged)?;
         let log = store.read(EVENTS).map_err(at(EVENTS))?;
         let lines: Vec<_> = log.split_inclusive(|&byte| byte == b'\n').filter(|line| line.ends_with(b"\n")).collect();
 
@@ -72,11 +77,13 @@ impl<S: Store, C: Clock> Journal<S, C> {
         if header.format > FORMAT {
             return Err(JournalError::FromTheFuture(header.format));
         }
-        if header.contract_sha256 != *contract.digest() {
-            return Err(damaged(CONTRACT, "was edited after the loop began; undo the edit, or start a new loop"));
-        }
+        let edited = || damaged(CONTRACT, "was edited after the loop began; undo the edit, or start a new loop");
+        let first = match header.contract_sha256 == *written.digest() {
+            true => written.clone(),
+            false => planning::archived(&store, &header.contract_sha256).map_err(|_| edited())?,
+        };
 
-        let mut journal = Self::empty(store, clock, contract, &header.generation);
+        let mut journal = Self::empty(store, clock, first, &header.generation);
         for (line, number) in lines.into_iter().zip(1..) {
             let event: Event =
                 serde_json::from_slice(line).map_err(|e| damaged(EVENTS, format!("line {number}: {e}")))?;
@@ -84,14 +91,27 @@ impl<S: Store, C: Clock> Journal<S, C> {
                 return Err(damaged(EVENTS, format!("line {number}: the event is out of order")));
             }
             journal.verify(&event)?;
-            journal.advance(event, line.len());
+            journal.advance(event, line.len())?;
+        }
+        journal.is_stale = written.digest() != journal.contract.digest();
+        if journal.is_stale && *written.digest() != header.contract_sha256 {
+            return Err(edited());
         }
         Ok(journal)
     }
 
     fn empty(store: S, clock: C, contract: Contract, generation: &str) -> Self {
         let state = initial_state(&contract, generation);
-        Self { store, clock, contract, state, events: Vec::new(), committed: 0, evidence: Evidence::default() }
+        Self {
+            store,
+            clock,
+            contract,
+            state,
+            events: Vec::new(),
+            committed: 0,
+            evidence: Evidence::default(),
+            is_stale: false,
+        }
     }
 
     pub fn contract(&self) -> &Contract {
@@ -114,15 +134,17 @@ impl<S: Store, C: Clock> Journal<S, C> {
         crate::plan(&self.contract, &self.state, &self.now())
     }
 
-    /// What a worker is told about a Part.
-    pub fn brief(&self, part: &Id) -> String {
-        let output = |check: &CheckResult| self.store.read(&check.log).unwrap_or_default();
-        crate::brief::brief(&self.contract, &self.state, self.progress(), part, &output)
+    /// What the agent in this role is told in an open run.
+    pub fn brief(&self, run: &RunId, role: Role, history: History) -> Brief {
+        let read = &|path: &str| String::from_utf8_lossy(&self.store.read(path).unwrap_or_default()).into_owned();
+        let (contract, state, progress) = (&self.contract, &self.state, self.progress());
+        let sources = progress.open_run(run).map(|run| Sources { contract, state, progress, run, history, read });
+        sources.map(|sources| Brief::of(&sources, role)).unwrap_or_default()
     }
 
     /// The loop's result so far. Only the caller can know whether an engine is `running` it.
     pub fn report(&self, running: bool) -> Report {
-        crate::report::report(&self.contract, &self.state, self.progress(), running)
+        crate::report::report(&self.contract, &self.state, self.progress(), &self.events, running)
     }
 
     pub fn standing(&self, running: bool) -> Standing {
@@ -135,9 +157,27 @@ impl<S: Store, C: Clock> Journal<S, C> {
         self.commit(event)
     }
 
-    /// Puts an open run to its gate, files the verdict and commits it.
+    /// The limits that its agents could pass unnoticed, to be said before any of them starts.
+    pub fn caveats(&self) -> Vec<String> {
+        crate::budget::caveats(self.progress())
+    }
+
+    /// The commands that get the loop going again. `new_id` gives a fresh UUID.
+    pub fn revival(
+        &self,
+        revival: Revival,
+        by: Attribution,
+        new_id: impl FnMut() -> String,
+    ) -> Result<Vec<Command>, JournalError> {
+        Ok(crate::revival::revive(&self.contract, &self.state, revival, by, new_id)?)
+    }
+
+    /// Puts an open run to its gate, files the verdict and commits it. A planner's run files a proposal.
     pub fn record(&mut self, run: &RunId) -> Result<&Event, JournalError> {
         let open = self.progress().open_run(run).ok_or_else(|| refusal!(OutOfTurn, "the run {run} is not open"))?;
+        if open.subject == Subject::Plan {
+            return self.propose(open.clone());
+        }
         let now = self.now();
         let Judgement { log, evaluation } = judge(&self.contract, &self.state, open, &now);
         if let Some((path, text)) = evaluation {
@@ -164,26 +204,40 @@ impl<S: Store, C: Clock> Journal<S, C> {
         let durability = if is_news { Durability::Buffered } else { Durability::Synced };
         let line = serde_json::to_string(&event).expect("events have only text keys") + "\n";
         self.store.append(EVENTS, self.committed, line.as_bytes(), durability).map_err(at(EVENTS))?;
-        self.advance(event, line.len());
+        self.advance(event, line.len())?;
+        if self.is_stale {
+            self.store.write(CONTRACT, self.contract.to_yaml().as_bytes()).map_err(at(CONTRACT))?;
+            self.is_stale = false;
+        }
         if !is_news {
             self.store.write(STATE, pretty(&self.state).as_bytes()).map_err(at(STATE))?;
         }
         Ok(&self.events[self.events.len() - 1])
     }
 
-    fn advance(&mut self, event: Event, bytes: usize) {
+    fn advance(&mut self, event: Event, bytes: usize) -> Result<(), JournalError> {
+        if let EventKind::Decided(Decided { contract_sha256: Some(approved), .. }) = &event.kind {
+            (self.contract, self.is_stale) = (planning::archived(&self.store, approved)?, true);
+        }
         fold(&self.contract, &mut self.state, &event);
         self.committed += bytes as u64;
         self.events.push(event);
+        Ok(())
     }
 
-    /// Checks that the files of a recorded run are as they were, and notes its artifacts.
+    /// Checks that the files which an event binds are as they were, and notes a run's artifacts.
     fn verify(&mut self, event: &Event) -> Result<(), JournalError> {
-        let EventKind::RunRecorded(recorded) = &event.kind else { return Ok(()) };
-        let Recorded { log, entry, .. } = &**recorded;
-        if Digest::of_value(&read(&self.store, &entry.artifact)?.value()?) != entry.sha256 {
-            return Err(changed(&entry.artifact));
+        let (file, sha256) = match &event.kind {
+            EventKind::RunRecorded(recorded) => (&recorded.entry.artifact, &recorded.entry.sha256),
+            EventKind::Planned { proposal: Some(proposed), .. } => (&proposed.artifact, &proposed.sha256),
+            EventKind::Decided(decided) => (&decided.artifact, &decided.sha256),
+            _ => return Ok(()),
+        };
+        if Digest::of_value(&read(&self.store, file)?.value()?) != *sha256 {
+            return Err(changed(file));
         }
+        let EventKind::RunRecorded(recorded) = &event.kind else { return Ok(()) };
+        let log = &recorded.log;
         self.evidence.gather_run(&self.store, &self.state, log);
         for file in log.evaluations() {
             self.evidence.source(&file.artifact, &file.sha256).map_err(|_| changed(&file.artifact))?;

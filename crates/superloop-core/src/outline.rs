@@ -3,15 +3,16 @@
 use superloop_protocol::*;
 
 use crate::Contract;
+use crate::budget::check_timeout;
 use crate::dag::Dag;
 use crate::gate::CHECK_EVIDENCE;
-use crate::plan::check_timeout;
+use crate::review::REVIEW_EVIDENCE;
 use crate::text::{distinct, headline, is_safe_path};
 
 const ATTEMPT_MINUTES: u64 = 60;
 /// Far above real use: attempts, money and time are what bound a managed loop.
 const DAILY_RUNS: u64 = 100_000;
-const GOAL_CRITERION: &str = "Every check passes on the integrated tree";
+const GOAL_CRITERION: &str = "The integrated tree passes the Goal Gate";
 
 /// What a contract needs that an outline does not say.
 #[derive(Clone, Debug)]
@@ -21,13 +22,29 @@ pub struct Terms {
     /// For each Part, and for the Goal Gate.
     pub attempts: u64,
     pub limits: Limits,
+    /// Whether an evaluator may veto each Part and the Goal.
+    pub is_reviewed: bool,
+    /// Whether a planner is to work the outline out. The contract is then provisional.
+    pub is_planned: bool,
 }
 
 impl Terms {
     pub const DEFAULT_ATTEMPTS: u64 = 3;
 
     pub fn new(name: Name) -> Self {
-        Self { name, attempts: Self::DEFAULT_ATTEMPTS, limits: Limits::default() }
+        Self {
+            name,
+            attempts: Self::DEFAULT_ATTEMPTS,
+            limits: Limits::default(),
+            is_reviewed: false,
+            is_planned: false,
+        }
+    }
+
+    /// The evidence that a gate with these checks needs. A provisional one has no gate to pass.
+    fn evidence(&self, checks: &[String]) -> Vec<Id> {
+        let kinds = [(CHECK_EVIDENCE, !checks.is_empty()), (REVIEW_EVIDENCE, self.is_reviewed || self.is_planned)];
+        kinds.into_iter().filter(|(_, is_needed)| *is_needed).map(|(kind, _)| Id::new(kind)).collect()
     }
 }
 
@@ -51,7 +68,7 @@ pub fn names_for(goal: &str) -> impl Iterator<Item = Name> + use<> {
 /// Fails with every problem of the outline, each pointing into it.
 pub fn expand(outline: &Outline, terms: &Terms) -> Result<Contract, Vec<Problem>> {
     Document::new(outline).map_err(|invalid| invalid.problems)?;
-    let problems = problems_of(outline);
+    let problems = problems_of(outline, !terms.is_reviewed && !terms.is_planned);
     if !problems.is_empty() {
         return Err(problems);
     }
@@ -61,11 +78,12 @@ pub fn expand(outline: &Outline, terms: &Terms) -> Result<Contract, Vec<Problem>
     Contract::new(Document::new(&contract(outline, parts, terms)).map_err(|invalid| invalid.problems)?)
 }
 
-fn problems_of(outline: &Outline) -> Vec<Problem> {
+fn problems_of(outline: &Outline, needs_checks: bool) -> Vec<Problem> {
     let dag = Dag::new(outline.parts.iter().map(|part| (&part.id, &part.after[..])));
     let mut problems = dag.problems("/parts", "after");
-    if outline.parts.is_empty() && outline.verify.is_empty() {
-        let message = "nothing could prove the goal; give a check with --verify CMD, or `verify` in an outline";
+    if needs_checks && outline.parts.is_empty() && outline.verify.is_empty() {
+        let message =
+            "nothing could prove the goal; give a check with --verify CMD or `verify` in an outline, or an evaluator";
         problems.push(Problem::new("", message));
     }
     let mut commands = |at: String, commands: &[String]| {
@@ -78,8 +96,11 @@ fn problems_of(outline: &Outline) -> Vec<Problem> {
         commands(format!("/parts/{i}/verify"), &part.verify);
     }
     for (i, part) in outline.parts.iter().enumerate() {
-        if part.verify.is_empty() {
-            let message = format!("nothing could prove the Part `{}`; give it a `verify` list", part.id);
+        if needs_checks && part.verify.is_empty() {
+            let message = format!(
+                "nothing could prove the Part `{}`; give it a `verify` list, or the loop an evaluator",
+                part.id
+            );
             problems.push(Problem::new(format!("/parts/{i}"), message));
         }
         for (j, path) in part.artifacts.iter().enumerate().filter(|(_, path)| !is_safe_path(path)) {
@@ -134,7 +155,7 @@ fn contract(outline: &Outline, parts: &[OutlinePart], terms: &Terms) -> Loop {
             evaluator: "part-gate".into(),
             independent: true,
             default_stance: Stance::AssumeBroken,
-            required_evidence: ids(&[CHECK_EVIDENCE]),
+            required_evidence: terms.evidence(&goal_checks),
             commands: goal_checks,
             verdicts: vec![Verdict::Pass, Verdict::Fail, Verdict::Blocked, Verdict::NeedsHuman],
         },
@@ -178,11 +199,11 @@ fn contract(outline: &Outline, parts: &[OutlinePart], terms: &Terms) -> Loop {
         work_plan: Some(WorkPlan {
             mode: WorkPlanMode::Finite,
             max_parts_per_run: 1,
-            parts: parts.iter().map(part).collect(),
+            parts: parts.iter().map(|outlined| part(outlined, terms)).collect(),
             completion: Completion {
                 evaluator: "goal-gate".into(),
                 independent: true,
-                required_evidence: ids(&[CHECK_EVIDENCE]),
+                required_evidence: terms.evidence(&all_checks),
                 commands: all_checks,
                 max_attempts: terms.attempts,
             },
@@ -195,6 +216,8 @@ fn contract(outline: &Outline, parts: &[OutlinePart], terms: &Terms) -> Loop {
 fn execution(outline: &Outline, parts: &[OutlinePart], terms: &Terms) -> Execution {
     let mut execution = Execution::default();
     execution.limits = terms.limits.clone();
+    execution.commission =
+        terms.is_planned.then(|| Commission { outline: outline.clone(), reviewed: terms.is_reviewed });
     execution.setup = outline.setup.clone();
     execution.copy = outline.copy.clone();
     execution.criteria = outline.criteria.clone();
@@ -209,8 +232,8 @@ fn execution(outline: &Outline, parts: &[OutlinePart], terms: &Terms) -> Executi
     execution
 }
 
-fn part(part: &OutlinePart) -> Part {
-    let evidence = vec![Id::new(CHECK_EVIDENCE)];
+fn part(part: &OutlinePart, terms: &Terms) -> Part {
+    let evidence = terms.evidence(&part.verify);
     let patch = ExpectedArtifact { id: derived_id(&part.id, "patch"), description: "The Part's patch".into() };
     let files = files_of(part).map(|(id, path)| ExpectedArtifact { id, description: format!("The file {path}") });
     Part {
@@ -221,9 +244,9 @@ fn part(part: &OutlinePart) -> Part {
         goal_criteria: vec![GOAL_CRITERION.into()],
         acceptance_criteria: vec![PartCriterion {
             id: derived_id(&part.id, "checks"),
-            statement: "The Part's checks pass".into(),
+            statement: "The Part passes the Part Gate".into(),
             evidence: evidence.clone(),
-            pass_condition: "Each check exits with 0 on the snapshot".into(),
+            pass_condition: "Each check exits with 0 on the snapshot, and no evaluator vetoes it".into(),
         }],
         verification: Some(Envelope { required_evidence: evidence, commands: distinct(part.verify.clone()) }),
         expected_artifacts: std::iter::once(patch).chain(files).collect(),
@@ -236,7 +259,7 @@ fn files_of(part: &OutlinePart) -> impl Iterator<Item = (Id, String)> {
 }
 
 /// The protocol wants ten characters of objective, and "Fix it" is a fair goal.
-fn padded(objective: &str) -> String {
+pub(crate) fn padded(objective: &str) -> String {
     format!("{:10}", objective.trim())
 }
 

@@ -6,7 +6,13 @@ use std::time::Duration;
 use superloop_protocol::*;
 
 use crate::Contract;
-use crate::gate::{next_task, shortfalls};
+use crate::admit::operator::unresolved;
+use crate::budget::{Launch, check_timeout, may_go_on, may_pay};
+use crate::gate::{Need, next_need, shortfalls};
+use crate::planning::{Stage, stage};
+use crate::review::{MOST_REVIEWS, is_reviewed, opinion};
+use crate::stall::PATIENCE;
+use crate::team::{Cast, cast};
 use crate::text::{counted, headline};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -43,6 +49,10 @@ pub enum Step {
     Do(RunId, Task),
     /// The open run has all its evidence: put it to its gate.
     Record(RunId),
+    /// The plan was approved in advance: put that on record.
+    Approve,
+    /// Every agent that could go on is resting.
+    Wait(Wait),
     HandOver,
     Stop(Stop),
 }
@@ -50,8 +60,8 @@ pub enum Step {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Task {
-    /// Give the Part to a worker.
-    Work(Id),
+    /// Give an agent its turn.
+    Play(Launch),
     /// Snapshot what the Part's worker left.
     Capture(Id),
     /// Run a command on the run's snapshot, for this long at most.
@@ -73,8 +83,10 @@ pub fn plan(contract: &Contract, state: &State, now: &Timestamp) -> Plan {
         .take(contract.work_plan.as_ref().map_or(0, |plan| plan.max_parts_per_run))
         .collect();
     let obstacles = obstacles(contract, state, phase, &eligible, now);
+    let is_unchecked = |progress: &Progress| progress.baseline.is_none() && !contract.checks().is_empty();
     let subject = match (phase, eligible.first()) {
-        _ if state.execution.as_ref().is_some_and(|progress| progress.baseline.is_none()) => Subject::Baseline,
+        _ if state.execution.as_ref().is_some_and(is_unchecked) => Subject::Baseline,
+        _ if contract.commission().is_some() => Subject::Plan,
         (None, _) => Subject::Items,
         (_, Some(part)) => Subject::Part(part.clone()),
         (_, None) => Subject::Goal,
@@ -96,33 +108,57 @@ fn managed_step(
     now: &Timestamp,
 ) -> Result<Step, Stop> {
     if state.is_completed() {
-        return if progress.delivery.is_none() { Ok(Step::HandOver) } else { Err(proven()) };
+        return if progress.delivery.is_none() { Ok(Step::HandOver) } else { Err(proven(contract)) };
     }
+    let with_agent = |role, subject: &Subject, go: &dyn Fn(Seat) -> Step| {
+        let part = if let Subject::Part(id) = subject { progress.parts.get(id) } else { None };
+        match may_pay(progress).and_then(|()| cast(progress, role, part, now))? {
+            Cast::Ready(seat) => Ok(go(seat)),
+            Cast::Resting(wait) => paused(state).map_or(Ok(Step::Wait(wait)), Err),
+        }
+    };
     if let Some(run) = progress.open.first() {
-        return match next_task(contract, progress, run) {
-            None => Ok(Step::Record(run.id.clone())),
+        let act = |task| Step::Do(run.id.clone(), task);
+        let play = |seat| act(Task::Play(Launch::new(contract, progress, seat)));
+        return match (next_need(contract, run), may_go_on(progress, now)) {
+            (None, _) => Ok(Step::Record(run.id.clone())),
             // Work is saved whatever else has run out.
-            Some(task @ Task::Capture(_)) => Ok(Step::Do(run.id.clone(), task)),
-            Some(task) => may_go_on(progress, now).map(|()| Step::Do(run.id.clone(), task)),
+            (Some(Need::Capture(part)), _) => Ok(act(Task::Capture(part.clone()))),
+            (_, Err(stop)) => Err(stop),
+            (Some(Need::Check(command)), _) => Ok(act(Task::Check(command.clone(), check_timeout(&progress.limits)))),
+            (Some(Need::Turn(role)), _) => match (&run.playing, opinion(contract, run)) {
+                (Some(seat), _) => Ok(play(seat.clone())),
+                (None, Err(why)) if run.reviews >= MOST_REVIEWS => {
+                    let reason =
+                        format!("the evaluator gave no verdict in {MOST_REVIEWS} turns: {}", headline(&why, 400));
+                    Err(Stop { cause: StopCause::NoVerdict, reason })
+                }
+                (None, _) => with_agent(role, &run.subject, &play),
+            },
         };
     }
     let subject = may_go_on(progress, now).and(start)?;
-    if matches!(subject, Subject::Part(_)) {
-        may_pay(progress)?;
+    let begin = |_| Step::Start(subject.clone());
+    match (&subject, &progress.planning) {
+        (Subject::Part(_), _) => with_agent(Role::Worker, &subject, &begin),
+        (Subject::Plan, Some(planning)) => match stage(planning)? {
+            Stage::Drafting => with_agent(Role::Planner, &subject, &begin),
+            Stage::ApprovedInAdvance => Ok(Step::Approve),
+        },
+        _ => Ok(Step::Start(subject)),
     }
-    Ok(Step::Start(subject))
+}
+
+fn paused(state: &State) -> Option<Stop> {
+    let reason = state.pause_reason.clone().flatten().unwrap_or_default();
+    let cause = if unresolved(state).is_some() { StopCause::Blocked } else { StopCause::Paused };
+    state.is_paused().then(|| Stop { cause, reason: format!("the loop is paused: {reason}") })
 }
 
 fn obstacles(contract: &Contract, state: &State, phase: Option<Phase>, eligible: &[Id], now: &Timestamp) -> Vec<Stop> {
     let Safety { budgets: Budgets { max_daily_runs, .. }, retries, .. } = &contract.safety;
-    let mut stops = Vec::new();
+    let mut stops = Vec::from_iter(paused(state));
     let mut add = |cause, reason| stops.push(Stop { cause, reason });
-    if state.is_paused() {
-        add(
-            StopCause::Paused,
-            format!("the loop is paused: {}", state.pause_reason.clone().flatten().unwrap_or_default()),
-        );
-    }
     if spend_on(state, now.day()).runs_today >= *max_daily_runs {
         add(StopCause::OutOfDailyRuns, format!("the daily limit of {} is reached", counted(*max_daily_runs, "run")));
     }
@@ -145,54 +181,48 @@ fn obstacles(contract: &Contract, state: &State, phase: Option<Phase>, eligible:
     stops
 }
 
-fn proven() -> Stop {
-    Stop { cause: StopCause::Proven, reason: "every check passed on the final tree".into() }
-}
-
-fn may_go_on(progress: &Progress, now: &Timestamp) -> Result<(), Stop> {
-    let spent = time_spent(progress, now);
-    match (&progress.halt, progress.limits.max_time_ms.map(Duration::from_millis)) {
-        (Some(halt), _) => Err(halt.clone()),
-        (None, Some(limit)) if spent >= limit => {
-            stop(StopCause::OutOfTime, format!("the time limit of {limit:?} is used up"))
-        }
-        _ => Ok(()),
-    }
-}
-
-fn may_pay(progress: &Progress) -> Result<(), Stop> {
-    match (progress.limits.max_usd, progress.spent.usd) {
-        // Sums of cents are not exact, and a crumb left over should not buy an attempt.
-        (Some(limit), spent) if spent >= limit * (1.0 - 1e-9) => {
-            stop(StopCause::OutOfMoney, format!("${spent:.2} is spent, and the limit is ${limit}"))
-        }
-        _ => Ok(()),
-    }
+fn proven(contract: &Contract) -> Stop {
+    let reason = match (contract.checks().is_empty(), is_reviewed(contract, &Subject::Goal)) {
+        (true, _) => "the evaluator passed the final tree",
+        (false, true) => "every check passed on the final tree, and the evaluator agreed",
+        (false, false) => "every check passed on the final tree",
+    };
+    Stop { cause: StopCause::Proven, reason: reason.into() }
 }
 
 /// Why no Part can be attempted.
 fn stuck(contract: &Contract, state: &State) -> Stop {
-    let mut waiting = state.items.iter().filter(|item| item.status.waits_for_human()).peekable();
-    let cause = if waiting.peek().is_some() { StopCause::Blocked } else { StopCause::OutOfAttempts };
+    let waiting: Vec<_> = state.items.iter().filter(|item| item.status.waits_for_human()).collect();
+    let exhausted: Vec<_> = state.items.iter().filter(|item| is_exhausted(contract, state, item)).collect();
+    let cause = match () {
+        () if !waiting.is_empty() => StopCause::Blocked,
+        () if exhausted.iter().any(|item| is_stalled(state, item)) => StopCause::NoProgress,
+        () => StopCause::OutOfAttempts,
+    };
     let summary = |item: &Item| headline(item.summary.as_deref().unwrap_or_default(), 400);
-    let exhausted = state.items.iter().filter(|item| is_exhausted(contract, state, item)).map(|item| {
+    let exhausted = exhausted.into_iter().map(|item| {
         let why = match item.status {
             ItemStatus::Failed => format!(": {}", summary(item)),
             _ => goal_failure(contract, state),
         };
-        format!("Part `{}` is out of attempts{why}", item.id)
+        match is_stalled(state, item) {
+            true => format!("Part `{}` made no progress in {PATIENCE} attempts{why}", item.id),
+            false => format!("Part `{}` is out of attempts{why}", item.id),
+        }
     });
-    let waiting = waiting.map(|item| format!("Part `{}` needs a human: {}", item.id, summary(item)));
+    let waiting = waiting.into_iter().map(|item| format!("Part `{}` needs a human: {}", item.id, summary(item)));
     Stop { cause, reason: waiting.chain(exhausted).collect::<Vec<_>>().join("; ") }
+}
+
+/// Whether it has attempts left, and would only waste them.
+pub(crate) fn is_stalled(state: &State, item: &Item) -> bool {
+    let part = state.execution.as_ref().and_then(|progress| progress.parts.get(&Id::new(&item.id)));
+    part.is_some_and(|part| part.attempts_left > 0 && part.idle >= PATIENCE)
 }
 
 fn goal_failure(contract: &Contract, state: &State) -> String {
     let run = state.execution.as_ref().and_then(|progress| progress.goal.as_ref());
     run.map_or_else(String::new, |run| format!(": at the Goal Gate, {}", shortfalls(contract, run).join("; ")))
-}
-
-fn stop<T>(cause: StopCause, reason: String) -> Result<T, Stop> {
-    Err(Stop { cause, reason })
 }
 
 fn items_with(state: &State, status: ItemStatus) -> impl Iterator<Item = &Item> {
@@ -202,7 +232,7 @@ fn items_with(state: &State, status: ItemStatus) -> impl Iterator<Item = &Item> 
 pub(crate) fn is_exhausted(contract: &Contract, state: &State, item: &Item) -> bool {
     match (&state.execution, item.status) {
         (Some(progress), ItemStatus::Open | ItemStatus::Failed) => {
-            progress.parts.get(&Id::new(&item.id)).is_none_or(|part| part.attempts_left == 0)
+            progress.parts.get(&Id::new(&item.id)).is_none_or(|part| part.attempts_left == 0 || part.idle >= PATIENCE)
         }
         (None, ItemStatus::Failed) => item.retries >= contract.safety.retries.max_retries_per_item,
         _ => false,
@@ -242,13 +272,4 @@ pub(crate) fn spend_on(state: &State, day: &str) -> DailySpend {
         return DailySpend { date, ..state.budgets };
     }
     DailySpend { date, runs_today: 0, runtime_minutes_today: 0.0, estimated_usd_today: Some(0.0) }
-}
-
-pub(crate) fn time_spent(progress: &Progress, now: &Timestamp) -> Duration {
-    let uncharged = progress.charged_until.as_ref().map_or(Duration::ZERO, |until| now.since(until));
-    Duration::from_millis(progress.spent.time_ms) + uncharged
-}
-
-pub(crate) fn check_timeout(limits: &Limits) -> Duration {
-    limits.check_timeout_ms.map_or(Duration::from_secs(30 * 60), Duration::from_millis)
 }

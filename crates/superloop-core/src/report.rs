@@ -1,10 +1,14 @@
 //! A loop's result, and how much it is worth.
 
+mod assurance;
+
 use serde::Serialize;
 use superloop_protocol::*;
 
+pub use self::assurance::{Assurance, ReviewReport};
 use crate::Contract;
-use crate::gate::account_of;
+use crate::gate::PROTECTED;
+use crate::outlook::readouts;
 use crate::text::{counted, headline};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -23,11 +27,15 @@ pub struct Report {
     /// The proven commit.
     pub commit: Option<ObjectId>,
     pub branch: Option<String>,
-    /// `None` if any attempt's cost is unknown.
+    /// `None` if any turn's cost is unknown, as `tokens` is.
     pub cost_usd: Option<f64>,
+    pub tokens: Option<u64>,
     pub elapsed_ms: u64,
     pub parts: Vec<PartReport>,
     pub assurance: Assurance,
+    /// Only once a planner has made one.
+    pub plan: Option<PlanReport>,
+    pub interventions: Vec<Intervention>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -62,21 +70,52 @@ pub struct PartReport {
     pub draft: Option<ObjectId>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct Assurance {
-    /// The latest result of each check, as the engine saw it.
-    pub observed: Vec<CheckResult>,
-    /// What workers said. None of it counted.
-    pub claimed: Vec<String>,
-    pub not_checked: Vec<String>,
+readouts! {
+    /// The latest revision of a planner's plan.
+    pub struct PlanReport {
+        pub revision: u64,
+        /// The digest that approves it.
+        pub sha256: Digest,
+        /// The LoopProposal, relative to the loop directory.
+        pub file: String,
+        /// `None` while it waits for one.
+        pub decision: Option<Ruling>,
+        /// Whether it was approved in advance.
+        pub unseen: bool,
+        #[serde(flatten)]
+        pub proposed: PlannerReply,
+        /// Whether an evaluator will judge the work.
+        pub reviewed: bool,
+        /// For each Part.
+        pub attempts: u64,
+        pub limits: Limits,
+        /// The names that no worker may change.
+        pub protected: Vec<String>,
+    }
+
+    /// Something that a human did to the loop.
+    pub struct Intervention {
+        pub at: Timestamp,
+        pub actor: String,
+        pub action: String,
+    }
 }
 
-pub(crate) fn report(contract: &Contract, state: &State, progress: &Progress, running: bool) -> Report {
+pub(crate) fn report(
+    contract: &Contract,
+    state: &State,
+    progress: &Progress,
+    events: &[Event],
+    running: bool,
+) -> Report {
     let (outcome, reason) = match &progress.stop {
         Some(stop) => (outcome_of(stop.cause), stop.reason.clone()),
-        None if running => (Outcome::Running, "an engine is at work".into()),
+        None if running => (
+            Outcome::Running,
+            progress.waiting.as_ref().map_or("an engine is at work".into(), |Wait { until, reason }| {
+                format!("an engine waits until {until}, as {reason}")
+            }),
+        ),
         None => (Outcome::Interrupted, "the engine ended before it could stop the loop".into()),
     };
     let part = |(part, item): (&Part, &Item)| {
@@ -90,6 +129,7 @@ pub(crate) fn report(contract: &Contract, state: &State, progress: &Progress, ru
             draft: history.and_then(|history| history.draft.as_ref()).map(|draft| draft.work.commit.clone()),
         }
     };
+    let plan = plan(contract, progress);
     Report {
         name: contract.metadata.name.clone(),
         goal: contract.goal.objective.trim().to_owned(),
@@ -99,55 +139,72 @@ pub(crate) fn report(contract: &Contract, state: &State, progress: &Progress, ru
         iterations: progress.parts.values().map(|part| part.attempts).sum(),
         commit: state.is_completed().then(|| progress.head.commit.clone()),
         branch: progress.delivery.as_ref().and_then(|delivery| delivery.branch.clone()),
-        cost_usd: (progress.spent.unpriced_attempts == 0).then_some(progress.spent.usd),
+        cost_usd: (progress.spent.unpriced_turns == 0).then_some(progress.spent.usd),
+        tokens: (progress.spent.uncounted_turns == 0).then_some(progress.spent.tokens),
         elapsed_ms: progress.spent.time_ms,
-        parts: contract.parts().iter().zip(&state.items).map(part).collect(),
-        assurance: assurance(contract, state, progress),
+        parts: match plan.as_ref().filter(|_| contract.commission().is_some()) {
+            Some(plan) if !plan.proposed.outline.parts.is_empty() => {
+                plan.proposed.outline.parts.iter().map(proposed).collect()
+            }
+            _ => contract.parts().iter().zip(&state.items).map(part).collect(),
+        },
+        assurance: assurance::of(contract, state, progress),
+        plan,
+        interventions: events.iter().filter_map(intervention).collect(),
     }
+}
+
+fn proposed(part: &OutlinePart) -> PartReport {
+    let (id, title) = (part.id.clone(), headline(&part.objective, 72));
+    PartReport { id, title, status: ItemStatus::Open, attempts: 0, summary: None, draft: None }
+}
+
+fn plan(contract: &Contract, progress: &Progress) -> Option<PlanReport> {
+    let Planning { proposal, decision, .. } = progress.planning.as_ref()?;
+    let Proposed { revision, artifact, sha256, plan } = proposal.clone()?;
+    Some(PlanReport {
+        revision,
+        sha256,
+        file: artifact,
+        decision: decision.as_ref().map(|decided| decided.ruling),
+        unseen: decision.as_ref().is_some_and(|decided| decided.unseen),
+        proposed: plan,
+        reviewed: contract.is_reviewed(),
+        attempts: if decision.is_none() { progress.goal_attempts_left } else { contract.max_goal_attempts() },
+        limits: progress.limits.clone(),
+        protected: PROTECTED.map(str::to_owned).into(),
+    })
+}
+
+fn intervention(event: &Event) -> Option<Intervention> {
+    let (actor, action) = match &event.kind {
+        EventKind::Granted(Grant { attempts: Some(attempts), part, actor, reason, .. }) => {
+            let to = part.as_ref().map(|part| format!(" to Part {part}")).unwrap_or_default();
+            (actor, format!("granted {}{to}: {reason}", counted(*attempts, "attempt")))
+        }
+        EventKind::Guided { text, actor } => (actor, format!("gave guidance: {text}")),
+        EventKind::PartReopened(PartResolution { actor, part_id, .. }) => (actor, format!("reopened Part {part_id}")),
+        EventKind::GoalResolved(GoalResolution { actor, .. }) => (actor, "answered the Goal Gate".into()),
+        EventKind::Decided(Decided { ruling, actor, unseen, changes, .. }) => {
+            let action = match ruling {
+                Ruling::Approve if *unseen => "approved the plan in advance, unseen".into(),
+                Ruling::Approve => "approved the plan".into(),
+                Ruling::Reject => "rejected the plan".into(),
+                Ruling::RequestChanges => format!("sent the plan back: {}", changes.join("; ")),
+            };
+            (actor, action)
+        }
+        _ => return None,
+    };
+    Some(Intervention { at: event.at.clone(), actor: actor.clone(), action: headline(&action, 400) })
 }
 
 fn outcome_of(cause: StopCause) -> Outcome {
     match cause {
         StopCause::Proven => Outcome::Proven,
-        StopCause::Blocked | StopCause::Paused => Outcome::NeedsHuman,
+        StopCause::Blocked | StopCause::Paused | StopCause::NeedsApproval | StopCause::NoVerdict => Outcome::NeedsHuman,
         StopCause::Interrupted => Outcome::Interrupted,
         StopCause::Error => Outcome::Error,
         _ => Outcome::NotProven,
     }
-}
-
-fn assurance(contract: &Contract, state: &State, progress: &Progress) -> Assurance {
-    let judged = || progress.parts.iter().filter_map(|(id, part)| Some((id, part.judged.as_ref()?)));
-    let mut runs: Vec<_> = judged().map(|(_, run)| run).chain(&progress.goal).collect();
-    runs.sort_by_key(|run| state.ledger().iter().position(|entry| entry.run_id == run.id.as_str()));
-    let results: Vec<_> = progress.baseline.iter().flatten().chain(runs.iter().flat_map(|run| &run.checks)).collect();
-    let latest = |command: &String| results.iter().rfind(|check| check.command == *command).copied().cloned();
-    let claim = |(id, run): (&Id, &RunProgress)| {
-        Some(format!("{id}: {}", headline(run.work.as_ref()?.reply.summary.as_ref()?, 500)))
-    };
-    Assurance {
-        observed: contract.checks().into_iter().filter_map(latest).collect(),
-        claimed: judged().filter_map(claim).collect(),
-        not_checked: not_checked(contract, state, progress),
-    }
-}
-
-fn not_checked(contract: &Contract, state: &State, progress: &Progress) -> Vec<String> {
-    let criteria = contract.execution.iter().flat_map(|execution| {
-        execution.criteria.iter().chain(execution.parts.values().flat_map(|part| &part.criteria))
-    });
-    let mut gaps: Vec<_> =
-        criteria.map(|criterion| format!("the criterion \"{}\"", headline(criterion, 200))).collect();
-    if let (Some(_), unpriced @ 1..) = (progress.limits.max_usd, progress.spent.unpriced_attempts) {
-        gaps.push(format!("the money limit, as {} reported no cost", counted(unpriced, "attempt")));
-    }
-    if !state.is_completed() {
-        return gaps;
-    }
-    if let Some(baseline) = progress.baseline.as_ref().filter(|checks| checks.iter().all(CheckResult::passed)) {
-        let accounts: Vec<_> = baseline.iter().take(3).map(account_of).collect();
-        gaps.push(format!("whether the work did anything: before it too, {}", accounts.join(" and ")));
-    }
-    gaps.push("whether the work weakened the tests that its checks run".into());
-    gaps
 }

@@ -11,6 +11,7 @@ use crate::contract::Demands;
 use crate::dag::Dag;
 use crate::gate::CHECK_EVIDENCE;
 use crate::refusal::require;
+use crate::review::REVIEW_EVIDENCE;
 use crate::text::{distinct, is_safe_path, repeated, same_role, same_set};
 
 /// Evidence that only a command can give.
@@ -170,11 +171,17 @@ impl Rules<'_> {
     fn demands(&mut self, at: &str, demands: Demands<'_>) {
         let managed = self.spec.execution.is_some();
         for kind in demands.evidence.iter().map(Id::as_str) {
-            let obtainable = !demands.commands.is_empty() || !(managed || EXECUTABLE.contains(&kind));
+            let obtainable =
+                !demands.commands.is_empty() || !(EXECUTABLE.contains(&kind) || managed && kind == CHECK_EVIDENCE);
             require!(self, obtainable, format!("{at}/commands"), "`{kind}` evidence needs a command");
-            let observable = !managed || kind == CHECK_EVIDENCE;
+            let observable = !managed || [CHECK_EVIDENCE, REVIEW_EVIDENCE].contains(&kind);
             let at = format!("{at}/requiredEvidence");
-            require!(self, observable, at, "a managed loop observes `{CHECK_EVIDENCE}` evidence, not `{kind}`");
+            require!(
+                self,
+                observable,
+                at,
+                "a managed loop observes `{CHECK_EVIDENCE}` and `{REVIEW_EVIDENCE}` evidence, not `{kind}`"
+            );
         }
     }
 

@@ -5,7 +5,8 @@ use superloop_protocol::*;
 
 use crate::admit::operator::unresolved;
 use crate::outlook::{EvolutionOutlook, Outlook, StrategyOutlook, outlook, readouts};
-use crate::plan::{Phase, Step, goal_attempts_spent, is_exhausted, plan};
+use crate::plan::{Phase, Step, goal_attempts_spent, is_exhausted, is_stalled, plan};
+use crate::planning::stage;
 use crate::text::headline;
 use crate::{Contract, Due, Report};
 
@@ -167,8 +168,12 @@ impl Standing {
             state.items.iter().filter(|item| item.status.waits_for_human() || is_exhausted(contract, state, item))
         {
             let waits = item.status.waits_for_human();
-            let (id, condition) =
-                (headline(&item.id, 200), if waits { item.status.to_string() } else { "out of attempts".into() });
+            let condition = match () {
+                () if waits => item.status.to_string(),
+                () if is_stalled(state, item) => "making no progress".into(),
+                () => "out of attempts".into(),
+            };
+            let id = headline(&item.id, 200);
             let quoted = shlex::try_quote(&id).unwrap_or_default();
             let remedy = match (report, contract.is_finite()) {
                 (Some(_), _) => resume.clone(),
@@ -198,7 +203,22 @@ impl Standing {
         }) {
             needs.push(format!("The last {FAILING} runs all failed: `loopctl runs {name}` leads to their logs"));
         }
-        let limits = [StopCause::OutOfMoney, StopCause::OutOfTime, StopCause::Error];
+        match state.execution.as_ref().and_then(|progress| progress.planning.as_ref()).map(stage) {
+            Some(Err(Stop { cause: StopCause::NeedsApproval, .. })) => {
+                needs.push(format!("The plan waits for approval: `loopctl show {name}` has it, and how to answer"));
+            }
+            Some(Err(Stop { cause: StopCause::OutOfAttempts, .. })) => {
+                needs.push(format!("The planner gave no valid plan: {resume}"));
+            }
+            _ => {}
+        }
+        let limits = [
+            StopCause::OutOfMoney,
+            StopCause::OutOfTokens,
+            StopCause::OutOfTime,
+            StopCause::NoVerdict,
+            StopCause::Error,
+        ];
         if let Some(report) = report.as_ref().filter(|report| report.cause.is_some_and(|cause| limits.contains(&cause)))
         {
             needs.push(format!(

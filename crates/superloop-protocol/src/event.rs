@@ -34,7 +34,11 @@ pub enum EventKind {
     },
     /// An engine took the loop up.
     Invoked {
-        worker: String,
+        team: Vec<Seat>,
+    },
+    /// Something that the user should know before any agent starts.
+    Warned {
+        text: String,
     },
     Granted(Grant),
     RunStarted {
@@ -46,6 +50,14 @@ pub enum EventKind {
         observation: Observation,
     },
     RunRecorded(Box<Recorded>),
+    /// A planner's run ended with a revision or, if it was not cut short, with problems.
+    Planned {
+        run: RunId,
+        proposal: Option<Box<Proposed>>,
+        problems: Vec<String>,
+    },
+    Decided(Decided),
+    Waiting(Wait),
     Paused {
         reason: String,
     },
@@ -71,6 +83,7 @@ pub enum EventKind {
     /// A human's advice, for every later brief.
     Guided {
         text: String,
+        actor: String,
     },
     /// The engine was told to stop as soon as it has saved the work.
     Interrupted,
@@ -88,7 +101,15 @@ pub enum EventKind {
 pub struct Grant {
     /// From now on, each Part and the Goal Gate have this many attempts.
     pub attempts: Option<u64>,
+    /// Gives the attempts to this Part alone.
+    pub part: Option<Id>,
     pub limits: Limits,
+    /// Approves the next plan unseen, unless its planner calls it unsafe.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub approves_plan: bool,
+    /// Who grants it. Nothing authenticates the name.
+    pub actor: String,
+    pub reason: String,
 }
 
 /// What a run is about.
@@ -98,6 +119,8 @@ pub struct Grant {
 pub enum Subject {
     /// The checks on the starting tree, before any agent is paid.
     Baseline,
+    /// One turn of the planner.
+    Plan,
     /// One attempt at a Part.
     Part(Id),
     /// The Goal Gate.
@@ -111,11 +134,12 @@ pub enum Subject {
 #[serde(tag = "type", rename_all = "kebab-case", rename_all_fields = "camelCase")]
 #[non_exhaustive]
 pub enum Observation {
-    /// The workspace is ready and holds this tree. From here on, what it holds is the worker's.
-    WorkerStarted {
+    /// The agent's directory is ready and holds this tree. From here on, a workspace is its worker's.
+    TurnStarted {
+        seat: Seat,
         tree: ObjectId,
     },
-    /// What the worker says it is doing.
+    /// What the agent says it is doing.
     Activity {
         text: String,
     },
@@ -123,7 +147,7 @@ pub enum Observation {
     Notice {
         text: String,
     },
-    WorkerEnded(Work),
+    TurnEnded(Box<Turn>),
     Captured(Capture),
     CheckStarted {
         command: String,
@@ -158,10 +182,16 @@ pub struct Stop {
 pub enum StopCause {
     Proven,
     OutOfAttempts,
+    NoProgress,
     OutOfMoney,
+    OutOfTokens,
     OutOfTime,
     OutOfDailyRuns,
+    NeedsApproval,
+    Rejected,
     Blocked,
+    /// The evaluator gave no usable answer.
+    NoVerdict,
     Paused,
     Interrupted,
     Error,

@@ -1,9 +1,6 @@
 //! The part of a managed loop's state that `superloop/v2` has no words for.
 
 use std::collections::BTreeMap;
-use std::fmt;
-
-use serde::{Deserialize, Serialize};
 
 use crate::macros::{apply, object};
 use crate::*;
@@ -24,6 +21,15 @@ pub struct Progress {
     pub charged_until: Option<Timestamp>,
     /// Why the engine must stop as soon as it has saved the work.
     pub halt: Option<Stop>,
+    /// The agents of the last invocation.
+    pub team: Vec<Seat>,
+    /// By the agent's name.
+    pub rests: BTreeMap<String, Rest>,
+    pub waiting: Option<Wait>,
+    /// Only if a planner works out the contract.
+    pub planning: Option<Planning>,
+    /// The runs started so far.
+    pub runs: u64,
     /// How the checks fared on the starting tree.
     pub baseline: Option<Vec<CheckResult>>,
     pub parts: BTreeMap<Id, PartProgress>,
@@ -50,6 +56,11 @@ impl Progress {
             spent: Spent::default(),
             charged_until: None,
             halt: None,
+            team: Vec::new(),
+            rests: BTreeMap::new(),
+            waiting: None,
+            planning: None,
+            runs: 0,
             baseline: None,
             parts: BTreeMap::new(),
             goal_attempts_left: 0,
@@ -95,10 +106,15 @@ pub struct Snapshot {
 #[derive(Default)]
 #[non_exhaustive]
 pub struct Spent {
-    /// The sum of the costs that workers reported.
+    /// The known cost of every turn, in every role.
     pub usd: f64,
-    /// Workers that were started and have reported no cost.
-    pub unpriced_attempts: u64,
+    /// Turns that were started, and whose whole cost is not known.
+    pub unpriced_turns: u64,
+    pub tokens: u64,
+    /// Turns that were started, and whose tokens are not all known.
+    pub uncounted_turns: u64,
+    /// Turns that an agent finished.
+    pub answered_turns: u64,
     pub time_ms: u64,
 }
 
@@ -113,6 +129,25 @@ pub struct PartProgress {
     pub judged: Option<RunProgress>,
     /// Work that has not passed yet. The next attempt starts from it.
     pub draft: Option<Draft>,
+    /// Its latest failures, at either gate, oldest first.
+    pub setbacks: Vec<Setback>,
+    /// The failures in a row that brought no progress.
+    pub idle: u64,
+    /// Whether the stronger worker has taken over.
+    pub escalated: bool,
+}
+
+/// A failed attempt, in short.
+#[apply(object)]
+pub struct Setback {
+    pub attempt: u64,
+    pub tree: ObjectId,
+    /// The same for attempts that failed in the same way.
+    pub symptom: Digest,
+    /// What the gate found and the worker said.
+    pub account: String,
+    /// The log of the first check that failed.
+    pub log: Option<String>,
 }
 
 #[apply(object)]
@@ -137,9 +172,18 @@ pub struct RunProgress {
     pub base: Snapshot,
     /// The tree that the worker was given.
     pub given: Option<ObjectId>,
-    pub work: Option<Work>,
+    /// The agent whose turn has not ended.
+    pub playing: Option<Seat>,
+    /// The turn of the planner or the worker.
+    pub work: Option<Turn>,
     pub capture: Option<Capture>,
     pub checks: Vec<CheckResult>,
+    /// The evaluator's last turn that was not cut short.
+    pub review: Option<Turn>,
+    /// The evaluator's turns since a human last granted more.
+    pub reviews: u64,
+    /// The known cost of its turns.
+    pub usd: f64,
 }
 
 impl RunProgress {
@@ -151,31 +195,19 @@ impl RunProgress {
             started_after_ms: progress.spent.time_ms,
             base: progress.head.clone(),
             given: None,
+            playing: None,
             work: None,
             capture: None,
             checks: Vec::new(),
+            review: None,
+            reviews: 0,
+            usd: 0.0,
         }
     }
 
     /// What this run's checks are about: the worker's snapshot or, without a worker, the base.
     pub fn snapshot(&self) -> &Snapshot {
         self.capture.as_ref().map_or(&self.base, |capture| &capture.snapshot)
-    }
-}
-
-/// How a worker's turn ended.
-#[apply(object)]
-#[non_exhaustive]
-pub struct Work {
-    pub exit: Exit,
-    pub reply: WorkerReply,
-    /// What went wrong with the agent or its reply, as far as the engine can tell.
-    pub trouble: Option<String>,
-}
-
-impl Work {
-    pub fn new(exit: Exit, reply: WorkerReply) -> Self {
-        Self { exit, reply, trouble: None }
     }
 }
 
@@ -208,46 +240,17 @@ pub struct CheckResult {
     /// The file that holds its output, relative to the loop directory.
     pub log: String,
     pub log_sha256: Digest,
+    /// After a failure, a digest of the output without what varies between equal runs.
+    pub symptom: Option<Digest>,
 }
 
 impl CheckResult {
     pub fn new(command: String, tree: ObjectId, exit: Exit, log: String, sha256: Digest) -> Self {
-        Self { command, tree, exit, duration_ms: 0, log, log_sha256: sha256 }
+        Self { command, tree, exit, duration_ms: 0, log, log_sha256: sha256, symptom: None }
     }
 
     pub fn passed(&self) -> bool {
         self.exit == Exit::SUCCESS
-    }
-}
-
-/// How a process ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Exit {
-    Code(i32),
-    Signal(i32),
-    TimedOut,
-    Interrupted,
-    SetupFailed,
-    /// The agent could not be started, or could not reach its model.
-    Unavailable,
-}
-
-impl Exit {
-    pub const SUCCESS: Self = Self::Code(0);
-}
-
-impl fmt::Display for Exit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Code(code) => write!(f, "exited with {code}"),
-            Self::Signal(signal) => write!(f, "was killed by signal {signal}"),
-            Self::TimedOut => f.write_str("timed out"),
-            Self::Interrupted => f.write_str("was interrupted"),
-            Self::SetupFailed => f.write_str("did not run, as setup failed"),
-            Self::Unavailable => f.write_str("could not work"),
-        }
     }
 }
 

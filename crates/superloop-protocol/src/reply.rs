@@ -1,17 +1,27 @@
-use crate::macros::{apply, choice};
+//! What an agent says at the end of its turn. None of it can make a check pass.
 
-/// What a worker says of its attempt. It can ask for a human, but it cannot make a check pass.
-#[serde_with::skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
+use crate::macros::{apply, choice, object};
+use crate::{CriterionVerdict, Outline};
+
+/// Like `object`, but open to keys that we do not know.
+macro_rules! reply {
+    ($item:item) => {
+        #[serde_with::skip_serializing_none]
+        #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+        #[serde(rename_all = "camelCase")]
+        #[non_exhaustive]
+        $item
+    };
+}
+
+/// What a worker says of its attempt.
+#[apply(reply)]
+#[derive(Default)]
 pub struct WorkerReply {
     pub status: Option<WorkerStatus>,
-    #[schemars(extend("nullable" = true))]
     pub summary: Option<String>,
-    /// What this attempt cost. Leave it out if that is unknown.
-    #[schemars(range(min = 0, max = 1_000_000), extend("nullable" = true))]
-    pub cost_usd: Option<f64>,
+    #[serde(flatten)]
+    pub spend: Spend,
 }
 
 #[apply(choice)]
@@ -23,7 +33,7 @@ pub enum WorkerStatus {
 
 impl WorkerReply {
     pub fn done(summary: impl Into<String>) -> Self {
-        Self { status: Some(WorkerStatus::Done), summary: Some(summary.into()), cost_usd: None }
+        Self { status: Some(WorkerStatus::Done), summary: Some(summary.into()), spend: Spend::default() }
     }
 
     /// The worker cannot go on without a human, for this reason.
@@ -31,7 +41,104 @@ impl WorkerReply {
         Self { status: Some(WorkerStatus::Blocked), ..Self::done(reason) }
     }
 
-    pub fn costing(self, usd: f64) -> Self {
-        Self { cost_usd: Some(usd), ..self }
+    pub fn costing(mut self, usd: f64) -> Self {
+        self.spend.cost_usd = Some(usd);
+        self
+    }
+}
+
+/// What a turn used, where only the agent can tell. Leave out what is unknown.
+#[apply(reply)]
+#[derive(Default)]
+pub struct Spend {
+    #[schemars(range(min = 0, max = 1_000_000))]
+    pub cost_usd: Option<f64>,
+    #[schemars(range(max = 1_000_000_000_000u64))]
+    pub tokens: Option<u64>,
+}
+
+/// An evaluator's judgement. It can only veto.
+#[apply(reply)]
+pub struct EvaluatorReply {
+    pub verdict: Opinion,
+    /// Why, in words that a worker can act on.
+    pub critique: Option<String>,
+    /// A verdict on each criterion of the brief, by its id.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub criteria: Vec<CriterionVerdict>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub required_changes: Vec<String>,
+    /// For the record; it decides nothing.
+    pub score: Option<f64>,
+    #[serde(flatten)]
+    pub spend: Spend,
+}
+
+impl EvaluatorReply {
+    pub fn new(verdict: Opinion, critique: impl Into<String>) -> Self {
+        let (criteria, required_changes, spend) = Default::default();
+        Self { verdict, critique: Some(critique.into()), criteria, required_changes, score: None, spend }
+    }
+}
+
+#[apply(choice)]
+pub enum Opinion {
+    Pass,
+    Fail,
+    NeedsHuman,
+}
+
+/// A planner's outline, and what a human should know before approving it.
+#[apply(reply)]
+#[derive(Default)]
+#[schemars(deny_unknown_fields)]
+pub struct PlannerReply {
+    #[serde(flatten)]
+    pub outline: Outline,
+    /// Only those whose answers would change the design.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 3), inner(pattern(r"\S")))]
+    pub questions: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(inner(pattern(r"\S")))]
+    pub assumptions: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(inner(pattern(r"\S")))]
+    pub risks: Vec<String>,
+    /// Only if a loop does not suit the job.
+    pub advice: Option<Advice>,
+    #[serde(flatten)]
+    pub spend: Spend,
+}
+
+impl PlannerReply {
+    pub fn is_unsafe(&self) -> bool {
+        self.advice.as_ref().is_some_and(|advice| advice.kind == AdviceKind::Unsafe)
+    }
+}
+
+#[apply(object)]
+pub struct Advice {
+    pub kind: AdviceKind,
+    #[schemars(pattern(r"\S"))]
+    pub reason: String,
+}
+
+#[apply(choice)]
+#[non_exhaustive]
+pub enum AdviceKind {
+    OneStep,
+    Script,
+    Unsafe,
+}
+
+impl std::fmt::Display for Advice {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let claim = match self.kind {
+            AdviceKind::OneStep => "is one step, and needs no loop",
+            AdviceKind::Script => "is better done by a script",
+            AdviceKind::Unsafe => "is unsafe to leave unattended",
+        };
+        write!(f, "The planner says that this job {claim}: {}", self.reason)
     }
 }

@@ -86,6 +86,8 @@ kinds! {
     Outline: "outline", "schemas/outline.schema.json";
     Settings: "settings", "schemas/settings.schema.json";
     WorkerReply: "worker-reply", "schemas/worker-reply.schema.json";
+    EvaluatorReply: "evaluator-reply", "schemas/evaluator-reply.schema.json";
+    PlannerReply: "planner-reply", "schemas/planner-reply.schema.json";
 }
 
 fn generate<T: JsonSchema>() -> String {

@@ -1,3 +1,10 @@
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
 use crate::macros::{apply, choice, object};
 
 /// Who works and where. Settings cannot loosen a contract.
@@ -5,34 +12,176 @@ use crate::macros::{apply, choice, object};
 #[derive(Default)]
 #[non_exhaustive]
 pub struct Settings {
+    /// The worker. It also plans and evaluates, unless others are named.
     pub agent: Option<AgentName>,
     /// A shell command to use as the worker.
     #[schemars(pattern(r"\S"))]
     pub agent_cmd: Option<String>,
     #[schemars(pattern(r"\S"))]
     pub model: Option<String>,
+    pub planner: Option<Player>,
+    pub evaluator: Option<Player>,
+    /// Who steps in, in this order, while an agent is at a limit.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fallback: Vec<Player>,
+    /// The worker that takes over a Part which keeps failing.
+    pub stronger: Option<Player>,
+    /// After this many failures; 2 unless given.
+    #[schemars(range(min = 1, max = 20))]
+    pub stronger_after: Option<u64>,
+    /// For agents that report tokens and no cost, by the name of the model or else of the agent.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub prices: BTreeMap<String, Price>,
+    /// Further variables that hold an agent's key.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub keys: Vec<String>,
+    pub history: Option<History>,
     /// The directory under which workspaces are made.
     #[schemars(pattern(r"\S"))]
     pub workspaces: Option<String>,
 }
 
-/// An agent program that the engine knows how to drive.
+impl Settings {
+    pub fn worker(&self) -> Player {
+        Player { agent: self.agent.clone(), agent_cmd: self.agent_cmd.clone(), model: self.model.clone() }
+    }
+
+    pub fn set_worker(&mut self, Player { agent, agent_cmd, model }: Player) {
+        (self.agent, self.agent_cmd, self.model) = (agent, agent_cmd, model);
+    }
+}
+
+/// An agent and its model. Without an agent, it is the worker's.
+#[apply(object)]
+#[derive(Default)]
+#[non_exhaustive]
+pub struct Player {
+    pub agent: Option<AgentName>,
+    #[schemars(pattern(r"\S"))]
+    pub agent_cmd: Option<String>,
+    #[schemars(pattern(r"\S"))]
+    pub model: Option<String>,
+}
+
+impl Player {
+    pub fn names_agent(&self) -> bool {
+        self.agent.is_some() || self.agent_cmd.is_some()
+    }
+
+    /// The shell command that it would run, if it is one.
+    pub fn command(&self) -> Option<&str> {
+        let acp = if let Some(AgentName::Acp(command)) = &self.agent { Some(command) } else { None };
+        self.agent_cmd.as_ref().or(acp).map(String::as_str)
+    }
+}
+
+/// In dollars for a million tokens.
+#[apply(object)]
+#[non_exhaustive]
+pub struct Price {
+    #[schemars(range(min = 0, max = 1_000_000))]
+    pub input: f64,
+    #[schemars(range(min = 0, max = 1_000_000))]
+    pub output: f64,
+    /// The price of `input` unless given.
+    #[schemars(range(min = 0, max = 1_000_000))]
+    pub cached_input: Option<f64>,
+}
+
+/// How much of a Part's earlier attempts a brief tells. An evaluator's critique is always told.
 #[apply(choice)]
+#[derive(Default)]
+#[non_exhaustive]
+pub enum History {
+    None,
+    /// The last attempt.
+    #[default]
+    Previous,
+    /// The last attempt, and those before it in short.
+    Full,
+}
+
+impl FromStr for History {
+    type Err = serde::de::value::Error;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        Deserialize::deserialize(serde::de::value::StrDeserializer::new(name))
+    }
+}
+
+/// An agent that the engine knows how to drive.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
 #[non_exhaustive]
 pub enum AgentName {
-    #[serde(alias = "claude-code")]
     Claude,
+    Codex,
+    Gemini,
+    OpenCode,
+    /// Our own, for any OpenAI-compatible endpoint.
+    Builtin,
+    /// A shell command that speaks the Agent Client Protocol.
+    Acp(String),
 }
 
 impl AgentName {
     /// In the order in which they are looked for.
-    pub const ALL: &[Self] = &[Self::Claude];
+    pub const KNOWN: &[Self] = &[Self::Claude, Self::Codex, Self::Gemini, Self::OpenCode, Self::Builtin];
 }
 
-impl std::str::FromStr for AgentName {
-    type Err = serde::de::value::Error;
+#[derive(Debug, thiserror::Error)]
+#[error("{0:?} is no agent. Allowed: claude, codex, gemini, opencode, builtin, acp:CMD")]
+pub struct UnknownAgent(String);
 
-    fn from_str(name: &str) -> Result<Self, Self::Err> {
-        serde::Deserialize::deserialize(serde::de::value::StrDeserializer::new(name))
+impl FromStr for AgentName {
+    type Err = UnknownAgent;
+
+    fn from_str(name: &str) -> Result<Self, UnknownAgent> {
+        match (name, name.strip_prefix("acp:")) {
+            ("claude" | "claude-code", _) => Ok(Self::Claude),
+            ("codex", _) => Ok(Self::Codex),
+            ("gemini" | "gemini-cli", _) => Ok(Self::Gemini),
+            ("opencode", _) => Ok(Self::OpenCode),
+            ("builtin" | "built-in", _) => Ok(Self::Builtin),
+            (_, Some(command)) if !command.trim().is_empty() => Ok(Self::Acp(command.to_owned())),
+            _ => Err(UnknownAgent(name.to_owned())),
+        }
+    }
+}
+
+impl fmt::Display for AgentName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Claude => "claude",
+            Self::Codex => "codex",
+            Self::Gemini => "gemini",
+            Self::OpenCode => "opencode",
+            Self::Builtin => "builtin",
+            Self::Acp(command) => return write!(f, "acp:{command}"),
+        })
+    }
+}
+
+impl TryFrom<String> for AgentName {
+    type Error = UnknownAgent;
+
+    fn try_from(name: String) -> Result<Self, UnknownAgent> {
+        name.parse()
+    }
+}
+
+impl From<AgentName> for String {
+    fn from(name: AgentName) -> Self {
+        name.to_string()
+    }
+}
+
+impl schemars::JsonSchema for AgentName {
+    fn schema_name() -> Cow<'static, str> {
+        "AgentName".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({ "type": "string", "examples": Self::KNOWN })
     }
 }

@@ -1,28 +1,25 @@
 //! Carries out the tasks that the plan names, and says what it observed. It decides nothing.
 
+mod turn;
+
 use std::time::{Duration, Instant};
 
 use camino::Utf8PathBuf;
-use superloop_core::{Contract, Store, Task, headline, is_protected, printable, run_file};
+use superloop_core::{Brief, Contract, Store, Task, headline, is_protected, printable, run_file, symptom_of};
 use superloop_protocol::*;
 
+pub(crate) use self::turn::{WORKER_SETUP_LOG, turn_logs};
+use crate::agent::Team;
 use crate::disk::{replace, write};
 use crate::error::{Context, Fault, Result};
 use crate::process::{Supervision, Supervisor};
 use crate::repository::{PATCH, Repository};
 use crate::store::FileStore;
 use crate::workspace::{CHECK, WORK, Workspace};
-use crate::{Agent, Attempt, Cancel, Environment, preflight};
-
-pub(crate) const WORKER_LOG: &str = "worker.log";
-pub(crate) const WORKER_SETUP_LOG: &str = "worker-setup.log";
-/// The characters of a worker's own words that are journalled.
-const SAYING_LIMIT: usize = 4000;
+use crate::{Cancel, Environment, preflight};
 
 /// All that stays the same throughout an invocation.
 pub(crate) struct Bench<'a> {
-    pub(crate) contract: Contract,
-    pub(crate) execution: Execution,
     pub(crate) store: FileStore,
     pub(crate) repository: Repository,
     pub(crate) environment: &'a Environment,
@@ -33,17 +30,18 @@ pub(crate) struct Bench<'a> {
     pub(crate) invocation: String,
     /// Holds this loop's workspaces.
     pub(crate) workspaces: Utf8PathBuf,
-    /// A proven loop needs none.
-    pub(crate) agent: Option<Box<dyn Agent + 'a>>,
+    pub(crate) team: Team<'a>,
+    pub(crate) history: History,
 }
 
 /// One task, with the state that it was planned from.
 pub(crate) struct Job<'a> {
     pub(crate) bench: &'a Bench<'a>,
+    pub(crate) contract: Contract,
     pub(crate) progress: Progress,
     pub(crate) run: RunProgress,
-    /// For a worker; otherwise empty.
-    pub(crate) brief: String,
+    /// Empty unless an agent is to play.
+    pub(crate) brief: Brief,
     pub(crate) cancel: &'a Cancel,
     /// Returns once the observation is journalled, or the job cancelled because it cannot be.
     pub(crate) observe: &'a (dyn Fn(Observation) + Sync),
@@ -53,57 +51,15 @@ impl Job<'_> {
     /// A task that is cancelled before it has a result observes nothing, and is planned again.
     pub(crate) fn perform(&self, task: &Task) -> Result<()> {
         match task {
-            Task::Work(part) => self.work(part),
+            Task::Play(launch) => self.play(launch),
             Task::Capture(part) => self.capture(part),
             Task::Check(command, timeout) => self.check(command, *timeout),
             other => Err(Fault::Usage(format!("this runner cannot perform {other:?}")).into()),
         }
     }
 
-    fn work(&self, part: &Id) -> Result<()> {
-        let Bench { contract, execution, invocation, repository, supervisor, agent, .. } = self.bench;
-        let agent = agent.as_ref().ok_or(Fault::NoAgent)?;
-        let history = self.progress.parts.get(part).cloned().unwrap_or_default();
-        let tree = match &history.draft {
-            None => self.run.base.tree.clone(),
-            Some(draft) if draft.base == self.run.base => draft.work.tree.clone(),
-            Some(draft) => repository.merge(&self.run.base, &draft.work)?.tree,
-        };
-        let workspace = self.workspace(WORK);
-        workspace.restore(&tree)?;
-        workspace.supply(execution, invocation)?;
-        workspace.renew_repository(&self.run.base.commit)?;
-        // If an earlier attempt broke the setup, this one is needed to mend it.
-        let _may_fail = self.set_up(&workspace, &tree, "once", WORKER_SETUP_LOG, contract.attempt_timeout())?;
-        write(&self.path("brief.md"), &self.brief)?;
-        if self.cancel.is_cancelled() {
-            return Ok(());
-        }
-
-        (self.observe)(Observation::WorkerStarted { tree });
-        let mut work = agent.work(&Attempt {
-            part,
-            number: history.attempts + 1,
-            brief: &self.brief,
-            workspace: workspace.cwd(),
-            environment: workspace.environment(),
-            usd_left: self.progress.limits.max_usd.map(|limit| limit - self.progress.spent.usd),
-            timeout: contract.attempt_timeout(),
-            cancel: self.cancel,
-            on_activity: &|text| (self.observe)(Observation::Activity { text }),
-            supervisor,
-            exchange: workspace.beside("exchange"),
-            log: self.path(WORKER_LOG),
-        })?;
-        for saying in [&mut work.reply.summary, &mut work.trouble].into_iter().flatten() {
-            *saying = saying.chars().take(SAYING_LIMIT).collect();
-        }
-        (self.observe)(Observation::WorkerEnded(work));
-        Ok(())
-    }
-
     fn capture(&self, id: &Id) -> Result<()> {
-        let Bench { contract, repository, key, .. } = self.bench;
+        let (Bench { repository, key, .. }, contract) = (self.bench, &self.contract);
         let Some(part) = contract.part(id.as_str()) else { return Ok(()) };
         let base = &self.run.base;
         let workspace = self.workspace(WORK);
@@ -128,8 +84,8 @@ impl Job<'_> {
 
     /// Copies an expected artifact out of the tree, if it is there.
     fn keep_artifact(&self, part: &Id, id: &Id, tree: &ObjectId) -> Result<Option<Artifact>> {
-        let Bench { contract, repository, .. } = self.bench;
-        let content = match contract.part_execution(part).and_then(|part| part.files.get(id)) {
+        let repository = &self.bench.repository;
+        let content = match self.contract.part_execution(part).and_then(|part| part.files.get(id)) {
             None => repository.diff(&self.run.base.tree, tree, PATCH),
             Some(path) => {
                 let path = Utf8PathBuf::from(&self.progress.origin.folder).join(path);
@@ -150,23 +106,24 @@ impl Job<'_> {
     fn check(&self, command: &str, timeout: Duration) -> Result<()> {
         let Snapshot { commit, tree } = self.run.snapshot();
         let is_baseline = self.run.subject == Subject::Baseline;
+        let is_planned = self.progress.planning.as_ref().is_some_and(|planning| planning.proposal.is_some());
         let log = format!("check-{}.log", self.run.checks.len() + 1);
         (self.observe)(Observation::CheckStarted { command: command.to_owned() });
 
         let workspace = self.workspace(CHECK);
         workspace.discard_if_stale(tree)?;
         workspace.restore(tree)?;
-        workspace.supply(&self.bench.execution, &self.bench.invocation)?;
+        workspace.supply(&self.execution(), &self.bench.invocation)?;
         if !workspace.recalls("commit", commit.as_str()) {
             workspace.renew_repository(commit)?;
             workspace.remember("commit", commit.as_str())?;
         }
-        let broken_setup = self.set_up(&workspace, tree, tree.as_str(), &log, self.bench.contract.attempt_timeout())?;
+        let broken_setup = self.set_up(&workspace, tree, tree.as_str(), &log, self.contract.attempt_timeout())?;
         let started = Instant::now();
         let exit = match broken_setup {
             Some((_, Exit::Interrupted)) => Exit::Interrupted,
-            // In an empty project, what the setup needs is still to be written.
-            Some((command, exit)) if is_baseline && !self.is_empty(tree)? => {
+            // In an empty project, or a planned one, what the setup needs may be still to be written.
+            Some((command, exit)) if is_baseline && !is_planned && !self.is_empty(tree)? => {
                 let output = self.output(&log)?;
                 let lines: Vec<_> = output.lines().collect();
                 return Err(
@@ -192,8 +149,10 @@ impl Job<'_> {
             }
             notices.iter().for_each(|text| (self.observe)(Observation::Notice { text: headline(text, 400) }));
         }
+        let symptom = (exit != Exit::SUCCESS).then(|| self.output(&log)).transpose()?.as_deref().map(symptom_of);
         let (log, sha256) = self.bind(&log)?;
         let mut result = CheckResult::new(command.to_owned(), tree.clone(), exit, log, sha256);
+        result.symptom = symptom;
         result.duration_ms = started.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
         (self.observe)(Observation::CheckEnded(result));
         Ok(())
@@ -209,7 +168,7 @@ impl Job<'_> {
         log: &str,
         timeout: Duration,
     ) -> Result<Option<(String, Exit)>> {
-        let setup = &self.bench.execution.setup;
+        let setup = &self.execution().setup;
         if setup.is_empty() || workspace.recalls("setup", occasion) {
             return Ok(None);
         }
@@ -231,9 +190,14 @@ impl Job<'_> {
     }
 
     fn shell(&self, workspace: &Workspace<'_>, script: &str, log: &str, timeout: Duration) -> Result<Exit> {
-        let mut command = workspace.environment().shell(&workspace.localise(script));
+        let mut command =
+            self.bench.supervisor.secrets.withhold(workspace.environment()).shell(&workspace.localise(script));
         command.current_dir(workspace.cwd());
         self.bench.supervisor.run(command, Supervision::new(&self.path(log), timeout, self.cancel))
+    }
+
+    fn execution(&self) -> Execution {
+        self.contract.execution.clone().unwrap_or_default()
     }
 
     fn workspace(&self, purpose: &str) -> Workspace<'_> {

@@ -98,3 +98,13 @@ pub(crate) fn normalise(path: &Utf8Path) -> Utf8PathBuf {
     }
     if normal == "" { ".".into() } else { normal }
 }
+
+/// Where `path` really leads, whether or not something is there. Fails unless that is in `root`,
+/// which is the real path of `place`.
+pub(crate) fn confine(path: &Utf8Path, root: &Utf8Path, place: &str) -> io::Result<Utf8PathBuf> {
+    let path = normalise(path);
+    let existing = path.ancestors().find(|ancestor| ancestor.symlink_metadata().is_ok()).unwrap_or(&path);
+    let real = existing.canonicalize_utf8().map_err(|_| io::Error::other("it is a broken link"))?;
+    let real: Utf8PathBuf = real.join(path.strip_prefix(existing).unwrap_or("".into())).components().collect();
+    if real.starts_with(root) { Ok(real) } else { Err(io::Error::other(format!("it lies outside {place}"))) }
+}

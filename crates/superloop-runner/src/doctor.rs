@@ -2,15 +2,16 @@
 
 use camino::Utf8Path;
 use superloop_core::{Clock, Standing, TRANSACTION};
-use superloop_protocol::{AgentName, Executor, Lease, Runtime, Settings};
+use superloop_protocol::{Executor, Lease, Role, Runtime, Seat, Settings};
 
+use crate::agent::{Team, first_installed};
 use crate::error::{Error, Fault, Result};
 use crate::git::Git;
 use crate::loops::{LEASE, SETTINGS};
 use crate::preflight::missing_program;
 use crate::repository::Repository;
 use crate::store::SystemClock;
-use crate::{Environment, Loop, agent, settings};
+use crate::{Environment, Loop, settings};
 
 /// `merge-tree --write-tree` came with it.
 const OLDEST_GIT: [u32; 2] = [2, 38];
@@ -43,8 +44,8 @@ pub fn diagnose(cwd: &Utf8Path, loops: &[Loop], environment: &Environment) -> Ve
     let mut findings = vec![git(cwd, environment)];
     // Plain loops need no git.
     findings[0].is_fault &= loops.is_empty() || loops.iter().any(|home| home.is_managed().unwrap_or(false));
-    findings.push(match worker(Settings::default(), cwd, environment) {
-        Ok(Some(name)) => fine(format!("settings: the worker of `loopctl run` is {name}")),
+    findings.push(match team(Settings::default(), &[Role::Worker, Role::Planner, Role::Evaluator], cwd, environment) {
+        Ok(Some(seats)) => fine(format!("settings: the worker of `loopctl run` is {}", seats[0].agent)),
         Ok(None) => fine("settings: no agent is installed, so `loopctl run` needs --agent-cmd CMD"),
         Err(error) => failure("settings", &error, "mend that setting"),
     });
@@ -69,17 +70,15 @@ fn git(cwd: &Utf8Path, environment: &Environment) -> Finding {
     }
 }
 
-fn worker(given: Settings, cwd: &Utf8Path, environment: &Environment) -> Result<Option<String>> {
+/// Who would play these roles, if any agent is named or installed.
+fn team(given: Settings, roles: &[Role], cwd: &Utf8Path, environment: &Environment) -> Result<Option<Vec<Seat>>> {
     let cwd = cwd.canonicalize_utf8().unwrap_or(cwd.to_owned());
     let top = Repository::enclosing(&cwd, environment).ok().flatten().map_or(cwd.clone(), |repository| repository.top);
     let mut settings = settings::resolve(given, &cwd, &top, environment)?;
-    let any_installed = AgentName::ALL.iter().any(|name| environment.find_program(&name.to_string()).is_some());
-    if settings.agent.is_none() && settings.agent_cmd.is_none() && !any_installed {
+    if !settings.worker().names_agent() && first_installed(environment).is_none() {
         return Ok(None);
     }
-    let name = agent::choose(&mut settings, environment)?.name();
-    let missing = settings.agent_cmd.and_then(|script| missing_program(&script, environment, &cwd));
-    missing.map_or(Ok(Some(name)), |program| Err(Fault::MissingAgent(program).into()))
+    Ok(Some(Team::assemble(roles, Vec::new(), &mut settings, Some(&cwd), environment)?.seats()))
 }
 
 fn examine(home: &Loop, cwd: &Utf8Path) -> Vec<Finding> {
@@ -146,9 +145,9 @@ fn readiness(home: &Loop, standing: &Standing, cwd: &Utf8Path) -> Vec<Finding> {
         }
         Some(runner) if runner.executor == Executor::Agent => {
             let worker = settings::read(&home.dir.join(SETTINGS))
-                .and_then(|earlier| worker(earlier, home.project(), &home.environment));
+                .and_then(|earlier| team(earlier, &contract.roles(), home.project(), &home.environment));
             worker
-                .and_then(|name| Ok(name.ok_or(Fault::NoAgent)?))
+                .and_then(|seats| Ok(seats.ok_or(Fault::NoAgent)?))
                 .err()
                 .map(|error| failure("worker", &error, "mend that setting"))
         }

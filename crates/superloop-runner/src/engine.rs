@@ -4,14 +4,14 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use superloop_core::{Attribution, Command, Report, Step, Task};
+use superloop_core::{Attribution, Brief, Command, Decision, JournalError, Report, Revival, Step, Task};
 use superloop_protocol::*;
 
 use crate::bench::{Bench, Job};
 use crate::disk::remove;
 use crate::error::{Fault, Result};
 use crate::repository::branch_of;
-use crate::store::Journal;
+use crate::store::{Journal, new_id};
 use crate::{Cancel, Loop};
 
 /// How soon a cancellation, a request or the end of the time limit is noticed.
@@ -27,16 +27,31 @@ pub(crate) struct Engine<'a> {
     pub(crate) journal: &'a mut Journal,
     pub(crate) cancel: &'a Cancel,
     pub(crate) listener: Listener<'a>,
+    pub(crate) last_beat: Instant,
+}
+
+/// What a human brings to an invocation.
+pub(crate) enum Opening {
+    /// No more than this grant, if it grants anything.
+    Start(Grant),
+    /// A decision on the plan that waits, and then the same.
+    Decide(Decision, Grant),
+    /// Their answer to whatever stopped the loop.
+    Revive(Grant),
 }
 
 impl Engine<'_> {
-    /// Runs the loop until it stops. To resume it, pass what the user grants.
-    pub(crate) fn run(&mut self, grant: Option<Grant>) -> Result<Report> {
+    /// Runs the loop until it stops.
+    pub(crate) fn run(&mut self, opening: Opening) -> Result<Report> {
         // A cancellation that an earlier engine never heard is not meant for this one.
         self.hear()?;
-        let worker = self.bench.agent.as_ref().map_or_else(|| "no worker".into(), |agent| agent.name());
-        self.submit(Command::Invoke { worker })?;
-        match grant.map_or(Ok(()), |grant| self.revive(grant)).and_then(|()| self.drive()) {
+        // If it is refused, the loop stands as it did.
+        if let Opening::Decide(decision, _) = &opening {
+            let actor = self.bench.environment.actor();
+            self.commit(|journal| journal.decide(decision, &actor))?;
+        }
+        self.submit(Command::Invoke { team: self.bench.team.seats() })?;
+        match self.open(opening).and_then(|()| self.drive()) {
             Ok(stop) => self.submit(Command::Stop(stop))?,
             Err(error) => {
                 // The first error is the one to tell, and may be why this fails too.
@@ -47,30 +62,32 @@ impl Engine<'_> {
         Ok(self.journal.report(false))
     }
 
-    /// Resuming is the human's answer to whatever stopped the loop.
-    fn revive(&mut self, grant: Grant) -> Result<()> {
+    fn open(&mut self, opening: Opening) -> Result<()> {
+        let actor = self.bench.environment.actor();
+        let commands = match opening {
+            Opening::Start(_) if self.journal.progress().planning.is_none() => Vec::new(),
+            Opening::Start(grant) | Opening::Decide(_, grant) if grant == Grant::default() => Vec::new(),
+            Opening::Start(mut grant) | Opening::Decide(_, mut grant) => {
+                (grant.actor, grant.reason) = (actor, "Given with the plan".into());
+                vec![Command::Grant(grant)]
+            }
+            Opening::Revive(grant) => {
+                self.restore_branch()?;
+                self.journal.revival(Revival::Loop(grant), Attribution { actor, reason: String::new() }, new_id)?
+            }
+        };
+        commands.into_iter().try_for_each(|command| self.submit(command))?;
+        self.journal.caveats().into_iter().try_for_each(|text| self.submit(Command::Warn { text }))
+    }
+
+    fn restore_branch(&self) -> Result<()> {
         let Progress { delivery, head, .. } = self.journal.progress();
-        if let Some(branch) = delivery.as_ref().and_then(|delivery| delivery.branch.as_ref())
-            && !self.bench.repository.branches()?.contains(branch)
-        {
-            self.bench.repository.create_branch(branch, &head.commit)?;
+        match delivery.as_ref().and_then(|delivery| delivery.branch.as_ref()) {
+            Some(branch) if !self.bench.repository.branches()?.contains(branch) => {
+                self.bench.repository.create_branch(branch, &head.commit)
+            }
+            _ => Ok(()),
         }
-        if self.journal.state().is_completed() {
-            return Ok(());
-        }
-        self.submit(Command::Grant(grant))?;
-        if self.journal.state().is_paused() {
-            self.submit(Command::Resume)?;
-        }
-        let waiting = self.journal.state().items.iter().filter(|item| item.status.waits_for_human());
-        for part in waiting.map(|item| item.id.clone()).collect::<Vec<_>>() {
-            let by = Attribution {
-                actor: self.journal.contract().metadata.owner.clone(),
-                reason: "The loop was resumed".into(),
-            };
-            self.submit(Command::ReopenPart { part, id: uuid::Uuid::new_v4().to_string(), by })?;
-        }
-        Ok(())
     }
 
     fn drive(&mut self) -> Result<Stop> {
@@ -79,9 +96,14 @@ impl Engine<'_> {
             match self.journal.plan().step {
                 Step::Start(subject) => self.submit(Command::Start(subject))?,
                 Step::Do(run, task) => self.perform(&run, &task)?,
-                Step::Record(run) => {
-                    let event = self.journal.record(&run)?.clone();
-                    (self.listener)(&event, self.journal.state());
+                Step::Record(run) => self.commit(|journal| journal.record(&run))?,
+                Step::Approve => self.commit(Journal::approve_unseen)?,
+                Step::Wait(wait) if self.journal.progress().waiting.as_ref() != Some(&wait) => {
+                    self.submit(Command::Wait(wait))?;
+                }
+                Step::Wait(_) => {
+                    thread::sleep(TICK);
+                    self.beat()?;
                 }
                 Step::HandOver => self.hand_over()?,
                 Step::Stop(stop) => return Ok(stop),
@@ -92,9 +114,12 @@ impl Engine<'_> {
 
     /// Has a task done on another thread, while this one stays free to listen.
     fn perform(&mut self, id: &RunId, task: &Task) -> Result<()> {
-        let progress = self.journal.progress().clone();
+        let (contract, progress) = (self.journal.contract().clone(), self.journal.progress().clone());
         let Some(run) = progress.open_run(id).cloned() else { return Ok(()) };
-        let brief = if let Task::Work(part) = task { self.journal.brief(part) } else { String::new() };
+        let brief = match task {
+            Task::Play(launch) => self.journal.brief(id, launch.seat.role, self.bench.history),
+            _ => Brief::default(),
+        };
         let (bench, cancel) = (self.bench, &Cancel::default());
         let (sender, observations) = mpsc::channel();
         thread::scope(|scope| {
@@ -105,7 +130,7 @@ impl Engine<'_> {
                         cancel.cancel();
                     }
                 };
-                Job { bench, progress, run, brief, cancel, observe: &observe }.perform(task)
+                Job { bench, contract, progress, run, brief, cancel, observe: &observe }.perform(task)
             });
             let attended = self.attend(id, observations, cancel);
             cancel.cancel();
@@ -120,7 +145,6 @@ impl Engine<'_> {
         observations: mpsc::Receiver<(Observation, mpsc::Sender<()>)>,
         job: &Cancel,
     ) -> Result<()> {
-        let mut last_beat = Instant::now();
         loop {
             match observations.recv_timeout(TICK) {
                 Ok((observation, acknowledge)) => {
@@ -130,10 +154,7 @@ impl Engine<'_> {
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => return Ok(()),
             }
-            if last_beat.elapsed() >= HEARTBEAT {
-                self.submit(Command::Heartbeat)?;
-                last_beat = Instant::now();
-            }
+            self.beat()?;
             self.hear()?;
             if matches!(self.journal.plan().step, Step::Stop(_)) {
                 job.cancel();
@@ -163,8 +184,20 @@ impl Engine<'_> {
         Ok(())
     }
 
+    fn beat(&mut self) -> Result<()> {
+        if self.last_beat.elapsed() < HEARTBEAT {
+            return Ok(());
+        }
+        self.last_beat = Instant::now();
+        self.submit(Command::Heartbeat)
+    }
+
     fn submit(&mut self, command: Command) -> Result<()> {
-        let event = self.journal.submit(command)?.clone();
+        self.commit(|journal| journal.submit(command))
+    }
+
+    fn commit(&mut self, change: impl FnOnce(&mut Journal) -> std::result::Result<&Event, JournalError>) -> Result<()> {
+        let event = change(self.journal)?.clone();
         (self.listener)(&event, self.journal.state());
         Ok(())
     }

@@ -55,6 +55,11 @@ impl Environment {
         self.0.get(OsStr::new(name))?.to_str().filter(|value| !value.is_empty())
     }
 
+    /// Who the record says acted, where no one is named.
+    pub(crate) fn actor(&self) -> String {
+        self.get("USER").map_or("user".into(), |name| format!("user {name}"))
+    }
+
     pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
         self.0.keys().filter_map(|name| name.to_str())
     }

@@ -26,13 +26,15 @@ pub(crate) enum Fault {
     NoAgent,
     #[error("the agent program `{0}` is not installed")]
     MissingAgent(String),
+    #[error("the built-in agent has no endpoint: {0}")]
+    Endpoint(String),
     #[error("`{program}` is not installed, so the check `{command}` could never pass")]
     MissingProgram { program: String, command: String },
     #[error("the check `{command}` is not valid in `sh`: {complaint}")]
     Syntax { command: String, complaint: String },
     #[error("the setup command `{command}` {exit}:\n{output}")]
     Setup { command: String, exit: superloop_protocol::Exit, output: String },
-    #[error("{0} chooses a command or a directory, and you have not trusted it")]
+    #[error("{0} chooses a command, a directory or a price, and you have not trusted it")]
     Untrusted(Utf8PathBuf),
     #[error("there is no {} in {} or above it in the project", superloop_core::SETTINGS_FILE, .0)]
     NoSettings(Utf8PathBuf),
@@ -83,7 +85,7 @@ impl Error {
             Fault::Journal(JournalError::NotManaged | JournalError::NotPlain) | Fault::Plain(_) => "wrong-kind",
             Fault::Journal(_) | Fault::MalformedLease { .. } => "unreadable-loop",
             Fault::Git { .. } => "git",
-            Fault::NoAgent | Fault::MissingAgent(_) => "no-agent",
+            Fault::NoAgent | Fault::MissingAgent(_) | Fault::Endpoint(_) => "no-agent",
             Fault::MissingProgram { .. } => "missing-program",
             Fault::Setup { .. } => "setup-failed",
             Fault::Untrusted(_) | Fault::TrackedLoop(_) => "untrusted",
@@ -99,7 +101,10 @@ impl Error {
     pub fn hint(&self) -> Option<String> {
         Some(match &*self.0 {
             Fault::NoAgent | Fault::MissingAgent(_) => {
-                "install Claude Code (`claude`), or name any installed command with --agent-cmd CMD".into()
+                "install `claude`, `codex`, `gemini` or `opencode`, set LLM_BASE_URL for the built-in agent, or give --agent-cmd CMD".into()
+            }
+            Fault::Endpoint(_) => {
+                "set LLM_BASE_URL (the address before /chat/completions), LLM_MODEL, and LLM_AUTH_MODE to `none`, or to `bearer` with LLM_API_KEY".into()
             }
             Fault::MissingProgram { .. } => {
                 "install it, or have --setup CMD do so; if the work is to create it, give its path, as in ./bin/tool"

@@ -10,8 +10,8 @@
 //! # let environment = environment.with("XDG_STATE_HOME", scratch.path()).with("XDG_CONFIG_HOME", scratch.path());
 //! let report = Run::goal("Greet the world")
 //!     .verify("grep -q world greeting.txt")
-//!     .worker(|attempt| {
-//!         std::fs::write(attempt.workspace().join("greeting.txt"), "Hello, world\n")?;
+//!     .worker(|assignment| {
+//!         std::fs::write(assignment.workspace().join("greeting.txt"), "Hello, world\n")?;
 //!         Ok(WorkerReply::done("Wrote the greeting"))
 //!     })
 //!     .execute(&project, &environment)?;
@@ -37,11 +37,12 @@ mod preflight;
 mod process;
 mod repository;
 mod run;
+mod secrets;
 mod settings;
 mod store;
 mod workspace;
 
-pub use agent::{Agent, Attempt};
+pub use agent::{Agent, Assignment};
 pub use cancel::Cancel;
 pub use daemon::{Daemon, Tick, TickStatus};
 pub use disk::{read_source, save_new};
@@ -52,5 +53,5 @@ pub use loops::{Existing, Log, Loop, Migration, Receipt, Request, RunFile};
 pub use run::Run;
 pub use settings::trust;
 pub use store::SystemClock;
-pub use superloop_core::{Attribution, Outcome, Report, Standing};
-pub use superloop_protocol::{Event, Outline, Settings, WorkerReply};
+pub use superloop_core::{Attribution, Decision, Outcome, Report, Standing};
+pub use superloop_protocol::{EvaluatorReply, Event, Opinion, Outline, Role, Settings, WorkerReply};

@@ -9,13 +9,17 @@ use crate::error::{Context, Error, Fault, Result};
 use crate::workspace::Workspace;
 
 pub(crate) fn before(check: &str, workspace: &Workspace<'_>) -> Result<()> {
-    let (script, environment) = (workspace.localise(check), workspace.environment());
-    let parsed = environment.command("/bin/sh").args(["-nc", &script]).output().cannot("run", "/bin/sh")?;
+    vet(check, &workspace.localise(check), &workspace.environment(), Some(&workspace.cwd()))
+}
+
+/// Parses `script`, which is how `check` will be run, and looks for its programs from any `cwd`.
+pub(crate) fn vet(check: &str, script: &str, environment: &Environment, cwd: Option<&Utf8Path>) -> Result<()> {
+    let parsed = environment.command("/bin/sh").args(["-nc", script]).output().cannot("run", "/bin/sh")?;
     if !parsed.status.success() {
         let complaint = headline(&String::from_utf8_lossy(&parsed.stderr), 200);
         return Err(Fault::Syntax { command: headline(check, 200), complaint }.into());
     }
-    missing_program(&script, &environment, &workspace.cwd()).map_or(Ok(()), |program| Err(missing(program, check)))
+    cwd.and_then(|cwd| missing_program(script, environment, cwd)).map_or(Ok(()), |program| Err(missing(program, check)))
 }
 
 /// Returns what the user should know.

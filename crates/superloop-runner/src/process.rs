@@ -18,13 +18,16 @@ use camino::Utf8Path;
 use rustix::process::{Pid, Signal, kill_process_group};
 use superloop_protocol::Exit;
 
-use self::log::OnLine;
+pub(crate) use self::log::CappedLog;
 use self::output::Output;
 use crate::Cancel;
 use crate::error::{Context, Result};
+use crate::secrets::Secrets;
 
 /// From SIGTERM to SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
+/// How long a process may stay once it has given its result.
+const LINGER: Duration = Duration::from_secs(10);
 /// How long output is still read once every process should be dead.
 const DRAIN: Duration = Duration::from_secs(1);
 
@@ -46,23 +49,45 @@ kill -KILL 0
 pub(crate) struct Supervisor {
     /// Watchdogs inherit this lock, so the next engine waits until they have done their work.
     pub(crate) lock: Arc<File>,
+    /// Hidden from all output, before it is logged or watched.
+    pub(crate) secrets: Secrets,
 }
+
+/// Without a log of its own, stderr counts as stdout.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Channel {
+    Stdout,
+    Stderr,
+}
+
+/// What is to become of a process, given what it has printed.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Flow {
+    #[default]
+    Continue,
+    /// It has given its result, and should end by itself.
+    Finish,
+    Stop,
+}
+
+/// Hears each line of output.
+pub(crate) type Watcher<'a> = &'a mut dyn FnMut(Channel, &[u8]) -> Flow;
 
 pub(crate) struct Supervision<'a> {
     /// Receives stdout and, unless it has a log of its own, stderr.
     pub(crate) log: &'a Utf8Path,
     pub(crate) error_log: Option<&'a Utf8Path>,
-    pub(crate) stdin: Option<&'a Utf8Path>,
+    pub(crate) stdin: Stdio,
     pub(crate) timeout: Duration,
     /// The longest that the process may go without output.
     pub(crate) silence: Duration,
     pub(crate) cancel: &'a Cancel,
-    pub(crate) on_line: Option<OnLine<'a>>,
+    pub(crate) watcher: Option<Watcher<'a>>,
 }
 
 impl<'a> Supervision<'a> {
     pub(crate) fn new(log: &'a Utf8Path, timeout: Duration, cancel: &'a Cancel) -> Self {
-        Self { log, error_log: None, stdin: None, timeout, silence: Duration::MAX, cancel, on_line: None }
+        Self { log, error_log: None, stdin: Stdio::null(), timeout, silence: Duration::MAX, cancel, watcher: None }
     }
 }
 
@@ -74,27 +99,35 @@ impl Supervisor {
     }
 
     fn supervise(&self, mut command: Command, supervision: Supervision<'_>) -> io::Result<Exit> {
-        let Supervision { log, error_log, stdin, timeout, silence, cancel, on_line } = supervision;
-        let mut output = Output::default();
-        let stdout = output.open(log, on_line)?;
-        let stderr = error_log.map_or_else(|| stdout.try_clone(), |log| output.open(log, None))?;
+        let Supervision { log, error_log, stdin, timeout, silence, cancel, watcher } = supervision;
+        let mut output = Output::new(&self.secrets, watcher);
+        let stdout = output.open(Channel::Stdout, log)?;
+        let stderr = error_log.map_or_else(|| stdout.try_clone(), |log| output.open(Channel::Stderr, log))?;
         let marker = format!("SUPERLOOP_PROCESS_{}", uuid::Uuid::new_v4().simple());
         let watchdog = Watchdog::start(&marker, &self.lock)?;
-        let stdin = stdin.map(File::open).transpose()?.map_or_else(Stdio::null, Stdio::from);
         command.env(marker, "1").process_group(watchdog.group().as_raw_pid());
         let mut child = command.stdin(stdin).stdout(stdout).stderr(stderr).spawn()?;
         drop(command);
 
         let started = Instant::now();
-        let mut heard = started;
+        let (mut heard, mut finished) = (started, None);
         let mut stopping: Option<(Exit, Instant)> = None;
         while child.try_wait()?.is_none() && stopping.is_none_or(|(_, since)| since.elapsed() < GRACE) {
             if output.pump()? {
                 heard = Instant::now();
             }
-            let overdue = started.elapsed() > timeout || heard.elapsed() > silence;
-            if stopping.is_none() && (overdue || cancel.is_cancelled()) {
-                stopping = Some((if overdue { Exit::TimedOut } else { Exit::Interrupted }, Instant::now()));
+            let cause = match output.flow {
+                Flow::Stop => Some(Exit::Stopped),
+                Flow::Finish => {
+                    let has_lingered = finished.get_or_insert_with(Instant::now).elapsed() > LINGER;
+                    (has_lingered || cancel.is_cancelled()).then_some(Exit::Stopped)
+                }
+                _ if started.elapsed() > timeout => Some(Exit::TimedOut),
+                _ if heard.elapsed() > silence => Some(Exit::Silent),
+                _ => cancel.is_cancelled().then_some(Exit::Interrupted),
+            };
+            if let (None, Some(exit)) = (stopping, cause) {
+                stopping = Some((exit, Instant::now()));
                 let _ = kill_process_group(watchdog.group(), Signal::TERM);
             }
         }

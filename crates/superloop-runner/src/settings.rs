@@ -1,10 +1,12 @@
 //! Finds out who works and where: from the caller, then the environment, the project's file and the
 //! user's file.
 
+use std::collections::BTreeSet;
+
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::json;
 use superloop_core::SETTINGS_FILE;
-use superloop_protocol::{Digest, Document, Problem, Settings};
+use superloop_protocol::{Digest, Document, Player, Problem, Settings};
 
 use crate::Environment;
 use crate::disk::{read_source, write};
@@ -17,10 +19,9 @@ pub(crate) fn resolve(given: Settings, cwd: &Utf8Path, top: &Utf8Path, environme
     let mut settings = over(given, from_environment(environment)?);
     settings.workspaces = settings.workspaces.map(|path| cwd.join(path).into_string());
     if let Some(path) = project_file(cwd, top) {
-        let (before, project) = (settings.clone(), read(&path)?);
+        let (before, project) = (guarded(&settings), read(&path)?);
         settings = over(settings, project.clone());
-        let takes_effect = settings.agent_cmd != before.agent_cmd || settings.workspaces != before.workspaces;
-        if takes_effect && !trust_mark(&path, &project, environment)?.exists() {
+        if guarded(&settings) != before && !trust_mark(&path, &project, environment)?.exists() {
             return Err(Fault::Untrusted(path).into());
         }
     }
@@ -42,21 +43,64 @@ pub fn trust(cwd: &Utf8Path, environment: &Environment) -> Result<(Utf8PathBuf, 
     Ok((path, settings))
 }
 
-/// `first`, with its gaps filled from `second`. The two ways to name a worker fill one gap.
+/// `first`, with its gaps filled from `second`.
 pub(crate) fn over(mut first: Settings, second: Settings) -> Settings {
-    if first.agent.is_none() && first.agent_cmd.is_none() {
-        (first.agent, first.agent_cmd) = (second.agent, second.agent_cmd);
+    let either = |first: Option<Player>, second: Option<Player>| match (first, second) {
+        (Some(first), Some(second)) => Some(filled(first, second)),
+        (first, second) => first.or(second),
+    };
+    first.set_worker(filled(first.worker(), second.worker()));
+    first.planner = either(first.planner, second.planner);
+    first.evaluator = either(first.evaluator, second.evaluator);
+    first.stronger = first.stronger.or(second.stronger);
+    first.stronger_after = first.stronger_after.or(second.stronger_after);
+    if first.fallback.is_empty() {
+        first.fallback = second.fallback;
     }
-    first.model = first.model.or(second.model);
+    first.prices = second.prices.into_iter().chain(first.prices).collect();
+    first.keys = first.keys.into_iter().chain(second.keys).collect::<BTreeSet<_>>().into_iter().collect();
+    first.history = first.history.or(second.history);
     first.workspaces = first.workspaces.or(second.workspaces);
     first
+}
+
+/// The two ways to name an agent fill one gap, and a model is not handed to another agent.
+pub(crate) fn filled(mut first: Player, second: Player) -> Player {
+    let is_for_any = !second.names_agent();
+    if !first.names_agent() {
+        (first.agent, first.agent_cmd) = (second.agent.clone(), second.agent_cmd);
+    }
+    first.model = first.model.or(second.model.filter(|_| is_for_any || first.agent == second.agent));
+    first
+}
+
+/// Every player, by its place in the file.
+fn players(settings: &Settings) -> Vec<(String, Player)> {
+    let named =
+        [("/planner", &settings.planner), ("/evaluator", &settings.evaluator), ("/stronger", &settings.stronger)];
+    let named = named.into_iter().filter_map(|(place, player)| Some((place.to_owned(), player.clone()?)));
+    let fallbacks = settings.fallback.iter().zip(0..).map(|(player, i)| (format!("/fallback/{i}"), player.clone()));
+    [(String::new(), settings.worker())].into_iter().chain(named).chain(fallbacks).collect()
+}
+
+/// What a stranger's file must not choose: commands, directories, and the prices behind a money limit.
+fn guarded(settings: &Settings) -> impl PartialEq + use<> {
+    let commands =
+        players(settings).into_iter().filter_map(|(place, player)| Some((place, player.command()?.to_owned())));
+    (commands.collect::<Vec<_>>(), settings.workspaces.clone(), settings.prices.clone())
+}
+
+fn problems(settings: &Settings) -> Vec<Problem> {
+    let twice =
+        players(settings).into_iter().filter(|(_, player)| player.agent.is_some() && player.agent_cmd.is_some());
+    twice.map(|(place, _)| Problem::new(format!("{place}/agentCmd"), "give `agent` or `agentCmd`, not both")).collect()
 }
 
 pub(crate) fn read(path: &Utf8Path) -> Result<Settings> {
     let source = read_source(path)?;
     let mut settings = source.parse::<Settings>()?.into_inner();
-    if settings.agent.is_some() && settings.agent_cmd.is_some() {
-        return Err(source.reject(vec![Problem::new("/agentCmd", "give `agent` or `agentCmd`, not both")]).into());
+    if !problems(&settings).is_empty() {
+        return Err(source.reject(problems(&settings)).into());
     }
     settings.workspaces = settings.workspaces.map(|dir| path.with_file_name("").join(dir).into_string());
     Ok(settings)
@@ -68,6 +112,7 @@ fn from_environment(environment: &Environment) -> Result<Settings> {
     let mut settings = Settings::default();
     settings.agent = agent.map_err(|error| Fault::Usage(format!("SUPERLOOP_AGENT: {error}")))?;
     settings.agent_cmd = variable("SUPERLOOP_AGENT_CMD");
+    settings.agent.take_if(|_| settings.agent_cmd.is_some());
     settings.model = variable("SUPERLOOP_MODEL");
     settings.workspaces = variable("SUPERLOOP_WORKSPACES");
     Ok(settings)

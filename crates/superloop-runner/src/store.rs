@@ -9,7 +9,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use superloop_core::{Clock, Durability, FileFacts, Store};
 use superloop_protocol::{Digest, Timestamp};
 
-use crate::disk::{normalise, replace, sync_dir};
+use crate::disk::{confine, normalise, replace, sync_dir};
 use crate::error::{Context, Result};
 
 pub(crate) type Journal = superloop_core::Journal<FileStore, SystemClock>;
@@ -31,6 +31,10 @@ pub(crate) fn timestamp(time: SystemTime) -> Timestamp {
     Timestamp::from_millis(since_epoch.as_millis().try_into().unwrap_or(i64::MAX))
 }
 
+pub(crate) fn new_id() -> String {
+    uuid::Uuid::new_v4().to_string()
+}
+
 /// A loop directory, which no path may lead out of.
 #[derive(Clone)]
 pub(crate) struct FileStore {
@@ -48,14 +52,9 @@ impl FileStore {
 
     /// Where `path` really leads, whether or not something is there.
     fn locate(&self, path: &str) -> io::Result<Utf8PathBuf> {
-        let outside = || io::Error::other("it lies outside the loop directory");
         let written = normalise(&self.spelt.join(path));
-        let inside = written.strip_prefix(&self.spelt).or(written.strip_prefix(&self.root)).map_err(|_| outside())?;
-        let path = self.root.join(inside);
-        let existing = path.ancestors().find(|ancestor| ancestor.symlink_metadata().is_ok()).unwrap_or(&path);
-        let real = existing.canonicalize_utf8().map_err(|_| io::Error::other("it is a broken link"))?;
-        let real: Utf8PathBuf = real.join(path.strip_prefix(existing).unwrap_or("".into())).components().collect();
-        if real.starts_with(&self.root) { Ok(real) } else { Err(outside()) }
+        let path = written.strip_prefix(&self.spelt).map_or(written.clone(), |inside| self.root.join(inside));
+        confine(&path, &self.root, "the loop directory")
     }
 
     /// The real path of a regular file. A FIFO would hang its reader.

@@ -1,7 +1,8 @@
-//! A copy of the project, outside the user's checkout, for a worker or for checks.
+//! A copy of the project, outside the user's checkout, for an agent or for checks.
 
 mod carry;
 mod disposable;
+mod export;
 mod reroot;
 mod submodules;
 
@@ -21,6 +22,7 @@ use crate::repository::{Files, Repository};
 
 pub(crate) const WORK: &str = "work";
 pub(crate) const CHECK: &str = "check";
+pub(crate) const READ: &str = "read";
 
 /// Lists what was copied from the checkout. It is written last, so a workspace without it is half made.
 const CARRIED: &str = "carried";
@@ -47,6 +49,10 @@ impl<'a> Workspace<'a> {
         let name = fs::read_to_string(home.join("name")).ok().filter(|name| !name.is_empty());
         let top = home.join("files").join(name.as_deref().or(repository.top.file_name()).unwrap_or("project"));
         Self { repository, origin, environment, home, top }
+    }
+
+    pub(crate) fn top(&self) -> &Utf8Path {
+        &self.top
     }
 
     /// Where commands run.

@@ -2,9 +2,9 @@ use std::time::Duration;
 
 use camino::Utf8PathBuf;
 use clap::Args;
-use superloop_protocol::AgentName;
+use superloop_protocol::{AgentName, History};
 
-use super::name;
+use super::{name, prose};
 
 #[derive(Args)]
 pub(crate) struct RunArgs {
@@ -25,7 +25,7 @@ pub(crate) struct RunArgs {
     pub(crate) name: Option<String>,
 
     /// A check: a shell command that must exit with 0 (repeatable)
-    #[arg(long, value_name = "CMD", value_parser = text, help_heading = "Proof")]
+    #[arg(long, alias = "verify-command", value_name = "CMD", value_parser = text, help_heading = "Proof")]
     pub(crate) verify: Vec<String>,
     /// A shell command that prepares each workspace (repeatable)
     #[arg(long, value_name = "CMD", value_parser = text, help_heading = "Proof")]
@@ -34,28 +34,12 @@ pub(crate) struct RunArgs {
     #[arg(long, value_name = "GLOB", value_parser = text, help_heading = "Proof")]
     pub(crate) copy: Vec<String>,
 
-    /// The agent program: claude [default: the first installed]
-    #[arg(long, value_name = "NAME", help_heading = "Worker")]
-    pub(crate) agent: Option<AgentName>,
-    /// A shell command as the worker; the brief is on its stdin
-    #[arg(long, value_name = "CMD", value_parser = text, conflicts_with = "agent", help_heading = "Worker")]
-    pub(crate) agent_cmd: Option<String>,
-    /// The model that the agent uses
-    #[arg(long, value_name = "NAME", value_parser = text, help_heading = "Worker")]
-    pub(crate) model: Option<String>,
-
-    /// Attempts for each Part in this invocation [default: 3]
-    #[arg(long, value_name = "N", value_parser = count, allow_negative_numbers = true, help_heading = "Limits")]
-    pub(crate) max_iterations: Option<u64>,
-    /// Start no worker once this much is spent, in all
-    #[arg(long, value_name = "X", value_parser = usd, allow_negative_numbers = true, help_heading = "Limits")]
-    pub(crate) max_usd: Option<f64>,
-    /// Stop after this long, in all, such as 90s, 45m or 2h30m
-    #[arg(long, value_name = "DURATION", value_parser = duration, help_heading = "Limits")]
-    pub(crate) max_time: Option<Duration>,
-    /// A check that takes longer has failed [default: 30 minutes]
-    #[arg(long, value_name = "N", value_parser = count, allow_negative_numbers = true, help_heading = "Limits")]
-    pub(crate) verification_timeout_ms: Option<u64>,
+    #[command(flatten)]
+    pub(crate) agents: Agents,
+    #[command(flatten)]
+    pub(crate) approval: Approval,
+    #[command(flatten)]
+    pub(crate) limits: Limits,
 
     /// Print the report as JSON on stdout
     #[arg(long, help_heading = "Output")]
@@ -64,13 +48,106 @@ pub(crate) struct RunArgs {
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     pub(crate) report: Option<Utf8PathBuf>,
 
-    // Every run already behaves as these three ask.
-    #[arg(long = "yes", hide = true)]
-    _yes: bool,
-    #[arg(long = "no-plan", hide = true)]
-    _no_plan: bool,
-    #[arg(long = "no-evaluator", hide = true)]
-    _no_evaluator: bool,
+    #[command(flatten)]
+    pub(crate) familiar: Familiar,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Agents")]
+pub(crate) struct Agents {
+    /// claude, codex, gemini, opencode, builtin or acp:CMD [default: the first installed]
+    #[arg(long, value_name = "NAME")]
+    pub(crate) agent: Option<AgentName>,
+    /// A shell command as the worker; the brief is on its stdin
+    #[arg(long, value_name = "CMD", value_parser = text, conflicts_with = "agent")]
+    pub(crate) agent_cmd: Option<String>,
+    /// The model that the agent uses
+    #[arg(long, value_name = "NAME", value_parser = text)]
+    pub(crate) model: Option<String>,
+
+    /// Who plans [default: the agent, if there is no check]; also --planner-cmd, --planner-model
+    #[arg(long, value_name = "NAME")]
+    pub(crate) planner: Option<AgentName>,
+    #[arg(long, value_name = "CMD", value_parser = text, conflicts_with = "planner", hide = true)]
+    pub(crate) planner_cmd: Option<String>,
+    #[arg(long, value_name = "NAME", value_parser = text, hide = true)]
+    pub(crate) planner_model: Option<String>,
+    /// Take the goal as it is
+    #[arg(long, conflicts_with_all = ["planner", "planner_cmd", "planner_model"])]
+    pub(crate) no_plan: bool,
+
+    /// Who reviews [default: the agent]; also --evaluator-cmd, --evaluator-model
+    #[arg(long, value_name = "NAME")]
+    pub(crate) evaluator: Option<AgentName>,
+    #[arg(long, value_name = "CMD", value_parser = text, conflicts_with = "evaluator", hide = true)]
+    pub(crate) evaluator_cmd: Option<String>,
+    #[arg(long, value_name = "NAME", value_parser = text, hide = true)]
+    pub(crate) evaluator_model: Option<String>,
+    /// Let the checks alone decide
+    #[arg(long, conflicts_with_all = ["evaluator", "evaluator_cmd", "evaluator_model"])]
+    pub(crate) no_evaluator: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Plan")]
+pub(crate) struct Approval {
+    /// Approve the planner's plan in advance, unseen
+    #[arg(long, short)]
+    pub(crate) yes: bool,
+    /// With --resume: approve the plan that has this digest
+    #[arg(long, value_name = "DIGEST", group = "decision")]
+    pub(crate) approve: Option<String>,
+    /// With --resume: answer the plan's questions, or ask for changes
+    #[arg(long, value_name = "TEXT", group = "decision", allow_hyphen_values = true, value_parser = prose)]
+    pub(crate) revise: Option<String>,
+    /// With --resume: reject the plan
+    #[arg(long, group = "decision")]
+    pub(crate) reject: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Limits")]
+pub(crate) struct Limits {
+    /// Attempts for each Part in this invocation [default: 3]
+    #[arg(long, value_name = "N", value_parser = count, allow_negative_numbers = true)]
+    pub(crate) max_iterations: Option<u64>,
+    /// Start no agent once this much is spent, in all
+    #[arg(long, value_name = "X", value_parser = usd, allow_negative_numbers = true)]
+    pub(crate) max_usd: Option<f64>,
+    /// The same for tokens
+    #[arg(long, value_name = "N", value_parser = count, allow_negative_numbers = true)]
+    pub(crate) max_tokens: Option<u64>,
+    /// Stop after this long, in all, such as 90s, 45m or 2h30m
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    pub(crate) max_time: Option<Duration>,
+    /// End an agent's turn after this long [default: 1h]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    pub(crate) agent_timeout: Option<Duration>,
+    /// End an agent that is silent for this long [default: 10m; none for a command]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    pub(crate) idle_timeout: Option<Duration>,
+    /// A check that takes longer has failed [default: 30 minutes]
+    #[arg(long, value_name = "N", value_parser = millis, allow_negative_numbers = true)]
+    pub(crate) verification_timeout_ms: Option<Duration>,
+}
+
+/// CriticLoop's flags, which docs/commands.md lists.
+#[derive(Args)]
+pub(crate) struct Familiar {
+    #[arg(long, value_name = "REPORT", group = "start", conflicts_with_all = CONTRACT_FLAGS, hide = true)]
+    pub(crate) resume_from: Option<Utf8PathBuf>,
+    #[arg(long, value_name = "POLICY", hide = true)]
+    pub(crate) history_policy: Option<History>,
+    #[arg(long, value_name = "JSON", value_parser = object, hide = true)]
+    pub(crate) context: Option<serde_json::Value>,
+    #[arg(long, value_name = "N", value_parser = millis, allow_negative_numbers = true, hide = true)]
+    pub(crate) timeout_ms: Option<Duration>,
+    #[arg(long, value_name = "N", value_parser = millis, allow_negative_numbers = true, hide = true)]
+    pub(crate) brain_timeout_ms: Option<Duration>,
+    #[arg(long, value_name = "N", value_parser = millis, allow_negative_numbers = true, hide = true)]
+    pub(crate) executor_timeout_ms: Option<Duration>,
+    #[arg(long, value_name = "N", value_parser = millis, allow_negative_numbers = true, hide = true)]
+    pub(crate) evaluator_timeout_ms: Option<Duration>,
 }
 
 /// What these say goes into the contract, which a resume cannot change.
@@ -87,6 +164,15 @@ fn count(value: &str) -> Result<u64, &'static str> {
         .filter(|count| *count > 0)
         .map(u64::from)
         .ok_or("give a whole number from 1 to 4294967295")
+}
+
+fn millis(value: &str) -> Result<Duration, &'static str> {
+    count(value).map(Duration::from_millis)
+}
+
+fn object(value: &str) -> Result<serde_json::Value, &'static str> {
+    let object = serde_json::from_str(value).ok().filter(serde_json::Value::is_object);
+    object.ok_or(r#"give a JSON object, such as '{"style": "terse"}'"#)
 }
 
 fn usd(value: &str) -> Result<f64, &'static str> {

@@ -4,7 +4,7 @@ use superloop_protocol::*;
 
 use super::{Filed, Recorder, SKEW, evaluation};
 use crate::evolution::Evolving;
-use crate::gate::{judge, next_task};
+use crate::gate::{judge, next_need};
 use crate::plan::{Phase, accounting_day, is_workable, plan, spend_on, waiting_on};
 use crate::refusal::{Ground, Refusal, ensure, refusal, require};
 use crate::text::repeated;
@@ -173,7 +173,8 @@ impl Rules<'_> {
     fn observed(&self, progress: &Progress) -> Result<(), Refusal> {
         let run = progress.open_run(&self.log.run_id);
         let run = run.ok_or_else(|| refusal!(Evidence, "a managed loop records only runs that its engine observed"))?;
-        ensure!(next_task(self.contract, progress, run).is_none(), Evidence, "the run still lacks evidence");
+        ensure!(run.subject != Subject::Plan, OutOfTurn, "a planner's run ends in a proposal, and has no log");
+        ensure!(next_need(self.contract, run).is_none(), Evidence, "the run still lacks evidence");
         let judged = judge(self.contract, self.state, run, self.finished_at).log;
         ensure!(judged == *self.log, Evidence, "the log differs from what was observed");
         Ok(())

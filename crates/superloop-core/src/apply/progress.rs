@@ -2,31 +2,48 @@
 
 use superloop_protocol::*;
 
+use super::turn;
 use crate::Contract;
-use crate::gate::{commands_of, is_cut_short};
-use crate::plan::time_spent;
+use crate::budget::time_spent;
+use crate::gate::commands_of;
+use crate::planning::{self, PLANNER_TURNS};
+use crate::revival::RESUMED;
+use crate::stall::{escalate, set_back};
 
 pub(super) fn begin(contract: &Contract, origin: &Origin, at: &Timestamp) -> Progress {
     let mut progress = Progress::new(origin.clone(), at.clone());
     progress.limits = contract.execution.as_ref().map(|execution| execution.limits.clone()).unwrap_or_default();
     progress.goal_attempts_left = contract.max_goal_attempts();
-    for part in contract.parts() {
-        let attempts = contract.safety.retries.max_retries_per_item.saturating_add(1);
-        progress.parts.entry(part.id.clone()).or_default().attempts_left = attempts;
+    open_parts(contract, &mut progress, contract.safety.retries.max_retries_per_item.saturating_add(1));
+    if contract.commission().is_some() {
+        progress.planning.get_or_insert_default().turns_left = PLANNER_TURNS;
     }
     progress
+}
+
+fn open_parts(contract: &Contract, progress: &mut Progress, attempts: u64) {
+    progress.parts.clear();
+    for part in contract.parts() {
+        progress.parts.entry(part.id.clone()).or_default().attempts_left = attempts;
+    }
 }
 
 pub(super) fn fold(contract: &Contract, progress: &mut Progress, event: &Event) {
     progress.sequence = event.sequence;
     progress.last_event_at = event.at.clone();
     charge_time(progress, event);
+    if let Some(state) = &mut progress.planning {
+        planning::fold(state, &progress.open, &event.kind);
+    }
     match &event.kind {
-        EventKind::Invoked { .. } => {
-            (progress.halt, progress.stop) = (None, None);
-            // Workers die with their engine, so one that had not ended was interrupted.
-            for run in progress.open.iter_mut().filter(|run| run.given.is_some()) {
-                run.work.get_or_insert_with(|| Work::new(Exit::Interrupted, WorkerReply::default()));
+        EventKind::Invoked { team } => {
+            (progress.halt, progress.stop, progress.waiting) = (None, None, None);
+            progress.team.clone_from(team);
+            progress.parts.values_mut().for_each(|part| escalate(team, part));
+            // Agents die with their engine, so one that had not ended was interrupted.
+            let playing = progress.open.iter().filter_map(|run| Some((run.id.clone(), run.playing.clone()?)));
+            for (run, seat) in playing.collect::<Vec<_>>() {
+                turn::end(progress, &run, &Turn::new(seat, Exit::Interrupted), &event.at);
             }
         }
         EventKind::Granted(grant) => extend(progress, grant),
@@ -34,17 +51,26 @@ pub(super) fn fold(contract: &Contract, progress: &mut Progress, event: &Event) 
             let mut run = RunProgress::new(run.clone(), subject.clone(), event.at.clone(), progress);
             if *subject == Subject::Goal {
                 reuse_passes(contract, &progress.passes, &mut run);
+                run.review = review_of_whole(progress);
             }
+            progress.runs += 1;
             progress.open.push(run);
         }
-        EventKind::Observed { run, observation } => observe(contract, progress, run, observation),
-        EventKind::RunRecorded(recorded) => close(progress, &recorded.log),
-        EventKind::Guided { text } => progress.guidance.push(text.clone()),
+        EventKind::Observed { run, observation } => observe(contract, progress, run, observation, &event.at),
+        EventKind::RunRecorded(recorded) => close(contract, progress, recorded),
+        EventKind::Planned { run, .. } => progress.open.retain(|open| open.id != *run),
+        EventKind::Decided(Decided { contract_sha256: Some(_), .. }) => {
+            open_parts(contract, progress, progress.goal_attempts_left);
+            // The plan may have brought checks and setup of its own.
+            (progress.baseline, progress.passes) = (None, Vec::new());
+        }
+        EventKind::Waiting(wait) => progress.waiting = Some(wait.clone()),
+        EventKind::Guided { text, .. } => progress.guidance.push(text.clone()),
         EventKind::Interrupted => {
             progress.halt = Some(Stop { cause: StopCause::Interrupted, reason: "the run was interrupted".into() });
         }
         EventKind::HandedOver(delivery) => progress.delivery = Some(delivery.clone()),
-        EventKind::Stopped(stop) => progress.stop = Some(stop.clone()),
+        EventKind::Stopped(stop) => (progress.stop, progress.waiting) = (Some(stop.clone()), None),
         _ => {}
     }
 }
@@ -55,7 +81,14 @@ fn charge_time(progress: &mut Progress, event: &Event) {
     use EventKind::*;
     match event.kind {
         Invoked { .. } => progress.charged_until = Some(event.at.clone()),
-        RunStarted { .. } | Observed { .. } | RunRecorded(_) | Heartbeat | HandedOver(_) | Stopped(_) => {
+        RunStarted { .. }
+        | Observed { .. }
+        | RunRecorded(_)
+        | Planned { .. }
+        | Waiting(_)
+        | Heartbeat
+        | HandedOver(_)
+        | Stopped(_) => {
             progress.spent.time_ms = time_spent(progress, &event.at).as_millis().try_into().unwrap_or(u64::MAX);
             progress.charged_until = (!matches!(event.kind, Stopped(_))).then(|| event.at.clone());
         }
@@ -63,41 +96,29 @@ fn charge_time(progress: &mut Progress, event: &Event) {
     }
 }
 
-fn extend(progress: &mut Progress, Grant { attempts, limits: granted, .. }: &Grant) {
+fn extend(progress: &mut Progress, Grant { attempts, part: only, limits, reason, .. }: &Grant) {
     if let Some(attempts) = *attempts {
-        progress.goal_attempts_left = attempts;
-        progress.parts.values_mut().for_each(|part| part.attempts_left = attempts);
+        for (_, part) in progress.parts.iter_mut().filter(|(id, _)| only.as_ref().is_none_or(|only| only == *id)) {
+            (part.attempts_left, part.idle) = (attempts, 0);
+        }
+        if only.is_none() {
+            progress.goal_attempts_left = attempts;
+        }
     }
-    let limits = &mut progress.limits;
-    limits.max_usd = granted.max_usd.or(limits.max_usd);
-    limits.max_time_ms = granted.max_time_ms.or(limits.max_time_ms);
-    limits.check_timeout_ms = granted.check_timeout_ms.or(limits.check_timeout_ms);
+    progress.limits = limits.or(&progress.limits);
+    // The human may have mended what hindered an agent.
+    progress.rests.clear();
+    progress.open.iter_mut().for_each(|run| run.reviews = 0);
+    if ![RESUMED, ""].contains(&reason.as_str()) {
+        progress.guidance.push(only.as_ref().map_or(reason.clone(), |part| format!("On Part {part}: {reason}")));
+    }
 }
 
-fn observe(contract: &Contract, progress: &mut Progress, id: &RunId, observation: &Observation) {
+fn observe(contract: &Contract, progress: &mut Progress, id: &RunId, observation: &Observation, at: &Timestamp) {
     let Some(run) = progress.open.iter_mut().find(|run| run.id == *id) else { return };
     match observation {
-        Observation::WorkerStarted { tree } => {
-            run.given = Some(tree.clone());
-            progress.spent.unpriced_attempts += 1;
-            if let Subject::Part(id) = &run.subject {
-                let part = progress.parts.entry(id.clone()).or_default();
-                part.attempts += 1;
-                part.attempts_left = part.attempts_left.saturating_sub(1);
-            }
-        }
-        Observation::WorkerEnded(work) => {
-            run.work = Some(work.clone());
-            if let Some(usd) = work.reply.cost_usd {
-                progress.spent.usd += usd;
-                progress.spent.unpriced_attempts = progress.spent.unpriced_attempts.saturating_sub(1);
-            }
-            if work.exit == Exit::Unavailable {
-                let reason =
-                    format!("the worker could not work: {}", work.trouble.as_deref().unwrap_or("no reason given"));
-                progress.halt = Some(Stop { cause: StopCause::Error, reason });
-            }
-        }
+        Observation::TurnStarted { seat, tree } => turn::start(progress, id, seat, tree),
+        Observation::TurnEnded(ended) => turn::end(progress, id, ended, at),
         Observation::Captured(capture) => {
             run.capture = Some(capture.clone());
             reuse_passes(contract, &progress.passes, run);
@@ -107,13 +128,19 @@ fn observe(contract: &Contract, progress: &mut Progress, id: &RunId, observation
     }
 }
 
+/// Where one Part is the whole goal, the review that passed it was of the Goal too.
+fn review_of_whole(Progress { parts, head, .. }: &Progress) -> Option<Turn> {
+    let judged = parts.values().next().filter(|_| parts.len() == 1)?.judged.as_ref()?;
+    judged.review.clone().filter(|_| judged.snapshot().tree == head.tree)
+}
+
 fn reuse_passes(contract: &Contract, passes: &[CheckResult], run: &mut RunProgress) {
     let commands = commands_of(contract, &run.subject);
     let applies = |pass: &&CheckResult| pass.tree == run.snapshot().tree && commands.contains(&&pass.command);
     run.checks = passes.iter().filter(applies).cloned().collect();
 }
 
-fn close(progress: &mut Progress, log: &RunLog) {
+fn close(contract: &Contract, progress: &mut Progress, Recorded { log, goal, .. }: &Recorded) {
     let Some(position) = progress.open.iter().position(|run| run.id == log.run_id) else { return };
     let run = progress.open.remove(position);
     if log.status == RunStatus::Passed {
@@ -127,16 +154,25 @@ fn close(progress: &mut Progress, log: &RunLog) {
 
     match &run.subject {
         Subject::Part(id) => {
+            let interrupted = run.work.as_ref().is_some_and(Turn::is_cut_short);
+            if log.status == RunStatus::Failed && !interrupted {
+                set_back(contract, progress, id, &run);
+            }
             let part = progress.parts.entry(id.clone()).or_default();
-            let interrupted = run.work.as_ref().is_some_and(is_cut_short);
             let draft = Draft { base: run.base.clone(), work: run.snapshot().clone(), interrupted };
-            part.draft = (log.status != RunStatus::Passed).then_some(draft);
+            // A worker that never got going leaves the draft as it was.
+            if !interrupted || run.given.as_ref() != Some(&draft.work.tree) {
+                part.draft = (log.status != RunStatus::Passed).then_some(draft);
+            }
             if !interrupted {
                 part.judged = Some(run);
             }
         }
         Subject::Goal => {
             progress.goal_attempts_left = progress.goal_attempts_left.saturating_sub(1);
+            for id in goal.iter().flat_map(|goal| &goal.affected_parts) {
+                set_back(contract, progress, &Id::new(id), &run);
+            }
             progress.goal = Some(run);
         }
         _ => progress.baseline = Some(run.checks),

@@ -16,6 +16,10 @@ fn snapshot(number: u64) -> Snapshot {
     Snapshot { commit: id.clone(), tree: id }
 }
 
+fn invocation() -> Command {
+    Command::Invoke { team: vec![Seat::new(Role::Worker, "a braggart")] }
+}
+
 type FragileJournal = Journal<Fragile, fn() -> Timestamp>;
 
 struct Engine {
@@ -28,7 +32,8 @@ struct Engine {
 impl Engine {
     fn new(contract: Contract) -> Self {
         let (store, origin) = (Fragile::default(), Origin::new(snapshot(0), "", true));
-        let journal = Journal::create(store.clone(), epoch as _, contract, GENERATION, origin).unwrap();
+        let mut journal = Journal::create(store.clone(), epoch as _, contract, GENERATION, origin).unwrap();
+        journal.submit(invocation()).unwrap();
         Self { store, journal, paid: 0 }
     }
 
@@ -45,12 +50,13 @@ impl Engine {
     fn step(&mut self, passes: bool) -> Result<(), JournalError> {
         let command = match self.journal.plan().step {
             Step::Start(subject) => Command::Start(subject),
-            Step::Do(run, Task::Work(_)) => {
-                let started = Observation::WorkerStarted { tree: snapshot(self.paid).tree };
+            Step::Do(run, Task::Play(Launch { seat, .. })) => {
+                let started = Observation::TurnStarted { seat: seat.clone(), tree: snapshot(self.paid).tree };
                 self.journal.submit(Command::Observe(run.clone(), started))?;
                 self.paid += 1;
-                let work = Work::new(Exit::SUCCESS, WorkerReply::done("All checks pass").costing(1.0));
-                Command::Observe(run, Observation::WorkerEnded(work))
+                let mut turn = Turn::new(seat, Exit::SUCCESS);
+                (turn.reply, turn.usd) = (Some(Reply::Worker(WorkerReply::done("All checks pass"))), Some(1.0));
+                Command::Observe(run, Observation::TurnEnded(Box::new(turn)))
             }
             Step::Do(run, Task::Capture(part)) => {
                 let (reference, sha256) = self.keep(&run, "patch");
@@ -135,7 +141,7 @@ fn a_crash_at_any_write_loses_no_run_and_refunds_no_attempt() {
                 let recorded = engine.journal.state().ledger().to_vec();
                 engine.journal = engine.reopened().unwrap();
                 assert_eq!(engine.journal.state().ledger(), recorded);
-                engine.journal.submit(Command::Invoke { worker: "again".into() }).unwrap();
+                engine.journal.submit(invocation()).unwrap();
             }
             engine.assert_invariants();
         }

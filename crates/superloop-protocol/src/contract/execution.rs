@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
-use crate::Id;
 use crate::macros::{apply, object};
+use crate::{Id, Outline};
 
 /// All that a managed contract adds to `superloop/v2`.
 #[apply(object)]
@@ -28,6 +28,18 @@ pub struct Execution {
     pub context: Vec<String>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub parts: BTreeMap<Id, PartExecution>,
+    /// Makes the contract *provisional*: it authorises a planner and no worker, until the approved
+    /// one takes its place.
+    pub commission: Option<Commission>,
+}
+
+/// What a planner is to work out.
+#[apply(object)]
+pub struct Commission {
+    /// The user's own outline, all of which every plan keeps.
+    pub outline: Outline,
+    /// Whether an evaluator will judge the work.
+    pub reviewed: bool,
 }
 
 #[apply(object)]
@@ -49,10 +61,39 @@ pub struct PartExecution {
 pub struct Limits {
     #[schemars(extend("exclusiveMinimum" = 0))]
     pub max_usd: Option<f64>,
+    /// Input, cached or not, and output.
+    #[schemars(range(min = 1))]
+    pub max_tokens: Option<u64>,
     /// Time with an engine at work, over all invocations.
     #[schemars(range(min = 1))]
     pub max_time_ms: Option<u64>,
     /// The deadline of each check; 30 minutes unless given.
     #[schemars(range(min = 1))]
     pub check_timeout_ms: Option<u64>,
+    /// The deadline of a planner's turn; `schedule.timeoutMinutes` unless given, as are the next two.
+    #[schemars(range(min = 1))]
+    pub planner_timeout_ms: Option<u64>,
+    #[schemars(range(min = 1))]
+    pub worker_timeout_ms: Option<u64>,
+    #[schemars(range(min = 1))]
+    pub evaluator_timeout_ms: Option<u64>,
+    /// The longest that an agent may be silent. Unless given, 10 minutes, and no limit for a command.
+    #[schemars(range(min = 1))]
+    pub idle_timeout_ms: Option<u64>,
+}
+
+impl Limits {
+    /// These, with their gaps filled from `earlier`.
+    pub fn or(&self, earlier: &Self) -> Self {
+        Self {
+            max_usd: self.max_usd.or(earlier.max_usd),
+            max_tokens: self.max_tokens.or(earlier.max_tokens),
+            max_time_ms: self.max_time_ms.or(earlier.max_time_ms),
+            check_timeout_ms: self.check_timeout_ms.or(earlier.check_timeout_ms),
+            planner_timeout_ms: self.planner_timeout_ms.or(earlier.planner_timeout_ms),
+            worker_timeout_ms: self.worker_timeout_ms.or(earlier.worker_timeout_ms),
+            evaluator_timeout_ms: self.evaluator_timeout_ms.or(earlier.evaluator_timeout_ms),
+            idle_timeout_ms: self.idle_timeout_ms.or(earlier.idle_timeout_ms),
+        }
+    }
 }

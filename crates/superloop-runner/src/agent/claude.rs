@@ -1,63 +1,146 @@
-//! Claude Code as a worker.
+//! Claude Code.
 
-use std::path::PathBuf;
-use std::time::Duration;
+use std::collections::BTreeMap;
+use std::process::Command;
 
 use serde::Deserialize;
-use superloop_protocol::{Exit, Work};
+use serde_json::Value;
+use superloop_protocol::{Hindrance, Metering, Timestamp};
 
-use super::{Agent, Attempt};
+use super::account::{Account, Usage, hindrance_of};
+use super::program::{ToolInput, Vendor};
+use super::{Assignment, reply};
 use crate::error::Result;
 
-const TOOLS: &str = "Read,Grep,Glob,Edit,Write,Bash";
-const SILENCE: Duration = Duration::from_secs(10 * 60);
-
+#[derive(Default)]
 pub(super) struct Claude {
-    pub(super) program: PathBuf,
-    pub(super) model: Option<String>,
+    /// Each block of a message repeats that message's usage.
+    last_message: Option<String>,
+    last_error: Option<ApiError>,
 }
 
-impl Agent for Claude {
-    fn name(&self) -> String {
-        self.model.as_ref().map_or_else(|| "Claude Code".into(), |model| format!("Claude Code ({model})"))
-    }
+impl Vendor for Claude {
+    const TITLE: &str = "Claude Code";
+    const LOGIN: &str = "Run `claude auth login`, or mend ANTHROPIC_API_KEY";
+    const COST: Metering = Metering::Always;
+    type Event = Event;
 
-    fn work(&self, attempt: &Attempt<'_>) -> Result<Work> {
-        let mut command = attempt.environment.command(&self.program);
+    fn configure(command: &mut Command, assignment: &Assignment<'_>) -> Result<()> {
+        let tools = if assignment.may_edit() { "Read,Grep,Glob,Edit,Write,Bash" } else { "Read,Grep,Glob" };
         command
-            .args(["-p", "--output-format", "stream-json", "--verbose"])
-            // Hooks and MCP servers in the repository would run commands that nobody approved.
-            .args(["--safe-mode", "--setting-sources", "", "--strict-mcp-config"])
-            .args(["--permission-mode", "dontAsk", "--tools", TOOLS, "--allowedTools", TOOLS])
-            .args(self.model.iter().map(|model| format!("--model={model}")))
-            .args(attempt.usd_left.iter().map(|usd| format!("--max-budget-usd={usd}")))
+            .args(["-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"])
+            // Hooks and MCP servers in the repository would run commands that nobody approved. The
+            // user's own settings may hold their login.
+            .args(["--safe-mode", "--setting-sources", "user", "--strict-mcp-config"])
+            .args(["--permission-mode", "dontAsk", "--tools", tools, "--allowedTools", tools])
+            .args(assignment.launch.usd_left.map(|usd| format!("--max-budget-usd={usd}")))
             // Otherwise `@path` in quoted output would pull that file into the prompt.
             .env("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1");
-        let mut stream = Stream::default();
-        let work = attempt.run(command, SILENCE, &mut |line| {
-            for activity in stream.read(line) {
-                attempt.report(&activity.replace(&format!("{}/", attempt.workspace), ""));
+        if !assignment.may_edit() {
+            command.arg(format!("--json-schema={}", reply::schema_for_model(assignment.role())));
+        }
+        Ok(())
+    }
+
+    fn hear(&mut self, event: Event, account: &mut Account) {
+        match event {
+            // The program's own words, in the form of a message.
+            Event::Assistant { error: Some(error), .. } => self.last_error = Some(error),
+            Event::Assistant { message: Message { id, model, content, usage }, .. } => {
+                (account.has_answered, self.last_error) = (true, None);
+                account.model.name = model.or(account.model.name.take());
+                if let Some(usage) = usage.filter(|_| id != self.last_message) {
+                    account.uses(usage.into());
+                }
+                self.last_message = id;
+                for block in content {
+                    match block {
+                        Block::Text { text } => account.says(text),
+                        Block::ToolUse { name, input } => account.does(&name, ToolInput::object(input)),
+                        Block::Other => {}
+                    }
+                }
             }
-        })?;
-        Ok(stream.conclude(work))
+            // It would try a refused key for three minutes. One retry may follow a renewed token.
+            Event::System { attempt: Some(2..), error: Some(ApiError::AuthenticationFailed) } => {
+                (account.hindrance, account.trouble) = (Some(Hindrance::Login), Some("its login was refused".into()));
+            }
+            Event::System { attempt: Some(attempt), .. } => {
+                account.activity.push(format!("The model call failed; retry {attempt}"));
+            }
+            Event::RateLimit { rate_limit_info: Limit { status, resets_at } } if status == "rejected" => {
+                account.resets_at = resets_at.map(|seconds| Timestamp::from_millis(i64::from(seconds) * 1000));
+            }
+            Event::Result(conclusion) => self.close(*conclusion, account),
+            _ => {}
+        }
+    }
+}
+
+impl Claude {
+    fn close(&self, conclusion: Conclusion, account: &mut Account) {
+        let Conclusion { is_error, result, terminal_reason, api_error_status, errors, .. } = conclusion;
+        // Unlike the total, these leave out any earlier part of the conversation.
+        let by_model = conclusion.model_usage_since_last_result;
+        account.usd = by_model.map(|models| models.values().fold(0.0, |sum, spend| sum + spend.usd));
+        account.usd = account.usd.or(conclusion.total_cost_usd);
+        account.usage = conclusion.usage.map(Usage::from).or(account.usage);
+        if !is_error {
+            (account.is_over, account.has_answered, account.hindrance, account.trouble) = (true, true, None, None);
+            account.message = conclusion.structured_output.map(|json| json.to_string()).or(result).unwrap_or_default();
+            return;
+        }
+        let hindrance = match (self.last_error, api_error_status) {
+            (Some(ApiError::AuthenticationFailed), _) => Some(Hindrance::Login),
+            (Some(ApiError::BillingError), _) => Some(Hindrance::Credit),
+            (_, Some(status)) => hindrance_of(status),
+            (Some(ApiError::RateLimit), None) => Some(Hindrance::Limit),
+            (Some(ApiError::ServerError | ApiError::Unknown), None) => Some(Hindrance::Outage),
+            _ => None,
+        };
+        account.fails(errors.into_iter().chain(result).chain(terminal_reason).next().unwrap_or_default(), hindrance);
     }
 }
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Line {
+pub(super) enum Event {
     Assistant {
         message: Message,
+        error: Option<ApiError>,
     },
-    System(Retry),
-    Result(Conclusion),
+    /// Only a retry has these fields.
+    System {
+        attempt: Option<u64>,
+        error: Option<ApiError>,
+    },
+    #[serde(rename = "rate_limit_event")]
+    RateLimit {
+        rate_limit_info: Limit,
+    },
+    Result(Box<Conclusion>),
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum ApiError {
+    AuthenticationFailed,
+    BillingError,
+    RateLimit,
+    ServerError,
+    Unknown,
     #[serde(other)]
     Other,
 }
 
 #[derive(Deserialize)]
-struct Message {
+pub(super) struct Message {
+    id: Option<String>,
+    model: Option<String>,
     content: Vec<Block>,
+    usage: Option<Tokens>,
 }
 
 #[derive(Deserialize)]
@@ -68,135 +151,52 @@ enum Block {
     },
     ToolUse {
         name: String,
-        input: ToolInput,
+        input: Value,
     },
     #[serde(other)]
     Other,
 }
 
 #[derive(Deserialize)]
-struct ToolInput {
-    file_path: Option<String>,
-    command: Option<String>,
-    pattern: Option<String>,
-}
-
-/// The one system event of interest; the others lack these fields.
-#[derive(Deserialize)]
-struct Retry {
-    attempt: Option<u64>,
-    error: Option<String>,
+#[serde(rename_all = "camelCase")]
+pub(super) struct Limit {
+    status: String,
+    resets_at: Option<u32>,
 }
 
 #[derive(Deserialize)]
-struct Conclusion {
+pub(super) struct Conclusion {
     is_error: bool,
     result: Option<String>,
+    structured_output: Option<Value>,
     terminal_reason: Option<String>,
-    total_cost_usd: Option<f64>,
+    api_error_status: Option<u16>,
     #[serde(default)]
     errors: Vec<String>,
+    total_cost_usd: Option<f64>,
+    model_usage_since_last_result: Option<BTreeMap<String, ModelSpend>>,
+    usage: Option<Tokens>,
 }
 
-#[derive(Default)]
-struct Stream {
-    has_answered: bool,
-    conclusion: Option<Conclusion>,
-    /// The last line that was no event, which is where a failure to start is explained.
-    complaint: Option<String>,
+#[derive(Deserialize)]
+struct ModelSpend {
+    #[serde(rename = "costUSD")]
+    usd: f64,
 }
 
-impl Stream {
-    /// Takes in one line, and returns what it says the agent is doing.
-    fn read(&mut self, line: &[u8]) -> Vec<String> {
-        match serde_json::from_slice(line) {
-            Ok(Line::Assistant { message }) => {
-                self.has_answered = true;
-                return message.content.into_iter().filter_map(activity).collect();
-            }
-            Ok(Line::System(Retry { attempt: Some(attempt), error: Some(error) })) => {
-                return vec![format!("The model call failed ({error}); retry {attempt}")];
-            }
-            Ok(Line::Result(conclusion)) => self.conclusion = Some(conclusion),
-            Err(_) if !line.trim_ascii().is_empty() => {
-                self.complaint = Some(String::from_utf8_lossy(line.trim_ascii()).into())
-            }
-            _ => {}
-        }
-        Vec::new()
-    }
-
-    fn conclude(self, mut work: Work) -> Work {
-        let failed_by_itself = matches!(work.exit, Exit::Code(1..));
-        let Some(Conclusion { is_error, result, terminal_reason, total_cost_usd, errors }) = self.conclusion else {
-            if failed_by_itself && !self.has_answered {
-                work.trouble = Some(self.complaint.unwrap_or_else(|| format!("it {}", work.exit)));
-                work.exit = Exit::Unavailable;
-            }
-            work.reply.cost_usd = None;
-            return work;
-        };
-        work.reply.cost_usd = total_cost_usd;
-        if !is_error {
-            work.reply.summary = work.reply.summary.or(result);
-            return work;
-        }
-        if terminal_reason.as_deref() == Some("api_error") {
-            work.exit = Exit::Unavailable;
-        }
-        work.trouble = result.into_iter().chain(errors).chain(terminal_reason).next();
-        work
-    }
+#[derive(Deserialize)]
+struct Tokens {
+    input_tokens: Option<u32>,
+    output_tokens: Option<u32>,
+    cache_read_input_tokens: Option<u32>,
+    cache_creation_input_tokens: Option<u32>,
 }
 
-fn activity(block: Block) -> Option<String> {
-    match block {
-        Block::Text { text } => Some(text),
-        Block::ToolUse { name, input } => {
-            Some(format!("{name} {}", input.file_path.or(input.command).or(input.pattern).unwrap_or_default()))
-        }
-        Block::Other => None,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use superloop_protocol::WorkerReply;
-
-    use super::*;
-
-    fn replay(recording: &str, exit: Exit) -> (Vec<String>, Work) {
-        let path = format!("{}/tests/recordings/claude/{recording}.jsonl", env!("CARGO_MANIFEST_DIR"));
-        let mut stream = Stream::default();
-        let activity =
-            std::fs::read_to_string(path).unwrap().lines().flat_map(|line| stream.read(line.as_bytes())).collect();
-        (activity, stream.conclude(Work::new(exit, WorkerReply::default())))
-    }
-
-    #[test]
-    fn a_finished_turn_gives_its_activity_summary_and_cost() {
-        let (activity, work) = replay("worker", Exit::SUCCESS);
-        assert_eq!(activity, ["Read /workspace/calc.py", "Edit /workspace/calc.py", "Bash touch made.txt", "Done."]);
-        assert_eq!((work.reply.summary.as_deref(), work.reply.cost_usd), (Some("Done."), Some(0.01008)));
-    }
-
-    #[test]
-    fn a_model_that_cannot_be_reached_stops_the_run() {
-        let (activity, work) = replay("http-401", Exit::Code(1));
-        assert_eq!(activity[0], "The model call failed (authentication_failed); retry 1");
-        assert_eq!(work.exit, Exit::Unavailable);
-        assert!(work.trouble.is_some_and(|trouble| trouble.contains("API")));
-    }
-
-    #[test]
-    fn a_spent_budget_is_charged_and_the_work_still_checked() {
-        let (_, work) = replay("budget", Exit::Code(1));
-        assert_eq!((work.exit, work.reply.cost_usd), (Exit::Code(1), Some(0.00504)));
-    }
-
-    #[test]
-    fn an_interrupted_turn_has_no_known_cost() {
-        let (_, work) = replay("sigterm", Exit::Interrupted);
-        assert_eq!((work.exit, work.reply.cost_usd), (Exit::Interrupted, None));
+impl From<Tokens> for Usage {
+    fn from(tokens: Tokens) -> Self {
+        let count = |tokens: Option<u32>| tokens.map_or(0, u64::from);
+        let cached = count(tokens.cache_read_input_tokens);
+        let input = count(tokens.input_tokens) + count(tokens.cache_creation_input_tokens) + cached;
+        Self { input, cached, output: count(tokens.output_tokens) }
     }
 }

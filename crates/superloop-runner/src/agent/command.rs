@@ -1,41 +1,84 @@
+use std::io::Read;
 use std::time::{Duration, Instant};
 
-use superloop_protocol::{Exit, Work};
+use superloop_core::headline;
+use superloop_protocol::{Digest, Exit, Role, Seat, Turn};
 
-use super::{Agent, Attempt};
-use crate::error::Result;
+use super::reply::{self, Author, REPLY_LIMIT};
+use super::{Agent, Assignment};
+use crate::error::{Context, Result};
+use crate::process::{Flow, Supervision};
 
 /// How often a line of output is passed on as activity.
 const SAMPLING: Duration = Duration::from_secs(1);
+const HOW_TO_REPLY: &str = "
+# How to reply
 
-/// Any shell command as a worker.
+Write one JSON object to the file `$SUPERLOOP_REPLY`. Its schema is in the file `$SUPERLOOP_REPLY_SCHEMA`.
+";
+
+/// Any shell command as an agent.
 pub(super) struct CommandAgent {
     pub(super) script: String,
     pub(super) model: Option<String>,
 }
 
 impl Agent for CommandAgent {
-    fn name(&self) -> String {
-        format!("`{}`", superloop_core::headline(&self.script, 60))
+    fn seat(&self, role: Role) -> Seat {
+        let model = self.model.as_ref().map(|model| format!(" ({model})")).unwrap_or_default();
+        Seat::new(role, title_of(&self.script) + &model)
     }
 
-    fn work(&self, attempt: &Attempt<'_>) -> Result<Work> {
-        let mut command = attempt.environment.shell(&self.script);
-        command.envs(self.model.iter().map(|model| ("SUPERLOOP_MODEL", model)));
+    fn play(&self, assignment: &Assignment<'_>) -> Result<Turn> {
+        let brief = assignment.hand("brief.md", &format!("{}{HOW_TO_REPLY}", assignment.brief))?;
+        let schema = assignment.hand("reply.schema.json", reply::schema(assignment.role()))?;
+        let (reply, launch) = (assignment.exchange.join("reply.json"), assignment.launch);
+        let mut command = assignment.environment.shell(&self.script);
+        command
+            .envs([("SUPERLOOP_BRIEF", &brief), ("SUPERLOOP_REPLY", &reply), ("SUPERLOOP_REPLY_SCHEMA", &schema)])
+            .env_remove("SUPERLOOP_MODEL")
+            .envs(self.model.iter().map(|model| ("SUPERLOOP_MODEL", model)))
+            .envs(launch.usd_left.map(|usd| ("SUPERLOOP_USD_LEFT", usd.to_string())))
+            .envs(launch.tokens_left.map(|tokens| ("SUPERLOOP_TOKENS_LEFT", tokens.to_string())));
+
         let (mut reported, mut last_line) = (None::<Instant>, Vec::new());
-        let mut work = attempt.run(command, Duration::MAX, &mut |line| {
-            if line.trim_ascii().is_empty() {
-                return;
-            }
-            line.trim_ascii().clone_into(&mut last_line);
+        let mut watcher = |_, line: &[u8]| {
+            line.clone_into(&mut last_line);
             if reported.is_none_or(|at| at.elapsed() >= SAMPLING) {
-                attempt.report(&String::from_utf8_lossy(line));
+                assignment.report(&String::from_utf8_lossy(line));
                 reported = Some(Instant::now());
             }
-        })?;
-        if matches!(work.exit, Exit::Code(1..)) && !last_line.is_empty() {
-            work.trouble.get_or_insert_with(|| String::from_utf8_lossy(&last_line).into_owned());
+            Flow::Continue
+        };
+        let supervision = Supervision {
+            stdin: assignment.input(&brief)?,
+            silence: launch.idle_timeout.unwrap_or(Duration::MAX),
+            watcher: Some(&mut watcher),
+            ..Supervision::new(&assignment.log, launch.timeout, assignment.cancel)
+        };
+        let mut turn = assignment.turn(assignment.run(command, supervision)?);
+        turn.model.clone_from(&self.model);
+
+        let mut json = Vec::new();
+        if reply.is_file() {
+            let read =
+                std::fs::File::open(&reply).and_then(|file| file.take(REPLY_LIMIT as u64).read_to_end(&mut json));
+            turn.trouble = read.cannot("read", &reply).err().map(|error| error.to_string());
         }
-        Ok(work)
+        if !json.trim_ascii().is_empty() {
+            reply::read(&mut turn, &assignment.supervisor.secrets.redact_bytes(&json), Author::Program);
+        }
+        if matches!(turn.exit, Exit::Code(1..)) && !last_line.is_empty() {
+            turn.trouble.get_or_insert_with(|| String::from_utf8_lossy(&last_line).into_owned());
+        }
+        Ok(turn)
+    }
+}
+
+/// Short, and different for different commands.
+pub(super) fn title_of(script: &str) -> String {
+    match headline(script, 60) {
+        line if line.ends_with('…') => format!("`{line}` #{:.4}", Digest::of_bytes(script.as_bytes())),
+        line => format!("`{line}`"),
     }
 }

@@ -3,12 +3,12 @@
 use std::io::Write;
 
 use camino::Utf8PathBuf;
-use superloop_core::{Attribution, Command, Contract, Layout, headline};
+use superloop_core::{Attribution, Command, Contract, Layout, Revival, headline};
 use superloop_protocol::*;
 
 use super::{Loop, Ownership};
 use crate::error::{Context, Fault, Result};
-use crate::store::{PlainJournal, SystemClock};
+use crate::store::{PlainJournal, SystemClock, new_id};
 
 /// What an operation came to, and the loop after it.
 #[derive(Clone, Debug)]
@@ -48,14 +48,22 @@ impl Loop {
         self.submit(Command::Resume).map(drop)
     }
 
-    /// Opens a Part that waits for a human. Its retries stay spent.
+    /// Opens a Part that waits for a human. In a plain loop its retries stay spent. In a managed one
+    /// it may also be stuck or out of attempts, gets fresh ones, and has the reason as guidance.
     pub fn reopen_part(&self, part: &str, by: Attribution) -> Result<Event> {
-        self.submit(Command::ReopenPart { part: part.to_owned(), id: uuid::Uuid::new_v4().to_string(), by })
+        if self.is_managed()? {
+            return self.revive(Revival::Part(part.to_owned()), by);
+        }
+        self.submit(Command::ReopenPart { part: part.to_owned(), id: new_id(), by })
     }
 
-    /// Answers a Goal evaluation that asked for a human, and lifts the pause.
+    /// Answers a Goal evaluation that asked for a human, and lifts the pause. In a managed loop it
+    /// also revives a Goal Gate that is out of attempts.
     pub fn resolve_goal(&self, by: Attribution) -> Result<Event> {
-        self.submit(Command::ResolveGoal { id: uuid::Uuid::new_v4().to_string(), by })
+        if self.is_managed()? {
+            return self.revive(Revival::Goal, by);
+        }
+        self.submit(Command::ResolveGoal { id: new_id(), by })
     }
 
     /// Gives a stuck item of a continuous loop its attempts back. The state has no place for who did
@@ -109,7 +117,7 @@ impl Loop {
     /// Binds old state to its contract and strategies. A lease in the way must have expired, and its
     /// owner be dead or, if it is on another host, given up on by `retire_foreign_lease`.
     pub fn migrate(&self, retire_foreign_lease: bool) -> Result<Receipt<Migration>> {
-        let (_lock, generation) = (self.lock()?, uuid::Uuid::new_v4().to_string());
+        let (_lock, generation) = (self.lock()?, new_id());
         let opened = PlainJournal::open_migrating(self.store()?, SystemClock, self.contract()?, &generation);
         let (journal, is_old) = opened.map_err(|error| self.placed(error))?;
         if is_old {
@@ -128,8 +136,22 @@ impl Loop {
         if !self.is_managed()? {
             return self.with_unleased(|journal| Ok(journal.submit(command)?));
         }
-        let _ownership = Ownership::take(&self.dir)?.ok_or_else(|| Fault::Busy(self.name().into()))?;
+        let _ownership = self.own()?;
         Ok(self.journal()?.submit(command)?.clone())
+    }
+
+    /// Returns the last of the events that it took.
+    fn revive(&self, revival: Revival, by: Attribution) -> Result<Event> {
+        let _ownership = self.own()?;
+        let mut journal = self.journal()?;
+        for command in journal.revival(revival, by, new_id)? {
+            journal.submit(command)?;
+        }
+        Ok(journal.events()[journal.events().len() - 1].clone())
+    }
+
+    pub(crate) fn own(&self) -> Result<Ownership> {
+        Ok(Ownership::take(&self.dir)?.ok_or_else(|| Fault::Busy(self.name().into()))?)
     }
 
     fn receipt<T>(&self, journal: &PlainJournal, file: &str, is_new: bool, outcome: T) -> Receipt<T> {

@@ -31,7 +31,10 @@ impl Ownership {
             return Ok(None);
         }
         let (processes, _) = lock(&dir.join(PROCESSES), PROCESSES_WAIT)?;
-        Ok(Some(Self { _lock: owner, supervisor: Supervisor { lock: Arc::new(processes) } }))
+        Ok(Some(Self {
+            _lock: owner,
+            supervisor: Supervisor { lock: Arc::new(processes), secrets: Default::default() },
+        }))
     }
 
     /// Like `take`, without waiting for an owner to die.

@@ -43,7 +43,7 @@ impl Loop {
         self.drain(|command| Ok(journal.submit(command).map(drop)?)).map(|()| true)
     }
 
-    fn enqueue(&self, request: &Request) -> Result<()> {
+    pub(crate) fn enqueue(&self, request: &Request) -> Result<()> {
         let sent = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
         let path = self.dir.join(QUEUE).join(format!("{sent:020}-{}.json", uuid::Uuid::new_v4().simple()));
         write(&path, serde_json::to_vec(request).cannot("write", &path)?)
@@ -59,7 +59,7 @@ impl Loop {
             match serde_json::from_slice(&std::fs::read(&path).cannot("read", &path)?) {
                 Ok(Request::Pause { reason }) => submit(Command::Pause { reason })?,
                 Ok(Request::Cancel) => submit(Command::Interrupt)?,
-                Ok(Request::Guide { text }) => submit(Command::Guide { text })?,
+                Ok(Request::Guide { text }) => submit(Command::Guide { text, actor: self.environment.actor() })?,
                 // A stray file must not stop the loop.
                 Err(_) => continue,
             }

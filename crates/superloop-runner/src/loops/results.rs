@@ -7,12 +7,13 @@ use superloop_core::{Report, run_file};
 use superloop_protocol::*;
 
 use super::{Loop, Ownership};
+use crate::bench::{WORKER_SETUP_LOG, turn_logs};
 use crate::error::{Context, Fault, Result};
 use crate::repository::{PATCH, Repository};
 use crate::store::Journal;
 use crate::workspace::{WORK, Workspace};
 
-/// The output of one worker, check or setup.
+/// The output of one agent, check or setup.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Log {
@@ -34,21 +35,26 @@ impl Loop {
 
     /// Every log, oldest first.
     pub fn logs(&self) -> Result<Vec<Log>> {
-        let mut logs: Vec<Log> = Vec::new();
-        for event in self.journal()?.events() {
-            let (run, title, file) = match &event.kind {
-                EventKind::RunStarted { run, .. } => {
-                    (run, "setup".to_owned(), run_file(run, crate::bench::WORKER_SETUP_LOG))
-                }
-                EventKind::Observed { run, observation: Observation::WorkerStarted { .. } } => {
-                    (run, "worker".to_owned(), run_file(run, crate::bench::WORKER_LOG))
+        let (mut logs, mut turns) = (Vec::new(), Vec::new());
+        let journal = self.journal()?;
+        for event in journal.events() {
+            let mut add =
+                |run: &RunId, title, file| logs.push(Log { run: run.clone(), title, path: self.dir.join(file) });
+            match &event.kind {
+                EventKind::RunStarted { run, .. } => add(run, "setup".to_owned(), run_file(run, WORKER_SETUP_LOG)),
+                EventKind::Observed { run, observation: Observation::TurnStarted { seat: Seat { role, .. }, .. } } => {
+                    turns.push((run, role));
+                    let [log, errors] = turn_logs(*role, turns.iter().filter(|turn| **turn == (run, role)).count());
+                    add(run, role.to_string(), run_file(run, &log));
+                    if self.dir.join(run_file(run, &errors)).metadata().is_ok_and(|meta| meta.len() > 0) {
+                        add(run, format!("{role}, on stderr"), run_file(run, &errors));
+                    }
                 }
                 EventKind::Observed { run, observation: Observation::CheckEnded(check) } => {
-                    (run, format!("`{}` {}", check.command, check.exit), check.log.clone())
+                    add(run, format!("`{}` {}", check.command, check.exit), check.log.clone());
                 }
-                _ => continue,
-            };
-            logs.push(Log { run: run.clone(), title, path: self.dir.join(file) });
+                _ => {}
+            }
         }
         logs.retain(|log| log.path.is_file());
         Ok(logs)

@@ -5,67 +5,86 @@ use std::fs::File;
 use std::io::{self, Write};
 
 use camino::Utf8Path;
+use superloop_core::failures_in;
 
 /// A log keeps this much of the start of the output, and as much of its end.
 const KEPT: usize = 4 * 1024 * 1024;
+/// And this much of the failures that were announced in between.
+const RESCUED: usize = 64 * 1024;
 /// Longer lines are logged, but not parsed.
 const LONGEST_LINE: usize = 4 * 1024 * 1024;
 
-pub(super) struct CappedLog {
+pub(crate) struct CappedLog {
     file: File,
     written: usize,
     tail: VecDeque<u8>,
     dropped: u64,
+    rescued: String,
 }
 
 impl CappedLog {
-    pub(super) fn create(path: &Utf8Path) -> io::Result<Self> {
+    pub(crate) fn create(path: &Utf8Path) -> io::Result<Self> {
         crate::disk::replace(path, |_| Ok(()))?;
-        Ok(Self { file: File::options().write(true).open(path)?, written: 0, tail: VecDeque::new(), dropped: 0 })
+        let (written, tail, dropped, rescued) = Default::default();
+        Ok(Self { file: File::options().write(true).open(path)?, written, tail, dropped, rescued })
     }
 
-    pub(super) fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+    pub(crate) fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
         let (head, tail) = bytes.split_at(bytes.len().min(KEPT - self.written));
         self.file.write_all(head)?;
         self.written += head.len();
         self.tail.extend(tail);
-        let excess = self.tail.len().saturating_sub(KEPT);
-        self.tail.drain(..excess);
-        self.dropped += excess as u64;
+        // In large pieces, so that few failures are cut in two.
+        if self.tail.len() > KEPT + KEPT / 4 {
+            self.trim();
+        }
         Ok(())
     }
 
-    pub(super) fn finish(mut self) -> io::Result<()> {
+    pub(crate) fn finish(mut self) -> io::Result<()> {
+        self.trim();
         if self.dropped > 0 {
             write!(self.file, "\n[{} bytes left out]\n", self.dropped)?;
+        }
+        if !self.rescued.is_empty() {
+            write!(self.file, "[These were among them:]\n{}[The end of the output:]\n", self.rescued)?;
         }
         self.file.write_all(self.tail.make_contiguous())?;
         self.file.sync_data()
     }
-}
 
-pub(crate) type OnLine<'a> = &'a mut dyn FnMut(&[u8]);
-
-pub(super) struct Lines<'a> {
-    partial: Vec<u8>,
-    on_line: OnLine<'a>,
-}
-
-impl<'a> Lines<'a> {
-    pub(super) fn new(on_line: OnLine<'a>) -> Self {
-        Self { partial: Vec::new(), on_line }
+    fn trim(&mut self) {
+        let excess = self.tail.len().saturating_sub(KEPT);
+        if self.rescued.len() < RESCUED {
+            let dropped = String::from_utf8_lossy(&self.tail.make_contiguous()[..excess]);
+            for failure in failures_in(&dropped) {
+                if self.rescued.len() >= RESCUED {
+                    break;
+                }
+                self.rescued.extend([failure.trim_end(), "\n"]);
+            }
+        }
+        self.tail.drain(..excess);
+        self.dropped += excess as u64;
     }
+}
 
-    pub(super) fn feed(&mut self, bytes: &[u8]) {
+/// The line that has not ended yet.
+#[derive(Default)]
+pub(super) struct Lines(Vec<u8>);
+
+impl Lines {
+    /// Passes on each line that is not blank, trimmed.
+    pub(super) fn feed(&mut self, bytes: &[u8], mut on_line: impl FnMut(&[u8])) {
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
-            if self.partial.len() <= LONGEST_LINE {
-                self.partial.extend_from_slice(piece);
+            if self.0.len() <= LONGEST_LINE {
+                self.0.extend_from_slice(piece);
             }
             if piece.ends_with(b"\n") {
-                if self.partial.len() <= LONGEST_LINE {
-                    (self.on_line)(&self.partial);
+                if self.0.len() <= LONGEST_LINE && !self.0.trim_ascii().is_empty() {
+                    on_line(self.0.trim_ascii());
                 }
-                self.partial.clear();
+                self.0.clear();
             }
         }
     }

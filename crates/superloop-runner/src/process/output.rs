@@ -6,43 +6,61 @@ use std::time::Duration;
 use camino::Utf8Path;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use super::log::{CappedLog, Lines, OnLine};
+use super::log::{CappedLog, Lines};
+use super::{Channel, Flow, Watcher};
+use crate::secrets::Secrets;
 
 const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
 
-/// The streams that are still open.
-#[derive(Default)]
-pub(super) struct Output<'a>(Vec<Stream<'a>>);
-
-struct Stream<'a> {
-    pipe: PipeReader,
-    log: CappedLog,
-    lines: Option<Lines<'a>>,
+pub(super) struct Output<'a, 'w> {
+    /// Those that are still open.
+    streams: Vec<Stream>,
+    secrets: &'a Secrets,
+    watcher: Option<Watcher<'w>>,
+    /// The most that the watcher has asked for.
+    pub(super) flow: Flow,
 }
 
-impl<'a> Output<'a> {
-    pub(super) fn open(&mut self, log: &Utf8Path, on_line: Option<OnLine<'a>>) -> io::Result<PipeWriter> {
+struct Stream {
+    channel: Channel,
+    pipe: PipeReader,
+    /// What may be the start of a key.
+    pending: Vec<u8>,
+    log: CappedLog,
+    lines: Lines,
+}
+
+impl<'a, 'w> Output<'a, 'w> {
+    pub(super) fn new(secrets: &'a Secrets, watcher: Option<Watcher<'w>>) -> Self {
+        Self { streams: Vec::new(), secrets, watcher, flow: Flow::Continue }
+    }
+
+    pub(super) fn open(&mut self, channel: Channel, log: &Utf8Path) -> io::Result<PipeWriter> {
         let (pipe, writer) = io::pipe()?;
-        self.0.push(Stream { pipe, log: CappedLog::create(log)?, lines: on_line.map(Lines::new) });
+        let (pending, lines) = Default::default();
+        self.streams.push(Stream { channel, pipe, pending, log: CappedLog::create(log)?, lines });
         Ok(writer)
     }
 
     /// Waits briefly for output, and says whether any came.
     pub(super) fn pump(&mut self) -> io::Result<bool> {
-        if self.0.is_empty() {
+        if self.streams.is_empty() {
             std::thread::sleep(Duration::from_millis(2));
             return Ok(false);
         }
-        let mut polled: Vec<_> = self.0.iter().map(|stream| PollFd::new(&stream.pipe, PollFlags::IN)).collect();
+        let mut polled: Vec<_> = self.streams.iter().map(|stream| PollFd::new(&stream.pipe, PollFlags::IN)).collect();
         rustix::io::retry_on_intr(|| poll(&mut polled, Some(&TICK)))?;
         let ready: Vec<_> = (0..polled.len()).rev().filter(|&i| !polled[i].revents().is_empty()).collect();
         let (mut buffer, mut heard) = ([0; 64 * 1024], false);
         for i in ready {
-            match self.0[i].pipe.read(&mut buffer)? {
-                0 => self.0.remove(i).finish()?,
+            let stream = &mut self.streams[i];
+            match stream.pipe.read(&mut buffer)? {
+                0 => self.close(i)?,
                 read => {
-                    self.0[i].log.write(&buffer[..read])?;
-                    self.0[i].lines.iter_mut().for_each(|lines| lines.feed(&buffer[..read]));
+                    stream.pending.extend_from_slice(&buffer[..read]);
+                    let bytes = self.secrets.release(&mut stream.pending);
+                    stream.log.write(&bytes)?;
+                    self.watch(i, &bytes);
                     heard = true;
                 }
             }
@@ -50,14 +68,22 @@ impl<'a> Output<'a> {
         Ok(heard)
     }
 
-    pub(super) fn finish(self) -> io::Result<()> {
-        self.0.into_iter().try_for_each(Stream::finish)
+    pub(super) fn finish(mut self) -> io::Result<()> {
+        (0..self.streams.len()).rev().try_for_each(|i| self.close(i))
     }
-}
 
-impl Stream<'_> {
-    fn finish(mut self) -> io::Result<()> {
-        self.lines.iter_mut().for_each(|lines| lines.feed(b"\n"));
-        self.log.finish()
+    fn watch(&mut self, i: usize, bytes: &[u8]) {
+        let Stream { channel, lines, .. } = &mut self.streams[i];
+        if let Some(watcher) = &mut self.watcher {
+            lines.feed(bytes, |line| self.flow = self.flow.max(watcher(*channel, line)));
+        }
+    }
+
+    fn close(&mut self, i: usize) -> io::Result<()> {
+        let rest = self.secrets.redact_bytes(&self.streams[i].pending);
+        self.watch(i, &[&rest[..], b"\n"].concat());
+        let mut log = self.streams.remove(i).log;
+        log.write(&rest)?;
+        log.finish()
     }
 }

@@ -1,0 +1,45 @@
+//! Asks the human at the terminal what is to become of a plan.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, IsTerminal, Write};
+
+use superloop_core::{PlanReport, headline};
+use superloop_runner::Decision;
+
+use crate::render::BOLD;
+
+/// `None` if there is no terminal, or the human leaves it for later. Stdin may have held the goal.
+pub(crate) fn ask(plan: &PlanReport) -> Option<Decision> {
+    let mut terminal = BufReader::new(File::open("/dev/tty").ok().filter(|_| io::stderr().is_terminal())?);
+    let mut prompt = |text: &str| {
+        write!(anstream::stderr(), "{text} ").ok()?;
+        let mut line = Vec::new();
+        terminal.read_until(b'\n', &mut line).ok().filter(|read| *read > 0)?;
+        Some(String::from_utf8_lossy(&line).trim().to_owned())
+    };
+    let questions = &plan.proposed.questions;
+    let choices = [("a", "pprove"), ("q", "uestions: answer them"), ("c", "hange"), ("r", "eject"), ("l", "ater")];
+    let offered = choices.iter().filter(|(key, _)| *key != "q" || !questions.is_empty());
+    let menu: Vec<_> = offered.map(|(key, rest)| format!("[{BOLD}{key}{BOLD:#}]{rest}")).collect();
+    loop {
+        let request = match prompt(&format!("\n{} >", menu.join("  ")))?.to_lowercase().as_str() {
+            "a" | "approve" | "y" | "yes" => return Some(Decision::Approve(plan.sha256.to_string())),
+            "r" | "reject" => return Some(Decision::Reject),
+            "l" | "later" | "n" | "no" => return None,
+            "c" | "change" => prompt("What should change?")?,
+            "q" | "questions" => {
+                let mut answers = Vec::new();
+                for question in questions.iter().map(|question| headline(question, 500)) {
+                    let answer = prompt(&format!("{BOLD}{question}{BOLD:#}\n(Enter skips) >"))?;
+                    answers.extend((!answer.is_empty()).then(|| format!("{question} {answer}")));
+                }
+                answers.join("\n")
+            }
+            _ => continue,
+        };
+        // Anything shorter would be refused.
+        if request.chars().count() >= 3 {
+            return Some(Decision::Revise(request));
+        }
+    }
+}

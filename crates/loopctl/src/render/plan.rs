@@ -1,0 +1,95 @@
+//! A plan as one screen, with all that approving it would allow.
+
+use superloop_core::{PlanReport, SHORT_DIGEST, printable};
+use superloop_protocol::{OutlinePart, PlannerReply, StopCause};
+use superloop_runner::Report;
+
+use super::{BOLD, DIM, WAITING, attempts, duration};
+
+const WIDTH: usize = 80;
+const MARGIN: usize = 12;
+
+pub(crate) fn waiting_plan(report: &Report) -> Option<&PlanReport> {
+    report.plan.as_ref().filter(|plan| plan.decision.is_none() && report.cause == Some(StopCause::NeedsApproval))
+}
+
+pub(crate) fn plan(plan: &PlanReport) -> String {
+    let PlannerReply { outline, questions, assumptions, risks, advice, .. } = &plan.proposed;
+    let bullets = |items: &[String]| items.iter().flat_map(|item| wrapped("- ", item)).collect::<Vec<_>>();
+    let review =
+        if plan.reviewed { "An evaluator judges the work, and can veto it." } else { "None: the checks decide." };
+    let sections = [
+        ("Goal", wrapped("", &outline.goal)),
+        ("Parts", outline.parts.iter().flat_map(part).collect()),
+        ("Setup", outline.setup.iter().flat_map(|script| command("", script)).collect()),
+        ("Checks", outline.verify.iter().flat_map(|script| command("", script)).collect()),
+        ("Criteria", bullets(&outline.criteria)),
+        ("Not goals", bullets(&outline.non_goals)),
+        ("Decisions", bullets(&outline.decisions)),
+        ("Read first", wrapped("", &outline.context.join(", "))),
+        ("Assumes", bullets(assumptions)),
+        ("Risks", bullets(risks)),
+        ("Copies", outline.copy.iter().map(|glob| exact(glob)).collect()),
+        ("Protected", wrapped("", &plan.protected.join(", "))),
+        ("Review", wrapped("", review)),
+        ("Limits", wrapped("", &limits(plan))),
+        (
+            "Questions",
+            questions.iter().zip(1..).flat_map(|(text, number)| wrapped(&format!("{number}. "), text)).collect(),
+        ),
+        ("Warning", advice.iter().flat_map(|advice| wrapped("", &advice.to_string())).collect()),
+    ];
+    let mut screen =
+        format!("{BOLD}Plan, revision {}{BOLD:#} {DIM}digest{DIM:#} {:.SHORT_DIGEST$}\n", plan.revision, plan.sha256);
+    for (title, lines) in sections {
+        let style = if matches!(title, "Questions" | "Warning") { WAITING } else { BOLD };
+        for (line, title) in lines.iter().zip([title].into_iter().chain(std::iter::repeat(""))) {
+            screen += &format!("{style}{title:MARGIN$}{style:#}{line}\n");
+        }
+    }
+    screen
+}
+
+fn part(part: &OutlinePart) -> Vec<String> {
+    let after: Vec<_> = part.after.iter().map(|id| id.as_str()).collect();
+    let after = if after.is_empty() { String::new() } else { format!(" (after {})", after.join(", ")) };
+    let mut lines = wrapped("- ", &format!("{}{after}: {}", part.id, part.objective));
+    lines.extend(part.verify.iter().flat_map(|script| command("  ", script)));
+    lines.extend(part.criteria.iter().flat_map(|criterion| wrapped("  must: ", criterion)));
+    lines.extend(part.artifacts.iter().map(|path| format!("  makes: {}", exact(path))));
+    lines
+}
+
+fn limits(PlanReport { attempts: each, limits, .. }: &PlanReport) -> String {
+    let stated = [
+        Some(format!("{} for each Part", attempts(*each))),
+        Some(limits.max_usd.map_or("no money limit".into(), |usd| format!("${usd}"))),
+        limits.max_tokens.map(|tokens| format!("{tokens} tokens")),
+        Some(limits.max_time_ms.map_or("no time limit".into(), duration)),
+    ];
+    stated.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+/// Whole, and never wrapped, since it is what will run.
+fn command(indent: &str, script: &str) -> Vec<String> {
+    let prompts = ["$"].into_iter().chain(std::iter::repeat(">"));
+    script.split('\n').zip(prompts).map(|(line, prompt)| format!("{indent}{prompt} {}", exact(line))).collect()
+}
+
+/// With every character that could hide or reorder others spelt out.
+fn exact(text: &str) -> String {
+    let spell = |c: char| if matches!(c, '\\' | '"' | '\'') { c.to_string() } else { c.escape_debug().to_string() };
+    text.chars().map(spell).collect()
+}
+
+fn wrapped(marker: &str, text: &str) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in printable(text).split_whitespace() {
+        match lines.last_mut() {
+            Some(line) if MARGIN + line.chars().count() + 1 + word.chars().count() <= WIDTH => line.extend([" ", word]),
+            Some(_) => lines.push(format!("{}{word}", " ".repeat(marker.len()))),
+            None => lines.push(format!("{marker}{word}")),
+        }
+    }
+    lines
+}

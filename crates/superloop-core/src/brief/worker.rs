@@ -1,0 +1,108 @@
+use superloop_protocol::*;
+
+use super::{Brief, OUTPUT_LIMIT, QUOTED, SAYING_LIMIT, Sources};
+use crate::contract::Demands;
+use crate::gate::{SETTINGS_FILE, part_of, shortfalls};
+use crate::review::{is_reviewed, opinion};
+use crate::symptom::salient;
+use crate::text::{headline, printable};
+
+const MOST_LISTED: usize = 40;
+/// The earlier attempts that a full history tells of.
+const MOST_RECALLED: usize = 20;
+
+const RULES: &str = "\
+- Work in the current directory. Your files are collected when you finish; you need not commit.
+- The checks are then run on a separate copy, without your ignored files or processes. Only their \
+results count, not what you say.
+- Solve the real problem. Do not weaken, skip or delete tests, or special-case their inputs.
+- If only a human can unblock you, stop and reply with the status `blocked` and the reason. That \
+is better than a false claim.";
+
+pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
+    let Sources { contract, state, progress, run, .. } = sources;
+    let (Some(part), Some(execution)) = (part_of(contract, &run.subject), &contract.execution) else { return };
+    let commands = Demands::of_part(contract, part).commands;
+    let details = contract.part_execution(&part.id);
+
+    brief.goal(sources, "Your Part");
+    let passed = state.items.iter().filter(|item| item.status == ItemStatus::Passed).take(MOST_LISTED);
+    let done = passed.filter_map(|item| contract.part(&item.id));
+    brief.list("Parts that are done", done.map(|part| format!("{}: {}", part.id, part.title)));
+    brief.list("Checks that must exit with 0", commands);
+    let goal_checks = contract.verification.commands.iter().filter(|command| !commands.contains(command));
+    let goal_checks = goal_checks.take(MOST_LISTED).map(|command| headline(command, 200));
+    brief.list("Checks on the whole goal, once every Part is done", goal_checks);
+    brief.list("Criteria", execution.criteria.iter().chain(details.iter().flat_map(|details| &details.criteria)));
+    brief.list("Files that must exist", details.iter().flat_map(|details| details.files.values()));
+    brief.bounds(sources);
+
+    let history = progress.parts.get(&part.id);
+    if let Some(gate) = progress.goal.as_ref().filter(|gate| !shortfalls(contract, gate).is_empty()) {
+        brief.section("The Goal Gate failed", "With every Part in place, this is what was still wrong. Mend it too.");
+        brief.failures(sources, &gate.checks);
+        critique(brief, sources, gate);
+    }
+    if sources.history == History::Full {
+        earlier_attempts(brief, sources, history.map_or(&[], |history| &history.setbacks));
+    }
+    match history.and_then(|history| history.judged.as_ref()).filter(|run| !shortfalls(contract, run).is_empty()) {
+        Some(last) if sources.history == History::None => critique(brief, sources, last),
+        Some(last) => last_attempt(brief, sources, last),
+        None if progress.goal.is_none() => {
+            let is_ours = |check: &&CheckResult| commands.contains(&check.command) && !check.passed();
+            let failing: Vec<_> = progress.baseline.iter().flatten().filter(is_ours).collect();
+            if !failing.is_empty() {
+                brief.section("Before any work", "This is how the checks failed on the starting files.");
+                brief.failures(sources, failing);
+            }
+        }
+        None => {}
+    }
+    if let Some(draft) = history.and_then(|history| history.draft.as_ref()) {
+        let stopped = if draft.interrupted { " Its worker was interrupted, so it may be half done." } else { "" };
+        let moved =
+            if draft.base == progress.head { "" } else { " Other Parts were merged in: resolve any conflict markers." };
+        brief.section(
+            "Earlier work",
+            &format!("The last attempt's work is in place; see `git diff HEAD`.{stopped}{moved}"),
+        );
+    }
+    let reviewed = match is_reviewed(contract, &run.subject) {
+        true => "- An evaluator then reads the change, without your words, and can veto it.\n",
+        false => "",
+    };
+    brief.section(
+        "Rules",
+        &format!("{RULES}\n{reviewed}{QUOTED}\n- Leave `{SETTINGS_FILE}` and `.superloop` as they were."),
+    );
+}
+
+fn last_attempt(brief: &mut Brief, sources: &Sources<'_>, run: &RunProgress) {
+    brief.quote("# Why the last attempt failed", &shortfalls(sources.contract, run).join("\n"), SAYING_LIMIT);
+    brief.failures(sources, &run.checks);
+    critique(brief, sources, run);
+    let Some(turn) = &run.work else { return };
+    if turn.exit != Exit::SUCCESS {
+        brief.say(&format!("Its worker {}.", turn.exit));
+    }
+    let said = turn.work().and_then(|reply| reply.summary.as_deref());
+    brief.quote("Its worker said:", said.unwrap_or_default(), SAYING_LIMIT / 2);
+    brief.quote("The engine noted:", turn.trouble.as_deref().unwrap_or_default(), SAYING_LIMIT / 2);
+}
+
+fn critique(brief: &mut Brief, sources: &Sources<'_>, run: &RunProgress) {
+    if let Some(review) = opinion(sources.contract, run).ok().filter(|review| review.opinion != Opinion::Pass) {
+        brief.quote("# The evaluator's critique, which the work must answer", &review.critique(), OUTPUT_LIMIT);
+    }
+}
+
+/// All but the last, which is told in full.
+fn earlier_attempts(brief: &mut Brief, sources: &Sources<'_>, setbacks: &[Setback]) {
+    let earlier = &setbacks[setbacks.len().saturating_sub(MOST_RECALLED + 1)..setbacks.len().saturating_sub(1)];
+    let told = earlier.iter().map(|Setback { attempt, account, log, .. }| {
+        let output = log.as_ref().map(|log| printable(&salient(&(sources.read)(log), 600))).unwrap_or_default();
+        format!("Attempt {attempt}: {account}\n{}\n", output.trim_end())
+    });
+    brief.quote("# Earlier attempts, in short", &told.collect::<String>(), OUTPUT_LIMIT);
+}

@@ -1,0 +1,90 @@
+//! What a managed loop may still spend, in money, tokens and time.
+
+use std::time::Duration;
+
+use superloop_protocol::*;
+
+use crate::Contract;
+use crate::text::distinct;
+
+/// An agent's turn, with its bounds.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Launch {
+    pub seat: Seat,
+    pub timeout: Duration,
+    /// The longest that it may be silent, if the user has said.
+    pub idle_timeout: Option<Duration>,
+    pub usd_left: Option<f64>,
+    pub tokens_left: Option<u64>,
+}
+
+impl Launch {
+    pub(crate) fn new(contract: &Contract, Progress { limits, spent, .. }: &Progress, seat: Seat) -> Self {
+        let timeout = match seat.role {
+            Role::Planner => limits.planner_timeout_ms,
+            Role::Evaluator => limits.evaluator_timeout_ms,
+            _ => limits.worker_timeout_ms,
+        };
+        Self {
+            seat,
+            timeout: timeout.map_or(contract.attempt_timeout(), Duration::from_millis),
+            idle_timeout: limits.idle_timeout_ms.map(Duration::from_millis),
+            usd_left: limits.max_usd.map(|limit| limit - spent.usd),
+            tokens_left: limits.max_tokens.map(|limit| limit.saturating_sub(spent.tokens)),
+        }
+    }
+}
+
+pub(crate) fn may_go_on(progress: &Progress, now: &Timestamp) -> Result<(), Stop> {
+    match (&progress.halt, progress.limits.max_time_ms.map(Duration::from_millis)) {
+        (Some(halt), _) => Err(halt.clone()),
+        (None, Some(limit)) if time_spent(progress, now) >= limit => {
+            Err(Stop { cause: StopCause::OutOfTime, reason: format!("the time limit of {limit:?} is used up") })
+        }
+        _ => Ok(()),
+    }
+}
+
+pub(crate) fn may_pay(Progress { limits, spent: Spent { usd, tokens, .. }, .. }: &Progress) -> Result<(), Stop> {
+    // Sums of cents are not exact, and a crumb left over should not buy a turn.
+    if let Some(limit) = limits.max_usd.filter(|limit| *usd >= limit * (1.0 - 1e-9)) {
+        return Err(Stop {
+            cause: StopCause::OutOfMoney,
+            reason: format!("${usd:.2} is spent, and the limit is ${limit}"),
+        });
+    }
+    if let Some(limit) = limits.max_tokens.filter(|limit| tokens >= limit) {
+        let reason = format!("{tokens} tokens are spent, and the limit is {limit}");
+        return Err(Stop { cause: StopCause::OutOfTokens, reason });
+    }
+    Ok(())
+}
+
+/// The limits that the team could pass unnoticed.
+pub(crate) fn caveats(Progress { limits, team, .. }: &Progress) -> Vec<String> {
+    let of_seat = |Seat { agent, cost, tokens, .. }: &Seat| {
+        let money = match cost {
+            Metering::Never => Some(format!(
+                "The money limit cannot be enforced for {agent}: it reports no cost, and `prices` in the settings has no price for it"
+            )),
+            Metering::IfReported => {
+                Some(format!("The money limit cannot be enforced for {agent} unless it reports its cost"))
+            }
+            _ => None,
+        };
+        let tokens = (*tokens != Metering::Always)
+            .then(|| format!("The token limit cannot be enforced for {agent} unless it reports its tokens"));
+        [money.filter(|_| limits.max_usd.is_some()), tokens.filter(|_| limits.max_tokens.is_some())]
+    };
+    distinct(team.iter().flat_map(of_seat).flatten())
+}
+
+pub(crate) fn time_spent(progress: &Progress, now: &Timestamp) -> Duration {
+    let uncharged = progress.charged_until.as_ref().map_or(Duration::ZERO, |until| now.since(until));
+    Duration::from_millis(progress.spent.time_ms) + uncharged
+}
+
+pub(crate) fn check_timeout(limits: &Limits) -> Duration {
+    limits.check_timeout_ms.map_or(Duration::from_secs(30 * 60), Duration::from_millis)
+}

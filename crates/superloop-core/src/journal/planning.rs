@@ -1,0 +1,74 @@
+//! Files a planner's proposals and the decisions on them. An approval is the one event that changes
+//! a journal's contract: both contracts are archived before it, and `loop.yaml` follows after.
+
+use superloop_protocol::*;
+
+use super::Journal;
+use crate::error::{JournalError, at, changed};
+use crate::planning::{Ruled, awaited, decide, proposal_file, propose};
+use crate::refusal::refusal;
+use crate::store::read;
+use crate::{Clock, Contract, Decision, Proposal, Step, Store};
+
+impl<S: Store, C: Clock> Journal<S, C> {
+    /// Files a human's decision on the plan that waits. The name is a claim: nothing authenticates it.
+    pub fn decide(&mut self, decision: &Decision, actor: &str) -> Result<&Event, JournalError> {
+        self.rule(Some(decision), actor)
+    }
+
+    /// Takes [`Step::Approve`].
+    pub fn approve_unseen(&mut self) -> Result<&Event, JournalError> {
+        let approver = self.progress().planning.as_ref().and_then(|planning| planning.approver.clone());
+        let approver = approver.filter(|_| self.plan().step == Step::Approve);
+        self.rule(None, &approver.ok_or_else(|| refusal!(OutOfTurn, "no plan was approved in advance"))?)
+    }
+
+    pub(super) fn propose(&mut self, run: RunProgress) -> Result<&Event, JournalError> {
+        let turn = run.work.ok_or_else(|| refusal!(Evidence, "the planner has not had its turn"))?;
+        let now = self.now();
+        let (proposal, problems) = match propose(&self.contract, self.progress(), &turn, &now) {
+            _ if turn.is_cut_short() => (None, Vec::new()),
+            Ok((proposed, proposal)) => {
+                self.file(&proposed.artifact, &proposal.to_json())?;
+                (Some(Box::new(proposed)), Vec::new())
+            }
+            Err(problems) => (None, problems),
+        };
+        self.commit(Event::new(
+            self.progress().sequence + 1,
+            now,
+            EventKind::Planned { run: run.id, proposal, problems },
+        ))
+    }
+
+    fn rule(&mut self, decision: Option<&Decision>, actor: &str) -> Result<&Event, JournalError> {
+        let (pending, now) = (awaited(self.progress())?, self.now());
+        let load = |revision| Ok::<_, JournalError>(Proposal::parse(&read(&self.store, &proposal_file(revision))?)?);
+        let (proposal, parent) = (load(pending.revision)?, (pending.revision > 1).then(|| load(pending.revision - 1)));
+        if *proposal.digest() != pending.sha256 {
+            return Err(changed(&pending.artifact));
+        }
+        let Ruled { decided, document, contract } =
+            decide(pending, (&proposal, parent.transpose()?.as_ref()), decision, actor, &now)?;
+        self.file(&decided.artifact, &document.to_json())?;
+        for contract in contract.iter().flat_map(|approved| [&self.contract, approved]) {
+            self.file(&archive_of(contract.digest()), &contract.to_yaml())?;
+        }
+        self.commit(Event::new(self.progress().sequence + 1, now, EventKind::Decided(decided)))
+    }
+
+    fn file(&self, path: &str, text: &str) -> Result<(), JournalError> {
+        self.store.write(path, text.as_bytes()).map_err(at(path))
+    }
+}
+
+fn archive_of(digest: &Digest) -> String {
+    format!("contracts/{digest}.yaml")
+}
+
+pub(super) fn archived(store: &impl Store, digest: &Digest) -> Result<Contract, JournalError> {
+    let path = archive_of(digest);
+    Some(Contract::parse(&read(store, &path)?)?)
+        .filter(|contract| contract.digest() == digest)
+        .ok_or_else(|| changed(&path))
+}

@@ -1,0 +1,34 @@
+//! Joins a planner's outline to the user's. The planner can only add.
+
+use superloop_protocol::{Outline, OutlinePart};
+
+use crate::text::distinct;
+
+pub(super) fn join(user: &Outline, planned: &Outline) -> Outline {
+    let both = |ours: &[String], theirs: &[String]| distinct(ours.iter().chain(theirs).cloned());
+    let mut outline = user.clone();
+    outline.verify = both(&user.verify, &planned.verify);
+    outline.criteria = both(&user.criteria, &planned.criteria);
+    outline.setup = both(&user.setup, &planned.setup);
+    outline.copy = both(&user.copy, &planned.copy);
+    outline.non_goals = both(&user.non_goals, &planned.non_goals);
+    outline.decisions = both(&user.decisions, &planned.decisions);
+    outline.context = both(&user.context, &planned.context);
+    for part in &planned.parts {
+        let Some(ours) = outline.parts[..user.parts.len()].iter_mut().find(|ours| ours.id == part.id) else {
+            outline.parts.push(part.clone());
+            continue;
+        };
+        ours.after = distinct(ours.after.iter().chain(&part.after).cloned());
+        ours.verify = both(&ours.verify, &part.verify);
+        ours.criteria = both(&ours.criteria, &part.criteria);
+        ours.artifacts = both(&ours.artifacts, &part.artifacts);
+    }
+    // The goal stays in the user's words, and the planner's are what its one Part is to do.
+    if outline.parts.is_empty() && planned.goal.trim() != user.goal.trim() {
+        let mut whole = OutlinePart::new("main", &planned.goal);
+        whole.verify.clone_from(&outline.verify);
+        outline.parts.push(whole);
+    }
+    outline
+}

@@ -1,0 +1,129 @@
+//! How much a result is worth: what was observed, judged, only claimed, and not checked.
+
+use serde::Serialize;
+use superloop_protocol::*;
+
+use crate::Contract;
+use crate::gate::account_of;
+use crate::outlook::readouts;
+use crate::review::{criteria, is_reviewed, opinion};
+use crate::text::{counted, distinct, headline};
+
+readouts! {
+    pub struct Assurance {
+        /// The latest result of each check, as the engine saw it.
+        pub observed: Vec<CheckResult>,
+        /// The latest review of each Part, and of the Goal.
+        pub reviews: Vec<ReviewReport>,
+        /// What workers said. None of it counted.
+        pub claimed: Vec<String>,
+        pub not_checked: Vec<String>,
+    }
+
+    pub struct ReviewReport {
+        /// `None` for the Goal.
+        pub part: Option<Id>,
+        pub evaluator: String,
+        pub model: Option<String>,
+        /// Whether a worker of what it judged was the same model.
+        pub same_model: bool,
+        pub verdict: Opinion,
+        pub critique: Option<String>,
+        pub criteria: Vec<CriterionVerdict>,
+        pub required_changes: Vec<String>,
+        pub score: Option<f64>,
+    }
+}
+
+pub(super) fn of(contract: &Contract, state: &State, progress: &Progress) -> Assurance {
+    let judged = || progress.parts.iter().filter_map(|(id, part)| Some((id, part.judged.as_ref()?)));
+    let mut runs: Vec<_> = judged().map(|(_, run)| run).chain(&progress.goal).chain(&progress.open).collect();
+    runs.sort_by_key(|run| {
+        state.ledger().iter().position(|entry| entry.run_id == run.id.as_str()).unwrap_or(usize::MAX)
+    });
+    let results: Vec<_> = progress.baseline.iter().flatten().chain(runs.iter().flat_map(|run| &run.checks)).collect();
+    let latest = |command: &String| results.iter().rfind(|check| check.command == *command).copied().cloned();
+    let claim = |(id, run): (&Id, &RunProgress)| {
+        Some(format!("{id}: {}", headline(run.work.as_ref()?.work()?.summary.as_ref()?, 500)))
+    };
+    // A Goal Gate that asked no evaluator has only repeated its one Part's review.
+    let asked = runs.iter().filter(|run| run.subject != Subject::Goal || progress.parts.len() > 1 || run.reviews > 0);
+    let reviews: Vec<_> = asked.filter_map(|run| review(contract, run, &runs)).collect();
+    Assurance {
+        observed: contract.checks().into_iter().filter_map(latest).collect(),
+        claimed: judged().filter_map(claim).collect(),
+        not_checked: not_checked(contract, state, progress, &runs, &reviews),
+        reviews,
+    }
+}
+
+fn review(contract: &Contract, run: &RunProgress, runs: &[&RunProgress]) -> Option<ReviewReport> {
+    let review = opinion(contract, run).ok()?;
+    let (turn, reply) = (review.turn, review.reply.clone());
+    let part = if let Subject::Part(id) = &run.subject { Some(id.clone()) } else { None };
+    let mut workers =
+        runs.iter().filter(|other| part.is_none() || other.id == run.id).filter_map(|run| run.work.as_ref());
+    let is_same = |work: &Turn| match work.model.as_ref().zip(turn.model.as_ref()) {
+        // Some agents put the provider before the name.
+        Some((a, b)) => a.rsplit('/').next() == b.rsplit('/').next(),
+        None => work.seat.agent == turn.seat.agent,
+    };
+    Some(ReviewReport {
+        same_model: workers.any(is_same),
+        part,
+        evaluator: turn.seat.agent.clone(),
+        model: turn.model.clone(),
+        verdict: review.opinion,
+        critique: reply.critique,
+        criteria: reply.criteria,
+        required_changes: reply.required_changes,
+        score: reply.score,
+    })
+}
+
+fn not_checked(
+    contract: &Contract,
+    state: &State,
+    progress: &Progress,
+    runs: &[&RunProgress],
+    reviews: &[ReviewReport],
+) -> Vec<String> {
+    let Progress { limits, spent, planning, .. } = progress;
+    let subjects = contract.parts().iter().map(|part| Subject::Part(part.id.clone())).chain([Subject::Goal]);
+    let unreviewed = subjects.filter(|subject| !is_reviewed(contract, subject));
+    let unjudged = distinct(unreviewed.flat_map(|subject| criteria(contract, &subject)));
+    let mut gaps: Vec<_> =
+        unjudged.iter().map(|criterion| format!("the criterion \"{}\"", headline(criterion, 200))).collect();
+    if let (Some(_), unpriced @ 1..) = (limits.max_usd, spent.unpriced_turns) {
+        gaps.push(format!("the money limit, as {} reported no cost", counted(unpriced, "turn")));
+    }
+    if let (Some(_), uncounted @ 1..) = (limits.max_tokens, spent.uncounted_turns) {
+        gaps.push(format!("the token limit, as {} reported no tokens", counted(uncounted, "turn")));
+    }
+    if planning.iter().flat_map(|planning| &planning.decision).any(|decided| decided.unseen) {
+        gaps.push("the plan, which was approved in advance, unseen".into());
+    }
+    if let Some(review) = reviews.iter().find(|review| review.same_model) {
+        let model = headline(review.model.as_ref().unwrap_or(&review.evaluator), 80);
+        gaps.push(format!("a second opinion: worker and evaluator were the same model, {model}"));
+    }
+    if !state.is_completed() {
+        return gaps;
+    }
+    let is_sweeping = |run: &&RunProgress| {
+        opinion(contract, run).is_ok_and(|review| !review.is_itemised) && !criteria(contract, &run.subject).is_empty()
+    };
+    if runs.iter().any(is_sweeping) {
+        gaps.push("each criterion by itself: the evaluator gave one verdict on the whole".into());
+    }
+    if contract.checks().is_empty() {
+        gaps.push("whether the work runs: there was no check, only an evaluator's word".into());
+        return gaps;
+    }
+    if let Some(baseline) = progress.baseline.as_ref().filter(|checks| checks.iter().all(CheckResult::passed)) {
+        let accounts: Vec<_> = baseline.iter().take(3).map(account_of).collect();
+        gaps.push(format!("whether the work did anything: before it too, {}", accounts.join(" and ")));
+    }
+    gaps.push("whether the work weakened the tests that its checks run".into());
+    gaps
+}

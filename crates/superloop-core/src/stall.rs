@@ -1,0 +1,59 @@
+//! Tells a Part that is gaining from one that is stuck, and hands a failing one to a stronger worker.
+
+use serde_json::json;
+use superloop_protocol::*;
+
+use crate::Contract;
+use crate::gate::{commands_of, shortfalls};
+use crate::review::opinion;
+use crate::symptom::symptom_of;
+use crate::text::headline;
+
+/// So many attempts in a row with no progress stop a Part.
+pub(crate) const PATIENCE: u64 = 3;
+const MOST_REMEMBERED: usize = 100;
+
+/// Notes that `run` failed, and that this Part must answer for it.
+pub(crate) fn set_back(contract: &Contract, progress: &mut Progress, id: &Id, run: &RunProgress) {
+    let (tree, reasons) = (run.snapshot().tree.clone(), shortfalls(contract, run));
+    let veto = opinion(contract, run).ok().map(|review| symptom_of(&review.critique()));
+    let symptom = fingerprint(&run.checks, (reasons.len(), veto));
+    let commands = commands_of(contract, &run.subject);
+    let failed_at_start: Vec<_> = progress
+        .baseline
+        .iter()
+        .flatten()
+        .filter(|check| !check.passed() && commands.contains(&&check.command))
+        .collect();
+    let at_start = fingerprint(failed_at_start.iter().copied(), (failed_at_start.len(), None));
+
+    let part = progress.parts.entry(id.clone()).or_default();
+    let is_known = run.given.as_ref() == Some(&tree)
+        || tree == progress.origin.start.tree
+        || symptom == at_start
+        || part.setbacks.iter().any(|earlier| earlier.tree == tree || earlier.symptom == symptom);
+    part.idle = if is_known { part.idle + 1 } else { 0 };
+
+    let said = run.work.as_ref().and_then(|turn| turn.work()?.summary.as_deref());
+    let said = said.map(|said| format!(". Its worker said: {}", headline(said, 200))).unwrap_or_default();
+    let account = headline(&reasons.join("; "), 300) + &said;
+    let log = run.checks.iter().find(|check| !check.passed()).map(|check| check.log.clone());
+    part.setbacks.push(Setback { attempt: part.attempts, tree, symptom, account, log });
+    crate::apply::keep_newest(&mut part.setbacks, MOST_REMEMBERED);
+    escalate(&progress.team, part);
+}
+
+/// Hands the Part to the stronger worker, if there is one and its time has come.
+pub(crate) fn escalate(team: &[Seat], part: &mut PartProgress) {
+    let is_due = |after: u64| part.setbacks.len() as u64 >= after || part.idle >= PATIENCE;
+    if !part.escalated && team.iter().filter_map(|seat| seat.after_failures).any(is_due) {
+        (part.escalated, part.idle) = (true, 0);
+    }
+}
+
+fn fingerprint<'a>(checks: impl IntoIterator<Item = &'a CheckResult>, besides: (usize, Option<Digest>)) -> Digest {
+    let mut failed: Vec<_> = checks.into_iter().filter(|check| !check.passed()).collect();
+    failed.sort_by_key(|check| &check.command);
+    let failed: Vec<_> = failed.iter().map(|check| json!([check.command, check.exit, check.symptom])).collect();
+    Digest::of_value(&json!([failed, besides]))
+}

@@ -1,0 +1,72 @@
+//! Which agent plays a role now, and how long a hindered one rests.
+
+use superloop_protocol::*;
+
+use crate::budget::may_go_on;
+
+const FIRST_REST_MS: i64 = 15_000;
+const LONGEST_REST_MS: i64 = 30 * 60_000;
+/// More than a day of waiting, for a limit that does not say when it ends.
+const MOST_LIMITS: u32 = 60;
+/// A quarter of an hour.
+const MOST_OUTAGES: u32 = 6;
+
+pub(crate) enum Cast {
+    Ready(Seat),
+    Resting(Wait),
+}
+
+/// The first seat of `role` that is free. A stronger worker comes first once `part` has been handed to it.
+pub(crate) fn cast(
+    progress: &Progress,
+    role: Role,
+    part: Option<&PartProgress>,
+    now: &Timestamp,
+) -> Result<Cast, Stop> {
+    let is_escalated = part.is_some_and(|part| part.escalated);
+    let mut seats: Vec<_> = progress.team.iter().filter(|seat| seat.role == role).collect();
+    seats.retain(|seat| is_escalated || seat.after_failures.is_none());
+    seats.sort_by_key(|seat| seat.after_failures.is_none());
+    let rest = |seat: &Seat| {
+        let is_over = |rest: &Rest| rest.until.as_ref().is_some_and(|until| until.millis() <= now.millis());
+        progress.rests.get(&seat.agent).filter(|rest| !is_over(rest))
+    };
+    if let Some(seat) = seats.iter().find(|seat| rest(seat).is_none()) {
+        return Ok(Cast::Ready((*seat).clone()));
+    }
+    let rests: Vec<_> = seats.into_iter().filter_map(rest).collect();
+    let waits = rests.iter().filter_map(|rest| Some(Wait { until: rest.until.clone()?, reason: rest.reason.clone() }));
+    let Some(wait) = waits.min_by_key(|wait| wait.until.millis()) else {
+        let reasons: Vec<_> = rests.iter().map(|rest| rest.reason.as_str()).collect();
+        let reason = if reasons.is_empty() { format!("no agent plays the {role}") } else { reasons.join("; ") };
+        return Err(Stop { cause: StopCause::Error, reason });
+    };
+    may_go_on(progress, &wait.until).map_err(|stop| Stop {
+        reason: format!("the time limit would be used up before the next try, at {}: {}", wait.until, wait.reason),
+        ..stop
+    })?;
+    Ok(Cast::Resting(wait))
+}
+
+/// Rests the agent of a hindered turn or, where waiting cannot help, halts the loop.
+pub(crate) fn hinder(progress: &mut Progress, turn: &Turn, hindrance: Hindrance, at: &Timestamp) {
+    let agent = &turn.seat.agent;
+    let strikes = progress.rests.get(agent).map_or(0, |rest| rest.strikes) + 1;
+    let (state, patience) = match hindrance {
+        Hindrance::Limit => ("is at a limit", MOST_LIMITS),
+        // A server that has never answered is more likely a wrong address than an outage.
+        Hindrance::Outage if progress.spent.answered_turns == 0 => ("cannot reach its model", 0),
+        Hindrance::Outage => ("cannot reach its model", MOST_OUTAGES),
+        Hindrance::Credit => ("has no credit left", 0),
+        Hindrance::Login => ("is not logged in", 0),
+        _ => ("could not work", 0),
+    };
+    let reason = format!("{agent} {state}: {}", turn.trouble.as_deref().unwrap_or("it gave no reason"));
+    if matches!(hindrance, Hindrance::Login | Hindrance::Broken) {
+        progress.halt = Some(Stop { cause: StopCause::Error, reason });
+        return;
+    }
+    let backoff = at.plus_millis((FIRST_REST_MS << (strikes - 1).min(16)).min(LONGEST_REST_MS));
+    let until = turn.resets_at.clone().filter(|reset| reset.millis() > at.millis()).unwrap_or(backoff);
+    progress.rests.insert(agent.clone(), Rest { until: (strikes <= patience).then_some(until), strikes, reason });
+}

@@ -1,0 +1,186 @@
+//! What a model-driven agent has told of its turn so far, in the same terms for all of them.
+
+use std::ops::AddAssign;
+
+use superloop_core::{Clock, Launch, printable};
+use superloop_protocol::*;
+
+use super::reply::{self, Author};
+use crate::process::Flow;
+use crate::store::SystemClock;
+
+const COMPLAINTS_KEPT: usize = 40;
+/// A reset that is further off is not believed.
+const LONGEST_WAIT_S: f64 = 31.0 * 24.0 * 3600.0;
+
+/// A model, as the settings name and price it.
+#[derive(Clone, Default)]
+pub(super) struct Model {
+    pub(super) name: Option<String>,
+    pub(super) price: Option<Price>,
+}
+
+impl Model {
+    pub(super) fn seat(&self, role: Role, agent: &str, cost: Metering, tokens: Metering) -> Seat {
+        let mut seat = Seat::new(role, self.name.as_ref().map_or(agent.into(), |model| format!("{agent} ({model})")));
+        (seat.cost, seat.tokens) = (if self.price.is_some() { tokens } else { cost }, tokens);
+        seat
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Usage {
+    /// Cached input included.
+    pub(super) input: u64,
+    pub(super) cached: u64,
+    pub(super) output: u64,
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.input = self.input.saturating_add(other.input);
+        self.cached = self.cached.saturating_add(other.cached);
+        self.output = self.output.saturating_add(other.output);
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Account {
+    pub(super) model: Model,
+    /// What it is doing, until that is passed on.
+    pub(super) activity: Vec<String>,
+    /// Its last message.
+    pub(super) message: String,
+    pub(super) usd: Option<f64>,
+    pub(super) usage: Option<Usage>,
+    /// Whether its model has said anything.
+    pub(super) has_answered: bool,
+    /// Whether it has given its result.
+    pub(super) is_over: bool,
+    pub(super) trouble: Option<String>,
+    pub(super) hindrance: Option<Hindrance>,
+    pub(super) resets_at: Option<Timestamp>,
+    /// The lines since its last event that were no events.
+    pub(super) complaints: Vec<String>,
+}
+
+impl Account {
+    pub(super) fn new(model: &Model) -> Self {
+        Self { model: model.clone(), ..Self::default() }
+    }
+
+    pub(super) fn says(&mut self, message: String) {
+        self.has_answered = true;
+        self.activity.push(message.clone());
+        self.message = message;
+    }
+
+    /// For a message that comes in pieces.
+    pub(super) fn goes_on(&mut self, piece: &str) {
+        self.has_answered = true;
+        if self.message.len() <= reply::REPLY_LIMIT {
+            self.message.push_str(piece);
+        }
+    }
+
+    pub(super) fn does(&mut self, tool: &str, object: Option<String>) {
+        self.has_answered = true;
+        self.message.clear();
+        self.activity.push(format!("{tool} {}", object.unwrap_or_default()));
+    }
+
+    pub(super) fn uses(&mut self, usage: Usage) {
+        *self.usage.get_or_insert_default() += usage;
+    }
+
+    pub(super) fn fails(&mut self, trouble: String, hindrance: Option<Hindrance>) {
+        (self.trouble, self.hindrance, self.is_over) = (Some(trouble), hindrance, true);
+    }
+
+    /// Takes the seconds of a `retry-after` header.
+    pub(super) fn retries_after(&mut self, seconds: Option<&str>) {
+        let seconds = seconds.and_then(|text| text.parse::<f64>().ok()).filter(|s| (0.0..LONGEST_WAIT_S).contains(s));
+        self.resets_at = seconds.map(|seconds| SystemClock.now().plus_millis((seconds * 1000.0) as i64));
+    }
+
+    pub(super) fn complains(&mut self, line: &[u8]) {
+        if self.complaints.len() == COMPLAINTS_KEPT {
+            self.complaints.remove(0);
+        }
+        self.complaints.push(printable(&String::from_utf8_lossy(&line[..line.len().min(1000)])));
+    }
+
+    pub(super) fn flow(&self, launch: &Launch) -> Flow {
+        let is_spent = self.cost().zip(launch.usd_left).is_some_and(|(usd, left)| usd >= left)
+            || self.tokens().zip(launch.tokens_left).is_some_and(|(tokens, left)| tokens >= left);
+        match () {
+            () if self.is_over => Flow::Finish,
+            () if is_spent || self.hindrance.is_some() => Flow::Stop,
+            () => Flow::Continue,
+        }
+    }
+
+    /// Completes a turn that holds only how the agent ended. `login` says how to mend a bad login.
+    pub(super) fn settle(mut self, mut turn: Turn, login: &str) -> Turn {
+        match turn.exit {
+            // It lingered after its result.
+            Exit::Stopped if self.is_over => turn.exit = Exit::Code(self.trouble.is_some().into()),
+            Exit::Interrupted => self.hindrance = None,
+            Exit::Silent if !self.has_answered => {
+                self.hindrance.get_or_insert(Hindrance::Outage);
+                self.trouble.get_or_insert_with(|| format!("it {}", turn.exit));
+            }
+            _ => {}
+        }
+        if matches!(turn.exit, Exit::Code(1..) | Exit::Signal(_)) || self.trouble.is_some() {
+            let telling = self.complaints.iter().find(|line| line.to_lowercase().contains("error"));
+            self.trouble = self.trouble.or(telling.or(self.complaints.last()).cloned());
+            if !self.has_answered && turn.exit != Exit::Interrupted {
+                self.hindrance.get_or_insert(Hindrance::Broken);
+                self.trouble.get_or_insert_with(|| format!("it {}", turn.exit));
+            }
+        }
+        (turn.usd, turn.tokens) = match self.hindrance {
+            Some(_) if !self.has_answered => (Some(0.0), Some(0)),
+            _ => (self.cost(), self.tokens()),
+        };
+        turn.trouble = self.trouble.map(|trouble| match self.hindrance {
+            Some(Hindrance::Login) => {
+                format!("{}. {login}", superloop_core::headline(&trouble, 300).trim_end_matches('.'))
+            }
+            _ => trouble,
+        });
+        (turn.model, turn.hindrance) = (self.model.name, self.hindrance);
+        turn.resets_at = self.resets_at.filter(|_| turn.hindrance == Some(Hindrance::Limit));
+        match (reply::ending(&self.message), turn.seat.role) {
+            (Some(json), _) => reply::read(&mut turn, json.as_bytes(), Author::Model),
+            (None, _) if self.message.trim().is_empty() => {}
+            (None, Role::Worker) => turn.reply = Some(Reply::Worker(WorkerReply::done(self.message.trim()))),
+            (None, _) => drop(turn.trouble.get_or_insert("its last message did not end with a JSON object".into())),
+        }
+        turn
+    }
+
+    fn tokens(&self) -> Option<u64> {
+        self.usage.map(|usage| usage.input.saturating_add(usage.output))
+    }
+
+    fn cost(&self) -> Option<f64> {
+        let priced = self.usage.zip(self.model.price.as_ref()).map(|(Usage { input, cached, output }, price)| {
+            let fresh = input.saturating_sub(cached) as f64 * price.input;
+            (fresh + cached as f64 * price.cached_input.unwrap_or(price.input) + output as f64 * price.output) / 1e6
+        });
+        self.usd.filter(|usd| (0.0..=1e6).contains(usd)).or(priced)
+    }
+}
+
+/// What an HTTP status from a model's server means for the turn.
+pub(super) fn hindrance_of(status: u16) -> Option<Hindrance> {
+    match status {
+        401 | 403 => Some(Hindrance::Login),
+        402 => Some(Hindrance::Credit),
+        429 | 503 | 529 => Some(Hindrance::Limit),
+        408 | 500.. => Some(Hindrance::Outage),
+        _ => None,
+    }
+}

@@ -1,0 +1,192 @@
+//! Any agent that speaks the Agent Client Protocol: JSON-RPC, one message a line.
+
+mod messages;
+
+use std::io::Write;
+use std::sync::mpsc;
+
+use serde_json::{Value, json};
+use superloop_protocol::{Hindrance, Metering, Role, Seat, Turn};
+
+use self::messages::*;
+use super::account::{Account, Model, Usage, hindrance_of};
+use super::command::title_of;
+use super::{Agent, Assignment, reply};
+use crate::error::{Context, Result};
+
+pub(super) const LOGIN: &str = "Log in with the agent's own program";
+const AUTH_REQUIRED: i64 = -32000;
+const METHOD_NOT_FOUND: i64 = -32601;
+
+pub(super) struct Acp {
+    pub(super) script: String,
+    pub(super) model: Model,
+}
+
+impl Agent for Acp {
+    fn seat(&self, role: Role) -> Seat {
+        let title = format!("{} over ACP", title_of(&self.script));
+        self.model.seat(role, &title, Metering::IfReported, Metering::IfReported)
+    }
+
+    fn play(&self, assignment: &Assignment<'_>) -> Result<Turn> {
+        let (stdin, mut pipe) = std::io::pipe().cannot("open", "a pipe")?;
+        let (sender, outgoing) = mpsc::channel::<Value>();
+        // An agent that does not read must not keep the engine from its deadlines.
+        std::thread::spawn(move || {
+            outgoing.iter().try_for_each(|message| pipe.write_all(format!("{message}\n").as_bytes()))
+        });
+
+        let prompt = reply::prompt(assignment.brief, assignment.role());
+        let mut client = Client::start(sender, assignment.workspace.to_string(), prompt, assignment.may_edit());
+        let mut account = Account::new(&self.model);
+        let command = assignment.environment.shell(&self.script);
+        let exit =
+            assignment.follow(command, stdin.into(), &mut account, |line, account| client.read(line, account))?;
+        if !account.is_over && exit == superloop_protocol::Exit::SUCCESS {
+            account.fails("it ended without an answer; is this the command that speaks ACP?".into(), None);
+        }
+        Ok(account.settle(assignment.turn(exit), LOGIN))
+    }
+}
+
+/// Our requests, in order. Each one's number is its id.
+#[derive(Clone, Copy, PartialEq)]
+enum Request {
+    Initialize = 1,
+    NewSession,
+    Prompt,
+    SetModel,
+}
+
+pub(super) struct Client {
+    /// Dropping it closes the agent's stdin.
+    sender: Option<mpsc::Sender<Value>>,
+    awaited: Request,
+    session: String,
+    cwd: String,
+    prompt: String,
+    may_edit: bool,
+}
+
+impl Client {
+    pub(super) fn start(sender: mpsc::Sender<Value>, cwd: String, prompt: String, may_edit: bool) -> Self {
+        let (awaited, session) = (Request::Initialize, String::new());
+        let mut client = Self { sender: Some(sender), awaited, session, cwd, prompt, may_edit };
+        let capabilities = json!({ "fs": { "readTextFile": false, "writeTextFile": false }, "terminal": false });
+        client.ask(awaited, "initialize", json!({ "protocolVersion": 1, "clientCapabilities": capabilities }));
+        client
+    }
+
+    pub(super) fn read(&mut self, line: &[u8], account: &mut Account) {
+        let Ok(Message { id, method, params, result, error }) = serde_json::from_slice(line) else {
+            return account.complains(line);
+        };
+        match (method.as_deref(), id, error) {
+            (Some("session/update"), None, _) => update(parse::<Notification>(params).update, account),
+            (Some("session/request_permission"), Some(id), _) => {
+                self.send(json!({ "id": id, "result": { "outcome": self.permit(parse(params)) } }));
+            }
+            (Some(_), Some(id), _) => {
+                self.send(json!({ "id": id, "error": { "code": METHOD_NOT_FOUND, "message": "Method not found" } }));
+            }
+            (None, Some(id), None) if id == self.awaited as u8 => self.advance(result, account),
+            (None, _, Some(Failure { code, message, data })) => {
+                let status = u16::try_from(code).ok().and_then(hindrance_of);
+                let trouble = data.map_or(message.clone(), |data| format!("{message}: {data}"));
+                account.fails(trouble, status.or((code == AUTH_REQUIRED).then_some(Hindrance::Login)));
+            }
+            _ => {}
+        }
+        if account.is_over {
+            self.sender = None;
+        }
+    }
+
+    /// Takes the answer to one request, and sends the next.
+    fn advance(&mut self, result: Value, account: &mut Account) {
+        match self.awaited {
+            Request::Initialize => {
+                self.ask(Request::NewSession, "session/new", json!({ "cwd": self.cwd, "mcpServers": [] }));
+            }
+            Request::NewSession => self.choose_model(parse(result), account),
+            Request::SetModel => self.send_prompt(),
+            Request::Prompt => {
+                let Stop { stop_reason, usage } = parse(result);
+                account.usage = usage.map(|Tokens { total_tokens, output_tokens, cached_read_tokens }| Usage {
+                    input: total_tokens.saturating_sub(output_tokens),
+                    cached: cached_read_tokens.unwrap_or(0),
+                    output: output_tokens,
+                });
+                account.trouble = (stop_reason != "end_turn").then(|| format!("it stopped with `{stop_reason}`"));
+                (account.has_answered, account.is_over) = (true, true);
+            }
+        }
+    }
+
+    fn choose_model(&mut self, Session { session_id, models, config_options }: Session, account: &mut Account) {
+        self.session = session_id;
+        let option = config_options.into_iter().flatten().find(|option| option.category.as_deref() == Some("model"));
+        match (account.model.name.as_ref(), option) {
+            (Some(model), Some(option)) => {
+                let params = json!({ "sessionId": self.session, "configId": option.id, "value": model });
+                self.ask(Request::SetModel, "session/set_config_option", params);
+            }
+            (Some(model), None) => {
+                self.ask(
+                    Request::SetModel,
+                    "session/set_model",
+                    json!({ "sessionId": self.session, "modelId": model }),
+                );
+            }
+            (None, option) => {
+                let current = option.and_then(|option| option.current_value.as_str().map(str::to_owned));
+                account.model.name = current.or(models.map(|models| models.current_model_id));
+                self.send_prompt();
+            }
+        }
+    }
+
+    fn send_prompt(&mut self) {
+        let params = json!({ "sessionId": self.session, "prompt": [{ "type": "text", "text": self.prompt }] });
+        self.ask(Request::Prompt, "session/prompt", params);
+    }
+
+    fn permit(&self, Permission { tool_call, options }: Permission) -> Value {
+        let only_reads = matches!(tool_call.kind.as_deref(), Some("read" | "search" | "think"));
+        // An answer for always may be kept in the user's settings.
+        let kinds =
+            if self.may_edit || only_reads { ["allow_once", "allow_always"] } else { ["reject_once", "reject_always"] };
+        match kinds.iter().find_map(|kind| options.iter().find(|option| option.kind == *kind)) {
+            Some(option) => json!({ "outcome": "selected", "optionId": option.option_id }),
+            None => json!({ "outcome": "cancelled" }),
+        }
+    }
+
+    fn ask(&mut self, request: Request, method: &str, params: Value) {
+        self.awaited = request;
+        self.send(json!({ "id": request as u8, "method": method, "params": params }));
+    }
+
+    fn send(&self, mut message: Value) {
+        message["jsonrpc"] = "2.0".into();
+        // If the agent has gone, how it ended tells why.
+        let _ = self.sender.as_ref().map(|sender| sender.send(message));
+    }
+}
+
+fn update(update: Update, account: &mut Account) {
+    match update {
+        Update::AgentMessageChunk { content } => account.goes_on(&content.text),
+        Update::ToolCall { title } => account.does(&title, None),
+        // It is the session's total so far.
+        Update::Usage { cost: Some(Cost { amount, currency }) } if currency == "USD" && amount > 0.0 => {
+            account.usd = Some(amount);
+        }
+        _ => {}
+    }
+}
+
+fn parse<T: serde::de::DeserializeOwned + Default>(value: Value) -> T {
+    serde_json::from_value(value).unwrap_or_default()
+}

@@ -1,0 +1,167 @@
+//! Our own small agent, for any OpenAI-compatible endpoint.
+
+mod endpoint;
+mod tools;
+
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+use superloop_protocol::{Exit, Hindrance, Metering, Role, Seat, Turn};
+
+pub(super) use self::endpoint::BASE_URL;
+use self::endpoint::{Completion, Endpoint, Message, Rejection, Response};
+use self::tools::Tool;
+use super::account::{Account, Model};
+use super::{Agent, Assignment, reply};
+use crate::Environment;
+use crate::error::{Context, Fault, Result};
+use crate::process::{CappedLog, Flow};
+
+const LOGIN: &str = "Mend LLM_API_KEY and LLM_AUTH_MODE";
+const MOST_CALLS: usize = 200;
+/// Beyond this many bytes of tool results, the oldest are dropped from the conversation.
+const MEMORY: usize = 192 * 1024;
+/// A conversation under way is worth these pauses before it is given up.
+const RETRIES: [Duration; 3] = [Duration::from_secs(1), Duration::from_secs(4), Duration::from_secs(15)];
+const TICK: Duration = Duration::from_millis(50);
+
+pub(super) struct Builtin {
+    endpoint: Arc<Endpoint>,
+    model: Model,
+}
+
+impl Builtin {
+    pub(super) fn new(model: Model, environment: &Environment) -> Result<Self> {
+        let name = model.name.as_deref().ok_or_else(|| Fault::Endpoint("LLM_MODEL is not set".into()))?;
+        Ok(Self { endpoint: Arc::new(Endpoint::new(name, environment)?), model })
+    }
+}
+
+impl Agent for Builtin {
+    fn seat(&self, role: Role) -> Seat {
+        self.model.seat(role, "the built-in agent", Metering::Never, Metering::IfReported)
+    }
+
+    fn play(&self, assignment: &Assignment<'_>) -> Result<Turn> {
+        let mut conversation = Conversation {
+            endpoint: &self.endpoint,
+            assignment,
+            account: Account::new(&self.model),
+            messages: vec![Message::user(reply::prompt(assignment.brief, assignment.role()))],
+            log: CappedLog::create(&assignment.log).cannot("create", &assignment.log)?,
+            started: Instant::now(),
+        };
+        let exit = conversation.hold()?;
+        conversation.log.finish().cannot("write", &assignment.log)?;
+        Ok(conversation.account.settle(assignment.turn(exit), LOGIN))
+    }
+}
+
+struct Conversation<'a> {
+    endpoint: &'a Arc<Endpoint>,
+    assignment: &'a Assignment<'a>,
+    account: Account,
+    messages: Vec<Message>,
+    log: CappedLog,
+    started: Instant,
+}
+
+impl Conversation<'_> {
+    fn hold(&mut self) -> Result<Exit> {
+        for _ in 0..MOST_CALLS {
+            let Completion { message, usage } = match self.ask() {
+                Ok(Ok(completion)) => completion,
+                Ok(Err(Rejection { trouble, hindrance, retry_after })) => {
+                    self.account.retries_after(retry_after.as_deref());
+                    self.account.fails(trouble, hindrance);
+                    return Ok(Exit::Code(1));
+                }
+                Err(exit) => return Ok(exit),
+            };
+            usage.into_iter().for_each(|usage| self.account.uses(usage));
+            self.account.says(message.content.clone().unwrap_or_default());
+            let calls = message.tool_calls.clone().unwrap_or_default();
+            self.add(message)?;
+            if calls.is_empty() {
+                return Ok(Exit::SUCCESS);
+            }
+            for call in calls {
+                let result = Tool::parse(&call.function).and_then(|tool| {
+                    self.assignment.report(&tool.to_string());
+                    tool.apply(self.assignment, self.time_left())
+                });
+                self.account.message.clear();
+                self.add(Message::tool(call.id, result.unwrap_or_else(|error| format!("Error: {error}"))))?;
+            }
+            if self.account.flow(self.assignment.launch) == Flow::Stop {
+                return Ok(Exit::Stopped);
+            }
+        }
+        self.account.fails(format!("it was not done after {MOST_CALLS} calls to its model"), None);
+        Ok(Exit::Code(1))
+    }
+
+    /// The model's next message, unless a deadline or a cancellation comes first.
+    fn ask(&self) -> std::result::Result<Response, Exit> {
+        let mut pauses = RETRIES.into_iter().filter(|_| self.account.has_answered);
+        let mut pause = Duration::ZERO;
+        loop {
+            let answer = self.call(pause)?;
+            let may_pass = |rejection: &Rejection| {
+                let is_soon = rejection.retry_after.as_ref().is_none_or(|s| s.parse().is_ok_and(|s: u64| s <= 20));
+                is_soon && matches!(rejection.hindrance, Some(Hindrance::Limit | Hindrance::Outage))
+            };
+            match pauses.next().filter(|_| answer.as_ref().is_err_and(may_pass)) {
+                Some(next) => pause = next,
+                None => return Ok(answer),
+            }
+        }
+    }
+
+    fn call(&self, pause: Duration) -> std::result::Result<Response, Exit> {
+        let asked = Instant::now();
+        let check = || match () {
+            () if self.assignment.is_cancelled() => Err(Exit::Interrupted),
+            () if self.time_left().is_zero() => Err(Exit::TimedOut),
+            () if asked.elapsed().saturating_sub(pause) > self.assignment.patience() => Err(Exit::Silent),
+            () => Ok(()),
+        };
+        while check().map(|()| asked.elapsed() < pause)? {
+            std::thread::sleep(TICK);
+        }
+        let (endpoint, messages) = (self.endpoint.clone(), self.messages.clone());
+        let (tools, timeout) = (Tool::offered(self.assignment.may_edit()), self.time_left() + Duration::from_secs(1));
+        let (sender, answer) = mpsc::channel();
+        // A request cannot be interrupted, only left behind.
+        std::thread::spawn(move || sender.send(endpoint.complete(&messages, tools, timeout)));
+        loop {
+            match answer.recv_timeout(TICK) {
+                Ok(answer) => return Ok(answer),
+                Err(mpsc::RecvTimeoutError::Timeout) => check()?,
+                Err(mpsc::RecvTimeoutError::Disconnected) => return Err(Exit::Code(1)),
+            }
+        }
+    }
+
+    fn add(&mut self, mut message: Message) -> Result<()> {
+        let Assignment { supervisor, log, .. } = self.assignment;
+        message.content = message.content.map(|text| supervisor.secrets.redact(&text));
+        let line = supervisor.secrets.redact(&format!("{}\n", superloop_protocol::to_value(&message)));
+        self.log.write(line.as_bytes()).cannot("write", log)?;
+        self.messages.push(message);
+
+        let results = self.messages.iter_mut().rev().filter(|message| message.tool_call_id.is_some());
+        let mut kept = 0;
+        for content in results.filter_map(|message| message.content.as_mut()) {
+            kept += content.len();
+            if kept > MEMORY {
+                *content = "(dropped to save room; ask again if you need it)".into();
+            }
+        }
+        Ok(())
+    }
+
+    fn time_left(&self) -> Duration {
+        self.assignment.launch.timeout.saturating_sub(self.started.elapsed())
+    }
+}

@@ -1,0 +1,130 @@
+//! Codex.
+
+use std::process::Command;
+
+use serde::Deserialize;
+use superloop_protocol::{Hindrance, Metering};
+
+use super::account::{Account, Usage, hindrance_of};
+use super::program::Vendor;
+use super::{Assignment, reply};
+use crate::error::Result;
+
+/// A failed turn has no status field, so these are looked for in its message, in this order.
+const SIGNATURES: [(&str, Hindrance); 9] = [
+    ("hit your usage limit", Hindrance::Limit),
+    ("is at capacity", Hindrance::Limit),
+    ("Quota exceeded", Hindrance::Credit),
+    ("sign in again", Hindrance::Login),
+    ("Missing environment variable", Hindrance::Login),
+    ("experiencing high demand", Hindrance::Outage),
+    ("stream disconnected", Hindrance::Outage),
+    ("Connection failed", Hindrance::Outage),
+    ("timed out", Hindrance::Outage),
+];
+
+#[derive(Default)]
+pub(super) struct Codex;
+
+impl Vendor for Codex {
+    const TITLE: &str = "Codex";
+    const LOGIN: &str = "Run `codex login`, or mend its provider's key";
+    const COST: Metering = Metering::Never;
+    type Event = Event;
+
+    fn configure(command: &mut Command, assignment: &Assignment<'_>) -> Result<()> {
+        command
+            .args(["exec", "--json", "--ephemeral", "--skip-git-repo-check", "--ignore-rules"])
+            .args(["--disable", "hooks", "--disable", "plugins", "--disable", "apps"])
+            .args(["-c", r#"approval_policy="never""#]);
+        if assignment.may_edit() {
+            command.args(["-s", "workspace-write", "-c", "sandbox_workspace_write.network_access=true"]);
+        } else {
+            let schema = reply::strict(&reply::schema_for_model(assignment.role()));
+            command
+                .args(["-s", "read-only", "--output-schema"])
+                .arg(assignment.hand("schema.json", &schema.to_string())?);
+        }
+        Ok(())
+    }
+
+    fn hear(&mut self, event: Event, account: &mut Account) {
+        match event {
+            Event::Started { item: Item::CommandExecution { command } } => account.does("Run", Some(command)),
+            Event::Completed { item: Item::FileChange { changes } } => {
+                changes.into_iter().for_each(|change| account.does("Edit", Some(change.path)));
+            }
+            Event::Completed { item: Item::AgentMessage { text } } => account.says(text),
+            Event::Error(Failure { message }) => account.activity.push(message),
+            Event::TurnCompleted { usage: Tokens { input_tokens, cached_input_tokens, output_tokens } } => {
+                account.uses(Usage { input: input_tokens, cached: cached_input_tokens, output: output_tokens });
+                (account.has_answered, account.is_over) = (true, true);
+            }
+            Event::TurnFailed { error: Failure { message } } => {
+                let hindrance = classify(&message);
+                account.fails(message, hindrance);
+            }
+            _ => {}
+        }
+    }
+}
+
+fn classify(message: &str) -> Option<Hindrance> {
+    let status = ["unexpected status ", "last status: "].into_iter().find_map(|lead| message.split_once(lead));
+    match status.and_then(|(_, rest)| rest.get(..3)?.parse().ok()) {
+        Some(status) => hindrance_of(status),
+        None => SIGNATURES.into_iter().find(|(words, _)| message.contains(words)).map(|(_, hindrance)| hindrance),
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type")]
+pub(super) enum Event {
+    #[serde(rename = "item.started")]
+    Started { item: Item },
+    #[serde(rename = "item.completed")]
+    Completed { item: Item },
+    /// Not fatal: it also tells of retries.
+    #[serde(rename = "error")]
+    Error(Failure),
+    #[serde(rename = "turn.completed")]
+    TurnCompleted { usage: Tokens },
+    #[serde(rename = "turn.failed")]
+    TurnFailed { error: Failure },
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub(super) enum Item {
+    AgentMessage {
+        text: String,
+    },
+    CommandExecution {
+        command: String,
+    },
+    FileChange {
+        changes: Vec<Change>,
+    },
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Change {
+    path: String,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Failure {
+    message: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Tokens {
+    input_tokens: u64,
+    cached_input_tokens: u64,
+    output_tokens: u64,
+}

@@ -1,0 +1,148 @@
+//! What is common to agents that are programs, and to those that print their turn as JSON events.
+
+use std::fs::File;
+use std::marker::PhantomData;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use camino::Utf8PathBuf;
+use serde::de::DeserializeOwned;
+use superloop_protocol::{Exit, Metering, Role, Seat, Turn};
+
+use super::account::{Account, Model};
+use super::{Agent, Assignment, reply};
+use crate::error::{Context, Result};
+use crate::process::{Channel, Supervision};
+
+const SILENCE: Duration = Duration::from_secs(10 * 60);
+
+/// How one vendor's program is started, and what its events mean. Each turn is a new conversation.
+pub(super) trait Vendor: Default + Send + Sync {
+    const TITLE: &str;
+    /// How to mend a bad login.
+    const LOGIN: &str;
+    const COST: Metering;
+    type Event: DeserializeOwned;
+
+    fn configure(command: &mut Command, assignment: &Assignment<'_>) -> Result<()>;
+
+    fn hear(&mut self, event: Self::Event, account: &mut Account);
+
+    /// Keeps the program from reading anything into the prompt.
+    fn escape(prompt: String) -> String {
+        prompt
+    }
+
+    /// Adds what only the way it ended can tell.
+    fn conclude(_: Exit, _: &mut Account) {}
+
+    fn read(&mut self, line: &[u8], account: &mut Account) {
+        match serde_json::from_slice(line) {
+            Ok(event) => {
+                account.complaints.clear();
+                self.hear(event, account);
+            }
+            Err(_) => account.complains(line),
+        }
+    }
+}
+
+pub(super) struct Program<V> {
+    path: PathBuf,
+    model: Model,
+    vendor: PhantomData<V>,
+}
+
+impl<V: Vendor + 'static> Program<V> {
+    pub(super) fn boxed(path: PathBuf, model: Model) -> Box<dyn Agent> {
+        Box::new(Self { path, model, vendor: PhantomData })
+    }
+}
+
+impl<V: Vendor> Agent for Program<V> {
+    fn seat(&self, role: Role) -> Seat {
+        self.model.seat(role, V::TITLE, V::COST, Metering::Always)
+    }
+
+    fn play(&self, assignment: &Assignment<'_>) -> Result<Turn> {
+        let mut command = assignment.environment.command(&self.path);
+        V::configure(&mut command, assignment)?;
+        command.args(self.model.name.iter().map(|model| format!("--model={model}")));
+        let prompt = V::escape(reply::prompt(assignment.brief, assignment.role()));
+        let (mut account, mut vendor) = (Account::new(&self.model), V::default());
+        let stdin = assignment.input(&assignment.hand("prompt.md", &prompt)?)?;
+        let exit = assignment.follow(command, stdin, &mut account, |line, account| vendor.read(line, account))?;
+        V::conclude(exit, &mut account);
+        Ok(account.settle(assignment.turn(exit), V::LOGIN))
+    }
+}
+
+impl Assignment<'_> {
+    /// Leaves a file for the program, outside its workspace.
+    pub(super) fn hand(&self, name: &str, text: &str) -> Result<Utf8PathBuf> {
+        let path = self.exchange.join(name);
+        std::fs::write(&path, text).cannot("write", &path).map(|()| path)
+    }
+
+    pub(super) fn input(&self, path: &Utf8PathBuf) -> Result<Stdio> {
+        File::open(path).map(Stdio::from).cannot("read", path)
+    }
+
+    /// The longest that a model may keep the engine waiting.
+    pub(super) fn patience(&self) -> Duration {
+        self.launch.idle_timeout.unwrap_or(SILENCE)
+    }
+
+    pub(super) fn run(&self, mut command: Command, supervision: Supervision<'_>) -> Result<Exit> {
+        command.current_dir(&self.workspace).envs([
+            ("SUPERLOOP_ROLE", self.role().to_string().as_str()),
+            ("SUPERLOOP_PART", self.part().unwrap_or_default()),
+            ("SUPERLOOP_ATTEMPT", &self.attempt.to_string()),
+        ]);
+        self.supervisor.run(command, supervision)
+    }
+
+    /// Runs a program, keeping an account of the events that `read` finds on its stdout.
+    pub(super) fn follow(
+        &self,
+        command: Command,
+        stdin: Stdio,
+        account: &mut Account,
+        mut read: impl FnMut(&[u8], &mut Account),
+    ) -> Result<Exit> {
+        let mut watcher = |channel, line: &[u8]| {
+            match channel {
+                Channel::Stdout => read(line, account),
+                Channel::Stderr => account.complains(line),
+            }
+            account.activity.drain(..).for_each(|activity| self.report(&activity));
+            account.flow(self.launch)
+        };
+        let supervision = Supervision {
+            stdin,
+            error_log: Some(&self.error_log),
+            silence: self.patience(),
+            watcher: Some(&mut watcher),
+            ..Supervision::new(&self.log, self.launch.timeout, self.cancel)
+        };
+        self.run(command, supervision)
+    }
+}
+
+/// What a tool acts on, under the names that agents give it.
+#[derive(Default, serde::Deserialize)]
+pub(super) struct ToolInput {
+    #[serde(alias = "filePath")]
+    file_path: Option<String>,
+    command: Option<String>,
+    pattern: Option<String>,
+}
+
+impl ToolInput {
+    /// A model can put anything in a call, and its event must still be understood.
+    pub(super) fn object(input: serde_json::Value) -> Option<String> {
+        let Self { file_path, command, pattern } = serde_json::from_value(input).unwrap_or_default();
+        file_path.or(command).or(pattern)
+    }
+}

@@ -1,0 +1,117 @@
+//! Gives an agent its directory and its brief, and observes its turn.
+
+use superloop_core::Launch;
+use superloop_protocol::*;
+
+use super::{Bench, Job};
+use crate::disk::{create_dir, remove, write};
+use crate::error::{Context, Result};
+use crate::workspace::{READ, WORK, Workspace};
+use crate::{Assignment, preflight};
+
+pub(crate) const WORKER_SETUP_LOG: &str = "worker-setup.log";
+/// The characters of an agent's own words that are journalled.
+const SAYING_LIMIT: usize = 4000;
+
+/// The names of the output and the error output of a run's `number`th turn in this role.
+pub(crate) fn turn_logs(role: Role, number: usize) -> [String; 2] {
+    let stem = if number == 1 { role.to_string() } else { format!("{role}-{number}") };
+    [format!("{stem}.log"), format!("{stem}-stderr.log")]
+}
+
+impl Job<'_> {
+    pub(super) fn play(&self, launch: &Launch) -> Result<()> {
+        let Bench { team, supervisor, .. } = self.bench;
+        let (seat, role) = (&launch.seat, launch.seat.role);
+        let part = if let Subject::Part(id) = &self.run.subject { Some(id) } else { None };
+        let history = part.and_then(|part| self.progress.parts.get(part)).cloned().unwrap_or_default();
+        let workspace = self.workspace(if role == Role::Worker { WORK } else { READ });
+        let diff = (role == Role::Evaluator).then(|| self.change()).transpose()?;
+        let tree = match role {
+            Role::Worker => self.furnish(&workspace, history.draft.as_ref())?,
+            _ => {
+                let tree = &self.run.snapshot().tree;
+                workspace.export(tree, role, diff.as_deref()).map(|()| tree.clone())?
+            }
+        };
+        let brief = supervisor.secrets.redact(&self.brief.render(&String::from_utf8_lossy(&diff.unwrap_or_default())));
+        write(&self.path(if role == Role::Evaluator { "evaluator-brief.md" } else { "brief.md" }), &brief)?;
+        let exchange = workspace.beside("exchange");
+        remove(&exchange)?;
+        create_dir(&exchange).cannot("create", &exchange)?;
+        if self.cancel.is_cancelled() {
+            return Ok(());
+        }
+
+        let mut logs = (1..).map(|number| turn_logs(role, number).map(|name| self.path(&name)));
+        let [log, error_log] = logs.find(|[log, _]| !log.exists()).unwrap_or_default();
+        (self.observe)(Observation::TurnStarted { seat: seat.clone(), tree });
+        let mut turn = team.agent(seat)?.play(&Assignment {
+            launch,
+            part,
+            attempt: (history.attempts + u64::from(role == Role::Worker)).max(1),
+            brief: &brief,
+            workspace: workspace.cwd(),
+            top: workspace.top().to_owned(),
+            environment: workspace.environment(),
+            cancel: self.cancel,
+            on_activity: &|text| (self.observe)(Observation::Activity { text }),
+            supervisor,
+            exchange,
+            log,
+            error_log,
+        })?;
+        if let Some(plan) = turn.plan().filter(|_| turn.trouble.is_none()) {
+            turn.trouble = self.unrunnable(&plan.outline);
+        }
+        (self.observe)(Observation::TurnEnded(Box::new(self.fit_to_keep(turn))));
+        Ok(())
+    }
+
+    /// Makes a worker's workspace ready, with any earlier work in place, and returns its tree.
+    fn furnish(&self, workspace: &Workspace<'_>, draft: Option<&Draft>) -> Result<ObjectId> {
+        let tree = match draft {
+            None => self.run.base.tree.clone(),
+            Some(draft) if draft.base == self.run.base => draft.work.tree.clone(),
+            Some(draft) => self.bench.repository.merge(&self.run.base, &draft.work)?.tree,
+        };
+        workspace.restore(&tree)?;
+        workspace.supply(&self.execution(), &self.bench.invocation)?;
+        workspace.renew_repository(&self.run.base.commit)?;
+        // If an earlier attempt broke the setup, this one is needed to mend it.
+        let _may_fail = self.set_up(workspace, &tree, "once", WORKER_SETUP_LOG, self.contract.attempt_timeout())?;
+        Ok(tree)
+    }
+
+    /// What is under review, as a patch: one Part's work or, for the whole goal, all of it.
+    fn change(&self) -> Result<Vec<u8>> {
+        let is_whole = self.run.subject == Subject::Goal || self.progress.parts.len() == 1;
+        let before = if is_whole { &self.progress.origin.start } else { &self.run.base };
+        let patch = self.bench.repository.diff(&before.tree, &self.run.snapshot().tree, &["--patch", "--find-renames"]);
+        Ok(self.bench.supervisor.secrets.redact_bytes(&patch.bytes()?))
+    }
+
+    /// Why a plan's commands could never pass, found without running any of them.
+    fn unrunnable(&self, plan: &Outline) -> Option<String> {
+        let Bench { repository, environment, .. } = self.bench;
+        let cwd = repository.top.join(&self.progress.origin.folder);
+        let has_all_tools = plan.setup.is_empty() && self.execution().setup.is_empty();
+        let commands = plan.setup.iter().chain(&plan.verify).chain(plan.parts.iter().flat_map(|part| &part.verify));
+        let vetted = commands
+            .map(|command| preflight::vet(command, command, environment, has_all_tools.then_some(cwd.as_path())));
+        let faults: Vec<_> = vetted.filter_map(Result::err).map(|error| error.to_string()).collect();
+        (!faults.is_empty()).then(|| faults.join("; "))
+    }
+
+    /// Without keys, and with no more words than are worth journalling.
+    fn fit_to_keep(&self, turn: Turn) -> Turn {
+        let redacted = self.bench.supervisor.secrets.redact(&to_value(&turn).to_string());
+        let mut kept = serde_json::from_str(&redacted).unwrap_or(Turn::new(turn.seat.clone(), turn.exit));
+        let summary = if let Some(Reply::Worker(reply)) = &mut kept.reply { reply.summary.as_mut() } else { None };
+        for saying in summary.into_iter().chain(&mut kept.trouble) {
+            *saying = saying.chars().take(SAYING_LIMIT).collect();
+        }
+        kept.seat = turn.seat;
+        kept
+    }
+}

@@ -1,0 +1,184 @@
+//! Creates or takes up the loop that a [`Run`] describes, and hands it to the engine.
+
+use std::time::Instant;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use superloop_core::{Contract, Report, Terms, expand};
+use superloop_protocol::{Document, Grant, Invalid, Name, Outline, Player, Role};
+
+use super::Run;
+use crate::agent::Team;
+use crate::bench::Bench;
+use crate::disk::{remove, write};
+use crate::engine::{Engine, Opening};
+use crate::error::{Context, Fault, Result};
+use crate::loops::{self, Naming, Ownership, SETTINGS, key_of};
+use crate::process::Supervisor;
+use crate::repository::Repository;
+use crate::secrets::Secrets;
+use crate::store::Journal;
+use crate::workspace::copy_globs;
+use crate::{Environment, Error, Loop, Request, settings};
+
+impl<'a> Run<'a> {
+    /// Runs the loop in the project folder `cwd`, blocking until it is proven or stops.
+    ///
+    /// A goal that is not proven gives a report too, and so does a plan that waits for approval.
+    /// After an error, a loop in which an agent has run can be resumed.
+    pub fn execute(mut self, cwd: &Utf8Path, environment: &Environment) -> Result<Report> {
+        let (is_new, opening) = (self.resume.is_none(), self.opening()?);
+        let (home, ownership, team) = match self.resume.take() {
+            Some(target) => {
+                self.take_up(cwd, target.as_deref(), environment).map(|(home, owner)| (home, owner, None))?
+            }
+            None => self.create(cwd, environment).map(|(home, owner, team)| (home, owner, Some(team)))?,
+        };
+        let mut journal = home.journal()?;
+        let mut repository = home.repository(&journal)?;
+        let team = team.map_or_else(|| self.recall_team(&home, &journal, &repository), Ok)?;
+        for text in self.guidance {
+            home.enqueue(&Request::Guide { text })?;
+        }
+        repository.git = repository.git.holding(ownership.supervisor.lock.clone());
+        let secrets = Secrets::of(environment, &self.settings.keys);
+        let bench = Bench {
+            store: home.store()?,
+            repository,
+            environment,
+            supervisor: Supervisor { secrets, ..ownership.supervisor.clone() },
+            key: key_of(journal.state()),
+            invocation: journal.progress().sequence.to_string(),
+            workspaces: home.workspaces(journal.state())?,
+            team,
+            history: self.settings.history.unwrap_or_default(),
+        };
+        let (cancel, listener, last_beat) = (&self.cancel, self.listener, Instant::now());
+        let result =
+            Engine { home: &home, bench: &bench, journal: &mut journal, cancel, listener, last_beat }.run(opening);
+        if is_new && journal.progress().spent.answered_turns == 0 && result.as_ref().is_err_and(Error::is_preflight) {
+            remove(&bench.workspaces)?;
+            home.discard(&journal)?;
+        } else if result.is_ok() {
+            home.update_inbox(&journal.standing(false))?;
+        }
+        result
+    }
+
+    fn opening(&mut self) -> Result<Opening> {
+        if self.guidance.iter().any(|text| text.trim().is_empty()) {
+            return Err(Fault::Usage("guidance must not be blank".into()).into());
+        }
+        match (self.decision.take(), self.is_granted) {
+            (Some(decision), true) => Ok(Opening::Decide(decision, self.grant.clone())),
+            (Some(_), false) => Err(Fault::Usage("a new loop has no plan to decide on; resume one".into()).into()),
+            (None, true) => Ok(Opening::Revive(self.grant.clone())),
+            (None, false) => {
+                // The rest of a new loop's grant goes into its contract.
+                let mut grant = Grant::default();
+                grant.approves_plan = self.grant.approves_plan;
+                Ok(Opening::Start(grant))
+            }
+        }
+    }
+
+    fn create(&mut self, cwd: &Utf8Path, environment: &Environment) -> Result<(Loop, Ownership, Team<'a>)> {
+        // Whatever can be refused is refused before anything is made.
+        let (existing, missing) = split_existing(cwd)?;
+        let project: Utf8PathBuf = existing.join(missing).components().collect();
+        let top = Repository::enclosing(&existing, environment)?.map_or(project.clone(), |repository| repository.top);
+        self.settings = settings::resolve(self.settings.clone(), &project, &top, environment)?;
+        let terms = self.terms();
+        let contract = self.contract(&terms, self.name.clone().unwrap_or(Name::new("unnamed")))?;
+        copy_globs(&self.outline.copy)?;
+        let team = self.assemble(&contract, &existing, environment)?;
+
+        std::fs::create_dir_all(&project).cannot("create", &project)?;
+        let naming = self.name.as_ref().map_or(Naming::After(&self.outline.goal), Naming::Exactly);
+        let enclosing = Repository::enclosing(&project, environment)?;
+        let (contract, save) = (|name| self.contract(&terms, name), |dir: &Utf8Path| self.save_settings(dir));
+        loops::create(&project, enclosing, naming, contract, save, environment).map(|(home, owner)| (home, owner, team))
+    }
+
+    fn take_up(&self, cwd: &Utf8Path, target: Option<&str>, environment: &Environment) -> Result<(Loop, Ownership)> {
+        if self.outline != Outline::default() || self.name.is_some() {
+            return Err(fixed("for other checks"));
+        }
+        let home = Loop::find(cwd, target, environment)?;
+        if !home.is_managed()? {
+            return Err(Fault::Plain(home.name().into()).into());
+        }
+        home.own().map(|ownership| (home, ownership))
+    }
+
+    fn recall_team(&mut self, home: &Loop, journal: &Journal, repository: &Repository) -> Result<Team<'a>> {
+        match (self.is_reviewed, journal.contract().is_reviewed()) {
+            (Some(true), false) => return Err(fixed("this one has no evaluator, so to have one")),
+            (Some(false), true) => return Err(fixed("this one has an evaluator, so to do without")),
+            _ => {}
+        }
+        let mut earlier = settings::read(&home.dir.join(SETTINGS))?;
+        // Interrupted work may be waiting in the earlier workspaces.
+        self.settings.workspaces = earlier.workspaces.clone().or(self.settings.workspaces.take());
+        // A command takes over the work, but not the other roles of a named agent.
+        if self.settings.agent_cmd.is_some() && earlier.agent.is_some() {
+            let worker = earlier.worker();
+            for player in [&mut earlier.planner, &mut earlier.evaluator] {
+                *player = Some(settings::filled(player.take().unwrap_or_default(), worker.clone()));
+            }
+        }
+        let given = settings::over(self.settings.clone(), earlier);
+        self.settings = settings::resolve(given, home.project(), &repository.top, &home.environment)?;
+        let team = match journal.state().is_completed() {
+            true => Team::default(),
+            false => self.assemble(journal.contract(), home.project(), &home.environment)?,
+        };
+        self.save_settings(&home.dir).map(|()| team)
+    }
+
+    fn assemble(&mut self, contract: &Contract, cwd: &Utf8Path, environment: &Environment) -> Result<Team<'a>> {
+        let has_all_tools = contract.execution.as_ref().is_none_or(|execution| execution.setup.is_empty());
+        let own = std::mem::take(&mut self.own);
+        Team::assemble(&contract.roles(), own, &mut self.settings, has_all_tools.then_some(cwd), environment)
+    }
+
+    fn save_settings(&self, loop_dir: &Utf8Path) -> Result<()> {
+        write(&loop_dir.join(SETTINGS), Document::new(&self.settings)?.to_json())
+    }
+
+    /// A named agent plays the other roles too, where a command or a closure does not.
+    fn terms(&self) -> Terms {
+        let is_named = self.settings.agent_cmd.is_none() && self.own.iter().all(|(role, _)| *role != Role::Worker);
+        let is_there = |player: &Option<Player>| is_named || player.as_ref().is_some_and(Player::names_agent);
+        let is_bare = !self.is_outlined && self.outline.verify.is_empty();
+        let mut terms = Terms::new(Name::new("unnamed"));
+        terms.attempts = self.grant.attempts.unwrap_or(terms.attempts);
+        terms.limits = self.grant.limits.clone();
+        terms.is_planned = self.is_planned.unwrap_or(is_bare && is_there(&self.settings.planner));
+        terms.is_reviewed = self.is_reviewed.unwrap_or(is_there(&self.settings.evaluator));
+        terms
+    }
+
+    fn contract(&self, terms: &Terms, name: Name) -> Result<Contract> {
+        let mut terms = terms.clone();
+        terms.name = name;
+        expand(&self.outline, &terms).map_err(|problems| match &self.source {
+            Some(source) => source.reject(problems).into(),
+            None => Invalid::new("", problems).into(),
+        })
+    }
+}
+
+fn fixed(wish: &str) -> Error {
+    Fault::Usage(format!("a loop's contract never changes; {wish}, start a new loop")).into()
+}
+
+/// The real path of as much of `path` as exists, and the rest.
+fn split_existing(path: &Utf8Path) -> Result<(Utf8PathBuf, Utf8PathBuf)> {
+    let absolute = camino::absolute_utf8(path).cannot("find", path)?;
+    let existing = absolute.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(&absolute);
+    if !existing.is_dir() {
+        return Err(Fault::Usage(format!("{existing} is not a directory")).into());
+    }
+    let rest = absolute.strip_prefix(existing).unwrap_or("".into()).to_owned();
+    Ok((existing.canonicalize_utf8().cannot("find", existing)?, rest))
+}

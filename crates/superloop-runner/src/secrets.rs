@@ -1,0 +1,95 @@
+//! Keeps agents' keys out of checks, and out of all that is logged or quoted.
+
+use regex::bytes::Regex;
+
+use crate::Environment;
+
+const KEY_VARIABLES: [&str; 20] = [
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "ANTHROPIC_FOUNDRY_API_KEY",
+    "AWS_BEARER_TOKEN_BEDROCK",
+    "AZURE_OPENAI_API_KEY",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+    "CODEX_API_KEY",
+    "DEEPSEEK_API_KEY",
+    "GEMINI_API_KEY",
+    "GOOGLE_API_KEY",
+    "GOOGLE_GENERATIVE_AI_API_KEY",
+    "GROQ_API_KEY",
+    "LLM_API_KEY",
+    "MISTRAL_API_KEY",
+    "MOONSHOT_API_KEY",
+    "OPENAI_API_KEY",
+    "OPENCODE_API_KEY",
+    "OPENCODE_CONFIG_CONTENT",
+    "OPENROUTER_API_KEY",
+    "XAI_API_KEY",
+];
+/// A shorter value is a placeholder, and hiding it would garble ordinary words.
+const SHORTEST_KEY: usize = 8;
+const MASK: &[u8] = b"[redacted]";
+
+#[derive(Clone, Default)]
+pub(crate) struct Secrets {
+    variables: Vec<String>,
+    /// The longest first, since one may start with another.
+    values: Vec<String>,
+    pattern: Option<Regex>,
+}
+
+impl Secrets {
+    /// Those of the well-known variables, and of these `further` ones.
+    pub(crate) fn of(environment: &Environment, further: &[String]) -> Self {
+        let variables: Vec<_> = KEY_VARIABLES.into_iter().map(str::to_owned).chain(further.iter().cloned()).collect();
+        let values = variables.iter().filter_map(|name| environment.get(name)).map(str::trim);
+        let mut values: Vec<_> = values.filter(|value| value.len() >= SHORTEST_KEY).map(str::to_owned).collect();
+        values.sort_by_key(|value| std::cmp::Reverse(value.len()));
+        let any = values.iter().map(|value| regex::escape(value)).collect::<Vec<_>>().join("|");
+        Self { variables, pattern: Regex::new(&any).ok().filter(|_| !values.is_empty()), values }
+    }
+
+    pub(crate) fn withhold(&self, environment: Environment) -> Environment {
+        self.variables.iter().fold(environment, |environment, name| environment.without(name))
+    }
+
+    pub(crate) fn redact(&self, text: &str) -> String {
+        String::from_utf8_lossy(&self.redact_bytes(text.as_bytes())).into_owned()
+    }
+
+    pub(crate) fn redact_bytes(&self, bytes: &[u8]) -> Vec<u8> {
+        self.pattern.as_ref().map_or(bytes.into(), |pattern| pattern.replace_all(bytes, MASK)).into_owned()
+    }
+
+    /// Takes from a stream's `pending` bytes all but an end that more bytes could turn into a key.
+    pub(crate) fn release(&self, pending: &mut Vec<u8>) -> Vec<u8> {
+        let begun = |key: &String| (1..key.len()).rev().find(|&length| pending.ends_with(&key.as_bytes()[..length]));
+        let mut safe = pending.len() - self.values.iter().filter_map(begun).max().unwrap_or(0);
+        let mut whole = self.pattern.iter().flat_map(|pattern| pattern.find_iter(pending));
+        safe = whole.find(|key| key.range().contains(&safe)).map_or(safe, |key| key.start());
+        let released = self.redact_bytes(&pending[..safe]);
+        pending.drain(..safe);
+        released
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_is_hidden_wherever_a_stream_is_cut() {
+        let keys = [("LLM_API_KEY", "sk-12345-s"), ("MINE", "sk-12345-sk-long"), ("XAI_API_KEY", "a")];
+        let secrets = Secrets::of(&Environment::from_iter(keys), &["MINE".into()]);
+        let text = b"a sk-12345-s, sk-12345-sk-long and sk-12";
+        for size in 1..text.len() {
+            let (mut pending, mut shown) = (Vec::new(), Vec::new());
+            for chunk in text.chunks(size) {
+                pending.extend(chunk);
+                shown.extend(secrets.release(&mut pending));
+            }
+            shown.extend(secrets.redact_bytes(&pending));
+            assert_eq!(String::from_utf8_lossy(&shown), "a [redacted], [redacted] and sk-12", "chunks of {size}");
+        }
+    }
+}
