@@ -46,7 +46,7 @@ fn bad_flags_exit_with_1_and_say_what_is_allowed() {
         refused(&env, &[&["run", "Do it", "--verify", "true", "--agent-cmd", PAID], &flags[..]].concat()).says(allowed);
     }
     refused(&env, &["run", "--verify", "true"]).says("there is no goal");
-    refused(&env, &["run", "Do it", "--verify", "true", "--agent", "nobody"]).says("expected `claude`");
+    refused(&env, &["run", "Do it", "--verify", "true", "--agent", "nobody"]).says("Allowed: claude, codex");
     refused(&env, &["run", "--resume"]).says("there is no loop here");
     refused(&env, &["show", "nothing"]).says("loopctl status");
     refused(&env, &["run", "--file", "nothing.yaml"]).says("cannot read nothing.yaml");
@@ -68,7 +68,7 @@ fn an_outlines_mistakes_are_all_placed() {
     assert_snapshot!(outline_error(parts), @r#"
     error: goal.yaml:3:42: /parts/0/after: Parts wait in a cycle: one → two → one; remove one dependency
            goal.yaml:4:55: /parts/1/after/1: no Part is called `tree`. Parts: one, two
-           goal.yaml:5:5: /parts/2: nothing could prove the Part `two`; give it a `verify` list
+           goal.yaml:5:5: /parts/2: nothing could prove the Part `two`; give it a `verify` list, or the loop an evaluator
            goal.yaml:5:6: /parts/2/id: `two` is the id of an earlier Part; give each its own
            goal.yaml:5:41: /parts/2/artifacts/0: "../up" must be a relative path without `..`
     "#);

@@ -1,12 +1,14 @@
-//! Tests with real peers: Claude Code, Python and Node. `.ci/install` puts them in `target/tools`,
+//! Tests with real peers: agent programs, Python, Node and tmux. `.ci/install` puts them in `target/tools`,
 //! and `.ci/second-tier` runs these tests where no network but loopback exists.
 
 #[path = "../env.rs"]
 mod env;
-
-mod claude;
+#[path = "../model.rs"]
 mod model;
+
+mod agents;
 mod projects;
+mod terminal;
 
 use std::path::PathBuf;
 

@@ -1,0 +1,74 @@
+//! The approval screen, in a real terminal.
+
+use serde_json::json;
+
+use crate::env::{TestEnv, wait_until};
+
+/// A tmux server of the test's own, in which `loopctl run` plans a goal that came on stdin.
+struct Terminal(TestEnv);
+
+impl Terminal {
+    fn start() -> Self {
+        let mut env = TestEnv::repository();
+        env.lend("tmux");
+        env.set("LANG", "C.UTF-8");
+        let plan = json!({
+            "goal": "Make the answer 42", "verify": ["grep -qx 42 answer # \u{1b}[2K"],
+            "questions": ["Which base?", "Keep the newline?"],
+        });
+        env.write("../plan.json", plan.to_string());
+        env.install("planner", "cat > $ROOT/brief; cp $ROOT/plan.json $SUPERLOOP_REPLY");
+        let run = "echo Answer | $LOOPCTL run --name job --planner-cmd planner --agent-cmd 'echo 42 > answer'";
+        env.install("session", &format!("trap : INT; {run}; echo \"exit $?\"; sleep 600"));
+        let terminal = Self(env);
+        terminal.tmux("new-session -d -x 100 -y 80 session");
+        terminal.sees("[a]pprove");
+        terminal
+    }
+
+    fn tmux(&self, command: &str) -> String {
+        self.0.sh(&format!("SHELL=/bin/sh tmux -S $ROOT/tmux.sock -f /dev/null {command}"))
+    }
+
+    fn sees(&self, text: &str) {
+        wait_until(text, || self.tmux("capture-pane -p").contains(text));
+    }
+
+    fn types(&self, line: &str, then: &str) {
+        self.tmux(&format!("send-keys '{line}' Enter"));
+        self.sees(then);
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        self.tmux("kill-server");
+    }
+}
+
+#[test]
+fn a_plan_is_answered_changed_and_approved() {
+    let terminal = Terminal::start();
+    terminal.sees(r"$ grep -qx 42 answer # \u{1b}[2K");
+    terminal.types("q", "(Enter skips)");
+    terminal.types("Ten", "> Ten\nKeep the newline?");
+    terminal.types("", "Plan, revision 2");
+    assert!(terminal.0.note("brief").contains("Which base? Ten"));
+    terminal.types("c", "What should change?");
+    terminal.types("Be brief", "Plan, revision 3");
+    terminal.types("a", "exit 0");
+    assert_eq!(terminal.0.sh("git show superloop/job:answer"), "42");
+}
+
+#[test]
+fn a_plan_is_rejected_or_left_for_later() {
+    for (keys, exit, cause) in
+        [("r Enter", "exit 2", "rejected"), ("C-d", "exit 3", "needs-approval"), ("C-c", "exit 130", "needs-approval")]
+    {
+        let terminal = Terminal::start();
+        terminal.tmux(&format!("send-keys {keys}"));
+        terminal.sees(exit);
+        let report = terminal.0.loopctl(&["show", "--json"]).json();
+        assert_eq!(json!([report["cause"], report["iterations"]]), json!([cause, 0]));
+    }
+}
