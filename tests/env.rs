@@ -125,6 +125,17 @@ impl TestEnv {
 pub(crate) const IS_42: &str = "grep -qx 42 answer";
 pub(crate) const FIX: &str = "echo 42 > answer";
 
+/// A command agent that keeps its briefs as `$ROOT/ROLE-N`, and gives these replies in turn, then the last for ever.
+pub(crate) fn replying(env: &TestEnv, role: &str, replies: &[Value]) -> String {
+    env.write(&format!("../{role}.replies"), replies.iter().map(|reply| format!("{reply}\n")).collect::<String>());
+    let script = format!(
+        "echo >> $ROOT/{role}.turns; n=$(($(wc -l < $ROOT/{role}.turns))); cat > $ROOT/{role}-$n
+        head -n $n $ROOT/{role}.replies | sed -n '$p' > $SUPERLOOP_REPLY"
+    );
+    env.install(role, &script);
+    role.to_owned()
+}
+
 pub(crate) fn installed(program: &str) -> Option<PathBuf> {
     std::env::split_paths(&std::env::var_os("PATH")?).map(|dir| dir.join(program)).find(|path| path.is_file())
 }

@@ -1,17 +1,23 @@
 //! End-to-end tests of the real `loopctl` and `loopd`. They need only Rust, git and a POSIX system.
 
+mod acp;
 mod adapters;
 mod bad_input;
+mod builtin;
 mod daemon;
 mod doctor;
 mod documents;
 mod env;
+mod evaluating;
 mod interruptions;
+mod model;
 mod parts;
 mod plain;
+mod planning;
 mod protocol;
 mod proving;
 mod readme;
 mod repositories;
 mod results;
 mod settings;
+mod supervising;

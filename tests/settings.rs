@@ -60,7 +60,7 @@ fn a_worker_cannot_change_the_settings() {
 fn a_mistake_in_the_settings_is_placed() {
     let env = TestEnv::repository();
     env.write("superloop.yaml", "# Ours\nagent: cloud\n");
-    env.loopctl(&RUN).exits(1).says("superloop.yaml:2:1: /agent: \"cloud\" is not allowed").says("Allowed: claude");
+    env.loopctl(&RUN).exits(1).says("superloop.yaml:2:1: /agent: \"cloud\" is no agent").says("Allowed: claude");
 }
 
 #[test]
@@ -78,7 +78,8 @@ fn workspaces_lie_outside_the_checkout() {
 fn an_agent_that_cannot_start_stops_the_run_at_once() {
     let env = TestEnv::repository();
     env.install("claude", "echo 'error: unknown option --safe-mode' >&2; exit 1");
-    let ran = env.loopctl(&["run", "Fix it", "--verify", IS_42, "--json"]).exits(1).says("worker: Claude Code");
-    assert_eq!(ran.says("unknown option --safe-mode").json()["iterations"], 1);
+    let ran =
+        env.loopctl(&["run", "Fix it", "--verify", IS_42, "--json"]).exits(1).says("worker/evaluator: Claude Code");
+    assert_eq!(ran.says("unknown option --safe-mode").json()["iterations"], 0);
     env.loopctl(&["run", "--resume", "--agent-cmd", FIX]).exits(0);
 }

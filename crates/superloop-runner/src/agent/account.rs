@@ -133,7 +133,7 @@ impl Account {
             _ => {}
         }
         if matches!(turn.exit, Exit::Code(1..) | Exit::Signal(_)) || self.trouble.is_some() {
-            let telling = self.complaints.iter().find(|line| line.to_lowercase().contains("error"));
+            let telling = self.complaints.iter().find(|line| line.to_lowercase().contains("error:"));
             self.trouble = self.trouble.or(telling.or(self.complaints.last()).cloned());
             if !self.has_answered && turn.exit != Exit::Interrupted {
                 self.hindrance.get_or_insert(Hindrance::Broken);
