@@ -6,6 +6,7 @@ mod managed;
 mod plain;
 mod rules;
 mod shell;
+mod team;
 
 use proptest::test_runner::{Config, RngSeed};
 use superloop_core::{Contract, Terms, expand};

@@ -11,7 +11,7 @@ fn epoch() -> Timestamp {
     Timestamp::from_millis(0)
 }
 
-fn snapshot(number: u64) -> Snapshot {
+pub(crate) fn snapshot(number: u64) -> Snapshot {
     let id = ObjectId::new(format!("{number:040}"));
     Snapshot { commit: id.clone(), tree: id }
 }

@@ -56,7 +56,9 @@ impl<'a> Team<'a> {
             let hire = |player: &Player| hire(&filled(player.clone(), settings.worker()), settings, cwd, environment);
             seat(role, hire(&chosen.unwrap_or_default())?, None);
             // A command knows only the role that it was written for.
-            for fallback in settings.fallback.iter().filter(|player| role == Role::Worker || player.agent.is_some()) {
+            let can_play =
+                |player: &&Player| role == Role::Worker || filled((*player).clone(), settings.worker()).agent.is_some();
+            for fallback in settings.fallback.iter().filter(can_play) {
                 seat(role, hire(fallback)?, None);
             }
             if let Some(stronger) = settings.stronger.as_ref().filter(|_| role == Role::Worker) {
