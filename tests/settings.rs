@@ -81,5 +81,6 @@ fn an_agent_that_cannot_start_stops_the_run_at_once() {
     let ran =
         env.loopctl(&["run", "Fix it", "--verify", IS_42, "--json"]).exits(1).says("worker/evaluator: Claude Code");
     assert_eq!(ran.says("unknown option --safe-mode").json()["iterations"], 0);
-    env.loopctl(&["run", "--resume", "--agent-cmd", FIX]).exits(0);
+    let evaluator = r#"echo '{"verdict": "pass"}' > $SUPERLOOP_REPLY"#;
+    env.loopctl(&["run", "--resume", "--agent-cmd", FIX, "--evaluator-cmd", evaluator]).exits(0);
 }

@@ -133,7 +133,7 @@ impl Account {
             _ => {}
         }
         if matches!(turn.exit, Exit::Code(1..) | Exit::Signal(_)) || self.trouble.is_some() {
-            let telling = self.complaints.iter().find(|line| line.to_lowercase().contains("error:"));
+            let telling = self.complaints.iter().find(|line| names_error(line));
             self.trouble = self.trouble.or(telling.or(self.complaints.last()).cloned());
             if !self.has_answered && turn.exit != Exit::Interrupted {
                 self.hindrance.get_or_insert(Hindrance::Broken);
@@ -172,6 +172,12 @@ impl Account {
         });
         self.usd.filter(|usd| (0.0..=1e6).contains(usd)).or(priced)
     }
+}
+
+/// As in `Error: no model` or `EROFS: read-only file system`.
+fn names_error(line: &str) -> bool {
+    let is_errno = |word: &str| word.starts_with('E') && word.bytes().all(|byte| byte.is_ascii_uppercase());
+    line.to_lowercase().contains("error:") || line.split_once(": ").is_some_and(|(word, _)| is_errno(word))
 }
 
 /// What an HTTP status from a model's server means for the turn.
