@@ -106,3 +106,19 @@ fn a_veto_at_the_goal_gate_reopens_the_last_part() {
     assert!(env.note("evaluator-1").contains("It is short") && !env.note("evaluator-2").contains("b/one"));
     assert!(env.note("evaluator-3").contains("They agree") && env.note("evaluator-3").contains("b/one"));
 }
+
+#[test]
+fn a_malformed_veto_stands_and_a_change_of_mind_is_reported() {
+    let env = TestEnv::repository();
+    let veto = json!({"verdict": "fail", "criteria": [{"id": "security", "verdict": "fail", "evidence": "Injection"}]});
+    let ran =
+        run(&env, "cat > $ROOT/brief; echo 42 > answer", &[veto, json!({"verdict": "pass"})], &["--model", "big"]);
+    let report = ran.exits(0).says("had vetoed these same files").says("one verdict on the whole").json();
+    assert_eq!(json!([report["iterations"], report["assurance"]["reviews"][0]["model"]]), json!([2, null]));
+    assert!(env.note("brief").contains("Injection"));
+}
+
+#[test]
+fn a_workers_command_is_never_made_the_evaluator() {
+    TestEnv::repository().run(IS_42, FIX, &["--evaluator-model", "big"]).exits(1).says("--evaluator-cmd");
+}

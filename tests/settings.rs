@@ -18,7 +18,7 @@ fn flags_come_before_environment_project_and_user() {
     assert_eq!(worker(&env, &[]), "user big\n");
     env.write("superloop.yaml", "\u{feff}agentCmd: echo project $SUPERLOOP_MODEL > $ROOT/who\r\n");
     env.loopctl(&["trust"]).exits(0);
-    assert_eq!(worker(&env, &[]), "project big\n");
+    assert_eq!(worker(&env, &[]), "project\n");
     env.set("SUPERLOOP_AGENT_CMD", "echo environment $SUPERLOOP_MODEL > $ROOT/who");
     assert_eq!(worker(&env, &["--model", "small"]), "environment small\n");
     assert_eq!(worker(&env, &["--agent-cmd", "echo flag > $ROOT/who"]), "flag\n");

@@ -140,3 +140,9 @@ fn critic_loops_flags_are_understood() {
     assert!(env.note("brief").contains("terse") && env.note("brief").contains("| hint"));
     env.loopctl(&["run", "Do it", "--context", "[1]"]).exits(1).says("give a JSON object");
 }
+
+#[test]
+fn a_rising_decimal_is_a_gain() {
+    let check = "echo coverage $(cat answer).5%; grep -q 5 answer";
+    TestEnv::repository().run(check, "echo $SUPERLOOP_ATTEMPT > answer", &["--max-iterations", "8"]).exits(0);
+}

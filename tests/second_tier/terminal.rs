@@ -17,7 +17,11 @@ impl Terminal {
             "questions": ["Which base?", "Keep the newline?"],
         });
         env.write("../plan.json", plan.to_string());
-        env.install("planner", "cat > $ROOT/brief; cp $ROOT/plan.json $SUPERLOOP_REPLY");
+        env.install(
+            "planner",
+            "cat > $ROOT/brief; cp $ROOT/plan.json $SUPERLOOP_REPLY
+            while grep -q 'Be brief' $ROOT/brief && [ ! -e $ROOT/go-on ]; do sleep 0.1; done",
+        );
         let run = "echo Answer | $LOOPCTL run --name job --planner-cmd planner --agent-cmd 'echo 42 > answer'";
         env.install("session", &format!("trap : INT; {run}; echo \"exit $?\"; sleep 600"));
         let terminal = Self(env);
@@ -55,7 +59,12 @@ fn a_plan_is_answered_changed_and_approved() {
     terminal.types("", "Plan, revision 2");
     assert!(terminal.0.note("brief").contains("Which base? Ten"));
     terminal.types("c", "What should change?");
-    terminal.types("Be brief", "Plan, revision 3");
+    // The second line is typed before the revision is there to be read.
+    terminal.tmux("send-keys 'Be brief' Enter");
+    wait_until("the planner", || terminal.0.note("brief").contains("Be brief"));
+    terminal.tmux("send-keys r Enter");
+    terminal.0.write("../go-on", "");
+    wait_until("a third prompt", || terminal.tmux("capture-pane -p").matches("[a]pprove").count() == 3);
     terminal.types("a", "exit 0");
     assert_eq!(terminal.0.sh("git show superloop/job:answer"), "42");
 }

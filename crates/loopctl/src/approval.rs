@@ -11,6 +11,8 @@ use crate::render::BOLD;
 /// `None` if there is no terminal, or the human leaves it for later. Stdin may have held the goal.
 pub(crate) fn ask(plan: &PlanReport) -> Option<Decision> {
     let mut terminal = BufReader::new(File::open("/dev/tty").ok().filter(|_| io::stderr().is_terminal())?);
+    // What was typed before the plan was shown is no answer to it.
+    rustix::termios::tcflush(terminal.get_ref(), rustix::termios::QueueSelector::IFlush).ok()?;
     let mut prompt = |text: &str| {
         write!(anstream::stderr(), "{text} ").ok()?;
         let mut line = Vec::new();

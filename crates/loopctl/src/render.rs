@@ -82,6 +82,7 @@ fn next_commands(report: &Report) -> Vec<(String, &'static str)> {
         (_, Some(StopCause::OutOfMoney)) => vec![diff, resume(" --max-usd X", "go on, with a higher limit")],
         (_, Some(StopCause::OutOfTokens)) => vec![diff, resume(" --max-tokens N", "go on, with a higher limit")],
         (_, Some(StopCause::OutOfTime)) => vec![diff, resume(" --max-time DURATION", "go on, with a higher limit")],
+        (_, Some(StopCause::OutOfAttempts)) if report.iterations == 0 => vec![logs, resume("", "try again")],
         (_, Some(StopCause::OutOfAttempts)) => vec![logs, diff, resume("", "try again from here")],
         (_, Some(StopCause::NoProgress)) => vec![logs, diff, guide("give a hint"), resume("", "try again from here")],
         (_, Some(StopCause::Blocked)) => vec![guide("give your answer"), resume("", "go on")],
@@ -128,7 +129,12 @@ fn review(review: &ReviewReport) -> Vec<String> {
         let passed = criterion.verdict == superloop_protocol::PassOrFail::Pass;
         format!("    {} {}: {}", mark(passed), headline(&criterion.id, 40), headline(&criterion.summary, 200))
     });
-    [format!("  {} {subject}, by {evaluator}{critique}", mark(passed))].into_iter().chain(criteria).collect()
+    let changes = review.required_changes.iter().map(|change| format!("    It asks: {}", headline(change, 200)));
+    [format!("  {} {subject}, by {evaluator}{critique}", mark(passed))]
+        .into_iter()
+        .chain(criteria)
+        .chain(changes)
+        .collect()
 }
 
 pub(crate) fn applied(paths: &[String]) -> String {

@@ -24,7 +24,7 @@ pub(crate) fn dispatch(command: ResultCommand, cwd: &Utf8Path, environment: &Env
         ResultCommand::Apply { target, unproven: true } => render::applied(&find(target)?.apply_unproven()?),
         ResultCommand::Guide { name, text } => {
             find(Target { name: Some(name) })?.send(&Request::Guide { text })?;
-            "The next brief will include it.\n".into()
+            "Any later brief will include it.\n".into()
         }
         ResultCommand::Cancel(target) => cancel(&find(target)?)?,
         ResultCommand::Trust => {

@@ -104,16 +104,15 @@ impl Brief {
 
     /// As many of a human's latest sayings as fit.
     fn advice(&mut self, title: &str, sayings: &[String]) {
-        let mut room = ADVICE_LIMIT;
+        let size = |saying: &String| saying.len() + "- ".len() * saying.lines().count() + 1;
+        let longest =
+            if sayings.iter().map(size).sum::<usize>() <= ADVICE_LIMIT { usize::MAX } else { ADVICE_LIMIT / 4 };
+        let mut used = 0;
         let fits = |saying: &String| {
-            let size = saying.len() + 2 * saying.lines().count() + 1;
-            room.checked_sub(size).inspect(|left| room = *left).is_some()
+            used += size(saying);
+            used <= ADVICE_LIMIT
         };
-        let shortened = sayings.iter().rev().map(|saying| excerpt(saying, ADVICE_LIMIT / 4));
-        let mut kept: Vec<_> = match sayings.iter().map(|saying| saying.len() + 2 * saying.lines().count()).sum() {
-            0..ADVICE_LIMIT => sayings.iter().rev().cloned().collect(),
-            _ => shortened.take_while(fits).collect(),
-        };
+        let mut kept: Vec<_> = sayings.iter().rev().map(|saying| excerpt(saying, longest)).take_while(fits).collect();
         let older = (sayings.len() - kept.len()) as u64;
         kept.extend((older > 0).then(|| format!("({} left out)", counted(older, "older note"))));
         self.list(title, kept.iter().rev());

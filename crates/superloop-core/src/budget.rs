@@ -49,9 +49,10 @@ pub(crate) fn may_go_on(progress: &Progress, now: &Timestamp) -> Result<(), Stop
 pub(crate) fn may_pay(Progress { limits, spent: Spent { usd, tokens, .. }, .. }: &Progress) -> Result<(), Stop> {
     // Sums of cents are not exact, and a crumb left over should not buy a turn.
     if let Some(limit) = limits.max_usd.filter(|limit| *usd >= limit * (1.0 - 1e-9)) {
+        let digits = if limit < 0.1 { 4 } else { 2 };
         return Err(Stop {
             cause: StopCause::OutOfMoney,
-            reason: format!("${usd:.2} is spent, and the limit is ${limit}"),
+            reason: format!("${usd:.digits$} is spent, and the limit is ${limit:.digits$}"),
         });
     }
     if let Some(limit) = limits.max_tokens.filter(|limit| tokens >= limit) {

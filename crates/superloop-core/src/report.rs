@@ -2,6 +2,8 @@
 
 mod assurance;
 
+use std::time::Duration;
+
 use serde::Serialize;
 use superloop_protocol::*;
 
@@ -178,10 +180,7 @@ fn plan(contract: &Contract, progress: &Progress) -> Option<PlanReport> {
 
 fn intervention(event: &Event) -> Option<Intervention> {
     let (actor, action) = match &event.kind {
-        EventKind::Granted(Grant { attempts: Some(attempts), part, actor, reason, .. }) => {
-            let to = part.as_ref().map(|part| format!(" to Part {part}")).unwrap_or_default();
-            (actor, format!("granted {}{to}: {reason}", counted(*attempts, "attempt")))
-        }
+        EventKind::Granted(grant) => (&grant.actor, granted(grant)?),
         EventKind::Guided { text, actor } => (actor, format!("gave guidance: {text}")),
         EventKind::PartReopened(PartResolution { actor, part_id, .. }) => (actor, format!("reopened Part {part_id}")),
         EventKind::GoalResolved(GoalResolution { actor, .. }) => (actor, "answered the Goal Gate".into()),
@@ -197,6 +196,19 @@ fn intervention(event: &Event) -> Option<Intervention> {
         _ => return None,
     };
     Some(Intervention { at: event.at.clone(), actor: actor.clone(), action: headline(&action, 400) })
+}
+
+fn granted(Grant { attempts, part, limits, reason, .. }: &Grant) -> Option<String> {
+    let to = part.as_ref().map(|part| format!(" to Part {part}")).unwrap_or_default();
+    let given = [
+        attempts.map(|attempts| counted(attempts, "attempt") + &to),
+        limits.max_usd.map(|usd| format!("up to ${usd}")),
+        limits.max_tokens.map(|tokens| format!("up to {}", counted(tokens, "token"))),
+        limits.max_time_ms.map(|millis| format!("up to {:?}", Duration::from_millis(millis))),
+    ];
+    let given: Vec<_> = given.into_iter().flatten().collect();
+    let reason = reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+    (!given.is_empty()).then(|| format!("granted {}{reason}", given.join(", ")))
 }
 
 fn outcome_of(cause: StopCause) -> Outcome {

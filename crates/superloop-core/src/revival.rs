@@ -7,9 +7,6 @@ use crate::plan::{goal_attempts_spent, is_exhausted};
 use crate::refusal::{Refusal, ensure, refusal};
 use crate::{Attribution, Command, Contract, Terms};
 
-/// The reason on record when a human gives none. Any other reason is guidance too.
-pub(crate) const RESUMED: &str = "The loop was resumed";
-
 /// What a human brings back to life.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -29,14 +26,15 @@ pub(crate) fn revive(
     mut by: Attribution,
     mut new_id: impl FnMut() -> String,
 ) -> Result<Vec<Command>, Refusal> {
-    if matches!(revival, Revival::Loop(_)) && by.reason.is_empty() {
-        by.reason = RESUMED.into();
+    let is_explained = !by.reason.is_empty();
+    if matches!(revival, Revival::Loop(_)) && !is_explained {
+        by.reason = "The loop was resumed".into();
     }
     let by = by.apart_from(contract.gate_roles())?;
     let grant = |mut grant: Grant| {
         // The attempts that a plan was commissioned with are all still there.
         grant.attempts = grant.attempts.or(contract.commission().is_none().then_some(Terms::DEFAULT_ATTEMPTS));
-        (grant.actor, grant.reason) = (by.actor.clone(), by.reason.clone());
+        (grant.actor, grant.reason) = (by.actor.clone(), is_explained.then(|| by.reason.clone()));
         Command::Grant(grant)
     };
     let mut waiting: Vec<_> = state.items.iter().filter(|item| item.status.waits_for_human()).collect();

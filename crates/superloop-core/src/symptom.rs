@@ -26,8 +26,8 @@ static NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern("[0-9]+"));
 /// What differs between two equal runs. Other numbers may count what has been gained.
 static NOISE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"(?i-u)\d{4}-\d\d-\d\d|\d+:\d\d:\d\d([.,]\d+)?|\b\d+(\.\d+)? ?(ns|us|ms|s|m|secs?|seconds?)\b|\d+\.\d+s?\b",
-        r"|\b0x[0-9a-f]+|\b[0-9a-f]{12,}\b|' \(\d+\)|\b(pid|seed|port|duration_ms)[ :=]+\d+|/tmp/[!-~]+|\d+ bytes left out"
+        r"(?i-u)\d{4}-\d\d-\d\d|\d+:\d\d:\d\d([.,]\d+)?|\b\d+(\.\d+)? ?(ns|us|(?u:µ)s|ms|s|m|secs?|seconds?)\b|\(\d+\.\d+\)",
+        r#"|\b0x[0-9a-f]+|\b[0-9a-f]{12,}\b|' \(\d+\)|\b(pid|seed|port|duration(_ms)?|time|elapsed|took)[ :="]+[\d.]+|/tmp/[!-~]+|\d+ bytes left out"#
     ))
 });
 

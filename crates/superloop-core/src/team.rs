@@ -6,8 +6,10 @@ use crate::budget::may_go_on;
 
 const FIRST_REST_MS: i64 = 15_000;
 const LONGEST_REST_MS: i64 = 30 * 60_000;
-/// More than a day of waiting, for a limit that does not say when it ends.
-const MOST_LIMITS: u32 = 60;
+/// More than a day of waiting.
+const MOST_STRIKES: u32 = 60;
+/// After so many limits that did not end when they said, no wait is shorter than our own.
+const TRUSTED_RESETS: u32 = 5;
 /// A quarter of an hour.
 const MOST_OUTAGES: u32 = 6;
 
@@ -51,22 +53,29 @@ pub(crate) fn cast(
 /// Rests the agent of a hindered turn or, where waiting cannot help, halts the loop.
 pub(crate) fn hinder(progress: &mut Progress, turn: &Turn, hindrance: Hindrance, at: &Timestamp) {
     let agent = &turn.seat.agent;
-    let strikes = progress.rests.get(agent).map_or(0, |rest| rest.strikes) + 1;
-    let (state, patience) = match hindrance {
-        Hindrance::Limit => ("is at a limit", MOST_LIMITS),
+    let (strikes, outages) = progress.rests.get(agent).map_or((1, 1), |rest| (rest.strikes + 1, rest.outages + 1));
+    let outages = if hindrance == Hindrance::Outage { outages } else { 0 };
+    // Only a turn that was refused outright is known to have used nothing, and any wait before it had cause.
+    let has_answered = progress.spent.answered_turns > 0 || turn.tokens != Some(0) || strikes > 1;
+    let (state, may_wait) = match hindrance {
+        Hindrance::Limit => ("is at a limit", strikes <= MOST_STRIKES),
         // A server that has never answered is more likely a wrong address than an outage.
-        Hindrance::Outage if progress.spent.answered_turns == 0 => ("cannot reach its model", 0),
-        Hindrance::Outage => ("cannot reach its model", MOST_OUTAGES),
-        Hindrance::Credit => ("has no credit left", 0),
-        Hindrance::Login => ("is not logged in", 0),
-        _ => ("could not work", 0),
+        Hindrance::Outage => {
+            ("cannot reach its model", has_answered && outages <= MOST_OUTAGES && strikes <= MOST_STRIKES)
+        }
+        Hindrance::Credit => ("has no credit left", false),
+        Hindrance::Login => ("is not logged in", false),
+        _ => ("could not work", false),
     };
-    let reason = format!("{agent} {state}: {}", turn.trouble.as_deref().unwrap_or("it gave no reason"));
+    let tries = if may_wait || strikes == 1 { String::new() } else { format!(" after {strikes} tries") };
+    let reason = format!("{agent} {state}{tries}: {}", turn.trouble.as_deref().unwrap_or("it gave no reason"));
     if matches!(hindrance, Hindrance::Login | Hindrance::Broken) {
         progress.halt = Some(Stop { cause: StopCause::Error, reason });
         return;
     }
-    let backoff = at.plus_millis((FIRST_REST_MS << (strikes - 1).min(16)).min(LONGEST_REST_MS));
-    let until = turn.resets_at.clone().filter(|reset| reset.millis() > at.millis()).unwrap_or(backoff);
-    progress.rests.insert(agent.clone(), Rest { until: (strikes <= patience).then_some(until), strikes, reason });
+    let doublings = if outages > 0 { outages } else { strikes } - 1;
+    let backoff = at.plus_millis((FIRST_REST_MS << doublings.min(16)).min(LONGEST_REST_MS));
+    let earliest = if strikes > TRUSTED_RESETS { &backoff } else { at };
+    let until = turn.resets_at.clone().filter(|reset| reset.millis() > earliest.millis()).unwrap_or(backoff);
+    progress.rests.insert(agent.clone(), Rest { until: may_wait.then_some(until), strikes, outages, reason });
 }

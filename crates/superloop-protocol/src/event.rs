@@ -109,7 +109,8 @@ pub struct Grant {
     pub approves_plan: bool,
     /// Who grants it. Nothing authenticates the name.
     pub actor: String,
-    pub reason: String,
+    /// Why, if they said. It is guidance too.
+    pub reason: Option<String>,
 }
 
 /// What a run is about.

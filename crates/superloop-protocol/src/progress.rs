@@ -144,6 +144,7 @@ pub struct Setback {
     pub tree: ObjectId,
     /// The same for attempts that failed in the same way.
     pub symptom: Digest,
+    pub vetoed: bool,
     /// What the gate found and the worker said.
     pub account: String,
     /// The log of the first check that failed.

@@ -128,6 +128,8 @@ pub struct Rest {
     pub until: Option<Timestamp>,
     /// Its hindered turns in a row.
     pub strikes: u32,
+    /// The last of those that were all outages.
+    pub outages: u32,
     pub reason: String,
 }
 

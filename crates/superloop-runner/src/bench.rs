@@ -132,7 +132,8 @@ impl Job<'_> {
             }
             Some(_) => Exit::SetupFailed,
             None => {
-                if is_baseline {
+                // An approved plan cannot be mended, but its workers may bring what it lacks.
+                if is_baseline && !is_planned {
                     preflight::before(command, &workspace)?;
                 }
                 self.shell(&workspace, command, &log, timeout)?
@@ -141,7 +142,7 @@ impl Job<'_> {
         if exit == Exit::Interrupted {
             return Ok(());
         }
-        if is_baseline {
+        if is_baseline && !is_planned {
             let mut notices = preflight::after(command, exit, &self.output(&log)?, &workspace)?;
             if self.run.checks.is_empty() {
                 let left_out = |path| format!("Your uncommitted changes in the submodule `{path}` are left out");

@@ -68,7 +68,7 @@ impl Engine<'_> {
             Opening::Start(_) if self.journal.progress().planning.is_none() => Vec::new(),
             Opening::Start(grant) | Opening::Decide(_, grant) if grant == Grant::default() => Vec::new(),
             Opening::Start(mut grant) | Opening::Decide(_, mut grant) => {
-                (grant.actor, grant.reason) = (actor, "Given with the plan".into());
+                grant.actor = actor;
                 vec![Command::Grant(grant)]
             }
             Opening::Revive(grant) => {

@@ -24,7 +24,7 @@ pub(crate) enum Fault {
     Git { command: String, message: String },
     #[error("no agent was found on PATH")]
     NoAgent,
-    #[error("the agent program `{0}` is not installed")]
+    #[error("the agent program `{0}` is not installed, and the flags or settings name it")]
     MissingAgent(String),
     #[error("the built-in agent has no endpoint: {0}")]
     Endpoint(String),

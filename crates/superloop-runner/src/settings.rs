@@ -68,9 +68,10 @@ pub(crate) fn over(mut first: Settings, second: Settings) -> Settings {
 pub(crate) fn filled(mut first: Player, second: Player) -> Player {
     let is_for_any = !second.names_agent();
     if !first.names_agent() {
-        (first.agent, first.agent_cmd) = (second.agent.clone(), second.agent_cmd);
+        (first.agent, first.agent_cmd) = (second.agent.clone(), second.agent_cmd.clone());
     }
-    first.model = first.model.or(second.model.filter(|_| is_for_any || first.agent == second.agent));
+    let is_same = (&first.agent, &first.agent_cmd) == (&second.agent, &second.agent_cmd);
+    first.model = first.model.or(second.model.filter(|_| is_for_any || is_same));
     first
 }
 

@@ -7,7 +7,6 @@ use crate::Contract;
 use crate::budget::time_spent;
 use crate::gate::commands_of;
 use crate::planning::{self, PLANNER_TURNS};
-use crate::revival::RESUMED;
 use crate::stall::{escalate, set_back};
 
 pub(super) fn begin(contract: &Contract, origin: &Origin, at: &Timestamp) -> Progress {
@@ -109,7 +108,7 @@ fn extend(progress: &mut Progress, Grant { attempts, part: only, limits, reason,
     // The human may have mended what hindered an agent.
     progress.rests.clear();
     progress.open.iter_mut().for_each(|run| run.reviews = 0);
-    if ![RESUMED, ""].contains(&reason.as_str()) {
+    if let Some(reason) = reason {
         progress.guidance.push(only.as_ref().map_or(reason.clone(), |part| format!("On Part {part}: {reason}")));
     }
 }

@@ -10,7 +10,7 @@ directory holds the result. Read the change, and the files around it, and judge 
 is broken until you have seen otherwise. You cannot change any file.";
 
 const RULES: &str = "\
-- Give a verdict, `pass` or `fail`, with a sentence of evidence, on every id under \"What to judge\".
+- Give a verdict, `pass` or `fail`, with a sentence of evidence as its `summary`, on every id under \"What to judge\".
 - The whole is `fail` if any of them fails. Fail only for a fault that should block a merge, not \
 for taste, and not for what was there before or belongs to another Part.
 - Say `needs-human` only if no reading of the files could tell whether the goal is met.

@@ -16,8 +16,8 @@ const RULES: &str = "\
 - The checks are then run on a separate copy, without your ignored files or processes. Only their \
 results count, not what you say.
 - Solve the real problem. Do not weaken, skip or delete tests, or special-case their inputs.
-- If only a human can unblock you, stop and reply with the status `blocked` and the reason. That \
-is better than a false claim.";
+- If only a human can unblock you, stop and reply with the status `blocked` and the reason as the `summary`. \
+That is better than a false claim.";
 
 pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     let Sources { contract, state, progress, run, .. } = sources;

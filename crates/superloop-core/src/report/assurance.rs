@@ -110,10 +110,11 @@ fn not_checked(
     if !state.is_completed() {
         return gaps;
     }
-    let is_sweeping = |run: &&RunProgress| {
-        opinion(contract, run).is_ok_and(|review| !review.is_itemised) && !criteria(contract, &run.subject).is_empty()
-    };
-    if runs.iter().any(is_sweeping) {
+    let mut setbacks = progress.parts.values().flat_map(|part| &part.setbacks);
+    if setbacks.any(|setback| setback.vetoed && setback.tree == progress.head.tree) {
+        gaps.push("whether the review holds: the evaluator had vetoed these same files before".into());
+    }
+    if runs.iter().any(|run| opinion(contract, run).is_ok_and(|review| !review.is_itemised)) {
         gaps.push("each criterion by itself: the evaluator gave one verdict on the whole".into());
     }
     if contract.checks().is_empty() {

@@ -191,3 +191,26 @@ fn a_crash_at_any_write_of_planning_approval_or_review_is_survived() {
         }
     }
 }
+
+#[test]
+fn an_outage_after_many_brief_limits_is_waited_out() {
+    let mut night = Night::new("text".into());
+    night.journal.submit(Command::Invoke { team: vec![Seat::new(Role::Planner, "only")] }).unwrap();
+    for hindrance in [[Hindrance::Limit; 12].as_slice(), &[Hindrance::Outage]].concat() {
+        let (run, seat) = loop {
+            match night.journal.plan().step {
+                Step::Do(run, Task::Play(launch)) => break (run, launch.seat),
+                Step::Stop(stop) => panic!("{stop:?}"),
+                _ => night.step(Fate::Well).unwrap(),
+            }
+        };
+        let mut turn = Turn::new(seat.clone(), Exit::Code(1));
+        (turn.hindrance, turn.tokens, turn.resets_at) = (Some(hindrance), Some(10), Some(now().plus_millis(1000)));
+        for seen in [Observation::TurnStarted { seat, tree: snapshot(0).tree }, Observation::TurnEnded(Box::new(turn))]
+        {
+            night.journal.submit(Command::Observe(run.clone(), seen)).unwrap();
+        }
+    }
+    assert!(night.journal.progress().rests["only"].until.is_some());
+    assert!(night.journal.progress().last_event_at.since(&night.journal.events()[0].at).as_secs() > 3600);
+}

@@ -152,7 +152,8 @@ impl Account {
         });
         (turn.model, turn.hindrance) = (self.model.name, self.hindrance);
         turn.resets_at = self.resets_at.filter(|_| turn.hindrance == Some(Hindrance::Limit));
-        match (reply::ending(&self.message), turn.seat.role) {
+        let call_for_help = reply::call_for_help(&self.message).filter(|_| turn.seat.role == Role::Worker);
+        match (reply::ending(&self.message).or(call_for_help), turn.seat.role) {
             (Some(json), _) => reply::read(&mut turn, json.as_bytes(), Author::Model),
             (None, _) if self.message.trim().is_empty() => {}
             (None, Role::Worker) => turn.reply = Some(Reply::Worker(WorkerReply::done(self.message.trim()))),

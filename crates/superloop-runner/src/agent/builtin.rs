@@ -107,12 +107,13 @@ impl Conversation<'_> {
         let mut pause = Duration::ZERO;
         loop {
             let answer = self.call(pause)?;
-            let may_pass = |rejection: &Rejection| {
-                let is_soon = rejection.retry_after.as_ref().is_none_or(|s| s.parse().is_ok_and(|s: u64| s <= 20));
-                is_soon && matches!(rejection.hindrance, Some(Hindrance::Limit | Hindrance::Outage))
+            let wait = |rejection: &Rejection| {
+                let asked = rejection.retry_after.as_ref().map_or(Some(0), |seconds| seconds.parse().ok());
+                let may_pass = matches!(rejection.hindrance, Some(Hindrance::Limit | Hindrance::Outage));
+                asked.filter(|seconds| may_pass && *seconds <= 20).map(Duration::from_secs)
             };
-            match pauses.next().filter(|_| answer.as_ref().is_err_and(may_pass)) {
-                Some(next) => pause = next,
+            match pauses.next().zip(answer.as_ref().err().and_then(wait)) {
+                Some((ours, theirs)) => pause = ours.max(theirs),
                 None => return Ok(answer),
             }
         }

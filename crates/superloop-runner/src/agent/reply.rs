@@ -71,6 +71,13 @@ pub(super) fn ending(message: &str) -> Option<&str> {
     candidates.filter(|text| text.len() <= REPLY_LIMIT).find(|text| serde_json::from_str::<IgnoredAny>(text).is_ok())
 }
 
+/// A worker's call for a human, which counts even if more words follow it.
+pub(super) fn call_for_help(message: &str) -> Option<&str> {
+    let rest = &message[message[..message.rfind(r#""status""#)?].rfind('{')?..];
+    let mut values = serde_json::Deserializer::from_str(rest).into_iter::<Value>();
+    (values.next()?.ok()?["status"] == "blocked").then(|| &rest[..values.byte_offset()])
+}
+
 /// Who wrote a reply.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Author {
@@ -92,8 +99,19 @@ pub(super) fn read(turn: &mut Turn, json: &[u8], author: Author) {
         typed::<WorkerReply>(spend).iter().for_each(|reply| charge(turn, &reply.spend));
         let reply = match turn.seat.role {
             Role::Planner => typed(value).map(|plan| Reply::Planner(Box::new(plan))),
+            // A veto stands even if the rest is amiss, or another try could turn it into a pass.
+            Role::Evaluator if value["verdict"] == "fail" => {
+                let whole = EvaluatorReply::new(Opinion::Fail, value.to_string());
+                Ok(Reply::Evaluator(typed(value).unwrap_or(whole)))
+            }
             Role::Evaluator => typed(value).map(Reply::Evaluator),
-            _ => typed(value).map(Reply::Worker),
+            _ => {
+                let reason = value["reason"].as_str().map(str::to_owned);
+                typed(value).map(|mut reply: WorkerReply| {
+                    reply.summary = reply.summary.or(reason);
+                    Reply::Worker(reply)
+                })
+            }
         };
         reply.map_err(|problems| source.reject(problems))
     };
@@ -141,4 +159,14 @@ fn drop_nulls(value: &mut Value) {
         Value::Array(items) => items.iter_mut().for_each(drop_nulls),
         _ => {}
     }
+}
+
+#[test]
+fn a_call_for_help_counts_wherever_it_stands() {
+    let call = r#"{"status": "blocked", "reason": "No password"}"#;
+    assert_eq!(call_for_help(&format!("I am stuck.\n```json\n{call}\n```\nLet me know.")), Some(call));
+    assert_eq!(call_for_help(&format!(r#"I might have said {call}, but {{"status": "done"}} now."#)), None);
+    let mut turn = Turn::new(Seat::new(Role::Worker, "model"), Exit::SUCCESS);
+    read(&mut turn, call.as_bytes(), Author::Model);
+    assert_eq!(turn.work(), Some(&WorkerReply::blocked("No password")));
 }

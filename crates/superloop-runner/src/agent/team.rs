@@ -53,6 +53,11 @@ impl<'a> Team<'a> {
             if !settings.worker().names_agent() && !chosen.as_ref().is_some_and(Player::names_agent) {
                 settings.agent = Some(first_installed(environment).ok_or(Fault::NoAgent)?);
             }
+            if role != Role::Worker && settings.agent_cmd.is_some() && !chosen.as_ref().is_some_and(Player::names_agent)
+            {
+                let way_out = format!("name one with --{role} or --{role}-cmd");
+                return Err(Fault::Usage(format!("the worker's command is no {role}; {way_out}")).into());
+            }
             let hire = |player: &Player| hire(&filled(player.clone(), settings.worker()), settings, cwd, environment);
             seat(role, hire(&chosen.unwrap_or_default())?, None);
             // A command knows only the role that it was written for.

@@ -6,7 +6,7 @@ use superloop_protocol::*;
 use super::{Bench, Job};
 use crate::disk::{create_dir, remove, write};
 use crate::error::{Context, Result};
-use crate::workspace::{READ, WORK, Workspace};
+use crate::workspace::{READ, WORK, Workspace, copy_globs};
 use crate::{Assignment, preflight};
 
 pub(crate) const WORKER_SETUP_LOG: &str = "worker-setup.log";
@@ -99,7 +99,11 @@ impl Job<'_> {
         let commands = plan.setup.iter().chain(&plan.verify).chain(plan.parts.iter().flat_map(|part| &part.verify));
         let vetted = commands
             .map(|command| preflight::vet(command, command, environment, has_all_tools.then_some(cwd.as_path())));
-        let faults: Vec<_> = vetted.filter_map(Result::err).map(|error| error.to_string()).collect();
+        let faults: Vec<_> = vetted
+            .chain([copy_globs(&plan.copy).map(drop)])
+            .filter_map(Result::err)
+            .map(|error| error.to_string())
+            .collect();
         (!faults.is_empty()).then(|| faults.join("; "))
     }
 

@@ -116,6 +116,9 @@ impl<'a> Run<'a> {
             (Some(false), true) => return Err(fixed("this one has an evaluator, so to do without")),
             _ => {}
         }
+        if self.is_planned == Some(false) && journal.contract().commission().is_some() {
+            return Err(fixed("this one has a planner, so to do without"));
+        }
         let mut earlier = settings::read(&home.dir.join(SETTINGS))?;
         // Interrupted work may be waiting in the earlier workspaces.
         self.settings.workspaces = earlier.workspaces.clone().or(self.settings.workspaces.take());

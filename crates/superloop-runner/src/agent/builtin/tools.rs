@@ -74,7 +74,7 @@ impl Tool {
             Self::Read { path, line } => read(&locate(assignment, path)?, line.unwrap_or(1)),
             Self::Search { pattern, path } => search(assignment, pattern, path.as_deref().unwrap_or(".")),
             _ if !assignment.may_edit() => Err(io::Error::other("you may only read")),
-            Self::Edit { path, old, new } => edit(&locate(assignment, path)?, old.as_deref().unwrap_or_default(), new),
+            Self::Edit { path, old, new } => edit(&locate(assignment, path)?, old.as_deref(), new),
             Self::Shell { command } => shell(assignment, command, time_left.min(SHELL_TIMEOUT)),
         }
     }
@@ -146,12 +146,12 @@ fn search(assignment: &Assignment<'_>, pattern: &str, path: &str) -> io::Result<
     Ok(if found.is_empty() { "No line matches.".into() } else { found })
 }
 
-fn edit(path: &Utf8PathBuf, old: &str, new: &str) -> io::Result<String> {
+fn edit(path: &Utf8PathBuf, old: Option<&str>, new: &str) -> io::Result<String> {
     let before = if path.exists() { text_of(path.as_ref())? } else { String::new() };
-    let after = match before.matches(old).count() {
-        _ if old.is_empty() => new.to_owned(),
-        1 => before.replacen(old, new, 1),
-        count => return Err(io::Error::other(format!("`old` occurs {count} times, and must occur once"))),
+    let after = match old.map(|old| (old, before.matches(old).count())) {
+        None => new.to_owned(),
+        Some((old, 1)) => before.replacen(old, new, 1),
+        Some((_, count)) => return Err(io::Error::other(format!("`old` occurs {count} times, and must occur once"))),
     };
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
     fs::write(path, after).map(|()| "Done.".into())
