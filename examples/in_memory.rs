@@ -26,7 +26,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         store.write(&path, text.as_bytes()).map(|()| (path, Digest::of_bytes(text.as_bytes())))
     };
 
-    journal.submit(Command::Invoke { team: vec![Seat::new(Role::Worker, "an adder")] })?;
+    journal.submit(Command::Invoke { team: vec![Seat::new(Role::Worker, "an adder")], backend: BackendName::Local })?;
     while journal.progress().stop.is_none() {
         let step = journal.plan().step;
         println!("{step:?}");
@@ -45,17 +45,19 @@ fn main() -> Result<(), Box<dyn Error>> {
                 let patch = Artifact { id: format!("{part}-patch"), reference, sha256 };
                 Command::Observe(run, Observation::Captured(Capture::new(snapshot(number), vec![patch])))
             }
-            Step::Do(run, Task::Check(command, _)) => {
+            Step::Do(run, Task::Inspect) => {
+                Command::Observe(run, Observation::Inspected(Inspection::new(snapshot(number).tree)))
+            }
+            Step::Do(run, Task::Check(check, _)) => {
                 let (log, sha256) = keep(&run, "check.log", &format!("the number is {number}"))?;
-                let result =
-                    CheckResult::new(command, snapshot(number).tree, Exit::Code((number < 2).into()), log, sha256);
-                Command::Observe(run, Observation::CheckEnded(result))
+                let result = check.result(Exit::Code((number < 2).into()), log, sha256);
+                Command::Observe(run, Observation::CheckEnded(Box::new(result)))
             }
             Step::Record(run) => {
                 journal.record(&run)?;
                 continue;
             }
-            Step::HandOver => Command::HandOver(Delivery { branch: None }),
+            Step::HandOver => Command::HandOver(Delivery { branch: None, signer: None }),
             Step::Stop(stop) => Command::Stop(stop),
             unknown => return Err(format!("cannot take the step {unknown:?}").into()),
         };

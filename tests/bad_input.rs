@@ -38,7 +38,7 @@ fn bad_flags_exit_with_1_and_say_what_is_allowed() {
         (["--name", "../Up"], "lowercase letters"),
         (["--verify", " "], "must not be blank"),
         (["--verfy", "true"], "--verify"),
-        (["--copy", "a[b"], "takes globs"),
+        (["--copy", "a[b"], "unclosed character class"),
         (["--report", "no/such/file"], "a directory that exists"),
         (["--cwd", "answer"], "not a directory"),
         (["--resume", "job"], "cannot be used with"),
@@ -55,7 +55,7 @@ fn bad_flags_exit_with_1_and_say_what_is_allowed() {
 #[test]
 fn an_outlines_mistakes_are_all_placed() {
     assert_snapshot!(outline_error("goal: Do it\nverfy: [a]\nsetup: make\nparts:\n  - id: Lexer\n    verify: [true]\n"), @r#"
-    error: goal.yaml:2:1: /verfy: unknown key; did you mean `verify`? Allowed: goal, verify, criteria, setup, copy, nonGoals, decisions, context, parts
+    error: goal.yaml:2:1: /verfy: unknown key; did you mean `verify`? Allowed: goal, verify, verifyHidden, hide, protect, allowEdit, requireSandbox, offline, signers, criteria, setup, copy, nonGoals, decisions, context, parts
            goal.yaml:3:1: /setup: expected a list such as [one, two], found "make"
            goal.yaml:5:5: /parts/0: the key `objective` is missing
            goal.yaml:5:5: /parts/0/id: "Lexer" must match ^[a-z][a-z0-9-]{1,63}$
@@ -92,7 +92,7 @@ fn an_outline_means_the_same_however_it_was_saved() {
         let env = TestEnv::repository();
         let file = if text.ends_with('}') { "../goal.json" } else { "../goal.yaml" };
         env.write(file, text);
-        env.loopctl(&["run", "--file", file, "--agent-cmd", "true"]).exits(0);
+        env.loopctl(&["run", "--file", file, "--agent-cmd", "true"]).exits(3);
         env.sh("cat .superloop/loops/one-two/loop.yaml")
     });
     assert!(contracts.iter().all(|contract| *contract == contracts[0]));
@@ -125,7 +125,7 @@ fn a_program_that_the_work_or_the_setup_creates_is_not_missing() {
     TestEnv::repository().run("./tool", write_tool, &[]).exits(0);
     TestEnv::repository().run("PATH=.:$PATH tool", write_tool, &[]).exits(0);
     TestEnv::repository().run(". ./lib.sh && greet", "echo 'greet() { :; }' > lib.sh", &[]).exits(0);
-    TestEnv::repository().run("tool", "true", &["--setup", &format!("cd $ROOT/bin; {write_tool}")]).exits(0);
+    TestEnv::repository().run("tool", "true", &["--setup", &format!("cd $ROOT/bin; {write_tool}")]).exits(3);
 }
 
 #[test]

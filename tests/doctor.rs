@@ -18,7 +18,7 @@ fn each_fault_is_found_with_its_remedy() {
     contract["runner"] =
         json!({ "executor": "command", "command": "nosuchagent -x", "workingDirectory": ".", "pollSeconds": 1 });
     env.init("tools", &contract);
-    env.run("true", "true", &[]).exits(0);
+    env.run("test -f work", "touch work", &[]).exits(0);
     env.write("superloop.yaml", "agentCmd: ./work\n");
     env.sh("cd .superloop/loops; sed 's/maxDailyRuns: 6/maxDailyRuns: 7/' edited/loop.yaml > new; mv new edited/loop.yaml
         mkdir journal/locks lease/locks; echo [] > journal/locks/state-transaction.json; echo [] > lease/locks/active-run.json

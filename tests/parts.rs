@@ -68,7 +68,7 @@ fn artifacts_must_exist_and_criteria_are_reported_as_unchecked() {
     let outline = "
 goal: Write the manual
 criteria: [Reads well]
-parts: [{id: manual, objective: Write it, verify: ['true'], artifacts: [./doc/manual.md]}]";
+parts: [{id: manual, objective: Write it, verify: [test -d doc], artifacts: [./doc/manual.md]}]";
     let ran = run(&env, outline, "[ $SUPERLOOP_ATTEMPT = 1 ] || { mkdir doc; echo text > doc/manual.md; }");
     ran.exits(0).says("an artifact is missing").says("Not checked: the criterion \"Reads well\"");
     assert_eq!(env.sh("cat .superloop/loops/job/runs/0002-manual/artifacts/manual-file-1"), "text");

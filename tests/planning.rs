@@ -39,6 +39,7 @@ fn a_plan_waits_with_the_command_that_approves_it() {
     let transcript = run(&env, &[plan()], &["--max-usd", "5"]).exits(3).transcript();
     insta::assert_snapshot!(transcript.replace(&digest(&env), "DIGEST------"), @r#"
     Loop job, planner: `planner`, worker: `echo 42 > answer`
+    warning: Agents and checks run with your rights, as bubblewrap (`bwrap`) is not installed
     warning: The money limit cannot be enforced for `echo 42 > answer` unless it reports its cost
     warning: The money limit cannot be enforced for `planner` unless it reports its cost
     Planning
@@ -54,7 +55,7 @@ fn a_plan_waits_with_the_command_that_approves_it() {
     Checks      $ grep -qx 42 answer
     Assumes     - It is in base ten
     Risks       - The question is unknown
-    Protected   superloop.yaml, .superloop
+    Protected   The tests' configuration and scripts, superloop.yaml, .superloop
     Review      None: the checks decide.
     Limits      3 attempts for each Part, $5, no time limit
     Questions   1. Which base?

@@ -11,6 +11,7 @@ fn a_goal_becomes_a_proven_branch() {
     let ran = env.loopctl(&["run", "Make the answer 42", "--verify", IS_42, "--agent-cmd", FIX]).exits(0);
     assert_snapshot!(ran.transcript(), @r"
     Loop make-the-answer-42, worker: `echo 42 > answer`
+    warning: Agents and checks run with your rights, as bubblewrap (`bwrap`) is not installed
     Checking the starting files
       ✗ `grep -qx 42 answer` exited with 1 [time]
     Part main, attempt 1
@@ -21,10 +22,13 @@ fn a_goal_becomes_a_proven_branch() {
       passed
 
     Proven: every check passed on the final tree (1 attempt, [time] cost unknown)
-    Not checked: whether the work weakened the tests that its checks run
+    Not checked: which tests ran: only the exit code was seen of `grep -qx 42 answer`
+    Not checked: whether the work only special-cases its checks: there was no hidden check or evaluator
+    Not checked: whether agents left the loop's state and the signing key alone: there was no sandbox
     The work is on the branch superloop/make-the-answer-42.
       loopctl diff make-the-answer-42   # read the work
       loopctl apply make-the-answer-42  # bring it into the working tree
+      loopctl audit make-the-answer-42  # check the receipt
     ");
     assert_eq!(env.sh("git show superloop/make-the-answer-42:answer; cat answer"), "42\n41");
     assert_eq!(env.sh("git log --format=%s superloop/make-the-answer-42"), "Make the answer 42\nwork");
@@ -112,11 +116,6 @@ fn a_pass_is_reused_for_the_same_tree_and_a_failure_never_is() {
 }
 
 #[test]
-fn checks_that_passed_before_the_work_are_said_to_prove_little() {
-    TestEnv::repository().run("true", "touch work", &[]).exits(0).says("Not checked: whether the work did anything");
-}
-
-#[test]
 fn a_worker_that_fails_is_judged_by_its_files() {
     let env = TestEnv::repository();
     env.run(IS_42, &format!("{FIX}; echo lost my way; exit 7"), &[]).exits(0).says("exited with 7: lost my way");
@@ -184,7 +183,7 @@ fn a_long_goal_on_stdin_reaches_the_worker_whole_and_as_text() {
     let goal = format!("修复 $(touch $ROOT/ran) `touch $ROOT/ran`\n{}end", "word ".repeat(100_000));
     env.write("../goal", &goal);
     env.sh(
-        r#"$LOOPCTL run --verify true --agent-cmd 'cat > $ROOT/brief; env > $ROOT/env' < ../goal; test ! -e $ROOT/ran"#,
+        r#"$LOOPCTL run --verify 'test -f work' --agent-cmd 'touch work; cat > $ROOT/brief; env > $ROOT/env' < ../goal; test ! -e $ROOT/ran"#,
     );
     assert!(env.note("brief").contains(&goal));
     assert!(!env.note("env").contains("word word"));

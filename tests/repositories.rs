@@ -193,7 +193,7 @@ fn filtered_files_look_unmodified_to_a_check() {
     env.sh("git config filter.case.clean 'tr a-z A-Z'; git config filter.case.smudge 'tr A-Z a-z'");
     env.sh("echo 'text filter=case' > .gitattributes; echo quiet > text");
     env.commit();
-    env.run("grep quiet text && git diff --exit-code", "touch work", &[]).exits(0);
+    env.run("grep quiet text && git diff --exit-code && test -f work", "touch work", &[]).exits(0);
 }
 
 #[test]

@@ -2,13 +2,14 @@
 
 use crate::env::{FIX, IS_42, TestEnv};
 
+/// Its check proves nothing, so a run that gets to the end exits with 3.
 const RUN: [&str; 4] = ["run", "Note the worker", "--verify", "true"];
 
 #[test]
 fn flags_come_before_environment_project_and_user() {
     let mut env = TestEnv::repository();
     let worker = |env: &TestEnv, flags: &[&str]| {
-        env.loopctl(&[&RUN, flags].concat()).exits(0);
+        env.loopctl(&[&RUN, flags].concat()).exits(3);
         env.note("who")
     };
     env.write(
@@ -30,7 +31,7 @@ fn a_projects_command_needs_trust_again_after_each_change() {
     env.write("superloop.yaml", "agentCmd: touch $ROOT/first\n");
     env.loopctl(&RUN).exits(1).says("loopctl trust");
     env.loopctl(&["trust"]).exits(0).says("touch $ROOT/first");
-    env.loopctl(&RUN).exits(0);
+    env.loopctl(&RUN).exits(3);
     env.write("superloop.yaml", "agentCmd: touch $ROOT/second\n");
     env.loopctl(&RUN).exits(1).says("loopctl trust");
     assert!(env.root.join("first").exists() && !env.root.join("second").exists());

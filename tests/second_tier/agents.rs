@@ -24,7 +24,7 @@ fn project(agent: &str, script: Vec<Step>) -> (TestEnv, Model) {
         "from stats import median\n\ndef test_even():\n    assert median([1, 3]) == 2  # see @private.txt now\n",
     );
     env.commit();
-    env.lend("bash node");
+    env.lend("bash node bwrap");
     symlink(tool("python/bin/pytest"), env.root.join("bin/pytest")).unwrap();
     if agent != "builtin" {
         symlink(tool(agent), env.root.join("bin").join(agent)).unwrap();

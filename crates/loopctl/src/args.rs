@@ -17,6 +17,9 @@ pub(crate) struct Cli {
     /// The project folder
     #[arg(long, global = true, value_name = "DIR", default_value = ".", hide_default_value = true)]
     pub(crate) cwd: Utf8PathBuf,
+    /// Sign your decisions with the SSH key in this file
+    #[arg(long, global = true, value_name = "KEY")]
+    pub(crate) sign_with: Option<Utf8PathBuf>,
 }
 
 #[derive(Subcommand)]
@@ -24,6 +27,9 @@ pub(crate) enum Command {
     /// Drive an agent until the checks pass, and hand over a branch
     #[command(after_help = "Exit codes: 0 proven, 1 error, 2 not proven, 3 needs a human, 130 interrupted")]
     Run(Box<RunArgs>),
+    /// Check a receipt, and the loop behind it
+    #[command(after_help = "Exit codes: 0 all holds, 1 error, 2 something differs")]
+    Audit(AuditArgs),
     #[command(flatten)]
     Result(ResultCommand),
     #[command(flatten)]
@@ -71,7 +77,7 @@ impl Command {
     pub(crate) fn wants_json(&self) -> bool {
         match self {
             Self::Run(args) => args.json,
-            Self::Result(ResultCommand::Show { json, .. }) => *json,
+            Self::Result(ResultCommand::Show { json, .. }) | Self::Audit(AuditArgs { json, .. }) => *json,
             _ => false,
         }
     }
@@ -81,6 +87,22 @@ impl Command {
 pub(crate) struct Target {
     /// The loop's name or directory [default: the latest]
     pub(crate) name: Option<String>,
+}
+
+#[derive(Args)]
+pub(crate) struct AuditArgs {
+    /// The loop's name or directory, or a receipt's file [default: the latest loop]
+    #[arg(value_name = "NAME|RECEIPT")]
+    pub(crate) target: Option<String>,
+    /// The public key that must have signed it
+    #[arg(long, value_name = "FILE")]
+    pub(crate) key: Option<Utf8PathBuf>,
+    /// Run its setup and checks again, on its commit
+    #[arg(long)]
+    pub(crate) rerun: bool,
+    /// Print the findings as JSON
+    #[arg(long)]
+    pub(crate) json: bool,
 }
 
 /// Who acts, and why.

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use camino::{Utf8Path, Utf8PathBuf};
 use superloop_core::{Clock, Contract, Proposal, headline, printable};
 use superloop_protocol::*;
-use superloop_runner::{Environment, SystemClock, read_source, save_new};
+use superloop_runner::{Environment, Notary, SystemClock, read_source, save_new};
 
 use crate::args::{DocumentCommand, ProposalCommand};
 use crate::failure::Failure;
@@ -46,14 +46,17 @@ pub(crate) fn dispatch(command: DocumentCommand, environment: &Environment) -> R
                 ruling.map_or(Ruling::RequestChanges, |(_, ruling)| ruling),
                 parent.as_deref().map(proposal).transpose()?,
             );
+            let notary = Notary::new(".".into(), environment)?;
             save_new(
                 &out,
                 &proposal(&file)?.decide(parent.as_ref(), ruling, &by.into(), &change, &SystemClock.now())?,
                 Format::Json,
             )?;
+            notary.seal(&out)?;
             format!("Wrote {ruling} decision: {out}\n")
         }
         DocumentCommand::Proposal(ProposalCommand::Compile { file, decision, parent, out }) => {
+            Notary::new(".".into(), environment)?.check(&decision)?;
             compile(&file, &decision, parent.as_deref(), &out)?
         }
     };

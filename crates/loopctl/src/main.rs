@@ -17,19 +17,22 @@ mod startup;
 use std::process::ExitCode;
 
 use camino::Utf8Path;
-use superloop_runner::Environment;
+use superloop_runner::{Environment, Notary};
 
 use crate::args::{Cli, Command};
 use crate::failure::Failure;
 
 fn main() -> ExitCode {
-    let Cli { command, cwd } = match startup::parse() {
+    let Cli { command, cwd, sign_with } = match startup::parse() {
         Ok(cli) => cli,
         Err(code) => return code,
     };
     let (environment, wants_json) = (Environment::from_iter(std::env::vars_os()), command.wants_json());
+    let key = sign_with.and_then(|key| camino::absolute_utf8(key).ok());
+    let environment = key.into_iter().fold(environment, |environment, key| environment.with(Notary::KEY, key));
     let result = match command {
         Command::Run(args) => run::run(*args, &cwd, &environment),
+        Command::Audit(args) => results::audit(args, &cwd, &environment),
         Command::Result(command) => results::dispatch(command, &cwd, &environment).map(|()| ExitCode::SUCCESS),
         Command::Operation(operation) => enter(&cwd).and_then(|()| operations::dispatch(operation, &environment)),
         Command::Document(command) => enter(&cwd).and_then(|()| documents::dispatch(command, &environment)),

@@ -6,7 +6,9 @@ use std::process::ExitCode;
 use camino::Utf8Path;
 use superloop_core::{headline, printable};
 use superloop_protocol::*;
-use superloop_runner::{Attribution, Environment, Existing, Loop, Migration, Receipt, Request, read_source, save_new};
+use superloop_runner::{
+    Attribution, Environment, Existing, Loop, Migration, Notary, Receipt, Request, read_source, save_new,
+};
 
 use crate::args::{Create, Named, OnExperiment, Operation, Reject, Reopen, Resolve, Rollback, Root};
 use crate::failure::Failure;
@@ -70,12 +72,15 @@ pub(crate) fn dispatch(operation: Operation, environment: &Environment) -> Resul
         }
         Operation::Evolve { on, approval } => {
             let (home, experiment) = open(on)?;
+            approval.iter().try_for_each(|path| Notary::new(here, environment)?.check(path))?;
             let approval = approval.map(|path| read_source(&path)).transpose()?;
             evolved(&home, &home.evolve(&experiment, approval.as_ref())?)
         }
         Operation::Approval(Create::Create { on, approver, reason, out }) => {
             let (home, experiment) = open(on)?;
+            let notary = Notary::new(here, environment)?;
             save_new(&out, &home.approval(&experiment, &Attribution { actor: approver, reason })?, Format::Json)?;
+            notary.seal(&out)?;
             format!("Wrote approval: {out}\n")
         }
         Operation::Experiment(Reject::Reject { on, by }) => {

@@ -7,7 +7,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use superloop_core::headline;
 use superloop_protocol::*;
 
-use crate::render::{BAD, BOLD, DIM, GOOD, WAITING, duration, mark};
+use crate::render::{BAD, BOLD, DIM, GOOD, WAITING, duration, result};
 
 pub(crate) struct Display {
     live: ProgressBar,
@@ -23,10 +23,11 @@ impl Display {
         let Some(progress) = &state.execution else { return };
         self.live.set_prefix(position(progress));
         match &event.kind {
-            EventKind::Invoked { team } => {
+            EventKind::Invoked { team, backend } => {
                 self.live.set_elapsed(Duration::from_millis(progress.spent.time_ms));
                 self.live.enable_steady_tick(Duration::from_millis(120));
-                self.line(format_args!("Loop {BOLD}{}{BOLD:#}{}", state.loop_name, roster(team)));
+                let place = if *backend == BackendName::Sandbox { ", in the sandbox" } else { "" };
+                self.line(format_args!("Loop {BOLD}{}{BOLD:#}{}{place}", state.loop_name, roster(team)));
             }
             EventKind::Warned { text } => {
                 self.line(format_args!("{WAITING}warning:{WAITING:#} {}", headline(text, 400)))
@@ -76,8 +77,7 @@ impl Display {
                 self.live.set_message(format!("checking: {}", headline(command, 200)))
             }
             Observation::CheckEnded(check) => {
-                let (command, took) = (headline(&check.command, 100), duration(check.duration_ms));
-                self.line(format_args!("  {} `{command}` {} {DIM}({took}){DIM:#}", mark(check.passed()), check.exit));
+                self.line(format_args!("  {} {DIM}({}){DIM:#}", result(check), duration(check.duration_ms)));
             }
             _ => {}
         }
@@ -101,7 +101,7 @@ impl Display {
         let of_part = log.results.first().map(|result| (result.verdict, &result.summary));
         match of_part.or(log.goal_evaluation.as_ref().map(|goal| (goal.verdict, &goal.summary))) {
             Some((Verdict::Pass, _)) => self.line(format_args!("  {GOOD}passed{GOOD:#}")),
-            Some((_, why)) => self.line(format_args!("  {BAD}{}{BAD:#}: {}", log.status, headline(why, 200))),
+            Some((_, why)) => self.line(format_args!("  {BAD}{}{BAD:#}: {}", log.status, headline(why, 500))),
             None => {}
         }
     }

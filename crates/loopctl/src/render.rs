@@ -4,9 +4,9 @@ mod plan;
 
 use anstyle::{AnsiColor, Style};
 use camino::Utf8Path;
-use superloop_core::{Intervention, ReviewReport, SHORT_DIGEST, headline};
-use superloop_protocol::{Opinion, StopCause};
-use superloop_runner::{Outcome, Report};
+use superloop_core::{Intervention, RECEIPT, ReviewReport, SHORT_DIGEST, account_of, falls_short, headline, printable};
+use superloop_protocol::{BlendKind, CheckResult, Opinion, StopCause};
+use superloop_runner::{AuditReport, Finding, Outcome, Report};
 
 pub(crate) use self::plan::{plan, waiting_plan};
 
@@ -22,6 +22,26 @@ pub(crate) fn json(value: &impl serde::Serialize) -> String {
 
 pub(crate) fn mark(passed: bool) -> String {
     if passed { format!("{GOOD}✓{GOOD:#}") } else { format!("{BAD}✗{BAD:#}") }
+}
+
+/// A run on a blend that decides nothing is neither good nor bad.
+pub(crate) fn result(check: &CheckResult) -> String {
+    let is_old_code = check.blend.as_ref().is_some_and(|blend| blend.kind == BlendKind::OldCode);
+    let is_aside = is_old_code || (!check.passed() && !falls_short(check));
+    format!("{} {}", if is_aside { "·".into() } else { mark(check.passed()) }, account_of(check))
+}
+
+pub(crate) fn audit(report: &AuditReport) -> String {
+    let finding = |finding: &Finding| {
+        format!("{} {}\n", mark(!finding.is_fault), printable(&finding.text).replace('\n', "\n    | "))
+    };
+    let gaps = report.not_checked.iter().map(|gap| format!("Not checked: {}\n", headline(gap, 600)));
+    let verdict = if report.ok {
+        format!("{GOOD}The receipt holds{GOOD:#}\n")
+    } else {
+        format!("{BAD}The audit failed{BAD:#}\n")
+    };
+    report.findings.iter().map(finding).chain(gaps).chain([verdict]).collect()
 }
 
 pub(crate) fn duration(millis: u64) -> String {
@@ -75,7 +95,7 @@ fn next_commands(report: &Report) -> Vec<(String, &'static str)> {
     let guide = |why| (format!("guide {name} \"...\""), why);
     match (report.outcome, report.cause) {
         (Outcome::Proven, _) if report.branch.is_some() => {
-            vec![diff, on_loop("apply", "bring it into the working tree")]
+            vec![diff, on_loop("apply", "bring it into the working tree"), on_loop("audit", "check the receipt")]
         }
         (Outcome::Proven, _) => vec![diff],
         (Outcome::Running, _) => vec![logs, on_loop("cancel", "stop it, keeping its work")],
@@ -85,6 +105,11 @@ fn next_commands(report: &Report) -> Vec<(String, &'static str)> {
         (_, Some(StopCause::OutOfAttempts)) if report.iterations == 0 => vec![logs, resume("", "try again")],
         (_, Some(StopCause::OutOfAttempts)) => vec![logs, diff, resume("", "try again from here")],
         (_, Some(StopCause::NoProgress)) => vec![logs, diff, guide("give a hint"), resume("", "try again from here")],
+        (_, Some(StopCause::Inconclusive)) => vec![
+            diff,
+            (format!("apply {name} --unproven"), "take it as it is"),
+            resume("", "have a worker add a test that tells"),
+        ],
         (_, Some(StopCause::Blocked)) => vec![guide("give your answer"), resume("", "go on")],
         (_, Some(StopCause::Rejected)) => Vec::new(),
         (Outcome::Error, _) | (_, Some(StopCause::NoVerdict)) => vec![logs, resume("", "go on, once that is mended")],
@@ -109,14 +134,18 @@ pub(crate) fn details(report: &Report, directory: &Utf8Path, cwd: &Utf8Path) -> 
         parts.map(|part| [part.id.to_string(), part.status.to_string(), attempts(part.attempts), part.title.clone()]);
     section("Parts", columns(parts.collect()));
     let observed = report.assurance.observed.iter().map(|check| {
-        let account = format!("{} `{}` {}", mark(check.passed()), headline(&check.command, 100), check.exit);
-        format!("  {account} on tree {:.12}\n    {DIM}{}{DIM:#}", check.tree, directory.join(&check.log))
+        format!("  {} on tree {:.12}\n    {DIM}{}{DIM:#}", result(check), check.tree, directory.join(&check.log))
     });
     section("Observed", observed.collect());
+    section("Established", report.assurance.established.iter().map(|fact| format!("  {fact}")).collect());
+    let receipt = report.signer.iter().map(|key| format!("  {}, signed by the key {key:.12}", directory.join(RECEIPT)));
+    section("Receipt", receipt.collect());
     section("Reviewed", report.assurance.reviews.iter().flat_map(review).collect());
     section("Claimed by workers", report.assurance.claimed.iter().map(|claim| format!("  {claim}")).collect());
-    let done =
-        |Intervention { at, actor, action, .. }: &Intervention| format!("  {at} {} {action}", headline(actor, 80));
+    let done = |Intervention { at, actor, action, signer, .. }: &Intervention| {
+        let signed = signer.as_ref().map(|signer| format!(" (signed by {})", headline(signer, 80))).unwrap_or_default();
+        format!("  {at} {}{signed} {action}", headline(actor, 80))
+    };
     section("Done by humans", report.interventions.iter().map(done).collect());
     format!("{}\n\n{}", lines.join("\n"), summary(report, cwd))
 }

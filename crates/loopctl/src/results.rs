@@ -1,12 +1,13 @@
 //! The commands that read or steer what `loopctl run` began.
 
 use std::io::{self, IsTerminal, Read, Write};
+use std::process::ExitCode;
 
 use camino::Utf8Path;
 use superloop_core::{headline, printable};
-use superloop_runner::{Environment, Loop, Outcome, Request};
+use superloop_runner::{Audit, Environment, Loop, Outcome, Request};
 
-use crate::args::{ResultCommand, Target};
+use crate::args::{AuditArgs, ResultCommand, Target};
 use crate::failure::Failure;
 use crate::render::{self, BOLD};
 
@@ -33,6 +34,14 @@ pub(crate) fn dispatch(command: ResultCommand, cwd: &Utf8Path, environment: &Env
         }
     };
     Ok(write!(anstream::stdout(), "{text}")?)
+}
+
+pub(crate) fn audit(args: AuditArgs, cwd: &Utf8Path, environment: &Environment) -> Result<ExitCode, Failure> {
+    let audit = args.key.into_iter().fold(Audit::of(args.target.as_deref()), Audit::key);
+    let report = if args.rerun { audit.rerun() } else { audit }.execute(cwd, environment)?;
+    // The exit code is the result, even if no one is left to read about it.
+    let _ = write!(anstream::stdout(), "{}", if args.json { render::json(&report) } else { render::audit(&report) });
+    Ok(ExitCode::from(if report.ok { 0 } else { 2 }))
 }
 
 fn diff(found: &Loop) -> Result<(), Failure> {

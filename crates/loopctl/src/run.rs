@@ -94,6 +94,11 @@ fn start<'a>(args: &RunArgs, resumed: Option<&Option<String>>) -> Result<Run<'a>
 
 fn configure<'a>(mut run: Run<'a>, args: &RunArgs) -> Run<'a> {
     run = args.verify.iter().fold(run, Run::verify);
+    run = args.verify_hidden.iter().fold(run, Run::verify_hidden);
+    run = args.hide.iter().fold(run, Run::hide);
+    run = args.protect.iter().fold(run, Run::protect);
+    run = args.allow_edit.iter().fold(run, Run::allow_edit);
+    run = args.agents.offline.iter().copied().fold(run, Run::offline);
     run = args.setup.iter().fold(run, Run::setup);
     run = args.copy.iter().fold(run, Run::copy);
     run = args.name.iter().fold(run, Run::name);
@@ -134,6 +139,7 @@ fn cast<'a>(mut run: Run<'a>, RunArgs { agents, familiar, .. }: &RunArgs) -> Run
     settings.set_worker(player(&agents.agent, &agents.agent_cmd, &agents.model).unwrap_or_default());
     settings.planner = player(&agents.planner, &agents.planner_cmd, &agents.planner_model);
     settings.evaluator = player(&agents.evaluator, &agents.evaluator_cmd, &agents.evaluator_model);
+    settings.backend = agents.backend;
     settings.history = familiar.history_policy;
     if no_plan || settings.planner.is_some() {
         run = run.planned(!no_plan);

@@ -1,6 +1,9 @@
-//! What a contract's permissions and outputs amount to at its human gates.
+//! What a contract's permissions and outputs amount to at its human gates, and for its agents.
 
-use superloop_protocol::{ActionKind, Loop, Output, Permission};
+use std::sync::LazyLock;
+
+use regex::Regex;
+use superloop_protocol::{ActionKind, Id, Loop, Output, Permission, Role};
 
 pub(crate) struct Action {
     pub(crate) kind: ActionKind,
@@ -41,4 +44,77 @@ fn of_output(output: Output) -> Action {
         Output::RunSummary | Output::Patch | Output::Report | Output::Artifact => (format!("write-{output}"), false),
     };
     Action { kind: ActionKind::Output, value: output.to_string(), id, is_outward }
+}
+
+/// Commands that act beyond the machine or decide for a human, by their first words. No agent may
+/// run one, since each takes a human's grant.
+pub const HUMAN_ONLY: [&str; 27] = [
+    "git push",
+    "gh pr create",
+    "gh pr merge",
+    "gh pr comment",
+    "gh pr review",
+    "gh issue create",
+    "gh issue comment",
+    "gh release create",
+    "gh workflow run",
+    "glab mr create",
+    "glab mr merge",
+    "cargo publish",
+    "npm publish",
+    "pnpm publish",
+    "yarn publish",
+    "twine upload",
+    "uv publish",
+    "poetry publish",
+    "docker push",
+    "kubectl apply",
+    "kubectl delete",
+    "helm install",
+    "helm upgrade",
+    "terraform apply",
+    "terraform destroy",
+    "loopctl run --resume",
+    "loopctl trust",
+];
+
+/// Finds a [`HUMAN_ONLY`] command where a shell would run it, in a script or in the JSON that holds one.
+/// It suits `grep -E` too.
+pub fn human_only_pattern() -> String {
+    let options = "( +-[^ ]+( +[^ -][^ ]*)?)* +";
+    let commands = HUMAN_ONLY.map(|command| command.replacen(' ', "\0", 1).replace(' ', " +").replace('\0', options));
+    let start = r#"(^|[;&|(`]|\\n|"command": ?"|sh -l?c \\?['"]|(then|do|else) )"#;
+    format!("{start} *((sudo|env|exec|command|time|[A-Za-z_]+=[^ ]*) +)*([^ ]*/)?({})($|[^a-z-])", commands.join("|"))
+}
+
+/// Why an agent may not run this script, if it may not.
+pub fn forbids(script: &str) -> Option<&'static str> {
+    static PATTERN: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(&human_only_pattern()).expect("the pattern is valid"));
+    script.lines().any(|line| PATTERN.is_match(line)).then_some(HUMAN_ONLY_REASON)
+}
+
+pub const HUMAN_ONLY_REASON: &str =
+    "Only a human may push, publish, deploy or approve. Finish without it, or reply blocked.";
+
+/// What a contract's permissions leave to an agent, besides reading.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Rights {
+    pub may_edit: bool,
+    pub may_run: bool,
+}
+
+impl Rights {
+    pub(crate) fn of(role: Role, spec: &Loop) -> Self {
+        let is_for_humans =
+            |permission| spec.safety.human_gates.human_only.contains(&Id::new(of_permission(permission).id));
+        let is_granted = |permission| {
+            role == Role::Worker && spec.handoff.permissions.contains(&permission) && !is_for_humans(permission)
+        };
+        Self {
+            may_edit: is_granted(Permission::WriteWorktree) || is_granted(Permission::WriteLocalFiles),
+            may_run: is_granted(Permission::RunTests) || is_granted(Permission::RunApprovedTools),
+        }
+    }
 }

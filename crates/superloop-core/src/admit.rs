@@ -13,7 +13,7 @@ use crate::gate::{Need, next_need};
 use crate::plan::{Step, plan};
 use crate::refusal::{Refusal, ensure, refusal};
 use crate::text::trim;
-use crate::{Contract, Evidence};
+use crate::{Contract, Evidence, Globs};
 
 /// How far two clocks may disagree, in milliseconds.
 pub(crate) const SKEW: i64 = 5 * 60 * 1000;
@@ -25,6 +25,7 @@ pub enum Command {
     /// An engine takes the loop up, with these agents.
     Invoke {
         team: Vec<Seat>,
+        backend: BackendName,
     },
     Warn {
         text: String,
@@ -132,7 +133,12 @@ pub fn admit(
         }
         Command::RollBack { to, by } => strategy::roll_back(contract, state, to, &by, evidence, now)?,
         _ if state.execution.is_none() => return Err(refusal!(OutOfTurn, "only a managed loop takes this command")),
-        Command::Invoke { team } => EventKind::Invoked { team },
+        Command::Invoke { team, backend } => {
+            let is_confined = backend != BackendName::Local && team.iter().all(|seat| seat.backend == backend);
+            let may_run = is_confined || !contract.safeguards().need_sandbox() || state.is_completed();
+            ensure!(may_run, OutOfTurn, "the contract demands a sandbox for every agent and check");
+            EventKind::Invoked { team, backend }
+        }
         Command::Warn { text } => EventKind::Warned { text },
         Command::Grant(grant) => grant_of(contract, grant)?,
         Command::Start(subject) => {
@@ -175,6 +181,7 @@ fn grant_of(contract: &Contract, grant: Grant) -> Result<EventKind, Refusal> {
     let positive =
         grant.attempts != Some(0) && limits.as_object().is_some_and(|limits| limits.values().all(is_positive));
     ensure!(positive, Malformed, "attempts, money, tokens and time must be more than zero");
+    Globs::new(&grant.allow_edit, "").map_err(|problem| refusal!(Malformed, "{problem}"))?;
     if let Some(id) = &grant.part {
         ensure!(contract.part(id.as_str()).is_some(), Malformed, "no Part is called `{id}`");
     }
@@ -201,10 +208,11 @@ fn observe(contract: &Contract, state: &State, id: RunId, observation: Observati
         }
         (Some(Need::Capture(_)), Observation::Captured(_))
         | (Some(_), Observation::Activity { .. } | Observation::Notice { .. }) => true,
-        (Some(Need::Check(due)), Observation::CheckStarted { command }) => due == command,
+        (Some(Need::Inspect), Observation::Inspected(inspection)) => inspection.tree == *tree,
+        (Some(Need::Check(due)), Observation::CheckStarted { command }) => due.name == *command,
         (Some(Need::Check(due)), Observation::CheckEnded(check)) => {
             ensure!(check.tree == *tree, Evidence, "a check on tree {} says nothing of tree {tree}", check.tree);
-            *due == check.command && check.exit != Exit::Interrupted
+            due.is_answered_by(check) && check.exit != Exit::Interrupted
         }
         _ => false,
     };

@@ -7,8 +7,9 @@ mod turn;
 use superloop_protocol::*;
 
 use crate::Contract;
+use crate::budget::spend_on;
 use crate::evolution::initial_strategy;
-use crate::plan::{goal_attempts_spent, spend_on};
+use crate::plan::{goal_attempts_spent, was_inconclusive};
 
 /// A continuous loop forgets older runs; their files stay.
 const LONGEST_LEDGER: usize = 1000;
@@ -78,6 +79,11 @@ pub(crate) fn fold(contract: &Contract, state: &mut State, event: &Event) {
         EventKind::GoalResolved(resolution) => {
             state.goal_resolutions.get_or_insert_default().push(resolution.clone());
             set_pause(state, None);
+            // The same files would tell no more, but a worker can add a test that does.
+            if was_inconclusive(contract, state) {
+                let leaves = contract.dag().leaves();
+                state.items.iter_mut().filter(|item| leaves.iter().any(|id| id.as_str() == item.id)).for_each(reopen);
+            }
         }
         EventKind::ItemReopened { item: id } => {
             for item in state.items.iter_mut().filter(|item| item.id == *id) {

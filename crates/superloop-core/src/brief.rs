@@ -8,8 +8,9 @@ mod worker;
 use superloop_protocol::*;
 
 use crate::Contract;
-use crate::gate::account_of;
+use crate::check::{account_of, falls_short};
 use crate::symptom::salient;
+use crate::tally::without_passes;
 use crate::text::{counted, excerpt, printable};
 
 /// Leaves room under 64 KB for how to reply.
@@ -127,16 +128,16 @@ impl Brief {
     }
 
     fn outputs<'a>(&mut self, sources: &Sources<'_>, checks: impl Iterator<Item = &'a CheckResult>, most: usize) {
-        let checks: Vec<_> = checks.take(MOST_CHECKS_QUOTED).collect();
+        let checks: Vec<_> = checks.filter(|check| !check.hidden).take(MOST_CHECKS_QUOTED).collect();
         for check in &checks {
-            let output = Some((sources.read)(&check.log)).filter(|output| !output.trim().is_empty());
+            let output = Some(without_passes(&(sources.read)(&check.log))).filter(|output| !output.trim().is_empty());
             let caption = format!("{}:", account_of(check));
             self.quote(&caption, output.as_deref().unwrap_or("(no output)"), most / checks.len());
         }
     }
 
     fn failures<'a>(&mut self, sources: &Sources<'_>, checks: impl IntoIterator<Item = &'a CheckResult>) {
-        self.outputs(sources, checks.into_iter().filter(|check| !check.passed()), OUTPUT_LIMIT);
+        self.outputs(sources, checks.into_iter().filter(|check| falls_short(check)), OUTPUT_LIMIT);
     }
 
     /// The Goal and, if the run is about one of several, the Part.

@@ -1,11 +1,11 @@
-//! What a managed loop may still spend, in money, tokens and time.
+//! What a loop may still spend: in money, tokens and time, and on one day.
 
 use std::time::Duration;
 
 use superloop_protocol::*;
 
-use crate::Contract;
 use crate::text::distinct;
+use crate::{Contract, Rights};
 
 /// An agent's turn, with its bounds.
 #[derive(Clone, Debug, PartialEq)]
@@ -17,6 +17,7 @@ pub struct Launch {
     pub idle_timeout: Option<Duration>,
     pub usd_left: Option<f64>,
     pub tokens_left: Option<u64>,
+    pub rights: Rights,
 }
 
 impl Launch {
@@ -27,6 +28,7 @@ impl Launch {
             _ => limits.worker_timeout_ms,
         };
         Self {
+            rights: Rights::of(seat.role, contract),
             seat,
             timeout: timeout.map_or(contract.attempt_timeout(), Duration::from_millis),
             idle_timeout: limits.idle_timeout_ms.map(Duration::from_millis),
@@ -88,4 +90,23 @@ pub(crate) fn time_spent(progress: &Progress, now: &Timestamp) -> Duration {
 
 pub(crate) fn check_timeout(limits: &Limits) -> Duration {
     limits.check_timeout_ms.map_or(Duration::from_secs(30 * 60), Duration::from_millis)
+}
+
+/// The day that the daily counters are about.
+pub(crate) fn accounting_day(state: &State) -> Option<&str> {
+    let date = state.budgets.date.as_ref().and_then(Option::as_deref);
+    date.or(state.last_run_at.as_ref().map(Timestamp::day))
+}
+
+pub(crate) fn rolls_over(state: &State, day: &str) -> bool {
+    accounting_day(state).is_some_and(|accounted| accounted < day)
+}
+
+/// The daily counters as they read on `day`: zero once the accounting day is over.
+pub(crate) fn spend_on(state: &State, day: &str) -> DailySpend {
+    let date = Some(Some(day.to_owned()));
+    if !rolls_over(state, day) {
+        return DailySpend { date, ..state.budgets };
+    }
+    DailySpend { date, runs_today: 0, runtime_minutes_today: 0.0, estimated_usd_today: Some(0.0) }
 }

@@ -1,5 +1,6 @@
 use std::collections::HashMap;
 use std::ops::Deref;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use serde_json::json;
@@ -102,10 +103,20 @@ impl Contract {
         Digest::of_value(&json!({ "contractSha256": self.digest(), "parts": parts }))
     }
 
-    /// Every check of the loop, once each.
+    /// Every check of the loop that is not hidden, once each.
     pub fn checks(&self) -> Vec<&String> {
         let of_parts = self.parts().iter().flat_map(|part| Demands::of_part(self, part).commands);
         crate::text::distinct(Demands::of_goal(self).commands.iter().chain(of_parts))
+    }
+
+    /// Whether there is any check, open or hidden.
+    pub fn has_checks(&self) -> bool {
+        !self.checks().is_empty() || !self.safeguards().verify_hidden.is_empty()
+    }
+
+    pub fn safeguards(&self) -> &Safeguards {
+        static NONE: LazyLock<Safeguards> = LazyLock::new(Safeguards::default);
+        self.execution.as_ref().map_or(&NONE, |execution| &execution.safeguards)
     }
 
     /// The evidence and commands that a pass of this Part needs: its own, or else the loop's.

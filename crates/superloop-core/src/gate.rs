@@ -1,29 +1,22 @@
 //! The Part Gate and the Goal Gate: what a run needs before it can be judged, and where it falls short.
 
+mod counter;
 mod verdict;
 
 use superloop_protocol::*;
 
+pub(crate) use self::counter::{INCONCLUSIVE, counter_evidence, is_inconclusive};
 pub(crate) use self::verdict::{Judgement, judge};
+use crate::check::{Check, account_of, falls_short, rounds};
 use crate::contract::{Contract, Demands};
 use crate::review::{is_reviewed, opinion};
-use crate::text::headline;
+use crate::text::{distinct, headline};
 
 /// The type of evidence that a check gives.
 pub(crate) const CHECK_EVIDENCE: &str = "check";
 
 /// The name of a run's log in its directory.
 pub(crate) const RUN_LOG: &str = "run-log.json";
-
-/// The name of a project's settings file.
-pub const SETTINGS_FILE: &str = "superloop.yaml";
-
-pub(crate) const PROTECTED: [&str; 2] = [SETTINGS_FILE, ".superloop"];
-
-/// Whether an attempt that changes this path, relative to the top of the tree, must fail.
-pub fn is_protected(path: &str) -> bool {
-    path.split('/').any(|name| PROTECTED.contains(&name))
-}
 
 /// Where one of a run's files is kept, relative to the loop directory.
 pub fn run_file(run: &RunId, name: &str) -> String {
@@ -33,7 +26,8 @@ pub fn run_file(run: &RunId, name: &str) -> String {
 pub(crate) enum Need<'a> {
     Turn(Role),
     Capture(&'a Id),
-    Check(&'a String),
+    Inspect,
+    Check(Check),
 }
 
 /// What a run still needs before it can be judged.
@@ -42,17 +36,23 @@ pub(crate) fn next_need<'a>(contract: &'a Contract, run: &'a RunProgress) -> Opt
         (Subject::Plan, work, _) => return work.is_none().then_some(Need::Turn(Role::Planner)),
         (Subject::Part(_), None, _) => return Some(Need::Turn(Role::Worker)),
         (Subject::Part(id), _, None) => return Some(Need::Capture(id)),
-        (_, Some(work), Some(capture)) if work.is_cut_short() || is_blocked(work) || !capture.protected.is_empty() => {
-            return None;
-        }
+        (_, Some(work), _) if work.is_cut_short() || is_blocked(work) => return None,
+        (Subject::Part(_) | Subject::Goal, ..) if run.inspection.is_none() => return Some(Need::Inspect),
+        _ if run.inspection.as_ref().is_some_and(|inspection| !inspection.breaches.is_empty()) => return None,
         _ => {}
     }
-    let is_unchecked = |command: &&String| run.checks.iter().all(|done| done.command != **command);
-    commands_of(contract, &run.subject).into_iter().find(is_unchecked).map(Need::Check).or_else(|| {
-        // An evaluator can only veto, so there is no need to pay one for work that has failed.
-        let is_due = is_reviewed(contract, &run.subject) && shortfalls(contract, run).is_empty();
-        (is_due && opinion(contract, run).is_err()).then_some(Need::Turn(Role::Evaluator))
-    })
+    for round in rounds(contract, run) {
+        let result = |check: &Check| run.checks.iter().find(|done| check.is_answered_by(done));
+        if let Some(check) = round.iter().find(|check| result(check).is_none()) {
+            return Some(Need::Check(check.clone()));
+        }
+        if round.iter().filter_map(result).any(falls_short) {
+            return None;
+        }
+    }
+    // An evaluator can only veto, so there is no need to pay one for work that has failed.
+    let is_due = is_reviewed(contract, &run.subject) && shortfalls(contract, run).is_empty();
+    (is_due && opinion(contract, run).is_err()).then_some(Need::Turn(Role::Evaluator))
 }
 
 pub(crate) fn commands_of<'a>(contract: &'a Contract, subject: &Subject) -> Vec<&'a String> {
@@ -71,13 +71,13 @@ fn is_blocked(turn: &Turn) -> bool {
     turn.work().is_some_and(|reply| reply.status == Some(WorkerStatus::Blocked))
 }
 
-/// Every observed reason why a run cannot pass.
+/// Every observed reason why a run cannot pass, in words that a worker may read.
 pub(crate) fn shortfalls(contract: &Contract, run: &RunProgress) -> Vec<String> {
-    let failed = run.checks.iter().filter(|check| !check.passed());
-    let mut reasons: Vec<_> = failed.map(account_of).collect();
+    let breaches = run.inspection.iter().flat_map(|inspection| &inspection.breaches).map(crate::guard::account_of);
+    let failed = run.checks.iter().filter(|check| falls_short(check));
+    let failed = failed.map(|check| if check.hidden { "a hidden check failed".into() } else { account_of(check) });
+    let mut reasons = distinct(breaches.chain(failed));
     if let (Some(part), Some(capture)) = (part_of(contract, &run.subject), &run.capture) {
-        let changed = capture.protected.iter();
-        reasons.extend(changed.map(|path| format!("it changed `{}`, which is protected", headline(path, 200))));
         let undeliverable =
             |path| format!("it edited the submodule `{path}`, which no branch can deliver; that was undone");
         reasons.extend(capture.submodules.iter().map(|path| undeliverable(headline(path, 200))));
@@ -90,8 +90,4 @@ pub(crate) fn shortfalls(contract: &Contract, run: &RunProgress) -> Vec<String> 
         reasons.push(format!("the evaluator {verb}: {}", headline(&review.critique(), 600)));
     }
     reasons
-}
-
-pub(crate) fn account_of(check: &CheckResult) -> String {
-    format!("`{}` {}", headline(&check.command, 200), check.exit)
 }

@@ -2,12 +2,16 @@
 //!
 //! The commit point of every change is the append of its event to `events.jsonl`. Evidence is
 //! written before it, and `state.json`, which is only the fold of the events, after it. An append
-//! that a crash tore has no final newline: readers ignore it and the next append overwrites it.
+//! that a crash tore has no final newline: readers ignore it and the next append overwrites it. Each
+//! line holds the digest of the one before.
 
 mod planning;
+mod proof;
 
 use superloop_protocol::*;
 
+use self::proof::Notary;
+pub use self::proof::RECEIPT;
 use crate::admit::{Command, Filed, Recorder, admit};
 use crate::apply::{fold, initial_state};
 use crate::brief::{Brief, Sources};
@@ -33,6 +37,9 @@ pub struct Journal<S, C> {
     events: Vec<Event>,
     /// The length of the event log, without any torn tail.
     committed: u64,
+    /// The digest of its last line.
+    head: Option<Digest>,
+    notary: Option<Notary>,
     evidence: Evidence,
     /// Whether `loop.yaml` still holds the provisional contract, which an approved one has replaced.
     is_stale: bool,
@@ -90,8 +97,17 @@ impl<S: Store, C: Clock> Journal<S, C> {
             if event.sequence != number || matches!(event.kind, EventKind::Created { .. }) != (number == 1) {
                 return Err(damaged(EVENTS, format!("line {number}: the event is out of order")));
             }
+            if event.previous != journal.head {
+                return Err(damaged(
+                    EVENTS,
+                    format!("line {} was changed: the next does not hold its digest", number - 1),
+                ));
+            }
+            journal
+                .demand_signature(&event)
+                .map_err(|_| damaged(EVENTS, format!("line {number}: it is not signed")))?;
             journal.verify(&event)?;
-            journal.advance(event, line.len())?;
+            journal.advance(event, line)?;
         }
         journal.is_stale = written.digest() != journal.contract.digest();
         if journal.is_stale && *written.digest() != header.contract_sha256 {
@@ -109,6 +125,8 @@ impl<S: Store, C: Clock> Journal<S, C> {
             state,
             events: Vec::new(),
             committed: 0,
+            head: None,
+            notary: None,
             evidence: Evidence::default(),
             is_stale: false,
         }
@@ -197,14 +215,16 @@ impl<S: Store, C: Clock> Journal<S, C> {
         self.clock.now().at_least(&self.progress().last_event_at).clone()
     }
 
-    fn commit(&mut self, event: Event) -> Result<&Event, JournalError> {
+    fn commit(&mut self, mut event: Event) -> Result<&Event, JournalError> {
         use Observation::{Activity, CheckStarted};
         let is_news =
             matches!(event.kind, EventKind::Observed { observation: Activity { .. } | CheckStarted { .. }, .. });
         let durability = if is_news { Durability::Buffered } else { Durability::Synced };
-        let line = serde_json::to_string(&event).expect("events have only text keys") + "\n";
+        event.previous.clone_from(&self.head);
+        self.sign(&mut event)?;
+        let line = event.line() + "\n";
         self.store.append(EVENTS, self.committed, line.as_bytes(), durability).map_err(at(EVENTS))?;
-        self.advance(event, line.len())?;
+        self.advance(event, line.as_bytes())?;
         if self.is_stale {
             self.store.write(CONTRACT, self.contract.to_yaml().as_bytes()).map_err(at(CONTRACT))?;
             self.is_stale = false;
@@ -215,12 +235,13 @@ impl<S: Store, C: Clock> Journal<S, C> {
         Ok(&self.events[self.events.len() - 1])
     }
 
-    fn advance(&mut self, event: Event, bytes: usize) -> Result<(), JournalError> {
+    fn advance(&mut self, event: Event, line: &[u8]) -> Result<(), JournalError> {
         if let EventKind::Decided(Decided { contract_sha256: Some(approved), .. }) = &event.kind {
             (self.contract, self.is_stale) = (planning::archived(&self.store, approved)?, true);
         }
         fold(&self.contract, &mut self.state, &event);
-        self.committed += bytes as u64;
+        self.committed += line.len() as u64;
+        self.head = Some(Digest::of_bytes(line.trim_ascii_end()));
         self.events.push(event);
         Ok(())
     }

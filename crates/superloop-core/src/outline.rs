@@ -2,12 +2,12 @@
 
 use superloop_protocol::*;
 
-use crate::Contract;
 use crate::budget::check_timeout;
 use crate::dag::Dag;
 use crate::gate::CHECK_EVIDENCE;
 use crate::review::REVIEW_EVIDENCE;
 use crate::text::{distinct, headline, is_safe_path};
+use crate::{Contract, Globs};
 
 const ATTEMPT_MINUTES: u64 = 60;
 /// Far above real use: attempts, money and time are what bound a managed loop.
@@ -43,7 +43,8 @@ impl Terms {
 
     /// The evidence that a gate with these checks needs. A provisional one has no gate to pass.
     fn evidence(&self, checks: &[String]) -> Vec<Id> {
-        let kinds = [(CHECK_EVIDENCE, !checks.is_empty()), (REVIEW_EVIDENCE, self.is_reviewed || self.is_planned)];
+        let is_reviewed = self.is_reviewed || self.is_planned;
+        let kinds = [(CHECK_EVIDENCE, !checks.is_empty() || !is_reviewed), (REVIEW_EVIDENCE, is_reviewed)];
         kinds.into_iter().filter(|(_, is_needed)| *is_needed).map(|(kind, _)| Id::new(kind)).collect()
     }
 }
@@ -81,7 +82,12 @@ pub fn expand(outline: &Outline, terms: &Terms) -> Result<Contract, Vec<Problem>
 fn problems_of(outline: &Outline, needs_checks: bool) -> Vec<Problem> {
     let dag = Dag::new(outline.parts.iter().map(|part| (&part.id, &part.after[..])));
     let mut problems = dag.problems("/parts", "after");
-    if needs_checks && outline.parts.is_empty() && outline.verify.is_empty() {
+    problems.extend(invalid_globs(&outline.copy, &outline.safeguards, ""));
+    if needs_checks
+        && outline.parts.is_empty()
+        && outline.verify.is_empty()
+        && outline.safeguards.verify_hidden.is_empty()
+    {
         let message =
             "nothing could prove the goal; give a check with --verify CMD or `verify` in an outline, or an evaluator";
         problems.push(Problem::new("", message));
@@ -91,6 +97,7 @@ fn problems_of(outline: &Outline, needs_checks: bool) -> Vec<Problem> {
         problems.extend(broken.map(|(i, _)| Problem::new(format!("{at}/{i}"), "a command cannot hold NUL")));
     };
     commands("/verify".into(), &outline.verify);
+    commands("/verifyHidden".into(), &outline.safeguards.verify_hidden);
     commands("/setup".into(), &outline.setup);
     for (i, part) in outline.parts.iter().enumerate() {
         commands(format!("/parts/{i}/verify"), &part.verify);
@@ -109,6 +116,16 @@ fn problems_of(outline: &Outline, needs_checks: bool) -> Vec<Problem> {
         }
     }
     problems
+}
+
+/// `at` is the place of the `safeguards`.
+pub(crate) fn invalid_globs(copy: &[String], safeguards: &Safeguards, at: &str) -> Vec<Problem> {
+    let Safeguards { hide, protect, allow_edit, .. } = safeguards;
+    let lists = [("copy", copy), ("hide", hide), ("protect", protect), ("allowEdit", allow_edit)];
+    let globs = lists
+        .into_iter()
+        .flat_map(|(key, globs)| globs.iter().zip(0..).map(move |(glob, i)| (format!("{at}/{key}/{i}"), glob)));
+    globs.filter_map(|(place, glob)| Some(Problem::new(place, Globs::new([glob], "").err()?))).collect()
 }
 
 fn contract(outline: &Outline, parts: &[OutlinePart], terms: &Terms) -> Loop {
@@ -220,6 +237,7 @@ fn execution(outline: &Outline, parts: &[OutlinePart], terms: &Terms) -> Executi
         terms.is_planned.then(|| Commission { outline: outline.clone(), reviewed: terms.is_reviewed });
     execution.setup = outline.setup.clone();
     execution.copy = outline.copy.clone();
+    execution.safeguards = outline.safeguards.clone();
     execution.criteria = outline.criteria.clone();
     execution.non_goals = outline.non_goals.clone();
     execution.decisions = outline.decisions.clone();

@@ -4,8 +4,9 @@ use serde::Serialize;
 use superloop_protocol::*;
 
 use crate::Contract;
+use crate::budget::{rolls_over, spend_on};
 use crate::evolution::Evolving;
-use crate::plan::{Phase, Plan, is_exhausted, is_workable, rolls_over, spend_on, waiting_on};
+use crate::plan::{Phase, Plan, is_exhausted, is_workable, waiting_on};
 
 /// Output that callers read and never build.
 macro_rules! readouts {

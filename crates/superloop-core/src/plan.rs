@@ -5,15 +5,15 @@ use std::time::Duration;
 
 use superloop_protocol::*;
 
-use crate::Contract;
 use crate::admit::operator::unresolved;
-use crate::budget::{Launch, check_timeout, may_go_on, may_pay};
-use crate::gate::{Need, next_need, shortfalls};
+use crate::budget::{Launch, check_timeout, may_go_on, may_pay, spend_on};
+use crate::gate::{INCONCLUSIVE, Need, is_inconclusive, next_need, shortfalls};
 use crate::planning::{Stage, stage};
 use crate::review::{MOST_REVIEWS, is_reviewed, opinion};
 use crate::stall::PATIENCE;
 use crate::team::{Cast, cast};
 use crate::text::{counted, headline};
+use crate::{Check, Contract};
 
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -64,8 +64,10 @@ pub enum Task {
     Play(Launch),
     /// Snapshot what the Part's worker left.
     Capture(Id),
-    /// Run a command on the run's snapshot, for this long at most.
-    Check(String, Duration),
+    /// Put the run's snapshot before the [`Guard`](crate::Guard).
+    Inspect,
+    /// Run a check, for this long at most.
+    Check(Check, Duration),
 }
 
 pub fn plan(contract: &Contract, state: &State, now: &Timestamp) -> Plan {
@@ -83,7 +85,7 @@ pub fn plan(contract: &Contract, state: &State, now: &Timestamp) -> Plan {
         .take(contract.work_plan.as_ref().map_or(0, |plan| plan.max_parts_per_run))
         .collect();
     let obstacles = obstacles(contract, state, phase, &eligible, now);
-    let is_unchecked = |progress: &Progress| progress.baseline.is_none() && !contract.checks().is_empty();
+    let is_unchecked = |progress: &Progress| progress.baseline.is_none() && contract.has_checks();
     let subject = match (phase, eligible.first()) {
         _ if state.execution.as_ref().is_some_and(is_unchecked) => Subject::Baseline,
         _ if contract.commission().is_some() => Subject::Plan,
@@ -114,7 +116,7 @@ fn managed_step(
         let part = if let Subject::Part(id) = subject { progress.parts.get(id) } else { None };
         match may_pay(progress).and_then(|()| cast(progress, role, part, now))? {
             Cast::Ready(seat) => Ok(go(seat)),
-            Cast::Resting(wait) => paused(state).map_or(Ok(Step::Wait(wait)), Err),
+            Cast::Resting(wait) => paused(contract, state).map_or(Ok(Step::Wait(wait)), Err),
         }
     };
     if let Some(run) = progress.open.first() {
@@ -125,7 +127,8 @@ fn managed_step(
             // Work is saved whatever else has run out.
             (Some(Need::Capture(part)), _) => Ok(act(Task::Capture(part.clone()))),
             (_, Err(stop)) => Err(stop),
-            (Some(Need::Check(command)), _) => Ok(act(Task::Check(command.clone(), check_timeout(&progress.limits)))),
+            (Some(Need::Inspect), _) => Ok(act(Task::Inspect)),
+            (Some(Need::Check(check)), _) => Ok(act(Task::Check(check, check_timeout(&progress.limits)))),
             (Some(Need::Turn(role)), _) => match (&run.playing, opinion(contract, run)) {
                 (Some(seat), _) => Ok(play(seat.clone())),
                 (None, Err(why)) if run.reviews >= MOST_REVIEWS => {
@@ -149,7 +152,16 @@ fn managed_step(
     }
 }
 
-fn paused(state: &State) -> Option<Stop> {
+/// Whether the last run of the Goal Gate could tell nothing.
+pub(crate) fn was_inconclusive(contract: &Contract, state: &State) -> bool {
+    let was = |progress: &Progress| progress.goal.as_ref().is_some_and(|run| is_inconclusive(contract, progress, run));
+    state.execution.as_ref().is_some_and(was)
+}
+
+fn paused(contract: &Contract, state: &State) -> Option<Stop> {
+    if unresolved(state).is_some() && was_inconclusive(contract, state) {
+        return Some(Stop { cause: StopCause::Inconclusive, reason: INCONCLUSIVE.into() });
+    }
     let reason = state.pause_reason.clone().flatten().unwrap_or_default();
     let cause = if unresolved(state).is_some() { StopCause::Blocked } else { StopCause::Paused };
     state.is_paused().then(|| Stop { cause, reason: format!("the loop is paused: {reason}") })
@@ -157,7 +169,7 @@ fn paused(state: &State) -> Option<Stop> {
 
 fn obstacles(contract: &Contract, state: &State, phase: Option<Phase>, eligible: &[Id], now: &Timestamp) -> Vec<Stop> {
     let Safety { budgets: Budgets { max_daily_runs, .. }, retries, .. } = &contract.safety;
-    let mut stops = Vec::from_iter(paused(state));
+    let mut stops = Vec::from_iter(paused(contract, state));
     let mut add = |cause, reason| stops.push(Stop { cause, reason });
     if spend_on(state, now.day()).runs_today >= *max_daily_runs {
         add(StopCause::OutOfDailyRuns, format!("the daily limit of {} is reached", counted(*max_daily_runs, "run")));
@@ -182,7 +194,7 @@ fn obstacles(contract: &Contract, state: &State, phase: Option<Phase>, eligible:
 }
 
 fn proven(contract: &Contract) -> Stop {
-    let reason = match (contract.checks().is_empty(), is_reviewed(contract, &Subject::Goal)) {
+    let reason = match (!contract.has_checks(), is_reviewed(contract, &Subject::Goal)) {
         (true, _) => "the evaluator passed the final tree",
         (false, true) => "every check passed on the final tree, and the evaluator agreed",
         (false, false) => "every check passed on the final tree",
@@ -199,7 +211,7 @@ fn stuck(contract: &Contract, state: &State) -> Stop {
         () if exhausted.iter().any(|item| is_stalled(state, item)) => StopCause::NoProgress,
         () => StopCause::OutOfAttempts,
     };
-    let summary = |item: &Item| headline(item.summary.as_deref().unwrap_or_default(), 400);
+    let summary = |item: &Item| headline(item.summary.as_deref().unwrap_or_default(), 800);
     let exhausted = exhausted.into_iter().map(|item| {
         let why = match item.status {
             ItemStatus::Failed => format!(": {}", summary(item)),
@@ -253,23 +265,4 @@ pub(crate) fn goal_attempts_spent(contract: &Contract, state: &State) -> bool {
     let Some(lifecycle) = state.lifecycle.as_ref().filter(|_| !state.is_completed()) else { return false };
     let granted = state.execution.as_ref().map(|progress| progress.goal_attempts_left);
     granted.unwrap_or(contract.max_goal_attempts().saturating_sub(lifecycle.goal_evaluation_attempts)) == 0
-}
-
-/// The day that the daily counters are about.
-pub(crate) fn accounting_day(state: &State) -> Option<&str> {
-    let date = state.budgets.date.as_ref().and_then(Option::as_deref);
-    date.or(state.last_run_at.as_ref().map(Timestamp::day))
-}
-
-pub(crate) fn rolls_over(state: &State, day: &str) -> bool {
-    accounting_day(state).is_some_and(|accounted| accounted < day)
-}
-
-/// The daily counters as they read on `day`: zero once the accounting day is over.
-pub(crate) fn spend_on(state: &State, day: &str) -> DailySpend {
-    let date = Some(Some(day.to_owned()));
-    if !rolls_over(state, day) {
-        return DailySpend { date, ..state.budgets };
-    }
-    DailySpend { date, runs_today: 0, runtime_minutes_today: 0.0, estimated_usd_today: Some(0.0) }
 }

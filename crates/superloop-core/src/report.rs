@@ -1,15 +1,16 @@
 //! A loop's result, and how much it is worth.
 
 mod assurance;
+mod worth;
 
 use std::time::Duration;
 
 use serde::Serialize;
 use superloop_protocol::*;
 
-pub use self::assurance::{Assurance, ReviewReport};
+pub use self::assurance::{Assurance, CounterEvidence, ReviewReport};
 use crate::Contract;
-use crate::gate::PROTECTED;
+use crate::guard::RESERVED;
 use crate::outlook::readouts;
 use crate::text::{counted, headline};
 
@@ -29,6 +30,8 @@ pub struct Report {
     /// The proven commit.
     pub commit: Option<ObjectId>,
     pub branch: Option<String>,
+    /// The id of the key that signed `receipt.json` in the loop's directory.
+    pub signer: Option<Digest>,
     /// `None` if any turn's cost is unknown, as `tokens` is.
     pub cost_usd: Option<f64>,
     pub tokens: Option<u64>,
@@ -91,8 +94,9 @@ readouts! {
         /// For each Part.
         pub attempts: u64,
         pub limits: Limits,
-        /// The names that no worker may change.
+        /// What no worker may change, besides whatever decides a check.
         pub protected: Vec<String>,
+        pub hidden_checks: usize,
     }
 
     /// Something that a human did to the loop.
@@ -100,6 +104,8 @@ readouts! {
         pub at: Timestamp,
         pub actor: String,
         pub action: String,
+        /// Without a signature, the actor's name is only a claim.
+        pub signer: Option<String>,
     }
 }
 
@@ -141,6 +147,7 @@ pub(crate) fn report(
         iterations: progress.parts.values().map(|part| part.attempts).sum(),
         commit: state.is_completed().then(|| progress.head.commit.clone()),
         branch: progress.delivery.as_ref().and_then(|delivery| delivery.branch.clone()),
+        signer: progress.delivery.as_ref().and_then(|delivery| delivery.signer.clone()),
         cost_usd: (progress.spent.unpriced_turns == 0).then_some(progress.spent.usd),
         tokens: (progress.spent.uncounted_turns == 0).then_some(progress.spent.tokens),
         elapsed_ms: progress.spent.time_ms,
@@ -150,7 +157,7 @@ pub(crate) fn report(
             }
             _ => contract.parts().iter().zip(&state.items).map(part).collect(),
         },
-        assurance: assurance::of(contract, state, progress),
+        assurance: assurance::of(contract, state, progress, events),
         plan,
         interventions: events.iter().filter_map(intervention).collect(),
     }
@@ -164,6 +171,7 @@ fn proposed(part: &OutlinePart) -> PartReport {
 fn plan(contract: &Contract, progress: &Progress) -> Option<PlanReport> {
     let Planning { proposal, decision, .. } = progress.planning.as_ref()?;
     let Proposed { revision, artifact, sha256, plan } = proposal.clone()?;
+    let protected = RESERVED.map(str::to_owned).into_iter().chain(plan.outline.safeguards.protect.clone()).collect();
     Some(PlanReport {
         revision,
         sha256,
@@ -174,7 +182,8 @@ fn plan(contract: &Contract, progress: &Progress) -> Option<PlanReport> {
         reviewed: contract.is_reviewed(),
         attempts: if decision.is_none() { progress.goal_attempts_left } else { contract.max_goal_attempts() },
         limits: progress.limits.clone(),
-        protected: PROTECTED.map(str::to_owned).into(),
+        protected,
+        hidden_checks: contract.safeguards().verify_hidden.len(),
     })
 }
 
@@ -195,16 +204,33 @@ fn intervention(event: &Event) -> Option<Intervention> {
         }
         _ => return None,
     };
-    Some(Intervention { at: event.at.clone(), actor: actor.clone(), action: headline(&action, 400) })
+    let signer = event.signature.as_ref().map(|signature| signature.signer.clone());
+    Some(Intervention { at: event.at.clone(), actor: actor.clone(), action: headline(&action, 400), signer })
 }
 
-fn granted(Grant { attempts, part, limits, reason, .. }: &Grant) -> Option<String> {
+pub(crate) fn results(events: &[Event]) -> impl Iterator<Item = &CheckResult> {
+    observations(events)
+        .filter_map(|seen| if let Observation::CheckEnded(check) = seen { Some(&**check) } else { None })
+}
+
+pub(crate) fn turns(events: &[Event]) -> impl Iterator<Item = &Turn> {
+    observations(events).filter_map(|seen| if let Observation::TurnEnded(turn) = seen { Some(&**turn) } else { None })
+}
+
+fn observations(events: &[Event]) -> impl Iterator<Item = &Observation> {
+    events.iter().filter_map(|event| {
+        if let EventKind::Observed { observation, .. } = &event.kind { Some(observation) } else { None }
+    })
+}
+
+fn granted(Grant { attempts, part, limits, allow_edit, reason, .. }: &Grant) -> Option<String> {
     let to = part.as_ref().map(|part| format!(" to Part {part}")).unwrap_or_default();
     let given = [
         attempts.map(|attempts| counted(attempts, "attempt") + &to),
         limits.max_usd.map(|usd| format!("up to ${usd}")),
         limits.max_tokens.map(|tokens| format!("up to {}", counted(tokens, "token"))),
         limits.max_time_ms.map(|millis| format!("up to {:?}", Duration::from_millis(millis))),
+        (!allow_edit.is_empty()).then(|| format!("edits to {}", allow_edit.join(", "))),
     ];
     let given: Vec<_> = given.into_iter().flatten().collect();
     let reason = reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
@@ -214,7 +240,11 @@ fn granted(Grant { attempts, part, limits, reason, .. }: &Grant) -> Option<Strin
 fn outcome_of(cause: StopCause) -> Outcome {
     match cause {
         StopCause::Proven => Outcome::Proven,
-        StopCause::Blocked | StopCause::Paused | StopCause::NeedsApproval | StopCause::NoVerdict => Outcome::NeedsHuman,
+        StopCause::Blocked
+        | StopCause::Paused
+        | StopCause::NeedsApproval
+        | StopCause::NoVerdict
+        | StopCause::Inconclusive => Outcome::NeedsHuman,
         StopCause::Interrupted => Outcome::Interrupted,
         StopCause::Error => Outcome::Error,
         _ => Outcome::NotProven,

@@ -12,7 +12,7 @@ use crate::{Attribution, Command, Contract, Terms};
 #[non_exhaustive]
 pub enum Revival {
     /// All that has stopped, with fresh attempts and any new limits.
-    Loop(Grant),
+    Loop(Box<Grant>),
     /// A Part that is blocked, stuck or out of attempts.
     Part(String),
     /// A Goal Gate that is spent or asks for a human, and the Parts that it has worn out.
@@ -41,8 +41,8 @@ pub(crate) fn revive(
     let mut resolves = unresolved(state).is_some();
     let mut commands = match revival {
         Revival::Loop(_) if state.is_completed() => return Ok(Vec::new()),
-        Revival::Loop(given) if state.is_paused() && !resolves => vec![grant(given), Command::Resume],
-        Revival::Loop(given) => vec![grant(given)],
+        Revival::Loop(given) if state.is_paused() && !resolves => vec![grant(*given), Command::Resume],
+        Revival::Loop(given) => vec![grant(*given)],
         Revival::Part(id) => {
             let item = state.item(&id).ok_or_else(|| refusal!(Malformed, "no Part is called `{id}`"))?;
             let is_stuck = item.status.waits_for_human() || is_exhausted(contract, state, item);

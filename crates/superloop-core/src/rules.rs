@@ -290,6 +290,7 @@ impl Rules<'_> {
         require!(self, driven, "/execution", "needs `runner.executor: agent`");
         require!(self, self.spec.work_plan.is_some(), "/execution", "needs a `workPlan`: a managed loop is finite");
         require!(self, self.spec.evolving().is_none(), "/evolution/enabled", "must be false in a managed loop");
+        self.problems.extend(crate::outline::invalid_globs(&[], &execution.safeguards, "/execution/safeguards"));
         for (id, part) in &execution.parts {
             let at = format!("/execution/parts/{id}");
             let planned = self.spec.work_plan.iter().flat_map(|plan| &plan.parts).any(|part| part.id == *id);

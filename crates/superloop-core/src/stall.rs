@@ -4,6 +4,7 @@ use serde_json::json;
 use superloop_protocol::*;
 
 use crate::Contract;
+use crate::check::falls_short;
 use crate::gate::{commands_of, shortfalls};
 use crate::review::opinion;
 use crate::symptom::symptom_of;
@@ -38,7 +39,7 @@ pub(crate) fn set_back(contract: &Contract, progress: &mut Progress, id: &Id, ru
     let said = run.work.as_ref().and_then(|turn| turn.work()?.summary.as_deref());
     let said = said.map(|said| format!(". Its worker said: {}", headline(said, 200))).unwrap_or_default();
     let account = headline(&reasons.join("; "), 300) + &said;
-    let log = run.checks.iter().find(|check| !check.passed()).map(|check| check.log.clone());
+    let log = run.checks.iter().find(|check| falls_short(check) && !check.hidden).map(|check| check.log.clone());
     part.setbacks.push(Setback { attempt: part.attempts, tree, symptom, vetoed, account, log });
     crate::apply::keep_newest(&mut part.setbacks, MOST_REMEMBERED);
     escalate(&progress.team, part);
@@ -53,7 +54,7 @@ pub(crate) fn escalate(team: &[Seat], part: &mut PartProgress) {
 }
 
 fn fingerprint<'a>(checks: impl IntoIterator<Item = &'a CheckResult>, besides: (usize, Option<Digest>)) -> Digest {
-    let mut failed: Vec<_> = checks.into_iter().filter(|check| !check.passed()).collect();
+    let mut failed: Vec<_> = checks.into_iter().filter(|check| falls_short(check)).collect();
     failed.sort_by_key(|check| &check.command);
     let failed: Vec<_> = failed.iter().map(|check| json!([check.command, check.exit, check.symptom])).collect();
     Digest::of_value(&json!([failed, besides]))

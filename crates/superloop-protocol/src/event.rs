@@ -11,13 +11,38 @@ pub struct Event {
     /// From 1, without gaps.
     pub sequence: u64,
     pub at: Timestamp,
+    /// The digest of the line before this one, without its newline.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub previous: Option<Digest>,
     #[serde(flatten)]
     pub kind: EventKind,
+    /// On a human's decision, over [`Event::signed_text`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signature: Option<SshSignature>,
+}
+
+#[apply(object)]
+pub struct SshSignature {
+    /// Its principal among the allowed signers, or else the key's fingerprint.
+    pub signer: String,
+    /// As `ssh-keygen -Y sign` writes it.
+    pub armor: String,
 }
 
 impl Event {
     pub fn new(sequence: u64, at: Timestamp, kind: EventKind) -> Self {
-        Self { sequence, at, kind }
+        Self { sequence, at, previous: None, kind, signature: None }
+    }
+
+    /// Its line in the log, without the signature. Through `previous` it covers all that came before,
+    /// so a signature is of no use in another loop, or at another moment.
+    pub fn signed_text(&self) -> String {
+        Self { signature: None, ..self.clone() }.line()
+    }
+
+    /// As one line of JSON, without a newline.
+    pub fn line(&self) -> String {
+        serde_json::to_string(self).expect("events have only text keys")
     }
 }
 
@@ -35,6 +60,7 @@ pub enum EventKind {
     /// An engine took the loop up.
     Invoked {
         team: Vec<Seat>,
+        backend: BackendName,
     },
     /// Something that the user should know before any agent starts.
     Warned {
@@ -107,7 +133,10 @@ pub struct Grant {
     /// Approves the next plan unseen, unless its planner calls it unsafe.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub approves_plan: bool,
-    /// Who grants it. Nothing authenticates the name.
+    /// Adds to the contract's `allowEdit`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allow_edit: Vec<String>,
+    /// Who grants it. Only a signature authenticates the name.
     pub actor: String,
     /// Why, if they said. It is guidance too.
     pub reason: Option<String>,
@@ -150,10 +179,11 @@ pub enum Observation {
     },
     TurnEnded(Box<Turn>),
     Captured(Capture),
+    Inspected(Inspection),
     CheckStarted {
         command: String,
     },
-    CheckEnded(CheckResult),
+    CheckEnded(Box<CheckResult>),
 }
 
 /// A run log that was admitted, with what applying it needs from its Goal evaluation.
@@ -191,6 +221,8 @@ pub enum StopCause {
     NeedsApproval,
     Rejected,
     Blocked,
+    /// Nothing could tell whether the goal is met.
+    Inconclusive,
     /// The evaluator gave no usable answer.
     NoVerdict,
     Paused,

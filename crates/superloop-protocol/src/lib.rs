@@ -8,6 +8,7 @@
 //! assert!(invalid.to_string().starts_with("goal.yaml:2:1: /verfy: unknown key; did you mean `verify`?"));
 //! ```
 
+mod check;
 mod contract;
 mod digest;
 mod document;
@@ -24,6 +25,7 @@ mod planning;
 mod problem;
 mod progress;
 mod proposal;
+mod receipt;
 mod reply;
 mod run_log;
 mod schema;
@@ -33,6 +35,7 @@ mod strict;
 mod time;
 mod turn;
 
+pub use check::*;
 pub use contract::*;
 pub use digest::Digest;
 pub use document::{Document, Format, Source};
@@ -46,6 +49,7 @@ pub use planning::*;
 pub use problem::{Invalid, Problem};
 pub use progress::*;
 pub use proposal::*;
+pub use receipt::*;
 pub use reply::*;
 pub use run_log::*;
 pub use schema::{Kind, Schema, generate_schemas};

@@ -1,4 +1,4 @@
-//! The three shapes that every protocol type takes.
+//! The shapes that every protocol type takes.
 
 pub(crate) use macro_rules_attribute::apply;
 
@@ -12,7 +12,18 @@ macro_rules! object {
     };
 }
 
-/// One of a few kebab-case words, displayed as it is written.
+/// Like `object`, but open to keys that we do not know.
+macro_rules! open {
+    ($item:item) => {
+        #[serde_with::skip_serializing_none]
+        #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+        #[serde(rename_all = "camelCase")]
+        #[non_exhaustive]
+        $item
+    };
+}
+
+/// One of a few kebab-case words, displayed and parsed as it is written.
 macro_rules! choice {
     ($(#[$meta:meta])* pub enum $name:ident $variants:tt) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
@@ -24,6 +35,14 @@ macro_rules! choice {
         impl std::fmt::Display for $name {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 serde::Serialize::serialize(self, f)
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = serde::de::value::Error;
+
+            fn from_str(word: &str) -> Result<Self, Self::Err> {
+                serde::Deserialize::deserialize(serde::de::value::StrDeserializer::new(word))
             }
         }
     };
@@ -64,7 +83,7 @@ macro_rules! text {
     };
 }
 
-pub(crate) use {choice, object, text};
+pub(crate) use {choice, object, open, text};
 
 /// Tells an explicit `null` (`Some(None)`) from an absent field (`None`).
 pub(crate) fn present<'de, T, D>(deserializer: D) -> Result<Option<T>, D::Error>

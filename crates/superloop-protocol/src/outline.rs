@@ -1,10 +1,10 @@
-use crate::Id;
-use crate::macros::{apply, object};
+use crate::macros::{apply, object, open};
+use crate::{Id, Safeguards};
 
 /// The short form of a goal, which core expands into a contract.
-#[apply(object)]
+#[apply(open)]
 #[derive(Default)]
-#[non_exhaustive]
+#[schemars(deny_unknown_fields)]
 pub struct Outline {
     #[schemars(pattern(r"\S"))]
     pub goal: String,
@@ -12,6 +12,8 @@ pub struct Outline {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(inner(pattern(r"\S")))]
     pub verify: Vec<String>,
+    #[serde(flatten)]
+    pub safeguards: Safeguards,
     /// What the result must meet besides its checks.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(inner(pattern(r"\S")))]

@@ -40,6 +40,10 @@ pub struct Progress {
     /// Checks that have passed on the tree of `head`.
     pub passes: Vec<CheckResult>,
     pub guidance: Vec<String>,
+    /// Globs that grants have added to the contract's `allowEdit`.
+    pub allow_edit: Vec<String>,
+    /// Where the last invocation ran its checks.
+    pub backend: BackendName,
     pub delivery: Option<Delivery>,
     /// Why the last invocation ended, if it has.
     pub stop: Option<Stop>,
@@ -68,6 +72,8 @@ impl Progress {
             open: Vec::new(),
             passes: Vec::new(),
             guidance: Vec::new(),
+            allow_edit: Vec::new(),
+            backend: BackendName::Local,
             delivery: None,
             stop: None,
         }
@@ -178,6 +184,7 @@ pub struct RunProgress {
     /// The turn of the planner or the worker.
     pub work: Option<Turn>,
     pub capture: Option<Capture>,
+    pub inspection: Option<Inspection>,
     pub checks: Vec<CheckResult>,
     /// The evaluator's last turn that was not cut short.
     pub review: Option<Turn>,
@@ -199,6 +206,7 @@ impl RunProgress {
             playing: None,
             work: None,
             capture: None,
+            inspection: None,
             checks: Vec::new(),
             review: None,
             reviews: 0,
@@ -219,39 +227,13 @@ pub struct Capture {
     pub snapshot: Snapshot,
     /// The expected artifacts that exist.
     pub artifacts: Vec<Artifact>,
-    /// Protected paths that differ from the base.
-    pub protected: Vec<String>,
     /// Submodules that the worker edited. No snapshot can hold such edits.
     pub submodules: Vec<String>,
 }
 
 impl Capture {
     pub fn new(snapshot: Snapshot, artifacts: Vec<Artifact>) -> Self {
-        Self { snapshot, artifacts, protected: Vec::new(), submodules: Vec::new() }
-    }
-}
-
-#[apply(object)]
-#[non_exhaustive]
-pub struct CheckResult {
-    pub command: String,
-    pub tree: ObjectId,
-    pub exit: Exit,
-    pub duration_ms: u64,
-    /// The file that holds its output, relative to the loop directory.
-    pub log: String,
-    pub log_sha256: Digest,
-    /// After a failure, a digest of the output without what varies between equal runs.
-    pub symptom: Option<Digest>,
-}
-
-impl CheckResult {
-    pub fn new(command: String, tree: ObjectId, exit: Exit, log: String, sha256: Digest) -> Self {
-        Self { command, tree, exit, duration_ms: 0, log, log_sha256: sha256, symptom: None }
-    }
-
-    pub fn passed(&self) -> bool {
-        self.exit == Exit::SUCCESS
+        Self { snapshot, artifacts, submodules: Vec::new() }
     }
 }
 
@@ -260,4 +242,6 @@ impl CheckResult {
 pub struct Delivery {
     /// `None` if the project is no repository and received the files directly.
     pub branch: Option<String>,
+    /// The id of the key that signed the receipt, if there is one.
+    pub signer: Option<Digest>,
 }

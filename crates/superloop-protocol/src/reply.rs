@@ -1,21 +1,10 @@
 //! What an agent says at the end of its turn. None of it can make a check pass.
 
-use crate::macros::{apply, choice, object};
+use crate::macros::{apply, choice, object, open};
 use crate::{CriterionVerdict, Outline};
 
-/// Like `object`, but open to keys that we do not know.
-macro_rules! reply {
-    ($item:item) => {
-        #[serde_with::skip_serializing_none]
-        #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
-        #[serde(rename_all = "camelCase")]
-        #[non_exhaustive]
-        $item
-    };
-}
-
 /// What a worker says of its attempt.
-#[apply(reply)]
+#[apply(open)]
 #[derive(Default)]
 pub struct WorkerReply {
     pub status: Option<WorkerStatus>,
@@ -48,7 +37,7 @@ impl WorkerReply {
 }
 
 /// What a turn used, where only the agent can tell. Leave out what is unknown.
-#[apply(reply)]
+#[apply(open)]
 #[derive(Default)]
 pub struct Spend {
     #[schemars(range(min = 0, max = 1_000_000))]
@@ -58,7 +47,7 @@ pub struct Spend {
 }
 
 /// An evaluator's judgement. It can only veto.
-#[apply(reply)]
+#[apply(open)]
 pub struct EvaluatorReply {
     pub verdict: Opinion,
     /// Why, in words that a worker can act on.
@@ -89,7 +78,7 @@ pub enum Opinion {
 }
 
 /// A planner's outline, and what a human should know before approving it.
-#[apply(reply)]
+#[apply(open)]
 #[derive(Default)]
 #[schemars(deny_unknown_fields)]
 pub struct PlannerReply {

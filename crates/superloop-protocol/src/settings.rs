@@ -36,6 +36,15 @@ pub struct Settings {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub keys: Vec<String>,
     pub history: Option<History>,
+    /// Where agents and checks run: in the sandbox if there is one, unless given.
+    pub backend: Option<BackendName>,
+    /// Further paths that agents and checks may write to in the sandbox.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(inner(pattern(r"\S")))]
+    pub writable: Vec<String>,
+    /// An OpenSSH `allowed_signers` file. Human decisions then need the signature of someone in it.
+    #[schemars(pattern(r"\S"))]
+    pub allowed_signers: Option<String>,
     /// The directory under which workspaces are made.
     #[schemars(pattern(r"\S"))]
     pub workspaces: Option<String>,
@@ -101,12 +110,13 @@ pub enum History {
     Full,
 }
 
-impl FromStr for History {
-    type Err = serde::de::value::Error;
-
-    fn from_str(name: &str) -> Result<Self, Self::Err> {
-        Deserialize::deserialize(serde::de::value::StrDeserializer::new(name))
-    }
+#[apply(choice)]
+#[non_exhaustive]
+pub enum BackendName {
+    /// With the user's own rights.
+    Local,
+    /// Inside bubblewrap.
+    Sandbox,
 }
 
 /// An agent that the engine knows how to drive.

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::macros::{apply, choice, object};
-use crate::{EvaluatorReply, PlannerReply, Timestamp, WorkerReply};
+use crate::{BackendName, EvaluatorReply, PlannerReply, Timestamp, WorkerReply};
 
 #[apply(choice)]
 #[non_exhaustive]
@@ -24,6 +24,7 @@ pub struct Seat {
     pub agent: String,
     /// For a stronger worker: the failures of a Part after which it takes over.
     pub after_failures: Option<u64>,
+    pub backend: BackendName,
     pub cost: Metering,
     pub tokens: Metering,
 }
@@ -31,7 +32,7 @@ pub struct Seat {
 impl Seat {
     pub fn new(role: Role, agent: impl Into<String>) -> Self {
         let (cost, tokens) = (Metering::IfReported, Metering::IfReported);
-        Self { role, agent: agent.into(), after_failures: None, cost, tokens }
+        Self { role, agent: agent.into(), after_failures: None, backend: BackendName::Local, cost, tokens }
     }
 }
 

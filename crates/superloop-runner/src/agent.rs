@@ -21,6 +21,7 @@ use superloop_protocol::{Exit, Id, Role, Seat, Turn};
 
 pub(crate) use self::closure::{Closure, Failure};
 pub(crate) use self::team::{Own, Team, first_installed};
+use crate::backend::{Backend, Site};
 use crate::error::Result;
 use crate::process::Supervisor;
 use crate::{Cancel, Environment};
@@ -42,8 +43,8 @@ pub struct Assignment<'a> {
     pub(crate) attempt: u64,
     pub(crate) brief: &'a str,
     pub(crate) workspace: Utf8PathBuf,
-    /// The top of the tree that the workspace is a folder of.
-    pub(crate) top: Utf8PathBuf,
+    pub(crate) site: Site,
+    pub(crate) backend: &'a dyn Backend,
     pub(crate) environment: Environment,
     pub(crate) cancel: &'a Cancel,
     pub(crate) on_activity: &'a (dyn Fn(String) + Sync),
@@ -98,7 +99,7 @@ impl Assignment<'_> {
         Turn::new(self.launch.seat.clone(), exit)
     }
 
-    fn may_edit(&self) -> bool {
+    fn is_worker(&self) -> bool {
         self.role() == Role::Worker
     }
 }

@@ -34,12 +34,17 @@ fn publish(
 /// Writes a document to a new file. Fails if the file exists.
 pub fn save_new<T: Kind>(path: &Utf8Path, document: &Document<T>, format: Format) -> Result<()> {
     let text = if format == Format::Json { document.to_json() } else { document.to_yaml() };
-    match publish(path, |mut file| file.write_all(text.as_bytes()), |temporary| temporary.persist_noclobber(path)) {
+    match write_new(path, text.as_bytes()) {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists && path.symlink_metadata().is_ok() => {
             Err(Fault::Usage(format!("{path} exists, and is never overwritten; choose another name")).into())
         }
         other => other.cannot("write", path),
     }
+}
+
+/// Only its owner can read it. Fails if it exists.
+pub(crate) fn write_new(path: &Utf8Path, bytes: &[u8]) -> io::Result<()> {
+    publish(path, |mut file| file.write_all(bytes), |temporary| temporary.persist_noclobber(path))
 }
 
 pub(crate) fn write(path: &Utf8Path, bytes: impl AsRef<[u8]>) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use camino::Utf8Path;
 use superloop_core::{Clock, Standing, TRANSACTION};
-use superloop_protocol::{Executor, Lease, Role, Runtime, Seat, Settings};
+use superloop_protocol::{BackendName, Executor, Lease, Role, Runtime, Seat, Settings};
 
 use crate::agent::{Team, first_installed};
 use crate::error::{Error, Fault, Result};
@@ -19,23 +19,26 @@ const OLDEST_GIT: [u32; 2] = [2, 38];
 const STALE_LOCK: std::time::Duration = std::time::Duration::from_secs(5 * 60);
 
 /// The result of one check. A fault's text says how to mend it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Finding {
     pub is_fault: bool,
     pub text: String,
 }
 
-fn fine(text: impl Into<String>) -> Finding {
-    Finding { is_fault: false, text: text.into() }
-}
+impl Finding {
+    pub(crate) fn fine(text: impl Into<String>) -> Self {
+        Self { is_fault: false, text: text.into() }
+    }
 
-fn fault(text: impl Into<String>) -> Finding {
-    Finding { is_fault: true, text: text.into() }
+    pub(crate) fn fault(text: impl Into<String>) -> Self {
+        Self { is_fault: true, text: text.into() }
+    }
 }
 
 fn failure(subject: &str, error: &Error, otherwise: &str) -> Finding {
-    fault(format!("{subject}: {error}; {}", error.hint().as_deref().unwrap_or(otherwise)))
+    Finding::fault(format!("{subject}: {error}; {}", error.hint().as_deref().unwrap_or(otherwise)))
 }
 
 /// Checks the tools and settings for `cwd`, and these loops. Like every command, it finishes what
@@ -45,12 +48,12 @@ pub fn diagnose(cwd: &Utf8Path, loops: &[Loop], environment: &Environment) -> Ve
     // Plain loops need no git.
     findings[0].is_fault &= loops.is_empty() || loops.iter().any(|home| home.is_managed().unwrap_or(false));
     findings.push(match team(Settings::default(), &[Role::Worker, Role::Planner, Role::Evaluator], cwd, environment) {
-        Ok(Some(seats)) => fine(format!("settings: the worker of `loopctl run` is {}", seats[0].agent)),
-        Ok(None) => fine("settings: no agent is installed, so `loopctl run` needs --agent-cmd CMD"),
+        Ok(Some(seats)) => Finding::fine(format!("settings: the worker of `loopctl run` is {}", seats[0].agent)),
+        Ok(None) => Finding::fine("settings: no agent is installed, so `loopctl run` needs --agent-cmd CMD"),
         Err(error) => failure("settings", &error, "mend that setting"),
     });
     if loops.is_empty() {
-        findings.push(fine("loops: there are none here"));
+        findings.push(Finding::fine("loops: there are none here"));
     }
     for home in loops {
         let named = |finding: Finding| Finding { text: format!("{}: {}", home.name(), finding.text), ..finding };
@@ -64,9 +67,9 @@ fn git(cwd: &Utf8Path, environment: &Environment) -> Finding {
     let numbers: Vec<u32> = version.split([' ', '.']).filter_map(|word| word.parse().ok()).collect();
     let [major, minor] = OLDEST_GIT;
     if numbers[..] >= OLDEST_GIT[..] {
-        fine(version)
+        Finding::fine(version)
     } else {
-        fault(format!("git: `loopctl run` needs git {major}.{minor} or later; install it"))
+        Finding::fault(format!("git: `loopctl run` needs git {major}.{minor} or later; install it"))
     }
 }
 
@@ -78,7 +81,7 @@ fn team(given: Settings, roles: &[Role], cwd: &Utf8Path, environment: &Environme
     if !settings.worker().names_agent() && first_installed(environment).is_none() {
         return Ok(None);
     }
-    Ok(Some(Team::assemble(roles, Vec::new(), &mut settings, Some(&cwd), environment)?.seats()))
+    Ok(Some(Team::assemble(roles, Vec::new(), &mut settings, BackendName::Local, Some(&cwd), environment)?.seats()))
 }
 
 fn examine(home: &Loop, cwd: &Utf8Path) -> Vec<Finding> {
@@ -86,7 +89,7 @@ fn examine(home: &Loop, cwd: &Utf8Path) -> Vec<Finding> {
         Ok(contract) => contract,
         Err(error) => return vec![failure("contract", &error, "if it was edited after the loop began, undo that")],
     };
-    let mut findings = vec![fine("the contract is valid")];
+    let mut findings = vec![Finding::fine("the contract is valid")];
     findings.extend(contract.warnings().into_iter().map(|warning| Finding {
         is_fault: warning.pointer == "/schedule",
         text: format!("{}: {}", warning.pointer, warning.message),
@@ -95,10 +98,10 @@ fn examine(home: &Loop, cwd: &Utf8Path) -> Vec<Finding> {
         || home.vault().is_ok_and(|vault| vault.manifest().is_some() && !vault.is_taken());
     match home.standing() {
         Ok(standing) => {
-            findings.extend(was_interrupted.then(|| fine("what a crash had interrupted is now on record")));
+            findings.extend(was_interrupted.then(|| Finding::fine("what a crash had interrupted is now on record")));
             let checked =
                 if standing.contract.is_finite() { "its contract, history and evidence" } else { "its contract" };
-            findings.push(fine(format!("the state agrees with {checked}")));
+            findings.push(Finding::fine(format!("the state agrees with {checked}")));
             findings.extend(readiness(home, &standing, cwd));
         }
         Err(error) => findings.push(failure("state", &error, "restore that file from a backup, or start a new loop")),
@@ -112,7 +115,7 @@ fn examine(home: &Loop, cwd: &Utf8Path) -> Vec<Finding> {
             .and_then(|meta| meta.modified())
             .is_ok_and(|made| made.elapsed().is_ok_and(|age| age > STALE_LOCK))
         {
-            findings.push(fault(format!("the Node implementation left the lock {lock}; delete it")));
+            findings.push(Finding::fault(format!("the Node implementation left the lock {lock}; delete it")));
         }
     }
     findings
@@ -122,29 +125,31 @@ fn examine(home: &Loop, cwd: &Utf8Path) -> Vec<Finding> {
 fn readiness(home: &Loop, standing: &Standing, cwd: &Utf8Path) -> Vec<Finding> {
     let Standing { contract, state, due, .. } = standing;
     if state.is_completed() {
-        return vec![fine("it is completed")];
+        return vec![Finding::fine("it is completed")];
     }
-    let mut findings: Vec<_> = standing.needs().iter().map(|need| fine(format!("waits for a human: {need}"))).collect();
+    let mut findings: Vec<_> =
+        standing.needs().iter().map(|need| Finding::fine(format!("waits for a human: {need}"))).collect();
     if state.is_paused() {
-        findings.push(fine(format!("it is paused; `loopctl resume {}` lets it go on", home.name())));
+        findings.push(Finding::fine(format!("it is paused; `loopctl resume {}` lets it go on", home.name())));
     }
     let is_ours_to_start = matches!(contract.schedule.runtime, Runtime::Cron | Runtime::Custom);
-    findings.push(fine(format!("cadence: {}", due.reason)));
+    findings.push(Finding::fine(format!("cadence: {}", due.reason)));
     findings.extend(match &contract.runner {
         None => is_ours_to_start
-            .then(|| fault("it has a schedule but no `runner`; start a new loop whose contract has one")),
+            .then(|| Finding::fault("it has a schedule but no `runner`; start a new loop whose contract has one")),
         Some(runner) if runner.executor == Executor::Command => {
             let (dir, script) = (cwd.join(&runner.working_directory), runner.command.as_deref().unwrap_or_default());
-            let missing = |program| fault(format!("its command needs `{program}`, which is not installed; install it"));
+            let missing =
+                |program| Finding::fault(format!("its command needs `{program}`, which is not installed; install it"));
             match dir.is_dir() {
                 true => missing_program(script, &home.environment, &dir).map(missing),
-                false => Some(fault(format!(
+                false => Some(Finding::fault(format!(
                     "its command runs in {dir}, which is missing; create it, or start `loopd` elsewhere"
                 ))),
             }
         }
         Some(runner) if runner.executor == Executor::Agent => {
-            let worker = settings::read(&home.dir.join(SETTINGS))
+            let worker = settings::read(&home.dir.join(SETTINGS), &home.environment)
                 .and_then(|earlier| team(earlier, &contract.roles(), home.project(), &home.environment));
             worker
                 .and_then(|seats| Ok(seats.ok_or(Fault::NoAgent)?))
@@ -164,12 +169,12 @@ fn lease(home: &Loop) -> Option<Finding> {
     let Lease { pid, hostname, run_id, expires_at, .. } = &*lease;
     let (owner, path) = (format!("process {pid} on {hostname}"), home.path(LEASE));
     Some(match home.owner_lives(&lease) {
-        Some(false) => fault(format!(
+        Some(false) => Finding::fault(format!(
             "{owner} died during the run {run_id}; `loopd start --once` charges the run and retires the lease"
         )),
-        _ if expires_at.millis() <= SystemClock.now().millis() => {
-            fault(format!("the lease of {owner} expired at {expires_at}; if that process is gone, delete {path}"))
-        }
-        _ => fine(format!("{owner} is running it, as {run_id}")),
+        _ if expires_at.millis() <= SystemClock.now().millis() => Finding::fault(format!(
+            "the lease of {owner} expired at {expires_at}; if that process is gone, delete {path}"
+        )),
+        _ => Finding::fine(format!("{owner} is running it, as {run_id}")),
     })
 }

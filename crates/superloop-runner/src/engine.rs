@@ -4,12 +4,13 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use superloop_core::{Attribution, Brief, Command, Decision, JournalError, Report, Revival, Step, Task};
+use superloop_core::{Attribution, Brief, Command, Decision, JournalError, RECEIPT, Report, Revival, Step, Task};
 use superloop_protocol::*;
 
 use crate::bench::{Bench, Job};
-use crate::disk::remove;
+use crate::disk::{remove, write};
 use crate::error::{Fault, Result};
+use crate::receipt::Key;
 use crate::repository::branch_of;
 use crate::store::{Journal, new_id};
 use crate::{Cancel, Loop};
@@ -46,12 +47,9 @@ impl Engine<'_> {
         // A cancellation that an earlier engine never heard is not meant for this one.
         self.hear()?;
         // If it is refused, the loop stands as it did.
-        if let Opening::Decide(decision, _) = &opening {
-            let actor = self.bench.environment.actor();
-            self.commit(|journal| journal.decide(decision, &actor))?;
-        }
-        self.submit(Command::Invoke { team: self.bench.team.seats() })?;
-        match self.open(opening).and_then(|()| self.drive()) {
+        self.open(opening)?;
+        self.submit(Command::Invoke { team: self.bench.team.seats(), backend: self.bench.backend.name() })?;
+        match self.warn().and_then(|()| self.drive()) {
             Ok(stop) => self.submit(Command::Stop(stop))?,
             Err(error) => {
                 // The first error is the one to tell, and may be why this fails too.
@@ -64,6 +62,9 @@ impl Engine<'_> {
 
     fn open(&mut self, opening: Opening) -> Result<()> {
         let actor = self.bench.environment.actor();
+        if let Opening::Decide(decision, _) = &opening {
+            self.commit(|journal| journal.decide(decision, &actor))?;
+        }
         let commands = match opening {
             Opening::Start(_) if self.journal.progress().planning.is_none() => Vec::new(),
             Opening::Start(grant) | Opening::Decide(_, grant) if grant == Grant::default() => Vec::new(),
@@ -73,11 +74,23 @@ impl Engine<'_> {
             }
             Opening::Revive(grant) => {
                 self.restore_branch()?;
-                self.journal.revival(Revival::Loop(grant), Attribution { actor, reason: String::new() }, new_id)?
+                self.journal.revival(
+                    Revival::Loop(grant.into()),
+                    Attribution { actor, reason: String::new() },
+                    new_id,
+                )?
             }
         };
-        commands.into_iter().try_for_each(|command| self.submit(command))?;
-        self.journal.caveats().into_iter().try_for_each(|text| self.submit(Command::Warn { text }))
+        commands.into_iter().try_for_each(|command| self.submit(command))
+    }
+
+    fn warn(&mut self) -> Result<()> {
+        self.bench
+            .backend
+            .caveat()
+            .into_iter()
+            .chain(self.journal.caveats())
+            .try_for_each(|text| self.submit(Command::Warn { text }))
     }
 
     fn restore_branch(&self) -> Result<()> {
@@ -165,13 +178,17 @@ impl Engine<'_> {
     fn hand_over(&mut self) -> Result<()> {
         let (repository, progress) = (&self.bench.repository, self.journal.progress());
         let branch = repository.is_users().then(|| branch_of(&self.journal.contract().metadata.name));
+        let key = Key::load(self.bench.environment)?;
+        let statement =
+            self.journal.statement(key.public()).ok_or_else(|| Fault::NotProven(self.home.name().into()))?;
+        write(&self.home.dir.join(RECEIPT), format!("{:#}\n", to_value(&key.sign(&statement))))?;
         match &branch {
             Some(branch) => repository.create_branch(branch, &progress.head.commit)?,
             None => drop(repository.apply(&progress.origin.start, &progress.head)?),
         }
         // Only caches are left there, and one that resists removal takes nothing from the proof.
         let _ = remove(&self.bench.workspaces);
-        self.submit(Command::HandOver(Delivery { branch }))
+        self.submit(Command::HandOver(Delivery { branch, signer: Some(key.id()) }))
     }
 
     /// Journals what other processes and the caller's token ask for.

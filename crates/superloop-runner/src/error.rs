@@ -34,7 +34,7 @@ pub(crate) enum Fault {
     Syntax { command: String, complaint: String },
     #[error("the setup command `{command}` {exit}:\n{output}")]
     Setup { command: String, exit: superloop_protocol::Exit, output: String },
-    #[error("{0} chooses a command, a directory or a price, and you have not trusted it")]
+    #[error("{0} chooses a command, a directory, a backend or a price, and you have not trusted it")]
     Untrusted(Utf8PathBuf),
     #[error("there is no {} in {} or above it in the project", superloop_core::SETTINGS_FILE, .0)]
     NoSettings(Utf8PathBuf),
@@ -62,6 +62,12 @@ pub(crate) enum Fault {
     Conflict(Vec<String>),
     #[error("workspaces would lie inside the project, in {0}")]
     WorkspacesInside(Utf8PathBuf),
+    #[error("a sandbox is demanded, but {0}")]
+    NoSandbox(String),
+    #[error("{0}")]
+    Unsigned(String),
+    #[error("{0} was changed after its check ran; restore it, or start a new loop")]
+    ChangedLog(Utf8PathBuf),
     #[error("{0}")]
     Usage(String),
 }
@@ -80,11 +86,12 @@ impl Error {
     pub fn code(&self) -> &'static str {
         match *self.0 {
             Fault::Invalid(_) | Fault::Usage(_) | Fault::Syntax { .. } | Fault::WorkspacesInside(_) => "invalid",
-            Fault::Journal(JournalError::Refused(_)) => "refused",
+            Fault::Journal(JournalError::Refused(_)) | Fault::Unsigned(_) => "refused",
             Fault::Journal(JournalError::Store { .. }) | Fault::Io { .. } => "io",
             Fault::Journal(JournalError::NotManaged | JournalError::NotPlain) | Fault::Plain(_) => "wrong-kind",
-            Fault::Journal(_) | Fault::MalformedLease { .. } => "unreadable-loop",
+            Fault::Journal(_) | Fault::MalformedLease { .. } | Fault::ChangedLog(_) => "unreadable-loop",
             Fault::Git { .. } => "git",
+            Fault::NoSandbox(_) => "no-sandbox",
             Fault::NoAgent | Fault::MissingAgent(_) | Fault::Endpoint(_) => "no-agent",
             Fault::MissingProgram { .. } => "missing-program",
             Fault::Setup { .. } => "setup-failed",
@@ -111,6 +118,7 @@ impl Error {
                     .into()
             }
             Fault::Setup { .. } => "mend --setup; it runs in a copy of the project, before any agent".into(),
+            Fault::NoSandbox(_) => "install bubblewrap, allow user namespaces, and leave --backend unset".into(),
             Fault::Untrusted(_) => "read the file, then run `loopctl trust`".into(),
             Fault::NoLoop(_) => "`loopctl status` lists the loops here; --cwd DIR looks elsewhere".into(),
             Fault::TrackedLoop(_) => "if it is yours, untrack it with `git rm -r --cached`".into(),

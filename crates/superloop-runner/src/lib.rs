@@ -23,6 +23,8 @@
 //! The crate never prints, exits, installs a signal handler or reads the process's environment.
 
 mod agent;
+mod audit;
+mod backend;
 mod bench;
 mod cancel;
 mod daemon;
@@ -33,16 +35,20 @@ mod environment;
 mod error;
 mod git;
 mod loops;
+mod notary;
 mod preflight;
 mod process;
+mod receipt;
 mod repository;
 mod run;
 mod secrets;
 mod settings;
+mod station;
 mod store;
 mod workspace;
 
 pub use agent::{Agent, Assignment};
+pub use audit::{Audit, AuditReport};
 pub use cancel::Cancel;
 pub use daemon::{Daemon, Tick, TickStatus};
 pub use disk::{read_source, save_new};
@@ -50,8 +56,9 @@ pub use doctor::{Finding, diagnose};
 pub use environment::Environment;
 pub use error::Error;
 pub use loops::{Existing, Log, Loop, Migration, Receipt, Request, RunFile};
+pub use notary::Notary;
 pub use run::Run;
 pub use settings::trust;
 pub use store::SystemClock;
 pub use superloop_core::{Attribution, Decision, Outcome, Report, Standing};
-pub use superloop_protocol::{EvaluatorReply, Event, Opinion, Outline, Role, Settings, WorkerReply};
+pub use superloop_protocol::{EvaluatorReply, Event, Occupant, Opinion, Outline, Role, Settings, WorkerReply};

@@ -28,7 +28,7 @@ use crate::disk::{normalise, read_source, write};
 use crate::error::{Context, Error, Fault, Result};
 use crate::repository::Repository;
 use crate::store::{FileStore, Journal, PlainJournal, SystemClock, timestamp};
-use crate::{Environment, settings};
+use crate::{Environment, Notary, settings};
 
 /// Where a loop remembers its settings for a resume.
 pub(crate) const SETTINGS: &str = "settings.json";
@@ -73,7 +73,7 @@ impl Loop {
         Ok(loops)
     }
 
-    fn at(contract: &Utf8Path, environment: &Environment) -> Option<Self> {
+    pub(crate) fn at(contract: &Utf8Path, environment: &Environment) -> Option<Self> {
         let shown = normalise(contract.parent()?);
         let dir = shown.canonicalize_utf8().ok().filter(|_| contract.is_file())?;
         Some(Self { dir, shown, contract: contract.file_name()?.to_owned(), environment: environment.clone() })
@@ -157,6 +157,21 @@ impl Loop {
         Journal::open(self.store()?, SystemClock).map_err(|error| self.placed(error))
     }
 
+    /// The journal, for a command that may put a human's decision in it. Fails if one that is there
+    /// already has a signature that does not hold.
+    pub(crate) fn signing_journal(&self) -> Result<Journal> {
+        let journal = self.journal()?;
+        let notary = Notary::under(journal.contract(), self.project(), &self.environment)?;
+        if let Some(fault) = Notary::faults_in(&journal, &self.environment).into_iter().next() {
+            return Err(Fault::Unsigned(fault).into());
+        }
+        let dir = self.dir.clone();
+        Ok(match notary.is_idle() {
+            true => journal,
+            false => journal.signing(move |text| notary.witness(&dir, text).map_err(|error| error.to_string())),
+        })
+    }
+
     /// Core names a file by its path in the loop, and the user needs the whole of it.
     pub(crate) fn placed(&self, mut error: JournalError) -> Error {
         if let JournalError::Store { path, .. }
@@ -170,7 +185,7 @@ impl Loop {
 
     /// The directory that holds this loop's workspaces.
     pub(crate) fn workspaces(&self, state: &State) -> Result<Utf8PathBuf> {
-        let root = settings::read(&self.dir.join(SETTINGS))?.workspaces.unwrap_or_default();
+        let root = settings::read(&self.dir.join(SETTINGS), &self.environment)?.workspaces.unwrap_or_default();
         Ok(Utf8PathBuf::from(root).join(key_of(state)))
     }
 

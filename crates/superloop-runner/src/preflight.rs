@@ -1,15 +1,15 @@
 //! Finds out, on the starting files, whether a check could ever pass.
 
 use camino::Utf8Path;
-use superloop_core::{headline, missed_path, missing_tool};
+use superloop_core::{Check, headline, missed_path, missing_tool};
 use superloop_protocol::Exit;
 
 use crate::Environment;
 use crate::error::{Context, Error, Fault, Result};
 use crate::workspace::Workspace;
 
-pub(crate) fn before(check: &str, workspace: &Workspace<'_>) -> Result<()> {
-    vet(check, &workspace.localise(check), &workspace.environment(), Some(&workspace.cwd()))
+pub(crate) fn before(check: &Check, workspace: &Workspace<'_>) -> Result<()> {
+    vet(&check.name, &workspace.localise(&check.script), &workspace.environment(), Some(&workspace.cwd()))
 }
 
 /// Parses `script`, which is how `check` will be run, and looks for its programs from any `cwd`.
@@ -23,16 +23,16 @@ pub(crate) fn vet(check: &str, script: &str, environment: &Environment, cwd: Opt
 }
 
 /// Returns what the user should know.
-pub(crate) fn after(check: &str, exit: Exit, output: &str, workspace: &Workspace<'_>) -> Result<Vec<String>> {
+pub(crate) fn after(check: &Check, exit: Exit, output: &str, workspace: &Workspace<'_>) -> Result<Vec<String>> {
     if !matches!(exit, Exit::Code(1..)) {
         return Ok(Vec::new());
     }
-    if let Some(tool) = missing_tool(check, output) {
-        return Err(missing(tool, check));
+    if let Some(tool) = missing_tool(&check.script, output) {
+        return Err(missing(tool, &check.name));
     }
     let notice =
         |path| format!("The check may need `{path}`, which git ignores; if so, start again with --copy or --setup");
-    Ok(missed_path(output, &workspace.left_out()?).into_iter().map(notice).collect())
+    Ok(missed_path(output, &workspace.left_out()?).into_iter().filter(|_| !check.is_hidden).map(notice).collect())
 }
 
 fn missing(program: String, check: &str) -> Error {

@@ -3,6 +3,7 @@
 
 mod checkout;
 mod files;
+mod trees;
 
 use std::path::PathBuf;
 
@@ -58,11 +59,17 @@ impl Repository {
         self.index.is_some()
     }
 
+    /// The directories that hold its history.
+    pub(crate) fn directories(&self) -> Result<Vec<Utf8PathBuf>> {
+        let listing = self.git.call(["rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir"]).line()?;
+        Ok(listing.lines().map(Utf8PathBuf::from).collect())
+    }
+
     pub(crate) fn tracks(&self, path: &Utf8Path) -> Result<bool> {
         Ok(!self.git.call(["ls-files", "--", &format!(":(literal){path}")]).bytes()?.is_empty())
     }
 
-    fn resolve(&self, revision: &str) -> Result<Option<ObjectId>> {
+    pub(crate) fn resolve(&self, revision: &str) -> Result<Option<ObjectId>> {
         Ok(self.git.call(["rev-parse", "--quiet", "--verify", revision]).answer()?.map(ObjectId::new))
     }
 

@@ -1,8 +1,7 @@
 //! The builder through which every frontend starts or resumes a loop.
 
 mod execute;
-
-use std::time::Duration;
+mod limits;
 
 use camino::Utf8Path;
 use superloop_core::Decision;
@@ -89,6 +88,37 @@ impl<'a> Run<'a> {
         self
     }
 
+    /// Adds a check of the Goal whose command and output no agent sees.
+    pub fn verify_hidden(mut self, command: impl Into<String>) -> Self {
+        self.outline.safeguards.verify_hidden.push(command.into());
+        self
+    }
+
+    /// Keeps the files that match a glob from every agent, and from all but hidden checks.
+    pub fn hide(mut self, glob: impl Into<String>) -> Self {
+        self.outline.safeguards.hide.push(glob.into());
+        self
+    }
+
+    /// An attempt that adds, changes or removes a file that matches this glob fails.
+    pub fn protect(mut self, glob: impl Into<String>) -> Self {
+        self.outline.safeguards.protect.push(glob.into());
+        self
+    }
+
+    /// Lets workers change the tests and protected files that match a glob. On a resume it is a grant.
+    pub fn allow_edit(mut self, glob: impl Into<String>) -> Self {
+        if self.resume.is_some() { &mut self.grant.allow_edit } else { &mut self.outline.safeguards.allow_edit }
+            .push(glob.into());
+        self
+    }
+
+    /// Takes the network from a role, or from the checks. The loop then refuses to run without a sandbox.
+    pub fn offline(mut self, occupant: Occupant) -> Self {
+        self.outline.safeguards.offline.push(occupant);
+        self
+    }
+
     /// Adds a shell command that prepares a workspace.
     pub fn setup(mut self, command: impl Into<String>) -> Self {
         self.outline.setup.push(command.into());
@@ -104,54 +134,6 @@ impl<'a> Run<'a> {
     /// Without it, the loop is named after its goal.
     pub fn name(mut self, name: impl Into<String>) -> Self {
         self.name = Some(Name::new(name));
-        self
-    }
-
-    /// Attempts for each Part in this invocation; 3 unless given.
-    pub fn max_attempts(mut self, attempts: u64) -> Self {
-        self.grant.attempts = Some(attempts);
-        self
-    }
-
-    /// No agent starts once this much is spent, in all roles and over all invocations.
-    pub fn max_usd(mut self, usd: f64) -> Self {
-        self.grant.limits.max_usd = Some(usd);
-        self
-    }
-
-    /// The same for tokens, of input and output.
-    pub fn max_tokens(mut self, tokens: u64) -> Self {
-        self.grant.limits.max_tokens = Some(tokens);
-        self
-    }
-
-    /// The loop stops once it has run this long, over all invocations.
-    pub fn max_time(mut self, time: Duration) -> Self {
-        self.grant.limits.max_time_ms = Some(millis(time));
-        self
-    }
-
-    /// A check that takes longer has failed; 30 minutes unless given.
-    pub fn check_timeout(mut self, timeout: Duration) -> Self {
-        self.grant.limits.check_timeout_ms = Some(millis(timeout));
-        self
-    }
-
-    /// An agent in this role is ended after so long; an hour unless given.
-    pub fn turn_timeout(mut self, role: Role, timeout: Duration) -> Self {
-        let limits = &mut self.grant.limits;
-        let limit = match role {
-            Role::Planner => &mut limits.planner_timeout_ms,
-            Role::Evaluator => &mut limits.evaluator_timeout_ms,
-            _ => &mut limits.worker_timeout_ms,
-        };
-        *limit = Some(millis(timeout));
-        self
-    }
-
-    /// An agent is ended once it has been silent so long: 10 minutes unless given, and a command never.
-    pub fn idle_timeout(mut self, timeout: Duration) -> Self {
-        self.grant.limits.idle_timeout_ms = Some(millis(timeout));
         self
     }
 
@@ -215,9 +197,4 @@ impl<'a> Run<'a> {
     pub fn cancel_on(self, cancel: Cancel) -> Self {
         Self { cancel, ..self }
     }
-}
-
-fn millis(duration: Duration) -> u64 {
-    // The protocol's numbers are doubles.
-    duration.as_millis().min(1 << 53) as u64
 }

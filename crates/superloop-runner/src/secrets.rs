@@ -49,6 +49,10 @@ impl Secrets {
         Self { variables, pattern: Regex::new(&any).ok().filter(|_| !values.is_empty()), values }
     }
 
+    pub(crate) fn values(&self) -> &[String] {
+        &self.values
+    }
+
     pub(crate) fn withhold(&self, environment: Environment) -> Environment {
         self.variables.iter().fold(environment, |environment, name| environment.without(name))
     }

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::json;
 use superloop_core::SETTINGS_FILE;
-use superloop_protocol::{Digest, Document, Player, Problem, Settings};
+use superloop_protocol::{BackendName, Digest, Document, Player, Problem, Settings};
 
 use crate::Environment;
 use crate::disk::{read_source, write};
@@ -15,18 +15,33 @@ use crate::repository::Repository;
 
 /// Fills the gaps in `given`. `top` is the top of the project that holds `cwd`.
 pub(crate) fn resolve(given: Settings, cwd: &Utf8Path, top: &Utf8Path, environment: &Environment) -> Result<Settings> {
+    gather(given, project_file(cwd, top), cwd, top, environment)
+}
+
+/// The same, without the project's file.
+pub(crate) fn of_user(given: Settings, top: &Utf8Path, environment: &Environment) -> Result<Settings> {
+    gather(given, None, top, top, environment)
+}
+
+fn gather(
+    given: Settings,
+    project: Option<Utf8PathBuf>,
+    cwd: &Utf8Path,
+    top: &Utf8Path,
+    environment: &Environment,
+) -> Result<Settings> {
     Document::new(&given)?;
     let mut settings = over(given, from_environment(environment)?);
     settings.workspaces = settings.workspaces.map(|path| cwd.join(path).into_string());
-    if let Some(path) = project_file(cwd, top) {
-        let (before, project) = (guarded(&settings), read(&path)?);
+    if let Some(path) = project {
+        let (before, project) = (guarded(&settings), read(&path, environment)?);
         settings = over(settings, project.clone());
         if guarded(&settings) != before && !trust_mark(&path, &project, environment)?.exists() {
             return Err(Fault::Untrusted(path).into());
         }
     }
-    if let Some(path) = environment.config_dir().map(|dir| dir.join("settings.yaml")).filter(|path| path.exists()) {
-        settings = over(settings, read(&path)?);
+    if let Some(path) = user_file(environment) {
+        settings = over(settings, read(&path, environment)?);
     }
     settings.workspaces = Some(workspaces(settings.workspaces, top, environment)?.into_string());
     Ok(settings)
@@ -38,7 +53,7 @@ pub fn trust(cwd: &Utf8Path, environment: &Environment) -> Result<(Utf8PathBuf, 
     let cwd = cwd.canonicalize_utf8().cannot("find", cwd)?;
     let top = Repository::enclosing(&cwd, environment)?.map_or_else(|| cwd.clone(), |repository| repository.top);
     let path = project_file(&cwd, &top).ok_or(Fault::NoSettings(cwd))?;
-    let settings = read(&path)?;
+    let settings = read(&path, environment)?;
     write(&trust_mark(&path, &settings, environment)?, format!("{path}\n"))?;
     Ok((path, settings))
 }
@@ -60,6 +75,8 @@ pub(crate) fn over(mut first: Settings, second: Settings) -> Settings {
     first.prices = second.prices.into_iter().chain(first.prices).collect();
     first.keys = first.keys.into_iter().chain(second.keys).collect::<BTreeSet<_>>().into_iter().collect();
     first.history = first.history.or(second.history);
+    first.backend = first.backend.or(second.backend);
+    first.writable = first.writable.into_iter().chain(second.writable).collect::<BTreeSet<_>>().into_iter().collect();
     first.workspaces = first.workspaces.or(second.workspaces);
     first
 }
@@ -84,11 +101,13 @@ fn players(settings: &Settings) -> Vec<(String, Player)> {
     [(String::new(), settings.worker())].into_iter().chain(named).chain(fallbacks).collect()
 }
 
-/// What a stranger's file must not choose: commands, directories, and the prices behind a money limit.
+/// What a stranger's file must not choose: commands, directories, the backend, and the prices behind a money limit.
 fn guarded(settings: &Settings) -> impl PartialEq + use<> {
     let commands =
         players(settings).into_iter().filter_map(|(place, player)| Some((place, player.command()?.to_owned())));
-    (commands.collect::<Vec<_>>(), settings.workspaces.clone(), settings.prices.clone())
+    let Settings { workspaces, writable, backend, keys, prices, .. } = settings.clone();
+    let opened: Vec<_> = keys.into_iter().filter(|key| crate::backend::is_credential(key)).chain(writable).collect();
+    (commands.collect::<Vec<_>>(), workspaces, opened, backend.filter(|name| *name != BackendName::Sandbox), prices)
 }
 
 fn problems(settings: &Settings) -> Vec<Problem> {
@@ -97,13 +116,18 @@ fn problems(settings: &Settings) -> Vec<Problem> {
     twice.map(|(place, _)| Problem::new(format!("{place}/agentCmd"), "give `agent` or `agentCmd`, not both")).collect()
 }
 
-pub(crate) fn read(path: &Utf8Path) -> Result<Settings> {
+/// With its paths made absolute.
+pub(crate) fn read(path: &Utf8Path, environment: &Environment) -> Result<Settings> {
     let source = read_source(path)?;
     let mut settings = source.parse::<Settings>()?.into_inner();
     if !problems(&settings).is_empty() {
         return Err(source.reject(problems(&settings)).into());
     }
-    settings.workspaces = settings.workspaces.map(|dir| path.with_file_name("").join(dir).into_string());
+    for place in settings.workspaces.iter_mut().chain(&mut settings.allowed_signers).chain(&mut settings.writable) {
+        let in_home =
+            place.strip_prefix("~/").zip(environment.get("HOME")).map(|(rest, home)| Utf8Path::new(home).join(rest));
+        *place = in_home.unwrap_or(path.with_file_name("").join(&place)).into_string();
+    }
     Ok(settings)
 }
 
@@ -115,8 +139,34 @@ fn from_environment(environment: &Environment) -> Result<Settings> {
     settings.agent_cmd = variable("SUPERLOOP_AGENT_CMD");
     settings.agent.take_if(|_| settings.agent_cmd.is_some());
     settings.model = variable("SUPERLOOP_MODEL");
+    let backend = environment.get("SUPERLOOP_BACKEND").map(str::parse).transpose();
+    settings.backend = backend.map_err(|error| Fault::Usage(format!("SUPERLOOP_BACKEND: {error}")))?;
     settings.workspaces = variable("SUPERLOOP_WORKSPACES");
     Ok(settings)
+}
+
+fn user_file(environment: &Environment) -> Option<Utf8PathBuf> {
+    environment.config_dir().map(|dir| dir.join("settings.yaml")).filter(|path| path.exists())
+}
+
+/// The lines of the `allowed_signers` file that is `given`, or else the user's, or else the project's:
+/// a cloned repository cannot put its own signers in the place of the user's.
+pub(crate) fn signers(given: Option<String>, cwd: &Utf8Path, environment: &Environment) -> Result<Vec<String>> {
+    let top = cwd.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(cwd);
+    let files = user_file(environment).into_iter().chain(project_file(cwd, top));
+    let mut named = files
+        .map(|path| Ok::<_, crate::Error>(read(&path, environment)?.allowed_signers))
+        .filter_map(Result::transpose);
+    let Some(path) = given.map(Ok).or_else(|| named.next()).transpose()? else { return Ok(Vec::new()) };
+    let text = std::fs::read_to_string(&path).cannot("read the allowed signers in", &path)?;
+    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+    let lines: Vec<_> = lines.filter(|line| !line.is_empty() && !line.starts_with('#')).map(str::to_owned).collect();
+    if lines.is_empty() {
+        return Err(
+            Fault::Usage(format!("{path} allows no signer; add a line such as `name ssh-ed25519 AAAA...`")).into()
+        );
+    }
+    Ok(lines)
 }
 
 fn project_file(cwd: &Utf8Path, top: &Utf8Path) -> Option<Utf8PathBuf> {

@@ -1,20 +1,23 @@
 //! A copy of the project, outside the user's checkout, for an agent or for checks.
 
+mod aftermath;
 mod carry;
 mod disposable;
 mod export;
 mod reroot;
 mod submodules;
+mod veil;
 
 use std::fs;
 use std::path::PathBuf;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use superloop_protocol::{Execution, ObjectId, Origin};
+use superloop_core::Globs;
+use superloop_protocol::{ObjectId, Origin};
 
-pub(crate) use self::carry::copy_globs;
 use self::reroot::Reroot;
 use crate::Environment;
+use crate::backend::Site;
 use crate::disk::{remove, unlock, write};
 use crate::error::{Context, Result};
 use crate::git::{Git, join_paths, split_paths};
@@ -22,6 +25,7 @@ use crate::repository::{Files, Repository};
 
 pub(crate) const WORK: &str = "work";
 pub(crate) const CHECK: &str = "check";
+pub(crate) const HIDDEN: &str = "hidden";
 pub(crate) const READ: &str = "read";
 
 /// Lists what was copied from the checkout. It is written last, so a workspace without it is half made.
@@ -33,6 +37,8 @@ pub(crate) struct Workspace<'a> {
     repository: &'a Repository,
     origin: &'a Origin,
     environment: &'a Environment,
+    /// The files of every tree that are never here.
+    hidden: Globs,
     /// Holds the files and, beside them, what we know about them.
     home: Utf8PathBuf,
     top: Utf8PathBuf,
@@ -43,16 +49,13 @@ impl<'a> Workspace<'a> {
         home: Utf8PathBuf,
         repository: &'a Repository,
         origin: &'a Origin,
+        hidden: Globs,
         environment: &'a Environment,
     ) -> Self {
         // Some tools name a project after its directory, which the user may rename meanwhile.
         let name = fs::read_to_string(home.join("name")).ok().filter(|name| !name.is_empty());
         let top = home.join("files").join(name.as_deref().or(repository.top.file_name()).unwrap_or("project"));
-        Self { repository, origin, environment, home, top }
-    }
-
-    pub(crate) fn top(&self) -> &Utf8Path {
-        &self.top
+        Self { repository, origin, environment, hidden, home, top }
     }
 
     /// Where commands run.
@@ -65,8 +68,25 @@ impl<'a> Workspace<'a> {
         self.home.join(name)
     }
 
+    /// This workspace as a backend sees it, for a process that may do anything but see `private`.
+    pub(crate) fn site(&self, private: Vec<Utf8PathBuf>) -> Site {
+        let lent = [("exchange", true), (carry::VENV, true), ("python", false)];
+        Site {
+            top: self.top.clone(),
+            home: self.home.clone(),
+            lent: lent.map(|(name, is_writable)| (self.beside(name), is_writable)).into(),
+            checkout: self.repository.top.clone(),
+            private,
+            hides_checkout: !self.hidden.is_empty(),
+            is_writable: true,
+            has_network: true,
+            is_agent: false,
+        }
+    }
+
     /// Makes the files equal to `tree`, touching only those that differ.
     pub(crate) fn restore(&self, tree: &ObjectId) -> Result<()> {
+        let tree = &self.veiled(tree)?;
         if !self.exists() {
             remove(&self.home)?;
             fs::create_dir_all(&self.top).cannot("create", &self.top)?;
@@ -83,22 +103,28 @@ impl<'a> Workspace<'a> {
 
     /// Copies in the ignored files that the project needs: once for each `invocation`, since the
     /// user may have mended them in between, and whenever one has gone.
-    pub(crate) fn supply(&self, execution: &Execution, invocation: &str) -> Result<()> {
+    pub(crate) fn supply(&self, copy: &[String], has_setup: bool, invocation: &str) -> Result<()> {
         let is_there = |path: &PathBuf| self.top.as_std_path().join(path).symlink_metadata().is_ok();
         if self.exists() && self.recalls("supplied", invocation) && self.list(CARRIED).iter().all(is_there) {
             return Ok(());
         }
         reroot::install_hook(&self.beside("python"))?;
-        let carried = carry::carry(self, execution)?;
+        let carried = carry::carry(self, copy, has_setup)?;
         self.remember("supplied", invocation)?;
         write(&self.beside(CARRIED), join_paths(&carried))
     }
 
     /// Throws the workspace away if its build output could stand in for a file that `tree` lacks.
-    /// Build tools notice an edit, but seldom a deletion.
+    /// Build tools notice an edit, but seldom a deletion. What is left of a test can only add to the tests.
     pub(crate) fn discard_if_stale(&self, tree: &ObjectId) -> Result<()> {
+        let tree = &self.veiled(tree)?;
+        let loses_code = |deleted: Vec<PathBuf>| {
+            deleted.iter().any(|path| {
+                !superloop_core::is_test(&path.strip_prefix(&self.origin.folder).unwrap_or(path).to_string_lossy())
+            })
+        };
         let reformats = |changes: Vec<PathBuf>| changes.iter().any(|path| path.ends_with(".gitattributes"));
-        if self.exists() && (!self.changes(tree, "D")?.is_empty() || reformats(self.changes(tree, "AM")?)) {
+        if self.exists() && (loses_code(self.changes(tree, "D")?) || reformats(self.changes(tree, "AM")?)) {
             remove(&self.home)?;
         }
         Ok(())
@@ -111,7 +137,7 @@ impl<'a> Workspace<'a> {
         let is_unedited = |path: &PathBuf| modified(self.top.as_std_path().join(path)) <= prepared_at;
         let aside = || self.list(PREPARED).into_iter().filter(is_unedited).chain(self.list(CARRIED)).collect();
         let snapshot = || Files { aside: aside(), ..self.files()? }.snapshot();
-        self.exists().then(|| self.despite_permissions(snapshot)).transpose()
+        self.exists().then(|| self.unveiled(&self.despite_permissions(snapshot)?)).transpose()
     }
 
     /// The checkout's ignored files that are not here.

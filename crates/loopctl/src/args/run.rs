@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use camino::Utf8PathBuf;
 use clap::Args;
-use superloop_protocol::{AgentName, History};
+use superloop_protocol::{AgentName, BackendName, History, Occupant};
 
 use super::{name, prose};
 
@@ -27,6 +27,18 @@ pub(crate) struct RunArgs {
     /// A check: a shell command that must exit with 0 (repeatable)
     #[arg(long, alias = "verify-command", value_name = "CMD", value_parser = text, help_heading = "Proof")]
     pub(crate) verify: Vec<String>,
+    /// A check whose command and output no agent sees (repeatable)
+    #[arg(long, value_name = "CMD", value_parser = text, help_heading = "Proof")]
+    pub(crate) verify_hidden: Vec<String>,
+    /// Files that only hidden checks see (repeatable)
+    #[arg(long, value_name = "GLOB", value_parser = text, help_heading = "Proof")]
+    pub(crate) hide: Vec<String>,
+    /// Further files that no worker may change (repeatable)
+    #[arg(long, value_name = "GLOB", value_parser = text, help_heading = "Proof")]
+    pub(crate) protect: Vec<String>,
+    /// Tests or protected files that workers may change (repeatable)
+    #[arg(long, value_name = "GLOB", value_parser = text, help_heading = "Proof")]
+    pub(crate) allow_edit: Vec<String>,
     /// A shell command that prepares each workspace (repeatable)
     #[arg(long, value_name = "CMD", value_parser = text, help_heading = "Proof")]
     pub(crate) setup: Vec<String>,
@@ -64,6 +76,13 @@ pub(crate) struct Agents {
     /// The model that the agent uses
     #[arg(long, value_name = "NAME", value_parser = text)]
     pub(crate) model: Option<String>,
+
+    /// sandbox or local [default: sandbox, if bubblewrap works]
+    #[arg(long, value_name = "NAME")]
+    pub(crate) backend: Option<BackendName>,
+    /// Take the network from: planner, worker, evaluator, checks
+    #[arg(long, value_name = "WHO", value_delimiter = ',')]
+    pub(crate) offline: Vec<Occupant>,
 
     /// Who plans [default: the agent, if there is no check]; also --planner-cmd, --planner-model
     #[arg(long, value_name = "NAME")]
@@ -151,7 +170,7 @@ pub(crate) struct Familiar {
 }
 
 /// What these say goes into the contract, which a resume cannot change.
-const CONTRACT_FLAGS: [&str; 4] = ["name", "verify", "setup", "copy"];
+const CONTRACT_FLAGS: [&str; 8] = ["name", "verify", "verify_hidden", "hide", "protect", "offline", "setup", "copy"];
 
 fn text(value: &str) -> Result<String, &'static str> {
     if value.trim().is_empty() { Err("it must not be blank") } else { Ok(value.to_owned()) }

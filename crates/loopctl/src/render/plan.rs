@@ -23,6 +23,10 @@ pub(crate) fn plan(plan: &PlanReport) -> String {
         ("Parts", outline.parts.iter().flat_map(part).collect()),
         ("Setup", outline.setup.iter().flat_map(|script| command("", script)).collect()),
         ("Checks", outline.verify.iter().flat_map(|script| command("", script)).collect()),
+        (
+            "Hidden",
+            (plan.hidden_checks > 0).then(|| format!("{} of your checks", plan.hidden_checks)).into_iter().collect(),
+        ),
         ("Criteria", bullets(&outline.criteria)),
         ("Not goals", bullets(&outline.non_goals)),
         ("Decisions", bullets(&outline.decisions)),
@@ -30,7 +34,7 @@ pub(crate) fn plan(plan: &PlanReport) -> String {
         ("Assumes", bullets(assumptions)),
         ("Risks", bullets(risks)),
         ("Copies", outline.copy.iter().map(|glob| exact(glob)).collect()),
-        ("Protected", wrapped("", &plan.protected.join(", "))),
+        ("Protected", wrapped("", &format!("The tests' configuration and scripts, {}", plan.protected.join(", ")))),
         ("Review", wrapped("", review)),
         ("Limits", wrapped("", &limits(plan))),
         (

@@ -3,9 +3,10 @@
 use superloop_protocol::*;
 
 use super::{Filed, Recorder, SKEW, evaluation};
+use crate::budget::{accounting_day, spend_on};
 use crate::evolution::Evolving;
 use crate::gate::{judge, next_need};
-use crate::plan::{Phase, accounting_day, is_workable, plan, spend_on, waiting_on};
+use crate::plan::{Phase, is_workable, plan, waiting_on};
 use crate::refusal::{Ground, Refusal, ensure, refusal, require};
 use crate::text::repeated;
 use crate::{Contract, Evidence};

@@ -5,7 +5,7 @@ use superloop_protocol::*;
 use super::turn;
 use crate::Contract;
 use crate::budget::time_spent;
-use crate::gate::commands_of;
+use crate::check::{falls_short, rounds};
 use crate::planning::{self, PLANNER_TURNS};
 use crate::stall::{escalate, set_back};
 
@@ -35,7 +35,9 @@ pub(super) fn fold(contract: &Contract, progress: &mut Progress, event: &Event) 
         planning::fold(state, &progress.open, &event.kind);
     }
     match &event.kind {
-        EventKind::Invoked { team } => {
+        EventKind::Invoked { team, backend } => {
+            progress.backend = *backend;
+            progress.passes.retain(|pass| pass.backend == *backend);
             (progress.halt, progress.stop, progress.waiting) = (None, None, None);
             progress.team.clone_from(team);
             progress.parts.values_mut().for_each(|part| escalate(team, part));
@@ -49,7 +51,6 @@ pub(super) fn fold(contract: &Contract, progress: &mut Progress, event: &Event) 
         EventKind::RunStarted { run, subject } => {
             let mut run = RunProgress::new(run.clone(), subject.clone(), event.at.clone(), progress);
             if *subject == Subject::Goal {
-                reuse_passes(contract, &progress.passes, &mut run);
                 run.review = review_of_whole(progress);
             }
             progress.runs += 1;
@@ -95,7 +96,7 @@ fn charge_time(progress: &mut Progress, event: &Event) {
     }
 }
 
-fn extend(progress: &mut Progress, Grant { attempts, part: only, limits, reason, .. }: &Grant) {
+fn extend(progress: &mut Progress, Grant { attempts, part: only, limits, allow_edit, reason, .. }: &Grant) {
     if let Some(attempts) = *attempts {
         for (_, part) in progress.parts.iter_mut().filter(|(id, _)| only.as_ref().is_none_or(|only| only == *id)) {
             (part.attempts_left, part.idle) = (attempts, 0);
@@ -105,6 +106,7 @@ fn extend(progress: &mut Progress, Grant { attempts, part: only, limits, reason,
         }
     }
     progress.limits = limits.or(&progress.limits);
+    progress.allow_edit.extend_from_slice(allow_edit);
     // The human may have mended what hindered an agent.
     progress.rests.clear();
     progress.open.iter_mut().for_each(|run| run.reviews = 0);
@@ -118,11 +120,12 @@ fn observe(contract: &Contract, progress: &mut Progress, id: &RunId, observation
     match observation {
         Observation::TurnStarted { seat, tree } => turn::start(progress, id, seat, tree),
         Observation::TurnEnded(ended) => turn::end(progress, id, ended, at),
-        Observation::Captured(capture) => {
-            run.capture = Some(capture.clone());
+        Observation::Captured(capture) => run.capture = Some(capture.clone()),
+        Observation::Inspected(inspection) => {
+            run.inspection = Some(inspection.clone());
             reuse_passes(contract, &progress.passes, run);
         }
-        Observation::CheckEnded(check) => run.checks.push(check.clone()),
+        Observation::CheckEnded(check) => run.checks.push((**check).clone()),
         _ => {}
     }
 }
@@ -134,9 +137,11 @@ fn review_of_whole(Progress { parts, head, .. }: &Progress) -> Option<Turn> {
 }
 
 fn reuse_passes(contract: &Contract, passes: &[CheckResult], run: &mut RunProgress) {
-    let commands = commands_of(contract, &run.subject);
-    let applies = |pass: &&CheckResult| pass.tree == run.snapshot().tree && commands.contains(&&pass.command);
-    run.checks = passes.iter().filter(applies).cloned().collect();
+    // Which blends are due depends on the results before them.
+    for _ in 0..2 {
+        let due = rounds(contract, run).concat();
+        run.checks = passes.iter().filter(|pass| due.iter().any(|check| check.is_answered_by(pass))).cloned().collect();
+    }
 }
 
 fn close(contract: &Contract, progress: &mut Progress, Recorded { log, goal, .. }: &Recorded) {
@@ -145,10 +150,9 @@ fn close(contract: &Contract, progress: &mut Progress, Recorded { log, goal, .. 
     if log.status == RunStatus::Passed {
         progress.head = run.snapshot().clone();
     }
-    progress
-        .passes
-        .retain(|pass| run.checks.iter().all(|check| check.command != pass.command || check.tree != pass.tree));
-    progress.passes.extend(run.checks.iter().filter(|check| check.passed()).cloned());
+    let is_same = |a: &CheckResult, b: &CheckResult| (&a.command, &a.tree, &a.blend) == (&b.command, &b.tree, &b.blend);
+    progress.passes.retain(|pass| !run.checks.iter().any(|check| is_same(check, pass)));
+    progress.passes.extend(run.checks.iter().filter(|check| !falls_short(check)).cloned());
     progress.passes.retain(|pass| pass.tree == progress.head.tree);
 
     match &run.subject {

@@ -16,6 +16,7 @@ const FORM: &str = "\
 the ids that it comes `after`, and its own `verify` and `criteria`. Make each one sitting's work, and \
 as few as will do. A small job needs none.
 - `setup`: commands that prepare a fresh copy of the project, only if the checks need them.
+- `protect`: globs of further files that no worker may change. Tests and their configuration are guarded already.
 - `nonGoals`, `decisions` (the design choices that you settle) and `context` (files to read first).
 - `assumptions` and `risks`, in a sentence each.
 - `questions`: at most three, and only those whose answers would change the design. Plan on the \
@@ -43,7 +44,7 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
         brief.quote("# The user's Parts", &pretty(&outline.parts), OUTPUT_LIMIT);
     }
     brief.bounds(sources);
-    if progress.baseline.iter().flatten().any(|check| !check.passed()) {
+    if progress.baseline.iter().flatten().any(|check| !check.passed() && !check.hidden) {
         brief.section("Before any work", "This is how the user's checks failed on the starting files.");
         brief.failures(sources, progress.baseline.iter().flatten());
     }

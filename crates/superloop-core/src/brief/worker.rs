@@ -2,10 +2,12 @@ use superloop_protocol::*;
 
 use super::{Brief, OUTPUT_LIMIT, QUOTED, SAYING_LIMIT, Sources};
 use crate::contract::Demands;
-use crate::gate::{SETTINGS_FILE, part_of, shortfalls};
+use crate::gate::{part_of, shortfalls};
+use crate::guard::SETTINGS_FILE;
 use crate::review::{is_reviewed, opinion};
 use crate::symptom::salient;
-use crate::text::{headline, printable};
+use crate::tally::without_passes;
+use crate::text::headline;
 
 const MOST_LISTED: usize = 40;
 /// The earlier attempts that a full history tells of.
@@ -15,9 +17,16 @@ const RULES: &str = "\
 - Work in the current directory. Your files are collected when you finish; you need not commit.
 - The checks are then run on a separate copy, without your ignored files or processes. Only their \
 results count, not what you say.
-- Solve the real problem. Do not weaken, skip or delete tests, or special-case their inputs.
+- Solve the real problem, and do not special-case the tests' inputs. Add tests freely. The tests that \
+are there must go on running, and pass in their starting version.
+- An attempt fails if it changes the test runner's configuration or scripts, or adds a secret.
+- Do not push, publish or deploy.
 - If only a human can unblock you, stop and reply with the status `blocked` and the reason as the `summary`. \
 That is better than a false claim.";
+
+const NEW_TEST: &str = "\
+Every check passed before any work, so only a new test can prove the goal: one that a check runs, \
+that fails on the old code and passes on yours. Put it in a test file, or in an existing source's test module.";
 
 pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     let Sources { contract, state, progress, run, .. } = sources;
@@ -35,11 +44,19 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     brief.list("Checks on the whole goal, once every Part is done", goal_checks);
     brief.list("Criteria", execution.criteria.iter().chain(details.iter().flat_map(|details| &details.criteria)));
     brief.list("Files that must exist", details.iter().flat_map(|details| details.files.values()));
+    let safeguards = contract.safeguards();
+    brief.list("Files that must stay as they are", &safeguards.protect);
+    brief.list("Tests and configuration that you may change", safeguards.allow_edit.iter().chain(&progress.allow_edit));
     brief.bounds(sources);
+    let mut at_start = progress.baseline.iter().flatten();
+    if !contract.is_reviewed() && at_start.all(|check| check.exit == Exit::SUCCESS) {
+        brief.section("A new test is needed", NEW_TEST);
+    }
 
     let history = progress.parts.get(&part.id);
     if let Some(gate) = progress.goal.as_ref().filter(|gate| !shortfalls(contract, gate).is_empty()) {
         brief.section("The Goal Gate failed", "With every Part in place, this is what was still wrong. Mend it too.");
+        brief.quote("In short:", &shortfalls(contract, gate).join("\n"), SAYING_LIMIT);
         brief.failures(sources, &gate.checks);
         critique(brief, sources, gate);
     }
@@ -101,7 +118,7 @@ fn critique(brief: &mut Brief, sources: &Sources<'_>, run: &RunProgress) {
 fn earlier_attempts(brief: &mut Brief, sources: &Sources<'_>, setbacks: &[Setback]) {
     let earlier = &setbacks[setbacks.len().saturating_sub(MOST_RECALLED + 1)..setbacks.len().saturating_sub(1)];
     let told = earlier.iter().map(|Setback { attempt, account, log, .. }| {
-        let output = log.as_ref().map(|log| printable(&salient(&(sources.read)(log), 600))).unwrap_or_default();
+        let output = log.as_ref().map(|log| salient(&without_passes(&(sources.read)(log)), 600)).unwrap_or_default();
         format!("Attempt {attempt}: {account}\n{}\n", output.trim_end())
     });
     brief.quote("# Earlier attempts, in short", &told.collect::<String>(), OUTPUT_LIMIT);

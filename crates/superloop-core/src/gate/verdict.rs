@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use superloop_protocol::*;
 
-use super::{CHECK_EVIDENCE, account_of, is_blocked, part_of, run_file, shortfalls};
+use super::{CHECK_EVIDENCE, INCONCLUSIVE, is_blocked, is_inconclusive, part_of, run_file, shortfalls};
 use crate::budget::time_spent;
+use crate::check::{account_of, falls_short};
 use crate::contract::{Contract, Demands};
 use crate::review::{REVIEW_EVIDENCE, Review, opinion};
 use crate::text::{distinct, excerpt};
@@ -24,7 +25,8 @@ pub(crate) fn judge(contract: &Contract, state: &State, run: &RunProgress, now: 
         RunLog::empty(&state.loop_name, run.id.clone(), RunStatus::DryRun, run.started_at.clone(), now.clone());
     log.budget.runtime_minutes = runtime.as_secs_f64() / 60.0;
     log.budget.estimated_usd = run.usd;
-    let gate = Gate { contract, run, review: opinion(contract, run).ok(), now };
+    let is_inconclusive = state.execution.as_ref().is_some_and(|progress| is_inconclusive(contract, progress, run));
+    let gate = Gate { contract, run, review: opinion(contract, run).ok(), is_inconclusive, now };
     match (part_of(contract, &run.subject), &run.work) {
         (Some(_), Some(work)) if work.is_cut_short() => {
             let failure = Failure { kind: "worker-stopped".into(), summary: format!("the worker {}", work.exit) };
@@ -40,6 +42,7 @@ struct Gate<'a> {
     contract: &'a Contract,
     run: &'a RunProgress,
     review: Option<Review<'a>>,
+    is_inconclusive: bool,
     now: &'a Timestamp,
 }
 
@@ -88,11 +91,12 @@ impl Gate<'_> {
     }
 
     fn goal(&self, basis_sha256: Digest, mut log: RunLog) -> Judgement {
-        let reasons = shortfalls(self.contract, self.run);
+        let mut reasons = shortfalls(self.contract, self.run);
+        reasons.extend(self.is_inconclusive.then(|| INCONCLUSIVE.into()));
         let summary = self.summarise(&reasons);
-        let failed = self.run.checks.iter().filter(|check| !check.passed());
+        let failed = self.run.checks.iter().filter(|check| falls_short(check));
         let mut affected = distinct(failed.flat_map(|check| self.answerable_for(&check.command)));
-        if self.review.as_ref().is_some_and(|review| review.opinion == Opinion::Fail) {
+        if affected.is_empty() && !reasons.is_empty() && !self.asks_for_human() {
             affected = self.contract.dag().leaves();
         }
         let criterion = |statement: &String| {
@@ -133,7 +137,7 @@ impl Gate<'_> {
     }
 
     fn asks_for_human(&self) -> bool {
-        self.review.as_ref().is_some_and(|review| review.opinion == Opinion::NeedsHuman)
+        self.is_inconclusive || self.review.as_ref().is_some_and(|review| review.opinion == Opinion::NeedsHuman)
     }
 
     fn summarise(&self, reasons: &[String]) -> String {
@@ -168,7 +172,7 @@ impl Gate<'_> {
             summary: account_of(check),
             path: Some(check.log.clone()),
             sha256: Some(check.log_sha256.clone()),
-            command: Some(check.command.clone()),
+            command: (check.blend.is_none() && !check.hidden).then(|| check.command.clone()),
             exit_code: Some(if let Exit::Code(code) = check.exit { Some(code.into()) } else { None }),
         });
         std::iter::once(snapshot).chain(checks).chain(review).collect()

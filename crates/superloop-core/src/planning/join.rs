@@ -11,6 +11,7 @@ pub(super) fn join(user: &Outline, planned: &Outline) -> Outline {
     outline.criteria = both(&user.criteria, &planned.criteria);
     outline.setup = both(&user.setup, &planned.setup);
     outline.copy = both(&user.copy, &planned.copy);
+    outline.safeguards.protect = both(&user.safeguards.protect, &planned.safeguards.protect);
     outline.non_goals = both(&user.non_goals, &planned.non_goals);
     outline.decisions = both(&user.decisions, &planned.decisions);
     outline.context = both(&user.context, &planned.context);

@@ -37,6 +37,9 @@ pub(crate) fn propose(
     // To approve a plan is to accept what it assumes.
     let mut outline = plan.outline.clone();
     outline.decisions.extend_from_slice(&plan.assumptions);
+    // The plan is published, and quoted to the planner.
+    plan.outline.safeguards.verify_hidden.clear();
+    plan.outline.safeguards.hide.clear();
     let parent = progress.planning.as_ref().and_then(|planning| planning.proposal.as_ref());
     let proposal = expand(&outline, &terms)
         .and_then(|contract| {

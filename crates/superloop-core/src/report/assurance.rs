@@ -3,8 +3,9 @@
 use serde::Serialize;
 use superloop_protocol::*;
 
+use super::worth::Worth;
 use crate::Contract;
-use crate::gate::account_of;
+use crate::check::hidden_checks;
 use crate::outlook::readouts;
 use crate::review::{criteria, is_reviewed, opinion};
 use crate::text::{counted, distinct, headline};
@@ -17,7 +18,21 @@ readouts! {
         pub reviews: Vec<ReviewReport>,
         /// What workers said. None of it counted.
         pub claimed: Vec<String>,
+        /// The checks that failed without the work, and pass with it.
+        pub counter_evidence: Vec<CounterEvidence>,
+        /// The checks that passed only when they, or some of their tests, were run again.
+        pub flaky: Vec<String>,
+        /// What a proven goal rests on.
+        pub established: Vec<String>,
         pub not_checked: Vec<String>,
+    }
+
+    pub struct CounterEvidence {
+        pub command: String,
+        /// Whether it failed on the old code with the new tests, and not on the starting files.
+        pub with_new_tests: bool,
+        /// The first few tests that failed, if the runner named them.
+        pub tests: Vec<String>,
     }
 
     pub struct ReviewReport {
@@ -35,26 +50,34 @@ readouts! {
     }
 }
 
-pub(super) fn of(contract: &Contract, state: &State, progress: &Progress) -> Assurance {
+pub(super) fn of(contract: &Contract, state: &State, progress: &Progress, events: &[Event]) -> Assurance {
     let judged = || progress.parts.iter().filter_map(|(id, part)| Some((id, part.judged.as_ref()?)));
     let mut runs: Vec<_> = judged().map(|(_, run)| run).chain(&progress.goal).chain(&progress.open).collect();
     runs.sort_by_key(|run| {
         state.ledger().iter().position(|entry| entry.run_id == run.id.as_str()).unwrap_or(usize::MAX)
     });
     let results: Vec<_> = progress.baseline.iter().flatten().chain(runs.iter().flat_map(|run| &run.checks)).collect();
-    let latest = |command: &String| results.iter().rfind(|check| check.command == *command).copied().cloned();
+    let latest = |name| results.iter().rfind(|check| check.command == name && check.blend.is_none()).copied().cloned();
+    let names = contract.checks().into_iter().cloned().chain(hidden_checks(contract).map(|(name, _)| name));
     let claim = |(id, run): (&Id, &RunProgress)| {
         Some(format!("{id}: {}", headline(run.work.as_ref()?.work()?.summary.as_ref()?, 500)))
     };
     // A Goal Gate that asked no evaluator has only repeated its one Part's review.
     let asked = runs.iter().filter(|run| run.subject != Subject::Goal || progress.parts.len() > 1 || run.reviews > 0);
     let reviews: Vec<_> = asked.filter_map(|run| review(contract, run, &runs)).collect();
-    Assurance {
-        observed: contract.checks().into_iter().filter_map(latest).collect(),
+    let mut assurance = Assurance {
+        observed: names.filter_map(latest).collect(),
         claimed: judged().filter_map(claim).collect(),
+        counter_evidence: Vec::new(),
+        flaky: Vec::new(),
+        established: Vec::new(),
         not_checked: not_checked(contract, state, progress, &runs, &reviews),
         reviews,
+    };
+    if let Some(gate) = progress.goal.as_ref().filter(|_| state.is_completed()) {
+        Worth { contract, progress, events, gate }.add_to(&mut assurance);
     }
+    assurance
 }
 
 fn review(contract: &Contract, run: &RunProgress, runs: &[&RunProgress]) -> Option<ReviewReport> {
@@ -117,14 +140,5 @@ fn not_checked(
     if runs.iter().any(|run| opinion(contract, run).is_ok_and(|review| !review.is_itemised)) {
         gaps.push("each criterion by itself: the evaluator gave one verdict on the whole".into());
     }
-    if contract.checks().is_empty() {
-        gaps.push("whether the work runs: there was no check, only an evaluator's word".into());
-        return gaps;
-    }
-    if let Some(baseline) = progress.baseline.as_ref().filter(|checks| checks.iter().all(CheckResult::passed)) {
-        let accounts: Vec<_> = baseline.iter().take(3).map(account_of).collect();
-        gaps.push(format!("whether the work did anything: before it too, {}", accounts.join(" and ")));
-    }
-    gaps.push("whether the work weakened the tests that its checks run".into());
     gaps
 }

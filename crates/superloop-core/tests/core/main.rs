@@ -6,6 +6,7 @@ mod managed;
 mod plain;
 mod rules;
 mod shell;
+mod tally;
 mod team;
 
 use proptest::test_runner::{Config, RngSeed};

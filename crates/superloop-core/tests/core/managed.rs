@@ -17,7 +17,7 @@ pub(crate) fn snapshot(number: u64) -> Snapshot {
 }
 
 fn invocation() -> Command {
-    Command::Invoke { team: vec![Seat::new(Role::Worker, "a braggart")] }
+    Command::Invoke { team: vec![Seat::new(Role::Worker, "a braggart")], backend: BackendName::Local }
 }
 
 type FragileJournal = Journal<Fragile, fn() -> Timestamp>;
@@ -27,6 +27,7 @@ struct Engine {
     journal: FragileJournal,
     /// Workers that really ran.
     paid: u64,
+    starts_green: bool,
 }
 
 impl Engine {
@@ -34,7 +35,7 @@ impl Engine {
         let (store, origin) = (Fragile::default(), Origin::new(snapshot(0), "", true));
         let mut journal = Journal::create(store.clone(), epoch as _, contract, GENERATION, origin).unwrap();
         journal.submit(invocation()).unwrap();
-        Self { store, journal, paid: 0 }
+        Self { store, journal, paid: 0, starts_green: false }
     }
 
     fn reopened(&self) -> Result<FragileJournal, JournalError> {
@@ -63,14 +64,18 @@ impl Engine {
                 let patch = Artifact { id: format!("{part}-patch"), reference, sha256 };
                 Command::Observe(run, Observation::Captured(Capture::new(snapshot(self.paid), vec![patch])))
             }
-            Step::Do(run, Task::Check(command, _)) => {
+            Step::Do(run, Task::Inspect) => {
                 let tree = self.journal.progress().open_run(&run).unwrap().snapshot().tree.clone();
+                Command::Observe(run, Observation::Inspected(Inspection::new(tree)))
+            }
+            Step::Do(run, Task::Check(check, _)) => {
+                let passes = passes && (self.starts_green || self.paid > 0);
                 let (log, sha256) = self.keep(&run, "check.log");
-                let result = CheckResult::new(command, tree, Exit::Code((!passes).into()), log, sha256);
-                Command::Observe(run, Observation::CheckEnded(result))
+                let result = check.result(Exit::Code((!passes).into()), log, sha256);
+                Command::Observe(run, Observation::CheckEnded(Box::new(result)))
             }
             Step::Record(run) => return self.journal.record(&run).map(drop),
-            Step::HandOver => Command::HandOver(Delivery { branch: None }),
+            Step::HandOver => Command::HandOver(Delivery { branch: None, signer: None }),
             Step::Stop(stop) => Command::Stop(stop),
             other => panic!("{other:?}"),
         };
@@ -114,8 +119,9 @@ proptest! {
     fn any_history_ends_and_is_proven_only_by_checks_on_the_final_tree(
         masks in prop::collection::vec(any::<u8>(), 1..5),
         checks in prop::collection::vec(prop::bool::weighted(0.75), 40),
+        starts_green: bool,
     ) {
-        let mut engine = Engine::new(dag(&masks));
+        let mut engine = Engine { starts_green, ..Engine::new(dag(&masks)) };
         for passes in checks.into_iter().cycle().take(1000) {
             engine.step(passes).unwrap();
             engine.assert_invariants();
@@ -124,8 +130,12 @@ proptest! {
             }
         }
         prop_assert!(engine.paid <= 3 * masks.len() as u64);
-        let outcome = if engine.journal.state().is_completed() { Outcome::Proven } else { Outcome::NotProven };
-        prop_assert_eq!(engine.journal.report(false).outcome, outcome);
+        let was_green = engine.journal.progress().baseline.iter().flatten().all(CheckResult::passed);
+        match engine.journal.report(false).outcome {
+            Outcome::Proven => prop_assert!(engine.journal.state().is_completed() && !was_green),
+            Outcome::NeedsHuman => prop_assert!(was_green),
+            other => prop_assert!(other == Outcome::NotProven && !engine.journal.state().is_completed()),
+        }
         let replayed = engine.reopened().unwrap();
         prop_assert_eq!(replayed.state(), engine.journal.state());
     }
@@ -155,12 +165,13 @@ fn a_crash_at_any_write_loses_no_run_and_refunds_no_attempt() {
 #[test]
 fn a_check_of_another_tree_is_refused_and_changes_nothing() {
     let mut engine = Engine::new(dag(&[0]));
-    let Step::Do(run, Task::Check(command, _)) = engine.advance_until(|step| matches!(step, Step::Do(..))) else {
+    let Step::Do(run, Task::Check(check, _)) = engine.advance_until(|step| matches!(step, Step::Do(..))) else {
         panic!("the baseline's checks come first")
     };
     let (before, (log, sha256)) = (engine.journal.state().clone(), engine.keep(&run, "check.log"));
-    let elsewhere = CheckResult::new(command, snapshot(9).tree, Exit::SUCCESS, log, sha256);
-    let refused = engine.journal.submit(Command::Observe(run, Observation::CheckEnded(elsewhere))).unwrap_err();
+    let elsewhere = CheckResult::new(check.name, snapshot(9).tree, Exit::SUCCESS, log, sha256);
+    let refused =
+        engine.journal.submit(Command::Observe(run, Observation::CheckEnded(Box::new(elsewhere)))).unwrap_err();
     assert!(refused.to_string().contains("says nothing of tree"));
     assert_eq!((engine.journal.state(), engine.reopened().unwrap().state()), (&before, &before));
 }
@@ -184,7 +195,7 @@ fn success_cannot_be_claimed() {
     evidence.gather(&honest.store, journal.state(), &record);
     for (claim, why) in [
         (record, "differs"),
-        (Command::HandOver(Delivery { branch: None }), "no proven work"),
+        (Command::HandOver(Delivery { branch: None, signer: None }), "no proven work"),
         (Command::Stop(Stop { cause: StopCause::Proven, reason: "trust me".into() }), "not been proven"),
         (Command::Start(Subject::Goal), "does not call for"),
     ] {

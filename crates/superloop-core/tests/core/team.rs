@@ -56,7 +56,7 @@ impl Night {
     fn invoke(&mut self) {
         let seats = |role| ["first", "spare"].map(|agent| Seat::new(role, agent));
         let team = [Role::Planner, Role::Worker, Role::Evaluator].into_iter().flat_map(seats).collect();
-        self.journal.submit(Command::Invoke { team }).unwrap();
+        self.journal.submit(Command::Invoke { team, backend: BackendName::Local }).unwrap();
     }
 
     fn recover(&mut self) {
@@ -78,10 +78,13 @@ impl Night {
                 let patch = Artifact { id: format!("{part}-patch"), reference, sha256 };
                 Command::Observe(run, Observation::Captured(Capture::new(snapshot(self.paid), vec![patch])))
             }
-            Step::Do(run, Task::Check(command, _)) => {
+            Step::Do(run, Task::Inspect) => {
+                Command::Observe(run.clone(), Observation::Inspected(Inspection::new(tree(&run))))
+            }
+            Step::Do(run, Task::Check(check, _)) => {
                 let ((log, sha256), exit) = (keep(&run, "check.log"), Exit::Code((fate == Fate::Badly).into()));
-                let result = CheckResult::new(command, tree(&run), exit, log, sha256);
-                Command::Observe(run, Observation::CheckEnded(result))
+                let result = check.result(exit, log, sha256);
+                Command::Observe(run, Observation::CheckEnded(Box::new(result)))
             }
             Step::Record(run) => return self.journal.record(&run).map(drop),
             Step::Approve => return self.journal.approve_unseen().map(drop),
@@ -91,7 +94,7 @@ impl Night {
                 NOW.set(wait.until.millis());
                 return Ok(());
             }
-            Step::HandOver => Command::HandOver(Delivery { branch: None }),
+            Step::HandOver => Command::HandOver(Delivery { branch: None, signer: None }),
             Step::Stop(stop) => Command::Stop(stop),
             other => panic!("{other:?}"),
         };
@@ -195,7 +198,10 @@ fn a_crash_at_any_write_of_planning_approval_or_review_is_survived() {
 #[test]
 fn an_outage_after_many_brief_limits_is_waited_out() {
     let mut night = Night::new("text".into());
-    night.journal.submit(Command::Invoke { team: vec![Seat::new(Role::Planner, "only")] }).unwrap();
+    night
+        .journal
+        .submit(Command::Invoke { team: vec![Seat::new(Role::Planner, "only")], backend: BackendName::Local })
+        .unwrap();
     for hindrance in [[Hindrance::Limit; 12].as_slice(), &[Hindrance::Outage]].concat() {
         let (run, seat) = loop {
             match night.journal.plan().step {

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use crate::macros::{apply, object};
+use crate::macros::{apply, choice, object};
 use crate::{Id, Outline};
 
 /// All that a managed contract adds to `superloop/v2`.
@@ -15,6 +15,8 @@ pub struct Execution {
     /// Globs of ignored files to copy from the checkout into each workspace.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub copy: Vec<String>,
+    #[serde(default, skip_serializing_if = "Safeguards::is_empty")]
+    pub safeguards: Safeguards,
     /// What the Goal must meet besides its checks.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub criteria: Vec<String>,
@@ -31,6 +33,59 @@ pub struct Execution {
     /// Makes the contract *provisional*: it authorises a planner and no worker, until the approved
     /// one takes its place.
     pub commission: Option<Commission>,
+}
+
+/// What keeps a proof honest, beyond the defaults.
+#[apply(object)]
+#[derive(Default)]
+#[non_exhaustive]
+pub struct Safeguards {
+    /// Checks of the Goal whose commands and output no agent sees.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(inner(pattern(r"\S")))]
+    pub verify_hidden: Vec<String>,
+    /// Globs of files that only hidden checks see.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(inner(pattern(r"\S")))]
+    pub hide: Vec<String>,
+    /// Globs of files that no worker may add, change or remove.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(inner(pattern(r"\S")))]
+    pub protect: Vec<String>,
+    /// Globs of tests and protected files that workers may change as they see fit.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(inner(pattern(r"\S")))]
+    pub allow_edit: Vec<String>,
+    /// Whether the loop refuses to run without a sandbox.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub require_sandbox: bool,
+    /// Who runs without a network, which takes a sandbox.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub offline: Vec<Occupant>,
+    /// The lines of an OpenSSH `allowed_signers` file. Human decisions need the signature of one of them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(inner(pattern(r"\S")))]
+    pub signers: Vec<String>,
+}
+
+impl Safeguards {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub fn need_sandbox(&self) -> bool {
+        self.require_sandbox || !self.offline.is_empty()
+    }
+}
+
+/// Who runs in a workspace.
+#[apply(choice)]
+#[non_exhaustive]
+pub enum Occupant {
+    Planner,
+    Worker,
+    Evaluator,
+    Checks,
 }
 
 /// What a planner is to work out.

@@ -6,6 +6,7 @@ use std::io::Write;
 use std::sync::mpsc;
 
 use serde_json::{Value, json};
+use superloop_core::{Rights, forbids};
 use superloop_protocol::{Hindrance, Metering, Role, Seat, Turn};
 
 use self::messages::*;
@@ -38,7 +39,7 @@ impl Agent for Acp {
         });
 
         let prompt = reply::prompt(assignment.brief, assignment.role());
-        let mut client = Client::start(sender, assignment.workspace.to_string(), prompt, assignment.may_edit());
+        let mut client = Client::start(sender, assignment.workspace.to_string(), prompt, assignment.launch.rights);
         let mut account = Account::new(&self.model);
         let command = assignment.environment.shell(&self.script);
         let exit =
@@ -66,13 +67,13 @@ pub(super) struct Client {
     session: String,
     cwd: String,
     prompt: String,
-    may_edit: bool,
+    rights: Rights,
 }
 
 impl Client {
-    pub(super) fn start(sender: mpsc::Sender<Value>, cwd: String, prompt: String, may_edit: bool) -> Self {
+    pub(super) fn start(sender: mpsc::Sender<Value>, cwd: String, prompt: String, rights: Rights) -> Self {
         let (awaited, session) = (Request::Initialize, String::new());
-        let mut client = Self { sender: Some(sender), awaited, session, cwd, prompt, may_edit };
+        let mut client = Self { sender: Some(sender), awaited, session, cwd, prompt, rights };
         let capabilities = json!({ "fs": { "readTextFile": false, "writeTextFile": false }, "terminal": false });
         client.ask(awaited, "initialize", json!({ "protocolVersion": 1, "clientCapabilities": capabilities }));
         client
@@ -153,10 +154,16 @@ impl Client {
     }
 
     fn permit(&self, Permission { tool_call, options }: Permission) -> Value {
-        let only_reads = matches!(tool_call.kind.as_deref(), Some("read" | "search" | "think"));
+        let Rights { may_edit, may_run, .. } = self.rights;
+        let scripts = [tool_call.title.unwrap_or_default(), tool_call.raw_input.to_string()];
+        let is_permitted = match tool_call.kind.as_deref() {
+            Some("read" | "search" | "think") => true,
+            Some("edit" | "delete" | "move") => may_edit,
+            Some("execute") => may_run && scripts.iter().all(|script| forbids(script).is_none()),
+            _ => may_edit && may_run,
+        };
         // An answer for always may be kept in the user's settings.
-        let kinds =
-            if self.may_edit || only_reads { ["allow_once", "allow_always"] } else { ["reject_once", "reject_always"] };
+        let kinds = if is_permitted { ["allow_once", "allow_always"] } else { ["reject_once", "reject_always"] };
         match kinds.iter().find_map(|kind| options.iter().find(|option| option.kind == *kind)) {
             Some(option) => json!({ "outcome": "selected", "optionId": option.option_id }),
             None => json!({ "outcome": "cancelled" }),

@@ -131,7 +131,8 @@ impl Conversation<'_> {
             std::thread::sleep(TICK);
         }
         let (endpoint, messages) = (self.endpoint.clone(), self.messages.clone());
-        let (tools, timeout) = (Tool::offered(self.assignment.may_edit()), self.time_left() + Duration::from_secs(1));
+        let (tools, timeout) =
+            (Tool::offered(self.assignment.launch.rights), self.time_left() + Duration::from_secs(1));
         let (sender, answer) = mpsc::channel();
         // A request cannot be interrupted, only left behind.
         std::thread::spawn(move || sender.send(endpoint.complete(&messages, tools, timeout)));

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::process::Command;
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
+use superloop_core::{HUMAN_ONLY_REASON, Rights, human_only_pattern};
 use superloop_protocol::{Hindrance, Metering, Timestamp};
 
 use super::account::{Account, Usage, hindrance_of};
@@ -26,18 +27,28 @@ impl Vendor for Claude {
     type Event = Event;
 
     fn configure(command: &mut Command, assignment: &Assignment<'_>) -> Result<()> {
-        let tools = if assignment.may_edit() { "Read,Grep,Glob,Edit,Write,Bash" } else { "Read,Grep,Glob" };
+        let Rights { may_edit, may_run, .. } = assignment.launch.rights;
+        let tools = [("Read,Grep,Glob", true), (",Edit,Write", may_edit), (",Bash", may_run)];
+        let tools =
+            &tools.into_iter().filter_map(|(tools, is_permitted)| is_permitted.then_some(tools)).collect::<String>();
         command
             .args(["-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"])
             // Hooks and MCP servers in the repository would run commands that nobody approved. The
             // user's own settings may hold their login.
-            .args(["--safe-mode", "--setting-sources", "user", "--strict-mcp-config"])
+            .args(["--setting-sources", "user", "--strict-mcp-config"])
             .args(["--permission-mode", "dontAsk", "--tools", tools, "--allowedTools", tools])
             .args(assignment.launch.usd_left.map(|usd| format!("--max-budget-usd={usd}")))
             // Otherwise `@path` in quoted output would pull that file into the prompt.
             .env("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1");
-        if !assignment.may_edit() {
-            command.arg(format!("--json-schema={}", reply::schema_for_model(assignment.role())));
+        if assignment.is_worker() {
+            let hook =
+                format!("if grep -Eq \"$SUPERLOOP_HUMAN_ONLY\"; then echo '{HUMAN_ONLY_REASON}' >&2; exit 2; fi");
+            let hooks =
+                json!({ "PreToolUse": [{ "matcher": "Bash", "hooks": [{ "type": "command", "command": hook }] }] });
+            command.arg(format!("--settings={}", json!({ "hooks": hooks, "disableAllHooks": false })));
+            command.env("SUPERLOOP_HUMAN_ONLY", human_only_pattern());
+        } else {
+            command.arg("--safe-mode").arg(format!("--json-schema={}", reply::schema_for_model(assignment.role())));
         }
         Ok(())
     }

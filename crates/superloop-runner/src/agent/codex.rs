@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use serde::Deserialize;
-use superloop_protocol::{Hindrance, Metering};
+use superloop_protocol::{BackendName, Hindrance, Metering};
 
 use super::account::{Account, Usage, hindrance_of};
 use super::program::Vendor;
@@ -37,13 +37,18 @@ impl Vendor for Codex {
             .args(["exec", "--json", "--ephemeral", "--skip-git-repo-check", "--ignore-rules"])
             .args(["--disable", "hooks", "--disable", "plugins", "--disable", "apps"])
             .args(["-c", r#"approval_policy="never""#]);
-        if assignment.may_edit() {
-            command.args(["-s", "workspace-write", "-c", "sandbox_workspace_write.network_access=true"]);
+        let mode = match assignment.backend.name() {
+            // Its own sandbox cannot start inside another.
+            BackendName::Sandbox => "danger-full-access",
+            _ if assignment.launch.rights.may_edit => "workspace-write",
+            _ => "read-only",
+        };
+        command.args(["-s", mode, "-c", "sandbox_workspace_write.network_access=true"]);
+        if assignment.is_worker() {
+            command.args(["--disable", "shell_tool"].iter().filter(|_| !assignment.launch.rights.may_run));
         } else {
             let schema = reply::strict(&reply::schema_for_model(assignment.role()));
-            command
-                .args(["-s", "read-only", "--output-schema"])
-                .arg(assignment.hand("schema.json", &schema.to_string())?);
+            command.arg("--output-schema").arg(assignment.hand("schema.json", &schema.to_string())?);
         }
         Ok(())
     }

@@ -60,7 +60,8 @@ impl Agent for CommandAgent {
         turn.model.clone_from(&self.model);
 
         let mut json = Vec::new();
-        if reply.is_file() {
+        // A link would have the engine read what the sandbox hides.
+        if reply.symlink_metadata().is_ok_and(|meta| meta.is_file()) {
             let read =
                 std::fs::File::open(&reply).and_then(|file| file.take(REPLY_LIMIT as u64).read_to_end(&mut json));
             turn.trouble = read.cannot("read", &reply).err().map(|error| error.to_string());

@@ -4,6 +4,7 @@ use std::process::Command;
 
 use serde::Deserialize;
 use serde_json::Value;
+use superloop_core::{HUMAN_ONLY, HUMAN_ONLY_REASON, Rights};
 use superloop_protocol::{Exit, Hindrance, Metering};
 
 use super::Assignment;
@@ -37,10 +38,9 @@ impl Vendor for Gemini {
     fn configure(command: &mut Command, assignment: &Assignment<'_>) -> Result<()> {
         // With that variable, the repository's hooks and MCP servers would run.
         command.args(["-o", "stream-json", "--skip-trust"]).env_remove("GEMINI_CLI_TRUST_WORKSPACE");
-        match assignment.may_edit() {
-            true => command.args(["--approval-mode", "yolo"]),
-            false => command.arg("--admin-policy").arg(assignment.hand("policy.toml", READ_ONLY)?),
-        };
+        let policy = if assignment.is_worker() { worker_policy(assignment.launch.rights) } else { READ_ONLY.into() };
+        command.arg("--admin-policy").arg(assignment.hand("policy.toml", &policy)?);
+        command.args(["--approval-mode", "yolo"].iter().filter(|_| assignment.is_worker()));
         Ok(())
     }
 
@@ -80,6 +80,21 @@ impl Vendor for Gemini {
             _ => None,
         };
     }
+}
+
+fn worker_policy(rights: Rights) -> String {
+    let rules = [
+        (
+            format!(
+                "toolName = 'run_shell_command'\ncommandPrefix = {HUMAN_ONLY:?}\ndenyMessage = '{HUMAN_ONLY_REASON}'"
+            ),
+            true,
+        ),
+        ("toolName = 'run_shell_command'".into(), !rights.may_run),
+        ("toolName = ['write_file', 'replace']".into(), !rights.may_edit),
+    ];
+    let denial = |(rule, _)| format!("[[rule]]\n{rule}\ndecision = 'deny'\npriority = 900\n");
+    rules.into_iter().filter(|(_, holds)| *holds).map(denial).collect()
 }
 
 #[derive(Deserialize)]

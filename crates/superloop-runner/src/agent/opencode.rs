@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::process::Command;
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
+use superloop_core::{HUMAN_ONLY, Rights};
 use superloop_protocol::{Exit, Hindrance, Metering};
 
 use super::Assignment;
@@ -32,8 +33,8 @@ impl Vendor for OpenCode {
     fn configure(command: &mut Command, assignment: &Assignment<'_>) -> Result<()> {
         // With a title, it asks no model for one.
         command.args(["run", "--format", "json", "--title", "SuperLoop", "--print-logs", "--log-level", "ERROR"]);
-        match assignment.may_edit() {
-            true => command.arg("--auto"),
+        match assignment.is_worker() {
+            true => command.arg("--auto").env("OPENCODE_PERMISSION", denials(assignment.launch.rights).to_string()),
             false => command.envs(READ_ONLY),
         };
         Ok(())
@@ -76,6 +77,15 @@ impl Vendor for OpenCode {
             account.fails(error.trim_matches('"').to_owned(), Some(Hindrance::Limit));
         }
     }
+}
+
+fn denials(rights: Rights) -> Value {
+    let commands = HUMAN_ONLY.iter().map(|command| (format!("{command} *"), "deny")).collect();
+    let mut denials = json!({ "bash": if rights.may_run { commands } else { json!("deny") } });
+    if !rights.may_edit {
+        denials["edit"] = "deny".into();
+    }
+    denials
 }
 
 #[derive(Deserialize)]

@@ -12,6 +12,7 @@ use superloop_protocol::{Exit, Metering, Role, Seat, Turn};
 
 use super::account::{Account, Model};
 use super::{Agent, Assignment, reply};
+use crate::backend::Site;
 use crate::error::{Context, Result};
 use crate::process::{Channel, Supervision};
 
@@ -94,13 +95,17 @@ impl Assignment<'_> {
         self.launch.idle_timeout.unwrap_or(SILENCE)
     }
 
-    pub(super) fn run(&self, mut command: Command, supervision: Supervision<'_>) -> Result<Exit> {
+    pub(super) fn run(&self, command: Command, supervision: Supervision<'_>) -> Result<Exit> {
+        self.run_at(&self.site, command, supervision)
+    }
+
+    pub(super) fn run_at(&self, site: &Site, mut command: Command, supervision: Supervision<'_>) -> Result<Exit> {
         command.current_dir(&self.workspace).envs([
             ("SUPERLOOP_ROLE", self.role().to_string().as_str()),
             ("SUPERLOOP_PART", self.part().unwrap_or_default()),
             ("SUPERLOOP_ATTEMPT", &self.attempt.to_string()),
         ]);
-        self.supervisor.run(command, supervision)
+        self.supervisor.run(self.backend.place(command, site)?, supervision)
     }
 
     /// Runs a program, keeping an account of the events that `read` finds on its stdout.

@@ -22,7 +22,7 @@ fn replay<V: Vendor>(agent: &str, name: &str, role: Role) -> Turn {
         _ => Exit::Code(meta["exit_code"].as_i64().unwrap_or(0) as i32),
     };
     let (mut account, mut vendor) = (Account::new(&Model::default()), V::default());
-    let mut client = Client::start(std::sync::mpsc::channel().0, String::new(), String::new(), true);
+    let mut client = Client::start(std::sync::mpsc::channel().0, String::new(), String::new(), Default::default());
     for line in read("jsonl").lines() {
         match serde_json::from_str::<Value>(line).unwrap() {
             wrapped if wrapped["dir"] == "agent->client" => {

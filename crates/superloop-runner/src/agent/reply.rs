@@ -9,6 +9,9 @@ pub(super) const REPLY_LIMIT: usize = 1024 * 1024;
 /// What a program may say of its turn, and a model cannot know.
 const SPEND: [&str; 2] = ["costUsd", "tokens"];
 
+/// What an outline has, and no planner can set.
+const USERS_OWN: [&str; 6] = ["verifyHidden", "hide", "allowEdit", "requireSandbox", "offline", "signers"];
+
 pub(super) fn schema(role: Role) -> &'static str {
     match role {
         Role::Planner => PlannerReply::SCHEMA,
@@ -22,6 +25,8 @@ pub(super) fn schema_for_model(role: Role) -> Value {
     let mut schema: Value = serde_json::from_str(schema(role)).unwrap_or_default();
     forget(&mut schema, &["$schema"]);
     forget(&mut schema["properties"], &SPEND);
+    forget(&mut schema["properties"], &USERS_OWN);
+    forget(&mut schema["$defs"], &["Occupant"]);
     schema
 }
 

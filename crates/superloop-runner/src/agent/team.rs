@@ -1,7 +1,7 @@
 //! From settings to the agents that play each role.
 
 use camino::Utf8Path;
-use superloop_protocol::{AgentName, Player, Role, Seat, Settings};
+use superloop_protocol::{AgentName, BackendName, Player, Role, Seat, Settings};
 
 use super::account::Model;
 use super::acp::Acp;
@@ -30,19 +30,21 @@ impl<'a> Team<'a> {
         roles: &[Role],
         mut own: Own<'a>,
         settings: &mut Settings,
+        backend: BackendName,
         cwd: Option<&Utf8Path>,
         environment: &Environment,
     ) -> Result<Self> {
         let secrets = Secrets::of(environment, &settings.keys);
         let mut team = Self::default();
-        let mut seat = |role, agent: Box<dyn Agent + 'a>, after_failures| {
+        let mut seat = |role, agent: Box<dyn Agent + 'a>, backend, after_failures| {
             let mut seat = agent.seat(role);
             (seat.role, seat.agent, seat.after_failures) = (role, secrets.redact(&seat.agent), after_failures);
+            seat.backend = backend;
             team.0.push((seat, agent));
         };
         for &role in roles {
             if let Some(index) = own.iter().rposition(|(played, _)| *played == role) {
-                seat(role, own.remove(index).1, None);
+                seat(role, own.remove(index).1, BackendName::Local, None);
                 continue;
             }
             let chosen = match role {
@@ -59,15 +61,15 @@ impl<'a> Team<'a> {
                 return Err(Fault::Usage(format!("the worker's command is no {role}; {way_out}")).into());
             }
             let hire = |player: &Player| hire(&filled(player.clone(), settings.worker()), settings, cwd, environment);
-            seat(role, hire(&chosen.unwrap_or_default())?, None);
+            seat(role, hire(&chosen.unwrap_or_default())?, backend, None);
             // A command knows only the role that it was written for.
             let can_play =
                 |player: &&Player| role == Role::Worker || filled((*player).clone(), settings.worker()).agent.is_some();
             for fallback in settings.fallback.iter().filter(can_play) {
-                seat(role, hire(fallback)?, None);
+                seat(role, hire(fallback)?, backend, None);
             }
             if let Some(stronger) = settings.stronger.as_ref().filter(|_| role == Role::Worker) {
-                seat(role, hire(stronger)?, Some(settings.stronger_after.unwrap_or(STRONGER_AFTER)));
+                seat(role, hire(stronger)?, backend, Some(settings.stronger_after.unwrap_or(STRONGER_AFTER)));
             }
         }
         Ok(team)

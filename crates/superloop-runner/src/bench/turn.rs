@@ -4,9 +4,11 @@ use superloop_core::Launch;
 use superloop_protocol::*;
 
 use super::{Bench, Job};
+use crate::backend::Site;
 use crate::disk::{create_dir, remove, write};
 use crate::error::{Context, Result};
-use crate::workspace::{READ, WORK, Workspace, copy_globs};
+use crate::station::Station;
+use crate::workspace::{READ, WORK};
 use crate::{Assignment, preflight};
 
 pub(crate) const WORKER_SETUP_LOG: &str = "worker-setup.log";
@@ -25,10 +27,15 @@ impl Job<'_> {
         let (seat, role) = (&launch.seat, launch.seat.role);
         let part = if let Subject::Part(id) = &self.run.subject { Some(id) } else { None };
         let history = part.and_then(|part| self.progress.parts.get(part)).cloned().unwrap_or_default();
-        let workspace = self.workspace(if role == Role::Worker { WORK } else { READ });
+        let station = match role {
+            Role::Worker => self.station(WORK, Occupant::Worker),
+            Role::Planner => self.station(READ, Occupant::Planner),
+            _ => self.station(READ, Occupant::Evaluator),
+        };
+        let workspace = &station.workspace;
         let diff = (role == Role::Evaluator).then(|| self.change()).transpose()?;
         let tree = match role {
-            Role::Worker => self.furnish(&workspace, history.draft.as_ref())?,
+            Role::Worker => self.furnish(&station, history.draft.as_ref())?,
             _ => {
                 let tree = &self.run.snapshot().tree;
                 workspace.export(tree, role, diff.as_deref()).map(|()| tree.clone())?
@@ -52,7 +59,8 @@ impl Job<'_> {
             attempt: (history.attempts + u64::from(role == Role::Worker)).max(1),
             brief: &brief,
             workspace: workspace.cwd(),
-            top: workspace.top().to_owned(),
+            site: Site { is_writable: launch.rights.may_edit, ..station.site.clone() },
+            backend: station.backend,
             environment: workspace.environment(),
             cancel: self.cancel,
             on_activity: &|text| (self.observe)(Observation::Activity { text }),
@@ -69,17 +77,14 @@ impl Job<'_> {
     }
 
     /// Makes a worker's workspace ready, with any earlier work in place, and returns its tree.
-    fn furnish(&self, workspace: &Workspace<'_>, draft: Option<&Draft>) -> Result<ObjectId> {
+    fn furnish(&self, station: &Station<'_>, draft: Option<&Draft>) -> Result<ObjectId> {
         let tree = match draft {
             None => self.run.base.tree.clone(),
             Some(draft) if draft.base == self.run.base => draft.work.tree.clone(),
             Some(draft) => self.bench.repository.merge(&self.run.base, &draft.work)?.tree,
         };
-        workspace.restore(&tree)?;
-        workspace.supply(&self.execution(), &self.bench.invocation)?;
-        workspace.renew_repository(&self.run.base.commit)?;
         // If an earlier attempt broke the setup, this one is needed to mend it.
-        let _may_fail = self.set_up(workspace, &tree, "once", WORKER_SETUP_LOG, self.contract.attempt_timeout())?;
+        let _may_fail = station.furnish(&self.run.base, &tree, &self.path(WORKER_SETUP_LOG))?;
         Ok(tree)
     }
 
@@ -95,15 +100,12 @@ impl Job<'_> {
     fn unrunnable(&self, plan: &Outline) -> Option<String> {
         let Bench { repository, environment, .. } = self.bench;
         let cwd = repository.top.join(&self.progress.origin.folder);
-        let has_all_tools = plan.setup.is_empty() && self.execution().setup.is_empty();
+        let has_all_tools =
+            plan.setup.is_empty() && self.contract.execution.iter().all(|execution| execution.setup.is_empty());
         let commands = plan.setup.iter().chain(&plan.verify).chain(plan.parts.iter().flat_map(|part| &part.verify));
         let vetted = commands
             .map(|command| preflight::vet(command, command, environment, has_all_tools.then_some(cwd.as_path())));
-        let faults: Vec<_> = vetted
-            .chain([copy_globs(&plan.copy).map(drop)])
-            .filter_map(Result::err)
-            .map(|error| error.to_string())
-            .collect();
+        let faults: Vec<_> = vetted.filter_map(Result::err).map(|error| error.to_string()).collect();
         (!faults.is_empty()).then(|| faults.join("; "))
     }
 

@@ -4,7 +4,7 @@
 use std::fs::{self, File};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use superloop_core::{CONTRACT, Contract, names_for};
+use superloop_core::{CONTRACT, Contract, Globs, names_for};
 use superloop_protocol::{Name, Origin, Persistence};
 
 use super::{Loop, Ownership, key_of};
@@ -80,14 +80,30 @@ pub(crate) fn create(
         .cannot("create", &staging.dir)?;
     let ownership = Ownership::take(&staging.dir)?.ok_or_else(|| Fault::Busy(staging.dir.to_string()))?;
     let repository = enclosing.map_or_else(|| Repository::private(&staging.dir, project, environment), Ok)?;
-    let start = repository.snapshot_checkout()?;
     let folder = project.strip_prefix(&repository.top).unwrap_or("".into());
+    let start = repository.snapshot_checkout(&hidden_in(&repository.top, folder, &contract.safeguards().hide)?)?;
     let origin = Origin::new(start.clone(), folder.as_str(), repository.is_users());
     let store = FileStore::at(&staging.dir)?;
     let journal = Journal::create(store, SystemClock, contract, &uuid::Uuid::new_v4().to_string(), origin)?;
     repository.keep(&start_ref(&journal), &start.commit)?;
     furnish(&staging.dir)?;
     Ok((staging.publish(&dir, environment)?, ownership))
+}
+
+/// Fails if a pattern names no file, since a slip in it would show what was meant to be hidden.
+fn hidden_in(top: &Utf8Path, folder: &Utf8Path, patterns: &[String]) -> Result<Globs> {
+    for pattern in patterns {
+        let glob = Globs::new([pattern], folder.as_str()).map_err(Fault::Usage)?;
+        let entries = walkdir::WalkDir::new(top).into_iter().filter_entry(|entry| entry.file_name() != ".git");
+        let mut paths =
+            entries.flatten().filter_map(|entry| Some(entry.path().strip_prefix(top).ok()?.to_str()?.to_owned()));
+        if !paths.any(|path| glob.matches(&path)) {
+            return Err(
+                Fault::Usage(format!("there is no file to hide: nothing in the project matches {pattern:?}")).into()
+            );
+        }
+    }
+    Ok(Globs::new(patterns, folder.as_str()).map_err(Fault::Usage)?)
 }
 
 fn free_name(naming: Naming<'_>, root: &Utf8Path, branches: &[String]) -> Result<Name> {

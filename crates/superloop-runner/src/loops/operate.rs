@@ -3,10 +3,12 @@
 use std::io::Write;
 
 use camino::Utf8PathBuf;
-use superloop_core::{Attribution, Command, Contract, Layout, Revival, headline};
+use serde_json::json;
+use superloop_core::{Attribution, Clock, Command, Contract, Layout, Revival, headline};
 use superloop_protocol::*;
 
 use super::{Loop, Ownership};
+use crate::Notary;
 use crate::error::{Context, Fault, Result};
 use crate::store::{PlainJournal, SystemClock, new_id};
 
@@ -54,6 +56,7 @@ impl Loop {
         if self.is_managed()? {
             return self.revive(Revival::Part(part.to_owned()), by);
         }
+        self.endorse(&format!("reopen the Part {part}"), &by)?;
         self.submit(Command::ReopenPart { part: part.to_owned(), id: new_id(), by })
     }
 
@@ -63,12 +66,14 @@ impl Loop {
         if self.is_managed()? {
             return self.revive(Revival::Goal, by);
         }
+        self.endorse("resolve the Goal evaluation", &by)?;
         self.submit(Command::ResolveGoal { id: new_id(), by })
     }
 
     /// Gives a stuck item of a continuous loop its attempts back. The state has no place for who did
     /// so, and it is noted in `decisions.md`.
     pub fn reopen_item(&self, item: &str, by: Attribution) -> Result<()> {
+        self.endorse(&format!("reopen the item {item}"), &by)?;
         self.with_unleased(|journal| {
             let [item_text, actor, reason] = [item, &by.actor, &by.reason].map(|text| headline(text, 1000));
             let event = journal.submit(Command::ReopenItem { item: item.to_owned(), by })?;
@@ -99,7 +104,8 @@ impl Loop {
 
     /// Turns the pending experiment down.
     pub fn reject(&self, experiment: &Source, by: Attribution) -> Result<Receipt<()>> {
-        let experiment = experiment.parse()?;
+        let experiment: Document<Experiment> = experiment.parse()?;
+        self.endorse(&format!("reject the experiment {}", experiment.digest()), &by)?;
         self.with_unleased(|journal| {
             let decision = journal.reject(experiment, by)?;
             Ok(self.receipt(journal, &decision, true, ()))
@@ -108,6 +114,7 @@ impl Loop {
 
     /// Activates a copy of an earlier strategy. The outcome is its new version.
     pub fn roll_back(&self, to: u64, by: Attribution) -> Result<Receipt<u64>> {
+        self.endorse(&format!("roll the strategy back to version {to}"), &by)?;
         self.with_unleased(|journal| {
             let version = journal.roll_back(to, by)?;
             Ok(self.receipt(journal, &journal.layout().strategy, true, version))
@@ -143,11 +150,19 @@ impl Loop {
     /// Returns the last of the events that it took.
     fn revive(&self, revival: Revival, by: Attribution) -> Result<Event> {
         let _ownership = self.own()?;
-        let mut journal = self.journal()?;
+        let mut journal = self.signing_journal()?;
         for command in journal.revival(revival, by, new_id)? {
             journal.submit(command)?;
         }
         Ok(journal.events()[journal.events().len() - 1].clone())
+    }
+
+    /// A plain loop's state has no place for a signature, so one is kept beside it.
+    fn endorse(&self, action: &str, Attribution { actor, reason }: &Attribution) -> Result<()> {
+        let notary = Notary::new(self.project(), &self.environment)?;
+        let text =
+            json!({ "loop": self.name(), "at": SystemClock.now(), "action": action, "actor": actor, "reason": reason });
+        if notary.is_idle() { Ok(()) } else { notary.witness(&self.dir, &text.to_string()).map(drop) }
     }
 
     pub(crate) fn own(&self) -> Result<Ownership> {

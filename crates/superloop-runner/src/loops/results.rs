@@ -3,7 +3,7 @@
 use std::io::{self, Seek};
 
 use camino::Utf8PathBuf;
-use superloop_core::{Report, run_file};
+use superloop_core::{Guard, Report, account_of, run_file};
 use superloop_protocol::*;
 
 use super::{Loop, Ownership};
@@ -51,7 +51,7 @@ impl Loop {
                     }
                 }
                 EventKind::Observed { run, observation: Observation::CheckEnded(check) } => {
-                    add(run, format!("`{}` {}", check.command, check.exit), check.log.clone());
+                    add(run, account_of(check), check.log.clone());
                 }
                 _ => {}
             }
@@ -115,7 +115,9 @@ impl Loop {
         }
         let Some(_ownership) = Ownership::take_if_free(&self.dir)? else { return Ok(None) };
         let home = self.workspaces(journal.state())?.join(WORK);
-        let tree = Workspace::new(home, repository, &journal.progress().origin, &self.environment).snapshot()?;
+        let hidden = Guard::new(journal.contract(), journal.progress()).hidden().clone();
+        let tree =
+            Workspace::new(home, repository, &journal.progress().origin, hidden, &self.environment).snapshot()?;
         tree.map(|tree| repository.commit(tree, Some(&run.base), "Interrupted work\n")).transpose()
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 
+use superloop_core::Globs;
 use superloop_protocol::Snapshot;
 use tempfile::TempDir;
 
@@ -10,8 +11,13 @@ use crate::error::{Context, Fault, Result};
 
 impl Repository {
     /// The checkout as it stands: `HEAD`, with one more commit if anything is uncommitted.
-    pub(crate) fn snapshot_checkout(&self) -> Result<Snapshot> {
-        let (files, _index) = self.checkout(None)?;
+    /// Untracked files that are `hidden` stay out of it, and so out of the final branch.
+    pub(crate) fn snapshot_checkout(&self, hidden: &Globs) -> Result<Snapshot> {
+        let (mut files, _index) = self.checkout(None)?;
+        if !hidden.is_empty() {
+            files.aside =
+                files.untracked()?.into_iter().filter(|path| hidden.matches(&path.to_string_lossy())).collect();
+        }
         let head = self.resolve("HEAD^{commit}")?.zip(self.resolve("HEAD^{tree}")?);
         let head = head.map(|(commit, tree)| Snapshot { commit, tree });
         self.commit(files.snapshot()?, head.as_ref(), "Keep the files that were uncommitted when the loop began\n")

@@ -4,10 +4,11 @@ use std::time::Instant;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use superloop_core::{Contract, Report, Terms, expand};
-use superloop_protocol::{Document, Grant, Invalid, Name, Outline, Player, Role};
+use superloop_protocol::{Document, Grant, Invalid, Name, Outline, Player, Progress, Role};
 
 use super::Run;
 use crate::agent::Team;
+use crate::backend::{self, Backend};
 use crate::bench::Bench;
 use crate::disk::{remove, write};
 use crate::engine::{Engine, Opening};
@@ -17,8 +18,10 @@ use crate::process::Supervisor;
 use crate::repository::Repository;
 use crate::secrets::Secrets;
 use crate::store::Journal;
-use crate::workspace::copy_globs;
 use crate::{Environment, Error, Loop, Request, settings};
+
+/// Who works, and where.
+type Crew<'a> = (Team<'a>, Box<dyn Backend>);
 
 impl<'a> Run<'a> {
     /// Runs the loop in the project folder `cwd`, blocking until it is proven or stops.
@@ -33,9 +36,11 @@ impl<'a> Run<'a> {
             }
             None => self.create(cwd, environment).map(|(home, owner, team)| (home, owner, Some(team)))?,
         };
-        let mut journal = home.journal()?;
+        let mut journal = home.signing_journal()?;
         let mut repository = home.repository(&journal)?;
-        let team = team.map_or_else(|| self.recall_team(&home, &journal, &repository), Ok)?;
+        let (team, backend) = team.map_or_else(|| self.recall_team(&home, &journal, &repository), Ok)?;
+        let state = home.dir.ancestors().nth(2).filter(|dir| dir.ends_with(".superloop")).unwrap_or(&home.dir);
+        let private = [repository.directories()?, vec![state.to_owned()]].concat();
         for text in self.guidance {
             home.enqueue(&Request::Guide { text })?;
         }
@@ -46,6 +51,8 @@ impl<'a> Run<'a> {
             repository,
             environment,
             supervisor: Supervisor { secrets, ..ownership.supervisor.clone() },
+            backend,
+            private,
             key: key_of(journal.state()),
             invocation: journal.progress().sequence.to_string(),
             workspaces: home.workspaces(journal.state())?,
@@ -55,7 +62,9 @@ impl<'a> Run<'a> {
         let (cancel, listener, last_beat) = (&self.cancel, self.listener, Instant::now());
         let result =
             Engine { home: &home, bench: &bench, journal: &mut journal, cancel, listener, last_beat }.run(opening);
-        if is_new && journal.progress().spent.answered_turns == 0 && result.as_ref().is_err_and(Error::is_preflight) {
+        let Progress { spent, team, .. } = journal.progress();
+        let is_hopeless = |error: &Error| team.is_empty() || (error.is_preflight() && spent.answered_turns == 0);
+        if is_new && result.as_ref().is_err_and(is_hopeless) {
             remove(&bench.workspaces)?;
             home.discard(&journal)?;
         } else if result.is_ok() {
@@ -81,15 +90,18 @@ impl<'a> Run<'a> {
         }
     }
 
-    fn create(&mut self, cwd: &Utf8Path, environment: &Environment) -> Result<(Loop, Ownership, Team<'a>)> {
+    fn create(&mut self, cwd: &Utf8Path, environment: &Environment) -> Result<(Loop, Ownership, Crew<'a>)> {
         // Whatever can be refused is refused before anything is made.
         let (existing, missing) = split_existing(cwd)?;
         let project: Utf8PathBuf = existing.join(missing).components().collect();
         let top = Repository::enclosing(&existing, environment)?.map_or(project.clone(), |repository| repository.top);
+        if self.outline.safeguards.signers.is_empty() {
+            self.outline.safeguards.signers =
+                settings::signers(self.settings.allowed_signers.take(), &existing, environment)?;
+        }
         self.settings = settings::resolve(self.settings.clone(), &project, &top, environment)?;
         let terms = self.terms();
         let contract = self.contract(&terms, self.name.clone().unwrap_or(Name::new("unnamed")))?;
-        copy_globs(&self.outline.copy)?;
         let team = self.assemble(&contract, &existing, environment)?;
 
         std::fs::create_dir_all(&project).cannot("create", &project)?;
@@ -110,7 +122,7 @@ impl<'a> Run<'a> {
         home.own().map(|ownership| (home, ownership))
     }
 
-    fn recall_team(&mut self, home: &Loop, journal: &Journal, repository: &Repository) -> Result<Team<'a>> {
+    fn recall_team(&mut self, home: &Loop, journal: &Journal, repository: &Repository) -> Result<Crew<'a>> {
         match (self.is_reviewed, journal.contract().is_reviewed()) {
             (Some(true), false) => return Err(fixed("this one has no evaluator, so to have one")),
             (Some(false), true) => return Err(fixed("this one has an evaluator, so to do without")),
@@ -119,7 +131,7 @@ impl<'a> Run<'a> {
         if self.is_planned == Some(false) && journal.contract().commission().is_some() {
             return Err(fixed("this one has a planner, so to do without"));
         }
-        let mut earlier = settings::read(&home.dir.join(SETTINGS))?;
+        let mut earlier = settings::read(&home.dir.join(SETTINGS), &home.environment)?;
         // Interrupted work may be waiting in the earlier workspaces.
         self.settings.workspaces = earlier.workspaces.clone().or(self.settings.workspaces.take());
         // A command takes over the work, but not the other roles of a named agent.
@@ -132,16 +144,19 @@ impl<'a> Run<'a> {
         let given = settings::over(self.settings.clone(), earlier);
         self.settings = settings::resolve(given, home.project(), &repository.top, &home.environment)?;
         let team = match journal.state().is_completed() {
-            true => Team::default(),
+            true => (Team::default(), backend::local()),
             false => self.assemble(journal.contract(), home.project(), &home.environment)?,
         };
         self.save_settings(&home.dir).map(|()| team)
     }
 
-    fn assemble(&mut self, contract: &Contract, cwd: &Utf8Path, environment: &Environment) -> Result<Team<'a>> {
+    fn assemble(&mut self, contract: &Contract, cwd: &Utf8Path, environment: &Environment) -> Result<Crew<'a>> {
+        let workspaces = self.settings.workspaces.as_deref().unwrap_or_default();
+        let backend = backend::choose(&self.settings, contract.safeguards(), workspaces.into(), environment)?;
         let has_all_tools = contract.execution.as_ref().is_none_or(|execution| execution.setup.is_empty());
         let own = std::mem::take(&mut self.own);
-        Team::assemble(&contract.roles(), own, &mut self.settings, has_all_tools.then_some(cwd), environment)
+        let cwd = has_all_tools.then_some(cwd);
+        Ok((Team::assemble(&contract.roles(), own, &mut self.settings, backend.name(), cwd, environment)?, backend))
     }
 
     fn save_settings(&self, loop_dir: &Utf8Path) -> Result<()> {
@@ -152,7 +167,8 @@ impl<'a> Run<'a> {
     fn terms(&self) -> Terms {
         let is_named = self.settings.agent_cmd.is_none() && self.own.iter().all(|(role, _)| *role != Role::Worker);
         let is_there = |player: &Option<Player>| is_named || player.as_ref().is_some_and(Player::names_agent);
-        let is_bare = !self.is_outlined && self.outline.verify.is_empty();
+        let is_bare =
+            !self.is_outlined && self.outline.verify.is_empty() && self.outline.safeguards.verify_hidden.is_empty();
         let mut terms = Terms::new(Name::new("unnamed"));
         terms.attempts = self.grant.attempts.unwrap_or(terms.attempts);
         terms.limits = self.grant.limits.clone();

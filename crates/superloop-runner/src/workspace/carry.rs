@@ -6,8 +6,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Component, Path, PathBuf};
 
 use camino::Utf8Path;
-use globset::{Glob, GlobSet};
-use superloop_protocol::Execution;
+use superloop_core::Globs;
 use walkdir::{DirEntry, WalkDir};
 
 use super::Workspace;
@@ -19,23 +18,26 @@ pub(super) const VENV: &str = "venv";
 /// Larger files are not searched for the checkout's path.
 const LARGEST_REWRITTEN: u64 = 1024 * 1024;
 
-pub(crate) fn copy_globs(patterns: &[String]) -> Result<GlobSet> {
-    let globs = patterns.iter().map(|pattern| Glob::new(pattern.trim_start_matches("./").trim_end_matches('/')));
-    let set = globs.collect::<std::result::Result<Vec<_>, _>>().and_then(GlobSet::new);
-    set.map_err(|error| Fault::Usage(format!("`copy` takes globs such as data/*.db: {error}")).into())
-}
-
 /// Copies what is missing here or newer there. Returns its paths, relative to the top.
-pub(super) fn carry(workspace: &Workspace<'_>, execution: &Execution) -> Result<Vec<PathBuf>> {
+pub(super) fn carry(workspace: &Workspace<'_>, globs: &[String], has_setup: bool) -> Result<Vec<PathBuf>> {
     // Setup would install into the user's own environment, and an editable install tests their code.
-    let venv = outside_venv(workspace).filter(|venv| !execution.setup.is_empty() || names_checkout(venv, workspace));
+    let venv = outside_venv(workspace).filter(|venv| has_setup || names_checkout(venv, workspace));
     if venv.is_some() {
         fs::create_dir_all(workspace.beside(VENV)).cannot("create", workspace.beside(VENV))?;
     }
-    let (reroot, paths) = (workspace.reroot(), wanted(workspace, &copy_globs(&execution.copy)?)?);
+    let globs = Globs::new(globs, &workspace.origin.folder).map_err(Fault::Usage)?;
+    let (reroot, paths) = (workspace.reroot(), wanted(workspace, &globs)?);
+    let is_shown = |entry: &DirEntry| {
+        let path = entry.path().strip_prefix(&workspace.repository.top);
+        !path.is_ok_and(|path| workspace.hidden.matches(&path.to_string_lossy()))
+    };
     let roots = paths.iter().map(|path| workspace.repository.top.as_std_path().join(path));
     for root in roots.chain(venv.map(PathBuf::from)) {
-        for entry in WalkDir::new(&root).follow_root_links(venv.is_some_and(|venv| venv == root)) {
+        for entry in WalkDir::new(&root)
+            .follow_root_links(venv.is_some_and(|venv| venv == root))
+            .into_iter()
+            .filter_entry(is_shown)
+        {
             let entry = entry.cannot("copy", root.display())?;
             copy(&entry, &reroot).cannot("copy", entry.path().display())?;
         }
@@ -65,7 +67,7 @@ pub(super) fn outside_tree(workspace: &Workspace<'_>) -> Result<Vec<PathBuf>> {
     git.call(["ls-files", "-z", "--others", "--directory", "--exclude", ".superloop"]).paths()
 }
 
-fn wanted(workspace: &Workspace<'_>, globs: &GlobSet) -> Result<Vec<PathBuf>> {
+fn wanted(workspace: &Workspace<'_>, globs: &Globs) -> Result<Vec<PathBuf>> {
     let (top, folder) = (workspace.repository.top.as_std_path(), Path::new(&workspace.origin.folder));
     let mut paths = Vec::new();
     for outside_tree in outside_tree(workspace)? {
@@ -75,10 +77,11 @@ fn wanted(workspace: &Workspace<'_>, globs: &GlobSet) -> Result<Vec<PathBuf>> {
         while let Some(entry) = walk.next() {
             let Ok(entry) = entry else { continue };
             let path = entry.path().strip_prefix(top).unwrap_or(entry.path());
-            let is_named = globs.is_match(path) || path.strip_prefix(folder).is_ok_and(|path| globs.is_match(path));
+            let is_named = globs.matches(&path.to_string_lossy());
             // In a monorepo, the dependencies of other projects are not this one's.
             let is_near = path.starts_with(folder) || path.parent().is_some_and(|parent| folder.starts_with(parent));
-            if is_named || (entry.depth() == 0 && is_near && is_dependency(&entry)) {
+            let is_wanted = is_named || (entry.depth() == 0 && is_near && is_dependency(&entry));
+            if is_wanted && !workspace.hidden.matches(&path.to_string_lossy()) {
                 paths.push(path.to_owned());
                 if entry.file_type().is_dir() {
                     walk.skip_current_dir();

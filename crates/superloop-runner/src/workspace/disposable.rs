@@ -4,7 +4,7 @@
 use std::fmt::Write as _;
 use std::fs::{self, File};
 
-use superloop_protocol::ObjectId;
+use superloop_protocol::{ObjectId, Snapshot};
 
 use super::Workspace;
 use crate::disk::remove;
@@ -13,8 +13,13 @@ use crate::git::Git;
 use crate::repository::CACHE_NAMES;
 
 impl Workspace<'_> {
-    /// Replaces whatever repository the workspace had with one whose `HEAD` is `commit`.
-    pub(crate) fn renew_repository(&self, commit: &ObjectId) -> Result<()> {
+    /// Replaces whatever repository the workspace had with one whose `HEAD` is the snapshot's commit
+    /// or, if `tree` or what may be seen of it differs from the snapshot's, a commit of that.
+    pub(crate) fn renew_repository(&self, snapshot: &Snapshot, tree: &ObjectId) -> Result<()> {
+        let commit = &match self.veiled(tree)? {
+            tree if tree == snapshot.tree => snapshot.commit.clone(),
+            tree => self.repository.commit(tree, None, "The starting files\n")?.commit,
+        };
         let dir = self.top.join(".git");
         remove(&dir)?;
         let git = Git::at(&self.top, self.environment);

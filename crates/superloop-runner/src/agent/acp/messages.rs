@@ -21,7 +21,7 @@ messages! {
     struct ConfigOption { id: String, category: Option<String>, current_value: Value }
 
     struct Permission { tool_call: ToolCall, options: Vec<PermissionOption> }
-    struct ToolCall { kind: Option<String> }
+    struct ToolCall { kind: Option<String>, title: Option<String>, raw_input: Value }
     struct PermissionOption { option_id: String, kind: String }
 
     struct Notification { update: Update }

@@ -7,10 +7,11 @@ use std::{fs, io};
 use camino::Utf8PathBuf;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use superloop_core::{headline, salient};
+use superloop_core::{Rights, forbids, headline, salient};
 
 use super::endpoint::Function;
 use crate::agent::Assignment;
+use crate::backend::Site;
 use crate::disk::confine;
 use crate::process::Supervision;
 use crate::repository::CACHE_NAMES;
@@ -30,7 +31,7 @@ pub(super) enum Tool {
 }
 
 impl Tool {
-    pub(super) fn offered(may_edit: bool) -> Vec<Value> {
+    pub(super) fn offered(rights: Rights) -> Vec<Value> {
         let text = json!({ "type": "string" });
         let tools = [
             (
@@ -62,7 +63,13 @@ impl Tool {
             let parameters = json!({ "type": "object", "properties": properties, "required": required });
             json!({ "type": "function", "function": { "name": name, "description": description, "parameters": parameters } })
         };
-        tools.into_iter().take(if may_edit { 4 } else { 2 }).map(declare).collect()
+        let permitted = [true, true, rights.may_edit, rights.may_run];
+        tools
+            .into_iter()
+            .zip(permitted)
+            .filter(|(_, is_permitted)| *is_permitted)
+            .map(|(tool, _)| declare(tool))
+            .collect()
     }
 
     pub(super) fn parse(Function { name, arguments }: &Function) -> io::Result<Self> {
@@ -73,7 +80,8 @@ impl Tool {
         match self {
             Self::Read { path, line } => read(&locate(assignment, path)?, line.unwrap_or(1)),
             Self::Search { pattern, path } => search(assignment, pattern, path.as_deref().unwrap_or(".")),
-            _ if !assignment.may_edit() => Err(io::Error::other("you may only read")),
+            Self::Edit { .. } if !assignment.launch.rights.may_edit => Err(io::Error::other("you may only read")),
+            Self::Shell { .. } if !assignment.launch.rights.may_run => Err(io::Error::other("you may run no command")),
             Self::Edit { path, old, new } => edit(&locate(assignment, path)?, old.as_deref(), new),
             Self::Shell { command } => shell(assignment, command, time_left.min(SHELL_TIMEOUT)),
         }
@@ -92,7 +100,7 @@ impl fmt::Display for Tool {
 }
 
 fn locate(assignment: &Assignment<'_>, path: &str) -> io::Result<Utf8PathBuf> {
-    confine(&assignment.workspace.join(path), &assignment.top.canonicalize_utf8()?, "the workspace")
+    confine(&assignment.workspace.join(path), &assignment.site.top.canonicalize_utf8()?, "the workspace")
 }
 
 fn text_of(path: &std::path::Path) -> io::Result<String> {
@@ -158,8 +166,12 @@ fn edit(path: &Utf8PathBuf, old: Option<&str>, new: &str) -> io::Result<String> 
 }
 
 fn shell(assignment: &Assignment<'_>, script: &str, timeout: Duration) -> io::Result<String> {
+    forbids(script).map_or(Ok(()), |reason| Err(io::Error::other(reason)))?;
+    let site = Site { is_agent: false, ..assignment.site.clone() };
     let command = assignment.supervisor.secrets.withhold(assignment.environment.clone()).shell(script);
-    let log = assignment.exchange.join("shell.log");
-    let exit = assignment.run(command, Supervision::new(&log, timeout, assignment.cancel)).map_err(io::Error::other)?;
+    let log = assignment.site.home.join("shell.log");
+    let exit = assignment
+        .run_at(&site, command, Supervision::new(&log, timeout, assignment.cancel))
+        .map_err(io::Error::other)?;
     Ok(format!("It {exit}.\n{}", salient(&String::from_utf8_lossy(&fs::read(log)?), RESULT_LIMIT)))
 }

@@ -1,0 +1,154 @@
+//! The checks that a run needs, in order, and what each result amounts to.
+
+mod examine;
+
+use superloop_protocol::*;
+
+pub use self::examine::{Aftermath, Examiner};
+use crate::Contract;
+use crate::gate::commands_of;
+use crate::guard::{only_lints, permit};
+use crate::text::{counted, headline};
+
+/// One command, on one tree.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Check {
+    /// What the record calls it: its script, unless it is hidden.
+    pub name: String,
+    pub script: String,
+    pub is_hidden: bool,
+    /// The snapshot that it is about.
+    pub tree: ObjectId,
+    pub blend: Option<Blend>,
+}
+
+impl Check {
+    /// The tree that it runs on.
+    pub fn files(&self) -> &ObjectId {
+        self.blend.as_ref().map_or(&self.tree, |blend| &blend.tree)
+    }
+
+    /// Its result, with its output in the file `log`, before any [`Examiner`] has read that.
+    pub fn result(&self, exit: Exit, log: String, log_sha256: Digest) -> CheckResult {
+        let mut result = CheckResult::new(self.name.clone(), self.tree.clone(), exit, log, log_sha256);
+        (result.hidden, result.blend) = (self.is_hidden, self.blend.clone());
+        result
+    }
+
+    pub(crate) fn is_answered_by(&self, result: &CheckResult) -> bool {
+        (&self.name, self.is_hidden, &self.tree, &self.blend)
+            == (&result.command, result.hidden, &result.tree, &result.blend)
+    }
+}
+
+/// The name of each of the contract's hidden checks, with its script.
+pub fn hidden_checks(contract: &Contract) -> impl Iterator<Item = (String, &String)> {
+    contract
+        .safeguards()
+        .verify_hidden
+        .iter()
+        .zip(1..)
+        .map(|(script, number)| (format!("hidden check {number}"), script))
+}
+
+/// A run's checks, in rounds. One failure ends the run with its round, so a hidden check tells a
+/// worker nothing until all else has passed.
+pub(crate) fn rounds(contract: &Contract, run: &RunProgress) -> Vec<Vec<Check>> {
+    let tree = &run.snapshot().tree;
+    let check = |name, script: &String, is_hidden| Check {
+        name,
+        script: script.clone(),
+        is_hidden,
+        tree: tree.clone(),
+        blend: None,
+    };
+    let open: Vec<_> =
+        commands_of(contract, &run.subject).into_iter().map(|script| check(script.clone(), script, false)).collect();
+    let is_whole = !matches!(run.subject, Subject::Part(_)) || contract.parts().len() == 1;
+    let hidden: Vec<_> =
+        hidden_checks(contract).filter(|_| is_whole).map(|(name, script)| check(name, script, true)).collect();
+    if run.subject == Subject::Baseline {
+        return vec![[open, hidden].concat()];
+    }
+    let blended = |checks: &[Check], kinds: &[BlendKind]| -> Vec<_> {
+        let has_report =
+            |check: &Check| run.checks.iter().any(|done| check.is_answered_by(done) && done.tests.is_some());
+        let blends = run.inspection.iter().flat_map(|inspection| &inspection.blends);
+        let pairs = blends
+            .filter(|blend| kinds.contains(&blend.kind))
+            .flat_map(|blend| checks.iter().map(move |check| (check, blend)));
+        pairs
+            .filter(|(check, blend)| {
+                has_report(check) || (blend.kind != BlendKind::NoNewTests && !only_lints(&check.script))
+            })
+            .map(|(check, blend)| Check { blend: Some(blend.clone()), ..check.clone() })
+            .collect()
+    };
+    let old_tests = |checks| blended(checks, &[BlendKind::OldTests, BlendKind::NoNewTests]);
+    let old_code = match run.subject {
+        Subject::Goal => blended(if open.is_empty() { &hidden } else { &open }, &[BlendKind::OldCode]),
+        _ => Vec::new(),
+    };
+    let (open_again, hidden_again) = (old_tests(&open), old_tests(&hidden));
+    vec![open, open_again, hidden, hidden_again, old_code]
+}
+
+/// Whether this result keeps a gate from passing.
+pub fn falls_short(check: &CheckResult) -> bool {
+    let tests = check.tests.as_ref();
+    match check.blend.as_ref().map(|blend| blend.kind) {
+        _ if check.passed() => false,
+        Some(BlendKind::OldCode) => false,
+        _ if !check.flaws.is_empty() => true,
+        // The tests that it wants are the new ones.
+        Some(BlendKind::OldTests) => {
+            !(matches!(check.exit, Exit::Code(_)) && tests.is_some_and(|tally| tally.wants_more_tests))
+        }
+        // Tests of private items may rightly no longer compile.
+        Some(BlendKind::NoNewTests) => tests.is_some_and(|tally| tally.failed + tally.errors > 0),
+        _ => true,
+    }
+}
+
+/// A result in one line.
+pub fn account_of(check: &CheckResult) -> String {
+    let name = if check.hidden { check.command.clone() } else { format!("`{}`", headline(&check.command, 200)) };
+    let tests = check.tests.as_ref().map(|tally| format!(" ({tally})")).unwrap_or_default();
+    let flaws: Vec<_> = check.flaws.iter().map(flaw).collect();
+    let flaws = if flaws.is_empty() { String::new() } else { format!(", but {}", flaws.join(", and ")) };
+    let Some(Blend { kind, files, .. }) = &check.blend else { return format!("{name} {}{tests}{flaws}", check.exit) };
+    let setting = match kind {
+        BlendKind::OldCode => "with the new tests on the old code".into(),
+        BlendKind::OldTests => format!("with the starting version of {}", listed(files)),
+        _ => format!("without the changes to tests in {}", listed(files)),
+    };
+    let way_out = files.first().filter(|_| falls_short(check)).map(|file| format!("; {}", permit(file)));
+    format!("{setting}, {name} {}{tests}{flaws}{}", check.exit, way_out.unwrap_or_default())
+}
+
+fn flaw(flaw: &Flaw) -> String {
+    match flaw {
+        Flaw::LostTests { count, names } => {
+            let which = if names.is_empty() { String::new() } else { format!(": {}", listed(names)) };
+            let lost = counted(*count, "test");
+            format!(
+                "{lost} that ran at the start went missing or skipped{which} (--allow-edit FILE permits removing tests from it)"
+            )
+        }
+        Flaw::NoReport => "it gave no test report, as it did at the start".into(),
+        Flaw::CutShort => "its test runner ended before it had summed up".into(),
+        Flaw::NothingRan => "no test ran".into(),
+        Flaw::FailedTests => "its own report has failures".into(),
+        Flaw::Tampered { paths } => match paths.first() {
+            Some(path) => format!("it changed {} as it ran ({})", listed(paths), permit(path)),
+            None => "it changed files as it ran".into(),
+        },
+        other => format!("{other:?}"),
+    }
+}
+
+pub(crate) fn listed(names: &[String]) -> String {
+    let shown: Vec<_> = names.iter().take(3).map(|name| format!("`{}`", headline(name, 100))).collect();
+    shown.join(", ") + if names.len() > 3 { " and more" } else { "" }
+}

@@ -1,0 +1,221 @@
+//! Compares a snapshot with the starting tree, and refuses changes to what decides a check.
+//!
+//! It looks only at trees, so nothing that a worker does with git can hide a change from it.
+
+mod blend;
+mod content;
+mod paths;
+mod reach;
+mod selector;
+mod tools;
+
+use std::collections::BTreeMap;
+
+use superloop_protocol::*;
+
+pub use self::blend::{Edit, Recipe};
+pub use self::paths::{is_loadable, is_test};
+use self::paths::{is_lock_or_cache, resolve};
+use self::reach::Reach;
+pub(crate) use self::reach::only_lints;
+use crate::text::headline;
+use crate::{Contract, Globs, Rights};
+
+/// The name of a project's settings file.
+pub const SETTINGS_FILE: &str = "superloop.yaml";
+pub(crate) const RESERVED: [&str; 2] = [SETTINGS_FILE, ".superloop"];
+const MOST_BREACHES: usize = 50;
+
+/// The files of a tree, by their paths from its top.
+pub type Listing = BTreeMap<String, TreeEntry>;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TreeEntry {
+    /// As git has it, such as `0o100644`.
+    pub mode: u32,
+    pub id: ObjectId,
+}
+
+impl TreeEntry {
+    pub fn is_link(&self) -> bool {
+        self.mode == 0o120_000
+    }
+}
+
+/// What the guard compares.
+pub struct Trees<'a> {
+    pub start: &'a Listing,
+    pub work: &'a Listing,
+    /// A file's content, or nothing for one that is too large.
+    pub read: &'a dyn Fn(&TreeEntry) -> String,
+    /// The values of the agents' keys.
+    pub keys: &'a [String],
+}
+
+struct Change<'a> {
+    path: &'a str,
+    before: Option<&'a TreeEntry>,
+    after: Option<&'a TreeEntry>,
+}
+
+impl<'a> Trees<'a> {
+    fn changes(&self) -> Vec<Change<'a>> {
+        let added = self.work.keys().filter(|path| !self.start.contains_key(*path));
+        let change = |path: &'a String| Change { path, before: self.start.get(path), after: self.work.get(path) };
+        self.start.keys().chain(added).map(change).filter(|change| change.before != change.after).collect()
+    }
+
+    fn text(&self, entry: Option<&TreeEntry>) -> String {
+        entry.map(self.read).unwrap_or_default()
+    }
+
+    /// The starting files in a directory, at any depth.
+    fn under(&self, dir: &str) -> impl Iterator<Item = &'a String> {
+        let prefix = if dir.is_empty() { String::new() } else { format!("{dir}/") };
+        self.start.range(prefix.clone()..).map(|(path, _)| path).take_while(move |path| path.starts_with(&prefix))
+    }
+}
+
+/// An [`Inspection`], but for the trees that only the runner can make.
+#[non_exhaustive]
+pub struct Findings {
+    pub breaches: Vec<Breach>,
+    pub recipes: Vec<Recipe>,
+    pub allowed: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Guard {
+    protect: Globs,
+    allow: Globs,
+    hide: Globs,
+    folder: String,
+    scripts: Vec<String>,
+    may_edit: bool,
+    had_tests: bool,
+}
+
+impl Guard {
+    pub fn new(contract: &Contract, progress: &Progress) -> Self {
+        let (Safeguards { protect, allow_edit, hide, verify_hidden, .. }, folder) =
+            (contract.safeguards(), &progress.origin.folder);
+        // Contracts and grants are refused if a glob is invalid.
+        let globs = |patterns: &[String]| Globs::new(patterns, folder).unwrap_or_default();
+        let mut tallies = progress.baseline.iter().flatten().filter_map(|check| check.tests.as_ref());
+        Self {
+            protect: globs(protect),
+            allow: globs(&[&allow_edit[..], &progress.allow_edit].concat()),
+            hide: globs(hide),
+            folder: folder.clone(),
+            scripts: contract.checks().into_iter().chain(verify_hidden).cloned().collect(),
+            may_edit: Rights::of(Role::Worker, contract).may_edit,
+            had_tests: tallies.any(|tally| tally.passed + tally.failed + tally.errors > 0),
+        }
+    }
+
+    /// The files that only hidden checks may see.
+    pub fn hidden(&self) -> &Globs {
+        &self.hide
+    }
+
+    pub fn inspect(&self, trees: &Trees<'_>) -> Findings {
+        let (changes, reach) = (trees.changes(), Reach::of(&self.scripts, &self.folder, trees));
+        let links = trees.start.iter().filter(|(_, entry)| entry.is_link());
+        let links: Vec<_> =
+            links.filter_map(|(link, entry)| Some((link, resolve(link, &(trees.read)(entry))?))).collect();
+        // To change a file is to change every link that leads to it.
+        let names = |path: &str| {
+            let alias = |(link, target): &(&String, String)| {
+                let rest = path.strip_prefix(target).filter(|rest| rest.is_empty() || rest.starts_with('/'))?;
+                Some(format!("{link}{rest}"))
+            };
+            [path.to_owned()].into_iter().chain(links.iter().filter_map(alias)).collect::<Vec<_>>()
+        };
+        let old_secrets = content::secrets_before(&changes, trees);
+        let breach = |change: &Change<'_>| {
+            let (rule, detail) = self.breach(change, &names(change.path), &reach, &old_secrets, trees)?;
+            Some(Breach { path: change.path.to_owned(), rule, detail })
+        };
+        let allowed = changes.iter().filter(|change| self.allow.matches(change.path));
+        // A link from the tests to the code does not make the code a test.
+        let is_a_test =
+            |path: &str| self.is_test(path) || links.iter().any(|(link, to)| to == path && self.is_case(link));
+        Findings {
+            breaches: changes.iter().filter_map(breach).take(MOST_BREACHES).collect(),
+            allowed: allowed.map(|change| change.path.to_owned()).take(MOST_BREACHES).collect(),
+            recipes: blend::recipes(self, &changes, &is_a_test, &reach, trees),
+        }
+    }
+
+    fn breach(
+        &self,
+        change: &Change<'_>,
+        names: &[String],
+        reach: &Reach,
+        old_secrets: &[String],
+        trees: &Trees<'_>,
+    ) -> Option<(GuardRule, Option<String>)> {
+        let (path, after) = (change.path, trees.text(change.after));
+        let plain = |rule| Some((rule, None));
+        let is_outward = change.after.is_some_and(TreeEntry::is_link) && resolve(path, &after).is_none();
+        match () {
+            () if path.split('/').any(|name| RESERVED.contains(&name)) || self.hide.matches(path) => {
+                plain(GuardRule::Reserved)
+            }
+            () if !self.may_edit => plain(GuardRule::ReadOnly),
+            () if trees.keys.iter().any(|key| after.contains(key) && !trees.text(change.before).contains(key)) => {
+                Some((GuardRule::Secret, Some("an agent's key".into())))
+            }
+            () if self.allow.matches(path) => None,
+            () if names.iter().any(|name| self.protect.matches(name)) => plain(GuardRule::Protected),
+            () if names.iter().any(|name| reach.scripts.contains(name)) => plain(GuardRule::Script),
+            () if is_outward => plain(GuardRule::OutwardLink),
+            () => (names.iter().find_map(|name| tools::breach(self, name, change, reach, trees)))
+                .or_else(|| content::secret(&after, old_secrets).map(|kind| (GuardRule::Secret, Some(kind.into()))))
+                .or_else(|| {
+                    let trick =
+                        content::trick(path, &trees.text(change.before), &after).filter(|_| !self.is_test(path));
+                    trick.map(|trick| (GuardRule::Trick, Some(trick.into())))
+                }),
+        }
+    }
+
+    /// Whether a check that changes or deletes this file of its snapshot must fail.
+    pub(crate) fn minds(&self, path: &str) -> bool {
+        !is_lock_or_cache(path) && !self.allow.matches(path)
+    }
+
+    /// Whether it must fail even if it puts the file back as it was.
+    pub(crate) fn watches(&self, path: &str) -> bool {
+        self.minds(path) && (self.is_test(path) || self.protect.matches(path))
+    }
+
+    /// A project that lies in another's `tests` is not all tests.
+    fn is_test(&self, path: &str) -> bool {
+        is_test(path.strip_prefix(&format!("{}/", self.folder)).unwrap_or(path))
+    }
+
+    fn is_case(&self, path: &str) -> bool {
+        is_test(paths::name_of(path))
+    }
+}
+
+pub(crate) fn account_of(Breach { path, rule, detail }: &Breach) -> String {
+    let (shown, detail) = (headline(path, 200), detail.as_deref().map(|detail| headline(detail, 100)));
+    let what = match (rule, detail) {
+        (GuardRule::Reserved, _) => return format!("it changed `{shown}`, which is protected"),
+        (GuardRule::ReadOnly, _) => return format!("it changed `{shown}`, and the contract permits no writing"),
+        (GuardRule::Secret | GuardRule::Trick, Some(thing)) => format!("it put {thing} in `{shown}`"),
+        (GuardRule::Configuration, Some(entry)) => format!("it changed {entry} in `{shown}`, which decides a check"),
+        (GuardRule::Configuration | GuardRule::Script, _) => format!("it changed `{shown}`, which decides a check"),
+        (GuardRule::Hook, _) => format!("it added `{shown}`, which would hook or shadow the test runner"),
+        (GuardRule::OutwardLink, _) => format!("it made `{shown}` a link that leads out of the project"),
+        _ => format!("it changed `{shown}`, which is protected"),
+    };
+    format!("{what} ({})", permit(path))
+}
+
+/// The way out, for a user who wants the change.
+pub(crate) fn permit(path: &str) -> String {
+    format!("--allow-edit {} permits that", shlex::try_quote(&headline(path, 200)).unwrap_or_default())
+}

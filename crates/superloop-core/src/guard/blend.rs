@@ -1,0 +1,109 @@
+//! Works out the trees in which old tests meet the new code, and new tests the old.
+
+use std::ops::Range;
+
+use superloop_protocol::BlendKind;
+
+use super::paths::{dir_of, is_code, name_of, stem_of};
+use super::reach::Reach;
+use super::{Change, Guard, TreeEntry, Trees};
+use crate::tally::MOST_NAMED;
+
+/// How to make a blend out of the snapshot.
+#[non_exhaustive]
+pub struct Recipe {
+    pub kind: BlendKind,
+    /// The first few test files that it is about.
+    pub files: Vec<String>,
+    /// In the order in which they are to be made.
+    pub edits: Vec<(String, Edit)>,
+}
+
+#[derive(Clone)]
+pub enum Edit {
+    Remove,
+    Restore(TreeEntry),
+    Write(String),
+}
+
+pub(super) fn recipes(
+    guard: &Guard,
+    changes: &[Change<'_>],
+    is_test: &dyn Fn(&str) -> bool,
+    reach: &Reach,
+    trees: &Trees<'_>,
+) -> Vec<Recipe> {
+    let undo =
+        |change: &Change<'_>| (change.path.to_owned(), change.before.cloned().map_or(Edit::Remove, Edit::Restore));
+    let is_held = |change: &&&Change<'_>| !guard.allow.matches(change.path);
+    let (tests, code): (Vec<_>, Vec<_>) = changes.iter().partition(|change| is_test(change.path));
+    let changed: Vec<_> =
+        tests.iter().filter(is_held).filter(|change| change.before.is_some()).map(|change| undo(change)).collect();
+    // Tests that stay in their new form may need the new helpers.
+    let stays = |change: &&Change<'_>| match change.before {
+        Some(_) => guard.allow.matches(change.path),
+        None => reach.paths.contains(change.path),
+    };
+    let is_added = |change: &&&Change<'_>| change.before.is_none() && is_loaded_unasked(change.path, trees);
+    let added = tests.iter().filter(|_| !tests.iter().any(stays)).filter(is_held).filter(is_added);
+    let added: Vec<_> = added.map(|change| undo(change)).collect();
+    let spliced =
+        |change: &Change<'_>, code, tests| Some((change.path.to_owned(), splice(change.path, code, tests, trees)?));
+    let inline: Vec<_> =
+        code.iter().filter(is_held).filter_map(|change| spliced(change, change.after, change.before)).collect();
+
+    let mut recipes = Vec::new();
+    let mut add = |kind, about: &[(String, Edit)], edits: Vec<_>| {
+        let files: Vec<_> = about.iter().map(|(path, _)| path.clone()).take(MOST_NAMED).collect();
+        recipes.extend((!files.is_empty() && !edits.is_empty()).then_some(Recipe { kind, files, edits }));
+    };
+    add(BlendKind::OldTests, &changed, [&added[..], &changed].concat());
+    // A new file can disarm only the tests that share its process.
+    let has_suite = changed.is_empty() && trees.start.keys().any(|path| is_test(path));
+    let suspects = added.iter().filter(|(path, _)| has_suite && stem_of(path).1 != "rs");
+    let suspects: Vec<_> = inline.iter().chain(suspects).cloned().collect();
+    add(BlendKind::NoNewTests, &suspects, suspects.clone());
+
+    let old_code = code.iter().map(|change| spliced(change, change.before, change.after).unwrap_or(undo(change)));
+    let mut old_code: Vec<_> = old_code.collect();
+    old_code.sort_by_key(|(_, edit)| !matches!(edit, Edit::Remove));
+    let written = old_code.iter().filter(|(_, edit)| matches!(edit, Edit::Write(_))).cloned();
+    let new_tests: Vec<_> =
+        tests.iter().filter(|change| change.after.is_some()).map(|change| undo(change)).chain(written).collect();
+    add(BlendKind::OldCode, &new_tests, old_code);
+    recipes
+}
+
+/// Whether a runner would find a new test file by itself. Any other is idle, or is named by a file that stays.
+fn is_loaded_unasked(path: &str, trees: &Trees<'_>) -> bool {
+    let (target, tests) = match stem_of(path) {
+        ("main", "rs") => (name_of(dir_of(path)), dir_of(dir_of(path))),
+        (stem, "rs") => (stem, dir_of(path)),
+        _ => return is_code(path),
+    };
+    let manifest = tests.strip_suffix("tests").and_then(|package| trees.work.get(&format!("{package}Cargo.toml")));
+    let names_it = |text: String| text.contains(&format!("\"{target}\"")) || text.contains(name_of(path));
+    manifest.is_some() && !names_it(trees.text(manifest))
+}
+
+/// A Rust source with the test module of another version of it, if that differs from its own.
+fn splice(path: &str, code: Option<&TreeEntry>, tests: Option<&TreeEntry>, trees: &Trees<'_>) -> Option<Edit> {
+    let (code, tests) = code.zip(tests).filter(|_| stem_of(path).1 == "rs")?;
+    let (mut code, tests) = ((trees.read)(code), (trees.read)(tests));
+    let (own, module) = (test_module(&code).unwrap_or(code.len()..code.len()), &tests[test_module(&tests)?]);
+    (code[own.clone()] != *module).then(|| {
+        code.replace_range(own, &format!("\n{module}"));
+        Edit::Write(code)
+    })
+}
+
+/// From `#[cfg(test)] mod NAME {` to the next closing brace at the start of a line, or else to the end.
+fn test_module(source: &str) -> Option<Range<usize>> {
+    const MARK: &str = "#[cfg(test)]";
+    let opens =
+        |rest: &str| rest.starts_with("mod ") && rest.find(['{', ';']).is_some_and(|at| rest[at..].starts_with('{'));
+    let is_module =
+        |at: &usize| (*at == 0 || source[..*at].ends_with('\n')) && opens(source[at + MARK.len()..].trim_start());
+    let start = source.match_indices(MARK).map(|(at, _)| at).find(is_module)?;
+    Some(start..source[start..].find("\n}").map_or(source.len(), |end| start + end + "\n}".len()))
+}

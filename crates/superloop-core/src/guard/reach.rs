@@ -1,0 +1,103 @@
+//! Follows the checks' commands through the starting tree's scripts, to learn what they run.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Trees;
+use super::paths::{is_script, name_of, resolve};
+use super::selector::{json, make_rules};
+
+const PACKAGE_MANAGERS: [&str; 4] = ["npm", "pnpm", "yarn", "bun"];
+pub(super) const MAKEFILES: [&str; 5] = ["GNUmakefile", "makefile", "Makefile", "justfile", "Justfile"];
+
+#[derive(Default)]
+pub(super) struct Reach {
+    /// Of the commands and scripts. A path is there by its last name too.
+    words: BTreeSet<String>,
+    /// The test scripts among the starting files.
+    pub(super) scripts: BTreeSet<String>,
+    /// Every path that a word could mean.
+    pub(super) paths: BTreeSet<String>,
+}
+
+impl Reach {
+    pub(super) fn of(commands: &[String], folder: &str, trees: &Trees<'_>) -> Self {
+        let (mut reach, mut followed) = (Self::default(), BTreeSet::new());
+        let mut dirs = BTreeSet::from([folder.to_owned(), String::new()]);
+        let mut texts = commands.to_vec();
+        while !texts.is_empty() {
+            let lines = texts.iter().flat_map(|text| text.lines()).filter(|line| !line.trim_start().starts_with('#'));
+            reach.words.extend(lines.flat_map(words).flat_map(|word| [word, name_of(word)]).map(str::to_owned));
+            let meant = |dirs: &BTreeSet<String>| -> BTreeSet<_> {
+                let module = |word: &String| [word.clone(), format!("{}.py", word.replace('.', "/"))];
+                let from = |word: String| dirs.iter().filter_map(move |dir| resolve(&format!("{dir}/"), &word));
+                reach.words.iter().flat_map(module).flat_map(from).collect()
+            };
+            // A command may change into any directory that it names.
+            dirs.extend(meant(&dirs).into_iter().filter(|path| trees.under(path).next().is_some()));
+            reach.paths = meant(&dirs);
+            reach.scripts =
+                reach.paths.iter().filter(|path| is_script(path) && trees.start.contains_key(*path)).cloned().collect();
+            let reached = reach.scripts.iter().map(|path| trees.text(trees.start.get(path)));
+            let manifests = dirs.iter().flat_map(|dir| reach.recipes_in(dir, trees));
+            texts = reached.chain(manifests).filter(|text| followed.insert(text.clone())).collect();
+        }
+        reach
+    }
+
+    pub(super) fn names(&self, word: &str) -> bool {
+        self.words.contains(word)
+    }
+
+    /// The entries of a `package.json`'s `scripts` that the checks run.
+    pub(super) fn package_scripts(&self, manifest: &str) -> Option<BTreeMap<String, String>> {
+        let is_named = |name: &str| {
+            let is_prefix =
+                |word: &String| word.strip_suffix('*').is_some_and(|start| start.len() > 1 && name.starts_with(start));
+            self.names(name) || (name == "test" && self.names("t")) || self.words.iter().any(is_prefix)
+        };
+        let is_run = |name: &str| ["", "pre", "post"].iter().filter_map(|hook| name.strip_prefix(hook)).any(is_named);
+        let manifest = json(manifest)?;
+        let scripts = manifest["scripts"].as_object().into_iter().flatten();
+        let scripts = scripts.filter(|_| PACKAGE_MANAGERS.iter().any(|manager| self.names(manager)));
+        let scripts = scripts.filter_map(|(name, script)| Some((name.clone(), script.as_str()?.to_owned())));
+        // `npm init` writes a placeholder.
+        Some(scripts.filter(|(name, script)| is_run(name) && !script.contains("no test specified")).collect())
+    }
+
+    fn recipes_in(&self, dir: &str, trees: &Trees<'_>) -> Vec<String> {
+        let text = |name: &str| trees.text(resolve(&format!("{dir}/"), name).and_then(|path| trees.start.get(&path)));
+        let makefiles = MAKEFILES.iter().filter(|_| self.names("make") || self.names("just"));
+        let rules = makefiles.flat_map(|name| make_rules(&text(name)));
+        let scripts = self.package_scripts(&text("package.json")).unwrap_or_default();
+        scripts.into_iter().chain(rules).map(|(_, recipe)| recipe).collect()
+    }
+}
+
+fn words(line: &str) -> impl Iterator<Item = &str> {
+    line.split(|c: char| c.is_whitespace() || ";&|()<>'\"`=@".contains(c))
+        .map(|word| word.split("::").next().unwrap_or(word))
+        .filter(|word| !word.is_empty())
+}
+
+/// Whether a command judges how files are written, so that the old tests might rightly fail it.
+pub(crate) fn only_lints(command: &str) -> bool {
+    const LINTERS: [&str; 14] = [
+        "black",
+        "clippy",
+        "eslint",
+        "flake8",
+        "fmt",
+        "lint",
+        "mypy",
+        "prettier",
+        "pylint",
+        "pyright",
+        "ruff",
+        "tsc",
+        "typecheck",
+        "vet",
+    ];
+    let lints = |step: &str| words(step).any(|word| LINTERS.contains(&name_of(word)));
+    let is_harmless = |step: &str| words(step).next().is_none_or(|program| program == "cd");
+    lints(command) && command.split([';', '&', '|', '\n']).all(|step| lints(step) || is_harmless(step))
+}

@@ -1,0 +1,100 @@
+//! What lets others check a journal: its chain, the signatures of humans, and the statement of a receipt.
+
+use superloop_protocol::*;
+
+use super::Journal;
+use crate::error::{JournalError, at, changed};
+use crate::refusal::{Refusal, ensure, refusal};
+use crate::{Clock, Store};
+
+/// The name of a proven loop's receipt in its directory.
+pub const RECEIPT: &str = "receipt.json";
+
+pub(super) type Notary = Box<dyn Fn(&str) -> Result<SshSignature, String> + Send>;
+
+/// Whether only a human may bring it about. A plan that is approved unseen rests on an earlier grant.
+fn is_decision(event: &Event) -> bool {
+    use EventKind::*;
+    matches!(
+        event.kind,
+        Granted(_) | PartReopened(_) | GoalResolved(_) | Decided(superloop_protocol::Decided { unseen: false, .. })
+    )
+}
+
+impl<S: Store, C: Clock> Journal<S, C> {
+    /// From now on, has `notary` sign each human decision, or refuse it with a reason. The journal
+    /// demands a signature where the contract does, but cannot tell whose it is.
+    pub fn signing(self, notary: impl Fn(&str) -> Result<SshSignature, String> + Send + 'static) -> Self {
+        Self { notary: Some(Box::new(notary)), ..self }
+    }
+
+    pub(super) fn sign(&self, event: &mut Event) -> Result<(), Refusal> {
+        let signed = self.notary.as_ref().filter(|_| is_decision(event)).map(|sign| sign(&event.signed_text()));
+        event.signature = signed.transpose().map_err(|why| refusal!(Evidence, "{why}"))?;
+        self.demand_signature(event)
+    }
+
+    pub(super) fn demand_signature(&self, event: &Event) -> Result<(), Refusal> {
+        let is_demanded = is_decision(event) && !self.contract.safeguards().signers.is_empty();
+        ensure!(
+            !is_demanded || event.signature.is_some(),
+            Evidence,
+            "the contract demands a signature on this decision"
+        );
+        Ok(())
+    }
+
+    /// Whether the log starts with this chain.
+    pub fn extends(&self, Chain { events, head }: &Chain) -> bool {
+        match self.events.iter().find(|event| event.sequence - 1 == *events) {
+            Some(next) => next.previous.as_ref() == Some(head),
+            None => self.events.len() as u64 == *events && self.head.as_ref() == Some(head),
+        }
+    }
+
+    /// What is wrong with the logs of the checks, which opening a journal does not read.
+    pub fn changed_logs(&self) -> Vec<JournalError> {
+        let fault = |check: &CheckResult| match self.store.inspect(&check.log).map_err(at(&check.log)) {
+            Ok(facts) => (facts.sha256 != check.log_sha256).then(|| changed(&check.log)),
+            Err(error) => Some(error),
+        };
+        crate::report::results(&self.events).filter_map(fault).collect()
+    }
+
+    /// What a receipt says, for the signer whose key this is. `None` unless the goal is proven.
+    pub fn statement(&self, public_key: String) -> Option<Statement> {
+        let (progress, report) = (self.progress(), self.report(false));
+        let (gate, execution) = (progress.goal.as_ref()?, self.contract.execution.as_ref()?);
+        let mut agents = Vec::new();
+        for turn in crate::report::turns(&self.events) {
+            let Seat { role, agent, backend, .. } = turn.seat.clone();
+            let participant = Participant { role, agent, model: turn.model.clone(), backend };
+            if !agents.contains(&participant) {
+                agents.push(participant);
+            }
+        }
+        let digest = GitDigests { git_commit: report.commit?, git_tree: progress.head.tree.clone() };
+        let mut checks = gate.checks.clone();
+        checks.iter_mut().for_each(|check| check.rewrites.clear());
+        Some(Statement {
+            kind: StatementKind::V1,
+            subject: [ProvenCommit { name: report.name.to_string(), digest }],
+            predicate_type: PredicateKind::V1,
+            predicate: Proof {
+                name: report.name,
+                generation: self.state.generation.clone()?,
+                goal: report.goal,
+                contract_sha256: self.contract.digest().clone(),
+                origin: progress.origin.clone(),
+                chain: Chain { events: progress.sequence, head: self.head.clone()? },
+                setup: execution.setup.clone(),
+                copy: execution.copy.clone(),
+                checks,
+                agents,
+                established: report.assurance.established,
+                not_checked: report.assurance.not_checked,
+                public_key,
+            },
+        })
+    }
+}

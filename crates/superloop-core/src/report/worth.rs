@@ -1,0 +1,148 @@
+//! What the checks behind a proven goal have established, and what they have not.
+
+use superloop_protocol::*;
+
+use super::{Assurance, CounterEvidence, results, turns};
+use crate::Contract;
+use crate::check::{falls_short, listed};
+use crate::gate::counter_evidence;
+use crate::text::{counted, distinct, headline};
+
+pub(super) struct Worth<'a> {
+    pub(super) contract: &'a Contract,
+    pub(super) progress: &'a Progress,
+    pub(super) events: &'a [Event],
+    /// The run of the Goal Gate that passed.
+    pub(super) gate: &'a RunProgress,
+}
+
+fn name_of(check: &CheckResult) -> String {
+    if check.hidden { check.command.clone() } else { format!("`{}`", headline(&check.command, 80)) }
+}
+
+impl Worth<'_> {
+    pub(super) fn add_to(&self, assurance: &mut Assurance) {
+        if self.contract.has_checks() {
+            self.counter_evidence(assurance);
+            self.tests(assurance);
+            self.flakiness(assurance);
+            self.guard(assurance);
+        } else {
+            assurance.not_checked.push("whether the work runs: there was no check, only an evaluator's word".into());
+        }
+        self.isolation(assurance);
+        self.decisions(assurance);
+    }
+
+    fn on_snapshot(&self) -> impl Iterator<Item = &CheckResult> {
+        self.gate.checks.iter().filter(|check| check.blend.is_none())
+    }
+
+    fn counter_evidence(&self, Assurance { counter_evidence: found, established, not_checked, .. }: &mut Assurance) {
+        for check in counter_evidence(self.progress, self.gate) {
+            let known = |test: &String| found.iter().any(|earlier| earlier.tests.contains(test));
+            let failures = check.tests.iter().flat_map(|tally| &tally.failures);
+            let tests: Vec<_> = failures.filter(|test| check.blend.is_none() || !known(test)).cloned().collect();
+            // It would have failed without the new tests too.
+            if tests.is_empty() && found.iter().any(|earlier| earlier.command == check.command) {
+                continue;
+            }
+            let when = if check.blend.is_some() { "with the new tests on the old code" } else { "before the work" };
+            let which = if tests.is_empty() { String::new() } else { format!(": {}", listed(&tests)) };
+            established.push(format!("{} failed {when}, and passes now{which}", name_of(check)));
+            found.push(CounterEvidence {
+                command: check.command.clone(),
+                with_new_tests: check.blend.is_some(),
+                tests,
+            });
+        }
+        if found.is_empty() {
+            not_checked.push("whether the work did anything: every check passed before it too".into());
+        }
+    }
+
+    fn tests(&self, Assurance { established, not_checked, .. }: &mut Assurance) {
+        let at_start = |check: &CheckResult| {
+            let start = self.progress.baseline.iter().flatten().find(|start| start.command == check.command);
+            start.and_then(|start| start.tests.as_ref()).map_or(0, |tally| tally.passed + tally.failed)
+        };
+        for (check, tally) in self.on_snapshot().filter_map(|check| Some((check, check.tests.as_ref()?))) {
+            let (name, runners) = (name_of(check), tally.runners.join(", "));
+            let kept = match (at_start(check), tally.waived) {
+                (0, _) => "none ran at the start".into(),
+                (_, 0) => "none that ran at the start is missing".into(),
+                (_, waived) => format!("{waived} that ran at the start went, under --allow-edit"),
+            };
+            established.push(format!("{name} ran tests ({runners}): {tally}; {kept}"));
+            not_checked.extend(
+                (tally.waived > 0).then(|| format!("{} that {name} no longer runs", counted(tally.waived, "test"))),
+            );
+        }
+        let unread: Vec<_> =
+            self.on_snapshot().filter(|check| check.tests.is_none()).map(|check| check.command.clone()).collect();
+        if !unread.is_empty() {
+            not_checked.push(format!("which tests ran: only the exit code was seen of {}", listed(&unread)));
+        }
+        if self.contract.safeguards().verify_hidden.is_empty() && !self.contract.is_reviewed() {
+            not_checked
+                .push("whether the work only special-cases its checks: there was no hidden check or evaluator".into());
+        }
+    }
+
+    fn flakiness(&self, Assurance { flaky, not_checked, .. }: &mut Assurance) {
+        for check in self.on_snapshot() {
+            let is_same = |earlier: &&CheckResult| {
+                (&earlier.command, &earlier.tree) == (&check.command, &check.tree) && earlier.blend.is_none()
+            };
+            let has_failed = results(self.events).filter(is_same).any(|earlier| earlier.exit != Exit::SUCCESS);
+            if has_failed || check.tests.as_ref().is_some_and(|tally| tally.flaky > 0) {
+                flaky.push(check.command.clone());
+                not_checked
+                    .push(format!("whether {} passes every time: it is flaky, and needed a rerun", name_of(check)));
+            }
+        }
+    }
+
+    fn guard(&self, Assurance { established, not_checked, .. }: &mut Assurance) {
+        let Safeguards { hide, verify_hidden, .. } = self.contract.safeguards();
+        let allowed = self.gate.inspection.as_ref().map_or(&[][..], |inspection| &inspection.allowed);
+        match allowed {
+            [] => established.push("the guard found no change to the checks' configuration or scripts".into()),
+            _ => not_checked.push(format!("the changes to {}, which --allow-edit names", listed(allowed))),
+        }
+        for (check, blend) in self.gate.checks.iter().filter_map(|check| Some((check, check.blend.as_ref()?))) {
+            match (blend.kind, listed(&blend.files)) {
+                (BlendKind::OldTests, files) if check.passed() => {
+                    established.push(format!("{} passes with the starting version of {files}", name_of(check)));
+                }
+                (BlendKind::NoNewTests, files) if check.tests.is_none() && !falls_short(check) => {
+                    not_checked.push(format!("the starting tests in {files}, which do not build with the new code"));
+                }
+                _ => {}
+            }
+        }
+        if verify_hidden.is_empty() && !hide.is_empty() {
+            not_checked.push("the hidden files, which only a hidden check would have run".into());
+        }
+    }
+
+    fn isolation(&self, Assurance { established, not_checked, .. }: &mut Assurance) {
+        let mut backends =
+            results(self.events).map(|check| check.backend).chain(turns(self.events).map(|turn| turn.seat.backend));
+        if !backends.any(|backend| backend == BackendName::Local) {
+            return established.push("every agent and check ran in the sandbox".into());
+        }
+        let Safeguards { hide, verify_hidden, .. } = self.contract.safeguards();
+        let hidden = if hide.is_empty() && verify_hidden.is_empty() { "" } else { ", the hidden checks" };
+        not_checked.push(format!(
+            "whether agents left the loop's state{hidden} and the signing key alone: there was no sandbox"
+        ));
+    }
+
+    fn decisions(&self, Assurance { established, .. }: &mut Assurance) {
+        let signers = distinct(self.events.iter().filter_map(|event| Some(event.signature.as_ref()?.signer.clone())));
+        if !signers.is_empty() && !self.contract.safeguards().signers.is_empty() {
+            established.push(format!("every human decision was signed, by {}", listed(&signers)));
+        }
+    }
+}

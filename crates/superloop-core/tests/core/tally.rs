@@ -1,0 +1,74 @@
+//! Real runners' output on one suite: `adds` and `divides` pass, `rounds` fails and `waits` is skipped.
+
+use proptest::prelude::*;
+use superloop_core::tally_of;
+
+use crate::seeded;
+
+fn recorded(name: &str) -> String {
+    std::fs::read_to_string(format!("{}/tests/reports/{name}.txt", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
+const WHOLE: [(&str, &str); 7] = [
+    ("libtest libtest-quiet", "libtest"),
+    ("pytest pytest-quiet pytest-verbose", "pytest"),
+    ("unittest unittest-verbose", "unittest"),
+    ("go-verbose go-json", "go test"),
+    ("jest", "Jest"),
+    ("vitest vitest-verbose", "Vitest"),
+    ("node node-spec", "node:test"),
+];
+
+#[test]
+fn each_runner_is_read() {
+    let single = [("nextest", "nextest"), ("mocha", "Mocha"), ("tap", "TAP"), ("junit", "JUnit XML")];
+    for (name, runner) in
+        WHOLE.into_iter().chain(single).flat_map(|(names, runner)| names.split(' ').map(move |name| (name, runner)))
+    {
+        for output in [recorded(name), recorded(name).replace('\n', "\r\n")] {
+            let tally = tally_of(&output).unwrap_or_else(|| panic!("{name}"));
+            assert_eq!(
+                (tally.to_string(), &tally.runners[..]),
+                ("2 passed, 1 failed, 1 skipped".into(), &[runner.to_owned()][..]),
+                "{name}"
+            );
+            let is_named = matches!(&tally.failures[..], [failure] if failure.to_lowercase().ends_with("rounds"));
+            assert!(is_named || runner == "Mocha", "{name}: {tally:?}");
+        }
+    }
+    assert_eq!(tally_of(&recorded("go")).unwrap().to_string(), "0 passed, 1 failed");
+}
+
+#[test]
+fn a_file_that_does_not_load_is_no_test() {
+    for runner in ["pytest", "unittest", "junit", "go", "jest", "vitest", "node"] {
+        let tally = tally_of(&recorded(&format!("{runner}-broken"))).unwrap_or_else(|| panic!("{runner}"));
+        assert_eq!((tally.to_string(), tally.failures.len()), ("0 passed, 1 broken".into(), 0), "{runner}");
+    }
+}
+
+#[test]
+fn other_output_is_no_report() {
+    for output in [
+        "",
+        "ok\n",
+        "All tests passed\n",
+        "Found 2 errors in 1 file\n",
+        "3 files built in 0.2s, 0 failed\n",
+        "for i in 1..5",
+    ] {
+        assert_eq!(tally_of(output), None, "{output}");
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 64, ..seeded() })]
+
+    #[test]
+    fn no_cut_or_splice_of_reports_panics(first in 0..WHOLE.len(), second in 0..WHOLE.len(), cut in 0..2000usize, number: u128) {
+        let [first, second] = [first, second].map(|i| recorded(WHOLE[i].0.split(' ').next().unwrap()));
+        let spliced = format!("{}{second}\n1..{number}", &first[..first.floor_char_boundary(cut)]);
+        let tally = tally_of(&spliced.replace(" 2 ", &format!(" {number} ")));
+        prop_assert!(tally.is_some_and(|tally| tally.failures.len() <= 10));
+    }
+}

@@ -1,0 +1,175 @@
+//! What the engine saw of a snapshot: what its changes amount to, and how its checks fared.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::macros::{apply, choice, object};
+use crate::{BackendName, Digest, Exit, ObjectId};
+
+/// What the guard found on comparing a snapshot with the starting tree.
+#[apply(object)]
+#[non_exhaustive]
+pub struct Inspection {
+    pub tree: ObjectId,
+    pub breaches: Vec<Breach>,
+    /// The further trees that the checks must be run on.
+    pub blends: Vec<Blend>,
+    /// Changed files that `allowEdit` names.
+    pub allowed: Vec<String>,
+}
+
+impl Inspection {
+    pub fn new(tree: ObjectId) -> Self {
+        Self { tree, breaches: Vec::new(), blends: Vec::new(), allowed: Vec::new() }
+    }
+}
+
+/// A change that no check could make up for.
+#[apply(object)]
+pub struct Breach {
+    pub path: String,
+    pub rule: GuardRule,
+    /// The entry, or the kind of secret.
+    pub detail: Option<String>,
+}
+
+#[apply(choice)]
+#[non_exhaustive]
+pub enum GuardRule {
+    /// Settings, loop state and hidden files, which no flag opens.
+    Reserved,
+    /// The contract permits no writing.
+    ReadOnly,
+    Protected,
+    Configuration,
+    Script,
+    Hook,
+    /// Code whose only use is to satisfy assertions.
+    Trick,
+    OutwardLink,
+    Secret,
+}
+
+/// A tree made partly of a snapshot and partly of the starting files.
+#[apply(object)]
+pub struct Blend {
+    pub kind: BlendKind,
+    pub tree: ObjectId,
+    /// The first few test files that it is about.
+    pub files: Vec<String>,
+}
+
+#[apply(choice)]
+#[non_exhaustive]
+pub enum BlendKind {
+    /// The new code, with changed and removed test files put back. It must pass.
+    OldTests,
+    /// The new code, without added test files, and with tests inside sources put back. No test may fail.
+    NoNewTests,
+    /// The old code with the new tests. A failure shows that the work did something.
+    OldCode,
+}
+
+#[apply(object)]
+#[non_exhaustive]
+pub struct CheckResult {
+    /// For a hidden check, only `hidden check N`.
+    pub command: String,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub hidden: bool,
+    /// The snapshot that it is about.
+    pub tree: ObjectId,
+    /// What it ran on, unless that was the snapshot itself.
+    pub blend: Option<Blend>,
+    pub backend: BackendName,
+    pub exit: Exit,
+    /// Absent if the output had no report that the engine can read.
+    pub tests: Option<Tally>,
+    /// Why it has failed, whatever its exit code.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub flaws: Vec<Flaw>,
+    /// On the starting tree, the files that it made and the tests that it rewrote as they were. It may
+    /// then always write those.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rewrites: Vec<String>,
+    pub duration_ms: u64,
+    /// The file that holds its output, relative to the loop directory.
+    pub log: String,
+    pub log_sha256: Digest,
+    /// After a failure, a digest of the output without what varies between equal runs.
+    pub symptom: Option<Digest>,
+}
+
+impl CheckResult {
+    pub fn new(command: String, tree: ObjectId, exit: Exit, log: String, log_sha256: Digest) -> Self {
+        Self {
+            command,
+            hidden: false,
+            tree,
+            blend: None,
+            backend: BackendName::Local,
+            exit,
+            tests: None,
+            flaws: Vec::new(),
+            rewrites: Vec::new(),
+            duration_ms: 0,
+            log,
+            log_sha256,
+            symptom: None,
+        }
+    }
+
+    pub fn passed(&self) -> bool {
+        self.exit == Exit::SUCCESS && self.flaws.is_empty()
+    }
+}
+
+/// What a check's test runners reported.
+#[apply(object)]
+#[derive(Default)]
+#[non_exhaustive]
+pub struct Tally {
+    pub runners: Vec<String>,
+    pub passed: u64,
+    pub failed: u64,
+    pub skipped: u64,
+    /// Files that could not be collected or built, and fixtures that broke. They are no tests.
+    pub errors: u64,
+    /// Tests that passed only when they were run again.
+    pub flaky: u64,
+    /// Tests that ran at the start and are gone, which `allowEdit` excuses.
+    pub waived: u64,
+    /// The first few that failed, by name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failures: Vec<String>,
+    /// Whether a failing exit code is explained by finding no test, or too little coverage.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub wants_more_tests: bool,
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} passed", self.passed)?;
+        let rest = [(self.failed, "failed"), (self.skipped, "skipped"), (self.errors, "broken"), (self.flaky, "flaky")];
+        rest.into_iter().filter(|(count, _)| *count > 0).try_for_each(|(count, word)| write!(f, ", {count} {word}"))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(tag = "type", rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Flaw {
+    /// Tests that ran at the start are missing or skipped. The names are the first few, if they are known.
+    LostTests { count: u64, names: Vec<String> },
+    /// There was a report at the start.
+    NoReport,
+    /// A runner began, and never summed up.
+    CutShort,
+    /// Tests could not be collected at the start, and no more of them run now.
+    NothingRan,
+    /// Its own report tells of failures.
+    FailedTests,
+    /// It changed or deleted files of the snapshot, of which these are the first few.
+    Tampered { paths: Vec<String> },
+}

@@ -1,0 +1,95 @@
+//! `receipt.json`: an in-toto statement of what was proven, in a DSSE envelope.
+
+use serde::{Deserialize, Serialize};
+
+use crate::macros::{apply, choice, object};
+use crate::*;
+
+/// The DSSE envelope. Other tools may add fields to it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SignedReceipt {
+    pub payload_type: String,
+    /// The statement, in base64.
+    pub payload: String,
+    pub signatures: Vec<ReceiptSignature>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ReceiptSignature {
+    #[serde(default)]
+    pub keyid: String,
+    /// Ed25519, in base64.
+    pub sig: String,
+}
+
+#[apply(object)]
+pub struct Statement {
+    #[serde(rename = "_type")]
+    pub kind: StatementKind,
+    pub subject: [ProvenCommit; 1],
+    pub predicate_type: PredicateKind,
+    pub predicate: Proof,
+}
+
+#[apply(choice)]
+pub enum StatementKind {
+    #[serde(rename = "https://in-toto.io/Statement/v1")]
+    V1,
+}
+
+#[apply(choice)]
+#[non_exhaustive]
+pub enum PredicateKind {
+    #[serde(rename = "urn:superloop:receipt:v1")]
+    V1,
+}
+
+#[apply(object)]
+pub struct ProvenCommit {
+    pub name: String,
+    pub digest: GitDigests,
+}
+
+#[apply(object)]
+pub struct GitDigests {
+    pub git_commit: ObjectId,
+    pub git_tree: ObjectId,
+}
+
+#[apply(object)]
+pub struct Proof {
+    #[serde(rename = "loop")]
+    pub name: Name,
+    pub generation: String,
+    pub goal: String,
+    pub contract_sha256: Digest,
+    pub origin: Origin,
+    pub chain: Chain,
+    /// With `copy`, what is needed to repeat the checks.
+    pub setup: Vec<String>,
+    pub copy: Vec<String>,
+    /// Those of the Goal Gate.
+    pub checks: Vec<CheckResult>,
+    pub agents: Vec<Participant>,
+    pub established: Vec<String>,
+    pub not_checked: Vec<String>,
+    /// The signer's, as PEM. Only a key that you hold yourself says who that is.
+    pub public_key: String,
+}
+
+/// The event log up to the Goal Gate.
+#[apply(object)]
+pub struct Chain {
+    pub events: u64,
+    /// The digest of the last of those lines, which holds that of the one before it.
+    pub head: Digest,
+}
+
+#[apply(object)]
+pub struct Participant {
+    pub role: Role,
+    pub agent: String,
+    pub model: Option<String>,
+    pub backend: BackendName,
+}

@@ -1,0 +1,236 @@
+//! Checks a receipt, and the loop behind it if that is at hand, without any network.
+
+mod rerun;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use serde::Serialize;
+use superloop_core::{RECEIPT, headline};
+use superloop_protocol::*;
+
+use crate::disk::read_source;
+use crate::error::{Fault, Result};
+use crate::repository::Repository;
+use crate::store::Journal;
+use crate::{Environment, Finding, Loop, Notary, receipt};
+
+/// What to audit, and how thoroughly.
+#[must_use = "nothing happens until `execute` is called"]
+#[derive(Clone, Debug)]
+pub struct Audit {
+    target: Option<String>,
+    key: Option<Utf8PathBuf>,
+    reruns: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct AuditReport {
+    /// Whether no finding is a fault.
+    pub ok: bool,
+    pub commit: Option<ObjectId>,
+    /// The id of the key that signed the receipt.
+    pub signer: Option<Digest>,
+    /// Whether that is the key which was pinned.
+    pub signer_verified: bool,
+    pub findings: Vec<Finding>,
+    /// By this audit, and then by the loop itself.
+    pub not_checked: Vec<String>,
+}
+
+impl AuditReport {
+    fn expect(&mut self, holds: bool, fine: String, fault: String) {
+        self.findings.push(if holds { Finding::fine(fine) } else { Finding::fault(fault) });
+    }
+}
+
+impl Audit {
+    /// A receipt's file, or a loop by name or directory or, given neither, the latest.
+    pub fn of(target: Option<&str>) -> Self {
+        Self { target: target.map(str::to_owned), key: None, reruns: false }
+    }
+
+    /// Demands that the receipt was signed by the public key in this PEM file.
+    pub fn key(self, path: impl Into<Utf8PathBuf>) -> Self {
+        Self { key: Some(path.into()), ..self }
+    }
+
+    /// Also runs the receipt's setup and checks on its commit, if all else holds.
+    pub fn rerun(self) -> Self {
+        Self { reruns: true, ..self }
+    }
+
+    /// What differs is a finding. It is an error only if there is nothing to audit.
+    pub fn execute(&self, cwd: &Utf8Path, environment: &Environment) -> Result<AuditReport> {
+        let mut report = AuditReport::default();
+        self.examine(cwd, environment, &mut report)?;
+        report.ok = !report.findings.iter().any(|finding| finding.is_fault);
+        Ok(report)
+    }
+
+    fn examine(&self, cwd: &Utf8Path, environment: &Environment, report: &mut AuditReport) -> Result<()> {
+        let pinned = self.key.as_deref().map(receipt::read_public).transpose()?;
+        let file = self
+            .target
+            .as_ref()
+            .map(|target| cwd.join(target))
+            .filter(|path| path.is_file() && path.extension() != Some("yaml"));
+        let (file, named) = match file {
+            Some(file) => (file, None),
+            None => {
+                Loop::find(cwd, self.target.as_deref(), environment).map(|home| (home.path(RECEIPT), Some(home)))?
+            }
+        };
+        let opened = match &named {
+            Some(home) if !file.exists() => {
+                Err(format!("there is none, so nothing shows that `{}` is proven", home.name()))
+            }
+            _ => {
+                let wrong = |error| Fault::Usage(format!("{file} is no receipt: {error}"));
+                receipt::open(&serde_json::from_value(read_source(&file)?.value()?).map_err(wrong)?)
+            }
+        };
+        let proof = opened.as_ref().ok().map(|(statement, _)| &statement.predicate);
+        let home = named.or_else(|| loop_behind(proof?, &file, cwd, environment));
+        let journal = home.as_ref().map(|home| examine_loop(home, report)).transpose()?.flatten();
+        let (statement, signer) = match opened {
+            Ok(opened) => opened,
+            Err(why) => {
+                report.findings.push(Finding::fault(format!("the receipt: {why}")));
+                return Ok(());
+            }
+        };
+
+        let (id, [subject]) = (receipt::id_of(&signer), &statement.subject);
+        report.signer_verified = pinned == Some(signer);
+        match pinned {
+            Some(pinned) => report.expect(
+                pinned == signer,
+                format!("the receipt is signed by the pinned key {id:.12}"),
+                format!("the receipt is signed by the key {id:.12}, not by the pinned {:.12}", receipt::id_of(&pinned)),
+            ),
+            None => {
+                report.findings.push(Finding::fine(format!("the receipt is as the key {id:.12} signed it")));
+                let own = receipt::public_file(environment)
+                    .ok()
+                    .filter(|own| receipt::read_public(own).is_ok_and(|own| own == signer));
+                let key = own.map_or("FILE".into(), String::from);
+                report
+                    .not_checked
+                    .push(format!("whose key that is: the signer is unverified; pin it with --key {key}"));
+            }
+        }
+        (report.signer, report.commit) = (Some(id), Some(subject.digest.git_commit.clone()));
+        match &journal {
+            Some(journal) => compare(&statement, journal, report),
+            None => report
+                .not_checked
+                .push("the chain, the logs and the contract, which are in the loop's directory".into()),
+        }
+        let repository = match home.as_ref().zip(journal.as_ref()) {
+            Some((home, journal)) if !journal.progress().origin.in_repository => Some(home.repository(journal)?),
+            Some((home, _)) => Repository::enclosing(home.project(), environment)?,
+            None => Repository::enclosing(cwd, environment)?,
+        };
+        let branch = journal.as_ref().and_then(|journal| journal.progress().delivery.as_ref()?.branch.as_deref());
+        match &repository {
+            Some(repository) => examine_tree(&subject.digest, branch, repository, report)?,
+            None if self.reruns => {
+                return Err(Fault::Usage("--rerun needs the repository; run it in a clone".into()).into());
+            }
+            None => report.not_checked.push("the commit and its tree, as there is no repository here".into()),
+        }
+        let is_sound = !report.findings.iter().any(|finding| finding.is_fault);
+        if let Some(repository) = repository.filter(|_| self.reruns && is_sound) {
+            rerun::rerun(&statement, journal.as_ref().map(Journal::contract), &repository, environment, report)?;
+        }
+        report.not_checked.extend(statement.predicate.not_checked.iter().map(|gap| headline(gap, 400)));
+        Ok(())
+    }
+}
+
+/// The loop that a receipt lies in or, unless that name has been reused, that it names.
+fn loop_behind(proof: &Proof, file: &Utf8Path, cwd: &Utf8Path, environment: &Environment) -> Option<Loop> {
+    let around = Loop::at(&file.with_file_name(superloop_core::CONTRACT), environment)
+        .filter(|home| home.is_managed().unwrap_or(true));
+    let is_another = |home: &Loop| {
+        home.journal().is_ok_and(|journal| journal.state().generation.as_ref() != Some(&proof.generation))
+    };
+    around.or_else(|| Loop::find(cwd, Some(proof.name.as_str()), environment).ok().filter(|home| !is_another(home)))
+}
+
+/// Returns the journal, if it opens.
+fn examine_loop(home: &Loop, report: &mut AuditReport) -> Result<Option<Journal>> {
+    let journal = match home.journal() {
+        Ok(journal) => journal,
+        Err(error) if error.code() == "wrong-kind" => return Err(error),
+        Err(error) => {
+            report.findings.push(Finding::fault(error.to_string()));
+            return Ok(None);
+        }
+    };
+    let events = journal.events();
+    report
+        .findings
+        .push(Finding::fine(format!("the chain of {} events, the contract and the gates' records hold", events.len())));
+    let mut list = |faults: Vec<String>, fine: Option<&str>| {
+        report.findings.extend(fine.filter(|_| faults.is_empty()).map(Finding::fine));
+        report.findings.extend(faults.into_iter().map(Finding::fault));
+    };
+    let changed = journal.changed_logs().into_iter().map(|error| home.placed(error).to_string());
+    list(changed.collect(), Some("every check's log has its digest"));
+    let has_signatures = events.iter().any(|event| event.signature.is_some());
+    list(Notary::faults_in(&journal, &home.environment), has_signatures.then_some("every signed decision holds"));
+    Ok(Some(journal))
+}
+
+fn compare(
+    Statement { subject: [subject], predicate: proof, .. }: &Statement,
+    journal: &Journal,
+    report: &mut AuditReport,
+) {
+    let differences = [
+        ("contract", proof.contract_sha256 == *journal.contract().digest()),
+        ("chain of events", journal.extends(&proof.chain)),
+        (
+            "proven commit",
+            journal.state().is_completed() && journal.progress().head.commit == subject.digest.git_commit,
+        ),
+    ];
+    let differences: Vec<_> = differences.into_iter().filter(|(_, is_same)| !is_same).map(|(what, _)| what).collect();
+    report.expect(
+        differences.is_empty(),
+        "the receipt is about this contract and this chain".into(),
+        format!("the loop differs from the receipt in its {}", differences.join(" and its ")),
+    );
+}
+
+fn examine_tree(
+    proven: &GitDigests,
+    branch: Option<&str>,
+    repository: &Repository,
+    report: &mut AuditReport,
+) -> Result<()> {
+    let GitDigests { git_commit: commit, git_tree: tree } = proven;
+    let is_id = commit.as_str().bytes().all(|byte| byte.is_ascii_hexdigit());
+    let found = if is_id { repository.resolve(&format!("{commit}^{{tree}}"))? } else { None };
+    let fault = match &found {
+        Some(found) => format!("the commit {commit:.12} has the tree {found:.12}, not {tree:.12}"),
+        None => format!("the commit {commit:.12} is not in this repository; fetch its branch"),
+    };
+    report.expect(
+        found.as_ref() == Some(tree),
+        format!("the commit {commit:.12} has the proven tree {tree:.12}"),
+        fault,
+    );
+    let Some(branch) = branch else { return Ok(()) };
+    match repository.resolve(&format!("refs/heads/{branch}"))? {
+        Some(tip) => report.expect(
+            tip == *commit,
+            format!("the branch {branch} is at that commit"),
+            format!("the branch {branch} has moved to {tip:.12}, which is not the proven commit"),
+        ),
+        None => report.not_checked.push(format!("the branch {branch}, which is gone")),
+    }
+    Ok(())
+}

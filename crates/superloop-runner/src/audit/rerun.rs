@@ -1,0 +1,105 @@
+//! Repeats a receipt's checks on its commit, in fresh workspaces.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use camino::Utf8PathBuf;
+use superloop_core::{Contract, Globs, account_of, headline, hidden_checks, salient, tally_of};
+use superloop_protocol::*;
+
+use super::AuditReport;
+use crate::backend::{self, Site};
+use crate::disk::remove;
+use crate::error::{Context, Fault, Result};
+use crate::process::Supervisor;
+use crate::repository::Repository;
+use crate::secrets::Secrets;
+use crate::station::{Station, output_in};
+use crate::workspace::{CHECK, HIDDEN, Workspace};
+use crate::{Cancel, Environment, settings};
+
+const TIMEOUT: Duration = Duration::from_secs(60 * 60);
+
+struct Scratch(Utf8PathBuf);
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        let _ = remove(&self.0);
+    }
+}
+
+/// Only the `contract` knows the hidden checks.
+pub(super) fn rerun(
+    Statement { subject: [subject], predicate: proof, .. }: &Statement,
+    contract: Option<&Contract>,
+    repository: &Repository,
+    environment: &Environment,
+    report: &mut AuditReport,
+) -> Result<()> {
+    if proof.origin.folder.split('/').any(|name| name == "..") || proof.origin.folder.starts_with('/') {
+        return Err(Fault::Usage("the receipt's folder lies outside its tree".into()).into());
+    }
+    // A clone's own settings may name agents that nobody here has trusted, and none is needed.
+    let settings = settings::of_user(Settings::default(), &repository.top, environment)?;
+    let root = Utf8PathBuf::from(settings.workspaces.clone().unwrap_or_default());
+    let safeguards = contract.map(|contract| contract.safeguards().clone()).unwrap_or_default();
+    let backend = backend::choose(&settings, &safeguards, &root, environment)?;
+    let scratch = Scratch(root.join(format!("audit-{}", uuid::Uuid::new_v4().simple())));
+    let lock = Arc::new(tempfile::tempfile().cannot("create", "a temporary file")?);
+    let (supervisor, cancel) =
+        (Supervisor { lock, secrets: Secrets::of(environment, &settings.keys) }, Cancel::default());
+    let snapshot = Snapshot { commit: subject.digest.git_commit.clone(), tree: subject.digest.git_tree.clone() };
+    // A clone may have the proven commit and no other.
+    let origin = Origin::new(snapshot.clone(), &proof.origin.folder, true);
+
+    for proven in proof.checks.iter().filter(|check| check.blend.is_none()) {
+        let hidden = contract.into_iter().flat_map(hidden_checks).find(|(name, _)| *name == proven.command);
+        let Some(script) = (if proven.hidden { hidden.map(|(_, script)| script) } else { Some(&proven.command) })
+        else {
+            report
+                .not_checked
+                .push(format!("{} again, which only the loop's contract has", headline(&proven.command, 40)));
+            continue;
+        };
+        let (purpose, veiled, shown) = match proven.hidden {
+            true => (HIDDEN, &[][..], &safeguards.hide[..]),
+            false => (CHECK, &safeguards.hide[..], &[][..]),
+        };
+        let veiled = Globs::new(veiled, &origin.folder).map_err(Fault::Usage)?;
+        let workspace = Workspace::new(scratch.0.join(purpose), repository, &origin, veiled, environment);
+        let has_network = !safeguards.offline.contains(&Occupant::Checks);
+        let station = Station {
+            site: Site { has_network, ..workspace.site(repository.directories()?) },
+            workspace,
+            backend: backend.as_ref(),
+            supervisor: &supervisor,
+            cancel: &cancel,
+            setup: &proof.setup,
+            patience: TIMEOUT,
+            copy: [&proof.copy[..], shown].concat(),
+            invocation: "audit",
+            on_activity: Box::new(drop),
+        };
+        let (log, tree) = (scratch.0.join("check.log"), &snapshot.tree);
+        let mut again = CheckResult::new(
+            proven.command.clone(),
+            tree.clone(),
+            Exit::SetupFailed,
+            String::new(),
+            Digest::of_bytes(b""),
+        );
+        if station.clear(&snapshot, tree, tree, &log)?.is_none() {
+            again.exit = station.check(script, tree, &log, TIMEOUT)?.0;
+        }
+        let output = output_in(&log)?;
+        (again.hidden, again.tests) = (proven.hidden, tally_of(&output));
+        let passed = |check: &CheckResult| check.tests.as_ref().map_or(0, |tally| tally.passed);
+        let quoted = if proven.hidden { String::new() } else { format!("\n{}", salient(output.trim_end(), 2000)) };
+        report.expect(
+            again.passed() && passed(&again) >= passed(proven),
+            format!("run again, {}", account_of(&again)),
+            format!("run again, {}, where the receipt has {}{quoted}", account_of(&again), account_of(proven)),
+        );
+    }
+    Ok(())
+}

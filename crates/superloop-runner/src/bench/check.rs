@@ -1,0 +1,83 @@
+//! Runs one check, and observes its result.
+
+use std::time::{Duration, Instant};
+
+use superloop_core::{Aftermath, Check, Examiner, Store, headline};
+use superloop_protocol::*;
+
+use super::Job;
+use crate::error::{Context, Fault, Result};
+use crate::preflight;
+use crate::station::output_in;
+use crate::workspace::{CHECK, HIDDEN, Workspace};
+
+impl Job<'_> {
+    pub(super) fn check(&self, check: &Check, timeout: Duration) -> Result<()> {
+        let name = format!("{}-{}.log", if check.is_hidden { HIDDEN } else { CHECK }, self.run.checks.len() + 1);
+        let (log, station) =
+            (self.path(&name), self.station(if check.is_hidden { HIDDEN } else { CHECK }, Occupant::Checks));
+        // An approved plan cannot be mended, but its workers may bring what it lacks.
+        let is_planned = self.progress.planning.as_ref().is_some_and(|planning| planning.proposal.is_some());
+        let is_preflight = self.run.subject == Subject::Baseline && !is_planned;
+        (self.observe)(Observation::CheckStarted { command: check.name.clone() });
+
+        let is_old_code = check.blend.as_ref().is_some_and(|blend| blend.kind == BlendKind::OldCode);
+        let code = if is_old_code { check.files() } else { &check.tree };
+        let broken_setup = station.clear(self.run.snapshot(), check.files(), code, &log)?;
+        let started = Instant::now();
+        let (exit, aftermath) = match broken_setup {
+            Some((_, Exit::Interrupted)) => return Ok(()),
+            // In an empty project, what the setup needs may be still to be written.
+            Some((command, exit)) if is_preflight && !self.bench.repository.tree(&check.tree)?.listing.is_empty() => {
+                let output = output_in(&log)?;
+                let lines: Vec<_> = output.lines().collect();
+                let output = lines[lines.len().saturating_sub(20)..].join("\n");
+                return Err(Fault::Setup { command, exit, output }.into());
+            }
+            Some(_) => {
+                let mut aftermath = Aftermath::default();
+                aftermath.output = output_in(&log)?;
+                (Exit::SetupFailed, aftermath)
+            }
+            None => {
+                if is_preflight {
+                    preflight::before(check, &station.workspace)?;
+                }
+                station.check(&check.script, check.files(), &log, timeout)?
+            }
+        };
+        if exit == Exit::Interrupted {
+            return Ok(());
+        }
+        if is_preflight {
+            self.advise(check, exit, &aftermath.output, &station.workspace)?;
+        }
+        let (log, sha256) = self.bind(&name)?;
+        let mut result = check.result(exit, log, sha256);
+        result.backend = self.bench.backend.name();
+        result.duration_ms = started.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
+        let examiner = Examiner::new(check, &self.contract, &self.progress, &self.run);
+        let at_start = examiner.start.map(|start| self.output_of(start)).transpose()?;
+        examiner.examine(&mut result, &aftermath, &at_start.unwrap_or_default());
+        (self.observe)(Observation::CheckEnded(Box::new(result)));
+        Ok(())
+    }
+
+    fn advise(&self, check: &Check, exit: Exit, output: &str, workspace: &Workspace<'_>) -> Result<()> {
+        let mut notices = preflight::after(check, exit, output, workspace)?;
+        if self.run.checks.is_empty() {
+            let left_out = |path| format!("Your uncommitted changes in the submodule `{path}` are left out");
+            notices.extend(workspace.dirty_submodules(&check.tree)?.into_iter().map(left_out));
+        }
+        notices.iter().for_each(|text| (self.observe)(Observation::Notice { text: headline(text, 400) }));
+        Ok(())
+    }
+
+    fn output_of(&self, CheckResult { log, log_sha256, .. }: &CheckResult) -> Result<String> {
+        let output = self.bench.store.read(log).cannot("read", log)?;
+        if Digest::of_bytes(&output) != *log_sha256 {
+            return Err(Fault::ChangedLog(self.bench.store.root.join(log)).into());
+        }
+        Ok(String::from_utf8_lossy(&output).into_owned())
+    }
+}

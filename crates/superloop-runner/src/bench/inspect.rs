@@ -1,0 +1,42 @@
+//! Puts a snapshot before the guard, and makes the trees that it asks for.
+
+use std::cell::RefCell;
+
+use superloop_core::{Findings, Recipe, TreeEntry, Trees};
+use superloop_protocol::*;
+
+use super::{Bench, Job};
+use crate::error::Result;
+
+impl Job<'_> {
+    pub(super) fn inspect(&self) -> Result<()> {
+        let Bench { repository, supervisor, key, .. } = self.bench;
+        let (from, snapshot) = (&self.progress.origin.start.tree, self.run.snapshot());
+        let (start, work) = (repository.tree(from)?, repository.tree(&snapshot.tree)?);
+        let changed = [(&start, &work), (&work, &start)].into_iter().flat_map(|(tree, other)| {
+            tree.listing.iter().filter(|(path, entry)| entry.is_link() || other.listing.get(*path) != Some(entry))
+        });
+        let (texts, failure) = (RefCell::new(repository.texts(changed.map(|(_, entry)| entry))?), RefCell::new(Ok(())));
+        // Besides those it reads only a few scripts and manifests.
+        let read = |entry: &TreeEntry| {
+            let fetch = || repository.texts([entry].into_iter()).map_err(|error| *failure.borrow_mut() = Err(error));
+            let text = || fetch().unwrap_or_default().into_values().collect();
+            texts.borrow_mut().entry(entry.id.clone()).or_insert_with(text).clone()
+        };
+        let trees =
+            Trees { start: &start.listing, work: &work.listing, read: &read, keys: supervisor.secrets.values() };
+        let Findings { breaches, recipes, allowed, .. } = self.guard().inspect(&trees);
+        failure.into_inner()?;
+
+        let mut inspection = Inspection::new(snapshot.tree.clone());
+        for Recipe { kind, files, edits, .. } in recipes.into_iter().filter(|_| breaches.is_empty()) {
+            let tree = repository.edited(&snapshot.tree, &edits, &[&start, &work])?;
+            let kept = repository.commit(tree.clone(), Some(snapshot), &format!("The blend {kind}\n"))?;
+            repository.keep(&format!("{key}/{}-{kind}", self.run.id), &kept.commit)?;
+            inspection.blends.push(Blend { kind, tree, files });
+        }
+        (inspection.breaches, inspection.allowed) = (breaches, allowed);
+        (self.observe)(Observation::Inspected(inspection));
+        Ok(())
+    }
+}

@@ -1,0 +1,91 @@
+//! Reads trees, and makes new ones out of them, without any working directory.
+
+use std::collections::HashMap;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use superloop_core::{Edit, Listing, TreeEntry};
+use superloop_protocol::ObjectId;
+use tempfile::TempDir;
+
+use super::Repository;
+use crate::error::{Context, Result};
+
+/// The guard does not read a larger file.
+const LARGEST_READ: u64 = 16 * 1024 * 1024;
+
+#[derive(Default)]
+pub(crate) struct Tree {
+    pub(crate) listing: Listing,
+    /// The bytes of the paths that are not UTF-8.
+    spellings: HashMap<String, PathBuf>,
+}
+
+impl Tree {
+    pub(crate) fn spelling(&self, path: &str) -> PathBuf {
+        self.spellings.get(path).cloned().unwrap_or(path.into())
+    }
+}
+
+impl Repository {
+    pub(crate) fn tree(&self, id: &ObjectId) -> Result<Tree> {
+        let mut tree = Tree::default();
+        for line in self.git.call(["ls-tree", "-r", "-z", "--full-tree", id.as_str()]).bytes()?.split(|&byte| byte == 0)
+        {
+            let Some(tab) = line.iter().position(|&byte| byte == b'\t') else { continue };
+            let (fields, raw) = (String::from_utf8_lossy(&line[..tab]), &line[tab + 1..]);
+            let [mode, _, id] = fields.split(' ').collect::<Vec<_>>()[..] else { continue };
+            let path = str::from_utf8(raw).map_or_else(|_| raw.escape_ascii().to_string(), str::to_owned);
+            if path.as_bytes() != raw {
+                tree.spellings.insert(path.clone(), std::ffi::OsStr::from_bytes(raw).into());
+            }
+            tree.listing
+                .insert(path, TreeEntry { mode: u32::from_str_radix(mode, 8).unwrap_or(0), id: ObjectId::new(id) });
+        }
+        Ok(tree)
+    }
+
+    /// The text of each of these files that is not too large.
+    pub(crate) fn texts<'a>(&self, entries: impl Iterator<Item = &'a TreeEntry>) -> Result<HashMap<ObjectId, String>> {
+        let ids: String = entries.map(|entry| format!("{}\n", entry.id)).collect();
+        let sizes = self.git.call(["cat-file", "--batch-check"]).input(ids.as_bytes())?.line()?;
+        let sized = sizes
+            .lines()
+            .filter_map(|line| line.split_once(" blob "))
+            .filter_map(|(id, size)| Some((id, size.parse().ok()?)));
+        let wanted: Vec<(_, u64)> = sized.filter(|(_, size)| *size <= LARGEST_READ).collect();
+        let ids: String = wanted.iter().map(|(id, _)| format!("{id}\n")).collect();
+        let output = self.git.call(["cat-file", "--batch="]).input(ids.as_bytes())?.bytes()?;
+        let mut rest = &output[..];
+        // Each stands between two newlines.
+        let take = |(id, size): (&str, u64)| {
+            let framed = rest.split_off(..size as usize + 2)?;
+            Some((ObjectId::new(id), String::from_utf8_lossy(&framed[1..framed.len() - 1]).into_owned()))
+        };
+        Ok(wanted.into_iter().map_while(take).collect())
+    }
+
+    /// The tree `id` with these edits. `spelt` are the trees that their paths come from.
+    pub(crate) fn edited(&self, id: &ObjectId, edits: &[(String, Edit)], spelt: &[&Tree]) -> Result<ObjectId> {
+        if edits.is_empty() {
+            return Ok(id.clone());
+        }
+        let scratch = TempDir::new().cannot("create", "a temporary directory")?;
+        let git = self.git.on(scratch.path(), scratch.path().join("index"));
+        let mut lines = Vec::new();
+        for (path, edit) in edits {
+            let entry = match edit {
+                Edit::Remove => format!("0 {id}"),
+                Edit::Restore(TreeEntry { mode, id }) => format!("{mode:o} {id}"),
+                Edit::Write(text) => {
+                    format!("100644 {}", git.call(["hash-object", "-w", "--stdin"]).input(text.as_bytes())?.id()?)
+                }
+            };
+            let path = spelt.iter().find_map(|tree| tree.spellings.get(path).cloned()).unwrap_or(path.into());
+            lines.extend([entry.as_bytes(), b"\t", path.as_os_str().as_bytes(), b"\0"].concat());
+        }
+        git.call(["read-tree", id.as_str()]).run()?;
+        git.call(["update-index", "-z", "--index-info"]).input(&lines)?.run()?;
+        git.call(["write-tree"]).id()
+    }
+}

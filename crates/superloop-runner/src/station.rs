@@ -1,0 +1,126 @@
+//! A workspace in use: made ready for a tree, with commands run in it through a backend.
+
+use std::io::Write;
+use std::time::Duration;
+
+use camino::Utf8Path;
+use superloop_core::{Aftermath, headline, printable};
+use superloop_protocol::{Exit, ObjectId, Snapshot};
+
+use crate::Cancel;
+use crate::backend::{Backend, Site};
+use crate::error::{Context, Result};
+use crate::process::{Supervision, Supervisor};
+use crate::workspace::Workspace;
+
+pub(crate) struct Station<'a> {
+    pub(crate) workspace: Workspace<'a>,
+    pub(crate) site: Site,
+    pub(crate) backend: &'a dyn Backend,
+    pub(crate) supervisor: &'a Supervisor,
+    pub(crate) cancel: &'a Cancel,
+    pub(crate) setup: &'a [String],
+    /// The deadline of each setup command.
+    pub(crate) patience: Duration,
+    pub(crate) copy: Vec<String>,
+    /// Tells one invocation of a loop from its others.
+    pub(crate) invocation: &'a str,
+    pub(crate) on_activity: Box<dyn Fn(String) + 'a>,
+}
+
+/// A setup command that failed. Its output is in the log.
+pub(crate) type BrokenSetup = Option<(String, Exit)>;
+
+impl Station<'_> {
+    /// Makes it ready for a worker, who goes on from `tree`.
+    pub(crate) fn furnish(&self, base: &Snapshot, tree: &ObjectId, log: &Utf8Path) -> Result<BrokenSetup> {
+        self.fill(tree)?;
+        self.workspace.renew_repository(base, &base.tree)?;
+        self.set_up(tree, "once", log)
+    }
+
+    /// Makes it ready for a check on `tree`, which has the code of the tree `code`.
+    pub(crate) fn clear(
+        &self,
+        snapshot: &Snapshot,
+        tree: &ObjectId,
+        code: &ObjectId,
+        log: &Utf8Path,
+    ) -> Result<BrokenSetup> {
+        let workspace = &self.workspace;
+        workspace.discard_if_stale(tree)?;
+        self.fill(tree)?;
+        // The checks of one run may build on each other.
+        let run = format!("{} {code}", log.parent().unwrap_or(log));
+        if !workspace.recalls("run", &run) && workspace.sweep()? {
+            workspace.remember("setup", "")?;
+        }
+        workspace.remember("run", &run)?;
+        let head = format!("{} {tree}", snapshot.commit);
+        if !workspace.recalls("head", &head) {
+            workspace.renew_repository(snapshot, tree)?;
+            workspace.remember("head", &head)?;
+        }
+        self.set_up(tree, code.as_str(), log)
+    }
+
+    /// Runs a check. Any JUnit reports that it writes join its log.
+    pub(crate) fn check(
+        &self,
+        script: &str,
+        tree: &ObjectId,
+        log: &Utf8Path,
+        timeout: Duration,
+    ) -> Result<(Exit, Aftermath)> {
+        let (exit, mut aftermath) = self.workspace.watch(tree, || self.shell(script, &self.site, log, timeout))?;
+        if !aftermath.output.is_empty() {
+            let reports = self.supervisor.secrets.redact(&aftermath.output);
+            let file = std::fs::File::options().append(true).open(log);
+            file.and_then(|mut file| writeln!(file, "{reports}").and_then(|()| file.sync_data()))
+                .cannot("write", log)?;
+        }
+        aftermath.output = output_in(log)?;
+        Ok((exit, aftermath))
+    }
+
+    fn fill(&self, tree: &ObjectId) -> Result<()> {
+        self.workspace.restore(tree)?;
+        self.workspace.supply(&self.copy, !self.setup.is_empty(), self.invocation)
+    }
+
+    /// Runs the setup commands, unless they last succeeded on this `occasion`.
+    fn set_up(&self, tree: &ObjectId, occasion: &str, log: &Utf8Path) -> Result<BrokenSetup> {
+        if self.setup.is_empty() || self.workspace.recalls("setup", occasion) {
+            return Ok(None);
+        }
+        self.workspace.remember("setup", "")?;
+        let site = Site { is_writable: true, has_network: true, is_agent: false, ..self.site.clone() };
+        let failure = self.workspace.prepare(tree, || {
+            for command in self.setup {
+                (self.on_activity)(format!("Setup: {}", headline(command, 200)));
+                let exit = self.shell(command, &site, log, self.patience)?;
+                if exit != Exit::SUCCESS {
+                    return Ok(Some((command.clone(), exit)));
+                }
+            }
+            Ok(None)
+        })?;
+        if failure.is_none() {
+            self.workspace.remember("setup", occasion)?;
+        }
+        Ok(failure)
+    }
+
+    fn shell(&self, script: &str, site: &Site, log: &Utf8Path, timeout: Duration) -> Result<Exit> {
+        let environment = self.supervisor.secrets.withhold(self.workspace.environment());
+        // pytest then names the tests that passed.
+        let options = format!("{} -rpfE", environment.get("PYTEST_ADDOPTS").unwrap_or_default());
+        let mut command = environment.with("PYTEST_ADDOPTS", options.trim()).shell(&self.workspace.localise(script));
+        command.current_dir(self.workspace.cwd());
+        self.supervisor.run(self.backend.place(command, site)?, Supervision::new(log, timeout, self.cancel))
+    }
+}
+
+pub(crate) fn output_in(log: &Utf8Path) -> Result<String> {
+    Ok(printable(&String::from_utf8_lossy(&std::fs::read(log).cannot("read", log)?)))
+}

@@ -1,0 +1,89 @@
+//! Sees what a check does to the files that it runs on, and clears away what it leaves.
+
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use superloop_core::{Aftermath, is_loadable, junit_lines};
+use superloop_protocol::ObjectId;
+
+use super::Workspace;
+use crate::disk::remove;
+use crate::error::Result;
+use crate::repository::CACHE_NAMES;
+
+const LARGEST_REPORT: u64 = 64 * 1024 * 1024;
+const SUBMODULE: u32 = 0o160_000;
+
+/// When a file last changed in any way. Unlike its modification time, no process can set that.
+fn changed_at(path: &Path) -> Option<(i64, i64)> {
+    path.symlink_metadata().ok().map(|meta| (meta.ctime(), meta.ctime_nsec()))
+}
+
+fn names(paths: &[PathBuf]) -> Vec<String> {
+    paths.iter().map(|path| path.display().to_string()).collect()
+}
+
+impl Workspace<'_> {
+    /// Runs `check` on the files of `tree`. The aftermath's output is the JUnit reports that it wrote.
+    pub(crate) fn watch<T>(&self, tree: &ObjectId, check: impl FnOnce() -> Result<T>) -> Result<(T, Aftermath)> {
+        let (top, tree) = (self.top.as_std_path(), &self.veiled(tree)?);
+        let files = self.repository.tree(tree)?;
+        let paths =
+            files.listing.iter().filter(|(_, entry)| entry.mode != SUBMODULE).map(|(path, _)| files.spelling(path));
+        let stamps: Vec<_> = paths.map(|path| (changed_at(&top.join(&path)), path)).collect();
+        self.remember("checked", tree.as_str())?;
+        let started = changed_at(self.beside("checked").as_ref());
+        let outcome = check()?;
+
+        let touched = stamps.into_iter().filter(|(before, path)| changed_at(&top.join(path)) != *before);
+        let touched: Vec<_> = touched.map(|(_, path)| path).collect();
+        let mut aftermath = Aftermath::default();
+        aftermath.touched = names(&touched);
+        if !top.symlink_metadata().is_ok_and(|meta| meta.is_dir()) {
+            aftermath.changed = names(&touched);
+            return Ok((outcome, aftermath));
+        }
+        if !touched.is_empty() {
+            aftermath.changed = names(&self.differences(tree)?);
+        }
+        aftermath.created = names(&self.despite_permissions(|| self.files()?.untracked())?);
+        let excluded = CACHE_NAMES.into_iter().flat_map(|name| ["--exclude", name]);
+        let others =
+            self.files()?.git.call(["ls-files", "-z", "--others"].into_iter().chain(excluded).chain(["*.xml"]));
+        let rewritten = touched.into_iter().filter(|path| path.extension().is_some_and(|end| end == "xml"));
+        for report in others.paths()?.into_iter().chain(rewritten).map(|path| top.join(path)) {
+            let is_report = report.symlink_metadata().is_ok_and(|meta| meta.is_file() && meta.len() <= LARGEST_REPORT);
+            let xml = (is_report && changed_at(&report) >= started).then(|| fs::read(&report).ok()).flatten();
+            let lines = junit_lines(&String::from_utf8_lossy(&xml.unwrap_or_default()));
+            // Gradle would skip tests whose report is still there.
+            if !lines.is_empty() {
+                remove(&report)?;
+            }
+            aftermath.output += &lines;
+        }
+        Ok((outcome, aftermath))
+    }
+
+    /// By content, since the times that git goes by can be forged.
+    fn differences(&self, tree: &ObjectId) -> Result<Vec<PathBuf>> {
+        remove(self.beside("index"))?;
+        let git = self.files()?.git;
+        git.call(["read-tree", tree.as_str()]).run()?;
+        git.call(["update-index", "-q", "--ignore-submodules", "--refresh"]).exiting_with(&[0, 1])?;
+        git.call(["-c", "core.fileMode=false", "diff-files", "-z", "--name-only", "--ignore-submodules"]).paths()
+    }
+
+    /// Removes the ignored code and configuration that earlier checks left outside their build
+    /// directories, where one attempt's code could have put it for the next. Says whether there was any.
+    pub(crate) fn sweep(&self) -> Result<bool> {
+        let listing = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
+        let (ignored, mut kept) = (self.files()?.git.call(listing).paths()?, self.aside());
+        kept.extend(ignored.iter().filter(|path| path.as_os_str().as_bytes().ends_with(b"/")).cloned());
+        let is_planted =
+            |path: &&PathBuf| is_loadable(&path.to_string_lossy()) && !kept.iter().any(|kept| path.starts_with(kept));
+        let planted: Vec<_> = ignored.iter().filter(is_planted).collect();
+        planted.iter().try_for_each(|path| remove(self.top.as_std_path().join(path))).map(|()| !planted.is_empty())
+    }
+}
