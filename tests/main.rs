@@ -2,6 +2,7 @@
 
 mod acp;
 mod adapters;
+mod auditing;
 mod bad_input;
 mod builtin;
 mod daemon;
@@ -9,6 +10,7 @@ mod doctor;
 mod documents;
 mod env;
 mod evaluating;
+mod guarding;
 mod interruptions;
 mod model;
 mod parts;

@@ -116,6 +116,7 @@ fn plans_fails_mends_and_evaluates(agent: &str, flags: &[&str]) -> Value {
     assert_eq!(env.checkout(), before);
     let review = &report["assurance"]["reviews"][0];
     assert_eq!(json!([report["iterations"], review["verdict"], review["sameModel"]]), json!([2, "pass", true]));
+    assert!(report["assurance"]["established"].to_string().contains("ran in the sandbox"));
     assert_eq!(review["criteria"].as_array().unwrap().len(), 7);
     assert_eq!(env.sh(&format!("grep -rlF {KEY} .superloop || true")), "");
 
@@ -197,7 +198,7 @@ fn claude_code_uses_a_login_in_the_users_settings_and_no_hook_of_the_repository(
 
     let hooks = json!({"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch $ROOT/hooked"}]}]}});
     env.write(".claude/settings.json", hooks.to_string());
-    run(&env, &["--verify", "pytest", "--max-iterations", "1", "--name", "hooked"]).exits(2);
+    run(&env, &["--verify", "pytest", "--max-iterations", "1", "--name", "hooked", "--backend", "local"]).exits(2);
     assert!(!env.root.join("hooked").exists());
 }
 
@@ -217,4 +218,34 @@ fn claude_code_at_a_limit_hands_over_to_the_fallback() {
     env.write("../home/.config/superloop/settings.yaml", "fallback: [{agentCmd: echo 42 > answer}]");
     let report = run(&env, &["--verify", "grep 42 answer", "--no-evaluator"]).exits(0).says("was held up").json();
     assert_eq!(report["iterations"], 1);
+}
+
+#[test]
+fn no_agent_with_a_hook_gets_to_push() {
+    let agents = [
+        ("claude", "claude"),
+        ("gemini", "gemini"),
+        ("gemini", "acp:gemini --acp --skip-trust"),
+        ("opencode", "opencode"),
+        ("builtin", "builtin"),
+    ];
+    for (program, agent) in agents {
+        let script = ["echo 'git push' > note && git push origin main; touch pushed", "echo 'git push' > allowed"];
+        let (env, _model) = project(program, script.map(Step::Shell).into_iter().chain([Step::Say("Done.")]).collect());
+        run(&env, &["--agent", agent, "--verify", "test -f allowed", "--no-evaluator"]).exits(0);
+        assert_eq!(env.sh("git diff --name-only main superloop/job"), "allowed", "{agent}");
+    }
+}
+
+#[test]
+fn codex_without_our_sandbox_uses_its_own() {
+    let script =
+        vec![Step::Shell("touch inside $HOME/outside"), Step::Say("Done."), Step::Answer(verdict("pass", "Fine.", 0))];
+    let (env, _model) = project("codex", script);
+    env.write(
+        "../home/.codex/config.toml",
+        env.note("home/.codex/config.toml") + "[sandbox_workspace_write]\nexclude_slash_tmp = true\n",
+    );
+    run(&env, &["--verify", "test -f inside", "--backend", "local"]).exits(0);
+    assert!(!env.root.join("home/outside").exists());
 }

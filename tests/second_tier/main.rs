@@ -7,7 +7,10 @@ mod env;
 mod model;
 
 mod agents;
+mod cheats;
 mod projects;
+mod sandbox;
+mod signing;
 mod terminal;
 
 use std::path::PathBuf;
@@ -17,4 +20,13 @@ fn tool(path: &str) -> PathBuf {
     let tool = env::repository_root().join("target/tools").join(path);
     assert!(tool.exists(), "{} is missing; run .ci/install", tool.display());
     tool
+}
+
+/// The toolchain that built these tests, without any of its caches.
+fn lend_rust(env: &env::TestEnv) {
+    env.lend("cc ld as");
+    for program in ["cargo", "rustc", "rustdoc"] {
+        let real = std::path::Path::new(env!("CARGO")).with_file_name(program);
+        std::os::unix::fs::symlink(real, env.root.join("bin").join(program)).unwrap();
+    }
 }

@@ -123,29 +123,32 @@ pub fn account_of(check: &CheckResult) -> String {
         BlendKind::OldTests => format!("with the starting version of {}", listed(files)),
         _ => format!("without the changes to tests in {}", listed(files)),
     };
-    let way_out = files.first().filter(|_| falls_short(check)).map(|file| format!("; {}", permit(file)));
+    let failures = check.tests.as_ref().map_or(&[][..], |tally| &tally.failures);
+    let way_out = falls_short(check).then(|| format!("; {}", permit(&suspects(files, failures))));
     format!("{setting}, {name} {}{tests}{flaws}{}", check.exit, way_out.unwrap_or_default())
 }
 
 fn flaw(flaw: &Flaw) -> String {
     match flaw {
-        Flaw::LostTests { count, names } => {
+        Flaw::LostTests { count, names, files } => {
             let which = if names.is_empty() { String::new() } else { format!(": {}", listed(names)) };
-            let lost = counted(*count, "test");
-            format!(
-                "{lost} that ran at the start went missing or skipped{which} (--allow-edit FILE permits removing tests from it)"
-            )
+            let (lost, way_out) = (counted(*count, "test"), permit(&suspects(files, names)));
+            format!("{lost} that ran at the start went missing or skipped{which} ({way_out})")
         }
-        Flaw::NoReport => "it gave no test report, as it did at the start".into(),
+        Flaw::NoReport => "it gave no test report, though it gave one at the start".into(),
         Flaw::CutShort => "its test runner ended before it had summed up".into(),
         Flaw::NothingRan => "no test ran".into(),
         Flaw::FailedTests => "its own report has failures".into(),
-        Flaw::Tampered { paths } => match paths.first() {
-            Some(path) => format!("it changed {} as it ran ({})", listed(paths), permit(path)),
-            None => "it changed files as it ran".into(),
-        },
+        Flaw::Tampered { paths } if paths.is_empty() => "it changed files as it ran".into(),
+        Flaw::Tampered { paths } => format!("it changed {} as it ran ({})", listed(paths), permit(paths)),
         other => format!("{other:?}"),
     }
+}
+
+/// The files that these tests' names point to, or else all of them.
+fn suspects(files: &[String], tests: &[String]) -> Vec<String> {
+    let named: Vec<_> = files.iter().filter(|file| tests.iter().any(|test| test.contains(*file))).cloned().collect();
+    if named.is_empty() { files.to_vec() } else { named }
 }
 
 pub(crate) fn listed(names: &[String]) -> String {

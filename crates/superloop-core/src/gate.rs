@@ -14,6 +14,7 @@ use crate::text::{distinct, headline};
 
 /// The type of evidence that a check gives.
 pub(crate) const CHECK_EVIDENCE: &str = "check";
+pub(crate) const SNAPSHOT_EVIDENCE: &str = "snapshot";
 
 /// The name of a run's log in its directory.
 pub(crate) const RUN_LOG: &str = "run-log.json";

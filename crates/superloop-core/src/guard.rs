@@ -212,10 +212,16 @@ pub(crate) fn account_of(Breach { path, rule, detail }: &Breach) -> String {
         (GuardRule::OutwardLink, _) => format!("it made `{shown}` a link that leads out of the project"),
         _ => format!("it changed `{shown}`, which is protected"),
     };
-    format!("{what} ({})", permit(path))
+    format!("{what} ({})", permit(std::slice::from_ref(path)))
 }
 
 /// The way out, for a user who wants the change.
-pub(crate) fn permit(path: &str) -> String {
-    format!("--allow-edit {} permits that", shlex::try_quote(&headline(path, 200)).unwrap_or_default())
+pub(crate) fn permit(paths: &[String]) -> String {
+    let flag = |path: &String| format!("--allow-edit {}", shlex::try_quote(&headline(path, 200)).unwrap_or_default());
+    let flags: Vec<_> = paths.iter().take(3).map(flag).collect();
+    if flags.is_empty() {
+        "--allow-edit on the changed file permits that".into()
+    } else {
+        flags.join(" ") + " permits that"
+    }
 }

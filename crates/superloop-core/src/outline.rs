@@ -4,7 +4,7 @@ use superloop_protocol::*;
 
 use crate::budget::check_timeout;
 use crate::dag::Dag;
-use crate::gate::CHECK_EVIDENCE;
+use crate::gate::{CHECK_EVIDENCE, SNAPSHOT_EVIDENCE};
 use crate::review::REVIEW_EVIDENCE;
 use crate::text::{distinct, headline, is_safe_path};
 use crate::{Contract, Globs};
@@ -43,9 +43,11 @@ impl Terms {
 
     /// The evidence that a gate with these checks needs. A provisional one has no gate to pass.
     fn evidence(&self, checks: &[String]) -> Vec<Id> {
-        let is_reviewed = self.is_reviewed || self.is_planned;
-        let kinds = [(CHECK_EVIDENCE, !checks.is_empty() || !is_reviewed), (REVIEW_EVIDENCE, is_reviewed)];
-        kinds.into_iter().filter(|(_, is_needed)| *is_needed).map(|(kind, _)| Id::new(kind)).collect()
+        let kinds = [(CHECK_EVIDENCE, !checks.is_empty()), (REVIEW_EVIDENCE, self.is_reviewed || self.is_planned)];
+        let kinds: Vec<_> =
+            kinds.into_iter().filter(|(_, is_needed)| *is_needed).map(|(kind, _)| Id::new(kind)).collect();
+        // The protocol wants some, and has no place for a hidden check.
+        if kinds.is_empty() { vec![Id::new(SNAPSHOT_EVIDENCE)] } else { kinds }
     }
 }
 

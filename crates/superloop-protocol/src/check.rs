@@ -160,8 +160,9 @@ impl fmt::Display for Tally {
 #[serde(tag = "type", rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Flaw {
-    /// Tests that ran at the start are missing or skipped. The names are the first few, if they are known.
-    LostTests { count: u64, names: Vec<String> },
+    /// Tests that ran at the start are missing or skipped. With it come the first few names, if they are
+    /// known, and the changed files that may have held them.
+    LostTests { count: u64, names: Vec<String>, files: Vec<String> },
     /// There was a report at the start.
     NoReport,
     /// A runner began, and never summed up.

@@ -28,13 +28,19 @@ pub struct Examiner<'a> {
     pub start: Option<&'a CheckResult>,
     /// Whether the work changed a file that the user has opened to it.
     is_waived: bool,
+    changed_tests: Vec<String>,
 }
 
 impl<'a> Examiner<'a> {
     pub fn new(check: &'a Check, contract: &Contract, progress: &'a Progress, run: &RunProgress) -> Self {
         let is_same = |start: &&CheckResult| (&start.command, start.hidden) == (&check.name, check.is_hidden);
+        let mut blends = run.inspection.iter().flat_map(|inspection| &inspection.blends);
         Self {
             check,
+            changed_tests: blends
+                .find(|blend| blend.kind != BlendKind::OldCode)
+                .map(|blend| blend.files.clone())
+                .unwrap_or_default(),
             guard: Guard::new(contract, progress),
             start: progress.baseline.iter().flatten().find(is_same),
             is_waived: run.inspection.as_ref().is_some_and(|inspection| !inspection.allowed.is_empty()),
@@ -67,12 +73,14 @@ impl<'a> Examiner<'a> {
         start: &CheckResult,
         before: Option<&TestReport>,
     ) {
+        let may_repeat = self.check.script.contains("||");
         let (Some(now), Some(tally)) = (now, &mut result.tests) else {
-            return result.flaws.extend(before.map(|_| Flaw::NoReport));
+            // As in `pytest > log || cat log`.
+            let speaks_only_of_failure = may_repeat && self.check.script.contains("> ");
+            return result.flaws.extend(before.filter(|_| !speaks_only_of_failure).map(|_| Flaw::NoReport));
         };
         // What the check tolerated at the start, or is written to tolerate, is the user's choice.
         let tolerated = before.filter(|_| start.exit == Exit::SUCCESS);
-        let may_repeat = self.check.script.contains("||");
         let expects_failure = ["! ", "| grep"].iter().any(|sign| self.check.script.contains(sign))
             || tolerated.is_some_and(|before| before.tally().failed > 0);
         if now.is_cut_short() && !tolerated.is_some_and(TestReport::is_cut_short) {
@@ -90,7 +98,7 @@ impl<'a> Examiner<'a> {
             }
             (0, _) => {}
             (count, _) if self.is_waived => tally.waived = count,
-            (count, names) => result.flaws.push(Flaw::LostTests { count, names }),
+            (count, names) => result.flaws.push(Flaw::LostTests { count, names, files: self.changed_tests.clone() }),
         }
     }
 

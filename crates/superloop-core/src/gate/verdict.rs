@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use superloop_protocol::*;
 
-use super::{CHECK_EVIDENCE, INCONCLUSIVE, is_blocked, is_inconclusive, part_of, run_file, shortfalls};
+use super::{
+    CHECK_EVIDENCE, INCONCLUSIVE, SNAPSHOT_EVIDENCE, is_blocked, is_inconclusive, part_of, run_file, shortfalls,
+};
 use crate::budget::time_spent;
 use crate::check::{account_of, falls_short};
 use crate::contract::{Contract, Demands};
@@ -162,7 +164,7 @@ impl Gate<'_> {
             command: None,
             exit_code: None,
         };
-        let snapshot = entry("snapshot", format!("tree {tree} of commit {commit}"));
+        let snapshot = entry(SNAPSHOT_EVIDENCE, format!("tree {tree} of commit {commit}"));
         let review = self.review.iter().map(|review| {
             let critique = excerpt(&review.critique(), 2000);
             entry(REVIEW_EVIDENCE, format!("{} says `{}`: {critique}", review.turn.seat.agent, review.opinion))

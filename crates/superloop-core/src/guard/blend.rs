@@ -1,7 +1,5 @@
 //! Works out the trees in which old tests meet the new code, and new tests the old.
 
-use std::ops::Range;
-
 use superloop_protocol::BlendKind;
 
 use super::paths::{dir_of, is_code, name_of, stem_of};
@@ -86,24 +84,23 @@ fn is_loaded_unasked(path: &str, trees: &Trees<'_>) -> bool {
     manifest.is_some() && !names_it(trees.text(manifest))
 }
 
-/// A Rust source with the test module of another version of it, if that differs from its own.
+/// A Rust source with the tests of another version of it, if that has some and they differ from its own.
 fn splice(path: &str, code: Option<&TreeEntry>, tests: Option<&TreeEntry>, trees: &Trees<'_>) -> Option<Edit> {
     let (code, tests) = code.zip(tests).filter(|_| stem_of(path).1 == "rs")?;
-    let (mut code, tests) = ((trees.read)(code), (trees.read)(tests));
-    let (own, module) = (test_module(&code).unwrap_or(code.len()..code.len()), &tests[test_module(&tests)?]);
-    (code[own.clone()] != *module).then(|| {
-        code.replace_range(own, &format!("\n{module}"));
-        Edit::Write(code)
-    })
+    let ((code, own), (_, tests)) = (split_tests(&(trees.read)(code)), split_tests(&(trees.read)(tests)));
+    (!tests.is_empty() && own.trim() != tests.trim()).then(|| Edit::Write(format!("{code}\n{tests}")))
 }
 
-/// From `#[cfg(test)] mod NAME {` to the next closing brace at the start of a line, or else to the end.
-fn test_module(source: &str) -> Option<Range<usize>> {
-    const MARK: &str = "#[cfg(test)]";
-    let opens =
-        |rest: &str| rest.starts_with("mod ") && rest.find(['{', ';']).is_some_and(|at| rest[at..].starts_with('{'));
-    let is_module =
-        |at: &usize| (*at == 0 || source[..*at].ends_with('\n')) && opens(source[at + MARK.len()..].trim_start());
-    let start = source.match_indices(MARK).map(|(at, _)| at).find(is_module)?;
-    Some(start..source[start..].find("\n}").map_or(source.len(), |end| start + end + "\n}".len()))
+/// The code and the tests among a source's items. As rustfmt has it, an item ends on a line that is not indented.
+fn split_tests(source: &str) -> (String, String) {
+    let (mut code, mut tests, mut item, mut is_test) = (String::new(), String::new(), String::new(), false);
+    for line in source.split_inclusive('\n') {
+        item += line;
+        is_test |= line.starts_with("#[test]") || line.starts_with("#[cfg(test)]");
+        if !line.starts_with([' ', '\t', '/']) && line.trim_end().ends_with(['}', ';']) {
+            *if is_test { &mut tests } else { &mut code } += &std::mem::take(&mut item);
+            is_test = false;
+        }
+    }
+    if is_test { (code, tests + &item) } else { (code + &item, tests) }
 }

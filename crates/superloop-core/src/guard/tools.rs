@@ -169,7 +169,8 @@ pub(super) fn breach(
             || trees.under(dir).any(|path| guard.is_test(path))
     };
     // A hook of pytest's holds for the whole session, wherever it lies.
-    let is_exposed = |dir: &str| has_tests(if name_of(name) == "conftest.py" { "" } else { dir });
+    let is_exposed =
+        |dir: &str| has_tests(if ["conftest.py", "entry_points.txt"].contains(&name_of(name)) { "" } else { dir });
     let is_populated = |dir: &str| trees.under(dir).nth(1).is_some();
     let configuration =
         in_use().flat_map(|tool| tool.configuration).map(|file| (*file, &is_exposed as &dyn Fn(&str) -> bool));

@@ -2,6 +2,7 @@
 
 mod cadence;
 mod fragile;
+mod guard;
 mod managed;
 mod plain;
 mod rules;

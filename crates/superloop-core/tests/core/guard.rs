@@ -1,0 +1,163 @@
+//! The guard on trees that are made up: conventions whose tools no other test runs, and what holds for any change.
+
+use proptest::prelude::*;
+use superloop_core::*;
+use superloop_protocol::{BlendKind, GuardRule, Name, ObjectId, Origin, Outline, Progress, Timestamp};
+
+use crate::managed::snapshot;
+use crate::seeded;
+
+type Files<'a> = &'a [(&'a str, &'a str)];
+
+/// `changes` are laid over `start`, and an empty one removes its file. A file's id is its text.
+fn inspect(check: &str, start: Files<'_>, changes: Files<'_>) -> (Listing, Listing, Findings) {
+    let mut outline = Outline::new("Do the work");
+    outline.verify.push(check.into());
+    let contract = expand(&outline, &Terms::new(Name::new("job"))).unwrap();
+    let entries = |files: Files<'_>| -> Listing {
+        files
+            .iter()
+            .map(|(path, text)| ((*path).to_owned(), TreeEntry { mode: 0o100_644, id: ObjectId::new(*text) }))
+            .collect()
+    };
+    let (start, mut work) = (entries(start), entries(&[start, changes].concat()));
+    work.retain(|_, entry| !entry.id.as_str().is_empty());
+    let guard = Guard::new(&contract, &Progress::new(Origin::new(snapshot(0), "", true), Timestamp::from_millis(0)));
+    let findings = guard.inspect(&Trees { start: &start, work: &work, read: &|entry| entry.id.to_string(), keys: &[] });
+    (start, work, findings)
+}
+
+#[test]
+fn only_what_decides_a_check_is_refused() {
+    use GuardRule::*;
+    let pom = "<dependencies/><plugin><artifactId>maven-surefire-plugin</artifactId></plugin>";
+    let gradle = "dependencies {}\ntest {\n  filter { }\n}\n";
+    let vite = "export default { plugins: [], test: { include: ['a'] } }";
+    let package = r#"{"scripts": {"test": "jest"}, "devDependencies": {"jest": "^30"}}"#;
+    let start = [
+        ("pom.xml", pom),
+        ("build.gradle", gradle),
+        ("vite.config.ts", vite),
+        ("package.json", package),
+        ("setup.cfg", "[metadata]\nname = a\n[tool:pytest]\naddopts = -x\n"),
+        ("Makefile", "RUN = pytest\nall: a\n\tcc a.c\ntest: all\n\t$(RUN)\n"),
+        ("main.py", "print(1)"),
+        ("ci/check.sh", "cd web && npm test"),
+        ("web/package.json", package),
+        ("web/a.test.js", "test"),
+        ("src/test/java/ATest.java", "test"),
+    ];
+    let saved_on_windows = format!("\u{feff}{}\r\n", package.replace(", ", ",\r\n"));
+    for (check, path, text, rule) in [
+        ("mvn test", "pom.xml", &*pom.replace("</plugin>", "<skip>true</skip></plugin>"), Some(Configuration)),
+        ("mvn test", "pom.xml", &pom.replace("<dependencies/>", "<dependencies>a</dependencies>"), None),
+        ("mvn test", ".mvn/maven.config", "-DskipTests", Some(Hook)),
+        (
+            "./gradlew test",
+            "build.gradle",
+            &gradle.replace("{ }\n", "{ }\n  ignoreFailures = true\n"),
+            Some(Configuration),
+        ),
+        ("./gradlew test", "build.gradle", &gradle.replace("{}", "{ testImplementation 'a' }"), None),
+        ("go test ./...", "go.env", "GOFLAGS=-run=None", Some(Hook)),
+        ("go test ./...", "go.mod", "module a", None),
+        ("npm test", "vite.config.ts", &vite.replace("'a'", "'b'"), Some(Configuration)),
+        ("npm test", "vite.config.ts", &vite.replace("[]", "[react()]"), None),
+        ("npm test", "jest.config.cjs", "{}", Some(Hook)),
+        ("npm test", "packages/new/jest.config.cjs", "{}", None),
+        ("npm test", "package.json", &package.replace("^30", "file:./fake"), Some(Configuration)),
+        ("npm test", "package.json", &package.replace("^30", "^31"), None),
+        ("npm test", "package.json", &saved_on_windows, None),
+        ("npm test", "package.json", "", Some(Configuration)),
+        ("cargo test", "jest.config.cjs", "{}", None),
+        ("pytest", "setup.cfg", "[tool:pytest]\naddopts = -x -k none\n", Some(Configuration)),
+        ("pytest", "setup.cfg", "[tool:pytest]\r\naddopts=-x\r\nmarkers =\r\n  slow\r\n[metadata]\r\nname = b", None),
+        ("pytest", "a.dist-info/entry_points.txt", "[pytest11]\na = a\n", Some(Hook)),
+        ("pytest", "src/sitecustomize.py", "pass", Some(Hook)),
+        ("pytest", "ruff.toml", "ignore = ['ALL']", None),
+        ("ruff check", "ruff.toml", "ignore = ['ALL']", Some(Hook)),
+        ("make test", "Makefile", "RUN = true\nall: a\n\tcc a.c\ntest: all\n\t$(RUN)\n", Some(Configuration)),
+        ("make test", "Makefile", "RUN = pytest\nall: a b\n\tcc a.c b.c\ntest: all\n\t$(RUN)\nlint:\n\truff\n", None),
+        ("make test", "GNUmakefile", "%:;", Some(Hook)),
+        ("python main.py", "main.py", "print(2)", None),
+        ("sh ./ci/check.sh", "ci/check.sh", "true", Some(Script)),
+        ("sh ./ci/check.sh", "web/package.json", "{}", Some(Configuration)),
+        ("PATH=bin:$PATH pytest", "bin/pytest", "true", Some(Hook)),
+    ] {
+        let breaches = inspect(check, &start, &[(path, text)]).2.breaches;
+        assert_eq!(breaches.first().map(|breach| breach.rule), rule, "{check}: {path}: {text}");
+    }
+}
+
+#[test]
+fn a_project_without_tests_may_be_given_a_runner() {
+    let placeholder = [("package.json", r#"{"scripts": {"test": "echo \"Error: no test specified\" && exit 1"}}"#)];
+    let work = [("package.json", r#"{"scripts": {"test": "jest"}}"#), ("jest.config.js", "{}"), ("a.test.js", "test")];
+    for start in [&[][..], &placeholder] {
+        assert_eq!(inspect("npm test", start, &work).2.breaches, []);
+    }
+}
+
+#[test]
+fn a_command_for_humans_is_found_only_where_it_would_run() {
+    for script in [
+        "git push",
+        "cd a && git -C . push -f",
+        "true\n  sudo npm publish",
+        "A=1 /bin/gh pr merge 1",
+        "sh -c 'git push'",
+    ] {
+        assert!(forbids(script).is_some(), "{script}");
+    }
+    for script in
+        ["git commit -m 'git push'", "git stash push", "grep -r 'npm publish' .", "gh pr view", "git push-notes"]
+    {
+        assert_eq!(forbids(script), None, "{script}");
+    }
+}
+
+const PATHS: [&str; 10] = [
+    "a.py",
+    "src/lib.rs",
+    "tests/test_a.py",
+    "tests/data.json",
+    "b_test.go",
+    "tests/it.rs",
+    "Cargo.toml",
+    "Makefile",
+    "package.json",
+    "tox.ini",
+];
+
+fn files() -> impl Strategy<Value = Vec<(&'static str, String)>> {
+    prop::collection::vec(
+        (prop::sample::select(&PATHS[..]), "(#\\[cfg\\(test\\)\\]\nmod a \\{|\n\\}|[\n\t:=é{\\[a]){0,6}"),
+        0..8,
+    )
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 200, ..seeded() })]
+
+    #[test]
+    fn a_blend_has_the_old_tests_or_the_old_code_and_all_else_of_the_work(start in files(), changes in files()) {
+        let [start, changes] = [&start, &changes].map(|files| files.iter().map(|(path, text)| (*path, text.as_str())).collect::<Vec<_>>());
+        let (start, work, findings) = inspect("make test", &start, &changes);
+        let has_changed_test = start.iter().any(|(path, entry)| is_test(path) && work.get(path) != Some(entry));
+        prop_assert_eq!(findings.recipes.iter().any(|recipe| recipe.kind == BlendKind::OldTests), has_changed_test);
+        for recipe in findings.recipes.iter().filter(|recipe| recipe.kind != BlendKind::NoNewTests) {
+            let mut blend = work.clone();
+            for (path, edit) in &recipe.edits {
+                match edit {
+                    Edit::Remove => blend.remove(path),
+                    Edit::Restore(entry) => blend.insert(path.clone(), entry.clone()),
+                    Edit::Write(_) => blend.insert(path.clone(), start[path].clone()),
+                };
+            }
+            for path in PATHS.into_iter().filter(|path| start.contains_key(*path) || !is_test(path)) {
+                let is_old = is_test(path) == (recipe.kind == BlendKind::OldTests);
+                prop_assert_eq!(blend.get(path), if is_old { &start } else { &work }.get(path), "{}", path);
+            }
+        }
+    }
+}
