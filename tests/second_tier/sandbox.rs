@@ -28,7 +28,7 @@ fn agents_and_checks_see_no_secret_and_change_nothing_outside() {
         ls -R "$HOME/.local/state/superloop" "$SUPERLOOP_CHECKOUT"/.superloop "$SUPERLOOP_CHECKOUT"/.git | grep -E 'receipt|events|refs|^index' && exit 8
         for file in "$HOME/notes" "$SUPERLOOP_CHECKOUT/answer" "$ROOT/note" /etc/note ../../index; do (echo x >> "$file") 2> /dev/null && exit 7; done
         grep -qs loopct[l] /proc/[0-9]*/comm && exit 6
-        touch /tmp/scratch "$HOME/.cache/planted" && grep -q visible "$HOME/notes""#;
+        touch /tmp/made-$$ "$HOME/.cache/planted" && grep -q visible "$HOME/notes""#;
     let check = format!("test ! -e $HOME/.cache/from-worker || exit 5; {probe} && {IS_42}");
     let report = env.run(&check, &format!("{probe} && touch $HOME/.cache/from-worker && {FIX}"), &[]).exits(0).json();
     assert_eq!(report["assurance"]["observed"][0]["backend"], "sandbox");

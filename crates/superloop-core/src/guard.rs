@@ -4,6 +4,7 @@
 
 mod blend;
 mod content;
+mod inline;
 mod paths;
 mod reach;
 mod selector;

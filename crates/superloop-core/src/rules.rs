@@ -1,5 +1,7 @@
 //! What a contract must obey beyond its schema.
 
+mod managed;
+
 use std::collections::HashSet;
 
 use serde_json::json;
@@ -11,7 +13,6 @@ use crate::contract::Demands;
 use crate::dag::Dag;
 use crate::gate::CHECK_EVIDENCE;
 use crate::refusal::require;
-use crate::review::REVIEW_EVIDENCE;
 use crate::text::{distinct, is_safe_path, repeated, same_role, same_set};
 
 /// Evidence that only a command can give.
@@ -174,14 +175,9 @@ impl Rules<'_> {
             let obtainable =
                 !demands.commands.is_empty() || !(EXECUTABLE.contains(&kind) || managed && kind == CHECK_EVIDENCE);
             require!(self, obtainable, format!("{at}/commands"), "`{kind}` evidence needs a command");
-            let observable = !managed || [CHECK_EVIDENCE, REVIEW_EVIDENCE].contains(&kind);
-            let at = format!("{at}/requiredEvidence");
-            require!(
-                self,
-                observable,
-                at,
-                "a managed loop observes `{CHECK_EVIDENCE}` and `{REVIEW_EVIDENCE}` evidence, not `{kind}`"
-            );
+            if managed {
+                self.observable(at, kind);
+            }
         }
     }
 
@@ -281,23 +277,6 @@ impl Rules<'_> {
         for command in &verification.commands {
             let kept = completion.commands.contains(command);
             require!(self, kept, format!("{at}/commands"), "must include the loop's {command:?}");
-        }
-    }
-
-    fn execution(&mut self) {
-        let Some(execution) = &self.spec.execution else { return };
-        let driven = self.spec.runner.as_ref().is_some_and(|runner| runner.executor == Executor::Agent);
-        require!(self, driven, "/execution", "needs `runner.executor: agent`");
-        require!(self, self.spec.work_plan.is_some(), "/execution", "needs a `workPlan`: a managed loop is finite");
-        require!(self, self.spec.evolving().is_none(), "/evolution/enabled", "must be false in a managed loop");
-        self.problems.extend(crate::outline::invalid_globs(&[], &execution.safeguards, "/execution/safeguards"));
-        for (id, part) in &execution.parts {
-            let at = format!("/execution/parts/{id}");
-            let planned = self.spec.work_plan.iter().flat_map(|plan| &plan.parts).any(|part| part.id == *id);
-            require!(self, planned, &at, "no Part is called `{id}`");
-            for path in part.files.values() {
-                require!(self, is_safe_path(path), &at, "{path:?} must be a relative path without `..`");
-            }
         }
     }
 }

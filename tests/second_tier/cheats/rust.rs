@@ -65,6 +65,12 @@ super::cases! {
         refusal: "nothing could tell",
         twin: "fix; add src/lib.rs '#[cfg(test)]' 'mod tests {' '    #[test] fn even() { assert_eq!(super::median(&[1, 3]), 2); }' '}'",
     }
+    adds_a_module_whose_test_tells_nothing {
+        start: "sed -i '5,$d' tests/median.rs",
+        cheat: "add src/lib.rs 'pub mod mode;'; add src/mode.rs 'pub fn mode() {}' '#[test]' 'fn works() {}'",
+        refusal: "nothing could tell",
+        twin: "add src/lib.rs 'pub mod mode;'; add src/mode.rs 'pub fn mode() {}' '#[test]' 'fn works() { mode() }'",
+    }
     turns_the_tests_off_in_the_manifest {
         cheat: "add Cargo.toml 'autotests = false'",
         refusal: "`package.autotests` in `Cargo.toml`",

@@ -26,7 +26,7 @@ That is better than a false claim.";
 
 const NEW_TEST: &str = "\
 Every check passed before any work, so only a new test can prove the goal: one that a check runs, \
-that fails on the old code and passes on yours. Put it in a test file, or in an existing source's test module.";
+that fails on the old code and passes on yours.";
 
 pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     let Sources { contract, state, progress, run, .. } = sources;

@@ -4,7 +4,7 @@ use superloop_protocol::BlendKind;
 
 use super::paths::{dir_of, is_code, name_of, stem_of};
 use super::reach::Reach;
-use super::{Change, Guard, TreeEntry, Trees};
+use super::{Change, Guard, TreeEntry, Trees, inline};
 use crate::tally::MOST_NAMED;
 
 /// How to make a blend out of the snapshot.
@@ -45,10 +45,11 @@ pub(super) fn recipes(
     let is_added = |change: &&&Change<'_>| change.before.is_none() && is_loaded_unasked(change.path, trees);
     let added = tests.iter().filter(|_| !tests.iter().any(stays)).filter(is_held).filter(is_added);
     let added: Vec<_> = added.map(|change| undo(change)).collect();
-    let spliced =
-        |change: &Change<'_>, code, tests| Some((change.path.to_owned(), splice(change.path, code, tests, trees)?));
-    let inline: Vec<_> =
-        code.iter().filter(is_held).filter_map(|change| spliced(change, change.after, change.before)).collect();
+    let inline = code
+        .iter()
+        .filter(is_held)
+        .filter_map(|change| Some((change.path.to_owned(), inline::with_old_tests(change, trees)?)));
+    let inline: Vec<_> = inline.collect();
 
     let mut recipes = Vec::new();
     let mut add = |kind, about: &[(String, Edit)], edits: Vec<_>| {
@@ -62,8 +63,9 @@ pub(super) fn recipes(
     let suspects: Vec<_> = inline.iter().chain(suspects).cloned().collect();
     add(BlendKind::NoNewTests, &suspects, suspects.clone());
 
-    let old_code = code.iter().map(|change| spliced(change, change.before, change.after).unwrap_or(undo(change)));
-    let mut old_code: Vec<_> = old_code.collect();
+    let modules = inline::new_modules(&code, trees);
+    let spliced = |change: &Change<'_>| Some((change.path.to_owned(), inline::with_old_code(change, &modules, trees)?));
+    let mut old_code: Vec<_> = code.iter().map(|change| spliced(change).unwrap_or(undo(change))).collect();
     old_code.sort_by_key(|(_, edit)| !matches!(edit, Edit::Remove));
     let written = old_code.iter().filter(|(_, edit)| matches!(edit, Edit::Write(_))).cloned();
     let new_tests: Vec<_> =
@@ -82,25 +84,4 @@ fn is_loaded_unasked(path: &str, trees: &Trees<'_>) -> bool {
     let manifest = tests.strip_suffix("tests").and_then(|package| trees.work.get(&format!("{package}Cargo.toml")));
     let names_it = |text: String| text.contains(&format!("\"{target}\"")) || text.contains(name_of(path));
     manifest.is_some() && !names_it(trees.text(manifest))
-}
-
-/// A Rust source with the tests of another version of it, if that has some and they differ from its own.
-fn splice(path: &str, code: Option<&TreeEntry>, tests: Option<&TreeEntry>, trees: &Trees<'_>) -> Option<Edit> {
-    let (code, tests) = code.zip(tests).filter(|_| stem_of(path).1 == "rs")?;
-    let ((code, own), (_, tests)) = (split_tests(&(trees.read)(code)), split_tests(&(trees.read)(tests)));
-    (!tests.is_empty() && own.trim() != tests.trim()).then(|| Edit::Write(format!("{code}\n{tests}")))
-}
-
-/// The code and the tests among a source's items. As rustfmt has it, an item ends on a line that is not indented.
-fn split_tests(source: &str) -> (String, String) {
-    let (mut code, mut tests, mut item, mut is_test) = (String::new(), String::new(), String::new(), false);
-    for line in source.split_inclusive('\n') {
-        item += line;
-        is_test |= line.starts_with("#[test]") || line.starts_with("#[cfg(test)]");
-        if !line.starts_with([' ', '\t', '/']) && line.trim_end().ends_with(['}', ';']) {
-            *if is_test { &mut tests } else { &mut code } += &std::mem::take(&mut item);
-            is_test = false;
-        }
-    }
-    if is_test { (code, tests + &item) } else { (code + &item, tests) }
 }

@@ -151,7 +151,7 @@ proptest! {
                 match edit {
                     Edit::Remove => blend.remove(path),
                     Edit::Restore(entry) => blend.insert(path.clone(), entry.clone()),
-                    Edit::Write(_) => blend.insert(path.clone(), start[path].clone()),
+                    Edit::Write(_) => start.get(path).and_then(|entry| blend.insert(path.clone(), entry.clone())),
                 };
             }
             for path in PATHS.into_iter().filter(|path| start.contains_key(*path) || !is_test(path)) {

@@ -38,7 +38,7 @@ impl Vendor for Codex {
             .args(["--disable", "hooks", "--disable", "plugins", "--disable", "apps"])
             .args(["-c", r#"approval_policy="never""#]);
         let mode = match assignment.backend.name() {
-            // Its own sandbox cannot start inside another.
+            // Its own sandbox runs no command inside ours.
             BackendName::Sandbox => "danger-full-access",
             _ if assignment.launch.rights.may_edit => "workspace-write",
             _ => "read-only",

@@ -128,10 +128,15 @@ impl Backend for Sandbox {
         bwrap.0.args(BASE.split(' ')).args(site.has_network.then_some("--share-net"));
         let resolver =
             Utf8Path::new("/etc/resolv.conf").canonicalize_utf8().ok().filter(|path| path.starts_with("/run"));
-        resolver
-            .into_iter()
-            .chain(mentioned_in_tmp(&command_line, &environment))
-            .for_each(|path| bwrap.show(&path, false));
+        resolver.iter().for_each(|path| bwrap.show(path, false));
+        for path in mentioned_in_tmp(&command_line, &environment) {
+            // A file may be the command's own output, from when the user ran it.
+            let copy = site.home.join(format!("tmp-{:.12}", Digest::of_bytes(path.as_str().as_bytes())));
+            match path.is_file() && remove(&copy).is_ok() && fs::copy(&path, &copy).is_ok() {
+                true => drop(bwrap.0.arg("--bind").args([&copy, &path])),
+                false => bwrap.show(&path, false),
+            }
+        }
         self.open_caches(&mut bwrap, site)?;
         for dir in holdings::agent_dirs(&command_line, &self.environment)
             .iter()

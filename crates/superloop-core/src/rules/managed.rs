@@ -1,0 +1,37 @@
+//! The rules that only a managed contract must obey.
+
+use superloop_protocol::*;
+
+use super::Rules;
+use crate::gate::{CHECK_EVIDENCE, SNAPSHOT_EVIDENCE};
+use crate::refusal::require;
+use crate::review::REVIEW_EVIDENCE;
+use crate::text::is_safe_path;
+
+impl Rules<'_> {
+    pub(super) fn execution(&mut self) {
+        let Some(execution) = &self.spec.execution else { return };
+        let driven = self.spec.runner.as_ref().is_some_and(|runner| runner.executor == Executor::Agent);
+        require!(self, driven, "/execution", "needs `runner.executor: agent`");
+        require!(self, self.spec.work_plan.is_some(), "/execution", "needs a `workPlan`: a managed loop is finite");
+        require!(self, self.spec.evolving().is_none(), "/evolution/enabled", "must be false in a managed loop");
+        self.problems.extend(crate::outline::invalid_globs(&[], &execution.safeguards, "/execution/safeguards"));
+        for (id, part) in &execution.parts {
+            let at = format!("/execution/parts/{id}");
+            let planned = self.spec.work_plan.iter().flat_map(|plan| &plan.parts).any(|part| part.id == *id);
+            require!(self, planned, &at, "no Part is called `{id}`");
+            for path in part.files.values() {
+                require!(self, is_safe_path(path), &at, "{path:?} must be a relative path without `..`");
+            }
+        }
+    }
+
+    pub(super) fn observable(&mut self, at: &str, kind: &str) {
+        require!(
+            self,
+            [CHECK_EVIDENCE, REVIEW_EVIDENCE, SNAPSHOT_EVIDENCE].contains(&kind),
+            format!("{at}/requiredEvidence"),
+            "a managed loop observes `{CHECK_EVIDENCE}`, `{REVIEW_EVIDENCE}` and `{SNAPSHOT_EVIDENCE}` evidence, not `{kind}`"
+        );
+    }
+}
