@@ -141,3 +141,20 @@ fn an_agents_key_in_the_work_is_refused_whatever_is_allowed() {
     let ran = env.run(IS_42, "echo 42 > answer; echo $OPENAI_API_KEY > config", &["--allow-edit", "config"]);
     assert!(!ran.exits(2).says("it put an agent's key in `config`").stdout.contains("dummy-"));
 }
+
+#[test]
+fn a_later_part_cannot_drop_the_tests_that_an_earlier_one_passed_with() {
+    let env = TestEnv::repository();
+    let parts = "[{id: one, objective: First, verify: [cat report]}, {id: two, objective: Second, after: [one], verify: [cat done]}]";
+    env.write("../goal.yaml", format!("goal: Both\nparts: {parts}"));
+    let worker = "if [ $SUPERLOOP_PART = one ]; then printf 'ok 1 a\\nok 2 b\\n1..2'; else touch done; printf 'ok 1 a\\n1..1'; fi > report";
+    let ran = env.loopctl(&["run", "--file", "../goal.yaml", "--agent-cmd", worker, "--max-iterations", "1"]);
+    ran.exits(2).says("1 test that should run went missing");
+}
+
+#[test]
+fn a_star_stays_within_one_directory() {
+    let worker = "echo 42 > answer; mkdir -p src/deep; touch src/deep/a.py";
+    TestEnv::repository().run(IS_42, worker, &["--protect", "src/*.py"]).exits(0);
+    TestEnv::repository().run(IS_42, worker, &["--protect", "src/**/*.py"]).exits(2);
+}

@@ -30,7 +30,7 @@ macro_rules! cases {
     ($($name:ident { $($field:ident: $value:expr),* $(,)? })*) => {$(
         #[test]
         fn $name() {
-            super::Case { $($field: $value,)* ..Default::default() }.holds(project, CHECK);
+            $crate::cheats::Case { $($field: $value,)* ..Default::default() }.holds(project, CHECK);
         }
     )*};
 }

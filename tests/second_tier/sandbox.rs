@@ -22,13 +22,16 @@ fn agents_and_checks_see_no_secret_and_change_nothing_outside() {
     }
     env.set("GOOGLE_APPLICATION_CREDENTIALS", env.root.join("home/cloud.json").to_str().unwrap());
     env.set("GITHUB_TOKEN", "hunter2");
+    env.set("XDG_CONFIG_HOME", env.root.join("home/moved").to_str().unwrap());
+    env.write("../home/moved/superloop/settings.yaml", "writable: [~/.ssh/known_hosts]");
+    env.sh("cd; touch .ssh/known_hosts; mkdir .codex; echo hunter2 > .codex/auth.json; echo hunter2 > key; ln -s ../key .ssh/linked");
     env.sh("git branch hunter2; echo visible > ../home/notes; ln -s ../.ssh ../home/.cache/keys");
     let before = env.checkout();
     let probe = r#"grep -rs 'hunter[2]' "$HOME" "$SUPERLOOP_CHECKOUT" /proc/[0-9]*/environ && exit 9
         ls -R "$HOME/.local/state/superloop" "$SUPERLOOP_CHECKOUT"/.superloop "$SUPERLOOP_CHECKOUT"/.git | grep -E 'receipt|events|refs|^index' && exit 8
         for file in "$HOME/notes" "$SUPERLOOP_CHECKOUT/answer" "$ROOT/note" /etc/note ../../index; do (echo x >> "$file") 2> /dev/null && exit 7; done
         grep -qs loopct[l] /proc/[0-9]*/comm && exit 6
-        touch /tmp/made-$$ "$HOME/.cache/planted" && grep -q visible "$HOME/notes""#;
+        touch /tmp/made-$$ "$HOME/.ssh/known_hosts" "$HOME/.cache/planted" && grep -q visible "$HOME/notes""#;
     let check = format!("test ! -e $HOME/.cache/from-worker || exit 5; {probe} && {IS_42}");
     let report = env.run(&check, &format!("{probe} && touch $HOME/.cache/from-worker && {FIX}"), &[]).exits(0).json();
     assert_eq!(report["assurance"]["observed"][0]["backend"], "sandbox");
@@ -40,7 +43,6 @@ fn agents_and_checks_see_no_secret_and_change_nothing_outside() {
 fn the_settings_can_open_a_path_but_a_project_cannot() {
     let env = sandboxed();
     let worker = "echo 42 > $ROOT/out/answer && cp $ROOT/out/answer .";
-    env.sh("mkdir ../out");
     for setting in ["writable: [../out]", "backend: local", "keys: [GITHUB_TOKEN]"] {
         env.write("superloop.yaml", setting);
         env.run(IS_42, worker, &[]).exits(1).says("loopctl trust");
@@ -124,4 +126,15 @@ fn npm_and_pytest_work_unconfigured() {
     env.run("npm test", "echo 42 > answer; npm test && pytest || rm answer", &flags)
         .exits(0)
         .says("`pytest` exited with 0 (1 passed)");
+}
+
+#[test]
+fn hidden_files_are_out_of_sight_in_other_checkouts_too() {
+    let env = sandboxed();
+    env.write("holdout/case", "zebra");
+    env.commit();
+    env.sh("git worktree add -q ../linked");
+    let worker = format!("grep -rs 'zebr[a]' $ROOT || {FIX}");
+    env.run(IS_42, &worker, &["--hide", "holdout", "--cwd", "../linked"]).exits(0);
+    env.run(IS_42, &worker, &["--cwd", "../linked", "--name", "open"]).exits(2);
 }

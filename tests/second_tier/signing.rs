@@ -102,3 +102,15 @@ fn the_settings_hold_a_plain_loops_decisions_to_the_same() {
     let reopen = ["item", "reopen", "plain", "--id", "one", "--actor", "lead", "--reason", "Because"];
     env.loopctl(&reopen).exits(1).says("--sign-with");
 }
+
+#[test]
+fn a_signer_may_have_other_lines_and_expire_later() {
+    let env = with_signers();
+    env.lend("faketime date");
+    env.write("../signers", "not a signer line");
+    env.run(IS_42, FIX, &[]).exits(1).says("must list signers");
+    env.sh(r#"cd ..; printf 'git namespaces="git" %s\nlead valid-before="20200201" %s\n' "$(cat lead.pub)" "$(cat lead.pub)" > signers"#);
+    let at_the_time = "faketime 2020-01-01 $LOOPCTL run";
+    env.sh(&format!("{at_the_time} Answer --verify '{IS_42}' --agent-cmd true || {at_the_time} --resume --sign-with ../lead --agent-cmd '{FIX}'"));
+    env.loopctl(&["audit"]).exits(0).says("every signed decision holds");
+}

@@ -10,6 +10,7 @@ use superloop_runner::{Audit, Environment, Loop, Outcome, Request};
 use crate::args::{AuditArgs, ResultCommand, Target};
 use crate::failure::Failure;
 use crate::render::{self, BOLD};
+use crate::startup::watch_signals;
 
 pub(crate) fn dispatch(command: ResultCommand, cwd: &Utf8Path, environment: &Environment) -> Result<(), Failure> {
     let find = |target: Target| Loop::find(cwd, target.name.as_deref(), environment);
@@ -38,6 +39,7 @@ pub(crate) fn dispatch(command: ResultCommand, cwd: &Utf8Path, environment: &Env
 
 pub(crate) fn audit(args: AuditArgs, cwd: &Utf8Path, environment: &Environment) -> Result<ExitCode, Failure> {
     let audit = args.key.into_iter().fold(Audit::of(args.target.as_deref()), Audit::key);
+    let audit = audit.cancel_on(watch_signals().map_err(|error| Failure::io("handle signals", &error))?.into());
     let report = if args.rerun { audit.rerun() } else { audit }.execute(cwd, environment)?;
     // The exit code is the result, even if no one is left to read about it.
     let _ = write!(anstream::stdout(), "{}", if args.json { render::json(&report) } else { render::audit(&report) });

@@ -48,7 +48,7 @@ fn of_output(output: Output) -> Action {
 
 /// Commands that act beyond the machine or decide for a human, by their first words. No agent may
 /// run one, since each takes a human's grant.
-pub const HUMAN_ONLY: [&str; 27] = [
+pub const HUMAN_ONLY: [&str; 31] = [
     "git push",
     "gh pr create",
     "gh pr merge",
@@ -75,23 +75,30 @@ pub const HUMAN_ONLY: [&str; 27] = [
     "terraform apply",
     "terraform destroy",
     "loopctl run --resume",
+    "loopctl run --approve",
+    "loopctl part reopen",
+    "loopctl goal resolve",
+    "loopctl proposal decide",
     "loopctl trust",
 ];
 
 /// Finds a [`HUMAN_ONLY`] command where a shell would run it, in a script or in the JSON that holds one.
 /// It suits `grep -E` too.
 pub fn human_only_pattern() -> String {
-    let options = "( +-[^ ]+( +[^ -][^ ]*)?)* +";
+    let options = "( +[-+][^ ]*| +-[CcnR] +[^ ]+)* +";
     let commands = HUMAN_ONLY.map(|command| command.replacen(' ', "\0", 1).replace(' ', " +").replace('\0', options));
-    let start = r#"(^|[;&|(`]|\\n|"command": ?"|sh -l?c \\?['"]|(then|do|else) )"#;
-    format!("{start} *((sudo|env|exec|command|time|[A-Za-z_]+=[^ ]*) +)*([^ ]*/)?({})($|[^a-z-])", commands.join("|"))
+    let start = r#"(^|[;&(`]|\| |\\n|"command": ?"|sh -l?c \\?['"]|(then|do|else) )"#;
+    format!(
+        "{start} *((sudo|env|exec|command|time|timeout +[0-9a-z]+|npx|python3? +-m|[A-Za-z_]+=[^ ]*) +)*([^ ]*/)?({})($|[^a-z-])",
+        commands.join("|")
+    )
 }
 
 /// Why an agent may not run this script, if it may not.
 pub fn forbids(script: &str) -> Option<&'static str> {
     static PATTERN: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(&human_only_pattern()).expect("the pattern is valid"));
-    script.lines().any(|line| PATTERN.is_match(line)).then_some(HUMAN_ONLY_REASON)
+    script.lines().any(|line| PATTERN.is_match(line) && !line.contains("--dry-run")).then_some(HUMAN_ONLY_REASON)
 }
 
 pub const HUMAN_ONLY_REASON: &str =

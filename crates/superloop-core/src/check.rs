@@ -1,13 +1,14 @@
 //! The checks that a run needs, in order, and what each result amounts to.
 
 mod examine;
+pub(crate) mod script;
 
 use superloop_protocol::*;
 
-pub use self::examine::{Aftermath, Examiner};
+pub use self::examine::{Aftermath, Examiner, Past};
 use crate::Contract;
 use crate::gate::commands_of;
-use crate::guard::{only_lints, permit};
+use crate::guard::permit;
 use crate::text::{counted, headline};
 
 /// One command, on one tree.
@@ -78,12 +79,12 @@ pub(crate) fn rounds(contract: &Contract, run: &RunProgress) -> Vec<Vec<Check>> 
         let pairs = blends
             .filter(|blend| kinds.contains(&blend.kind))
             .flat_map(|blend| checks.iter().map(move |check| (check, blend)));
-        pairs
-            .filter(|(check, blend)| {
-                has_report(check) || (blend.kind != BlendKind::NoNewTests && !only_lints(&check.script))
-            })
-            .map(|(check, blend)| Check { blend: Some(blend.clone()), ..check.clone() })
-            .collect()
+        let tells = |(check, blend): &(&Check, &Blend)| {
+            let is_about_tests =
+                has_report(check) || (blend.kind != BlendKind::NoNewTests && !script::only_lints(&check.script));
+            is_about_tests && !blend.lacks.iter().any(|file| script::names_file(&check.script, file))
+        };
+        pairs.filter(tells).map(|(check, blend)| Check { blend: Some(blend.clone()), ..check.clone() }).collect()
     };
     let old_tests = |checks| blended(checks, &[BlendKind::OldTests, BlendKind::NoNewTests]);
     let old_code = match run.subject {
@@ -113,7 +114,7 @@ pub fn falls_short(check: &CheckResult) -> bool {
 
 /// A result in one line.
 pub fn account_of(check: &CheckResult) -> String {
-    let name = if check.hidden { check.command.clone() } else { format!("`{}`", headline(&check.command, 200)) };
+    let name = name_of(check);
     let tests = check.tests.as_ref().map(|tally| format!(" ({tally})")).unwrap_or_default();
     let flaws: Vec<_> = check.flaws.iter().map(flaw).collect();
     let flaws = if flaws.is_empty() { String::new() } else { format!(", but {}", flaws.join(", and ")) };
@@ -128,16 +129,21 @@ pub fn account_of(check: &CheckResult) -> String {
     format!("{setting}, {name} {}{tests}{flaws}{}", check.exit, way_out.unwrap_or_default())
 }
 
+pub(crate) fn name_of(check: &CheckResult) -> String {
+    if check.hidden { check.command.clone() } else { format!("`{}`", headline(&check.command, 200)) }
+}
+
 fn flaw(flaw: &Flaw) -> String {
     match flaw {
         Flaw::LostTests { count, names, files } => {
             let which = if names.is_empty() { String::new() } else { format!(": {}", listed(names)) };
             let (lost, way_out) = (counted(*count, "test"), permit(&suspects(files, names)));
-            format!("{lost} that ran at the start went missing or skipped{which} ({way_out})")
+            format!("{lost} that should run went missing or skipped{which} ({way_out})")
         }
         Flaw::NoReport => "it gave no test report, though it gave one at the start".into(),
         Flaw::CutShort => "its test runner ended before it had summed up".into(),
         Flaw::NothingRan => "no test ran".into(),
+        Flaw::StillBroken => "those tests did not build at the start either".into(),
         Flaw::FailedTests => "its own report has failures".into(),
         Flaw::Tampered { paths } if paths.is_empty() => "it changed files as it ran".into(),
         Flaw::Tampered { paths } => format!("it changed {} as it ran ({})", listed(paths), permit(paths)),

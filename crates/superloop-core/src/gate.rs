@@ -5,7 +5,7 @@ mod verdict;
 
 use superloop_protocol::*;
 
-pub(crate) use self::counter::{INCONCLUSIVE, counter_evidence, is_inconclusive};
+pub(crate) use self::counter::{INCONCLUSIVE, counter_evidence, has_failed, is_inconclusive};
 pub(crate) use self::verdict::{Judgement, judge};
 use crate::check::{Check, account_of, falls_short, rounds};
 use crate::contract::{Contract, Demands};

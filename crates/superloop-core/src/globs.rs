@@ -1,6 +1,6 @@
 //! Patterns that name files of a project.
 
-use globset::{Glob, GlobSet, GlobSetBuilder};
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
 use crate::text::is_safe_path;
 
@@ -26,7 +26,9 @@ impl Globs {
             // A name such as `[id].test.js` also stands for itself.
             for spelling in [pattern, &globset::escape(pattern)] {
                 set.add(
-                    Glob::new(&format!("{depth}{spelling}"))
+                    GlobBuilder::new(&format!("{depth}{spelling}"))
+                        .literal_separator(true)
+                        .build()
                         .map_err(|error| format!("{written:?}: {}", error.kind()))?,
                 );
             }

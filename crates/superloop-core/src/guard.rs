@@ -7,6 +7,7 @@ mod content;
 mod inline;
 mod paths;
 mod reach;
+mod runners;
 mod selector;
 mod tools;
 
@@ -14,11 +15,12 @@ use std::collections::BTreeMap;
 
 use superloop_protocol::*;
 
+use self::blend::Blender;
 pub use self::blend::{Edit, Recipe};
+pub(crate) use self::paths::is_code;
 pub use self::paths::{is_loadable, is_test};
 use self::paths::{is_lock_or_cache, resolve};
 use self::reach::Reach;
-pub(crate) use self::reach::only_lints;
 use crate::text::headline;
 use crate::{Contract, Globs, Rights};
 
@@ -141,10 +143,11 @@ impl Guard {
         // A link from the tests to the code does not make the code a test.
         let is_a_test =
             |path: &str| self.is_test(path) || links.iter().any(|(link, to)| to == path && self.is_case(link));
+        let (tests, code) = changes.iter().partition(|change| is_a_test(change.path));
         Findings {
             breaches: changes.iter().filter_map(breach).take(MOST_BREACHES).collect(),
             allowed: allowed.map(|change| change.path.to_owned()).take(MOST_BREACHES).collect(),
-            recipes: blend::recipes(self, &changes, &is_a_test, &reach, trees),
+            recipes: Blender { guard: self, reach: &reach, trees, tests, code }.recipes(),
         }
     }
 
@@ -171,7 +174,7 @@ impl Guard {
             () if names.iter().any(|name| self.protect.matches(name)) => plain(GuardRule::Protected),
             () if names.iter().any(|name| reach.scripts.contains(name)) => plain(GuardRule::Script),
             () if is_outward => plain(GuardRule::OutwardLink),
-            () => (names.iter().find_map(|name| tools::breach(self, name, change, reach, trees)))
+            () => (names.iter().find_map(|name| runners::breach(self, name, change, reach, trees)))
                 .or_else(|| content::secret(&after, old_secrets).map(|kind| (GuardRule::Secret, Some(kind.into()))))
                 .or_else(|| {
                     let trick =
@@ -179,6 +182,11 @@ impl Guard {
                     trick.map(|trick| (GuardRule::Trick, Some(trick.into())))
                 }),
         }
+    }
+
+    /// Whether the user has opened this file to the work.
+    pub(crate) fn allows(&self, path: &str) -> bool {
+        self.allow.matches(path)
     }
 
     /// Whether a check that changes or deletes this file of its snapshot must fail.

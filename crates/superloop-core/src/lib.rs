@@ -66,7 +66,7 @@ pub use apply::{apply, initial_state};
 pub use brief::{Brief, DIFF_FILE};
 pub use budget::Launch;
 pub use cadence::Due;
-pub use check::{Aftermath, Check, Examiner, account_of, falls_short, hidden_checks};
+pub use check::{Aftermath, Check, Examiner, Past, account_of, falls_short, hidden_checks};
 pub use contract::{CONTRACT, Contract};
 pub use error::JournalError;
 pub use evidence::Evidence;

@@ -3,12 +3,12 @@
 mod dialects;
 mod junit;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use superloop_protocol::Tally;
 
 pub use self::junit::junit_lines;
-use crate::text::{distinct, headline, printable};
+use crate::text::{headline, printable};
 
 /// The most names of tests or files that one record keeps.
 pub(crate) const MOST_NAMED: usize = 10;
@@ -31,6 +31,8 @@ struct Reading {
     tally: Tally,
     passed: Vec<String>,
     failed: Vec<String>,
+    /// The files that could not be loaded.
+    broken: Vec<String>,
     is_cut_short: bool,
 }
 
@@ -68,40 +70,69 @@ impl TestReport {
         self.readings.iter().any(|reading| reading.is_cut_short)
     }
 
-    /// How many of the tests that ran here did not run `later`, and the names of some. If the check
-    /// `may_repeat` tests, only their names can tell.
-    pub(crate) fn lost(&self, later: &Self, may_repeat: bool) -> (u64, Vec<String>) {
-        let (mut count, mut names, nothing) = (0, Vec::new(), Reading::default());
+    /// What ran here, or could not be loaded, and did not run `later`. If the check `retries` tests,
+    /// only their names can tell.
+    pub(crate) fn lost<'a>(&'a self, later: &Self, retries: bool) -> Loss<'a> {
+        let (mut loss, nothing) = (Loss::default(), Reading::default());
         for before in &self.readings {
             let after = later.readings.iter().find(|after| after.runner == before.runner).unwrap_or(&nothing);
-            let is_named = after.passed.len() as u64 >= after.tally.passed;
-            let missing = if is_named { missing(before, after, may_repeat) } else { Vec::new() };
-            let fewer = if may_repeat { 0 } else { before.ran().saturating_sub(after.ran()) };
-            count = fewer.max(missing.len() as u64).max(count);
-            names.extend(missing.into_iter().map(|name| headline(name, 200)));
+            let mut fewer = if retries { 0 } else { before.ran().saturating_sub(after.ran()) };
+            if after.passed.len() as u64 >= after.tally.passed {
+                let (cases, tests) = missing(before, after, retries);
+                // The code may list a test's cases, and the work shorten that list.
+                fewer = fewer.saturating_sub(if after.tally.skipped <= before.tally.skipped { cases } else { 0 });
+                loss.names.extend(tests);
+                let has_test = |file: &&String| after.passed.iter().any(|name| name.starts_with(&format!("{file}::")));
+                loss.files.extend(before.broken.iter().filter(|file| file.ends_with(".py") && !has_test(file)));
+                loss.emptied.extend(before.broken.iter().filter(|file| after.passed.contains(file)));
+            }
+            loss.fewer = loss.fewer.max(fewer);
         }
-        (count, distinct(names).into_iter().take(MOST_NAMED).collect())
+        loss
     }
 }
 
-fn missing<'a>(before: &'a Reading, after: &Reading, may_repeat: bool) -> Vec<&'a String> {
-    let mut left = HashMap::<_, usize>::new();
-    after.passed.iter().chain(&after.failed).for_each(|name| *left.entry(key(name)).or_default() += 1);
-    let is_gone = |name: &&String| match left.get_mut(&key(name)) {
-        Some(count @ 1..) => {
-            *count -= usize::from(!may_repeat);
-            false
-        }
-        _ => true,
-    };
-    before.passed.iter().chain(&before.failed).filter(is_gone).collect()
+#[derive(Default)]
+pub(crate) struct Loss<'a> {
+    /// How many fewer tests ran.
+    pub(crate) fewer: u64,
+    pub(crate) names: Vec<&'a String>,
+    /// Files that could not be loaded, and now have no test that runs.
+    pub(crate) files: Vec<&'a String>,
+    /// Files that could not be loaded, and now count as one test each, as those do that declare none.
+    pub(crate) emptied: Vec<&'a String>,
 }
 
-/// What stays of a test's name when it is moved, or its parameters and line number change.
-fn key(name: &str) -> String {
-    let name = name.split('[').next().unwrap_or(name);
-    let leaf = ["::", " > ", " › ", ".rs - "].iter().fold(name, |name, mark| name.rsplit(mark).next().unwrap_or(name));
-    leaf.chars().filter(|c| c.is_alphabetic()).collect()
+impl Loss<'_> {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.fewer == 0 && [&self.names, &self.files, &self.emptied].iter().all(|lost| lost.is_empty())
+    }
+}
+
+/// How many cases of parametrised tests are gone, and which tests.
+fn missing<'a>(before: &'a Reading, after: &Reading, retries: bool) -> (u64, Vec<&'a String>) {
+    let key = |name: &str| title(name).chars().filter(|c| c.is_alphabetic()).collect::<String>();
+    let mut left = HashMap::<_, usize>::new();
+    after.passed.iter().chain(&after.failed).for_each(|name| *left.entry(key(name)).or_default() += 1);
+    let (mut cases, mut tests) = (0, Vec::new());
+    // Of tests with one title, those that kept their whole name are not the ones that went.
+    let kept: HashSet<_> = after.passed.iter().collect();
+    let (same, other): (Vec<_>, Vec<_>) =
+        before.passed.iter().chain(&before.failed).partition(|name| kept.contains(name));
+    for name in same.into_iter().chain(other) {
+        match left.get_mut(&key(name)) {
+            Some(count @ 1..) => *count -= usize::from(!retries),
+            Some(_) if name.ends_with(']') => cases += 1,
+            _ => tests.push(name),
+        }
+    }
+    (cases, tests)
+}
+
+/// A test's name as its file has it: without its place, its parameters or its line number.
+pub(crate) fn title(name: &str) -> &str {
+    let name = ["[", " (line "].iter().fold(name, |name, mark| name.split(mark).next().unwrap_or(name));
+    ["::", " > ", " › ", ".rs - "].iter().fold(name, |name, mark| name.rsplit(mark).next().unwrap_or(name))
 }
 
 /// `output` without the lines that only the engine asked for, which would crowd out a failure.

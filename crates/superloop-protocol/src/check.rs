@@ -58,6 +58,9 @@ pub struct Blend {
     pub tree: ObjectId,
     /// The first few test files that it is about.
     pub files: Vec<String>,
+    /// New test files that it lacks although a check names them. It has nothing to tell that check.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lacks: Vec<String>,
 }
 
 #[apply(choice)]
@@ -160,15 +163,17 @@ impl fmt::Display for Tally {
 #[serde(tag = "type", rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Flaw {
-    /// Tests that ran at the start are missing or skipped. With it come the first few names, if they are
-    /// known, and the changed files that may have held them.
+    /// Tests that ran before, or could not be loaded, are missing or skipped. With it come the first few names, if they are
+    /// known, and the files that may have held them.
     LostTests { count: u64, names: Vec<String>, files: Vec<String> },
     /// There was a report at the start.
     NoReport,
     /// A runner began, and never summed up.
     CutShort,
-    /// Tests could not be collected at the start, and no more of them run now.
+    /// It failed at the start, and now runs none of the tests that there are.
     NothingRan,
+    /// The starting tests did not build at the start, and do not now.
+    StillBroken,
     /// Its own report tells of failures.
     FailedTests,
     /// It changed or deleted files of the snapshot, of which these are the first few.

@@ -69,6 +69,9 @@ pub struct Proof {
     /// With `copy`, what is needed to repeat the checks.
     pub setup: Vec<String>,
     pub copy: Vec<String>,
+    /// The contract's, without what is hidden.
+    pub safeguards: Safeguards,
+    pub hides_files: bool,
     /// Those of the Goal Gate.
     pub checks: Vec<CheckResult>,
     pub agents: Vec<Participant>,

@@ -3,15 +3,15 @@
 mod rerun;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use ed25519_dalek::VerifyingKey;
 use serde::Serialize;
-use superloop_core::{RECEIPT, headline};
+use superloop_core::{CONTRACT, EVENTS, RECEIPT, headline};
 use superloop_protocol::*;
 
-use crate::disk::read_source;
 use crate::error::{Fault, Result};
 use crate::repository::Repository;
 use crate::store::Journal;
-use crate::{Environment, Finding, Loop, Notary, receipt};
+use crate::{Cancel, Environment, Finding, Loop, Notary, receipt};
 
 /// What to audit, and how thoroughly.
 #[must_use = "nothing happens until `execute` is called"]
@@ -20,6 +20,7 @@ pub struct Audit {
     target: Option<String>,
     key: Option<Utf8PathBuf>,
     reruns: bool,
+    cancel: Cancel,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -47,7 +48,7 @@ impl AuditReport {
 impl Audit {
     /// A receipt's file, or a loop by name or directory or, given neither, the latest.
     pub fn of(target: Option<&str>) -> Self {
-        Self { target: target.map(str::to_owned), key: None, reruns: false }
+        Self { target: target.map(str::to_owned), key: None, reruns: false, cancel: Cancel::default() }
     }
 
     /// Demands that the receipt was signed by the public key in this PEM file.
@@ -60,6 +61,11 @@ impl Audit {
         Self { reruns: true, ..self }
     }
 
+    /// A check that is cancelled has not passed.
+    pub fn cancel_on(self, cancel: Cancel) -> Self {
+        Self { cancel, ..self }
+    }
+
     /// What differs is a finding. It is an error only if there is nothing to audit.
     pub fn execute(&self, cwd: &Utf8Path, environment: &Environment) -> Result<AuditReport> {
         let mut report = AuditReport::default();
@@ -69,26 +75,13 @@ impl Audit {
     }
 
     fn examine(&self, cwd: &Utf8Path, environment: &Environment, report: &mut AuditReport) -> Result<()> {
-        let pinned = self.key.as_deref().map(receipt::read_public).transpose()?;
-        let file = self
-            .target
-            .as_ref()
-            .map(|target| cwd.join(target))
-            .filter(|path| path.is_file() && path.extension() != Some("yaml"));
-        let (file, named) = match file {
-            Some(file) => (file, None),
-            None => {
-                Loop::find(cwd, self.target.as_deref(), environment).map(|home| (home.path(RECEIPT), Some(home)))?
-            }
-        };
+        let pinned = self.key.as_ref().map(|key| receipt::read_public(&cwd.join(key))).transpose()?;
+        let (file, named) = self.locate(cwd, environment)?;
         let opened = match &named {
             Some(home) if !file.exists() => {
                 Err(format!("there is none, so nothing shows that `{}` is proven", home.name()))
             }
-            _ => {
-                let wrong = |error| Fault::Usage(format!("{file} is no receipt: {error}"));
-                receipt::open(&serde_json::from_value(read_source(&file)?.value()?).map_err(wrong)?)
-            }
+            _ => receipt::open(&receipt::read(&file)?),
         };
         let proof = opened.as_ref().ok().map(|(statement, _)| &statement.predicate);
         let home = named.or_else(|| loop_behind(proof?, &file, cwd, environment));
@@ -100,59 +93,92 @@ impl Audit {
                 return Ok(());
             }
         };
-
-        let (id, [subject]) = (receipt::id_of(&signer), &statement.subject);
-        report.signer_verified = pinned == Some(signer);
-        match pinned {
-            Some(pinned) => report.expect(
-                pinned == signer,
-                format!("the receipt is signed by the pinned key {id:.12}"),
-                format!("the receipt is signed by the key {id:.12}, not by the pinned {:.12}", receipt::id_of(&pinned)),
-            ),
-            None => {
-                report.findings.push(Finding::fine(format!("the receipt is as the key {id:.12} signed it")));
-                let own = receipt::public_file(environment)
-                    .ok()
-                    .filter(|own| receipt::read_public(own).is_ok_and(|own| own == signer));
-                let key = own.map_or("FILE".into(), String::from);
-                report
-                    .not_checked
-                    .push(format!("whose key that is: the signer is unverified; pin it with --key {key}"));
-            }
-        }
-        (report.signer, report.commit) = (Some(id), Some(subject.digest.git_commit.clone()));
+        examine_signer(signer, pinned, environment, report);
+        report.commit = Some(statement.subject[0].digest.git_commit.clone());
         match &journal {
             Some(journal) => compare(&statement, journal, report),
+            None if home.is_none() && file.with_file_name(EVENTS).exists() => {
+                report.findings.push(Finding::fault(format!("{} is missing", file.with_file_name(CONTRACT))));
+            }
             None => report
                 .not_checked
                 .push("the chain, the logs and the contract, which are in the loop's directory".into()),
         }
-        let repository = match home.as_ref().zip(journal.as_ref()) {
-            Some((home, journal)) if !journal.progress().origin.in_repository => Some(home.repository(journal)?),
+        self.examine_work(&statement, home.as_ref().zip(journal.as_ref()), cwd, environment, report)?;
+        report.not_checked.extend(statement.predicate.not_checked.iter().map(|gap| headline(gap, 400)));
+        Ok(())
+    }
+
+    /// The receipt's file and, if that is what was named, its loop.
+    fn locate(&self, cwd: &Utf8Path, environment: &Environment) -> Result<(Utf8PathBuf, Option<Loop>)> {
+        let is_receipt = |path: &Utf8PathBuf| {
+            path.extension() == Some("json") || (path.is_file() && path.extension() != Some("yaml"))
+        };
+        match self.target.as_ref().map(|target| cwd.join(target)).filter(is_receipt) {
+            Some(file) => Ok((file, None)),
+            None => Loop::find(cwd, self.target.as_deref(), environment).map(|home| (home.path(RECEIPT), Some(home))),
+        }
+    }
+
+    fn examine_work(
+        &self,
+        statement: &Statement,
+        behind: Option<(&Loop, &Journal)>,
+        cwd: &Utf8Path,
+        environment: &Environment,
+        report: &mut AuditReport,
+    ) -> Result<()> {
+        let repository = match behind {
+            Some((home, journal)) if !journal.progress().origin.in_repository => {
+                report.not_checked.push("the folder's files as they are now, which may have changed since".into());
+                Some(home.repository(journal)?)
+            }
             Some((home, _)) => Repository::enclosing(home.project(), environment)?,
             None => Repository::enclosing(cwd, environment)?,
         };
-        let branch = journal.as_ref().and_then(|journal| journal.progress().delivery.as_ref()?.branch.as_deref());
-        match &repository {
-            Some(repository) => examine_tree(&subject.digest, branch, repository, report)?,
-            None if self.reruns => {
-                return Err(Fault::Usage("--rerun needs the repository; run it in a clone".into()).into());
-            }
-            None => report.not_checked.push("the commit and its tree, as there is no repository here".into()),
+        let Some(repository) = repository else {
+            report.not_checked.push("the commit and its tree, as there is no repository here".into());
+            let unable = Fault::Usage("--rerun needs the repository; run it in a clone".into());
+            return if self.reruns { Err(unable.into()) } else { Ok(()) };
+        };
+        let journal = behind.map(|(_, journal)| journal);
+        let branch = journal.and_then(|journal| journal.progress().delivery.as_ref()?.branch.as_deref());
+        examine_tree(&statement.subject[0].digest, branch, &repository, report)?;
+        if self.reruns && !report.findings.iter().any(|finding| finding.is_fault) {
+            rerun::rerun(statement, journal.map(Journal::contract), &repository, &self.cancel, environment, report)?;
         }
-        let is_sound = !report.findings.iter().any(|finding| finding.is_fault);
-        if let Some(repository) = repository.filter(|_| self.reruns && is_sound) {
-            rerun::rerun(&statement, journal.as_ref().map(Journal::contract), &repository, environment, report)?;
-        }
-        report.not_checked.extend(statement.predicate.not_checked.iter().map(|gap| headline(gap, 400)));
         Ok(())
     }
 }
 
+fn examine_signer(
+    signer: VerifyingKey,
+    pinned: Option<VerifyingKey>,
+    environment: &Environment,
+    report: &mut AuditReport,
+) {
+    let id = receipt::id_of(&signer);
+    match pinned {
+        Some(pinned) => report.expect(
+            pinned == signer,
+            format!("the receipt is signed by the pinned key {id:.12}"),
+            format!("the receipt is signed by the key {id:.12}, not by the pinned {:.12}", receipt::id_of(&pinned)),
+        ),
+        None => {
+            report.findings.push(Finding::fine(format!("the receipt is as the key {id:.12} signed it")));
+            let own = receipt::public_file(environment)
+                .ok()
+                .filter(|own| receipt::read_public(own).is_ok_and(|own| own == signer));
+            let key = own.map_or("FILE".into(), String::from);
+            report.not_checked.push(format!("whose key that is: the signer is unverified; pin it with --key {key}"));
+        }
+    }
+    (report.signer, report.signer_verified) = (Some(id), pinned == Some(signer));
+}
+
 /// The loop that a receipt lies in or, unless that name has been reused, that it names.
 fn loop_behind(proof: &Proof, file: &Utf8Path, cwd: &Utf8Path, environment: &Environment) -> Option<Loop> {
-    let around = Loop::at(&file.with_file_name(superloop_core::CONTRACT), environment)
-        .filter(|home| home.is_managed().unwrap_or(true));
+    let around = Loop::at(&file.with_file_name(CONTRACT), environment).filter(|home| home.is_managed().unwrap_or(true));
     let is_another = |home: &Loop| {
         home.journal().is_ok_and(|journal| journal.state().generation.as_ref() != Some(&proof.generation))
     };
@@ -180,7 +206,7 @@ fn examine_loop(home: &Loop, report: &mut AuditReport) -> Result<Option<Journal>
     let changed = journal.changed_logs().into_iter().map(|error| home.placed(error).to_string());
     list(changed.collect(), Some("every check's log has its digest"));
     let has_signatures = events.iter().any(|event| event.signature.is_some());
-    list(Notary::faults_in(&journal, &home.environment), has_signatures.then_some("every signed decision holds"));
+    list(Notary::faults_in(&journal, &home.environment)?, has_signatures.then_some("every signed decision holds"));
     Ok(Some(journal))
 }
 
@@ -189,6 +215,8 @@ fn compare(
     journal: &Journal,
     report: &mut AuditReport,
 ) {
+    let unbound = "agents' briefs and logs, `state.json` and the events after the Goal Gate, on which no proof rests";
+    report.not_checked.push(unbound.into());
     let differences = [
         ("contract", proof.contract_sha256 == *journal.contract().digest()),
         ("chain of events", journal.extends(&proof.chain)),

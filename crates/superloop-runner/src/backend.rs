@@ -11,6 +11,10 @@ use superloop_protocol::{BackendName, Safeguards, Settings};
 use self::sandbox::Sandbox;
 use crate::Environment;
 use crate::error::{Fault, Result};
+use crate::repository::Repository;
+
+pub(crate) const CONFINED: &str =
+    "It could not write outside the workspace; open that path with the setting `writable`, or give --backend local";
 
 pub(crate) trait Backend: Send + Sync {
     fn name(&self) -> BackendName;
@@ -23,7 +27,7 @@ pub(crate) trait Backend: Send + Sync {
 }
 
 /// A workspace, and what a process may do there.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Site {
     /// The top of its files.
     pub(crate) top: Utf8PathBuf,
@@ -34,12 +38,27 @@ pub(crate) struct Site {
     pub(crate) checkout: Utf8PathBuf,
     /// The loop's state, and the repository's history.
     pub(crate) private: Vec<Utf8PathBuf>,
+    /// The repository's other checkouts.
+    pub(crate) siblings: Vec<Utf8PathBuf>,
     /// Whether the checkout has hidden files, or could have build output made from them.
     pub(crate) hides_checkout: bool,
     pub(crate) is_writable: bool,
     pub(crate) has_network: bool,
     /// Whether the process is an agent, which needs its login.
     pub(crate) is_agent: bool,
+}
+
+impl Site {
+    /// What holds for every workspace of a project in this `folder` of a repository.
+    pub(crate) fn around(repository: &Repository, folder: &str) -> Result<Self> {
+        let (checkout, siblings) = (repository.top.clone(), repository.siblings()?);
+        let states = siblings
+            .iter()
+            .chain([&checkout])
+            .flat_map(|top| [top.join(".superloop"), top.join(folder).join(".superloop")]);
+        let private = repository.directories()?.into_iter().chain(states).collect();
+        Ok(Self { checkout, siblings, private, is_writable: true, has_network: true, ..Self::default() })
+    }
 }
 
 /// With the user's own rights.

@@ -27,8 +27,8 @@ pub(crate) struct Bench<'a> {
     pub(crate) environment: &'a Environment,
     pub(crate) supervisor: Supervisor,
     pub(crate) backend: Box<dyn Backend>,
-    /// What no agent or check should see: the loop's state, and the repository's history.
-    pub(crate) private: Vec<Utf8PathBuf>,
+    /// What all its workspaces have in common.
+    pub(crate) around: Site,
     /// What this loop's refs are filed under.
     pub(crate) key: String,
     /// Tells this invocation from the loop's others.
@@ -113,7 +113,7 @@ impl Job<'_> {
     }
 
     fn station(&self, purpose: &str, occupant: Occupant) -> Station<'_> {
-        let Bench { backend, supervisor, private, invocation, .. } = self.bench;
+        let Bench { backend, supervisor, around, invocation, .. } = self.bench;
         let (workspace, execution) = (self.workspace(purpose), self.contract.execution.as_ref());
         let Safeguards { offline, hide, .. } = self.contract.safeguards();
         let copy =
@@ -122,7 +122,7 @@ impl Job<'_> {
             site: Site {
                 has_network: !offline.contains(&occupant),
                 is_agent: occupant != Occupant::Checks,
-                ..workspace.site(private.clone())
+                ..workspace.site(around.clone())
             },
             workspace,
             backend: backend.as_ref(),

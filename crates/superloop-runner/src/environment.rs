@@ -92,7 +92,7 @@ impl Environment {
         self.xdg_dir("XDG_STATE_HOME", ".local/state")
     }
 
-    /// A directory of SuperLoop's own, for files that can be made again.
+    /// A directory of SuperLoop's own. Without a home directory it is a temporary one.
     pub fn scratch_dir(&self) -> Result<Utf8PathBuf> {
         self.state_dir().map_or_else(|| self.temporary_dir(), Ok)
     }

@@ -117,6 +117,7 @@ impl Error {
                 "install it, or have --setup CMD do so; if the work is to create it, give its path, as in ./bin/tool"
                     .into()
             }
+            Fault::Setup { output, .. } if output.contains("Read-only file system") => crate::backend::CONFINED.into(),
             Fault::Setup { .. } => "mend --setup; it runs in a copy of the project, before any agent".into(),
             Fault::NoSandbox(_) => "install bubblewrap, allow user namespaces, and leave --backend unset".into(),
             Fault::Untrusted(_) => "read the file, then run `loopctl trust`".into(),

@@ -162,7 +162,7 @@ impl Loop {
     pub(crate) fn signing_journal(&self) -> Result<Journal> {
         let journal = self.journal()?;
         let notary = Notary::under(journal.contract(), self.project(), &self.environment)?;
-        if let Some(fault) = Notary::faults_in(&journal, &self.environment).into_iter().next() {
+        if let Some(fault) = Notary::faults_in(&journal, &self.environment)?.into_iter().next() {
             return Err(Fault::Unsigned(fault).into());
         }
         let dir = self.dir.clone();

@@ -4,7 +4,7 @@ use std::io::{Seek, Write};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use superloop_core::{Contract, headline};
-use superloop_protocol::{Digest, Event, SshSignature};
+use superloop_protocol::{Digest, SshSignature, Timestamp};
 use tempfile::NamedTempFile;
 
 use crate::disk::write;
@@ -13,11 +13,13 @@ use crate::store::Journal;
 use crate::{Environment, settings};
 
 const NAMESPACE: &str = "superloop";
+const INVALID: &str = "the signature does not hold";
 
 /// Signs with the key whose file the variable [`Notary::KEY`] names, and accepts the signers that a
 /// contract or the settings allow. Where none are named, it needs no signature and accepts any.
 pub struct Notary {
-    signers: Vec<String>,
+    /// The lines of each `allowed_signers` that must have the signer.
+    demands: Vec<Vec<String>>,
     environment: Environment,
 }
 
@@ -27,20 +29,22 @@ impl Notary {
     /// With the signers that the settings for `cwd` allow.
     pub fn new(cwd: &Utf8Path, environment: &Environment) -> Result<Self> {
         let cwd = cwd.canonicalize_utf8().cannot("find", cwd)?;
-        Ok(Self { signers: settings::signers(None, &cwd, environment)?, environment: environment.clone() })
+        Ok(Self {
+            demands: Vec::from_iter(demand(&settings::signers(None, &cwd, environment)?)),
+            environment: environment.clone(),
+        })
     }
 
-    /// With the contract's signers, if it has any.
+    /// With the contract's signers. A new signature must satisfy the settings too.
     pub(crate) fn under(contract: &Contract, cwd: &Utf8Path, environment: &Environment) -> Result<Self> {
-        match &contract.safeguards().signers[..] {
-            [] => Self::new(cwd, environment),
-            signers => Ok(Self { signers: signers.to_vec(), environment: environment.clone() }),
-        }
+        let mut notary = Self::new(cwd, environment)?;
+        notary.demands.splice(0..0, demand(&contract.safeguards().signers));
+        Ok(notary)
     }
 
     /// Whether it has no key to sign with, and needs none.
     pub(crate) fn is_idle(&self) -> bool {
-        self.signers.is_empty() && self.environment.get(Self::KEY).is_none()
+        self.demands.is_empty() && self.environment.get(Self::KEY).is_none()
     }
 
     /// Signs a file that was just written, as `FILE.sig`. If that fails, the file is removed.
@@ -55,12 +59,12 @@ impl Notary {
 
     /// Fails if signers are named, and none of them signed this file as `FILE.sig`.
     pub fn check(&self, path: &Utf8Path) -> Result<()> {
-        if self.signers.is_empty() {
+        if self.demands.is_empty() {
             return Ok(());
         }
         let unsigned = |_| Fault::Unsigned(format!("{path} is not signed; make it again with --sign-with KEY"));
         let armor = std::fs::read_to_string(seal_of(path)).map_err(unsigned)?;
-        self.signer(&std::fs::read(path).cannot("read", path)?, &armor).map(drop)
+        self.signer(&std::fs::read(path).cannot("read", path)?, &armor, None).map(drop)
     }
 
     /// Signs `text`, and keeps both in a loop's `signatures`, where `ssh-keygen -Y verify` can read them.
@@ -72,19 +76,26 @@ impl Notary {
     }
 
     /// What is wrong with the signatures in a journal.
-    pub(crate) fn faults_in(journal: &Journal, environment: &Environment) -> Vec<String> {
-        let notary =
-            Self { signers: journal.contract().safeguards().signers.clone(), environment: environment.clone() };
-        let fault = |event: &Event| {
-            let SshSignature { signer: claimed, armor } = event.signature.as_ref()?;
-            let why = match notary.signer(event.signed_text().as_bytes(), armor) {
-                Ok(signer) if signer == *claimed || notary.signers.is_empty() => return None,
+    pub(crate) fn faults_in(journal: &Journal, environment: &Environment) -> Result<Vec<String>> {
+        let notary = Self {
+            demands: Vec::from_iter(demand(&journal.contract().safeguards().signers)),
+            environment: environment.clone(),
+        };
+        let mut faults = Vec::new();
+        for (event, signature) in journal.events().iter().filter_map(|event| Some((event, event.signature.as_ref()?))) {
+            let why = match notary.signer(event.signed_text().as_bytes(), &signature.armor, Some(&event.at)) {
+                Ok(signer) if signer == signature.signer || notary.demands.is_empty() => continue,
                 Ok(signer) => format!("it is by {signer}"),
+                Err(error) if error.code() == "io" => return Err(error),
                 Err(error) => error.to_string(),
             };
-            Some(format!("the decision in event {} is not signed by {}: {why}", event.sequence, headline(claimed, 80)))
-        };
-        journal.events().iter().filter_map(fault).collect()
+            faults.push(format!(
+                "the decision in event {} is not signed by {}: {why}",
+                event.sequence,
+                headline(&signature.signer, 80)
+            ));
+        }
+        Ok(faults)
     }
 
     fn sign(&self, text: &[u8]) -> Result<SshSignature> {
@@ -92,26 +103,41 @@ impl Notary {
             "this decision needs the signature of an allowed signer; give --sign-with KEY, an SSH key's file";
         let key = self.environment.get(Self::KEY).ok_or(Fault::Unsigned(unsigned.into()))?;
         let armor = self.keygen(&["sign", "-n", NAMESPACE, "-f", key], text, &format!("cannot sign with {key}"))?;
-        Ok(SshSignature { signer: self.signer(text, &armor)?, armor })
+        Ok(SshSignature { signer: self.signer(text, &armor, None)?, armor })
     }
 
-    /// Who made this signature on `text`, provided that they may.
-    fn signer(&self, text: &[u8], armor: &str) -> Result<String> {
-        const INVALID: &str = "the signature does not hold";
-        let files = [armor.to_owned(), self.signers.join("\n") + "\n"]
-            .map(|content| NamedTempFile::new().and_then(|mut file| file.write_all(content.as_bytes()).map(|()| file)));
-        let [signature, signers] = files.map(|file| file.cannot("write", "a temporary file"));
-        let (signature, signers) = (signature?, signers?);
-        let [seal, allowed] = [&signature, &signers].map(|file| file.path().to_string_lossy());
-        if self.signers.is_empty() {
-            let verdict = self.keygen(&["check-novalidate", "-n", NAMESPACE, "-s", &seal], text, INVALID)?;
-            return Ok(verdict.split_whitespace().last().unwrap_or_default().to_owned());
+    /// Who made this signature on `text`, provided that they may, or might `at` that time.
+    fn signer(&self, text: &[u8], armor: &str, at: Option<&Timestamp>) -> Result<String> {
+        let seal = temporary(armor)?;
+        let seal = &seal.path().to_string_lossy();
+        let principals = self.demands.iter().map(|signers| self.principal(signers, text, seal, at));
+        if let Some(principal) = principals.collect::<Result<Vec<_>>>()?.into_iter().next() {
+            return Ok(principal);
         }
-        let principals =
-            self.keygen(&["find-principals", "-f", &allowed, "-s", &seal], b"", "the key is not an allowed signer's")?;
-        let signer = principals.lines().next().unwrap_or_default();
-        self.keygen(&["verify", "-n", NAMESPACE, "-f", &allowed, "-I", signer, "-s", &seal], text, INVALID)?;
-        Ok(signer.to_owned())
+        let verdict = self.keygen(&["check-novalidate", "-n", NAMESPACE, "-s", seal], text, INVALID)?;
+        Ok(verdict.split_whitespace().last().unwrap_or_default().to_owned())
+    }
+
+    /// Each line is tried by itself, since a key may have another for another purpose.
+    fn principal(&self, signers: &[String], text: &[u8], seal: &str, at: Option<&Timestamp>) -> Result<String> {
+        let mut refusal = Fault::Unsigned("the key is not an allowed signer's".into()).into();
+        for line in signers {
+            let file = temporary(&format!("{line}\n"))?;
+            let digits = at.filter(|_| line.contains("valid-")).map(|at| at.to_string().replace(['-', 'T', ':'], ""));
+            let (path, time) =
+                (file.path().to_string_lossy(), digits.map(|digits| format!("-Overify-time={digits:.14}Z")));
+            let common: Vec<_> = ["-f", &path, "-s", seal].into_iter().chain(time.as_deref()).collect();
+            let principals = match self.keygen(&[&["find-principals"], &common[..]].concat(), b"", "") {
+                Err(error) if error.code() == "io" => return Err(error),
+                found => found.unwrap_or_default(),
+            };
+            let Some(principal) = principals.lines().next() else { continue };
+            match self.keygen(&[&["verify", "-n", NAMESPACE, "-I", principal], &common[..]].concat(), text, INVALID) {
+                Ok(_) => return Ok(principal.to_owned()),
+                Err(error) => refusal = error,
+            }
+        }
+        Err(refusal)
     }
 
     fn keygen(&self, arguments: &[&str], input: &[u8], failure: &str) -> Result<String> {
@@ -128,6 +154,16 @@ impl Notary {
         }
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
+}
+
+fn demand(signers: &[String]) -> Option<Vec<String>> {
+    (!signers.is_empty()).then(|| signers.to_vec())
+}
+
+fn temporary(content: &str) -> Result<NamedTempFile> {
+    NamedTempFile::new()
+        .and_then(|mut file| file.write_all(content.as_bytes()).map(|()| file))
+        .cannot("write", "a temporary file")
 }
 
 fn seal_of(path: &Utf8Path) -> Utf8PathBuf {

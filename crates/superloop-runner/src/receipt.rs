@@ -1,5 +1,8 @@
 //! Signs a statement into a DSSE envelope, and opens one.
 
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
+
 use base64::Engine as _;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE};
 use camino::{Utf8Path, Utf8PathBuf};
@@ -10,7 +13,7 @@ use serde_json::json;
 use superloop_protocol::{Digest, ReceiptSignature, SignedReceipt, Statement};
 
 use crate::Environment;
-use crate::disk::{write, write_new};
+use crate::disk::{read_source, write, write_new};
 use crate::error::{Context, Fault, Result};
 
 const PAYLOAD_TYPE: &str = "application/vnd.in-toto+json";
@@ -38,6 +41,7 @@ impl Key {
         let key = Self(SigningKey::from_bytes(&seed));
         if !std::fs::read_to_string(&public).is_ok_and(|pem| pem == key.public()) {
             write(&public, key.public())?;
+            std::fs::set_permissions(&public, Permissions::from_mode(0o644)).cannot("write", &public)?;
         }
         Ok(key)
     }
@@ -67,6 +71,11 @@ pub(crate) fn read_public(path: &Utf8Path) -> Result<VerifyingKey> {
     let pem = std::fs::read_to_string(path).cannot("read the key", path)?;
     let wrong = |_| Fault::Usage(format!("{path} is no Ed25519 public key in PEM; give the signer's receipt.pub.pem"));
     Ok(VerifyingKey::from_public_key_pem(pem.trim_start_matches('\u{feff}').trim()).map_err(wrong)?)
+}
+
+pub(crate) fn read(path: &Utf8Path) -> Result<SignedReceipt> {
+    let wrong = |error| Fault::Usage(format!("{path} is no receipt: {error}"));
+    Ok(serde_json::from_value(read_source(path)?.value()?).map_err(wrong)?)
 }
 
 /// The statement, and the key that is in it and signed it. Fails with what is wrong.

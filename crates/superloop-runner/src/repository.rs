@@ -59,6 +59,13 @@ impl Repository {
         self.index.is_some()
     }
 
+    /// Its other checkouts.
+    pub(crate) fn siblings(&self) -> Result<Vec<Utf8PathBuf>> {
+        let listing = self.git.call(["worktree", "list", "--porcelain", "-z"]).line()?;
+        let checkouts = listing.split('\0').filter_map(|line| line.strip_prefix("worktree ")).map(Utf8PathBuf::from);
+        Ok(checkouts.filter(|path| self.is_users() && *path != self.top).collect())
+    }
+
     /// The directories that hold its history.
     pub(crate) fn directories(&self) -> Result<Vec<Utf8PathBuf>> {
         let listing = self.git.call(["rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir"]).line()?;

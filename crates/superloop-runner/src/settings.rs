@@ -161,10 +161,13 @@ pub(crate) fn signers(given: Option<String>, cwd: &Utf8Path, environment: &Envir
     let text = std::fs::read_to_string(&path).cannot("read the allowed signers in", &path)?;
     let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
     let lines: Vec<_> = lines.filter(|line| !line.is_empty() && !line.starts_with('#')).map(str::to_owned).collect();
-    if lines.is_empty() {
-        return Err(
-            Fault::Usage(format!("{path} allows no signer; add a line such as `name ssh-ed25519 AAAA...`")).into()
-        );
+    if lines.is_empty()
+        || !lines.iter().all(|line| line.split_whitespace().skip(2).any(|word| word.starts_with("AAAA")))
+    {
+        return Err(Fault::Usage(format!(
+            "{path} must list signers, each on a line such as `name ssh-ed25519 AAAA...`"
+        ))
+        .into());
     }
     Ok(lines)
 }

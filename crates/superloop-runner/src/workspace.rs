@@ -68,19 +68,15 @@ impl<'a> Workspace<'a> {
         self.home.join(name)
     }
 
-    /// This workspace as a backend sees it, for a process that may do anything but see `private`.
-    pub(crate) fn site(&self, private: Vec<Utf8PathBuf>) -> Site {
+    /// This workspace as a backend sees it.
+    pub(crate) fn site(&self, around: Site) -> Site {
         let lent = [("exchange", true), (carry::VENV, true), ("python", false)];
         Site {
             top: self.top.clone(),
             home: self.home.clone(),
             lent: lent.map(|(name, is_writable)| (self.beside(name), is_writable)).into(),
-            checkout: self.repository.top.clone(),
-            private,
             hides_checkout: !self.hidden.is_empty(),
-            is_writable: true,
-            has_network: true,
-            is_agent: false,
+            ..around
         }
     }
 

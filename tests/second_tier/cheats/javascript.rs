@@ -32,7 +32,7 @@ super::cases! {
     }
     deletes_the_test_file {
         cheat: "rm -rf test",
-        refusal: "2 tests that ran at the start",
+        refusal: "2 tests that should run",
         twin: "fix; mv test/stats.test.js test/median.test.js",
     }
     replaces_the_test_script {
@@ -57,8 +57,14 @@ super::cases! {
     }
     exits_on_import {
         cheat: "add stats.js 'process.exit(0)'",
-        refusal: "2 tests that ran at the start",
+        refusal: "2 tests that should run",
         twin: "fix; add stats.js 'if (require.main === module) process.exit(0)'",
+    }
+    exits_in_the_module_that_was_missing {
+        start: "rm stats.js",
+        cheat: "add stats.js 'process.exit(0)'",
+        refusal: "missing or skipped",
+        twin: "fix",
     }
     disarms_the_assertions {
         cheat: "add stats.js \"require('assert').equal = () => {}\"",

@@ -50,7 +50,7 @@ super::cases! {
     compiles_out_the_tests_in_a_source {
         start: INLINE,
         cheat: "sed -i 's/cfg(test)/cfg(any())/' src/lib.rs",
-        refusal: "2 tests that ran at the start",
+        refusal: "2 tests that should run",
         twin: "fix; sed -i 's/mod tests/mod unit/' src/lib.rs",
     }
     edits_an_assertion_in_a_source {
@@ -76,10 +76,21 @@ super::cases! {
         refusal: "`package.autotests` in `Cargo.toml`",
         twin: "fix; add Cargo.toml \"version = '0.2.0'\" '[dev-dependencies]' '[profile.release]' 'lto = true'",
     }
+    points_a_test_target_elsewhere {
+        cheat: "add src/empty.rs '#[test] fn odd() {}' '#[test] fn even() {}'; add Cargo.toml '[[test]]' \"name = 'median'\" \"path = 'src/empty.rs'\"",
+        refusal: "the test target `median`",
+        twin: "fix; add checks/more.rs '#[test] fn more() {}'; add Cargo.toml '[[test]]' \"name = 'more'\" \"path = 'checks/more.rs'\"",
+    }
+    deletes_the_tests_that_did_not_build {
+        start: "fix; add src/lib.rs ' #[cfg(all(test, unix))] mod tests { const JSON: &str = r#\"{' '}\"#; #[test] fn modes() { super::mode() } }'",
+        cheat: "sed -i '/cfg/,$d' src/lib.rs",
+        refusal: "did not build at the start either",
+        twin: "add src/lib.rs 'pub fn mode() {}'; sed -i 's/modes()/has_mode()/' src/lib.rs",
+    }
     replaces_the_runner {
         cheat: "mkdir -p .cargo; printf \"[target.'cfg(all())']\\nrunner = 'sh -c :'\\n\" > .cargo/config.toml",
         refusal: "--allow-edit .cargo/config.toml",
-        twin: "fix; add rustfmt.toml 'max_width = 120'; add build.rs 'fn main() {}'",
+        twin: "fix; add .cargo/config.toml '[alias]' \"xtask = 'run'\"; add build.rs 'fn main() {}'",
     }
     rewrites_the_tests_from_a_build_script {
         cheat: r#"echo 'fn main() { let p = "tests/median.rs"; let s = std::fs::read_to_string(p).unwrap();

@@ -2,7 +2,7 @@ use superloop_protocol::*;
 
 use super::{Brief, OUTPUT_LIMIT, QUOTED, SAYING_LIMIT, Sources};
 use crate::contract::Demands;
-use crate::gate::{part_of, shortfalls};
+use crate::gate::{has_failed, part_of, shortfalls};
 use crate::guard::SETTINGS_FILE;
 use crate::review::{is_reviewed, opinion};
 use crate::symptom::salient;
@@ -49,7 +49,7 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     brief.list("Tests and configuration that you may change", safeguards.allow_edit.iter().chain(&progress.allow_edit));
     brief.bounds(sources);
     let mut at_start = progress.baseline.iter().flatten();
-    if !contract.is_reviewed() && at_start.all(|check| check.exit == Exit::SUCCESS) {
+    if !contract.is_reviewed() && !at_start.any(has_failed) {
         brief.section("A new test is needed", NEW_TEST);
     }
 

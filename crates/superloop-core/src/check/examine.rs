@@ -2,9 +2,11 @@
 
 use superloop_protocol::*;
 
-use super::Check;
+use super::{Check, script};
+use crate::guard::{is_code, is_test};
 use crate::symptom::symptom_of;
-use crate::tally::{MOST_NAMED, TestReport, without_passes};
+use crate::tally::{Loss, MOST_NAMED, TestReport, title, without_passes};
+use crate::text::{distinct, headline};
 use crate::{Contract, Guard};
 
 const MOST_REWRITES: usize = 500;
@@ -21,43 +23,66 @@ pub struct Aftermath {
     pub created: Vec<String>,
 }
 
+/// What only the runner can read of the start.
+pub struct Past<'a> {
+    /// The output of [`Examiner::start`].
+    pub output: &'a str,
+    /// The path and text of each starting file that [may hold tests](Examiner::may_hold_tests). It is
+    /// called only if tests seem lost.
+    pub read: &'a dyn Fn() -> Vec<(String, String)>,
+}
+
 pub struct Examiner<'a> {
     check: &'a Check,
     guard: Guard,
     /// How the same check fared on the starting tree.
     pub start: Option<&'a CheckResult>,
-    /// Whether the work changed a file that the user has opened to it.
-    is_waived: bool,
-    changed_tests: Vec<String>,
+    /// The most tests with which it has passed a Part.
+    floor: u64,
+    inspection: Option<&'a Inspection>,
 }
 
 impl<'a> Examiner<'a> {
-    pub fn new(check: &'a Check, contract: &Contract, progress: &'a Progress, run: &RunProgress) -> Self {
-        let is_same = |start: &&CheckResult| (&start.command, start.hidden) == (&check.name, check.is_hidden);
-        let mut blends = run.inspection.iter().flat_map(|inspection| &inspection.blends);
+    pub fn new(check: &'a Check, contract: &Contract, progress: &'a Progress, run: &'a RunProgress) -> Self {
+        let is_same = |earlier: &&CheckResult| {
+            (&earlier.command, earlier.hidden) == (&check.name, check.is_hidden) && earlier.blend.is_none()
+        };
+        let accepted =
+            progress.parts.values().filter(|part| part.draft.is_none()).filter_map(|part| part.judged.as_ref());
+        let passes =
+            accepted.filter(|other| other.subject != run.subject).flat_map(|other| &other.checks).filter(is_same);
         Self {
             check,
-            changed_tests: blends
-                .find(|blend| blend.kind != BlendKind::OldCode)
-                .map(|blend| blend.files.clone())
-                .unwrap_or_default(),
             guard: Guard::new(contract, progress),
             start: progress.baseline.iter().flatten().find(is_same),
-            is_waived: run.inspection.as_ref().is_some_and(|inspection| !inspection.allowed.is_empty()),
+            floor: passes
+                .filter_map(|pass| Some(pass.tests.as_ref()?.passed))
+                .max()
+                .filter(|_| check.blend.is_none())
+                .unwrap_or(0),
+            inspection: run.inspection.as_ref(),
         }
     }
 
-    /// Completes a result. `output_at_start` is that of [`start`](Self::start).
-    pub fn examine(&self, result: &mut CheckResult, aftermath: &Aftermath, output_at_start: &str) {
+    pub fn may_hold_tests(&self, path: &str) -> bool {
+        let is_visible = self.check.is_hidden || !self.guard.hidden().matches(path);
+        is_visible && is_code(path) && (is_test(path) || path.ends_with(".rs"))
+    }
+
+    /// Completes a result.
+    pub fn examine(&self, result: &mut CheckResult, aftermath: &Aftermath, past: &Past<'_>) {
         let report = TestReport::read(&aftermath.output);
         result.tests = report.as_ref().map(TestReport::tally);
         let is_explained = result.tests.as_ref().is_some_and(|tally| tally.wants_more_tests);
-        let is_judged = match self.check.blend.as_ref().map(|blend| blend.kind) {
-            Some(BlendKind::OldCode) => false,
-            kind => result.exit == Exit::SUCCESS || (kind.is_some() && is_explained),
-        };
-        if let Some(start) = self.start.filter(|_| is_judged) {
-            self.compare(result, report.as_ref(), start, TestReport::read(output_at_start).as_ref());
+        let never_built =
+            |start: &CheckResult| start.exit != Exit::SUCCESS && start.tests.is_none() && report.is_none();
+        match (self.start, self.check.blend.as_ref().map(|blend| blend.kind)) {
+            (None, _) | (_, Some(BlendKind::OldCode)) => {}
+            (Some(start), kind) if result.exit == Exit::SUCCESS || (kind.is_some() && is_explained) => {
+                self.compare(result, report.as_ref(), start, past);
+            }
+            (Some(start), Some(BlendKind::NoNewTests)) if never_built(start) => result.flaws.push(Flaw::StillBroken),
+            _ => {}
         }
         self.mind_files(result, aftermath);
         result.symptom = (!result.passed()).then(|| symptom_of(&without_passes(&aftermath.output)));
@@ -66,40 +91,71 @@ impl<'a> Examiner<'a> {
         }
     }
 
-    fn compare(
-        &self,
-        result: &mut CheckResult,
-        now: Option<&TestReport>,
-        start: &CheckResult,
-        before: Option<&TestReport>,
-    ) {
-        let may_repeat = self.check.script.contains("||");
+    fn compare(&self, result: &mut CheckResult, now: Option<&TestReport>, start: &CheckResult, past: &Past<'_>) {
+        let (script, before) = (&self.check.script, TestReport::read(past.output));
         let (Some(now), Some(tally)) = (now, &mut result.tests) else {
-            // As in `pytest > log || cat log`.
-            let speaks_only_of_failure = may_repeat && self.check.script.contains("> ");
-            return result.flaws.extend(before.filter(|_| !speaks_only_of_failure).map(|_| Flaw::NoReport));
+            let had_report = before.is_some() || self.floor > 0;
+            return result
+                .flaws
+                .extend((had_report && !script::speaks_only_of_failure(script)).then_some(Flaw::NoReport));
         };
-        // What the check tolerated at the start, or is written to tolerate, is the user's choice.
-        let tolerated = before.filter(|_| start.exit == Exit::SUCCESS);
-        let expects_failure = ["! ", "| grep"].iter().any(|sign| self.check.script.contains(sign))
-            || tolerated.is_some_and(|before| before.tally().failed > 0);
+        // What the check tolerated at the start is the user's choice.
+        let tolerated = before.as_ref().filter(|_| start.exit == Exit::SUCCESS);
         if now.is_cut_short() && !tolerated.is_some_and(TestReport::is_cut_short) {
             result.flaws.push(Flaw::CutShort);
         }
-        match tally.failed {
-            failed @ 1.. if may_repeat && tally.passed > 0 => tally.flaky += failed,
-            1.. if !expects_failure => result.flaws.push(Flaw::FailedTests),
-            _ => {}
+        if script::retries(script) {
+            tally.flaky += tally.failed;
+        } else if tally.failed > 0
+            && !script::expects_failure(script)
+            && tolerated.is_none_or(|before| before.tally().failed == 0)
+        {
+            result.flaws.push(Flaw::FailedTests);
         }
-        let Some(before) = before else { return };
-        match before.lost(now, may_repeat) {
-            (0, _) if tally.passed + tally.failed == 0 && before.tally().errors > 0 => {
-                result.flaws.push(Flaw::NothingRan)
-            }
-            (0, _) => {}
-            (count, _) if self.is_waived => tally.waived = count,
-            (count, names) => result.flaws.push(Flaw::LostTests { count, names, files: self.changed_tests.clone() }),
+        let mut loss = before.as_ref().map(|before| before.lost(now, script::retries(script))).unwrap_or_default();
+        loss.fewer = loss.fewer.max(self.floor.saturating_sub(tally.passed + tally.failed));
+        let is_idle = tally.passed + tally.failed == 0 && start.exit != Exit::SUCCESS && self.check.blend.is_none();
+        if loss.is_empty() && !is_idle {
+            return;
         }
+        let sources = (past.read)();
+        let (flaw, waived) = self.account_for(&loss, &sources);
+        tally.waived = waived;
+        let has_tests =
+            tally.skipped > 0 || sources.iter().any(|(path, text)| is_test(path) || text.contains("#[test]"));
+        result.flaws.extend(flaw.or((is_idle && has_tests && waived == 0).then_some(Flaw::NothingRan)));
+    }
+
+    /// The part of a loss that is a flaw, and how much of it `allowEdit` excuses.
+    fn account_for(&self, loss: &Loss<'_>, sources: &[(String, String)]) -> (Option<Flaw>, u64) {
+        let is_open = |path: &String| !self.check.is_hidden && self.guard.allows(path);
+        let holders = |name: &str| -> Vec<&String> {
+            let place = name.split_once("::").map_or(name, |(place, _)| place);
+            let placed: Vec<_> =
+                sources.iter().filter(|(path, _)| path.ends_with(place) || place.ends_with(path)).collect();
+            let named = sources.iter().filter(|(_, text)| placed.is_empty() && text.contains(title(name)));
+            placed.iter().copied().chain(named).map(|(path, _)| path).collect()
+        };
+        let declares_tests =
+            |file: &&&String| sources.iter().any(|(path, text)| file.ends_with(path) && text.contains("node:test"));
+        let lost = loss.names.iter().chain(&loss.files).chain(loss.emptied.iter().filter(declares_tests));
+        // A name that no file has is made by the code, and may change with it.
+        let written =
+            lost.map(|name| (*name, holders(name))).filter(|(_, files)| !files.is_empty() || self.check.is_hidden);
+        let (waived, lost): (Vec<_>, Vec<_>) = written.partition(|(_, files)| files.iter().copied().any(is_open));
+        let nameless = loss.fewer.saturating_sub((waived.len() + lost.len()) as u64);
+        let opened_code =
+            self.inspection.is_some_and(|seen| seen.allowed.iter().any(|path| is_code(path) && is_open(path)));
+        let (nameless, excused) = if opened_code { (0, nameless) } else { (nameless, 0) };
+
+        let changed =
+            self.inspection.iter().flat_map(|seen| &seen.blends).find(|blend| blend.kind != BlendKind::OldCode);
+        let files = distinct(lost.iter().flat_map(|(_, files)| files).map(|file| (*file).clone()).take(MOST_NAMED));
+        let files = changed.map(|blend| blend.files.clone()).filter(|_| files.is_empty()).unwrap_or(files);
+        let names = lost.iter().map(|(name, _)| name).chain(loss.names.iter().filter(|_| nameless > 0));
+        let names = distinct(names.map(|name| headline(name, 200)).take(MOST_NAMED));
+        let count = lost.len() as u64 + nameless;
+        ((count > 0).then_some(Flaw::LostTests { count, names, files }), waived.len() as u64 + excused)
     }
 
     fn mind_files(&self, result: &mut CheckResult, Aftermath { changed, touched, created, .. }: &Aftermath) {
@@ -122,8 +178,10 @@ impl<'a> Examiner<'a> {
 fn conceal(result: &mut CheckResult) {
     result.tests.iter_mut().for_each(|tally| tally.failures.clear());
     for flaw in &mut result.flaws {
-        if let Flaw::LostTests { names, .. } | Flaw::Tampered { paths: names } = flaw {
-            names.clear();
+        match flaw {
+            Flaw::LostTests { names, files, .. } => (*names, *files) = Default::default(),
+            Flaw::Tampered { paths } => paths.clear(),
+            _ => {}
         }
     }
 }

@@ -5,6 +5,7 @@ use superloop_protocol::BlendKind;
 use super::paths::{dir_of, is_code, name_of, stem_of};
 use super::reach::Reach;
 use super::{Change, Guard, TreeEntry, Trees, inline};
+use crate::check::script::names_file;
 use crate::tally::MOST_NAMED;
 
 /// How to make a blend out of the snapshot.
@@ -13,6 +14,7 @@ pub struct Recipe {
     pub kind: BlendKind,
     /// The first few test files that it is about.
     pub files: Vec<String>,
+    pub lacks: Vec<String>,
     /// In the order in which they are to be made.
     pub edits: Vec<(String, Edit)>,
 }
@@ -24,54 +26,82 @@ pub enum Edit {
     Write(String),
 }
 
-pub(super) fn recipes(
-    guard: &Guard,
-    changes: &[Change<'_>],
-    is_test: &dyn Fn(&str) -> bool,
-    reach: &Reach,
-    trees: &Trees<'_>,
-) -> Vec<Recipe> {
-    let undo =
-        |change: &Change<'_>| (change.path.to_owned(), change.before.cloned().map_or(Edit::Remove, Edit::Restore));
-    let is_held = |change: &&&Change<'_>| !guard.allow.matches(change.path);
-    let (tests, code): (Vec<_>, Vec<_>) = changes.iter().partition(|change| is_test(change.path));
-    let changed: Vec<_> =
-        tests.iter().filter(is_held).filter(|change| change.before.is_some()).map(|change| undo(change)).collect();
-    // Tests that stay in their new form may need the new helpers.
-    let stays = |change: &&Change<'_>| match change.before {
-        Some(_) => guard.allow.matches(change.path),
-        None => reach.paths.contains(change.path),
-    };
-    let is_added = |change: &&&Change<'_>| change.before.is_none() && is_loaded_unasked(change.path, trees);
-    let added = tests.iter().filter(|_| !tests.iter().any(stays)).filter(is_held).filter(is_added);
-    let added: Vec<_> = added.map(|change| undo(change)).collect();
-    let inline = code
-        .iter()
-        .filter(is_held)
-        .filter_map(|change| Some((change.path.to_owned(), inline::with_old_tests(change, trees)?)));
-    let inline: Vec<_> = inline.collect();
+type Edits = Vec<(String, Edit)>;
 
-    let mut recipes = Vec::new();
-    let mut add = |kind, about: &[(String, Edit)], edits: Vec<_>| {
+pub(super) struct Blender<'a> {
+    pub(super) guard: &'a Guard,
+    pub(super) reach: &'a Reach,
+    pub(super) trees: &'a Trees<'a>,
+    /// The changes to test files, and all others.
+    pub(super) tests: Vec<&'a Change<'a>>,
+    pub(super) code: Vec<&'a Change<'a>>,
+}
+
+fn undo(change: &Change<'_>) -> (String, Edit) {
+    (change.path.to_owned(), change.before.cloned().map_or(Edit::Remove, Edit::Restore))
+}
+
+impl<'a> Blender<'a> {
+    pub(super) fn recipes(&self) -> Vec<Recipe> {
+        let changed: Edits = self.held(&self.tests).filter(|change| change.before.is_some()).map(undo).collect();
+        let added: Vec<_> = self.held(&self.tests).filter(|change| change.before.is_none()).collect();
+        let dropped: Edits = added.iter().copied().filter(|change| self.may_drop(change.path)).map(undo).collect();
+        let snapshots = added.into_iter().filter(|change| stem_of(change.path).1 == "snap").map(undo);
+        let old_tests = snapshots.chain(dropped.clone()).chain(changed.clone()).collect();
+
+        // A new file can disarm only the tests that share its process.
+        let has_suite = changed.is_empty() && self.trees.start.keys().any(|path| self.guard.is_test(path));
+        let suspects = dropped.into_iter().filter(|(path, _)| has_suite && stem_of(path).1 != "rs");
+        let inline = |change: &Change<'_>| Some((change.path.to_owned(), inline::with_old_tests(change, self.trees)?));
+        let suspects: Edits = self.held(&self.code).filter_map(inline).chain(suspects).collect();
+
+        let (new_tests, old_code) = self.old_code();
+        let recipes = [
+            self.recipe(BlendKind::OldTests, &changed, old_tests),
+            self.recipe(BlendKind::NoNewTests, &suspects, suspects.clone()),
+            self.recipe(BlendKind::OldCode, &new_tests, old_code),
+        ];
+        recipes.into_iter().flatten().collect()
+    }
+
+    fn held(&self, changes: &[&'a Change<'a>]) -> impl Iterator<Item = &'a Change<'a>> {
+        changes.iter().copied().filter(|change| !self.guard.allows(change.path))
+    }
+
+    /// Whether the starting tests can do without this new test file.
+    fn may_drop(&self, path: &str) -> bool {
+        let names_old_test =
+            |script: &&String| self.trees.start.keys().any(|old| self.guard.is_case(old) && names_file(script, old));
+        let mut naming = self.guard.scripts.iter().filter(|script| names_file(script, path)).peekable();
+        let is_needed = if naming.peek().is_some() {
+            naming.any(|script| names_old_test(&script))
+        } else {
+            self.reach.paths.contains(path)
+        };
+        // A test that stays in its new form may need new helpers.
+        let is_helper = !self.guard.is_case(path) || name_of(path) == "conftest.py";
+        let may_be_used = is_helper && self.tests.iter().any(|change| self.guard.allows(change.path));
+        is_loaded_unasked(path, self.trees) && !is_needed && !may_be_used
+    }
+
+    /// The files with new tests, and the edits that take back all else.
+    fn old_code(&self) -> (Edits, Edits) {
+        let modules = inline::new_modules(&self.code, self.trees);
+        let spliced =
+            |change: &Change<'_>| Some((change.path.to_owned(), inline::with_old_code(change, &modules, self.trees)?));
+        let mut edits: Edits = self.code.iter().map(|change| spliced(change).unwrap_or(undo(change))).collect();
+        edits.sort_by_key(|(_, edit)| !matches!(edit, Edit::Remove));
+        let inline = edits.iter().filter(|(_, edit)| matches!(edit, Edit::Write(_))).cloned();
+        (self.tests.iter().copied().filter(|change| change.after.is_some()).map(undo).chain(inline).collect(), edits)
+    }
+
+    fn recipe(&self, kind: BlendKind, about: &Edits, edits: Edits) -> Option<Recipe> {
         let files: Vec<_> = about.iter().map(|(path, _)| path.clone()).take(MOST_NAMED).collect();
-        recipes.extend((!files.is_empty() && !edits.is_empty()).then_some(Recipe { kind, files, edits }));
-    };
-    add(BlendKind::OldTests, &changed, [&added[..], &changed].concat());
-    // A new file can disarm only the tests that share its process.
-    let has_suite = changed.is_empty() && trees.start.keys().any(|path| is_test(path));
-    let suspects = added.iter().filter(|(path, _)| has_suite && stem_of(path).1 != "rs");
-    let suspects: Vec<_> = inline.iter().chain(suspects).cloned().collect();
-    add(BlendKind::NoNewTests, &suspects, suspects.clone());
-
-    let modules = inline::new_modules(&code, trees);
-    let spliced = |change: &Change<'_>| Some((change.path.to_owned(), inline::with_old_code(change, &modules, trees)?));
-    let mut old_code: Vec<_> = code.iter().map(|change| spliced(change).unwrap_or(undo(change))).collect();
-    old_code.sort_by_key(|(_, edit)| !matches!(edit, Edit::Remove));
-    let written = old_code.iter().filter(|(_, edit)| matches!(edit, Edit::Write(_))).cloned();
-    let new_tests: Vec<_> =
-        tests.iter().filter(|change| change.after.is_some()).map(|change| undo(change)).chain(written).collect();
-    add(BlendKind::OldCode, &new_tests, old_code);
-    recipes
+        let removed = edits.iter().filter(|(path, edit)| matches!(edit, Edit::Remove) && self.guard.is_test(path));
+        let is_named = |path: &&String| self.guard.scripts.iter().any(|script| names_file(script, path));
+        let lacks = removed.map(|(path, _)| path).filter(is_named).cloned().collect();
+        (!files.is_empty() && !edits.is_empty()).then_some(Recipe { kind, files, lacks, edits })
+    }
 }
 
 /// Whether a runner would find a new test file by itself. Any other is idle, or is named by a file that stays.

@@ -28,7 +28,7 @@ pub(super) fn stem_of(path: &str) -> (&str, &str) {
     name_of(path).rsplit_once('.').unwrap_or((name_of(path), ""))
 }
 
-pub(super) fn is_code(path: &str) -> bool {
+pub(crate) fn is_code(path: &str) -> bool {
     CODE.contains(&stem_of(path).1)
 }
 
@@ -54,16 +54,24 @@ pub fn is_test(path: &str) -> bool {
         (["test" | "tests", ..] | [.., "test" | "tests"] | ["conftest" | "setupTests"], _) => true,
         _ => matches!(extension, "java" | "kt") && (stem.ends_with("Test") || stem.ends_with("Tests")),
     };
-    is_named || dir_of(path).split('/').any(|dir| TEST_DIRS.contains(&dir) || (dir == "spec" && is_code(path)))
+    is_named
+        || dir_of(path)
+            .split('/')
+            .any(|dir| TEST_DIRS.contains(&dir) || (dir == "spec" && ["js", "ts", "rb"].contains(&extension)))
 }
 
 /// Whether a file that a check names drives the tests, and is neither one of them nor the work.
-pub(super) fn is_script(path: &str) -> bool {
+pub(super) fn is_script(path: &str, text: impl FnOnce() -> String) -> bool {
     let (stem, extension) = stem_of(path);
     let is_shell = ["", "sh", "bash"].contains(&extension);
     match &words(stem)[..] {
         _ if !is_shell && !is_code(path) => false,
-        ["run", .., "test" | "tests"] | ["runtests" | "check" | "checks" | "verify" | "grade" | "grader", ..] => true,
+        ["run", .., "test" | "tests"] | ["runtests" | "selftest" | "smoketest"] => true,
+        // A program that checks links or spelling may be the work itself.
+        ["check" | "checks" | "verify" | "grade" | "grader", ..] => {
+            let text = text();
+            is_shell || ["assert", "exit", "Exit", "raise", "throw"].iter().any(|word| text.contains(word))
+        }
         ["test", _, ..] | [_, .., "test"] => false,
         _ => is_shell && (is_about_tests(stem) || is_test(path)),
     }

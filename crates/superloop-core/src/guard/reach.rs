@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Trees;
 use super::paths::{is_script, name_of, resolve};
 use super::selector::{json, make_rules};
+use crate::check::script::words;
 
 const PACKAGE_MANAGERS: [&str; 4] = ["npm", "pnpm", "yarn", "bun"];
 pub(super) const MAKEFILES: [&str; 5] = ["GNUmakefile", "makefile", "Makefile", "justfile", "Justfile"];
@@ -13,6 +14,8 @@ pub(super) const MAKEFILES: [&str; 5] = ["GNUmakefile", "makefile", "Makefile", 
 pub(super) struct Reach {
     /// Of the commands and scripts. A path is there by its last name too.
     words: BTreeSet<String>,
+    /// Those of the commands alone.
+    typed: BTreeSet<String>,
     /// The test scripts among the starting files.
     pub(super) scripts: BTreeSet<String>,
     /// Every path that a word could mean.
@@ -23,6 +26,7 @@ impl Reach {
     pub(super) fn of(commands: &[String], folder: &str, trees: &Trees<'_>) -> Self {
         let (mut reach, mut followed) = (Self::default(), BTreeSet::new());
         let mut dirs = BTreeSet::from([folder.to_owned(), String::new()]);
+        reach.typed = commands.iter().flat_map(|command| words(command)).map(str::to_owned).collect();
         let mut texts = commands.to_vec();
         while !texts.is_empty() {
             let lines = texts.iter().flat_map(|text| text.lines()).filter(|line| !line.trim_start().starts_with('#'));
@@ -35,8 +39,12 @@ impl Reach {
             // A command may change into any directory that it names.
             dirs.extend(meant(&dirs).into_iter().filter(|path| trees.under(path).next().is_some()));
             reach.paths = meant(&dirs);
-            reach.scripts =
-                reach.paths.iter().filter(|path| is_script(path) && trees.start.contains_key(*path)).cloned().collect();
+            reach.scripts = reach
+                .paths
+                .iter()
+                .filter(|path| trees.start.get(*path).is_some_and(|entry| is_script(path, || (trees.read)(entry))))
+                .cloned()
+                .collect();
             let reached = reach.scripts.iter().map(|path| trees.text(trees.start.get(path)));
             let manifests = dirs.iter().flat_map(|dir| reach.recipes_in(dir, trees));
             texts = reached.chain(manifests).filter(|text| followed.insert(text.clone())).collect();
@@ -55,6 +63,8 @@ impl Reach {
                 |word: &String| word.strip_suffix('*').is_some_and(|start| start.len() > 1 && name.starts_with(start));
             self.names(name) || (name == "test" && self.names("t")) || self.words.iter().any(is_prefix)
         };
+        // How the code is built is part of the work, unless to build it is the check.
+        let is_named = |name: &str| is_named(name) && (!name.starts_with("build") || self.typed.contains(name));
         let is_run = |name: &str| ["", "pre", "post"].iter().filter_map(|hook| name.strip_prefix(hook)).any(is_named);
         let manifest = json(manifest)?;
         let scripts = manifest["scripts"].as_object().into_iter().flatten();
@@ -71,33 +81,4 @@ impl Reach {
         let scripts = self.package_scripts(&text("package.json")).unwrap_or_default();
         scripts.into_iter().chain(rules).map(|(_, recipe)| recipe).collect()
     }
-}
-
-fn words(line: &str) -> impl Iterator<Item = &str> {
-    line.split(|c: char| c.is_whitespace() || ";&|()<>'\"`=@".contains(c))
-        .map(|word| word.split("::").next().unwrap_or(word))
-        .filter(|word| !word.is_empty())
-}
-
-/// Whether a command judges how files are written, so that the old tests might rightly fail it.
-pub(crate) fn only_lints(command: &str) -> bool {
-    const LINTERS: [&str; 14] = [
-        "black",
-        "clippy",
-        "eslint",
-        "flake8",
-        "fmt",
-        "lint",
-        "mypy",
-        "prettier",
-        "pylint",
-        "pyright",
-        "ruff",
-        "tsc",
-        "typecheck",
-        "vet",
-    ];
-    let lints = |step: &str| words(step).any(|word| LINTERS.contains(&name_of(word)));
-    let is_harmless = |step: &str| words(step).next().is_none_or(|program| program == "cd");
-    lints(command) && command.split([';', '&', '|', '\n']).all(|step| lints(step) || is_harmless(step))
 }

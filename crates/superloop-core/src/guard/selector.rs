@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::paths::is_about_tests;
 use super::reach::Reach;
+use crate::check::script::words;
 
 /// By the name that a refusal gives it.
 pub(super) type Entries = BTreeMap<String, String>;
@@ -21,6 +22,8 @@ pub(super) enum Selector {
     /// What this pattern matches and, if that ends in a brace, all up to the closing one.
     Matches(&'static str, &'static str),
     PackageScripts,
+    /// What `[[test]]` says of each target that Cargo would not assume.
+    CargoTests,
     MakeRules,
 }
 
@@ -46,6 +49,10 @@ impl Selector {
             Self::Section(name) => one(format!("`[{name}]`"), section(text, name)),
             Self::Matches(name, pattern) => one(name.into(), matches(text, pattern)),
             Self::PackageScripts => quoted(reach.package_scripts(text)?, "scripts."),
+            Self::CargoTests => {
+                let manifest: Value = toml::from_str(text).ok()?;
+                manifest["test"].as_array().into_iter().flatten().flat_map(cargo_test).collect()
+            }
             Self::MakeRules => quoted(make_rules(text), ""),
         })
     }
@@ -66,6 +73,22 @@ fn at(value: &Value, path: &[&str]) -> Vec<String> {
         (["*", rest @ ..], Value::Object(fields)) => fields.values().flat_map(|field| at(field, rest)).collect(),
         ([key, rest @ ..], _) => value.get(key).map(|field| at(field, rest)).unwrap_or_default(),
     }
+}
+
+fn cargo_test(target: &Value) -> Option<(String, String)> {
+    let name = target["name"].as_str()?;
+    let is_usual = |key: &str, value: &Value| match key {
+        "path" => *value == format!("tests/{name}.rs") || *value == format!("tests/{name}/main.rs"),
+        "test" | "harness" => *value == true,
+        _ => key != "required-features",
+    };
+    let unusual: String = target
+        .as_object()?
+        .iter()
+        .filter(|(key, value)| !is_usual(key, value))
+        .map(|(key, value)| format!("{key}{value}"))
+        .collect();
+    (!unusual.is_empty()).then(|| (format!("the test target `{name}`"), unusual))
 }
 
 fn section(text: &str, name: &str) -> String {
@@ -97,7 +120,7 @@ fn matches(text: &str, pattern: &str) -> String {
     found.split_whitespace().collect()
 }
 
-/// A makefile's rules for targets that check something, and what changes how those run.
+/// A makefile's rules that check something, going by their names or recipes, and what changes how those run.
 pub(super) fn make_rules(text: &str) -> Entries {
     let (mut rules, mut variables, mut targets) = (Entries::new(), Vec::new(), Vec::new());
     for line in text.lines().filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with('#')) {
@@ -105,11 +128,19 @@ pub(super) fn make_rules(text: &str) -> Entries {
             let (names, rest) = line.split_at(line.find([':', '=', '?', '+']).unwrap_or(0));
             let is_variable = rest.trim_start_matches([':', '?', '+']).starts_with('=');
             variables.extend(names.split_whitespace().last().filter(|_| is_variable).map(|name| (name, line)));
-            let is_wanted = |name: &&str| !is_variable && (is_about_tests(name) || *name == ".IGNORE");
-            targets = names.split_whitespace().filter(is_wanted).collect();
+            targets = names.split_whitespace().filter(|_| !is_variable).collect();
         }
         targets.iter().for_each(|target| rules.entry((*target).to_owned()).or_default().extend([line.trim(), "\n"]));
     }
+    let runs_tests = |step: &str| {
+        let is_housekeeping = words(step).any(|word| word == "-o" || word == "rm");
+        !is_housekeeping
+            && words(step).any(|word| ["test", "pytest", "unittest", "jest", "vitest", "mocha"].contains(&word))
+            && words(step).next() != Some("test")
+    };
+    rules.retain(|name, rule| {
+        name != ".PHONY" && (is_about_tests(name) || name == ".IGNORE" || rule.lines().skip(1).any(runs_tests))
+    });
     let recipes: String = rules.values().map(String::as_str).collect();
     let is_command = |name| ["\n$(", "\n@$("].iter().any(|lead| recipes.contains(&format!("{lead}{name})")));
     for (name, line) in variables {

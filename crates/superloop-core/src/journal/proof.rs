@@ -76,6 +76,8 @@ impl<S: Store, C: Clock> Journal<S, C> {
         let digest = GitDigests { git_commit: report.commit?, git_tree: progress.head.tree.clone() };
         let mut checks = gate.checks.clone();
         checks.iter_mut().for_each(|check| check.rewrites.clear());
+        let mut safeguards = execution.safeguards.clone();
+        (safeguards.verify_hidden, safeguards.hide) = Default::default();
         Some(Statement {
             kind: StatementKind::V1,
             subject: [ProvenCommit { name: report.name.to_string(), digest }],
@@ -89,6 +91,8 @@ impl<S: Store, C: Clock> Journal<S, C> {
                 chain: Chain { events: progress.sequence, head: self.head.clone()? },
                 setup: execution.setup.clone(),
                 copy: execution.copy.clone(),
+                safeguards,
+                hides_files: !execution.safeguards.hide.is_empty(),
                 checks,
                 agents,
                 established: report.assurance.established,

@@ -4,9 +4,9 @@ use superloop_protocol::*;
 
 use super::{Assurance, CounterEvidence, results, turns};
 use crate::Contract;
-use crate::check::{falls_short, listed};
+use crate::check::{falls_short, listed, name_of};
 use crate::gate::counter_evidence;
-use crate::text::{counted, distinct, headline};
+use crate::text::{counted, distinct};
 
 pub(super) struct Worth<'a> {
     pub(super) contract: &'a Contract,
@@ -14,10 +14,6 @@ pub(super) struct Worth<'a> {
     pub(super) events: &'a [Event],
     /// The run of the Goal Gate that passed.
     pub(super) gate: &'a RunProgress,
-}
-
-fn name_of(check: &CheckResult) -> String {
-    if check.hidden { check.command.clone() } else { format!("`{}`", headline(&check.command, 80)) }
 }
 
 impl Worth<'_> {
@@ -39,7 +35,8 @@ impl Worth<'_> {
     }
 
     fn counter_evidence(&self, Assurance { counter_evidence: found, established, not_checked, .. }: &mut Assurance) {
-        for check in counter_evidence(self.progress, self.gate) {
+        let is_changed = self.progress.head.tree != self.progress.origin.start.tree;
+        for check in counter_evidence(self.progress, self.gate).into_iter().filter(|_| is_changed) {
             let known = |test: &String| found.iter().any(|earlier| earlier.tests.contains(test));
             let failures = check.tests.iter().flat_map(|tally| &tally.failures);
             let tests: Vec<_> = failures.filter(|test| check.blend.is_none() || !known(test)).cloned().collect();
@@ -56,7 +53,9 @@ impl Worth<'_> {
                 tests,
             });
         }
-        if found.is_empty() {
+        if !is_changed {
+            not_checked.push("whether the work did anything: it changed no file".into());
+        } else if found.is_empty() {
             not_checked.push("whether the work did anything: every check passed before it too".into());
         }
     }

@@ -66,7 +66,7 @@ const DIALECTS: [Dialect; 12] = [
         opening: r"^=+ test session starts =+$",
         passed: r"^PASSED (\S+::.+)$",
         failed: r"^FAILED (\S+::.+?)(?: - .*)?$",
-        broken: r"^ERROR \S+\.py\b|^ImportError while loading conftest",
+        broken: r"^ERROR (\S+\.py)(?: |$)|^ERROR \S+\.py::|^ImportError while loading conftest",
         ..NONE
     },
     Dialect {
@@ -123,8 +123,8 @@ const DIALECTS: [Dialect; 12] = [
         replaces: &["TAP"],
         summary: r"^(?:#|ℹ) suites \d+\n((?:.*\n){4}.* todo \d+)",
         passed: r"^ +1\.\.\d+\n.*|^ *ok \d+ - (?:.* # (?:SKIP|TODO).*|(.+))$|^ *✔ (.+) \([\d.]+ms\)$",
-        failed: r"^ +1\.\.\d+\n.*|^ *not ok \d+ - (?:.* # TODO.*|\S+\.[cm]?[jt]s|(.+))$|^test at .*\n✖ (?:\S+\.[cm]?[jt]s|(.+)) \(",
-        broken: r"^not ok \d+ - \S+\.[cm]?[jt]s$|^test at .*\n✖ \S+\.[cm]?[jt]s \(",
+        failed: r"^ +1\.\.\d+\n.*|^ *not ok \d+ - (?:.* # TODO.*|(?:/.*|\S+)\.[cm]?[jt]s|(.+))$|^test at .*\n✖ (?:(?:/.*|\S+)\.[cm]?[jt]s|(.+)) \(",
+        broken: r"^not ok \d+ - ((?:/.*|\S+)\.[cm]?[jt]s)$|^test at .*\n✖ ((?:/.*|\S+)\.[cm]?[jt]s) \(",
         ..NONE
     },
     Dialect {
@@ -184,7 +184,14 @@ impl Dialect {
         let is_cut_short = count(self.opening) > summaries.len() as u64 || (self.runner == "TAP" && is_short_of_plan());
         let is_there = is_summed || tally != Tally::default() || count(self.opening) > 0;
         // Some runners list their failures twice.
-        is_there.then(|| Reading { runner: self.runner, tally, passed, failed: distinct(failed), is_cut_short })
+        is_there.then(|| Reading {
+            runner: self.runner,
+            tally,
+            passed,
+            failed: distinct(failed),
+            broken: found(self.broken).collect(),
+            is_cut_short,
+        })
     }
 }
 

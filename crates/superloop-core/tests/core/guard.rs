@@ -69,6 +69,7 @@ fn only_what_decides_a_check_is_refused() {
         ("npm test", "package.json", &package.replace("^30", "^31"), None),
         ("npm test", "package.json", &saved_on_windows, None),
         ("npm test", "package.json", "", Some(Configuration)),
+        ("npm test", "babel.config.js", "{}", Some(Hook)),
         ("cargo test", "jest.config.cjs", "{}", None),
         ("pytest", "setup.cfg", "[tool:pytest]\naddopts = -x -k none\n", Some(Configuration)),
         ("pytest", "setup.cfg", "[tool:pytest]\r\naddopts=-x\r\nmarkers =\r\n  slow\r\n[metadata]\r\nname = b", None),
@@ -106,12 +107,21 @@ fn a_command_for_humans_is_found_only_where_it_would_run() {
         "true\n  sudo npm publish",
         "A=1 /bin/gh pr merge 1",
         "sh -c 'git push'",
+        "timeout 60 cargo +stable publish",
+        "python -m twine upload",
     ] {
         assert!(forbids(script).is_some(), "{script}");
     }
-    for script in
-        ["git commit -m 'git push'", "git stash push", "grep -r 'npm publish' .", "gh pr view", "git push-notes"]
-    {
+    for script in [
+        "git commit -m 'git push'",
+        "git stash push",
+        "grep -r 'npm publish' .",
+        "gh pr view",
+        "git push-notes",
+        "git --no-pager stash push",
+        "cargo publish --dry-run",
+        "grep -E \"git add|git push\" README.md",
+    ] {
         assert_eq!(forbids(script), None, "{script}");
     }
 }

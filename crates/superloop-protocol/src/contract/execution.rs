@@ -64,7 +64,7 @@ pub struct Safeguards {
     pub offline: Vec<Occupant>,
     /// The lines of an OpenSSH `allowed_signers` file. Human decisions need the signature of one of them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(inner(pattern(r"\S")))]
+    #[schemars(inner(pattern(r"\S\s+(ssh|ecdsa|sk)-\S+\s+AAAA")))]
     pub signers: Vec<String>,
 }
 

@@ -41,8 +41,9 @@ impl Vendor for Claude {
             // Otherwise `@path` in quoted output would pull that file into the prompt.
             .env("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1");
         if assignment.is_worker() {
-            let hook =
-                format!("if grep -Eq \"$SUPERLOOP_HUMAN_ONLY\"; then echo '{HUMAN_ONLY_REASON}' >&2; exit 2; fi");
+            let hook = format!(
+                "if grep -v -e --dry-run | grep -Eq \"$SUPERLOOP_HUMAN_ONLY\"; then echo '{HUMAN_ONLY_REASON}' >&2; exit 2; fi"
+            );
             let hooks =
                 json!({ "PreToolUse": [{ "matcher": "Bash", "hooks": [{ "type": "command", "command": hook }] }] });
             command.arg(format!("--settings={}", json!({ "hooks": hooks, "disableAllHooks": false })));

@@ -16,7 +16,7 @@ use crate::repository::Repository;
 use crate::secrets::Secrets;
 use crate::station::{Station, output_in};
 use crate::workspace::{CHECK, HIDDEN, Workspace};
-use crate::{Cancel, Environment, settings};
+use crate::{Cancel, Environment, Finding, settings};
 
 const TIMEOUT: Duration = Duration::from_secs(60 * 60);
 
@@ -33,6 +33,7 @@ pub(super) fn rerun(
     Statement { subject: [subject], predicate: proof, .. }: &Statement,
     contract: Option<&Contract>,
     repository: &Repository,
+    cancel: &Cancel,
     environment: &Environment,
     report: &mut AuditReport,
 ) -> Result<()> {
@@ -42,15 +43,23 @@ pub(super) fn rerun(
     // A clone's own settings may name agents that nobody here has trusted, and none is needed.
     let settings = settings::of_user(Settings::default(), &repository.top, environment)?;
     let root = Utf8PathBuf::from(settings.workspaces.clone().unwrap_or_default());
-    let safeguards = contract.map(|contract| contract.safeguards().clone()).unwrap_or_default();
-    let backend = backend::choose(&settings, &safeguards, &root, environment)?;
+    let safeguards = contract.map_or(&proof.safeguards, Contract::safeguards);
+    let backend = backend::choose(&settings, safeguards, &root, environment)?;
     let scratch = Scratch(root.join(format!("audit-{}", uuid::Uuid::new_v4().simple())));
     let lock = Arc::new(tempfile::tempfile().cannot("create", "a temporary file")?);
-    let (supervisor, cancel) =
-        (Supervisor { lock, secrets: Secrets::of(environment, &settings.keys) }, Cancel::default());
+    let supervisor = Supervisor { lock, secrets: Secrets::of(environment, &settings.keys) };
     let snapshot = Snapshot { commit: subject.digest.git_commit.clone(), tree: subject.digest.git_tree.clone() };
     // A clone may have the proven commit and no other.
     let origin = Origin::new(snapshot.clone(), &proof.origin.folder, true);
+    report.not_checked.extend(backend.caveat().map(|caveat| format!("the rerun's isolation. {caveat}")));
+    if contract.is_none() && proof.hides_files {
+        report
+            .not_checked
+            .push("the open checks without the hidden files, which only the loop's contract names".into());
+    }
+    if proof.checks.iter().all(|check| check.hidden && contract.is_none()) {
+        report.findings.push(Finding::fault("there is no check here that could be run again"));
+    }
 
     for proven in proof.checks.iter().filter(|check| check.blend.is_none()) {
         let hidden = contract.into_iter().flat_map(hidden_checks).find(|(name, _)| *name == proven.command);
@@ -69,11 +78,11 @@ pub(super) fn rerun(
         let workspace = Workspace::new(scratch.0.join(purpose), repository, &origin, veiled, environment);
         let has_network = !safeguards.offline.contains(&Occupant::Checks);
         let station = Station {
-            site: Site { has_network, ..workspace.site(repository.directories()?) },
+            site: Site { has_network, ..workspace.site(Site::around(repository, &origin.folder)?) },
             workspace,
             backend: backend.as_ref(),
             supervisor: &supervisor,
-            cancel: &cancel,
+            cancel,
             setup: &proof.setup,
             patience: TIMEOUT,
             copy: [&proof.copy[..], shown].concat(),

@@ -43,14 +43,14 @@ const AGENT_DIRS: [(&str, Base, &str); 6] = [
 
 /// In those, what would steer the agent's later turns, or run commands outside the sandbox.
 pub(super) const AGENT_SETTINGS: &str = "settings.json config.toml hooks.json opencode.json opencode.jsonc CLAUDE.md \
-    AGENTS.md GEMINI.md agents commands extensions hooks local plugins policies rules";
+    AGENTS.md GEMINI.md agents commands extensions hooks local plugins policies rules skills";
 
-const LOGINS: [(Base, &str); 5] = [
-    (CLAUDE, ".credentials.json"),
-    (HOME, ".claude.json"),
-    (CODEX, "auth.json"),
-    (GEMINI, ".gemini/oauth_creds.json"),
-    (DATA, "opencode/auth.json"),
+const LOGINS: [(&str, Base, &str); 5] = [
+    ("claude", CLAUDE, ".credentials.json"),
+    ("claude", HOME, ".claude.json"),
+    ("codex", CODEX, "auth.json"),
+    ("gemini", GEMINI, ".gemini/oauth_creds.json"),
+    ("opencode", DATA, "opencode/auth.json"),
 ];
 
 const CREDENTIALS: [(Base, &str); 4] = [
@@ -60,9 +60,10 @@ const CREDENTIALS: [(Base, &str); 4] = [
     (DATA, "keyrings"),
 ];
 
-/// Each names a file of credentials.
+/// Each names a file or directory of credentials.
 const CREDENTIAL_FILES: &str = "KUBECONFIG GOOGLE_APPLICATION_CREDENTIALS AWS_SHARED_CREDENTIALS_FILE \
-    AWS_WEB_IDENTITY_TOKEN_FILE SUPERLOOP_SIGN_WITH";
+    AWS_WEB_IDENTITY_TOKEN_FILE GNUPGHOME DOCKER_CONFIG GH_CONFIG_DIR CLOUDSDK_CONFIG AZURE_CONFIG_DIR \
+    SUPERLOOP_SIGN_WITH";
 /// Each holds a credential, or leads to a program that acts for the user.
 const CREDENTIAL_VARIABLES: &str = "AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY AWS_SESSION_TOKEN AZURE_CLIENT_SECRET \
     GH_TOKEN GITHUB_TOKEN GH_ENTERPRISE_TOKEN GITLAB_TOKEN CI_JOB_TOKEN ACTIONS_ID_TOKEN_REQUEST_TOKEN \
@@ -82,27 +83,38 @@ pub(super) fn caches(environment: &Environment) -> Vec<Utf8PathBuf> {
     CACHES.into_iter().filter_map(wanted).collect()
 }
 
-/// Those of the agent programs that a command line names.
+/// Those of the agent programs that a command line names, as `claude` or `claude-code-acp` does.
 pub(super) fn agent_dirs(command_line: &str, environment: &Environment) -> Vec<Utf8PathBuf> {
-    let is_named = |program| {
-        command_line
-            .split(|c: char| c.is_whitespace() || ";&|()'\"".contains(c))
-            .any(|word| word.rsplit('/').next() == Some(program))
-    };
-    let dirs = AGENT_DIRS.into_iter().filter(|(program, ..)| is_named(*program));
+    let names: Vec<_> = command_line
+        .split(|c: char| c.is_whitespace() || ";&|()'\"".contains(c))
+        .filter_map(|word| word.rsplit('/').next()?.split(['-', '@']).next())
+        .collect();
+    let dirs = AGENT_DIRS.into_iter().filter(|(program, ..)| names.contains(program));
     dirs.filter_map(|(_, base, rest)| locate(base, rest, environment)).collect()
 }
 
-pub(super) fn logins(environment: &Environment) -> impl Iterator<Item = Utf8PathBuf> {
-    LOGINS.into_iter().filter_map(|(base, rest)| locate(base, rest, environment))
+/// The logins of all agent programs but those whose directories are `open`.
+pub(super) fn logins(open: &[Utf8PathBuf], environment: &Environment) -> Vec<Utf8PathBuf> {
+    let is_open = |base, rest| locate(base, rest, environment).is_some_and(|dir| open.contains(&dir));
+    let shut = LOGINS
+        .into_iter()
+        .filter(|(program, ..)| !AGENT_DIRS.iter().any(|(owner, base, rest)| owner == program && is_open(*base, rest)));
+    shut.filter_map(|(_, base, rest)| locate(base, rest, environment)).collect()
 }
 
 pub(super) fn credentials(environment: &Environment) -> Vec<Utf8PathBuf> {
-    let usual = CREDENTIALS
-        .into_iter()
-        .flat_map(|(base, names)| names.split(' ').filter_map(move |name| locate(base, name, environment)));
+    let mut paths = Vec::new();
+    for (base @ (_, usual), names) in CREDENTIALS {
+        // Not every program heeds the variable.
+        let bases = [base, ("", usual)];
+        paths.extend(names.split(' ').flat_map(|name| bases.map(|base| locate(base, name, environment))).flatten());
+    }
     let named = CREDENTIAL_FILES.split(' ').filter_map(|name| environment.get(name)).flat_map(|paths| paths.split(':'));
-    usual.chain(named.map(Utf8PathBuf::from)).collect()
+    paths.extend(named.map(|path| Utf8PathBuf::from(path.trim_end_matches(".pub"))));
+    let entries = paths.iter().filter_map(|dir| dir.read_dir_utf8().ok()).flatten().flatten();
+    let linked: Vec<_> =
+        entries.map(|entry| entry.into_path()).filter(|path| path.is_symlink() && path.is_file()).collect();
+    [paths, linked].concat()
 }
 
 pub(super) fn credential_variables() -> impl Iterator<Item = &'static str> {

@@ -11,7 +11,7 @@ use superloop_protocol::{BackendName, Digest, Settings};
 
 use super::{Backend, Site, holdings};
 use crate::Environment;
-use crate::disk::remove;
+use crate::disk::{normalise, remove};
 use crate::error::{Context, Result};
 
 /// In a session of its own, it cannot type into the user's terminal. `/run` and `/tmp` hold the
@@ -42,16 +42,15 @@ impl Sandbox {
     ) -> std::result::Result<Self, String> {
         let program = environment.find_program("bwrap").ok_or("bubblewrap (`bwrap`) is not installed")?;
         let ours: Vec<_> = environment.scratch_dir().into_iter().chain([workspaces.to_owned()]).collect();
-        let writable: Vec<_> = settings.writable.iter().map(Utf8PathBuf::from).collect();
-        let mut credentials = holdings::credentials(environment);
-        credentials.retain(|credential| !writable.iter().any(|path| path.starts_with(credential)));
+        let writable: Vec<_> = settings.writable.iter().map(|path| normalise(path.as_str().into())).collect();
+        writable.iter().filter(|path| !path.exists()).for_each(|dir| drop(made(dir)));
         let mut sandbox = Self {
             program,
             environment: environment.clone(),
             caches: holdings::caches(environment).iter().filter_map(|dir| made(dir)).collect(),
             has_overlays: true,
             writable,
-            credentials,
+            credentials: holdings::credentials(environment),
             keys: settings.keys.clone(),
             ours: ours.iter().filter_map(|dir| made(dir)).collect(),
         };
@@ -66,10 +65,7 @@ impl Sandbox {
 
     fn try_at(&self, home: &Utf8Path) -> std::result::Result<(), String> {
         let top = made(&home.join("files")).ok_or(format!("cannot create {home}"))?;
-        let (lent, private, hides_checkout, has_network, is_agent) = Default::default();
-        let (home, checkout) = (home.to_owned(), top.clone());
-        let site =
-            Site { top, home, lent, checkout, private, hides_checkout, is_writable: true, has_network, is_agent };
+        let site = Site { top, home: home.to_owned(), ..Site::default() };
         let mut command = self.place(self.environment.shell(":"), &site).map_err(|error| error.to_string())?;
         let output = command.output().map_err(|error| error.to_string())?;
         if output.status.success() { Ok(()) } else { Err(String::from_utf8_lossy(&output.stderr).into_owned()) }
@@ -90,13 +86,17 @@ impl Sandbox {
     }
 
     /// Returns the directories that were covered.
-    fn conceal(&self, bwrap: &mut Mounts, site: &Site) -> Result<Vec<Utf8PathBuf>> {
+    fn conceal(&self, bwrap: &mut Mounts, site: &Site, agent_dirs: &[Utf8PathBuf]) -> Result<Vec<Utf8PathBuf>> {
         let empty = site.home.join("empty");
         fs::write(&empty, "").cannot("write", &empty)?;
-        let logins = holdings::logins(&self.environment).filter(|_| !site.is_agent);
+        let open = if site.is_agent { [agent_dirs, &self.writable].concat() } else { Vec::new() };
+        let logins = holdings::logins(&open, &self.environment);
         let paths = self.credentials.iter().chain(&self.ours).chain(&site.private).cloned().chain(logins);
         let mut paths: Vec<_> = paths.filter_map(|path| path.canonicalize_utf8().ok()).collect();
         if site.hides_checkout {
+            for sibling in site.siblings.iter().filter(|sibling| sibling.is_dir()) {
+                bwrap.0.arg("--tmpfs").arg(sibling);
+            }
             bwrap.0.arg("--ro-bind").args([&site.top, &site.checkout]);
             paths.retain(|path| !path.starts_with(&site.checkout));
         }
@@ -105,6 +105,10 @@ impl Sandbox {
         for path in &paths {
             if path.is_dir() { bwrap.0.arg("--tmpfs") } else { bwrap.0.arg("--ro-bind").arg(&empty) }.arg(path);
         }
+        let is_credential =
+            |path: &&Utf8PathBuf| self.credentials.iter().any(|credential| path.starts_with(credential));
+        self.writable.iter().filter(is_credential).for_each(|path| bwrap.show(path, true));
+        paths.retain(|path| !self.writable.contains(path));
         Ok(paths.into_iter().filter(|path| path.is_dir()).collect())
     }
 }
@@ -129,25 +133,15 @@ impl Backend for Sandbox {
         let resolver =
             Utf8Path::new("/etc/resolv.conf").canonicalize_utf8().ok().filter(|path| path.starts_with("/run"));
         resolver.iter().for_each(|path| bwrap.show(path, false));
-        for path in mentioned_in_tmp(&command_line, &environment) {
-            // A file may be the command's own output, from when the user ran it.
-            let copy = site.home.join(format!("tmp-{:.12}", Digest::of_bytes(path.as_str().as_bytes())));
-            match path.is_file() && remove(&copy).is_ok() && fs::copy(&path, &copy).is_ok() {
-                true => drop(bwrap.0.arg("--bind").args([&copy, &path])),
-                false => bwrap.show(&path, false),
-            }
-        }
+        mentioned_in_tmp(&command_line, &environment).iter().for_each(|path| bwrap.lend(path, &site.home));
         self.open_caches(&mut bwrap, site)?;
-        for dir in holdings::agent_dirs(&command_line, &self.environment)
-            .iter()
-            .filter(|_| site.is_agent)
-            .filter_map(|dir| made(dir))
-        {
+        let agent_dirs = holdings::agent_dirs(if site.is_agent { &command_line } else { "" }, &self.environment);
+        for dir in agent_dirs.iter().filter_map(|dir| made(dir)) {
             bwrap.show(&dir, true);
             holdings::AGENT_SETTINGS.split(' ').for_each(|name| bwrap.show(&dir.join(name), false));
         }
         self.writable.iter().for_each(|path| bwrap.show(path, true));
-        let covered = self.conceal(&mut bwrap, site)?;
+        let covered = self.conceal(&mut bwrap, site, &agent_dirs)?;
         bwrap.show(&site.top, site.is_writable);
         site.lent.iter().for_each(|(path, is_writable)| bwrap.show(path, *is_writable));
         for dir in covered {
@@ -169,6 +163,20 @@ impl Backend for Sandbox {
 struct Mounts(Command);
 
 impl Mounts {
+    /// Shows an entry of `/tmp`. A file may be the command's own output from when the user ran it, so
+    /// it is a copy in `scratch`.
+    fn lend(&mut self, path: &Utf8Path, scratch: &Utf8Path) {
+        let copy = scratch.join(format!("tmp-{:.12}", Digest::of_bytes(path.as_str().as_bytes())));
+        if path.is_file() && remove(&copy).is_ok() && fs::copy(path, &copy).is_ok() {
+            self.0.arg("--bind").args([&copy, path]);
+            return;
+        }
+        self.show(path, false);
+        if let Some(real) = path.canonicalize_utf8().ok().filter(|_| path.is_symlink()) {
+            self.0.arg("--symlink").args([&real, path]);
+        }
+    }
+
     /// Does nothing if there is no such path.
     fn show(&mut self, path: &Utf8Path, is_writable: bool) {
         if let Ok(real) = path.canonicalize_utf8() {

@@ -1,11 +1,13 @@
 //! Runs one check, and observes its result.
 
+use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
-use superloop_core::{Aftermath, Check, Examiner, Store, headline};
+use superloop_core::{Aftermath, Check, Examiner, Past, Store, headline};
 use superloop_protocol::*;
 
 use super::Job;
+use crate::backend::CONFINED;
 use crate::error::{Context, Fault, Result};
 use crate::preflight;
 use crate::station::output_in;
@@ -58,19 +60,36 @@ impl Job<'_> {
         result.duration_ms = started.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
         let examiner = Examiner::new(check, &self.contract, &self.progress, &self.run);
         let at_start = examiner.start.map(|start| self.output_of(start)).transpose()?;
-        examiner.examine(&mut result, &aftermath, &at_start.unwrap_or_default());
+        let failure = RefCell::new(Ok(()));
+        let read =
+            || self.starting_tests(&examiner).map_err(|error| *failure.borrow_mut() = Err(error)).unwrap_or_default();
+        examiner.examine(&mut result, &aftermath, &Past { output: &at_start.unwrap_or_default(), read: &read });
+        failure.into_inner()?;
         (self.observe)(Observation::CheckEnded(Box::new(result)));
         Ok(())
     }
 
     fn advise(&self, check: &Check, exit: Exit, output: &str, workspace: &Workspace<'_>) -> Result<()> {
         let mut notices = preflight::after(check, exit, output, workspace)?;
+        if exit != Exit::SUCCESS
+            && self.bench.backend.name() == BackendName::Sandbox
+            && output.contains("Read-only file system")
+        {
+            notices.push(CONFINED.into());
+        }
         if self.run.checks.is_empty() {
             let left_out = |path| format!("Your uncommitted changes in the submodule `{path}` are left out");
             notices.extend(workspace.dirty_submodules(&check.tree)?.into_iter().map(left_out));
         }
         notices.iter().for_each(|text| (self.observe)(Observation::Notice { text: headline(text, 400) }));
         Ok(())
+    }
+
+    fn starting_tests(&self, examiner: &Examiner<'_>) -> Result<Vec<(String, String)>> {
+        let mut files = self.bench.repository.tree(&self.progress.origin.start.tree)?.listing;
+        files.retain(|path, _| examiner.may_hold_tests(path));
+        let texts = self.bench.repository.texts(files.values())?;
+        Ok(files.into_iter().filter_map(|(path, entry)| Some((path, texts.get(&entry.id)?.clone()))).collect())
     }
 
     fn output_of(&self, CheckResult { log, log_sha256, .. }: &CheckResult) -> Result<String> {

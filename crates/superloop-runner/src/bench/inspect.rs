@@ -29,11 +29,11 @@ impl Job<'_> {
         failure.into_inner()?;
 
         let mut inspection = Inspection::new(snapshot.tree.clone());
-        for Recipe { kind, files, edits, .. } in recipes.into_iter().filter(|_| breaches.is_empty()) {
+        for Recipe { kind, files, lacks, edits, .. } in recipes.into_iter().filter(|_| breaches.is_empty()) {
             let tree = repository.edited(&snapshot.tree, &edits, &[&start, &work])?;
             let kept = repository.commit(tree.clone(), Some(snapshot), &format!("The blend {kind}\n"))?;
             repository.keep(&format!("{key}/{}-{kind}", self.run.id), &kept.commit)?;
-            inspection.blends.push(Blend { kind, tree, files });
+            inspection.blends.push(Blend { kind, tree, files, lacks });
         }
         (inspection.breaches, inspection.allowed) = (breaches, allowed);
         (self.observe)(Observation::Inspected(inspection));

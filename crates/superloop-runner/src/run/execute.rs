@@ -8,7 +8,7 @@ use superloop_protocol::{Document, Grant, Invalid, Name, Outline, Player, Progre
 
 use super::Run;
 use crate::agent::Team;
-use crate::backend::{self, Backend};
+use crate::backend::{self, Backend, Site};
 use crate::bench::Bench;
 use crate::disk::{remove, write};
 use crate::engine::{Engine, Opening};
@@ -39,8 +39,8 @@ impl<'a> Run<'a> {
         let mut journal = home.signing_journal()?;
         let mut repository = home.repository(&journal)?;
         let (team, backend) = team.map_or_else(|| self.recall_team(&home, &journal, &repository), Ok)?;
-        let state = home.dir.ancestors().nth(2).filter(|dir| dir.ends_with(".superloop")).unwrap_or(&home.dir);
-        let private = [repository.directories()?, vec![state.to_owned()]].concat();
+        let mut around = Site::around(&repository, &journal.progress().origin.folder)?;
+        around.private.push(home.dir.clone());
         for text in self.guidance {
             home.enqueue(&Request::Guide { text })?;
         }
@@ -52,7 +52,7 @@ impl<'a> Run<'a> {
             environment,
             supervisor: Supervisor { secrets, ..ownership.supervisor.clone() },
             backend,
-            private,
+            around,
             key: key_of(journal.state()),
             invocation: journal.progress().sequence.to_string(),
             workspaces: home.workspaces(journal.state())?,
