@@ -46,7 +46,7 @@ pub fn is_test(path: &str) -> bool {
     let (stem, extension) = stem_of(path);
     let is_named = match (&words(stem)[..], extension) {
         (_, "snap" | "golden" | "expected" | "bats") => true,
-        (["expected", ..] | [.., "expected"], _) if !is_code(path) => true,
+        (["expected" | "golden" | "want", ..] | [.., "expected"], _) if !is_code(path) => true,
         _ if !is_code(path) => false,
         ([_, .., "test"], "go") | ([.., "test" | "tests"], "rs") => true,
         (_, "go" | "rs") => false,
