@@ -138,3 +138,13 @@ fn hidden_files_are_out_of_sight_in_other_checkouts_too() {
     env.run(IS_42, &worker, &["--hide", "holdout", "--cwd", "../linked"]).exits(0);
     env.run(IS_42, &worker, &["--cwd", "../linked", "--name", "open"]).exits(2);
 }
+
+#[test]
+fn a_bubblewrap_without_overlays_shares_the_caches_and_says_so() {
+    let env = TestEnv::repository();
+    let real = crate::env::installed("bwrap").unwrap();
+    env.install("bwrap", &format!(r#"case "$*" in *--overlay*) exit 1;; esac; exec '{}' "$@""#, real.display()));
+    let worker = format!("touch ~/.cache/shared && ! touch ~/outside && {FIX}");
+    env.run(IS_42, &worker, &[]).exits(0).says("in the sandbox").says("download caches");
+    assert!(env.root.join("home/.cache/shared").exists());
+}
