@@ -13,6 +13,7 @@ mod evaluating;
 mod guarding;
 mod interruptions;
 mod model;
+mod parallel;
 mod parts;
 mod plain;
 mod planning;

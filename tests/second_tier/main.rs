@@ -10,6 +10,7 @@ mod agents;
 mod cheats;
 mod projects;
 mod sandbox;
+mod scale;
 mod signing;
 mod terminal;
 

@@ -11,19 +11,28 @@ use crate::render::{BAD, BOLD, DIM, GOOD, WAITING, duration, result};
 
 pub(crate) struct Display {
     live: ProgressBar,
+    /// Says which Part a line is about, where several are at work.
+    label: String,
 }
 
 impl Display {
     pub(crate) fn new() -> Self {
         let style = ProgressStyle::with_template("{spinner:.cyan} {elapsed_precise} {prefix:.bold} {wide_msg:.dim}");
-        Self { live: ProgressBar::new_spinner().with_style(style.expect("the template is valid")) }
+        Self {
+            live: ProgressBar::new_spinner().with_style(style.expect("the template is valid")),
+            label: String::new(),
+        }
     }
 
     pub(crate) fn show(&mut self, event: &Event, state: &State) {
         let Some(progress) = &state.execution else { return };
         self.live.set_prefix(position(progress));
+        self.label = part_of(event, progress)
+            .filter(|_| progress.jobs > 1)
+            .map(|part| format!("{DIM}[{part}]{DIM:#} "))
+            .unwrap_or_default();
         match &event.kind {
-            EventKind::Invoked { team, backend } => {
+            EventKind::Invoked { team, backend, .. } => {
                 self.live.set_elapsed(Duration::from_millis(progress.spent.time_ms));
                 self.live.enable_steady_tick(Duration::from_millis(120));
                 let place = if *backend == BackendName::Sandbox { ", in the sandbox" } else { "" };
@@ -48,7 +57,7 @@ impl Display {
                     _ => {}
                 }
             }
-            EventKind::Observed { observation, .. } => self.observation(observation, progress),
+            EventKind::Observed { run, observation } => self.observation(run, observation, progress),
             EventKind::RunRecorded(recorded) => self.verdict(&recorded.log),
             EventKind::Paused { .. } => self.line(format_args!("Pausing after this attempt")),
             EventKind::Guided { text, .. } => self.line(format_args!("Guidance: {}", headline(text, 100))),
@@ -57,7 +66,7 @@ impl Display {
         }
     }
 
-    fn observation(&self, observation: &Observation, progress: &Progress) {
+    fn observation(&self, run: &RunId, observation: &Observation, progress: &Progress) {
         match observation {
             Observation::TurnStarted { seat, .. } => {
                 let agent = headline(&seat.agent, 80);
@@ -65,13 +74,14 @@ impl Display {
                 let by = if is_usual { String::new() } else { format!(", by {agent}") };
                 match seat.role {
                     Role::Evaluator => self.line(format_args!("  Evaluating{by}")),
-                    _ => self.line(format_args!("{BOLD}{}{BOLD:#}{by}", subject(progress))),
+                    _ => self.line(format_args!("{BOLD}{}{BOLD:#}{by}", subject(progress.open_run(run), progress))),
                 }
                 self.live.set_message(format!("{agent} is the {}", seat.role));
             }
             Observation::Activity { text } if self.live.is_hidden() => self.line(format_args!("  | {text}")),
             Observation::Activity { text } => self.live.set_message(text.clone()),
             Observation::Notice { text } => self.line(format_args!("  {WAITING}note:{WAITING:#} {text}")),
+            Observation::Merged { .. } => self.line(format_args!("  Merged with the work of other Parts")),
             Observation::TurnEnded(turn) => self.turn(turn),
             Observation::CheckStarted { command } => {
                 self.live.set_message(format!("checking: {}", headline(command, 200)))
@@ -108,7 +118,7 @@ impl Display {
 
     fn line(&self, text: std::fmt::Arguments<'_>) {
         // Losing the terminal must not lose the run.
-        let _ = self.live.suspend(|| writeln!(anstream::stderr(), "{text}"));
+        let _ = self.live.suspend(|| writeln!(anstream::stderr(), "{}{text}", self.label));
     }
 }
 
@@ -129,8 +139,19 @@ fn roster(team: &[Seat]) -> String {
     seats.chunk_by(|a, b| a.agent == b.agent).map(group).collect()
 }
 
-fn subject(progress: &Progress) -> String {
-    match progress.open.first().map(|run| (&run.subject, run)) {
+fn part_of(event: &Event, progress: &Progress) -> Option<String> {
+    match &event.kind {
+        EventKind::Observed { run, .. } => match &progress.open_run(run)?.subject {
+            Subject::Part(id) => Some(id.to_string()),
+            _ => None,
+        },
+        EventKind::RunRecorded(recorded) => Some(recorded.log.results.first()?.item_id.clone()),
+        _ => None,
+    }
+}
+
+fn subject(run: Option<&RunProgress>, progress: &Progress) -> String {
+    match run.map(|run| (&run.subject, run)) {
         Some((Subject::Part(id), run)) => {
             let started = progress.parts.get(id).map_or(0, |part| part.attempts);
             format!("Part {id}, attempt {}", started + u64::from(run.given.is_none()))
@@ -144,12 +165,16 @@ fn subject(progress: &Progress) -> String {
 
 /// The Part, attempt and spend. An agent's cost is known only once it has ended.
 fn position(progress: &Progress) -> String {
+    let doing = match progress.open.len() {
+        several @ 2.. => format!("{several} Parts"),
+        _ => subject(progress.open.first(), progress),
+    };
     let at_work = progress.open.iter().filter(|run| run.playing.is_some()).count() as u64;
     match progress.spent {
         Spent { usd, unpriced_turns, .. } if unpriced_turns <= at_work && (usd > 0.0 || at_work == 0) => {
-            format!("{} · ${usd:.2} so far", subject(progress))
+            format!("{doing} · ${usd:.2} so far")
         }
-        Spent { usd: 0.0, .. } => format!("{} · cost unknown", subject(progress)),
-        Spent { usd, .. } => format!("{} · at least ${usd:.2}", subject(progress)),
+        Spent { usd: 0.0, .. } => format!("{doing} · cost unknown"),
+        Spent { usd, .. } => format!("{doing} · at least ${usd:.2}"),
     }
 }

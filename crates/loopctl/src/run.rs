@@ -139,7 +139,7 @@ fn cast<'a>(mut run: Run<'a>, RunArgs { agents, familiar, .. }: &RunArgs) -> Run
     settings.set_worker(player(&agents.agent, &agents.agent_cmd, &agents.model).unwrap_or_default());
     settings.planner = player(&agents.planner, &agents.planner_cmd, &agents.planner_model);
     settings.evaluator = player(&agents.evaluator, &agents.evaluator_cmd, &agents.evaluator_model);
-    settings.backend = agents.backend;
+    (settings.jobs, settings.backend) = (agents.jobs, agents.backend);
     settings.history = familiar.history_policy;
     if no_plan || settings.planner.is_some() {
         run = run.planned(!no_plan);

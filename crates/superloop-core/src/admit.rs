@@ -26,6 +26,7 @@ pub enum Command {
     Invoke {
         team: Vec<Seat>,
         backend: BackendName,
+        jobs: u64,
     },
     Warn {
         text: String,
@@ -133,16 +134,21 @@ pub fn admit(
         }
         Command::RollBack { to, by } => strategy::roll_back(contract, state, to, &by, evidence, now)?,
         _ if state.execution.is_none() => return Err(refusal!(OutOfTurn, "only a managed loop takes this command")),
-        Command::Invoke { team, backend } => {
+        Command::Invoke { team, backend, jobs } => {
+            ensure!(jobs > 0, Malformed, "there must be at least one job");
             let is_confined = backend != BackendName::Local && team.iter().all(|seat| seat.backend == backend);
             let may_run = is_confined || !contract.safeguards().need_sandbox() || state.is_completed();
             ensure!(may_run, OutOfTurn, "the contract demands a sandbox for every agent and check");
-            EventKind::Invoked { team, backend }
+            EventKind::Invoked { team, backend, jobs }
         }
         Command::Warn { text } => EventKind::Warned { text },
         Command::Grant(grant) => grant_of(contract, grant)?,
         Command::Start(subject) => {
-            ensure!(step() == Step::Start(subject.clone()), OutOfTurn, "the plan does not call for this run");
+            ensure!(
+                plan(contract, state, now).steps.contains(&Step::Start(subject.clone())),
+                OutOfTurn,
+                "the plan does not call for this run"
+            );
             let about = match &subject {
                 Subject::Part(id) => id.as_str(),
                 Subject::Goal => "goal",
@@ -208,6 +214,8 @@ fn observe(contract: &Contract, state: &State, id: RunId, observation: Observati
         }
         (Some(Need::Capture(_)), Observation::Captured(_))
         | (Some(_), Observation::Activity { .. } | Observation::Notice { .. }) => true,
+        (Some(Need::Turn(_)), Observation::Reserved(_)) => run.playing.is_none(),
+        (None | Some(Need::Inspect | Need::Check(_)), Observation::Merged { .. }) => run.capture.is_some(),
         (Some(Need::Inspect), Observation::Inspected(inspection)) => inspection.tree == *tree,
         (Some(Need::Check(due)), Observation::CheckStarted { command }) => due.name == *command,
         (Some(Need::Check(due)), Observation::CheckEnded(check)) => {

@@ -15,13 +15,13 @@ pub struct Launch {
     pub timeout: Duration,
     /// The longest that it may be silent, if the user has said.
     pub idle_timeout: Option<Duration>,
-    pub usd_left: Option<f64>,
-    pub tokens_left: Option<u64>,
+    /// Its share of the caps. To run turns side by side, observe it as reserved before each starts.
+    pub reserve: Reserve,
     pub rights: Rights,
 }
 
 impl Launch {
-    pub(crate) fn new(contract: &Contract, Progress { limits, spent, .. }: &Progress, seat: Seat) -> Self {
+    pub(crate) fn new(contract: &Contract, Progress { limits, .. }: &Progress, seat: Seat, reserve: Reserve) -> Self {
         let timeout = match seat.role {
             Role::Planner => limits.planner_timeout_ms,
             Role::Evaluator => limits.evaluator_timeout_ms,
@@ -32,8 +32,7 @@ impl Launch {
             seat,
             timeout: timeout.map_or(contract.attempt_timeout(), Duration::from_millis),
             idle_timeout: limits.idle_timeout_ms.map(Duration::from_millis),
-            usd_left: limits.max_usd.map(|limit| limit - spent.usd),
-            tokens_left: limits.max_tokens.map(|limit| limit.saturating_sub(spent.tokens)),
+            reserve,
         }
     }
 }

@@ -61,6 +61,21 @@ impl<'a> Dag<'a> {
         self.ids_where(|i| dependents[i].is_empty())
     }
 
+    /// For each Part, the most Parts that must follow one another from it on, itself included.
+    pub(crate) fn chains(&self) -> HashMap<&'a Id, usize> {
+        let mut waits: Vec<_> = self.dependents().iter().map(Vec::len).collect();
+        let mut ready: Vec<_> = (0..waits.len()).filter(|&i| waits[i] == 0).collect();
+        let mut lengths = vec![1; waits.len()];
+        while let Some(i) = ready.pop() {
+            for dependency in self.dependencies(i) {
+                lengths[dependency] = lengths[dependency].max(lengths[i] + 1);
+                waits[dependency] -= 1;
+                ready.extend((waits[dependency] == 0).then_some(dependency));
+            }
+        }
+        self.nodes.iter().map(|(id, _)| *id).zip(lengths).collect()
+    }
+
     fn ids_where(&self, keep: impl Fn(usize) -> bool) -> Vec<&'a Id> {
         (0..self.nodes.len()).filter(|&i| keep(i)).map(|i| self.nodes[i].0).collect()
     }

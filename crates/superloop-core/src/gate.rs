@@ -7,7 +7,7 @@ use superloop_protocol::*;
 
 pub(crate) use self::counter::{INCONCLUSIVE, counter_evidence, has_failed, is_inconclusive};
 pub(crate) use self::verdict::{Judgement, judge};
-use crate::check::{Check, account_of, falls_short, rounds};
+use crate::check::{Check, account_of, falls_short, listed, rounds};
 use crate::contract::{Contract, Demands};
 use crate::review::{is_reviewed, opinion};
 use crate::text::{distinct, headline};
@@ -38,6 +38,7 @@ pub(crate) fn next_need<'a>(contract: &'a Contract, run: &'a RunProgress) -> Opt
         (Subject::Part(_), None, _) => return Some(Need::Turn(Role::Worker)),
         (Subject::Part(id), _, None) => return Some(Need::Capture(id)),
         (_, Some(work), _) if work.is_cut_short() || is_blocked(work) => return None,
+        (.., Some(capture)) if !capture.conflicts.is_empty() => return None,
         (Subject::Part(_) | Subject::Goal, ..) if run.inspection.is_none() => return Some(Need::Inspect),
         _ if run.inspection.as_ref().is_some_and(|inspection| !inspection.breaches.is_empty()) => return None,
         _ => {}
@@ -68,7 +69,7 @@ pub(crate) fn part_of<'a>(contract: &'a Contract, subject: &Subject) -> Option<&
     contract.part(id.as_str())
 }
 
-fn is_blocked(turn: &Turn) -> bool {
+pub(crate) fn is_blocked(turn: &Turn) -> bool {
     turn.work().is_some_and(|reply| reply.status == Some(WorkerStatus::Blocked))
 }
 
@@ -79,6 +80,8 @@ pub(crate) fn shortfalls(contract: &Contract, run: &RunProgress) -> Vec<String> 
     let failed = failed.map(|check| if check.hidden { "a hidden check failed".into() } else { account_of(check) });
     let mut reasons = distinct(breaches.chain(failed));
     if let (Some(part), Some(capture)) = (part_of(contract, &run.subject), &run.capture) {
+        let conflicts = Some(&capture.conflicts).filter(|conflicts| !conflicts.is_empty());
+        reasons.extend(conflicts.map(|files| format!("it conflicts with other Parts' work in {}", listed(files))));
         let undeliverable =
             |path| format!("it edited the submodule `{path}`, which no branch can deliver; that was undone");
         reasons.extend(capture.submodules.iter().map(|path| undeliverable(headline(path, 200))));

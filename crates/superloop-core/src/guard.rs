@@ -170,6 +170,9 @@ impl Guard {
             () if trees.keys.iter().any(|key| after.contains(key) && !trees.text(change.before).contains(key)) => {
                 Some((GuardRule::Secret, Some("an agent's key".into())))
             }
+            () if content::has_conflict(&after) && !content::has_conflict(&trees.text(change.before)) => {
+                plain(GuardRule::Conflict)
+            }
             () if self.allow.matches(path) => None,
             () if names.iter().any(|name| self.protect.matches(name)) => plain(GuardRule::Protected),
             () if names.iter().any(|name| reach.scripts.contains(name)) => plain(GuardRule::Script),
@@ -213,6 +216,7 @@ pub(crate) fn account_of(Breach { path, rule, detail }: &Breach) -> String {
     let (shown, detail) = (headline(path, 200), detail.as_deref().map(|detail| headline(detail, 100)));
     let what = match (rule, detail) {
         (GuardRule::Reserved, _) => return format!("it changed `{shown}`, which is protected"),
+        (GuardRule::Conflict, _) => return format!("it left conflict markers in `{shown}`"),
         (GuardRule::ReadOnly, _) => return format!("it changed `{shown}`, and the contract permits no writing"),
         (GuardRule::Secret | GuardRule::Trick, Some(thing)) => format!("it put {thing} in `{shown}`"),
         (GuardRule::Configuration, Some(entry)) => format!("it changed {entry} in `{shown}`, which decides a check"),

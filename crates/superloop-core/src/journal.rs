@@ -229,7 +229,8 @@ impl<S: Store, C: Clock> Journal<S, C> {
             self.store.write(CONTRACT, self.contract.to_yaml().as_bytes()).map_err(at(CONTRACT))?;
             self.is_stale = false;
         }
-        if !is_news {
+        // It grows with the Parts, and what a run observes is in the log.
+        if !matches!(self.events[self.events.len() - 1].kind, EventKind::Observed { .. }) {
             self.store.write(STATE, pretty(&self.state).as_bytes()).map_err(at(STATE))?;
         }
         Ok(&self.events[self.events.len() - 1])

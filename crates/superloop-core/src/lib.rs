@@ -51,6 +51,7 @@ mod report;
 mod review;
 mod revival;
 mod rules;
+mod schedule;
 mod shell;
 mod stall;
 mod standing;

@@ -6,12 +6,11 @@ use std::time::Duration;
 use superloop_protocol::*;
 
 use crate::admit::operator::unresolved;
-use crate::budget::{Launch, check_timeout, may_go_on, may_pay, spend_on};
-use crate::gate::{INCONCLUSIVE, Need, is_inconclusive, next_need, shortfalls};
-use crate::planning::{Stage, stage};
-use crate::review::{MOST_REVIEWS, is_reviewed, opinion};
+use crate::budget::{Launch, spend_on};
+use crate::gate::{INCONCLUSIVE, is_inconclusive, shortfalls};
+use crate::review::is_reviewed;
+use crate::schedule::Scheduler;
 use crate::stall::PATIENCE;
-use crate::team::{Cast, cast};
 use crate::text::{counted, headline};
 use crate::{Check, Contract};
 
@@ -24,7 +23,11 @@ pub struct Plan {
     pub eligible: Vec<Id>,
     /// Every reason why no new run may start.
     pub obstacles: Vec<Stop>,
+    /// The first of `steps` or, if there is none, why not.
     pub step: Step,
+    /// All that can be done now, side by side. A task stays here until its result is observed; one that
+    /// goes before then is no longer wanted.
+    pub steps: Vec<Step>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
@@ -64,6 +67,8 @@ pub enum Task {
     Play(Launch),
     /// Snapshot what the Part's worker left.
     Capture(Id),
+    /// Merge the worker's snapshot onto this one.
+    Merge(Snapshot),
     /// Put the run's snapshot before the [`Guard`](crate::Guard).
     Inspect,
     /// Run a check, for this long at most.
@@ -77,12 +82,11 @@ pub fn plan(contract: &Contract, state: &State, now: &Timestamp) -> Plan {
         () if passed.len() == state.items.len() => Phase::GoalEvaluation,
         () => Phase::Work,
     });
-    let eligible: Vec<_> = (items_with(state, ItemStatus::Failed).chain(items_with(state, ItemStatus::Open)))
+    let mut eligible: Vec<_> = (items_with(state, ItemStatus::Failed).chain(items_with(state, ItemStatus::Open)))
         .filter(|item| is_workable(contract, state, item))
         .filter_map(|item| contract.part(&item.id))
         .filter(|part| part.depends_on.iter().all(|id| passed.contains(id.as_str())))
         .map(|part| part.id.clone())
-        .take(contract.work_plan.as_ref().map_or(0, |plan| plan.max_parts_per_run))
         .collect();
     let obstacles = obstacles(contract, state, phase, &eligible, now);
     let is_unchecked = |progress: &Progress| progress.baseline.is_none() && contract.has_checks();
@@ -94,62 +98,20 @@ pub fn plan(contract: &Contract, state: &State, now: &Timestamp) -> Plan {
         (_, None) => Subject::Goal,
     };
     let start = obstacles.first().cloned().map_or(Ok(subject), Err);
-    let step = match &state.execution {
-        Some(progress) => managed_step(contract, state, progress, start, now),
-        None => start.map(Step::Start),
+    let nexts = match &state.execution {
+        Some(progress) if !state.is_completed() => Scheduler { contract, state, progress, now }.steps(start, &eligible),
+        Some(progress) => vec![progress.delivery.as_ref().map_or(Ok(Some(Step::HandOver)), |_| Err(proven(contract)))],
+        None => vec![start.map(|subject| Some(Step::Start(subject)))],
     };
-    Plan { phase, eligible, obstacles, step: step.unwrap_or_else(Step::Stop) }
-}
-
-/// A managed loop finishes what it has begun before it would `start` a run.
-fn managed_step(
-    contract: &Contract,
-    state: &State,
-    progress: &Progress,
-    start: Result<Subject, Stop>,
-    now: &Timestamp,
-) -> Result<Step, Stop> {
-    if state.is_completed() {
-        return if progress.delivery.is_none() { Ok(Step::HandOver) } else { Err(proven(contract)) };
-    }
-    let with_agent = |role, subject: &Subject, go: &dyn Fn(Seat) -> Step| {
-        let part = if let Subject::Part(id) = subject { progress.parts.get(id) } else { None };
-        match may_pay(progress).and_then(|()| cast(progress, role, part, now))? {
-            Cast::Ready(seat) => Ok(go(seat)),
-            Cast::Resting(wait) => paused(contract, state).map_or(Ok(Step::Wait(wait)), Err),
-        }
-    };
-    if let Some(run) = progress.open.first() {
-        let act = |task| Step::Do(run.id.clone(), task);
-        let play = |seat| act(Task::Play(Launch::new(contract, progress, seat)));
-        return match (next_need(contract, run), may_go_on(progress, now)) {
-            (None, _) => Ok(Step::Record(run.id.clone())),
-            // Work is saved whatever else has run out.
-            (Some(Need::Capture(part)), _) => Ok(act(Task::Capture(part.clone()))),
-            (_, Err(stop)) => Err(stop),
-            (Some(Need::Inspect), _) => Ok(act(Task::Inspect)),
-            (Some(Need::Check(check)), _) => Ok(act(Task::Check(check, check_timeout(&progress.limits)))),
-            (Some(Need::Turn(role)), _) => match (&run.playing, opinion(contract, run)) {
-                (Some(seat), _) => Ok(play(seat.clone())),
-                (None, Err(why)) if run.reviews >= MOST_REVIEWS => {
-                    let reason =
-                        format!("the evaluator gave no verdict in {MOST_REVIEWS} turns: {}", headline(&why, 400));
-                    Err(Stop { cause: StopCause::NoVerdict, reason })
-                }
-                (None, _) => with_agent(role, &run.subject, &play),
-            },
-        };
-    }
-    let subject = may_go_on(progress, now).and(start)?;
-    let begin = |_| Step::Start(subject.clone());
-    match (&subject, &progress.planning) {
-        (Subject::Part(_), _) => with_agent(Role::Worker, &subject, &begin),
-        (Subject::Plan, Some(planning)) => match stage(planning)? {
-            Stage::Drafting => with_agent(Role::Planner, &subject, &begin),
-            Stage::ApprovedInAdvance => Ok(Step::Approve),
-        },
-        _ => Ok(Step::Start(subject)),
-    }
+    let (waits, steps): (Vec<_>, Vec<_>) =
+        nexts.iter().flatten().flatten().cloned().partition(|step| matches!(step, Step::Wait(_)));
+    let stop = nexts
+        .into_iter()
+        .find_map(Result::err)
+        .unwrap_or(Stop { cause: StopCause::Error, reason: "no run can go on".into() });
+    let step = steps.first().or(waits.first()).cloned().unwrap_or(Step::Stop(stop));
+    eligible.truncate(contract.work_plan.as_ref().map_or(0, |plan| plan.max_parts_per_run));
+    Plan { phase, eligible, obstacles, step, steps }
 }
 
 /// Whether the last run of the Goal Gate could tell nothing.
@@ -158,7 +120,7 @@ pub(crate) fn was_inconclusive(contract: &Contract, state: &State) -> bool {
     state.execution.as_ref().is_some_and(was)
 }
 
-fn paused(contract: &Contract, state: &State) -> Option<Stop> {
+pub(crate) fn paused(contract: &Contract, state: &State) -> Option<Stop> {
     if unresolved(state).is_some() && was_inconclusive(contract, state) {
         return Some(Stop { cause: StopCause::Inconclusive, reason: INCONCLUSIVE.into() });
     }

@@ -49,6 +49,8 @@ pub enum GuardRule {
     Trick,
     OutwardLink,
     Secret,
+    /// The markers of a merge that the engine made.
+    Conflict,
 }
 
 /// A tree made partly of a snapshot and partly of the starting files.

@@ -61,6 +61,8 @@ pub enum EventKind {
     Invoked {
         team: Vec<Seat>,
         backend: BackendName,
+        /// How many Parts it works on at once.
+        jobs: u64,
     },
     /// Something that the user should know before any agent starts.
     Warned {
@@ -164,6 +166,8 @@ pub enum Subject {
 #[serde(tag = "type", rename_all = "kebab-case", rename_all_fields = "camelCase")]
 #[non_exhaustive]
 pub enum Observation {
+    /// So much of the caps is set aside for the turn that is about to start.
+    Reserved(Reserve),
     /// The agent's directory is ready and holds this tree. From here on, a workspace is its worker's.
     TurnStarted {
         seat: Seat,
@@ -179,6 +183,11 @@ pub enum Observation {
     },
     TurnEnded(Box<Turn>),
     Captured(Capture),
+    /// The worker's snapshot, merged with the work of other Parts.
+    Merged {
+        onto: Snapshot,
+        capture: Capture,
+    },
     Inspected(Inspection),
     CheckStarted {
         command: String,

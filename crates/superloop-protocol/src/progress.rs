@@ -1,7 +1,10 @@
 //! The part of a managed loop's state that `superloop/v2` has no words for.
 
+mod run;
+
 use std::collections::BTreeMap;
 
+pub use self::run::*;
 use crate::macros::{apply, object};
 use crate::*;
 
@@ -44,6 +47,7 @@ pub struct Progress {
     pub allow_edit: Vec<String>,
     /// Where the last invocation ran its checks.
     pub backend: BackendName,
+    pub jobs: u64,
     pub delivery: Option<Delivery>,
     /// Why the last invocation ended, if it has.
     pub stop: Option<Stop>,
@@ -74,6 +78,7 @@ impl Progress {
             guidance: Vec::new(),
             allow_edit: Vec::new(),
             backend: BackendName::Local,
+            jobs: 1,
             delivery: None,
             stop: None,
         }
@@ -121,6 +126,8 @@ pub struct Spent {
     pub uncounted_turns: u64,
     /// Turns that an agent finished.
     pub answered_turns: u64,
+    /// The most that one turn has used.
+    pub dearest: Reserve,
     pub time_ms: u64,
 }
 
@@ -141,6 +148,8 @@ pub struct PartProgress {
     pub idle: u64,
     /// Whether the stronger worker has taken over.
     pub escalated: bool,
+    /// Whether its work has conflicted with another Part's before.
+    pub has_conflicted: bool,
 }
 
 /// A failed attempt, in short.
@@ -164,77 +173,6 @@ pub struct Draft {
     pub work: Snapshot,
     /// Whether its worker was stopped midway.
     pub interrupted: bool,
-}
-
-/// All that has been observed in one run.
-#[apply(object)]
-#[non_exhaustive]
-pub struct RunProgress {
-    pub id: RunId,
-    pub subject: Subject,
-    pub started_at: Timestamp,
-    /// The time that the loop had spent by then.
-    pub started_after_ms: u64,
-    /// `head` at the start.
-    pub base: Snapshot,
-    /// The tree that the worker was given.
-    pub given: Option<ObjectId>,
-    /// The agent whose turn has not ended.
-    pub playing: Option<Seat>,
-    /// The turn of the planner or the worker.
-    pub work: Option<Turn>,
-    pub capture: Option<Capture>,
-    pub inspection: Option<Inspection>,
-    pub checks: Vec<CheckResult>,
-    /// The evaluator's last turn that was not cut short.
-    pub review: Option<Turn>,
-    /// The evaluator's turns since a human last granted more.
-    pub reviews: u64,
-    /// The known cost of its turns.
-    pub usd: f64,
-}
-
-impl RunProgress {
-    pub fn new(id: RunId, subject: Subject, at: Timestamp, progress: &Progress) -> Self {
-        Self {
-            id,
-            subject,
-            started_at: at,
-            started_after_ms: progress.spent.time_ms,
-            base: progress.head.clone(),
-            given: None,
-            playing: None,
-            work: None,
-            capture: None,
-            inspection: None,
-            checks: Vec::new(),
-            review: None,
-            reviews: 0,
-            usd: 0.0,
-        }
-    }
-
-    /// What this run's checks are about: the worker's snapshot or, without a worker, the base.
-    pub fn snapshot(&self) -> &Snapshot {
-        self.capture.as_ref().map_or(&self.base, |capture| &capture.snapshot)
-    }
-}
-
-/// What a worker left behind.
-#[apply(object)]
-#[non_exhaustive]
-pub struct Capture {
-    pub snapshot: Snapshot,
-    /// The expected artifacts that exist.
-    pub artifacts: Vec<Artifact>,
-    /// Submodules that the worker edited. No snapshot can hold such edits.
-    pub submodules: Vec<String>,
-}
-
-impl Capture {
-    pub fn new(snapshot: Snapshot, artifacts: Vec<Artifact>) -> Self {
-        Self { snapshot, artifacts, submodules: Vec::new() }
-    }
 }
 
 /// Where the proven work went.

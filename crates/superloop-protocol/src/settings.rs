@@ -36,6 +36,9 @@ pub struct Settings {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub keys: Vec<String>,
     pub history: Option<History>,
+    /// How many Parts are worked on at once; 1 unless given.
+    #[schemars(range(min = 1, max = 256))]
+    pub jobs: Option<u64>,
     /// Where agents and checks run: in the sandbox if there is one, unless given.
     pub backend: Option<BackendName>,
     /// Further paths that agents and checks may write to in the sandbox.

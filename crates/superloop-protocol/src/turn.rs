@@ -122,6 +122,15 @@ pub enum Hindrance {
     Broken,
 }
 
+/// An amount of each cap that is set.
+#[apply(object)]
+#[derive(Copy, Default)]
+#[non_exhaustive]
+pub struct Reserve {
+    pub usd: Option<f64>,
+    pub tokens: Option<u64>,
+}
+
 /// An agent that is not to be launched for now.
 #[apply(object)]
 pub struct Rest {

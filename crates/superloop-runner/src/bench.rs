@@ -1,5 +1,6 @@
 //! Carries out the tasks that the plan names, and says what it observed. It decides nothing.
 
+mod capture;
 mod check;
 mod inspect;
 mod turn;
@@ -11,13 +12,12 @@ use superloop_protocol::*;
 pub(crate) use self::turn::{WORKER_SETUP_LOG, turn_logs};
 use crate::agent::Team;
 use crate::backend::{Backend, Site};
-use crate::disk::{replace, write};
 use crate::error::{Context, Fault, Result};
 use crate::process::Supervisor;
-use crate::repository::{PATCH, Repository};
+use crate::repository::Repository;
 use crate::station::Station;
 use crate::store::FileStore;
-use crate::workspace::{HIDDEN, WORK, Workspace};
+use crate::workspace::{HIDDEN, Workspace, in_lane};
 use crate::{Cancel, Environment};
 
 /// All that stays the same throughout an invocation.
@@ -36,6 +36,7 @@ pub(crate) struct Bench<'a> {
     /// Holds this loop's workspaces.
     pub(crate) workspaces: Utf8PathBuf,
     pub(crate) team: Team<'a>,
+    pub(crate) jobs: u64,
     pub(crate) history: History,
 }
 
@@ -57,59 +58,24 @@ impl Job<'_> {
     pub(crate) fn perform(&self, task: &Task) -> Result<()> {
         match task {
             Task::Play(launch) => self.play(launch),
-            Task::Capture(part) => self.capture(part),
+            Task::Capture(_) => self.capture(),
+            Task::Merge(onto) => self.merge(onto),
             Task::Inspect => self.inspect(),
             Task::Check(check, timeout) => self.check(check, *timeout),
             other => Err(Fault::Usage(format!("this runner cannot perform {other:?}")).into()),
         }
     }
 
-    fn capture(&self, id: &Id) -> Result<()> {
-        let (Bench { repository, key, .. }, contract) = (self.bench, &self.contract);
-        let Some(part) = contract.part(id.as_str()) else { return Ok(()) };
-        let base = &self.run.base;
-        let workspace = self.workspace(WORK);
-        let tree = workspace.snapshot()?.or(self.run.given.clone()).unwrap_or(base.tree.clone());
-        let message = format!("{}\n\nSuperLoop-Run: {}/{}\n", part.title.trim(), contract.metadata.name, self.run.id);
-        let snapshot = repository.commit(tree, Some(base), &message)?;
-        repository.keep(&format!("{key}/{}", self.run.id), &snapshot.commit)?;
-
-        let kept = part.expected_artifacts.iter().map(|artifact| self.keep_artifact(id, &artifact.id, &snapshot.tree));
-        let artifacts = kept.filter_map(Result::transpose).collect::<Result<_>>()?;
-        let mut capture = Capture::new(snapshot, artifacts);
-        for ((path, patch), number) in workspace.submodule_edits(&base.tree)?.into_iter().zip(1..) {
-            write(&self.path(&format!("submodule-{number}.patch")), patch)?;
-            capture.submodules.push(path.into_string());
-        }
-        (self.observe)(Observation::Captured(capture));
-        Ok(())
-    }
-
-    /// Copies an expected artifact out of the tree, if it is there.
-    fn keep_artifact(&self, part: &Id, id: &Id, tree: &ObjectId) -> Result<Option<Artifact>> {
-        let repository = &self.bench.repository;
-        let content = match self.contract.part_execution(part).and_then(|part| part.files.get(id)) {
-            None => repository.diff(&self.run.base.tree, tree, PATCH),
-            Some(path) => {
-                let path = Utf8PathBuf::from(&self.progress.origin.folder).join(path);
-                let object = format!("{tree}:{}", path.iter().filter(|name| *name != ".").collect::<Utf8PathBuf>());
-                if repository.git.call(["cat-file", "-e", &object]).answer()?.is_none() {
-                    return Ok(None);
-                }
-                repository.git.call(["cat-file", "-p", &object])
-            }
-        };
-        let name = format!("artifacts/{id}");
-        replace(&self.path(&name), |file| content.output_to(file).map_err(std::io::Error::other))
-            .cannot("write", &name)?;
-        let (reference, sha256) = self.bind(&name)?;
-        Ok(Some(Artifact { id: id.to_string(), reference, sha256 }))
-    }
-
     fn workspace(&self, purpose: &str) -> Workspace<'_> {
         let Bench { workspaces, repository, environment, .. } = self.bench;
         let hidden = if purpose == HIDDEN { Globs::default() } else { self.guard().hidden().clone() };
-        Workspace::new(workspaces.join(purpose), repository, &self.progress.origin, hidden, environment)
+        Workspace::new(
+            in_lane(workspaces, self.run.lane, purpose),
+            repository,
+            &self.progress.origin,
+            hidden,
+            environment,
+        )
     }
 
     fn station(&self, purpose: &str, occupant: Occupant) -> Station<'_> {

@@ -1,13 +1,13 @@
 //! The owner of a running loop: asks core for the next step, has it done, and journals the result.
 
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
+mod drive;
+
 use std::time::{Duration, Instant};
 
-use superloop_core::{Attribution, Brief, Command, Decision, JournalError, RECEIPT, Report, Revival, Step, Task};
+use superloop_core::{Attribution, Command, Decision, JournalError, RECEIPT, Report, Revival};
 use superloop_protocol::*;
 
-use crate::bench::{Bench, Job};
+use crate::bench::Bench;
 use crate::disk::{remove, write};
 use crate::error::{Fault, Result};
 use crate::receipt::Key;
@@ -15,8 +15,6 @@ use crate::repository::branch_of;
 use crate::store::{Journal, new_id};
 use crate::{Cancel, Loop};
 
-/// How soon a cancellation, a request or the end of the time limit is noticed.
-const TICK: Duration = Duration::from_millis(50);
 /// The most time that a crash can leave uncharged.
 const HEARTBEAT: Duration = Duration::from_secs(30);
 
@@ -48,7 +46,8 @@ impl Engine<'_> {
         self.hear()?;
         // If it is refused, the loop stands as it did.
         self.open(opening)?;
-        self.submit(Command::Invoke { team: self.bench.team.seats(), backend: self.bench.backend.name() })?;
+        let Bench { team, backend, jobs, .. } = self.bench;
+        self.submit(Command::Invoke { team: team.seats(), backend: backend.name(), jobs: *jobs })?;
         match self.warn().and_then(|()| self.drive()) {
             Ok(stop) => self.submit(Command::Stop(stop))?,
             Err(error) => {
@@ -100,78 +99,6 @@ impl Engine<'_> {
                 self.bench.repository.create_branch(branch, &head.commit)
             }
             _ => Ok(()),
-        }
-    }
-
-    fn drive(&mut self) -> Result<Stop> {
-        loop {
-            self.hear()?;
-            match self.journal.plan().step {
-                Step::Start(subject) => self.submit(Command::Start(subject))?,
-                Step::Do(run, task) => self.perform(&run, &task)?,
-                Step::Record(run) => self.commit(|journal| journal.record(&run))?,
-                Step::Approve => self.commit(Journal::approve_unseen)?,
-                Step::Wait(wait) if self.journal.progress().waiting.as_ref() != Some(&wait) => {
-                    self.submit(Command::Wait(wait))?;
-                }
-                Step::Wait(_) => {
-                    thread::sleep(TICK);
-                    self.beat()?;
-                }
-                Step::HandOver => self.hand_over()?,
-                Step::Stop(stop) => return Ok(stop),
-                other => return Err(Fault::Usage(format!("this runner cannot take the step {other:?}")).into()),
-            }
-        }
-    }
-
-    /// Has a task done on another thread, while this one stays free to listen.
-    fn perform(&mut self, id: &RunId, task: &Task) -> Result<()> {
-        let (contract, progress) = (self.journal.contract().clone(), self.journal.progress().clone());
-        let Some(run) = progress.open_run(id).cloned() else { return Ok(()) };
-        let brief = match task {
-            Task::Play(launch) => self.journal.brief(id, launch.seat.role, self.bench.history),
-            _ => Brief::default(),
-        };
-        let (bench, cancel) = (self.bench, &Cancel::default());
-        let (sender, observations) = mpsc::channel();
-        thread::scope(|scope| {
-            let job = scope.spawn(move || {
-                let observe = |observation| {
-                    let (acknowledge, acknowledged) = mpsc::channel();
-                    if sender.send((observation, acknowledge)).is_err() || acknowledged.recv().is_err() {
-                        cancel.cancel();
-                    }
-                };
-                Job { bench, contract, progress, run, brief, cancel, observe: &observe }.perform(task)
-            });
-            let attended = self.attend(id, observations, cancel);
-            cancel.cancel();
-            attended.and(job.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-        })
-    }
-
-    /// Journals a job's observations until it ends, and cancels it if the loop must stop.
-    fn attend(
-        &mut self,
-        run: &RunId,
-        observations: mpsc::Receiver<(Observation, mpsc::Sender<()>)>,
-        job: &Cancel,
-    ) -> Result<()> {
-        loop {
-            match observations.recv_timeout(TICK) {
-                Ok((observation, acknowledge)) => {
-                    self.submit(Command::Observe(run.clone(), observation))?;
-                    let _ = acknowledge.send(());
-                }
-                Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => return Ok(()),
-            }
-            self.beat()?;
-            self.hear()?;
-            if matches!(self.journal.plan().step, Step::Stop(_)) {
-                job.cancel();
-            }
         }
     }
 

@@ -75,6 +75,7 @@ pub(crate) fn over(mut first: Settings, second: Settings) -> Settings {
     first.prices = second.prices.into_iter().chain(first.prices).collect();
     first.keys = first.keys.into_iter().chain(second.keys).collect::<BTreeSet<_>>().into_iter().collect();
     first.history = first.history.or(second.history);
+    first.jobs = first.jobs.or(second.jobs);
     first.backend = first.backend.or(second.backend);
     first.writable = first.writable.into_iter().chain(second.writable).collect::<BTreeSet<_>>().into_iter().collect();
     first.workspaces = first.workspaces.or(second.workspaces);

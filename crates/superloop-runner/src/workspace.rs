@@ -28,6 +28,11 @@ pub(crate) const CHECK: &str = "check";
 pub(crate) const HIDDEN: &str = "hidden";
 pub(crate) const READ: &str = "read";
 
+/// The home of one of a loop's `workspaces`. Runs that are open together have different lanes.
+pub(crate) fn in_lane(workspaces: &Utf8Path, lane: u64, purpose: &str) -> Utf8PathBuf {
+    workspaces.join(if lane == 0 { purpose.to_owned() } else { format!("{purpose}-{lane}") })
+}
+
 /// Lists what was copied from the checkout. It is written last, so a workspace without it is half made.
 const CARRIED: &str = "carried";
 /// Lists the files that setup wrote and that no ignore rule covers.

@@ -24,7 +24,15 @@ pub(super) fn admit(
     let rules = Rules { contract, state, log: &log, finished_at: &entry.finished_at, by };
     let mut problems = [rules.times(now), rules.content()].concat();
     match &state.execution {
-        Some(progress) => rules.observed(progress)?,
+        Some(progress) => {
+            let is_current = progress.open_run(&log.run_id).is_none_or(|run| run.base == progress.head);
+            ensure!(
+                is_current || log.status != RunStatus::Passed,
+                Evidence,
+                "the work was not checked on the integration commit"
+            );
+            rules.observed(progress)?;
+        }
         None => {
             problems.extend([rules.allowed().map(|()| rules.figures())?, rules.turn(now), rules.strategy()?].concat())
         }

@@ -35,8 +35,9 @@ pub(super) fn fold(contract: &Contract, progress: &mut Progress, event: &Event) 
         planning::fold(state, &progress.open, &event.kind);
     }
     match &event.kind {
-        EventKind::Invoked { team, backend } => {
-            progress.backend = *backend;
+        EventKind::Invoked { team, backend, jobs } => {
+            (progress.backend, progress.jobs) = (*backend, *jobs);
+            progress.open.iter_mut().for_each(|run| run.reserve = None);
             progress.passes.retain(|pass| pass.backend == *backend);
             (progress.halt, progress.stop, progress.waiting) = (None, None, None);
             progress.team.clone_from(team);
@@ -120,7 +121,14 @@ fn observe(contract: &Contract, progress: &mut Progress, id: &RunId, observation
     match observation {
         Observation::TurnStarted { seat, tree } => turn::start(progress, id, seat, tree),
         Observation::TurnEnded(ended) => turn::end(progress, id, ended, at),
-        Observation::Captured(capture) => run.capture = Some(capture.clone()),
+        Observation::Reserved(reserve) => run.reserve = Some(*reserve),
+        Observation::Captured(capture) => (run.capture, run.queued) = (Some(capture.clone()), progress.sequence),
+        Observation::Merged { onto, capture } => {
+            run.unmerged = run.unmerged.take().or(Some(run.snapshot().clone()));
+            (run.base, run.is_speculative) = (onto.clone(), *onto != progress.head);
+            (run.capture, run.inspection, run.checks) = (Some(capture.clone()), None, Vec::new());
+            run.merges += 1;
+        }
         Observation::Inspected(inspection) => {
             run.inspection = Some(inspection.clone());
             reuse_passes(contract, &progress.passes, run);
@@ -149,6 +157,7 @@ fn close(contract: &Contract, progress: &mut Progress, Recorded { log, goal, .. 
     let run = progress.open.remove(position);
     if log.status == RunStatus::Passed {
         progress.head = run.snapshot().clone();
+        progress.open.iter_mut().filter(|next| next.base == progress.head).for_each(|next| next.is_speculative = false);
     }
     let is_same = |a: &CheckResult, b: &CheckResult| (&a.command, &a.tree, &a.blend) == (&b.command, &b.tree, &b.blend);
     progress.passes.retain(|pass| !run.checks.iter().any(|check| is_same(check, pass)));
@@ -158,10 +167,15 @@ fn close(contract: &Contract, progress: &mut Progress, Recorded { log, goal, .. 
     match &run.subject {
         Subject::Part(id) => {
             let interrupted = run.work.as_ref().is_some_and(Turn::is_cut_short);
-            if log.status == RunStatus::Failed && !interrupted {
+            let has_conflict = run.capture.as_ref().is_some_and(|capture| !capture.conflicts.is_empty());
+            if log.status == RunStatus::Failed && !interrupted && !has_conflict {
                 set_back(contract, progress, id, &run);
             }
             let part = progress.parts.entry(id.clone()).or_default();
+            // The first is no fault of the worker's.
+            if has_conflict && !std::mem::replace(&mut part.has_conflicted, true) {
+                part.attempts_left += 1;
+            }
             let draft = Draft { base: run.base.clone(), work: run.snapshot().clone(), interrupted };
             // A worker that never got going leaves the draft as it was.
             if !interrupted || run.given.as_ref() != Some(&draft.work.tree) {

@@ -18,7 +18,7 @@ pub(super) fn start(progress: &mut Progress, id: &RunId, seat: &Seat, tree: &Obj
 
 pub(super) fn end(progress: &mut Progress, id: &RunId, turn: &Turn, at: &Timestamp) {
     let Some(run) = progress.open.iter_mut().find(|run| run.id == *id) else { return };
-    run.playing = None;
+    (run.playing, run.reserve, run.queued) = (None, None, progress.sequence);
     run.usd += turn.usd.unwrap_or(0.0);
     match turn.seat.role {
         Role::Evaluator if turn.is_cut_short() => {}
@@ -30,6 +30,8 @@ pub(super) fn end(progress: &mut Progress, id: &RunId, turn: &Turn, at: &Timesta
     let is_whole = matches!(turn.exit, Exit::Code(_) | Exit::Stopped);
     let spent = &mut progress.spent;
     spent.usd += turn.usd.unwrap_or(0.0);
+    spent.dearest.usd = spent.dearest.usd.into_iter().chain(turn.usd).reduce(f64::max);
+    spent.dearest.tokens = spent.dearest.tokens.max(turn.tokens);
     spent.tokens = spent.tokens.saturating_add(turn.tokens.unwrap_or(0));
     spent.unpriced_turns = spent.unpriced_turns.saturating_sub((is_whole && turn.usd.is_some()).into());
     spent.uncounted_turns = spent.uncounted_turns.saturating_sub((is_whole && turn.tokens.is_some()).into());

@@ -78,8 +78,15 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     }
     if let Some(draft) = history.and_then(|history| history.draft.as_ref()) {
         let stopped = if draft.interrupted { " Its worker was interrupted, so it may be half done." } else { "" };
-        let moved =
-            if draft.base == progress.head { "" } else { " Other Parts were merged in: resolve any conflict markers." };
+        let has_conflict =
+            |run: &RunProgress| run.capture.as_ref().is_some_and(|capture| !capture.conflicts.is_empty());
+        let is_merged =
+            draft.base != run.base || history.and_then(|history| history.judged.as_ref()).is_some_and(has_conflict);
+        let moved = if is_merged {
+            " Other Parts were merged in: resolve any conflict markers, keeping their work."
+        } else {
+            ""
+        };
         brief.section(
             "Earlier work",
             &format!("The last attempt's work is in place; see `git diff HEAD`.{stopped}{moved}"),

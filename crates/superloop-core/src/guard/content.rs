@@ -77,3 +77,9 @@ pub(super) fn trick(path: &str, before: &str, after: &str) -> Option<&'static st
         (pattern.find_iter(after).count() > pattern.find_iter(before).count()).then_some(*trick)
     })
 }
+
+/// The engine's merges name each side by its commit.
+pub(super) fn has_conflict(text: &str) -> bool {
+    let mut sides = text.lines().filter_map(|line| line.strip_prefix("<<<<<<< ").or(line.strip_prefix(">>>>>>> ")));
+    sides.any(|side| side.bytes().take_while(u8::is_ascii_hexdigit).count() >= 40)
+}

@@ -16,8 +16,8 @@ pub(crate) fn snapshot(number: u64) -> Snapshot {
     Snapshot { commit: id.clone(), tree: id }
 }
 
-fn invocation() -> Command {
-    Command::Invoke { team: vec![Seat::new(Role::Worker, "a braggart")], backend: BackendName::Local }
+fn invocation(jobs: u64) -> Command {
+    Command::Invoke { team: vec![Seat::new(Role::Worker, "a braggart")], backend: BackendName::Local, jobs }
 }
 
 type FragileJournal = Journal<Fragile, fn() -> Timestamp>;
@@ -34,7 +34,7 @@ impl Engine {
     fn new(contract: Contract) -> Self {
         let (store, origin) = (Fragile::default(), Origin::new(snapshot(0), "", true));
         let mut journal = Journal::create(store.clone(), epoch as _, contract, GENERATION, origin).unwrap();
-        journal.submit(invocation()).unwrap();
+        journal.submit(invocation(1)).unwrap();
         Self { store, journal, paid: 0, starts_green: false }
     }
 
@@ -49,7 +49,12 @@ impl Engine {
 
     /// Takes the planned step, in which a check `passes` or not. The worker always claims success.
     fn step(&mut self, passes: bool) -> Result<(), JournalError> {
-        let command = match self.journal.plan().step {
+        self.take(self.journal.plan().step, passes)
+    }
+
+    /// A merge that does not pass conflicts.
+    fn take(&mut self, step: Step, passes: bool) -> Result<(), JournalError> {
+        let command = match step {
             Step::Start(subject) => Command::Start(subject),
             Step::Do(run, Task::Play(Launch { seat, .. })) => {
                 let started = Observation::TurnStarted { seat: seat.clone(), tree: snapshot(self.paid).tree };
@@ -62,7 +67,17 @@ impl Engine {
             Step::Do(run, Task::Capture(part)) => {
                 let (reference, sha256) = self.keep(&run, "patch");
                 let patch = Artifact { id: format!("{part}-patch"), reference, sha256 };
-                Command::Observe(run, Observation::Captured(Capture::new(snapshot(self.paid), vec![patch])))
+                Command::Observe(
+                    run,
+                    Observation::Captured(Capture::new(snapshot(self.journal.progress().sequence), vec![patch])),
+                )
+            }
+            Step::Do(run, Task::Merge(onto)) => {
+                let progress = self.journal.progress();
+                let mut capture = progress.open_run(&run).unwrap().capture.clone().unwrap();
+                capture.snapshot = snapshot(1000 + progress.sequence);
+                capture.conflicts = Vec::from_iter((!passes).then(|| "file".into()));
+                Command::Observe(run, Observation::Merged { onto, capture })
             }
             Step::Do(run, Task::Inspect) => {
                 let tree = self.journal.progress().open_run(&run).unwrap().snapshot().tree.clone();
@@ -139,6 +154,34 @@ proptest! {
         let replayed = engine.reopened().unwrap();
         prop_assert_eq!(replayed.state(), engine.journal.state());
     }
+
+    #[test]
+    fn in_any_order_of_steps_a_part_is_accepted_only_on_the_integration_commit(
+        masks in prop::collection::vec(prop_oneof![Just(0u8), any::<u8>()], 2..6),
+        jobs in 2..5u64,
+        choices in prop::collection::vec((any::<prop::sample::Index>(), prop::bool::weighted(0.8)), 97),
+    ) {
+        let mut engine = Engine::new(dag(&masks));
+        engine.journal.submit(invocation(jobs)).unwrap();
+        for (choice, passes) in choices.into_iter().cycle().take(3000) {
+            let (plan, before) = (engine.journal.plan(), engine.journal.progress().clone());
+            let step = if plan.steps.is_empty() { plan.step } else { choice.get(&plan.steps).clone() };
+            engine.take(step.clone(), passes).unwrap();
+            let progress = engine.journal.progress();
+            if let (Step::Record(run), true) = (&step, progress.head != before.head) {
+                let run = before.open_run(run).unwrap();
+                prop_assert!(run.base == before.head && !run.checks.is_empty());
+                prop_assert!(run.checks.iter().all(|check| check.passed() && check.tree == progress.head.tree));
+            }
+            prop_assert!(progress.open.len() as u64 <= jobs);
+            if progress.stop.is_some() {
+                break;
+            }
+        }
+        let progress = engine.journal.progress();
+        prop_assert!(progress.open.is_empty() && progress.stop.as_ref().is_some_and(|stop| stop.cause != StopCause::Error));
+        prop_assert!(engine.paid <= 4 * masks.len() as u64);
+    }
 }
 
 #[test]
@@ -151,7 +194,7 @@ fn a_crash_at_any_write_loses_no_run_and_refunds_no_attempt() {
                 let recorded = engine.journal.state().ledger().to_vec();
                 engine.journal = engine.reopened().unwrap();
                 assert_eq!(engine.journal.state().ledger(), recorded);
-                engine.journal.submit(invocation()).unwrap();
+                engine.journal.submit(invocation(1)).unwrap();
             }
             engine.assert_invariants();
         }

@@ -56,7 +56,7 @@ impl Night {
     fn invoke(&mut self) {
         let seats = |role| ["first", "spare"].map(|agent| Seat::new(role, agent));
         let team = [Role::Planner, Role::Worker, Role::Evaluator].into_iter().flat_map(seats).collect();
-        self.journal.submit(Command::Invoke { team, backend: BackendName::Local }).unwrap();
+        self.journal.submit(Command::Invoke { team, backend: BackendName::Local, jobs: 1 }).unwrap();
     }
 
     fn recover(&mut self) {
@@ -200,7 +200,7 @@ fn an_outage_after_many_brief_limits_is_waited_out() {
     let mut night = Night::new("text".into());
     night
         .journal
-        .submit(Command::Invoke { team: vec![Seat::new(Role::Planner, "only")], backend: BackendName::Local })
+        .submit(Command::Invoke { team: vec![Seat::new(Role::Planner, "only")], backend: BackendName::Local, jobs: 1 })
         .unwrap();
     for hindrance in [[Hindrance::Limit; 12].as_slice(), &[Hindrance::Outage]].concat() {
         let (run, seat) = loop {

@@ -111,8 +111,8 @@ impl Account {
     }
 
     pub(super) fn flow(&self, launch: &Launch) -> Flow {
-        let is_spent = self.cost().zip(launch.usd_left).is_some_and(|(usd, left)| usd >= left)
-            || self.tokens().zip(launch.tokens_left).is_some_and(|(tokens, left)| tokens >= left);
+        let is_spent = self.cost().zip(launch.reserve.usd).is_some_and(|(usd, left)| usd >= left)
+            || self.tokens().zip(launch.reserve.tokens).is_some_and(|(tokens, left)| tokens >= left);
         match () {
             () if self.is_over => Flow::Finish,
             () if is_spent || self.hindrance.is_some() => Flow::Stop,

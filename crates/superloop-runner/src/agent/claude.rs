@@ -37,7 +37,7 @@ impl Vendor for Claude {
             // user's own settings may hold their login.
             .args(["--setting-sources", "user", "--strict-mcp-config"])
             .args(["--permission-mode", "dontAsk", "--tools", tools, "--allowedTools", tools])
-            .args(assignment.launch.usd_left.map(|usd| format!("--max-budget-usd={usd}")))
+            .args(assignment.launch.reserve.usd.map(|usd| format!("--max-budget-usd={usd}")))
             // Otherwise `@path` in quoted output would pull that file into the prompt.
             .env("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1");
         if assignment.is_worker() {

@@ -38,8 +38,8 @@ impl Agent for CommandAgent {
             .envs([("SUPERLOOP_BRIEF", &brief), ("SUPERLOOP_REPLY", &reply), ("SUPERLOOP_REPLY_SCHEMA", &schema)])
             .env_remove("SUPERLOOP_MODEL")
             .envs(self.model.iter().map(|model| ("SUPERLOOP_MODEL", model)))
-            .envs(launch.usd_left.map(|usd| ("SUPERLOOP_USD_LEFT", usd.to_string())))
-            .envs(launch.tokens_left.map(|tokens| ("SUPERLOOP_TOKENS_LEFT", tokens.to_string())));
+            .envs(launch.reserve.usd.map(|usd| ("SUPERLOOP_USD_LEFT", usd.to_string())))
+            .envs(launch.reserve.tokens.map(|tokens| ("SUPERLOOP_TOKENS_LEFT", tokens.to_string())));
 
         let (mut reported, mut last_line) = (None::<Instant>, Vec::new());
         let mut watcher = |_, line: &[u8]| {

@@ -7,6 +7,7 @@ use superloop_core::{Aftermath, Check, Examiner, Past, Store, headline};
 use superloop_protocol::*;
 
 use super::Job;
+use super::capture::stage;
 use crate::backend::CONFINED;
 use crate::error::{Context, Fault, Result};
 use crate::preflight;
@@ -15,7 +16,12 @@ use crate::workspace::{CHECK, HIDDEN, Workspace};
 
 impl Job<'_> {
     pub(super) fn check(&self, check: &Check, timeout: Duration) -> Result<()> {
-        let name = format!("{}-{}.log", if check.is_hidden { HIDDEN } else { CHECK }, self.run.checks.len() + 1);
+        let name = format!(
+            "{}{}-{}.log",
+            stage(self.run.merges),
+            if check.is_hidden { HIDDEN } else { CHECK },
+            self.run.checks.len() + 1
+        );
         let (log, station) =
             (self.path(&name), self.station(if check.is_hidden { HIDDEN } else { CHECK }, Occupant::Checks));
         // An approved plan cannot be mended, but its workers may bring what it lacks.

@@ -11,7 +11,7 @@ use crate::bench::{WORKER_SETUP_LOG, turn_logs};
 use crate::error::{Context, Fault, Result};
 use crate::repository::{PATCH, Repository};
 use crate::store::Journal;
-use crate::workspace::{WORK, Workspace};
+use crate::workspace::{WORK, Workspace, in_lane};
 
 /// The output of one agent, check or setup.
 #[derive(Clone, Debug)]
@@ -111,10 +111,10 @@ impl Loop {
     /// What an open run's worker has left. If its engine was killed, that is still in the workspace.
     fn work_of(&self, run: &RunProgress, repository: &Repository, journal: &Journal) -> Result<Option<Snapshot>> {
         if let Some(capture) = &run.capture {
-            return Ok(Some(capture.snapshot.clone()));
+            return Ok(Some(run.unmerged.as_ref().unwrap_or(&capture.snapshot).clone()));
         }
         let Some(_ownership) = Ownership::take_if_free(&self.dir)? else { return Ok(None) };
-        let home = self.workspaces(journal.state())?.join(WORK);
+        let home = in_lane(&self.workspaces(journal.state())?, run.lane, WORK);
         let hidden = Guard::new(journal.contract(), journal.progress()).hidden().clone();
         let tree =
             Workspace::new(home, repository, &journal.progress().origin, hidden, &self.environment).snapshot()?;

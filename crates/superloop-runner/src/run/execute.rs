@@ -57,6 +57,7 @@ impl<'a> Run<'a> {
             invocation: journal.progress().sequence.to_string(),
             workspaces: home.workspaces(journal.state())?,
             team,
+            jobs: self.settings.jobs.unwrap_or(1),
             history: self.settings.history.unwrap_or_default(),
         };
         let (cancel, listener, last_beat) = (&self.cancel, self.listener, Instant::now());

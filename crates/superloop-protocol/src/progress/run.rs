@@ -1,0 +1,93 @@
+//! What is known of one run.
+
+use crate::macros::{apply, object};
+use crate::*;
+
+/// All that has been observed in one run.
+#[apply(object)]
+#[non_exhaustive]
+pub struct RunProgress {
+    pub id: RunId,
+    pub subject: Subject,
+    pub started_at: Timestamp,
+    /// The time that the loop had spent by then.
+    pub started_after_ms: u64,
+    /// Which set of workspaces it uses.
+    pub lane: u64,
+    /// What its snapshot builds on: `head` at the start, or what it was last merged onto.
+    pub base: Snapshot,
+    /// Whether that is work which has yet to pass.
+    pub is_speculative: bool,
+    /// The worker's own snapshot, once `capture` is a merge of it.
+    pub unmerged: Option<Snapshot>,
+    pub merges: u64,
+    /// The event with which it last became ready to be merged.
+    pub queued: u64,
+    pub reserve: Option<Reserve>,
+    /// The tree that the worker was given.
+    pub given: Option<ObjectId>,
+    /// The agent whose turn has not ended.
+    pub playing: Option<Seat>,
+    /// The turn of the planner or the worker.
+    pub work: Option<Turn>,
+    pub capture: Option<Capture>,
+    pub inspection: Option<Inspection>,
+    pub checks: Vec<CheckResult>,
+    /// The evaluator's last turn that was not cut short.
+    pub review: Option<Turn>,
+    /// The evaluator's turns since a human last granted more.
+    pub reviews: u64,
+    /// The known cost of its turns.
+    pub usd: f64,
+}
+
+impl RunProgress {
+    pub fn new(id: RunId, subject: Subject, at: Timestamp, progress: &Progress) -> Self {
+        Self {
+            id,
+            subject,
+            started_at: at,
+            started_after_ms: progress.spent.time_ms,
+            lane: (0..).find(|lane| progress.open.iter().all(|run| run.lane != *lane)).unwrap_or(0),
+            base: progress.head.clone(),
+            is_speculative: false,
+            unmerged: None,
+            merges: 0,
+            queued: 0,
+            reserve: None,
+            given: None,
+            playing: None,
+            work: None,
+            capture: None,
+            inspection: None,
+            checks: Vec::new(),
+            review: None,
+            reviews: 0,
+            usd: 0.0,
+        }
+    }
+
+    /// What this run's checks are about: the worker's snapshot or, without a worker, the base.
+    pub fn snapshot(&self) -> &Snapshot {
+        self.capture.as_ref().map_or(&self.base, |capture| &capture.snapshot)
+    }
+}
+
+/// What a worker left behind.
+#[apply(object)]
+#[non_exhaustive]
+pub struct Capture {
+    pub snapshot: Snapshot,
+    /// The expected artifacts that exist.
+    pub artifacts: Vec<Artifact>,
+    /// Submodules that the worker edited. No snapshot can hold such edits.
+    pub submodules: Vec<String>,
+    /// After a merge, the files that have conflict markers.
+    pub conflicts: Vec<String>,
+}
+
+impl Capture {
+    pub fn new(snapshot: Snapshot, artifacts: Vec<Artifact>) -> Self {
+        Self { snapshot, artifacts, submodules: Vec::new(), conflicts: Vec::new() }
+    }
+}

@@ -1,0 +1,74 @@
+//! Turns a worker's files into a commit, and merges that onto the work of other Parts.
+
+use camino::Utf8PathBuf;
+use superloop_protocol::*;
+
+use super::{Bench, Job};
+use crate::disk::{replace, write};
+use crate::error::{Context, Result};
+use crate::repository::PATCH;
+use crate::workspace::WORK;
+
+impl Job<'_> {
+    pub(super) fn capture(&self) -> Result<()> {
+        let (workspace, base) = (self.workspace(WORK), &self.run.base);
+        let tree = workspace.snapshot()?.or(self.run.given.clone()).unwrap_or(base.tree.clone());
+        let mut capture = self.keep(tree, base, 0)?;
+        for ((path, patch), number) in workspace.submodule_edits(&base.tree)?.into_iter().zip(1..) {
+            write(&self.path(&format!("submodule-{number}.patch")), patch)?;
+            capture.submodules.push(path.into_string());
+        }
+        (self.observe)(Observation::Captured(capture));
+        Ok(())
+    }
+
+    pub(super) fn merge(&self, onto: &Snapshot) -> Result<()> {
+        let merge = self.bench.repository.merge(onto, self.run.unmerged.as_ref().unwrap_or(self.run.snapshot()))?;
+        let mut capture = self.keep(merge.tree, onto, self.run.merges + 1)?;
+        capture.conflicts = merge.conflicts.iter().map(|path| path.display().to_string()).collect();
+        capture.submodules = self.run.capture.iter().flat_map(|own| own.submodules.clone()).collect();
+        (self.observe)(Observation::Merged { onto: onto.clone(), capture });
+        Ok(())
+    }
+
+    /// Commits `tree` on `base`, and keeps the Part's artifacts as they are after so many `merges`.
+    fn keep(&self, tree: ObjectId, base: &Snapshot, merges: u64) -> Result<Capture> {
+        let (Bench { repository, key, .. }, contract) = (self.bench, &self.contract);
+        let part = if let Subject::Part(id) = &self.run.subject { contract.part(id.as_str()) } else { None };
+        let title = part.map_or("", |part| part.title.trim());
+        let message = format!("{title}\n\nSuperLoop-Run: {}/{}\n", contract.metadata.name, self.run.id);
+        let snapshot = repository.commit(tree, Some(base), &message)?;
+        repository.keep(&format!("{key}/{}{}", stage(merges), self.run.id), &snapshot.commit)?;
+        let expected =
+            part.iter().flat_map(|part| part.expected_artifacts.iter().map(|artifact| (&part.id, &artifact.id)));
+        let kept = expected.map(|(part, id)| self.keep_artifact(part, id, [&base.tree, &snapshot.tree], merges));
+        let artifacts = kept.filter_map(Result::transpose).collect::<Result<_>>()?;
+        Ok(Capture::new(snapshot, artifacts))
+    }
+
+    /// Copies an expected artifact out of the tree, if it is there.
+    fn keep_artifact(&self, part: &Id, id: &Id, [base, tree]: [&ObjectId; 2], merges: u64) -> Result<Option<Artifact>> {
+        let repository = &self.bench.repository;
+        let content = match self.contract.part_execution(part).and_then(|part| part.files.get(id)) {
+            None => repository.diff(base, tree, PATCH),
+            Some(path) => {
+                let path = Utf8PathBuf::from(&self.progress.origin.folder).join(path);
+                let object = format!("{tree}:{}", path.iter().filter(|name| *name != ".").collect::<Utf8PathBuf>());
+                if repository.git.call(["cat-file", "-e", &object]).answer()?.is_none() {
+                    return Ok(None);
+                }
+                repository.git.call(["cat-file", "-p", &object])
+            }
+        };
+        let name = format!("artifacts/{}{id}", stage(merges));
+        replace(&self.path(&name), |file| content.output_to(file).map_err(std::io::Error::other))
+            .cannot("write", &name)?;
+        let (reference, sha256) = self.bind(&name)?;
+        Ok(Some(Artifact { id: id.to_string(), reference, sha256 }))
+    }
+}
+
+/// What the names of a run's files start with after so many merges. The earlier ones are on record.
+pub(super) fn stage(merges: u64) -> String {
+    if merges == 0 { String::new() } else { format!("merge-{merges}-") }
+}
