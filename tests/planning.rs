@@ -58,6 +58,7 @@ fn a_plan_waits_with_the_command_that_approves_it() {
     Protected   The tests' configuration and scripts, superloop.yaml, .superloop
     Review      None: the checks decide.
     Limits      3 attempts for each Part, $5, no time limit
+    Estimate    None: no loop of this project was proven at a known cost.
     Questions   1. Which base?
 
     Needs a human: the plan waits for approval (0 attempts, [time] $0.25)

@@ -1,4 +1,5 @@
 mod documents;
+mod lessons;
 mod operations;
 mod run;
 
@@ -6,7 +7,7 @@ use camino::Utf8PathBuf;
 use clap::{Args, Parser, Subcommand};
 use superloop_runner::Attribution;
 
-pub(crate) use self::{documents::*, operations::*, run::*};
+pub(crate) use self::{documents::*, lessons::*, operations::*, run::*};
 
 /// Runs a coding agent until a goal is proven, then hands over a branch and the proof
 #[derive(Parser)]
@@ -32,6 +33,9 @@ pub(crate) enum Command {
     Audit(AuditArgs),
     #[command(flatten)]
     Result(ResultCommand),
+    /// Read and edit what the project has learnt from failures
+    #[command(subcommand)]
+    Lesson(LessonCommand),
     #[command(flatten)]
     Operation(Operation),
     #[command(flatten)]
@@ -47,6 +51,25 @@ pub(crate) enum ResultCommand {
         /// Print the report as JSON
         #[arg(long)]
         json: bool,
+        /// Print the Parts as a Mermaid diagram
+        #[arg(long, conflicts_with = "json")]
+        mermaid: bool,
+    },
+    /// Say go or no-go on a loop's work, and why
+    Report {
+        #[command(flatten)]
+        target: Target,
+        /// Print it as JSON
+        #[arg(long)]
+        json: bool,
+        /// Print it as Markdown, for a pull request
+        #[arg(long, conflicts_with = "json")]
+        markdown: bool,
+    },
+    /// Free the workspaces of stopped loops; no work is lost
+    Clean {
+        /// The loop's name or directory [default: all]
+        name: Option<String>,
     },
     /// Print a loop's work as a patch
     Diff(Target),
@@ -77,7 +100,8 @@ impl Command {
     pub(crate) fn wants_json(&self) -> bool {
         match self {
             Self::Run(args) => args.json,
-            Self::Result(ResultCommand::Show { json, .. }) | Self::Audit(AuditArgs { json, .. }) => *json,
+            Self::Result(ResultCommand::Show { json, .. } | ResultCommand::Report { json, .. })
+            | Self::Audit(AuditArgs { json, .. }) => *json,
             _ => false,
         }
     }

@@ -5,6 +5,7 @@ mod approval;
 mod args;
 mod documents;
 mod failure;
+mod lessons;
 mod listing;
 mod operations;
 mod progress;
@@ -34,6 +35,7 @@ fn main() -> ExitCode {
         Command::Run(args) => run::run(*args, &cwd, &environment),
         Command::Audit(args) => results::audit(args, &cwd, &environment),
         Command::Result(command) => results::dispatch(command, &cwd, &environment).map(|()| ExitCode::SUCCESS),
+        Command::Lesson(command) => lessons::dispatch(command, &cwd).map(|()| ExitCode::SUCCESS),
         Command::Operation(operation) => enter(&cwd).and_then(|()| operations::dispatch(operation, &environment)),
         Command::Document(command) => enter(&cwd).and_then(|()| documents::dispatch(command, &environment)),
     };

@@ -1,6 +1,8 @@
 //! Reports as text. Whatever a user, agent or check wrote passes through `headline` or `printable`.
 
+mod graph;
 mod plan;
+mod readiness;
 
 use anstyle::{AnsiColor, Style};
 use camino::Utf8Path;
@@ -8,7 +10,9 @@ use superloop_core::{Intervention, RECEIPT, ReviewReport, SHORT_DIGEST, account_
 use superloop_protocol::{BlendKind, CheckResult, Opinion, StopCause};
 use superloop_runner::{AuditReport, Finding, Outcome, Report};
 
+pub(crate) use self::graph::mermaid;
 pub(crate) use self::plan::{plan, waiting_plan};
+pub(crate) use self::readiness::{markdown, readiness};
 
 pub(crate) const BOLD: Style = Style::new().bold();
 pub(crate) const DIM: Style = Style::new().dimmed();
@@ -119,9 +123,6 @@ fn next_commands(report: &Report) -> Vec<(String, &'static str)> {
 
 /// The summary, under the Parts and the evidence.
 pub(crate) fn details(report: &Report, directory: &Utf8Path, cwd: &Utf8Path) -> String {
-    if let Some(waiting) = waiting_plan(report) {
-        return format!("{}\n{}", plan(waiting), summary(report, cwd));
-    }
     let mut lines = vec![format!("{BOLD}{}{BOLD:#}: {}", report.name, headline(&report.goal, 400))];
     let mut section = |title: &str, rows: Vec<String>| {
         if !rows.is_empty() {
@@ -129,10 +130,7 @@ pub(crate) fn details(report: &Report, directory: &Utf8Path, cwd: &Utf8Path) -> 
             lines.extend(rows);
         }
     };
-    let parts = report.parts.iter();
-    let parts =
-        parts.map(|part| [part.id.to_string(), part.status.to_string(), attempts(part.attempts), part.title.clone()]);
-    section("Parts", columns(parts.collect()));
+    section("Parts", graph::text(&report.parts));
     let observed = report.assurance.observed.iter().map(|check| {
         format!("  {} on tree {:.12}\n    {DIM}{}{DIM:#}", result(check), check.tree, directory.join(&check.log))
     });

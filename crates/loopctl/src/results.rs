@@ -4,8 +4,8 @@ use std::io::{self, IsTerminal, Read, Write};
 use std::process::ExitCode;
 
 use camino::Utf8Path;
-use superloop_core::{headline, printable};
-use superloop_runner::{Audit, Environment, Loop, Outcome, Request};
+use superloop_core::{Estimate, headline, printable};
+use superloop_runner::{Audit, Cleaned, Environment, Loop, Outcome, Report, Request};
 
 use crate::args::{AuditArgs, ResultCommand, Target};
 use crate::failure::Failure;
@@ -15,10 +15,24 @@ use crate::startup::watch_signals;
 pub(crate) fn dispatch(command: ResultCommand, cwd: &Utf8Path, environment: &Environment) -> Result<(), Failure> {
     let find = |target: Target| Loop::find(cwd, target.name.as_deref(), environment);
     let text = match command {
-        ResultCommand::Show { target, json: true } => render::json(&find(target)?.report()?),
-        ResultCommand::Show { target, json: false } => {
+        ResultCommand::Show { target, json: true, .. } => render::json(&find(target)?.report()?),
+        ResultCommand::Show { target, mermaid: true, .. } => render::mermaid(&find(target)?.report()?.parts),
+        ResultCommand::Report { target, json: true, .. } => render::json(&find(target)?.readiness()?),
+        ResultCommand::Report { target, markdown: true, .. } => render::markdown(&find(target)?.readiness()?),
+        ResultCommand::Report { target, .. } => render::readiness(&find(target)?.readiness()?),
+        ResultCommand::Clean { name: None } => clean(&Loop::all(cwd, environment)?)?,
+        ResultCommand::Clean { name } => clean(&[find(Target { name })?])?,
+        ResultCommand::Show { target, .. } => {
             let found = find(target)?;
-            render::details(&found.report()?, found.directory(), cwd)
+            let report = found.report()?;
+            match render::waiting_plan(&report) {
+                Some(plan) => format!(
+                    "{}\n{}",
+                    render::plan(plan, estimate(&report, cwd, environment)),
+                    render::summary(&report, cwd)
+                ),
+                None => render::details(&report, found.directory(), cwd),
+            }
         }
         ResultCommand::Diff(target) => return diff(&find(target)?),
         ResultCommand::Logs(target) => return logs(&find(target)?),
@@ -44,6 +58,28 @@ pub(crate) fn audit(args: AuditArgs, cwd: &Utf8Path, environment: &Environment) 
     // The exit code is the result, even if no one is left to read about it.
     let _ = write!(anstream::stdout(), "{}", if args.json { render::json(&report) } else { render::audit(&report) });
     Ok(ExitCode::from(if report.ok { 0 } else { 2 }))
+}
+
+/// A loop that cannot be read is no history.
+pub(crate) fn estimate(planned: &Report, cwd: &Utf8Path, environment: &Environment) -> Option<Estimate> {
+    let history: Vec<_> = Loop::all(cwd, environment).ok()?.iter().flat_map(Loop::report).collect();
+    Estimate::of(planned.parts.len(), &history)
+}
+
+fn clean(loops: &[Loop]) -> Result<String, Failure> {
+    let mut lines = String::new();
+    for found in loops {
+        let name = found.name();
+        lines += &match found.clean()? {
+            Cleaned::Freed => format!("Freed the workspaces of {name}.\n"),
+            Cleaned::IsRunning => format!("Kept those of {name}, which is running.\n"),
+            Cleaned::HoldsWork => {
+                format!("Kept those of {name}, which hold work that only `loopctl run --resume {name}` saves.\n")
+            }
+            _ => String::new(),
+        };
+    }
+    Ok(if lines.is_empty() { "There is nothing to free.\n".into() } else { lines })
 }
 
 fn diff(found: &Loop) -> Result<(), Failure> {

@@ -12,7 +12,7 @@ use crate::args::{Agents, Approval, RunArgs};
 use crate::failure::Failure;
 use crate::progress::Display;
 use crate::startup::{INTERRUPTED, watch_signals};
-use crate::{approval, render};
+use crate::{approval, render, results};
 
 pub(crate) fn run(args: RunArgs, cwd: &Utf8Path, environment: &Environment) -> Result<ExitCode, Failure> {
     if let Some(path) = args.report.as_ref().filter(|path| path.is_dir() || !path.with_file_name(".").is_dir()) {
@@ -29,7 +29,7 @@ pub(crate) fn run(args: RunArgs, cwd: &Utf8Path, environment: &Environment) -> R
 
     let mut report = execute(run)?;
     while let Some(plan) = render::waiting_plan(&report) {
-        let _ = write!(anstream::stderr(), "\n{}", render::plan(plan));
+        let _ = write!(anstream::stderr(), "\n{}", render::plan(plan, results::estimate(&report, cwd, environment)));
         // There is no work to save now, so one signal is enough.
         let was_signalled = signalled.swap(true, Ordering::Relaxed);
         let Some(decision) = (!was_signalled).then(|| approval::ask(plan)).flatten() else { break };

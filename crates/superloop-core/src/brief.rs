@@ -35,6 +35,7 @@ pub(crate) struct Sources<'a> {
     pub(crate) progress: &'a Progress,
     pub(crate) run: &'a RunProgress,
     pub(crate) history: History,
+    pub(crate) lessons: &'a [Lesson],
     /// One of the loop's files, as text.
     pub(crate) read: &'a dyn Fn(&str) -> String,
 }

@@ -55,6 +55,17 @@ impl<'a> Dag<'a> {
         self.ids_where(|i| reached[i])
     }
 
+    /// Every Part that `id` depends on, however indirectly, the nearest first.
+    pub(crate) fn ancestors(&self, id: &Id) -> Vec<&'a Id> {
+        let (mut found, mut seen, mut next) =
+            (Vec::from_iter(self.index.get(id.as_str()).copied()), vec![false; self.nodes.len()], 0);
+        while let Some(&i) = found.get(next) {
+            found.extend(self.dependencies(i).filter(|&dependency| !std::mem::replace(&mut seen[dependency], true)));
+            next += 1;
+        }
+        found.into_iter().skip(1).map(|i| self.nodes[i].0).collect()
+    }
+
     /// The Parts that no other depends on.
     pub(crate) fn leaves(&self) -> Vec<&'a Id> {
         let dependents = self.dependents();

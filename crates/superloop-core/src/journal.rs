@@ -20,7 +20,7 @@ use crate::error::{JournalError, at, changed, damaged};
 use crate::gate::{Judgement, RUN_LOG, judge, run_file};
 use crate::refusal::refusal;
 use crate::store::{pretty, read};
-use crate::{Attribution, Clock, Contract, Durability, Evidence, Plan, Report, Revival, Standing, Store};
+use crate::{Attribution, Clock, Contract, Durability, Evidence, Plan, Readiness, Report, Revival, Standing, Store};
 
 /// The name of a managed loop's event log in its directory.
 pub const EVENTS: &str = "events.jsonl";
@@ -152,12 +152,29 @@ impl<S: Store, C: Clock> Journal<S, C> {
         crate::plan(&self.contract, &self.state, &self.now())
     }
 
-    /// What the agent in this role is told in an open run.
-    pub fn brief(&self, run: &RunId, role: Role, history: History) -> Brief {
-        let read = &|path: &str| String::from_utf8_lossy(&self.store.read(path).unwrap_or_default()).into_owned();
-        let (contract, state, progress) = (&self.contract, &self.state, self.progress());
-        let sources = progress.open_run(run).map(|run| Sources { contract, state, progress, run, history, read });
+    /// What the agent in this role is told in an open run. A worker is reminded of the few `lessons` that match.
+    pub fn brief(&self, run: &RunId, role: Role, history: History, lessons: &[Lesson]) -> Brief {
+        let (contract, state, progress, read) =
+            (&self.contract, &self.state, self.progress(), &|path: &str| self.text(path));
+        let sources =
+            progress.open_run(run).map(|run| Sources { contract, state, progress, run, history, lessons, read });
         sources.map(|sources| Brief::of(&sources, role)).unwrap_or_default()
+    }
+
+    /// What was learnt, if the last event passed a Part that had failed before.
+    pub fn lesson(&self) -> Option<Lesson> {
+        let EventKind::RunRecorded(recorded) = &self.events.last()?.kind else { return None };
+        let passed = recorded.log.results.first().filter(|result| result.verdict == Verdict::Pass)?;
+        crate::lesson::learnt(&self.contract, self.progress(), &Id::new(&passed.item_id), &|path| self.text(path))
+    }
+
+    fn text(&self, path: &str) -> String {
+        String::from_utf8_lossy(&self.store.read(path).unwrap_or_default()).into_owned()
+    }
+
+    /// Whether the work is fit to merge, and why.
+    pub fn readiness(&self, running: bool) -> Readiness {
+        Readiness::of(&self.report(running), self.progress(), &self.events)
     }
 
     /// The loop's result so far. Only the caller can know whether an engine is `running` it.

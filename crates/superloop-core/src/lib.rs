@@ -40,12 +40,14 @@ mod gate;
 mod globs;
 mod guard;
 mod journal;
+mod lesson;
 mod outline;
 mod outlook;
 mod plain;
 mod plan;
 mod planning;
 mod proposal;
+mod readiness;
 mod refusal;
 mod report;
 mod review;
@@ -75,6 +77,7 @@ pub use gate::run_file;
 pub use globs::Globs;
 pub use guard::{Edit, Findings, Guard, Listing, Recipe, SETTINGS_FILE, TreeEntry, Trees, is_loadable, is_test};
 pub use journal::{EVENTS, Journal, RECEIPT};
+pub use lesson::recall;
 pub use outline::{Terms, expand, names_for};
 pub use outlook::{
     BudgetOutlook, EligiblePart, EvolutionOutlook, Exhausted, LockedPart, Outlook, Parked, PartsOutlook, Queued,
@@ -84,6 +87,7 @@ pub use plain::{Executed, Layout, PlainJournal, Settled, TRANSACTION, instantiat
 pub use plan::{Phase, Plan, Step, Task, plan};
 pub use planning::{Decision, SHORT_DIGEST};
 pub use proposal::Proposal;
+pub use readiness::{Aspect, Estimate, Readiness, Signal};
 pub use refusal::Refusal;
 pub use report::{Assurance, CounterEvidence, Intervention, Outcome, PartReport, PlanReport, Report, ReviewReport};
 pub use review::steers;

@@ -67,7 +67,10 @@ impl std::fmt::Display for Outcome {
 pub struct PartReport {
     pub id: Id,
     pub title: String,
+    pub after: Vec<Id>,
     pub status: ItemStatus,
+    /// Whether an attempt at it is open.
+    pub is_underway: bool,
     pub attempts: u64,
     /// The gate's account of the last attempt that it judged.
     pub summary: Option<String>,
@@ -131,7 +134,9 @@ pub(crate) fn report(
         PartReport {
             id: part.id.clone(),
             title: part.title.trim().to_owned(),
+            after: part.depends_on.clone(),
             status: item.status,
+            is_underway: progress.open.iter().any(|run| matches!(&run.subject, Subject::Part(id) if *id == part.id)),
             attempts: history.map_or(0, |history| history.attempts),
             summary: item.summary.clone().filter(|_| item.status != ItemStatus::Open),
             draft: history.and_then(|history| history.draft.as_ref()).map(|draft| draft.work.commit.clone()),
@@ -165,7 +170,16 @@ pub(crate) fn report(
 
 fn proposed(part: &OutlinePart) -> PartReport {
     let (id, title) = (part.id.clone(), headline(&part.objective, 72));
-    PartReport { id, title, status: ItemStatus::Open, attempts: 0, summary: None, draft: None }
+    PartReport {
+        id,
+        title,
+        after: part.after.clone(),
+        status: ItemStatus::Open,
+        is_underway: false,
+        attempts: 0,
+        summary: None,
+        draft: None,
+    }
 }
 
 fn plan(contract: &Contract, progress: &Progress) -> Option<PlanReport> {
@@ -215,6 +229,11 @@ pub(crate) fn results(events: &[Event]) -> impl Iterator<Item = &CheckResult> {
 
 pub(crate) fn turns(events: &[Event]) -> impl Iterator<Item = &Turn> {
     observations(events).filter_map(|seen| if let Observation::TurnEnded(turn) = seen { Some(&**turn) } else { None })
+}
+
+pub(crate) fn ran_locally(events: &[Event]) -> bool {
+    let mut backends = results(events).map(|check| check.backend).chain(turns(events).map(|turn| turn.seat.backend));
+    backends.any(|backend| backend == BackendName::Local)
 }
 
 fn observations(events: &[Event]) -> impl Iterator<Item = &Observation> {

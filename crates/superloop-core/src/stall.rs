@@ -37,10 +37,9 @@ pub(crate) fn set_back(contract: &Contract, progress: &mut Progress, id: &Id, ru
     part.idle = if is_known { part.idle + 1 } else { 0 };
 
     let said = run.work.as_ref().and_then(|turn| turn.work()?.summary.as_deref());
-    let said = said.map(|said| format!(". Its worker said: {}", headline(said, 200))).unwrap_or_default();
-    let account = headline(&reasons.join("; "), 300) + &said;
+    let (failure, claim) = (headline(&reasons.join("; "), 300), said.map(|said| headline(said, 200)));
     let log = run.checks.iter().find(|check| falls_short(check) && !check.hidden).map(|check| check.log.clone());
-    part.setbacks.push(Setback { attempt: part.attempts, tree, symptom, vetoed, account, log });
+    part.setbacks.push(Setback { attempt: part.attempts, tree, symptom, vetoed, failure, claim, log });
     crate::apply::keep_newest(&mut part.setbacks, MOST_REMEMBERED);
     escalate(&progress.team, part);
 }

@@ -160,8 +160,10 @@ pub struct Setback {
     /// The same for attempts that failed in the same way.
     pub symptom: Digest,
     pub vetoed: bool,
-    /// What the gate found and the worker said.
-    pub account: String,
+    /// What the gate found.
+    pub failure: String,
+    /// What the worker said.
+    pub claim: Option<String>,
     /// The log of the first check that failed.
     pub log: Option<String>,
 }

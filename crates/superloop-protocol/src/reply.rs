@@ -9,6 +9,10 @@ use crate::{CriterionVerdict, Outline};
 pub struct WorkerReply {
     pub status: Option<WorkerStatus>,
     pub summary: Option<String>,
+    /// What the Parts that build on this one need to know.
+    pub notes: Option<String>,
+    /// Why the last attempt failed, if this one mends that.
+    pub cause: Option<String>,
     #[serde(flatten)]
     pub spend: Spend,
 }
@@ -22,7 +26,7 @@ pub enum WorkerStatus {
 
 impl WorkerReply {
     pub fn done(summary: impl Into<String>) -> Self {
-        Self { status: Some(WorkerStatus::Done), summary: Some(summary.into()), spend: Spend::default() }
+        Self { status: Some(WorkerStatus::Done), summary: Some(summary.into()), ..Self::default() }
     }
 
     /// The worker cannot go on without a human, for this reason.

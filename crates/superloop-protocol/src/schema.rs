@@ -85,6 +85,7 @@ kinds! {
     Transaction: "transaction", "schemas/transaction.schema.json";
     Outline: "outline", "schemas/outline.schema.json";
     Settings: "settings", "schemas/settings.schema.json";
+    Lessons: "lessons", "schemas/lessons.schema.json";
     WorkerReply: "worker-reply", "schemas/worker-reply.schema.json";
     EvaluatorReply: "evaluator-reply", "schemas/evaluator-reply.schema.json";
     PlannerReply: "planner-reply", "schemas/planner-reply.schema.json";

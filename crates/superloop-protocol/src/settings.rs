@@ -107,9 +107,9 @@ pub struct Price {
 pub enum History {
     None,
     /// The last attempt.
-    #[default]
     Previous,
     /// The last attempt, and those before it in short.
+    #[default]
     Full,
 }
 

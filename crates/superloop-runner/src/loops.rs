@@ -21,7 +21,7 @@ pub(crate) use self::lease::{Holder, LEASE, hostname};
 pub use self::operate::{Migration, Receipt};
 pub(crate) use self::owner::Ownership;
 pub use self::queue::Request;
-pub use self::results::Log;
+pub use self::results::{Cleaned, Log};
 pub use self::runs::RunFile;
 pub(crate) use self::vault::set_aside;
 use crate::disk::{normalise, read_source, write};

@@ -1,6 +1,6 @@
 //! A plan as one screen, with all that approving it would allow.
 
-use superloop_core::{PlanReport, SHORT_DIGEST, printable};
+use superloop_core::{Estimate, PlanReport, SHORT_DIGEST, printable};
 use superloop_protocol::{OutlinePart, PlannerReply, StopCause};
 use superloop_runner::Report;
 
@@ -13,7 +13,7 @@ pub(crate) fn waiting_plan(report: &Report) -> Option<&PlanReport> {
     report.plan.as_ref().filter(|plan| plan.decision.is_none() && report.cause == Some(StopCause::NeedsApproval))
 }
 
-pub(crate) fn plan(plan: &PlanReport) -> String {
+pub(crate) fn plan(plan: &PlanReport, estimate: Option<Estimate>) -> String {
     let PlannerReply { outline, questions, assumptions, risks, advice, .. } = &plan.proposed;
     let bullets = |items: &[String]| items.iter().flat_map(|item| wrapped("- ", item)).collect::<Vec<_>>();
     let review =
@@ -37,6 +37,10 @@ pub(crate) fn plan(plan: &PlanReport) -> String {
         ("Protected", wrapped("", &format!("The tests' configuration and scripts, {}", plan.protected.join(", ")))),
         ("Review", wrapped("", review)),
         ("Limits", wrapped("", &limits(plan))),
+        (
+            "Estimate",
+            wrapped("", &estimate.map_or("None: no loop of this project was proven at a known cost.".into(), cost)),
+        ),
         (
             "Questions",
             questions.iter().zip(1..).flat_map(|(text, number)| wrapped(&format!("{number}. "), text)).collect(),
@@ -72,6 +76,13 @@ fn limits(PlanReport { attempts: each, limits, .. }: &PlanReport) -> String {
         Some(limits.max_time_ms.map_or("no time limit".into(), duration)),
     ];
     stated.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+fn cost(Estimate { least_usd, most_usd, loops, .. }: Estimate) -> String {
+    match loops {
+        1 => format!("${most_usd:.2}, by what a Part cost in one earlier loop"),
+        _ => format!("${least_usd:.2} to ${most_usd:.2}, by what a Part cost in {loops} earlier loops"),
+    }
 }
 
 /// Whole, and never wrapped, since it is what will run.

@@ -4,12 +4,16 @@ use super::{Brief, OUTPUT_LIMIT, QUOTED, SAYING_LIMIT, Sources};
 use crate::contract::Demands;
 use crate::gate::{has_failed, part_of, shortfalls};
 use crate::guard::SETTINGS_FILE;
+use crate::lesson::recall;
 use crate::review::{is_reviewed, opinion};
 use crate::symptom::salient;
 use crate::tally::without_passes;
-use crate::text::headline;
+use crate::text::{distinct, excerpt, headline};
 
 const MOST_LISTED: usize = 40;
+const MOST_LESSONS: usize = 3;
+/// The bytes that a note keeps, however many there are.
+const LEAST_NOTE: usize = 100;
 /// The earlier attempts that a full history tells of.
 const MOST_RECALLED: usize = 20;
 
@@ -54,6 +58,8 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     }
 
     let history = progress.parts.get(&part.id);
+    notes(brief, sources, part);
+    lessons(brief, sources, part);
     if let Some(gate) = progress.goal.as_ref().filter(|gate| !shortfalls(contract, gate).is_empty()) {
         brief.section("The Goal Gate failed", "With every Part in place, this is what was still wrong. Mend it too.");
         brief.quote("In short:", &shortfalls(contract, gate).join("\n"), SAYING_LIMIT);
@@ -102,6 +108,32 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     );
 }
 
+/// Those of every Part that this one builds on, the nearest first.
+fn notes(brief: &mut Brief, Sources { contract, progress, .. }: &Sources<'_>, part: &Part) {
+    let note = |id: &Id| {
+        let reply = progress.parts.get(id)?.judged.as_ref()?.work.as_ref()?.work()?;
+        Some((id.clone(), reply.notes.clone().or(reply.summary.as_ref().map(|summary| headline(summary, 200)))?))
+    };
+    let notes: Vec<_> = contract.dag().ancestors(&part.id).into_iter().filter_map(note).collect();
+    let each = (OUTPUT_LIMIT / notes.len().max(1)).max(LEAST_NOTE);
+    let told: String = notes.iter().map(|(id, note)| format!("{id}: {}\n", excerpt(note.trim(), each))).collect();
+    brief.quote("# Notes from the Parts that yours builds on", &told, OUTPUT_LIMIT);
+}
+
+fn lessons(brief: &mut Brief, sources: &Sources<'_>, part: &Part) {
+    let Sources { contract, progress, lessons, read, .. } = sources;
+    let commands = Demands::of_part(contract, part).commands;
+    let at_start =
+        progress.baseline.iter().flatten().find(|check| commands.contains(&check.command) && has_failed(check));
+    let setback = progress.parts.get(&part.id).and_then(|history| history.setbacks.last());
+    let log = setback.map_or(at_start.map(|check| &check.log), |setback| setback.log.as_ref());
+    let output = log.filter(|_| !lessons.is_empty()).map(|log| salient(&without_passes(&read(log)), SAYING_LIMIT));
+    let matches = output.iter().chain([&part.objective]).flat_map(|query| recall(lessons, query));
+    let told = distinct(matches.map(Lesson::to_string));
+    let told: Vec<_> = told.into_iter().take(MOST_LESSONS).collect();
+    brief.quote("# Lessons from earlier work on this project, which may not apply", &told.join("\n"), 2 * SAYING_LIMIT);
+}
+
 fn last_attempt(brief: &mut Brief, sources: &Sources<'_>, run: &RunProgress) {
     brief.quote("# Why the last attempt failed", &shortfalls(sources.contract, run).join("\n"), SAYING_LIMIT);
     brief.failures(sources, &run.checks);
@@ -124,9 +156,10 @@ fn critique(brief: &mut Brief, sources: &Sources<'_>, run: &RunProgress) {
 /// All but the last, which is told in full.
 fn earlier_attempts(brief: &mut Brief, sources: &Sources<'_>, setbacks: &[Setback]) {
     let earlier = &setbacks[setbacks.len().saturating_sub(MOST_RECALLED + 1)..setbacks.len().saturating_sub(1)];
-    let told = earlier.iter().map(|Setback { attempt, account, log, .. }| {
+    let told = earlier.iter().map(|Setback { attempt, failure, claim, log, .. }| {
         let output = log.as_ref().map(|log| salient(&without_passes(&(sources.read)(log)), 600)).unwrap_or_default();
-        format!("Attempt {attempt}: {account}\n{}\n", output.trim_end())
+        let claim = claim.as_ref().map(|claim| format!(". Its worker said: {claim}")).unwrap_or_default();
+        format!("Attempt {attempt}: {failure}{claim}\n{}\n", output.trim_end())
     });
     brief.quote("# Earlier attempts, in short", &told.collect::<String>(), OUTPUT_LIMIT);
 }

@@ -2,7 +2,7 @@
 
 use superloop_protocol::*;
 
-use super::{Assurance, CounterEvidence, results, turns};
+use super::{Assurance, CounterEvidence, ran_locally, results};
 use crate::Contract;
 use crate::check::{falls_short, listed, name_of};
 use crate::gate::counter_evidence;
@@ -126,9 +126,7 @@ impl Worth<'_> {
     }
 
     fn isolation(&self, Assurance { established, not_checked, .. }: &mut Assurance) {
-        let mut backends =
-            results(self.events).map(|check| check.backend).chain(turns(self.events).map(|turn| turn.seat.backend));
-        if !backends.any(|backend| backend == BackendName::Local) {
+        if !ran_locally(self.events) {
             return established.push("every agent and check ran in the sandbox".into());
         }
         let Safeguards { hide, verify_hidden, .. } = self.contract.safeguards();

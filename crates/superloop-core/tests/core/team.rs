@@ -106,7 +106,10 @@ impl Night {
         assert!(progress.spent.usd < CAP, "an agent was launched past the cap");
         assert!(progress.rests.get(&seat.agent).is_none_or(|rest| rest.until.as_ref().unwrap().millis() <= NOW.get()));
         assert_eq!(role == Role::Planner, self.journal.contract().commission().is_some());
-        let brief = self.journal.brief(&run, role, History::Full).render(&self.words);
+        let brief = self
+            .journal
+            .brief(&run, role, History::Full, &[Lesson::new(&self.words, "Reach the goal")])
+            .render(&self.words);
         assert!(brief.len() < 58 * 1024, "a brief of {} bytes", brief.len());
         assert!(role != Role::Evaluator || !brief.contains("Trust me"));
 

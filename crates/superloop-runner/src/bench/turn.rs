@@ -113,8 +113,9 @@ impl Job<'_> {
     fn fit_to_keep(&self, turn: Turn) -> Turn {
         let redacted = self.bench.supervisor.secrets.redact(&to_value(&turn).to_string());
         let mut kept = serde_json::from_str(&redacted).unwrap_or(Turn::new(turn.seat.clone(), turn.exit));
-        let summary = if let Some(Reply::Worker(reply)) = &mut kept.reply { reply.summary.as_mut() } else { None };
-        for saying in summary.into_iter().chain(&mut kept.trouble) {
+        let reply = if let Some(Reply::Worker(reply)) = &mut kept.reply { Some(reply) } else { None };
+        let sayings = reply.into_iter().flat_map(|reply| [&mut reply.summary, &mut reply.notes, &mut reply.cause]);
+        for saying in sayings.chain([&mut kept.trouble]).flatten() {
             *saying = saying.chars().take(SAYING_LIMIT).collect();
         }
         kept.seat = turn.seat;

@@ -11,10 +11,10 @@ use superloop_core::{Brief, Command, Plan, Step, Task};
 use superloop_protocol::*;
 
 use super::Engine;
-use crate::Cancel;
 use crate::bench::Job;
 use crate::error::{Fault, Result};
 use crate::store::Journal;
+use crate::{Cancel, Notebook};
 
 /// How soon a cancellation, a request or the end of a wait or of the time limit is noticed.
 const TICK: Duration = Duration::from_millis(50);
@@ -86,7 +86,7 @@ impl<'a> Engine<'a> {
             match next.or(crew.jobs.is_empty().then_some(plan.step)) {
                 Some(Step::Start(subject)) => self.submit(Command::Start(subject))?,
                 Some(Step::Do(run, task)) => self.dispatch(run, task, crew, scope)?,
-                Some(Step::Record(run)) => self.commit(|journal| journal.record(&run))?,
+                Some(Step::Record(run)) => self.record(&run)?,
                 Some(Step::Approve) => self.commit(Journal::approve_unseen)?,
                 Some(Step::Wait(wait)) if self.journal.progress().waiting.as_ref() != Some(&wait) => {
                     self.submit(Command::Wait(wait))?
@@ -99,6 +99,11 @@ impl<'a> Engine<'a> {
         }
     }
 
+    fn record(&mut self, run: &RunId) -> Result<()> {
+        self.commit(|journal| journal.record(run))?;
+        self.journal.lesson().map_or(Ok(()), |lesson| Notebook::of(self.home.project())?.add(lesson))
+    }
+
     fn dispatch<'s>(&mut self, id: RunId, task: Task, crew: &mut Crew, scope: &'s Scope<'s, '_>) -> Result<()>
     where
         'a: 's,
@@ -108,7 +113,8 @@ impl<'a> Engine<'a> {
             if launch.reserve != Reserve::default() {
                 self.submit(Command::Observe(id.clone(), Observation::Reserved(launch.reserve)))?;
             }
-            brief = self.journal.brief(&id, launch.seat.role, self.bench.history);
+            let lessons = Notebook::of(self.home.project())?.lessons()?;
+            brief = self.journal.brief(&id, launch.seat.role, self.bench.history, &lessons);
         }
         let (contract, progress) = (self.journal.contract().clone(), self.journal.progress().clone());
         let Some(run) = progress.open_run(&id).cloned() else { return Ok(()) };

@@ -3,11 +3,12 @@
 use std::io::{self, Seek};
 
 use camino::Utf8PathBuf;
-use superloop_core::{Guard, Report, account_of, run_file};
+use superloop_core::{Guard, Readiness, Report, account_of, run_file};
 use superloop_protocol::*;
 
 use super::{Loop, Ownership};
 use crate::bench::{WORKER_SETUP_LOG, turn_logs};
+use crate::disk::remove;
 use crate::error::{Context, Fault, Result};
 use crate::repository::{PATCH, Repository};
 use crate::store::Journal;
@@ -22,7 +23,38 @@ pub struct Log {
     pub path: Utf8PathBuf,
 }
 
+/// What became of a loop's workspaces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Cleaned {
+    Freed,
+    HadNone,
+    IsRunning,
+    /// A killed engine left files there that are in no commit yet.
+    HoldsWork,
+}
+
 impl Loop {
+    /// Removes its workspaces, unless work would go with them. Every attempt stays in the repository.
+    pub fn clean(&self) -> Result<Cleaned> {
+        if !self.is_managed()? {
+            return Ok(Cleaned::HadNone);
+        }
+        let Some(_ownership) = Ownership::take_if_free(&self.dir)? else { return Ok(Cleaned::IsRunning) };
+        let journal = self.journal()?;
+        match self.workspaces(journal.state())? {
+            dir if !dir.exists() => Ok(Cleaned::HadNone),
+            _ if journal.progress().open.iter().any(|run| run.given.is_some() && run.capture.is_none()) => {
+                Ok(Cleaned::HoldsWork)
+            }
+            dir => remove(dir).map(|()| Cleaned::Freed),
+        }
+    }
+
+    pub fn readiness(&self) -> Result<Readiness> {
+        Ok(self.journal()?.readiness(Ownership::is_taken(&self.dir)))
+    }
+
     /// Fails if the loop's contract or evidence no longer matches its digests.
     pub fn report(&self) -> Result<Report> {
         let running = Ownership::is_taken(&self.dir);

@@ -1,0 +1,35 @@
+use clap::Subcommand;
+
+use super::prose;
+
+#[derive(Subcommand)]
+pub(crate) enum LessonCommand {
+    /// List the lessons, oldest first
+    List {
+        /// Print them as JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// List those that match a task or an error, best first
+    Search {
+        #[arg(required = true)]
+        text: Vec<String>,
+        /// Print them as JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Add one
+    Add {
+        /// How the failure shows
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = prose)]
+        symptom: String,
+        /// Why it happens
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = prose)]
+        cause: Option<String>,
+        /// What mends it
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = prose)]
+        fix: String,
+    },
+    /// Remove one
+    Forget { id: String },
+}

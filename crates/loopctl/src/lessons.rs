@@ -1,0 +1,44 @@
+//! `loopctl lesson`.
+
+use std::io::Write;
+
+use camino::Utf8Path;
+use superloop_core::{printable, recall};
+use superloop_protocol::{Lesson, to_value};
+use superloop_runner::Notebook;
+
+use crate::args::LessonCommand;
+use crate::failure::Failure;
+use crate::render::{self, BOLD};
+
+pub(crate) fn dispatch(command: LessonCommand, cwd: &Utf8Path) -> Result<(), Failure> {
+    let notebook = Notebook::of(cwd)?;
+    let text = match command {
+        LessonCommand::List { json } => listing(notebook.lessons()?.iter().collect(), json),
+        LessonCommand::Search { text, json } => listing(recall(&notebook.lessons()?, &text.join(" ")), json),
+        LessonCommand::Add { symptom, cause, fix } => {
+            let mut lesson = Lesson::new(symptom, fix);
+            lesson.cause = cause;
+            notebook.add(lesson.clone()).map(|()| format!("Added {}\n", lesson.id()))?
+        }
+        LessonCommand::Forget { id } => format!("Forgot {}", entry(&notebook.forget(&id)?)),
+    };
+    Ok(write!(anstream::stdout(), "{text}")?)
+}
+
+fn listing(lessons: Vec<&Lesson>, as_json: bool) -> String {
+    let with_id = |lesson: &&Lesson| {
+        let mut fields = to_value(lesson);
+        fields["id"] = lesson.id().into();
+        fields
+    };
+    match lessons.is_empty() {
+        _ if as_json => render::json(&lessons.iter().map(with_id).collect::<Vec<_>>()),
+        true => "There is no such lesson.\n".into(),
+        false => lessons.into_iter().map(entry).collect::<Vec<_>>().join("\n"),
+    }
+}
+
+fn entry(lesson: &Lesson) -> String {
+    format!("{BOLD}{}{BOLD:#}\n{}", lesson.id(), printable(&lesson.to_string()))
+}
