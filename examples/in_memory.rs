@@ -26,11 +26,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         store.write(&path, text.as_bytes()).map(|()| (path, Digest::of_bytes(text.as_bytes())))
     };
 
-    journal.submit(Command::Invoke {
-        team: vec![Seat::new(Role::Worker, "an adder")],
-        backend: BackendName::Local,
-        jobs: 1,
-    })?;
+    journal.submit(Command::Invoke(Invocation::new(vec![Seat::new(Role::Worker, "an adder")])))?;
     while journal.progress().stop.is_none() {
         let step = journal.plan().step;
         println!("{step:?}");

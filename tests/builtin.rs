@@ -53,6 +53,18 @@ fn its_tools_stay_in_the_workspace_and_never_see_the_key() {
 }
 
 #[test]
+fn a_role_that_may_not_run_commands_is_given_no_shell() {
+    let (env, model) = project(vec![Step::Shell(FIX), Step::Say("Done.")]);
+    let settings = "{team: ours, teams: {ours: {default: writer, roles: {writer: {permissions: [read, edit]}}}}}";
+    env.write("../home/.config/superloop/settings.yaml", settings);
+    run(&env, &["--max-iterations", "1"]).exits(2);
+    assert!(
+        !model.requests()[0].body["tools"].to_string().contains("shell")
+            && model.requests()[1].has("may run no command")
+    );
+}
+
+#[test]
 fn its_endpoint_is_never_guessed() {
     for (variable, value, complaint) in [
         ("LLM_BASE_URL", "", "LLM_BASE_URL is not set"),

@@ -2,6 +2,7 @@
 
 mod acp;
 mod adapters;
+mod amending;
 mod auditing;
 mod bad_input;
 mod builtin;
@@ -26,3 +27,4 @@ mod repositories;
 mod results;
 mod settings;
 mod supervising;
+mod teams;

@@ -28,6 +28,8 @@ pub(crate) enum Command {
     /// Drive an agent until the checks pass, and hand over a branch
     #[command(after_help = "Exit codes: 0 proven, 1 error, 2 not proven, 3 needs a human, 130 interrupted")]
     Run(Box<RunArgs>),
+    /// Revise a loop's goal, checks or Parts, keeping the passes that still hold
+    Amend(AmendArgs),
     /// Check a receipt, and the loop behind it
     #[command(after_help = "Exit codes: 0 all holds, 1 error, 2 something differs")]
     Audit(AuditArgs),
@@ -111,6 +113,18 @@ impl Command {
 pub(crate) struct Target {
     /// The loop's name or directory [default: the latest]
     pub(crate) name: Option<String>,
+}
+
+#[derive(Args)]
+pub(crate) struct AmendArgs {
+    #[command(flatten)]
+    pub(crate) target: Target,
+    /// The whole revised outline; without it, the present one is printed
+    #[arg(long, value_name = "OUTLINE")]
+    pub(crate) file: Option<Utf8PathBuf>,
+    /// Put the revision that has this digest in force
+    #[arg(long, value_name = "DIGEST", requires = "file")]
+    pub(crate) approve: Option<String>,
 }
 
 #[derive(Args)]

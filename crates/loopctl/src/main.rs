@@ -33,6 +33,7 @@ fn main() -> ExitCode {
     let environment = key.into_iter().fold(environment, |environment, key| environment.with(Notary::KEY, key));
     let result = match command {
         Command::Run(args) => run::run(*args, &cwd, &environment),
+        Command::Amend(args) => results::amend(args, &cwd, &environment),
         Command::Audit(args) => results::audit(args, &cwd, &environment),
         Command::Result(command) => results::dispatch(command, &cwd, &environment).map(|()| ExitCode::SUCCESS),
         Command::Lesson(command) => lessons::dispatch(command, &cwd).map(|()| ExitCode::SUCCESS),

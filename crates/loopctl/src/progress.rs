@@ -32,11 +32,11 @@ impl Display {
             .map(|part| format!("{DIM}[{part}]{DIM:#} "))
             .unwrap_or_default();
         match &event.kind {
-            EventKind::Invoked { team, backend, .. } => {
+            EventKind::Invoked(Invocation { seats, backend, .. }) => {
                 self.live.set_elapsed(Duration::from_millis(progress.spent.time_ms));
                 self.live.enable_steady_tick(Duration::from_millis(120));
                 let place = if *backend == BackendName::Sandbox { ", in the sandbox" } else { "" };
-                self.line(format_args!("Loop {BOLD}{}{BOLD:#}{}{place}", state.loop_name, roster(team)));
+                self.line(format_args!("Loop {BOLD}{}{BOLD:#}{}{place}", state.loop_name, roster(seats)));
             }
             EventKind::Warned { text } => {
                 self.line(format_args!("{WAITING}warning:{WAITING:#} {}", headline(text, 400)))
@@ -70,8 +70,13 @@ impl Display {
         match observation {
             Observation::TurnStarted { seat, .. } => {
                 let agent = headline(&seat.agent, 80);
-                let is_usual = progress.team.iter().find(|usual| usual.role == seat.role) == Some(seat);
+                let is_usual = progress
+                    .seats
+                    .iter()
+                    .find(|usual| usual.role == seat.role)
+                    .is_some_and(|usual| usual.agent == seat.agent);
                 let by = if is_usual { String::new() } else { format!(", by {agent}") };
+                let by = seat.post.as_ref().map_or(by.clone(), |post| format!("{by}, as {post}"));
                 match seat.role {
                     Role::Evaluator => self.line(format_args!("  Evaluating{by}")),
                     _ => self.line(format_args!("{BOLD}{}{BOLD:#}{by}", subject(progress.open_run(run), progress))),

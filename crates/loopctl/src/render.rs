@@ -1,5 +1,6 @@
 //! Reports as text. Whatever a user, agent or check wrote passes through `headline` or `printable`.
 
+mod amendment;
 mod graph;
 mod plan;
 mod readiness;
@@ -10,6 +11,7 @@ use superloop_core::{Intervention, RECEIPT, ReviewReport, SHORT_DIGEST, account_
 use superloop_protocol::{BlendKind, CheckResult, Opinion, StopCause};
 use superloop_runner::{AuditReport, Finding, Outcome, Report};
 
+pub(crate) use self::amendment::amendment;
 pub(crate) use self::graph::mermaid;
 pub(crate) use self::plan::{plan, waiting_plan};
 pub(crate) use self::readiness::{markdown, readiness};
@@ -152,6 +154,7 @@ fn review(review: &ReviewReport) -> Vec<String> {
     let subject = review.part.as_ref().map_or("the Goal".into(), |part| format!("Part {part}"));
     let critique = review.critique.as_ref().map(|text| format!(": {}", headline(text, 400))).unwrap_or_default();
     let (passed, evaluator) = (review.verdict == Opinion::Pass, headline(&review.evaluator, 80));
+    let evaluator = review.role.as_ref().map_or(evaluator.clone(), |role| format!("{evaluator} as {role}"));
     let criteria = review.criteria.iter().map(|criterion| {
         let passed = criterion.verdict == superloop_protocol::PassOrFail::Pass;
         format!("    {} {}: {}", mark(passed), headline(&criterion.id, 40), headline(&criterion.summary, 200))

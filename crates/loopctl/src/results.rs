@@ -4,10 +4,10 @@ use std::io::{self, IsTerminal, Read, Write};
 use std::process::ExitCode;
 
 use camino::Utf8Path;
-use superloop_core::{Estimate, headline, printable};
-use superloop_runner::{Audit, Cleaned, Environment, Loop, Outcome, Report, Request};
+use superloop_core::{Estimate, SHORT_DIGEST, headline, printable};
+use superloop_runner::{Audit, Cleaned, Environment, Loop, Outcome, Report, Request, read_source};
 
-use crate::args::{AuditArgs, ResultCommand, Target};
+use crate::args::{AmendArgs, AuditArgs, ResultCommand, Target};
 use crate::failure::Failure;
 use crate::render::{self, BOLD};
 use crate::startup::watch_signals;
@@ -49,6 +49,20 @@ pub(crate) fn dispatch(command: ResultCommand, cwd: &Utf8Path, environment: &Env
         }
     };
     Ok(write!(anstream::stdout(), "{text}")?)
+}
+
+pub(crate) fn amend(args: AmendArgs, cwd: &Utf8Path, environment: &Environment) -> Result<ExitCode, Failure> {
+    let found = Loop::find(cwd, args.target.name.as_deref(), environment)?;
+    let Some(file) = args.file else {
+        return Ok(write!(io::stdout(), "{}", found.outline()?.to_yaml()).map(|()| ExitCode::SUCCESS)?);
+    };
+    let amendment = found.amend(&read_source(&file)?, args.approve.as_deref())?;
+    let (next, code) = match args.approve {
+        Some(_) => (format!("It is in force. Go on with `loopctl run --resume {}`.", found.name()), 0),
+        None => (format!("To approve it, add --approve {:.SHORT_DIGEST$}", amendment.contract.digest()), 3),
+    };
+    writeln!(anstream::stdout(), "{}{next}", render::amendment(&amendment))?;
+    Ok(ExitCode::from(code))
 }
 
 pub(crate) fn audit(args: AuditArgs, cwd: &Utf8Path, environment: &Environment) -> Result<ExitCode, Failure> {

@@ -140,6 +140,7 @@ fn cast<'a>(mut run: Run<'a>, RunArgs { agents, familiar, .. }: &RunArgs) -> Run
     settings.planner = player(&agents.planner, &agents.planner_cmd, &agents.planner_model);
     settings.evaluator = player(&agents.evaluator, &agents.evaluator_cmd, &agents.evaluator_model);
     (settings.jobs, settings.backend) = (agents.jobs, agents.backend);
+    settings.team.clone_from(&agents.team);
     settings.history = familiar.history_policy;
     if no_plan || settings.planner.is_some() {
         run = run.planned(!no_plan);

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use superloop_protocol::{ActionKind, Id, Loop, Output, Permission, Role};
+use superloop_protocol::{Ability, ActionKind, Id, Loop, Output, Permission, Post, Role};
 
 pub(crate) struct Action {
     pub(crate) kind: ActionKind,
@@ -113,6 +113,13 @@ pub struct Rights {
 }
 
 impl Rights {
+    pub(crate) fn within(self, post: Option<&Post>) -> Self {
+        let has = |ability| {
+            post.and_then(|post| post.permissions.as_ref()).is_none_or(|abilities| abilities.contains(&ability))
+        };
+        Self { may_edit: self.may_edit && has(Ability::Edit), may_run: self.may_run && has(Ability::Run) }
+    }
+
     pub(crate) fn of(role: Role, spec: &Loop) -> Self {
         let is_for_humans =
             |permission| spec.safety.human_gates.human_only.contains(&Id::new(of_permission(permission).id));

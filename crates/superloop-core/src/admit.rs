@@ -23,11 +23,7 @@ pub(crate) const SKEW: i64 = 5 * 60 * 1000;
 #[non_exhaustive]
 pub enum Command {
     /// An engine takes the loop up, with these agents.
-    Invoke {
-        team: Vec<Seat>,
-        backend: BackendName,
-        jobs: u64,
-    },
+    Invoke(Invocation),
     Warn {
         text: String,
     },
@@ -134,12 +130,13 @@ pub fn admit(
         }
         Command::RollBack { to, by } => strategy::roll_back(contract, state, to, &by, evidence, now)?,
         _ if state.execution.is_none() => return Err(refusal!(OutOfTurn, "only a managed loop takes this command")),
-        Command::Invoke { team, backend, jobs } => {
+        Command::Invoke(invocation) => {
+            let Invocation { ref seats, backend, jobs, .. } = invocation;
             ensure!(jobs > 0, Malformed, "there must be at least one job");
-            let is_confined = backend != BackendName::Local && team.iter().all(|seat| seat.backend == backend);
+            let is_confined = backend != BackendName::Local && seats.iter().all(|seat| seat.backend == backend);
             let may_run = is_confined || !contract.safeguards().need_sandbox() || state.is_completed();
             ensure!(may_run, OutOfTurn, "the contract demands a sandbox for every agent and check");
-            EventKind::Invoked { team, backend, jobs }
+            EventKind::Invoked(invocation)
         }
         Command::Warn { text } => EventKind::Warned { text },
         Command::Grant(grant) => grant_of(contract, grant)?,
@@ -205,7 +202,7 @@ fn observe(contract: &Contract, state: &State, id: RunId, observation: Observati
                 Evidence,
                 "a review of tree {given} says nothing of tree {tree}"
             );
-            run.playing.is_none() && seat.role == role && progress.team.contains(seat)
+            run.playing.is_none() && seat.role == role && progress.seats.contains(seat)
         }
         (Some(Need::Turn(_)), Observation::TurnEnded(turn)) => {
             let cost = turn.usd.unwrap_or(0.0);

@@ -69,6 +69,14 @@ pub(crate) fn fold(contract: &Contract, state: &mut State, event: &Event) {
             state.items = initial_state(contract, "").items;
             state.contract_sha256.clone_from(approved);
         }
+        EventKind::Amended { contract_sha256, kept, .. } => {
+            let earlier = |item: &Item| state.item(&item.id).filter(|_| kept.contains(&Id::new(&item.id))).cloned();
+            state.items =
+                initial_state(contract, "").items.into_iter().map(|item| earlier(&item).unwrap_or(item)).collect();
+            state.contract_sha256 = Some(contract_sha256.clone());
+            state.lifecycle.iter_mut().for_each(|lifecycle| lifecycle.last_goal_evaluation = None);
+            set_pause(state, None);
+        }
         EventKind::RunRecorded(recorded) => record(contract, state, recorded),
         EventKind::Paused { reason } => set_pause(state, Some(reason.clone())),
         EventKind::Resumed => set_pause(state, None),

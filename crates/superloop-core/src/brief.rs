@@ -11,6 +11,7 @@ use crate::Contract;
 use crate::check::{account_of, falls_short};
 use crate::symptom::salient;
 use crate::tally::without_passes;
+use crate::team::post_for;
 use crate::text::{counted, excerpt, printable};
 
 /// Leaves room under 64 KB for how to reply.
@@ -55,6 +56,12 @@ enum Piece {
 impl Brief {
     pub(crate) fn of(sources: &Sources<'_>, role: Role) -> Self {
         let mut brief = Self::default();
+        let Sources { contract, progress, run, .. } = sources;
+        if let Some((name, Post { instructions: Some(text), .. })) =
+            post_for(contract, &progress.team, role, &run.subject, &run.approvals)
+        {
+            brief.section(&format!("Your role in the team: {name}"), text);
+        }
         match role {
             Role::Planner => planner::write(&mut brief, sources),
             Role::Evaluator => evaluator::write(&mut brief, sources),

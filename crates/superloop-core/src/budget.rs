@@ -21,14 +21,19 @@ pub struct Launch {
 }
 
 impl Launch {
-    pub(crate) fn new(contract: &Contract, Progress { limits, .. }: &Progress, seat: Seat, reserve: Reserve) -> Self {
+    pub(crate) fn new(
+        contract: &Contract,
+        Progress { limits, team, .. }: &Progress,
+        seat: Seat,
+        reserve: Reserve,
+    ) -> Self {
         let timeout = match seat.role {
             Role::Planner => limits.planner_timeout_ms,
             Role::Evaluator => limits.evaluator_timeout_ms,
             _ => limits.worker_timeout_ms,
         };
         Self {
-            rights: Rights::of(seat.role, contract),
+            rights: Rights::of(seat.role, contract).within(seat.post.as_ref().and_then(|post| team.roles.get(post))),
             seat,
             timeout: timeout.map_or(contract.attempt_timeout(), Duration::from_millis),
             idle_timeout: limits.idle_timeout_ms.map(Duration::from_millis),
@@ -64,7 +69,7 @@ pub(crate) fn may_pay(Progress { limits, spent: Spent { usd, tokens, .. }, .. }:
 }
 
 /// The limits that the team could pass unnoticed.
-pub(crate) fn caveats(Progress { limits, team, .. }: &Progress) -> Vec<String> {
+pub(crate) fn caveats(Progress { limits, seats, .. }: &Progress) -> Vec<String> {
     let of_seat = |Seat { agent, cost, tokens, .. }: &Seat| {
         let money = match cost {
             Metering::Never => Some(format!(
@@ -79,7 +84,7 @@ pub(crate) fn caveats(Progress { limits, team, .. }: &Progress) -> Vec<String> {
             .then(|| format!("The token limit cannot be enforced for {agent} unless it reports its tokens"));
         [money.filter(|_| limits.max_usd.is_some()), tokens.filter(|_| limits.max_tokens.is_some())]
     };
-    distinct(team.iter().flat_map(of_seat).flatten())
+    distinct(seats.iter().flat_map(of_seat).flatten())
 }
 
 pub(crate) fn time_spent(progress: &Progress, now: &Timestamp) -> Duration {

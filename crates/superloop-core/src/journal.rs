@@ -110,7 +110,8 @@ impl<S: Store, C: Clock> Journal<S, C> {
             journal.advance(event, line)?;
         }
         journal.is_stale = written.digest() != journal.contract.digest();
-        if journal.is_stale && *written.digest() != header.contract_sha256 {
+        let parent = journal.contract.execution.as_ref().and_then(|execution| execution.amends.as_ref());
+        if journal.is_stale && written.digest() != parent.unwrap_or(&header.contract_sha256) {
             return Err(edited());
         }
         Ok(journal)
@@ -194,7 +195,8 @@ impl<S: Store, C: Clock> Journal<S, C> {
 
     /// The limits that its agents could pass unnoticed, to be said before any of them starts.
     pub fn caveats(&self) -> Vec<String> {
-        crate::budget::caveats(self.progress())
+        let roles = crate::team::caveats(&self.contract, &self.progress().team);
+        crate::budget::caveats(self.progress()).into_iter().chain(roles).collect()
     }
 
     /// The commands that get the loop going again. `new_id` gives a fresh UUID.
@@ -254,7 +256,9 @@ impl<S: Store, C: Clock> Journal<S, C> {
     }
 
     fn advance(&mut self, event: Event, line: &[u8]) -> Result<(), JournalError> {
-        if let EventKind::Decided(Decided { contract_sha256: Some(approved), .. }) = &event.kind {
+        if let EventKind::Decided(Decided { contract_sha256: Some(approved), .. })
+        | EventKind::Amended { contract_sha256: approved, .. } = &event.kind
+        {
             (self.contract, self.is_stale) = (planning::archived(&self.store, approved)?, true);
         }
         fold(&self.contract, &mut self.state, &event);

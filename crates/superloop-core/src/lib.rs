@@ -26,6 +26,7 @@
 
 mod action;
 mod admit;
+mod amendment;
 mod apply;
 mod brief;
 mod budget;
@@ -65,6 +66,7 @@ mod text;
 
 pub use action::{HUMAN_ONLY, HUMAN_ONLY_REASON, Rights, forbids, human_only_pattern};
 pub use admit::{Attribution, Command, Filed, Recorder, admit};
+pub use amendment::{Amendment, outline_of};
 pub use apply::{apply, initial_state};
 pub use brief::{Brief, DIFF_FILE};
 pub use budget::Launch;

@@ -244,10 +244,11 @@ fn execution(outline: &Outline, parts: &[OutlinePart], terms: &Terms) -> Executi
     execution.non_goals = outline.non_goals.clone();
     execution.decisions = outline.decisions.clone();
     execution.context = outline.context.clone();
-    for part in parts.iter().filter(|part| !(part.criteria.is_empty() && part.artifacts.is_empty())) {
-        let details = execution.parts.entry(part.id.clone()).or_default();
-        details.criteria = part.criteria.clone();
-        details.files = files_of(part).collect();
+    for part in parts {
+        let mut details = PartExecution::default();
+        (details.role, details.size, details.risk) = (part.role.clone(), part.size, part.risk);
+        (details.criteria, details.files) = (part.criteria.clone(), files_of(part).collect());
+        execution.parts.extend((details != PartExecution::default()).then(|| (part.id.clone(), details)));
     }
     execution
 }

@@ -149,7 +149,7 @@ pub(crate) fn report(
         outcome,
         cause: progress.stop.as_ref().map(|stop| stop.cause),
         reason,
-        iterations: progress.parts.values().map(|part| part.attempts).sum(),
+        iterations: progress.dropped_attempts + progress.parts.values().map(|part| part.attempts).sum::<u64>(),
         commit: state.is_completed().then(|| progress.head.commit.clone()),
         branch: progress.delivery.as_ref().and_then(|delivery| delivery.branch.clone()),
         signer: progress.delivery.as_ref().and_then(|delivery| delivery.signer.clone()),
@@ -204,6 +204,9 @@ fn plan(contract: &Contract, progress: &Progress) -> Option<PlanReport> {
 fn intervention(event: &Event) -> Option<Intervention> {
     let (actor, action) = match &event.kind {
         EventKind::Granted(grant) => (&grant.actor, granted(grant)?),
+        EventKind::Amended { contract_sha256, actor, .. } => {
+            (actor, format!("amended the contract to {contract_sha256:.12}"))
+        }
         EventKind::Guided { text, actor } => (actor, format!("gave guidance: {text}")),
         EventKind::PartReopened(PartResolution { actor, part_id, .. }) => (actor, format!("reopened Part {part_id}")),
         EventKind::GoalResolved(GoalResolution { actor, .. }) => (actor, "answered the Goal Gate".into()),

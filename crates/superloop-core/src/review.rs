@@ -70,9 +70,12 @@ impl Review<'_> {
 
 /// The run's review, or what is wrong with it. No answer, or a doubtful one, is never a pass.
 pub(crate) fn opinion<'a>(contract: &Contract, run: &'a RunProgress) -> Result<Review<'a>, String> {
-    let turn = run.review.as_ref().ok_or("it was not asked")?;
+    opinion_in(contract, &run.subject, run.review.as_ref().ok_or("it was not asked")?)
+}
+
+pub(crate) fn opinion_in<'a>(contract: &Contract, subject: &Subject, turn: &'a Turn) -> Result<Review<'a>, String> {
     let reply = turn.review().ok_or_else(|| unanswered(turn))?;
-    let rubric = rubric(contract, &run.subject);
+    let rubric = rubric(contract, subject);
     let ids = rubric.iter().map(|(id, _)| id.as_str());
     let unjudged: Vec<_> = ids.filter(|id| reply.criteria.iter().all(|criterion| criterion.id != *id)).collect();
     let opinion = match reply.verdict {

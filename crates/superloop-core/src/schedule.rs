@@ -14,7 +14,7 @@ use crate::gate::{Need, next_need};
 use crate::plan::paused;
 use crate::planning::{Stage, stage};
 use crate::review::{MOST_REVIEWS, opinion};
-use crate::team::{Cast, cast};
+use crate::team::{Cast, cast, post_for};
 use crate::text::headline;
 use crate::{Contract, Step, Task};
 
@@ -105,7 +105,9 @@ impl Scheduler<'_> {
     fn with_agent(&self, role: Role, subject: &Subject, go: impl FnOnce(Seat) -> Option<Step>) -> Next {
         let Self { contract, state, progress, now } = *self;
         let part = if let Subject::Part(id) = subject { progress.parts.get(id) } else { None };
-        match may_pay(progress).and_then(|()| cast(progress, role, part, now))? {
+        let approvals = progress.open.iter().find(|run| run.subject == *subject).map_or(&[][..], |run| &run.approvals);
+        let post = post_for(contract, &progress.team, role, subject, approvals).map(|(id, _)| id);
+        match may_pay(progress).and_then(|()| cast(progress, role, post, part, now))? {
             Cast::Ready(seat) => Ok(go(seat)),
             Cast::Resting(wait) => paused(contract, state).map_or(Ok(Some(Step::Wait(wait))), Err),
         }

@@ -41,7 +41,7 @@ pub(crate) fn set_back(contract: &Contract, progress: &mut Progress, id: &Id, ru
     let log = run.checks.iter().find(|check| falls_short(check) && !check.hidden).map(|check| check.log.clone());
     part.setbacks.push(Setback { attempt: part.attempts, tree, symptom, vetoed, failure, claim, log });
     crate::apply::keep_newest(&mut part.setbacks, MOST_REMEMBERED);
-    escalate(&progress.team, part);
+    escalate(&progress.seats, part);
 }
 
 /// Hands the Part to the stronger worker, if there is one and its time has come.

@@ -2,6 +2,7 @@
 
 use superloop_protocol::*;
 
+use crate::Contract;
 use crate::budget::may_go_on;
 
 const FIRST_REST_MS: i64 = 15_000;
@@ -18,15 +19,46 @@ pub(crate) enum Cast {
     Resting(Wait),
 }
 
-/// The first seat of `role` that is free. A stronger worker comes first once `part` has been handed to it.
+/// The team's role that plays next in a run, after the evaluators whose `approvals` it has.
+pub(crate) fn post_for<'a>(
+    contract: &Contract,
+    team: &'a Team,
+    role: Role,
+    subject: &Subject,
+    approvals: &[Turn],
+) -> Option<(&'a Id, &'a Post)> {
+    let (Role::Worker, Subject::Part(part)) = (role, subject) else {
+        let has_approved = |id: &Id| approvals.iter().any(|turn| turn.seat.post.as_ref() == Some(id));
+        return team.playing(role).find(|(id, _)| !has_approved(id)).or(team.playing(role).next());
+    };
+    let PartExecution { role: named, size, risk, .. } = contract.part_execution(part).cloned().unwrap_or_default();
+    let first = |suits: &dyn Fn(&Id, &Post) -> bool| team.playing(role).find(|(id, post)| suits(id, post));
+    first(&|id, _| named.as_ref() == Some(id))
+        .or(first(&|_, post| risk.is_some_and(|risk| post.risks.contains(&risk))))
+        .or(first(&|_, post| size.is_some_and(|size| post.sizes.contains(&size))))
+        .or(first(&|id, _| team.default.as_ref() == Some(id)))
+}
+
+/// The Parts that name a role which no one has.
+pub(crate) fn caveats(contract: &Contract, team: &Team) -> impl Iterator<Item = String> {
+    let named =
+        contract.parts().iter().filter_map(|part| Some((&part.id, contract.part_execution(&part.id)?.role.as_ref()?)));
+    let unknown = named.filter(|(_, role)| team.playing(Role::Worker).all(|(id, _)| id != *role));
+    unknown
+        .map(|(part, role)| format!("Part {part} names the role `{role}`, which no worker of the team has; see --team"))
+}
+
+/// The first seat of `role` and `post` that is free. A stronger worker comes first once `part` has been handed to it.
 pub(crate) fn cast(
     progress: &Progress,
     role: Role,
+    post: Option<&Id>,
     part: Option<&PartProgress>,
     now: &Timestamp,
 ) -> Result<Cast, Stop> {
     let is_escalated = part.is_some_and(|part| part.escalated);
-    let mut seats: Vec<_> = progress.team.iter().filter(|seat| seat.role == role).collect();
+    let mut seats: Vec<_> =
+        progress.seats.iter().filter(|seat| seat.role == role && seat.post.as_ref() == post).collect();
     seats.retain(|seat| is_escalated || seat.after_failures.is_none());
     seats.sort_by_key(|seat| seat.after_failures.is_none());
     let rest = |seat: &Seat| {

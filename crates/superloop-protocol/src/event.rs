@@ -58,12 +58,7 @@ pub enum EventKind {
         origin: Origin,
     },
     /// An engine took the loop up.
-    Invoked {
-        team: Vec<Seat>,
-        backend: BackendName,
-        /// How many Parts it works on at once.
-        jobs: u64,
-    },
+    Invoked(Invocation),
     /// Something that the user should know before any agent starts.
     Warned {
         text: String,
@@ -85,6 +80,13 @@ pub enum EventKind {
         problems: Vec<String>,
     },
     Decided(Decided),
+    /// A human approved a revision of the contract, which holds from here on.
+    Amended {
+        contract_sha256: Digest,
+        actor: String,
+        /// The Parts whose history, and any pass, still stands.
+        kept: Vec<Id>,
+    },
     Waiting(Wait),
     Paused {
         reason: String,
@@ -120,6 +122,24 @@ pub enum EventKind {
     HandedOver(Delivery),
     /// The engine let the loop go.
     Stopped(Stop),
+}
+
+/// Who works for one engine, and where.
+#[apply(object)]
+#[non_exhaustive]
+pub struct Invocation {
+    pub seats: Vec<Seat>,
+    /// What the seats' posts are told and permitted.
+    pub team: Team,
+    pub backend: BackendName,
+    /// How many Parts it works on at once.
+    pub jobs: u64,
+}
+
+impl Invocation {
+    pub fn new(seats: Vec<Seat>) -> Self {
+        Self { seats, team: Team::default(), backend: BackendName::Local, jobs: 1 }
+    }
 }
 
 /// A human's permission for more.

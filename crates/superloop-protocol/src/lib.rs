@@ -33,6 +33,7 @@ mod schema;
 mod settings;
 mod state;
 mod strict;
+mod team;
 mod time;
 mod turn;
 
@@ -58,5 +59,6 @@ pub use schema::{Kind, Schema, generate_schemas};
 pub use settings::*;
 pub use state::*;
 pub use strict::to_value;
+pub use team::*;
 pub use time::{InvalidTimestamp, Timestamp};
 pub use turn::*;

@@ -1,5 +1,5 @@
 use crate::macros::{apply, object, open};
-use crate::{Id, Safeguards};
+use crate::{Id, Risk, Safeguards, Size};
 
 /// The short form of a goal, which core expands into a contract.
 #[apply(open)]
@@ -52,6 +52,11 @@ pub struct OutlinePart {
     pub id: Id,
     #[schemars(pattern(r"\S"))]
     pub objective: String,
+    /// The team's role that works on it.
+    pub role: Option<Id>,
+    /// With `risk`, what a team routes it by.
+    pub size: Option<Size>,
+    pub risk: Option<Risk>,
     /// The Parts that must pass first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub after: Vec<Id>,
@@ -72,6 +77,9 @@ impl OutlinePart {
         Self {
             id: Id::new(id),
             objective: objective.into(),
+            role: None,
+            size: None,
+            risk: None,
             after: Vec::new(),
             verify: Vec::new(),
             criteria: Vec::new(),

@@ -25,7 +25,8 @@ pub struct Progress {
     /// Why the engine must stop as soon as it has saved the work.
     pub halt: Option<Stop>,
     /// The agents of the last invocation.
-    pub team: Vec<Seat>,
+    pub seats: Vec<Seat>,
+    pub team: Team,
     /// By the agent's name.
     pub rests: BTreeMap<String, Rest>,
     pub waiting: Option<Wait>,
@@ -36,6 +37,8 @@ pub struct Progress {
     /// How the checks fared on the starting tree.
     pub baseline: Option<Vec<CheckResult>>,
     pub parts: BTreeMap<Id, PartProgress>,
+    /// The attempts of Parts that an amendment removed.
+    pub dropped_attempts: u64,
     pub goal_attempts_left: u64,
     /// The last run of the Goal Gate.
     pub goal: Option<RunProgress>,
@@ -64,13 +67,15 @@ impl Progress {
             spent: Spent::default(),
             charged_until: None,
             halt: None,
-            team: Vec::new(),
+            seats: Vec::new(),
+            team: Team::default(),
             rests: BTreeMap::new(),
             waiting: None,
             planning: None,
             runs: 0,
             baseline: None,
             parts: BTreeMap::new(),
+            dropped_attempts: 0,
             goal_attempts_left: 0,
             goal: None,
             open: Vec::new(),

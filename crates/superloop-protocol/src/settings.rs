@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Team;
 use crate::macros::{apply, choice, object};
 
 /// Who works and where. Settings cannot loosen a contract.
@@ -21,6 +22,10 @@ pub struct Settings {
     pub model: Option<String>,
     pub planner: Option<Player>,
     pub evaluator: Option<Player>,
+    /// One of `teams`, or `solo`, `engineering` or `research`.
+    pub team: Option<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub teams: BTreeMap<String, Team>,
     /// Who steps in, in this order, while an agent is at a limit.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fallback: Vec<Player>,

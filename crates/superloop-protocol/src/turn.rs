@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::macros::{apply, choice, object};
-use crate::{BackendName, EvaluatorReply, PlannerReply, Timestamp, WorkerReply};
+use crate::{BackendName, EvaluatorReply, Id, PlannerReply, Timestamp, WorkerReply};
 
 #[apply(choice)]
 #[non_exhaustive]
@@ -22,6 +22,8 @@ pub struct Seat {
     pub role: Role,
     /// Its name, with its model. A limit holds for every seat of that name.
     pub agent: String,
+    /// Its role in the team, if there is one.
+    pub post: Option<Id>,
     /// For a stronger worker: the failures of a Part after which it takes over.
     pub after_failures: Option<u64>,
     pub backend: BackendName,
@@ -32,7 +34,7 @@ pub struct Seat {
 impl Seat {
     pub fn new(role: Role, agent: impl Into<String>) -> Self {
         let (cost, tokens) = (Metering::IfReported, Metering::IfReported);
-        Self { role, agent: agent.into(), after_failures: None, backend: BackendName::Local, cost, tokens }
+        Self { role, agent: agent.into(), post: None, after_failures: None, backend: BackendName::Local, cost, tokens }
     }
 }
 

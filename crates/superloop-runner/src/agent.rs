@@ -20,7 +20,7 @@ use superloop_core::{Launch, headline};
 use superloop_protocol::{Exit, Id, Role, Seat, Turn};
 
 pub(crate) use self::closure::{Closure, Failure};
-pub(crate) use self::team::{Own, Team, first_installed};
+pub(crate) use self::team::{Cast, Own, first_installed, team_of};
 use crate::backend::{Backend, Site};
 use crate::error::Result;
 use crate::process::Supervisor;

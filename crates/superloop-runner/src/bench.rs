@@ -10,7 +10,7 @@ use superloop_core::{Brief, Contract, Globs, Guard, Store, Task, run_file};
 use superloop_protocol::*;
 
 pub(crate) use self::turn::{WORKER_SETUP_LOG, turn_logs};
-use crate::agent::Team;
+use crate::agent::Cast;
 use crate::backend::{Backend, Site};
 use crate::error::{Context, Fault, Result};
 use crate::process::Supervisor;
@@ -35,7 +35,7 @@ pub(crate) struct Bench<'a> {
     pub(crate) invocation: String,
     /// Holds this loop's workspaces.
     pub(crate) workspaces: Utf8PathBuf,
-    pub(crate) team: Team<'a>,
+    pub(crate) cast: Cast<'a>,
     pub(crate) jobs: u64,
     pub(crate) history: History,
 }

@@ -4,7 +4,7 @@ use camino::Utf8Path;
 use superloop_core::{Clock, Standing, TRANSACTION};
 use superloop_protocol::{BackendName, Executor, Lease, Role, Runtime, Seat, Settings};
 
-use crate::agent::{Team, first_installed};
+use crate::agent::{Cast, first_installed};
 use crate::error::{Error, Fault, Result};
 use crate::git::Git;
 use crate::loops::{LEASE, SETTINGS};
@@ -81,7 +81,7 @@ fn team(given: Settings, roles: &[Role], cwd: &Utf8Path, environment: &Environme
     if !settings.worker().names_agent() && first_installed(environment).is_none() {
         return Ok(None);
     }
-    Ok(Some(Team::assemble(roles, Vec::new(), &mut settings, BackendName::Local, Some(&cwd), environment)?.seats()))
+    Ok(Some(Cast::assemble(roles, Vec::new(), &mut settings, BackendName::Local, Some(&cwd), environment)?.seats()))
 }
 
 fn examine(home: &Loop, cwd: &Utf8Path) -> Vec<Finding> {

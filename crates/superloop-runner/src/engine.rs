@@ -46,8 +46,10 @@ impl Engine<'_> {
         self.hear()?;
         // If it is refused, the loop stands as it did.
         self.open(opening)?;
-        let Bench { team, backend, jobs, .. } = self.bench;
-        self.submit(Command::Invoke { team: team.seats(), backend: backend.name(), jobs: *jobs })?;
+        let Bench { cast, backend, jobs, .. } = self.bench;
+        let mut invocation = Invocation::new(cast.seats());
+        (invocation.team, invocation.backend, invocation.jobs) = (cast.team.clone(), backend.name(), *jobs);
+        self.submit(Command::Invoke(invocation))?;
         match self.warn().and_then(|()| self.drive()) {
             Ok(stop) => self.submit(Command::Stop(stop))?,
             Err(error) => {

@@ -75,6 +75,8 @@ pub(crate) fn over(mut first: Settings, second: Settings) -> Settings {
     first.prices = second.prices.into_iter().chain(first.prices).collect();
     first.keys = first.keys.into_iter().chain(second.keys).collect::<BTreeSet<_>>().into_iter().collect();
     first.history = first.history.or(second.history);
+    first.team = first.team.or(second.team);
+    first.teams = second.teams.into_iter().chain(first.teams).collect();
     first.jobs = first.jobs.or(second.jobs);
     first.backend = first.backend.or(second.backend);
     first.writable = first.writable.into_iter().chain(second.writable).collect::<BTreeSet<_>>().into_iter().collect();
@@ -99,7 +101,11 @@ fn players(settings: &Settings) -> Vec<(String, Player)> {
         [("/planner", &settings.planner), ("/evaluator", &settings.evaluator), ("/stronger", &settings.stronger)];
     let named = named.into_iter().filter_map(|(place, player)| Some((place.to_owned(), player.clone()?)));
     let fallbacks = settings.fallback.iter().zip(0..).map(|(player, i)| (format!("/fallback/{i}"), player.clone()));
-    [(String::new(), settings.worker())].into_iter().chain(named).chain(fallbacks).collect()
+    let teams = settings.teams.iter();
+    let posts = teams.flat_map(|(name, team)| {
+        team.roles.iter().map(move |(id, post)| (format!("/teams/{name}/roles/{id}"), post.player()))
+    });
+    [(String::new(), settings.worker())].into_iter().chain(named).chain(fallbacks).chain(posts).collect()
 }
 
 /// What a stranger's file must not choose: commands, directories, the backend, and the prices behind a money limit.

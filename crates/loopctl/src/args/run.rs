@@ -77,6 +77,9 @@ pub(crate) struct Agents {
     #[arg(long, value_name = "NAME", value_parser = text)]
     pub(crate) model: Option<String>,
 
+    /// solo, engineering, research, or a team of your settings
+    #[arg(long, value_name = "NAME", value_parser = text)]
+    pub(crate) team: Option<String>,
     /// Parts to work on at once [default: 1]
     #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=256), allow_negative_numbers = true)]
     pub(crate) jobs: Option<u64>,

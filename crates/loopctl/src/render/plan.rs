@@ -61,7 +61,8 @@ pub(crate) fn plan(plan: &PlanReport, estimate: Option<Estimate>) -> String {
 fn part(part: &OutlinePart) -> Vec<String> {
     let after: Vec<_> = part.after.iter().map(|id| id.as_str()).collect();
     let after = if after.is_empty() { String::new() } else { format!(" (after {})", after.join(", ")) };
-    let mut lines = wrapped("- ", &format!("{}{after}: {}", part.id, part.objective));
+    let role = part.role.as_ref().map(|role| format!(", by the {role}")).unwrap_or_default();
+    let mut lines = wrapped("- ", &format!("{}{after}{role}: {}", part.id, part.objective));
     lines.extend(part.verify.iter().flat_map(|script| command("  ", script)));
     lines.extend(part.criteria.iter().flat_map(|criterion| wrapped("  must: ", criterion)));
     lines.extend(part.artifacts.iter().map(|path| format!("  makes: {}", exact(path))));
@@ -92,7 +93,7 @@ fn command(indent: &str, script: &str) -> Vec<String> {
 }
 
 /// With every character that could hide or reorder others spelt out.
-fn exact(text: &str) -> String {
+pub(super) fn exact(text: &str) -> String {
     let spell = |c: char| if matches!(c, '\\' | '"' | '\'') { c.to_string() } else { c.escape_debug().to_string() };
     text.chars().map(spell).collect()
 }

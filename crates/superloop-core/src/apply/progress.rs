@@ -7,6 +7,7 @@ use crate::Contract;
 use crate::budget::time_spent;
 use crate::check::{falls_short, rounds};
 use crate::planning::{self, PLANNER_TURNS};
+use crate::review::opinion;
 use crate::stall::{escalate, set_back};
 
 pub(super) fn begin(contract: &Contract, origin: &Origin, at: &Timestamp) -> Progress {
@@ -35,13 +36,13 @@ pub(super) fn fold(contract: &Contract, progress: &mut Progress, event: &Event) 
         planning::fold(state, &progress.open, &event.kind);
     }
     match &event.kind {
-        EventKind::Invoked { team, backend, jobs } => {
+        EventKind::Invoked(Invocation { seats, team, backend, jobs, .. }) => {
             (progress.backend, progress.jobs) = (*backend, *jobs);
             progress.open.iter_mut().for_each(|run| run.reserve = None);
             progress.passes.retain(|pass| pass.backend == *backend);
             (progress.halt, progress.stop, progress.waiting) = (None, None, None);
-            progress.team.clone_from(team);
-            progress.parts.values_mut().for_each(|part| escalate(team, part));
+            (progress.seats, progress.team) = (seats.clone(), team.clone());
+            progress.parts.values_mut().for_each(|part| escalate(seats, part));
             // Agents die with their engine, so one that had not ended was interrupted.
             let playing = progress.open.iter().filter_map(|run| Some((run.id.clone(), run.playing.clone()?)));
             for (run, seat) in playing.collect::<Vec<_>>() {
@@ -65,6 +66,7 @@ pub(super) fn fold(contract: &Contract, progress: &mut Progress, event: &Event) 
             // The plan may have brought checks and setup of its own.
             (progress.baseline, progress.passes) = (None, Vec::new());
         }
+        EventKind::Amended { kept, .. } => amend(contract, progress, kept),
         EventKind::Waiting(wait) => progress.waiting = Some(wait.clone()),
         EventKind::Guided { text, .. } => progress.guidance.push(text.clone()),
         EventKind::Interrupted => {
@@ -76,12 +78,29 @@ pub(super) fn fold(contract: &Contract, progress: &mut Progress, event: &Event) 
     }
 }
 
+/// A Part that has changed starts afresh, but from any work that it had.
+fn amend(contract: &Contract, progress: &mut Progress, kept: &[Id]) {
+    let mut earlier = std::mem::take(&mut progress.parts);
+    open_parts(contract, progress, contract.max_goal_attempts());
+    for (id, part) in &mut progress.parts {
+        match earlier.remove(id) {
+            Some(before) if kept.contains(id) => *part = before,
+            Some(before) => (part.attempts, part.draft) = (before.attempts, before.draft),
+            None => {}
+        }
+    }
+    progress.dropped_attempts += earlier.values().map(|part| part.attempts).sum::<u64>();
+    progress.open.retain(|run| matches!(&run.subject, Subject::Part(id) if kept.contains(id)));
+    (progress.baseline, progress.goal, progress.passes) = (None, None, Vec::new());
+    progress.goal_attempts_left = contract.max_goal_attempts();
+}
+
 /// Time counts between the events of one engine. An operator's events may come long after that
 /// engine was killed, so they say nothing of it.
 fn charge_time(progress: &mut Progress, event: &Event) {
     use EventKind::*;
     match event.kind {
-        Invoked { .. } => progress.charged_until = Some(event.at.clone()),
+        Invoked(_) => progress.charged_until = Some(event.at.clone()),
         RunStarted { .. }
         | Observed { .. }
         | RunRecorded(_)
@@ -120,7 +139,10 @@ fn observe(contract: &Contract, progress: &mut Progress, id: &RunId, observation
     let Some(run) = progress.open.iter_mut().find(|run| run.id == *id) else { return };
     match observation {
         Observation::TurnStarted { seat, tree } => turn::start(progress, id, seat, tree),
-        Observation::TurnEnded(ended) => turn::end(progress, id, ended, at),
+        Observation::TurnEnded(ended) => {
+            turn::end(progress, id, ended, at);
+            pass_on(contract, progress, id);
+        }
         Observation::Reserved(reserve) => run.reserve = Some(*reserve),
         Observation::Captured(capture) => (run.capture, run.queued) = (Some(capture.clone()), progress.sequence),
         Observation::Merged { onto, capture } => {
@@ -135,6 +157,18 @@ fn observe(contract: &Contract, progress: &mut Progress, id: &RunId, observation
         }
         Observation::CheckEnded(check) => run.checks.push((**check).clone()),
         _ => {}
+    }
+}
+
+/// Has the team's next evaluator review what this one has passed.
+fn pass_on(contract: &Contract, progress: &mut Progress, id: &RunId) {
+    let Some(run) = progress.open.iter_mut().find(|run| run.id == *id) else { return };
+    let is_passed = opinion(contract, run).is_ok_and(|review| review.opinion == Opinion::Pass);
+    let has_judged =
+        |post: &Id| run.approvals.iter().chain(&run.review).any(|turn| turn.seat.post.as_ref() == Some(post));
+    if is_passed && !progress.team.playing(Role::Evaluator).all(|(post, _)| has_judged(post)) {
+        run.approvals.extend(run.review.take());
+        run.reviews = 0;
     }
 }
 

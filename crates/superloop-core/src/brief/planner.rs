@@ -2,6 +2,7 @@ use superloop_protocol::*;
 
 use super::{Brief, OUTPUT_LIMIT, QUOTED, SAYING_LIMIT, Sources};
 use crate::store::pretty;
+use crate::text::headline;
 
 const TASK: &str = "\
 You are the planner. Read the project in the current directory, which may be empty, and plan the \
@@ -13,7 +14,7 @@ const FORM: &str = "\
 - `verify`: shell commands that exit with 0 only when the whole goal is met.
 - `criteria`: what must hold that no command can show.
 - `parts`: each has an `id` (2 to 64 of a-z, 0-9 and `-`, starting with a letter), an `objective`, \
-the ids that it comes `after`, and its own `verify` and `criteria`. Make each one sitting's work, and \
+the ids that it comes `after`, and its own `verify`, `criteria`, `size` and `risk`. Make each one sitting's work, and \
 as few as will do. A small job needs none.
 - `setup`: commands that prepare a fresh copy of the project, only if the checks need them.
 - `protect`: globs of further files that no worker may change. Tests and their configuration are guarded already.
@@ -59,6 +60,10 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
         brief.quote("It was:", &turn.plan().map(pretty).unwrap_or_default(), OUTPUT_LIMIT);
     }
     brief.section("The plan", FORM);
+    let role = |(name, post): (&Id, &Post)| {
+        format!("{name}: {}", headline(post.instructions.as_deref().unwrap_or_default(), 200))
+    };
+    brief.list("Workers that a Part can name as its `role`", progress.team.playing(Role::Worker).map(role));
     let proof = match reviewed {
         true => "- An evaluator will judge the criteria, but only a check is proof: give each Part one if you can.",
         false => "- There is no evaluator, so each Part needs a check, and so does a plan without Parts.",

@@ -1,4 +1,4 @@
-//! Files a planner's proposals and the decisions on them. An approval is the one event that changes
+//! Files a planner's proposals and the decisions on them. Only an approval or an amendment changes
 //! a journal's contract: both contracts are archived before it, and `loop.yaml` follows after.
 
 use superloop_protocol::*;
@@ -8,7 +8,7 @@ use crate::error::{JournalError, at, changed};
 use crate::planning::{Ruled, awaited, decide, proposal_file, propose};
 use crate::refusal::refusal;
 use crate::store::read;
-use crate::{Clock, Contract, Decision, Proposal, Step, Store};
+use crate::{Amendment, Clock, Contract, Decision, Proposal, SHORT_DIGEST, Step, Store};
 
 impl<S: Store, C: Clock> Journal<S, C> {
     /// Files a human's decision on the plan that waits. The name is a claim: nothing authenticates it.
@@ -21,6 +21,42 @@ impl<S: Store, C: Clock> Journal<S, C> {
         let approver = self.progress().planning.as_ref().and_then(|planning| planning.approver.clone());
         let approver = approver.filter(|_| self.plan().step == Step::Approve);
         self.rule(None, &approver.ok_or_else(|| refusal!(OutOfTurn, "no plan was approved in advance"))?)
+    }
+
+    /// What this outline would change. Fails with its problems, or if the loop is past amending.
+    pub fn amendment(&self, outline: &Outline) -> Result<Amendment, JournalError> {
+        let is_unsaved = |run: &RunProgress| run.given.is_some() && run.capture.is_none();
+        let obstacle = match () {
+            () if self.state.is_completed() => "the goal is proven; start a new loop from its branch",
+            () if self.contract.commission().is_some() => {
+                "no plan has been approved; use `loopctl run --resume --revise`"
+            }
+            () if self.progress().open.iter().any(is_unsaved) => {
+                "a worker's files are not saved yet; stop the loop with `loopctl pause`, or resume it first"
+            }
+            () => {
+                return Ok(Amendment::new(&self.contract, &self.state, outline)
+                    .map_err(|problems| Invalid::new("", problems))?);
+            }
+        };
+        Err(refusal!(OutOfTurn, "{obstacle}").into())
+    }
+
+    /// Puts the amendment by this outline in force, provided that its digest starts with `digest`.
+    pub fn amend(&mut self, outline: &Outline, digest: &str, actor: &str) -> Result<&Event, JournalError> {
+        let Amendment { contract, kept, .. } = self.amendment(outline)?;
+        if digest.len() < SHORT_DIGEST || !contract.digest().as_str().starts_with(digest) {
+            return Err(refusal!(
+                Evidence,
+                "that is not the digest of this amendment; read it again, without --approve"
+            )
+            .into());
+        }
+        for contract in [&self.contract, &contract] {
+            self.file(&archive_of(contract.digest()), &contract.to_yaml())?;
+        }
+        let amended = EventKind::Amended { contract_sha256: contract.digest().clone(), actor: actor.to_owned(), kept };
+        self.commit(Event::new(self.progress().sequence + 1, self.now(), amended))
     }
 
     pub(super) fn propose(&mut self, run: RunProgress) -> Result<&Event, JournalError> {

@@ -17,7 +17,11 @@ fn is_decision(event: &Event) -> bool {
     use EventKind::*;
     matches!(
         event.kind,
-        Granted(_) | PartReopened(_) | GoalResolved(_) | Decided(superloop_protocol::Decided { unseen: false, .. })
+        Granted(_)
+            | Amended { .. }
+            | PartReopened(_)
+            | GoalResolved(_)
+            | Decided(superloop_protocol::Decided { unseen: false, .. })
     )
 }
 

@@ -21,6 +21,8 @@ pub(super) fn join(user: &Outline, planned: &Outline) -> Outline {
             continue;
         };
         ours.after = distinct(ours.after.iter().chain(&part.after).cloned());
+        (ours.size, ours.risk) = (ours.size.or(part.size), ours.risk.or(part.risk));
+        ours.role = ours.role.take().or(part.role.clone());
         ours.verify = both(&ours.verify, &part.verify);
         ours.criteria = both(&ours.criteria, &part.criteria);
         ours.artifacts = both(&ours.artifacts, &part.artifacts);

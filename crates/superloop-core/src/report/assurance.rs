@@ -7,7 +7,7 @@ use super::worth::Worth;
 use crate::Contract;
 use crate::check::hidden_checks;
 use crate::outlook::readouts;
-use crate::review::{criteria, is_reviewed, opinion};
+use crate::review::{criteria, is_reviewed, opinion, opinion_in};
 use crate::text::{counted, distinct, headline};
 
 readouts! {
@@ -39,6 +39,8 @@ readouts! {
         /// `None` for the Goal.
         pub part: Option<Id>,
         pub evaluator: String,
+        /// Its role in the team.
+        pub role: Option<Id>,
         pub model: Option<String>,
         /// Whether a worker of what it judged was the same model.
         pub same_model: bool,
@@ -64,7 +66,9 @@ pub(super) fn of(contract: &Contract, state: &State, progress: &Progress, events
     };
     // A Goal Gate that asked no evaluator has only repeated its one Part's review.
     let asked = runs.iter().filter(|run| run.subject != Subject::Goal || progress.parts.len() > 1 || run.reviews > 0);
-    let reviews: Vec<_> = asked.filter_map(|run| review(contract, run, &runs)).collect();
+    let reviews: Vec<_> = asked
+        .flat_map(|run| run.approvals.iter().chain(&run.review).filter_map(|turn| review(contract, run, turn, &runs)))
+        .collect();
     let mut assurance = Assurance {
         observed: names.filter_map(latest).collect(),
         claimed: judged().filter_map(claim).collect(),
@@ -80,9 +84,9 @@ pub(super) fn of(contract: &Contract, state: &State, progress: &Progress, events
     assurance
 }
 
-fn review(contract: &Contract, run: &RunProgress, runs: &[&RunProgress]) -> Option<ReviewReport> {
-    let review = opinion(contract, run).ok()?;
-    let (turn, reply) = (review.turn, review.reply.clone());
+fn review(contract: &Contract, run: &RunProgress, turn: &Turn, runs: &[&RunProgress]) -> Option<ReviewReport> {
+    let review = opinion_in(contract, &run.subject, turn).ok()?;
+    let reply = review.reply.clone();
     let part = if let Subject::Part(id) = &run.subject { Some(id.clone()) } else { None };
     let mut workers =
         runs.iter().filter(|other| part.is_none() || other.id == run.id).filter_map(|run| run.work.as_ref());
@@ -95,6 +99,7 @@ fn review(contract: &Contract, run: &RunProgress, runs: &[&RunProgress]) -> Opti
         same_model: workers.any(is_same),
         part,
         evaluator: turn.seat.agent.clone(),
+        role: turn.seat.post.clone(),
         model: turn.model.clone(),
         verdict: review.opinion,
         critique: reply.critique,

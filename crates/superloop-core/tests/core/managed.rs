@@ -17,7 +17,9 @@ pub(crate) fn snapshot(number: u64) -> Snapshot {
 }
 
 fn invocation(jobs: u64) -> Command {
-    Command::Invoke { team: vec![Seat::new(Role::Worker, "a braggart")], backend: BackendName::Local, jobs }
+    let mut invocation = Invocation::new(vec![Seat::new(Role::Worker, "a braggart")]);
+    invocation.jobs = jobs;
+    Command::Invoke(invocation)
 }
 
 type FragileJournal = Journal<Fragile, fn() -> Timestamp>;

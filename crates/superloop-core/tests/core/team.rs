@@ -56,7 +56,7 @@ impl Night {
     fn invoke(&mut self) {
         let seats = |role| ["first", "spare"].map(|agent| Seat::new(role, agent));
         let team = [Role::Planner, Role::Worker, Role::Evaluator].into_iter().flat_map(seats).collect();
-        self.journal.submit(Command::Invoke { team, backend: BackendName::Local, jobs: 1 }).unwrap();
+        self.journal.submit(Command::Invoke(Invocation::new(team))).unwrap();
     }
 
     fn recover(&mut self) {
@@ -201,10 +201,7 @@ fn a_crash_at_any_write_of_planning_approval_or_review_is_survived() {
 #[test]
 fn an_outage_after_many_brief_limits_is_waited_out() {
     let mut night = Night::new("text".into());
-    night
-        .journal
-        .submit(Command::Invoke { team: vec![Seat::new(Role::Planner, "only")], backend: BackendName::Local, jobs: 1 })
-        .unwrap();
+    night.journal.submit(Command::Invoke(Invocation::new(vec![Seat::new(Role::Planner, "only")]))).unwrap();
     for hindrance in [[Hindrance::Limit; 12].as_slice(), &[Hindrance::Outage]].concat() {
         let (run, seat) = loop {
             match night.journal.plan().step {

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use crate::macros::{apply, choice, object};
-use crate::{Id, Outline};
+use crate::{Digest, Id, Outline, Risk, Size};
 
 /// All that a managed contract adds to `superloop/v2`.
 #[apply(object)]
@@ -30,6 +30,8 @@ pub struct Execution {
     pub context: Vec<String>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub parts: BTreeMap<Id, PartExecution>,
+    /// The contract that this one is a revision of.
+    pub amends: Option<Digest>,
     /// Makes the contract *provisional*: it authorises a planner and no worker, until the approved
     /// one takes its place.
     pub commission: Option<Commission>,
@@ -101,6 +103,11 @@ pub struct Commission {
 #[derive(Default)]
 #[non_exhaustive]
 pub struct PartExecution {
+    /// The team's role that works on it.
+    pub role: Option<Id>,
+    /// With `risk`, what a team routes it by.
+    pub size: Option<Size>,
+    pub risk: Option<Risk>,
     /// What the Part must meet besides its checks.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub criteria: Vec<String>,

@@ -33,6 +33,8 @@ pub struct RunProgress {
     pub capture: Option<Capture>,
     pub inspection: Option<Inspection>,
     pub checks: Vec<CheckResult>,
+    /// The passes of the team's earlier evaluators.
+    pub approvals: Vec<Turn>,
     /// The evaluator's last turn that was not cut short.
     pub review: Option<Turn>,
     /// The evaluator's turns since a human last granted more.
@@ -43,13 +45,14 @@ pub struct RunProgress {
 
 impl RunProgress {
     pub fn new(id: RunId, subject: Subject, at: Timestamp, progress: &Progress) -> Self {
+        let base = if subject == Subject::Baseline { progress.origin.start.clone() } else { progress.head.clone() };
         Self {
             id,
             subject,
             started_at: at,
             started_after_ms: progress.spent.time_ms,
             lane: (0..).find(|lane| progress.open.iter().all(|run| run.lane != *lane)).unwrap_or(0),
-            base: progress.head.clone(),
+            base,
             is_speculative: false,
             unmerged: None,
             merges: 0,
@@ -61,6 +64,7 @@ impl RunProgress {
             capture: None,
             inspection: None,
             checks: Vec::new(),
+            approvals: Vec::new(),
             review: None,
             reviews: 0,
             usd: 0.0,

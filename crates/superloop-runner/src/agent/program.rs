@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use camino::Utf8PathBuf;
 use serde::de::DeserializeOwned;
-use superloop_protocol::{Exit, Metering, Role, Seat, Turn};
+use superloop_protocol::{Exit, Id, Metering, Role, Seat, Turn};
 
 use super::account::{Account, Model};
 use super::{Agent, Assignment, reply};
@@ -102,6 +102,7 @@ impl Assignment<'_> {
     pub(super) fn run_at(&self, site: &Site, mut command: Command, supervision: Supervision<'_>) -> Result<Exit> {
         command.current_dir(&self.workspace).envs([
             ("SUPERLOOP_ROLE", self.role().to_string().as_str()),
+            ("SUPERLOOP_TEAM_ROLE", self.launch.seat.post.as_ref().map_or("", Id::as_str)),
             ("SUPERLOOP_PART", self.part().unwrap_or_default()),
             ("SUPERLOOP_ATTEMPT", &self.attempt.to_string()),
         ]);

@@ -1,7 +1,7 @@
 //! From settings to the agents that play each role.
 
 use camino::Utf8Path;
-use superloop_protocol::{AgentName, BackendName, Player, Role, Seat, Settings};
+use superloop_protocol::{AgentName, BackendName, Player, Role, Seat, Settings, Source, Team};
 
 use super::account::Model;
 use super::acp::Acp;
@@ -21,9 +21,12 @@ const STRONGER_AFTER: u64 = 2;
 pub(crate) type Own<'a> = Vec<(Role, Box<dyn Agent + 'a>)>;
 
 #[derive(Default)]
-pub(crate) struct Team<'a>(Vec<(Seat, Box<dyn Agent + 'a>)>);
+pub(crate) struct Cast<'a> {
+    seats: Vec<(Seat, Box<dyn Agent + 'a>)>,
+    pub(crate) team: Team,
+}
 
-impl<'a> Team<'a> {
+impl<'a> Cast<'a> {
     /// Fills these roles, and writes into the settings any agent that it had to choose. A command's
     /// program is looked for from `cwd`, unless that is `None` because a setup may yet install it.
     pub(crate) fn assemble(
@@ -34,54 +37,94 @@ impl<'a> Team<'a> {
         cwd: Option<&Utf8Path>,
         environment: &Environment,
     ) -> Result<Self> {
-        let secrets = Secrets::of(environment, &settings.keys);
-        let mut team = Self::default();
-        let mut seat = |role, agent: Box<dyn Agent + 'a>, backend, after_failures| {
-            let mut seat = agent.seat(role);
-            (seat.role, seat.agent, seat.after_failures) = (role, secrets.redact(&seat.agent), after_failures);
-            seat.backend = backend;
-            team.0.push((seat, agent));
-        };
+        let mut cast = Self { seats: Vec::new(), team: team_of(settings)? };
         for &role in roles {
             if let Some(index) = own.iter().rposition(|(played, _)| *played == role) {
-                seat(role, own.remove(index).1, BackendName::Local, None);
+                cast.team.roles.retain(|_, post| post.plays.unwrap_or(Role::Worker) != role);
+                let agent = own.remove(index).1;
+                let mut seat = agent.seat(role);
+                (seat.role, seat.post, seat.backend, seat.after_failures) = (role, None, BackendName::Local, None);
+                cast.seats.push((seat, agent));
                 continue;
             }
-            let chosen = match role {
+            let usual = match role {
                 Role::Planner => settings.planner.clone(),
                 Role::Evaluator => settings.evaluator.clone(),
                 _ => None,
             };
-            if !settings.worker().names_agent() && !chosen.as_ref().is_some_and(Player::names_agent) {
-                settings.agent = Some(first_installed(environment).ok_or(Fault::NoAgent)?);
+            let usual = usual.unwrap_or_default();
+            let mut players: Vec<_> = cast
+                .team
+                .playing(role)
+                .map(|(id, post)| (Some(id.clone()), filled(post.player(), usual.clone())))
+                .collect();
+            if players.is_empty() || (role == Role::Worker && cast.team.default.is_none()) {
+                players.insert(0, (None, usual));
             }
-            if role != Role::Worker && settings.agent_cmd.is_some() && !chosen.as_ref().is_some_and(Player::names_agent)
-            {
-                let way_out = format!("name one with --{role} or --{role}-cmd");
-                return Err(Fault::Usage(format!("the worker's command is no {role}; {way_out}")).into());
-            }
-            let hire = |player: &Player| hire(&filled(player.clone(), settings.worker()), settings, cwd, environment);
-            seat(role, hire(&chosen.unwrap_or_default())?, backend, None);
-            // A command knows only the role that it was written for.
-            let can_play =
-                |player: &&Player| role == Role::Worker || filled((*player).clone(), settings.worker()).agent.is_some();
-            for fallback in settings.fallback.iter().filter(can_play) {
-                seat(role, hire(fallback)?, backend, None);
-            }
-            if let Some(stronger) = settings.stronger.as_ref().filter(|_| role == Role::Worker) {
-                seat(role, hire(stronger)?, backend, Some(settings.stronger_after.unwrap_or(STRONGER_AFTER)));
+            for (post, player) in players {
+                for (player, after_failures) in line_up(role, player, settings, environment)? {
+                    let agent = hire(&player, settings, cwd, environment)?;
+                    let mut seat = agent.seat(role);
+                    (seat.post, seat.backend, seat.after_failures) = (post.clone(), backend, after_failures);
+                    cast.seats.push((seat, agent));
+                }
             }
         }
-        Ok(team)
+        let secrets = Secrets::of(environment, &settings.keys);
+        cast.seats.iter_mut().for_each(|(seat, _)| seat.agent = secrets.redact(&seat.agent));
+        // The seats say who plays, and a command may hold a key.
+        cast.team.roles.values_mut().for_each(|post| (post.agent, post.agent_cmd) = (None, None));
+        Ok(cast)
     }
 
     pub(crate) fn seats(&self) -> Vec<Seat> {
-        self.0.iter().map(|(seat, _)| seat.clone()).collect()
+        self.seats.iter().map(|(seat, _)| seat.clone()).collect()
     }
 
     pub(crate) fn agent(&self, wanted: &Seat) -> Result<&dyn Agent> {
-        Ok(self.0.iter().find(|(seat, _)| seat == wanted).ok_or(Fault::NoAgent)?.1.as_ref())
+        Ok(self.seats.iter().find(|(seat, _)| seat == wanted).ok_or(Fault::NoAgent)?.1.as_ref())
     }
+}
+
+/// The team that the settings choose, which has no roles if they choose none.
+pub(crate) fn team_of(settings: &Settings) -> Result<Team> {
+    let Some(name) = &settings.team else { return Ok(Team::default()) };
+    let mut teams = Source::new("teams.yaml", include_str!("teams.yaml")).parse::<Settings>()?.into_inner().teams;
+    teams.extend(settings.teams.clone());
+    let known = teams.keys().cloned().collect::<Vec<_>>().join(", ");
+    match teams.remove(name).ok_or(Fault::Usage(format!("there is no team {name:?}. Teams: {known}")))? {
+        team if team
+            .default
+            .as_ref()
+            .is_some_and(|default| team.playing(Role::Worker).all(|(id, _)| id != default)) =>
+        {
+            Err(Fault::Usage(format!("the `default` of the team {name:?} must be one of its workers")).into())
+        }
+        team => Ok(team),
+    }
+}
+
+/// A player and those who step in for it, each with the failures after which it does.
+fn line_up(
+    role: Role,
+    player: Player,
+    settings: &mut Settings,
+    environment: &Environment,
+) -> Result<Vec<(Player, Option<u64>)>> {
+    if !settings.worker().names_agent() && !player.names_agent() {
+        settings.agent = Some(first_installed(environment).ok_or(Fault::NoAgent)?);
+    }
+    if role != Role::Worker && settings.agent_cmd.is_some() && !player.names_agent() {
+        return Err(
+            Fault::Usage(format!("the worker's command is no {role}; name one with --{role} or --{role}-cmd")).into()
+        );
+    }
+    let whole = |player: &Player| filled(player.clone(), settings.worker());
+    // A command knows only the role that it was written for.
+    let fallbacks = settings.fallback.iter().map(whole).filter(|player| role == Role::Worker || player.agent.is_some());
+    let stronger = settings.stronger.iter().filter(|_| role == Role::Worker);
+    let stronger = stronger.map(|player| (whole(player), Some(settings.stronger_after.unwrap_or(STRONGER_AFTER))));
+    Ok([whole(&player)].into_iter().chain(fallbacks).map(|player| (player, None)).chain(stronger).collect())
 }
 
 pub(crate) fn first_installed(environment: &Environment) -> Option<AgentName> {

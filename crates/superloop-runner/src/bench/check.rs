@@ -25,7 +25,8 @@ impl Job<'_> {
         let (log, station) =
             (self.path(&name), self.station(if check.is_hidden { HIDDEN } else { CHECK }, Occupant::Checks));
         // An approved plan cannot be mended, but its workers may bring what it lacks.
-        let is_planned = self.progress.planning.as_ref().is_some_and(|planning| planning.proposal.is_some());
+        let is_planned = self.progress.planning.as_ref().is_some_and(|planning| planning.proposal.is_some())
+            || self.contract.execution.as_ref().is_some_and(|execution| execution.amends.is_some());
         let is_preflight = self.run.subject == Subject::Baseline && !is_planned;
         (self.observe)(Observation::CheckStarted { command: check.name.clone() });
 

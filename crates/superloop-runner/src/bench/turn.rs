@@ -23,7 +23,7 @@ pub(crate) fn turn_logs(role: Role, number: usize) -> [String; 2] {
 
 impl Job<'_> {
     pub(super) fn play(&self, launch: &Launch) -> Result<()> {
-        let Bench { team, supervisor, .. } = self.bench;
+        let Bench { cast, supervisor, .. } = self.bench;
         let (seat, role) = (&launch.seat, launch.seat.role);
         let part = if let Subject::Part(id) = &self.run.subject { Some(id) } else { None };
         let history = part.and_then(|part| self.progress.parts.get(part)).cloned().unwrap_or_default();
@@ -53,7 +53,7 @@ impl Job<'_> {
         let mut logs = (1..).map(|number| turn_logs(role, number).map(|name| self.path(&name)));
         let [log, error_log] = logs.find(|[log, _]| !log.exists()).unwrap_or_default();
         (self.observe)(Observation::TurnStarted { seat: seat.clone(), tree });
-        let mut turn = team.agent(seat)?.play(&Assignment {
+        let mut turn = cast.agent(seat)?.play(&Assignment {
             launch,
             part,
             attempt: (history.attempts + u64::from(role == Role::Worker)).max(1),

@@ -4,12 +4,14 @@ use std::io::Write;
 
 use camino::Utf8PathBuf;
 use serde_json::json;
-use superloop_core::{Attribution, Clock, Command, Contract, Layout, Revival, headline};
+use superloop_core::{
+    Amendment, Attribution, Clock, Command, Contract, JournalError, Layout, Revival, headline, outline_of,
+};
 use superloop_protocol::*;
 
 use super::{Loop, Ownership};
 use crate::Notary;
-use crate::error::{Context, Fault, Result};
+use crate::error::{Context, Error, Fault, Result};
 use crate::store::{PlainJournal, SystemClock, new_id};
 
 /// What an operation came to, and the loop after it.
@@ -43,6 +45,25 @@ impl Loop {
             Ok(self.receipt(journal, &entry.artifact.clone(), *journal.state() != before, entry))
         });
         recorded.map_err(|error| error.placed_in(log))
+    }
+
+    /// Its contract as an outline, to edit and [amend](Self::amend) it with.
+    pub fn outline(&self) -> Result<Document<Outline>> {
+        Ok(Document::new(&outline_of(self.journal()?.contract()))?)
+    }
+
+    /// What this outline would change. With the `approval` of its digest, it is put in force.
+    pub fn amend(&self, outline: &Source, approval: Option<&str>) -> Result<Amendment> {
+        let (parsed, _ownership) = (outline.parse::<Outline>()?, self.own()?);
+        let mut journal = self.signing_journal()?;
+        let amendment = journal.amendment(&parsed).map_err(|error| match error {
+            JournalError::Invalid(invalid) => Error::from(outline.reject(invalid.problems)),
+            other => other.into(),
+        })?;
+        if let Some(digest) = approval {
+            journal.amend(&parsed, digest, &self.environment.actor())?;
+        }
+        Ok(amendment)
     }
 
     /// Lifts a pause, unless the Goal Gate demands it.

@@ -7,7 +7,7 @@ use superloop_core::{Contract, Report, Terms, expand};
 use superloop_protocol::{Document, Grant, Invalid, Name, Outline, Player, Progress, Role};
 
 use super::Run;
-use crate::agent::Team;
+use crate::agent::{Cast, team_of};
 use crate::backend::{self, Backend, Site};
 use crate::bench::Bench;
 use crate::disk::{remove, write};
@@ -21,7 +21,7 @@ use crate::store::Journal;
 use crate::{Environment, Error, Loop, Request, settings};
 
 /// Who works, and where.
-type Crew<'a> = (Team<'a>, Box<dyn Backend>);
+type Crew<'a> = (Cast<'a>, Box<dyn Backend>);
 
 impl<'a> Run<'a> {
     /// Runs the loop in the project folder `cwd`, blocking until it is proven or stops.
@@ -56,15 +56,15 @@ impl<'a> Run<'a> {
             key: key_of(journal.state()),
             invocation: journal.progress().sequence.to_string(),
             workspaces: home.workspaces(journal.state())?,
-            team,
+            cast: team,
             jobs: self.settings.jobs.unwrap_or(1),
             history: self.settings.history.unwrap_or_default(),
         };
         let (cancel, listener, last_beat) = (&self.cancel, self.listener, Instant::now());
         let result =
             Engine { home: &home, bench: &bench, journal: &mut journal, cancel, listener, last_beat }.run(opening);
-        let Progress { spent, team, .. } = journal.progress();
-        let is_hopeless = |error: &Error| team.is_empty() || (error.is_preflight() && spent.answered_turns == 0);
+        let Progress { spent, seats, .. } = journal.progress();
+        let is_hopeless = |error: &Error| seats.is_empty() || (error.is_preflight() && spent.answered_turns == 0);
         if is_new && result.as_ref().is_err_and(is_hopeless) {
             remove(&bench.workspaces)?;
             home.discard(&journal)?;
@@ -101,7 +101,7 @@ impl<'a> Run<'a> {
                 settings::signers(self.settings.allowed_signers.take(), &existing, environment)?;
         }
         self.settings = settings::resolve(self.settings.clone(), &project, &top, environment)?;
-        let terms = self.terms();
+        let terms = self.terms()?;
         let contract = self.contract(&terms, self.name.clone().unwrap_or(Name::new("unnamed")))?;
         let team = self.assemble(&contract, &existing, environment)?;
 
@@ -114,7 +114,7 @@ impl<'a> Run<'a> {
 
     fn take_up(&self, cwd: &Utf8Path, target: Option<&str>, environment: &Environment) -> Result<(Loop, Ownership)> {
         if self.outline != Outline::default() || self.name.is_some() {
-            return Err(fixed("for other checks"));
+            return Err(Fault::Usage("a resume cannot change the contract; use `loopctl amend`".into()).into());
         }
         let home = Loop::find(cwd, target, environment)?;
         if !home.is_managed()? {
@@ -145,7 +145,7 @@ impl<'a> Run<'a> {
         let given = settings::over(self.settings.clone(), earlier);
         self.settings = settings::resolve(given, home.project(), &repository.top, &home.environment)?;
         let team = match journal.state().is_completed() {
-            true => (Team::default(), backend::local()),
+            true => (Cast::default(), backend::local()),
             false => self.assemble(journal.contract(), home.project(), &home.environment)?,
         };
         self.save_settings(&home.dir).map(|()| team)
@@ -157,7 +157,7 @@ impl<'a> Run<'a> {
         let has_all_tools = contract.execution.as_ref().is_none_or(|execution| execution.setup.is_empty());
         let own = std::mem::take(&mut self.own);
         let cwd = has_all_tools.then_some(cwd);
-        Ok((Team::assemble(&contract.roles(), own, &mut self.settings, backend.name(), cwd, environment)?, backend))
+        Ok((Cast::assemble(&contract.roles(), own, &mut self.settings, backend.name(), cwd, environment)?, backend))
     }
 
     fn save_settings(&self, loop_dir: &Utf8Path) -> Result<()> {
@@ -165,17 +165,25 @@ impl<'a> Run<'a> {
     }
 
     /// A named agent plays the other roles too, where a command or a closure does not.
-    fn terms(&self) -> Terms {
+    fn terms(&self) -> Result<Terms> {
         let is_named = self.settings.agent_cmd.is_none() && self.own.iter().all(|(role, _)| *role != Role::Worker);
-        let is_there = |player: &Option<Player>| is_named || player.as_ref().is_some_and(Player::names_agent);
+        let team = team_of(&self.settings)?;
+        let is_there = |role, player: &Option<Player>| {
+            is_named
+                || team
+                    .playing(role)
+                    .map(|(_, post)| post.player())
+                    .chain(player.clone())
+                    .any(|player| player.names_agent())
+        };
         let is_bare =
             !self.is_outlined && self.outline.verify.is_empty() && self.outline.safeguards.verify_hidden.is_empty();
         let mut terms = Terms::new(Name::new("unnamed"));
         terms.attempts = self.grant.attempts.unwrap_or(terms.attempts);
         terms.limits = self.grant.limits.clone();
-        terms.is_planned = self.is_planned.unwrap_or(is_bare && is_there(&self.settings.planner));
-        terms.is_reviewed = self.is_reviewed.unwrap_or(is_there(&self.settings.evaluator));
-        terms
+        terms.is_planned = self.is_planned.unwrap_or(is_bare && is_there(Role::Planner, &self.settings.planner));
+        terms.is_reviewed = self.is_reviewed.unwrap_or(is_there(Role::Evaluator, &self.settings.evaluator));
+        Ok(terms)
     }
 
     fn contract(&self, terms: &Terms, name: Name) -> Result<Contract> {

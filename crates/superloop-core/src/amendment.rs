@@ -1,0 +1,97 @@
+//! A revision of a running loop's contract: what it changes, and which passes it leaves standing.
+
+use superloop_protocol::*;
+
+use crate::contract::Demands;
+use crate::{Contract, Terms, expand};
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Amendment {
+    /// It names its parent, and its digest is what approves it.
+    pub contract: Contract,
+    pub before: Outline,
+    pub after: Outline,
+    /// The Parts whose definition and checks are the same, as are those of all that they build on.
+    pub kept: Vec<Id>,
+    /// The Parts that had passed, and must pass again.
+    pub reopened: Vec<Id>,
+    /// The Parts that had passed, and are gone. Their work stays.
+    pub dropped: Vec<Id>,
+}
+
+impl Amendment {
+    /// Fails with every problem of the outline.
+    pub(crate) fn new(current: &Contract, state: &State, outline: &Outline) -> Result<Self, Vec<Problem>> {
+        let (mut outline, mut terms) = (outline.clone(), Terms::new(current.metadata.name.clone()));
+        let (was, execution) = (current.safeguards(), current.execution.clone().unwrap_or_default());
+        if outline.safeguards.signers.is_empty() {
+            outline.safeguards.signers.clone_from(&was.signers);
+        }
+        if (&outline.safeguards.hide, &outline.safeguards.signers) != (&was.hide, &was.signers) {
+            return Err(vec![Problem::new(
+                "",
+                "`hide` and `signers` must stay as they are; for others, start a new loop",
+            )]);
+        }
+        (terms.attempts, terms.limits, terms.is_reviewed) =
+            (current.max_goal_attempts(), execution.limits, current.is_reviewed());
+        let mut revised = Loop::clone(&*expand(&outline, &terms)?);
+        // An outline says nothing of these.
+        (revised.handoff, revised.schedule) = (current.handoff.clone(), current.schedule.clone());
+        revised.safety.human_gates = current.safety.human_gates.clone();
+        revised.execution.iter_mut().for_each(|execution| execution.amends = Some(current.digest().clone()));
+        let contract = Contract::new(Document::new(&revised).map_err(|invalid| invalid.problems)?)?;
+
+        let (before, after) = (outline_of(current), outline_of(&contract));
+        let has_same_inputs =
+            (&before.setup, &before.copy, &before.safeguards) == (&after.setup, &after.copy, &after.safeguards);
+        let is_same = |id: &Id| {
+            has_same_inputs
+                && current.part_digest(id.as_str()) == contract.part_digest(id.as_str())
+                && demands(current, id) == demands(&contract, id)
+        };
+        let changed: Vec<_> =
+            contract.parts().iter().filter(|part| !is_same(&part.id)).map(|part| part.id.to_string()).collect();
+        let affected = contract.dag().with_dependents(&changed);
+        let kept: Vec<_> =
+            contract.parts().iter().map(|part| part.id.clone()).filter(|id| !affected.contains(&id)).collect();
+        let passed = state.items.iter().filter(|item| item.status == ItemStatus::Passed).map(|item| Id::new(&item.id));
+        let (reopened, dropped) =
+            passed.filter(|id| !kept.contains(id)).partition(|id| contract.part(id.as_str()).is_some());
+        Ok(Self { contract, before, after, kept, reopened, dropped })
+    }
+}
+
+/// What a Part must meet beyond its definition. Who works on it is no part of that.
+fn demands<'a>(contract: &'a Contract, id: &Id) -> impl PartialEq + use<'a> {
+    crate::review::criteria(contract, &Subject::Part(id.clone()))
+}
+
+/// The outline that expands to a managed contract's goal, checks and Parts.
+pub fn outline_of(contract: &Contract) -> Outline {
+    let execution = contract.execution.clone().unwrap_or_default();
+    let outlined = |part: &Part| {
+        let details = contract.part_execution(&part.id).cloned().unwrap_or_default();
+        let mut outlined = OutlinePart::new(part.id.as_str(), part.objective.trim());
+        (outlined.role, outlined.size, outlined.risk) = (details.role, details.size, details.risk);
+        (outlined.after, outlined.criteria) = (part.depends_on.clone(), details.criteria);
+        outlined.verify = Demands::of_part(contract, part).commands.to_vec();
+        outlined.artifacts =
+            part.expected_artifacts.iter().filter_map(|artifact| details.files.get(&artifact.id).cloned()).collect();
+        outlined
+    };
+    let mut outline = Outline::new(contract.goal.objective.trim());
+    outline.parts = contract.parts().iter().map(outlined).collect();
+    outline.verify.clone_from(&contract.verification.commands);
+    // Without checks of its own, the Goal has those of its Parts.
+    if outline.verify == crate::text::distinct(outline.parts.iter().flat_map(|part| part.verify.clone()))
+        && outline.parts.len() > 1
+    {
+        outline.verify.clear();
+    }
+    (outline.setup, outline.copy, outline.safeguards) = (execution.setup, execution.copy, execution.safeguards);
+    (outline.criteria, outline.non_goals) = (execution.criteria, execution.non_goals);
+    (outline.decisions, outline.context) = (execution.decisions, execution.context);
+    outline
+}

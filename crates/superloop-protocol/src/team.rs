@@ -1,0 +1,67 @@
+//! A named cast of agents, each with its own instructions.
+
+use std::collections::BTreeMap;
+
+use crate::macros::{apply, choice, object};
+use crate::{AgentName, Id, Player, Risk, Role};
+
+#[apply(object)]
+#[derive(Default)]
+#[non_exhaustive]
+pub struct Team {
+    /// The role that works on a Part which names none and is routed to none.
+    pub default: Option<Id>,
+    pub roles: BTreeMap<Id, Post>,
+}
+
+/// One of a team's roles. Without an agent, it has the one that would play that part anyway.
+#[apply(object)]
+#[derive(Default)]
+#[non_exhaustive]
+pub struct Post {
+    /// `worker` unless given. Every evaluator reviews, and any can veto.
+    pub plays: Option<Role>,
+    pub agent: Option<AgentName>,
+    #[schemars(pattern(r"\S"))]
+    pub agent_cmd: Option<String>,
+    #[schemars(pattern(r"\S"))]
+    pub model: Option<String>,
+    #[schemars(length(max = 2000))]
+    pub instructions: Option<String>,
+    /// Takes from a worker what is not listed. It can add nothing to the contract's.
+    pub permissions: Option<Vec<Ability>>,
+    /// It takes the Parts of these risks and, failing that, of these sizes, unless they name a role.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub risks: Vec<Risk>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sizes: Vec<Size>,
+}
+
+#[apply(choice)]
+#[non_exhaustive]
+pub enum Ability {
+    Read,
+    Edit,
+    Run,
+}
+
+#[apply(choice)]
+#[non_exhaustive]
+pub enum Size {
+    Small,
+    Medium,
+    Large,
+}
+
+impl Team {
+    /// By name.
+    pub fn playing(&self, role: Role) -> impl Iterator<Item = (&Id, &Post)> {
+        self.roles.iter().filter(move |(_, post)| post.plays.unwrap_or(Role::Worker) == role)
+    }
+}
+
+impl Post {
+    pub fn player(&self) -> Player {
+        Player { agent: self.agent.clone(), agent_cmd: self.agent_cmd.clone(), model: self.model.clone() }
+    }
+}
