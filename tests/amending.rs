@@ -68,12 +68,29 @@ fn the_present_outline_is_printed_to_be_edited() {
     env.sh("$LOOPCTL amend > ../goal.yaml");
     assert!(env.loopctl(&["amend", "--file", "../goal.yaml"]).exits(3).stdout.starts_with("Every other pass stands."));
     env.sh(&format!(
-        "sed 's/grep -q 43 answer/{IS_42}/' ../goal.yaml > ../new.yaml; echo 'hide: [answer]' >> ../goal.yaml"
+        "grep -c 43 ../goal.yaml > ../copies; sed 's/grep -q 43 answer/{IS_42}/' ../goal.yaml > ../new.yaml; echo 'hide: [answer]' >> ../goal.yaml"
     ));
+    assert_eq!(env.sh("cat ../copies"), "1");
     env.loopctl(&["amend", "--file", "../goal.yaml"]).exits(1).says("must stay as they are");
     env.sh(
         "$LOOPCTL amend --file ../new.yaml --approve $($LOOPCTL amend --file ../new.yaml | sed -n 's/.*--approve //p')",
     );
     env.loopctl(&["run", "--resume"]).exits(0);
     env.loopctl(&["show"]).says("amended the contract");
+}
+
+#[test]
+fn an_attempt_that_was_being_checked_is_where_the_next_one_starts() {
+    for edit in ["", " && true"] {
+        let env = TestEnv::repository();
+        let hung = env.sh("echo $ROOT/hung");
+        let check = format!("test -f made && {{ test -f {hung} || {{ touch {hung}; sleep 600; }}; }}");
+        write(&env, &[("made", &check, &[])]);
+        env.sh("$LOOPCTL run --file ../goal.json --name job --agent-cmd 'echo turn >> made' --max-iterations 1 &
+            until [ -f $ROOT/hung ] || ! kill -0 $!; do sleep 0.1; done; $LOOPCTL cancel job; wait");
+        write(&env, &[("made", &format!("{check}{edit}"), &[]), ("more", "test -f made", &["made"])]);
+        env.loopctl(&[&AMEND[..], &["--approve", &digest(&env)]].concat()).exits(0);
+        env.loopctl(&["run", "--resume"]).exits(0);
+        assert_eq!(env.sh("git show superloop/job:made"), "turn\nturn\nturn");
+    }
 }

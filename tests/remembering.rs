@@ -62,5 +62,6 @@ fn lessons_are_added_searched_and_edited_by_hand() {
     env.loopctl(&["lesson", "forget", "none"]).exits(1).says("lesson list");
     env.write(".superloop/lessons/lessons.yaml", "lessons: [{symptom: Slow}]");
     env.loopctl(&["lesson", "add", "--symptom", "New", "--fix", "New"]).exits(1).says("lessons.yaml:1");
+    env.run(crate::env::IS_42, FIX, &[]).exits(0).says("without lessons");
     assert_eq!(env.sh("cat .superloop/lessons/lessons.yaml"), "lessons: [{symptom: Slow}]");
 }

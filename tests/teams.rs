@@ -72,5 +72,9 @@ fn each_template_plans_works_and_reviews() {
         );
         assert!(env.note("planner-1").contains(&format!("- {worker}")));
     }
-    TestEnv::repository().run(IS_42, FIX, &["--team", "none"]).exits(1).says("Teams: engineering, research, solo");
+    let env = TestEnv::repository();
+    env.run(IS_42, FIX, &["--team", "engineering"]).exits(1).says("name one with --evaluator");
+    env.run(IS_42, "true", &[]).exits(2);
+    env.loopctl(&["run", "--resume", "--team", "engineering"]).exits(1).says("has no evaluator");
+    env.run(IS_42, FIX, &["--team", "none"]).exits(1).says("Teams: engineering, research, solo");
 }

@@ -90,6 +90,10 @@ pub fn outline_of(contract: &Contract) -> Outline {
     {
         outline.verify.clear();
     }
+    // Or the goal and its checks would have to be edited in two places.
+    if outline.parts == [crate::outline::whole_part(&outline)] {
+        outline.parts.clear();
+    }
     (outline.setup, outline.copy, outline.safeguards) = (execution.setup, execution.copy, execution.safeguards);
     (outline.criteria, outline.non_goals) = (execution.criteria, execution.non_goals);
     (outline.decisions, outline.context) = (execution.decisions, execution.context);

@@ -75,10 +75,16 @@ pub fn expand(outline: &Outline, terms: &Terms) -> Result<Contract, Vec<Problem>
     if !problems.is_empty() {
         return Err(problems);
     }
-    let mut whole = [OutlinePart::new("main", &outline.goal)];
-    whole[0].verify.clone_from(&outline.verify);
+    let whole = [whole_part(outline)];
     let parts = if outline.parts.is_empty() { &whole[..] } else { &outline.parts };
     Contract::new(Document::new(&contract(outline, parts, terms)).map_err(|invalid| invalid.problems)?)
+}
+
+/// The one Part of an outline that names none.
+pub(crate) fn whole_part(outline: &Outline) -> OutlinePart {
+    let mut whole = OutlinePart::new("main", &outline.goal);
+    whole.verify.clone_from(&outline.verify);
+    whole
 }
 
 fn problems_of(outline: &Outline, needs_checks: bool) -> Vec<Problem> {

@@ -52,7 +52,8 @@ pub(super) fn fold(contract: &Contract, progress: &mut Progress, event: &Event) 
         EventKind::Granted(grant) => extend(progress, grant),
         EventKind::RunStarted { run, subject } => {
             let mut run = RunProgress::new(run.clone(), subject.clone(), event.at.clone(), progress);
-            if *subject == Subject::Goal {
+            // After an amendment, that review may have been of another goal.
+            if *subject == Subject::Goal && contract.execution.iter().all(|execution| execution.amends.is_none()) {
                 run.review = review_of_whole(progress);
             }
             progress.runs += 1;
@@ -80,6 +81,14 @@ pub(super) fn fold(contract: &Contract, progress: &mut Progress, event: &Event) 
 
 /// A Part that has changed starts afresh, but from any work that it had.
 fn amend(contract: &Contract, progress: &mut Progress, kept: &[Id]) {
+    // No run may go on, since its checks would have no baseline to be compared with.
+    for run in std::mem::take(&mut progress.open).into_iter().filter(|run| run.capture.is_some()) {
+        let Subject::Part(id) = &run.subject else { continue };
+        let part = progress.parts.entry(id.clone()).or_default();
+        let interrupted = run.work.as_ref().is_some_and(Turn::is_cut_short);
+        part.attempts_left += u64::from(!interrupted);
+        part.draft = Some(Draft { base: run.base.clone(), work: run.snapshot().clone(), interrupted });
+    }
     let mut earlier = std::mem::take(&mut progress.parts);
     open_parts(contract, progress, contract.max_goal_attempts());
     for (id, part) in &mut progress.parts {
@@ -90,7 +99,6 @@ fn amend(contract: &Contract, progress: &mut Progress, kept: &[Id]) {
         }
     }
     progress.dropped_attempts += earlier.values().map(|part| part.attempts).sum::<u64>();
-    progress.open.retain(|run| matches!(&run.subject, Subject::Part(id) if kept.contains(id)));
     (progress.baseline, progress.goal, progress.passes) = (None, None, Vec::new());
     progress.goal_attempts_left = contract.max_goal_attempts();
 }

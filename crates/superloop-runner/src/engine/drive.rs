@@ -101,7 +101,14 @@ impl<'a> Engine<'a> {
 
     fn record(&mut self, run: &RunId) -> Result<()> {
         self.commit(|journal| journal.record(run))?;
-        self.journal.lesson().map_or(Ok(()), |lesson| Notebook::of(self.home.project())?.add(lesson))
+        self.journal.lesson().map_or(Ok(()), |lesson| self.with_notebook(|notebook| notebook.add(lesson)))
+    }
+
+    /// People edit the lessons, and a slip there is not worth the turns in flight.
+    fn with_notebook<T: Default>(&mut self, act: impl FnOnce(Notebook) -> Result<T>) -> Result<T> {
+        Notebook::of(self.home.project()).and_then(act).or_else(|error| {
+            self.submit(Command::Warn { text: format!("going on without lessons: {error}") }).map(|()| T::default())
+        })
     }
 
     fn dispatch<'s>(&mut self, id: RunId, task: Task, crew: &mut Crew, scope: &'s Scope<'s, '_>) -> Result<()>
@@ -113,7 +120,7 @@ impl<'a> Engine<'a> {
             if launch.reserve != Reserve::default() {
                 self.submit(Command::Observe(id.clone(), Observation::Reserved(launch.reserve)))?;
             }
-            let lessons = Notebook::of(self.home.project())?.lessons()?;
+            let lessons = self.with_notebook(|notebook| notebook.lessons())?;
             brief = self.journal.brief(&id, launch.seat.role, self.bench.history, &lessons);
         }
         let (contract, progress) = (self.journal.contract().clone(), self.journal.progress().clone());

@@ -142,8 +142,17 @@ impl<'a> Run<'a> {
                 *player = Some(settings::filled(player.take().unwrap_or_default(), worker.clone()));
             }
         }
+        let earlier_team = earlier.team.clone();
         let given = settings::over(self.settings.clone(), earlier);
         self.settings = settings::resolve(given, home.project(), &repository.top, &home.environment)?;
+        let is_new = |name: &String| earlier_team.as_ref() != Some(name);
+        if self.settings.team.as_ref().is_some_and(is_new)
+            && team_of(&self.settings)?.playing(Role::Evaluator).next().is_some()
+            && !journal.contract().is_reviewed()
+            && self.is_reviewed != Some(false)
+        {
+            return Err(fixed("this one has no evaluator, so to have the team's"));
+        }
         let team = match journal.state().is_completed() {
             true => (Cast::default(), backend::local()),
             false => self.assemble(journal.contract(), home.project(), &home.environment)?,
@@ -169,12 +178,7 @@ impl<'a> Run<'a> {
         let is_named = self.settings.agent_cmd.is_none() && self.own.iter().all(|(role, _)| *role != Role::Worker);
         let team = team_of(&self.settings)?;
         let is_there = |role, player: &Option<Player>| {
-            is_named
-                || team
-                    .playing(role)
-                    .map(|(_, post)| post.player())
-                    .chain(player.clone())
-                    .any(|player| player.names_agent())
+            is_named || team.playing(role).next().is_some() || player.iter().any(Player::names_agent)
         };
         let is_bare =
             !self.is_outlined && self.outline.verify.is_empty() && self.outline.safeguards.verify_hidden.is_empty();
