@@ -94,3 +94,17 @@ fn an_attempt_that_was_being_checked_is_where_the_next_one_starts() {
         assert_eq!(env.sh("git show superloop/job:made"), "turn\nturn\nturn");
     }
 }
+
+#[test]
+fn the_review_of_the_one_part_that_is_left_is_no_review_of_the_goal() {
+    let env = TestEnv::repository();
+    let kept = ("kept", "test -f kept", &[][..]);
+    write(&env, &[kept, ("stuck", "false", &["kept"])]);
+    let evaluator = r#"echo review >> $ROOT/reviews; echo '{"verdict": "pass"}' > $SUPERLOOP_REPLY"#;
+    let team = ["--agent-cmd", "touch $SUPERLOOP_PART", "--evaluator-cmd", evaluator, "--max-iterations", "1"];
+    env.loopctl(&[&["run", "--file", "../goal.json", "--name", "job"], &team[..]].concat()).exits(2);
+    write(&env, &[kept]);
+    env.loopctl(&[&AMEND[..], &["--approve", &digest(&env)]].concat()).exits(0);
+    env.loopctl(&["run", "--resume"]).exits(0);
+    assert_eq!(env.note("reviews"), "review\nreview\n");
+}

@@ -85,7 +85,7 @@ fn an_evaluator_can_ask_for_a_human_and_cannot_be_dropped_on_a_resume() {
     let env = TestEnv::repository();
     let reviews = [json!({"verdict": "needs-human", "critique": "Is 42 licensed?"}), json!({"verdict": "pass"})];
     run(&env, FIX, &reviews, &[]).exits(3).says("Is 42 licensed?");
-    env.loopctl(&["run", "--resume", "--no-evaluator"]).exits(1).says("contract never changes");
+    env.loopctl(&["run", "--resume", "--no-evaluator"]).exits(1).says("cannot change the contract");
     env.loopctl(&["guide", "job", "It is in the public domain"]).exits(0);
     env.loopctl(&["run", "--resume"]).exits(0);
     assert!(env.note("evaluator-2").contains("public domain"));

@@ -201,7 +201,7 @@ impl<'a> Run<'a> {
 }
 
 fn fixed(wish: &str) -> Error {
-    Fault::Usage(format!("a loop's contract never changes; {wish}, start a new loop")).into()
+    Fault::Usage(format!("a resume cannot change the contract; {wish}, start a new loop")).into()
 }
 
 /// The real path of as much of `path` as exists, and the rest.
