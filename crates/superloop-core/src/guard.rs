@@ -43,6 +43,10 @@ impl TreeEntry {
     pub fn is_link(&self) -> bool {
         self.mode == 0o120_000
     }
+
+    pub fn is_submodule(&self) -> bool {
+        self.mode == 0o160_000
+    }
 }
 
 /// What the guard compares.

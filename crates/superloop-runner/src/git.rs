@@ -34,6 +34,8 @@ const OVERRIDES: [&str; 12] = [
 /// Where git runs, and on which repository, files and index.
 #[derive(Clone)]
 pub(crate) struct Git {
+    /// Given a whole path, the standard library starts it without a fork.
+    program: PathBuf,
     environment: Environment,
     cwd: PathBuf,
     lock: Option<Arc<File>>,
@@ -42,7 +44,8 @@ pub(crate) struct Git {
 impl Git {
     /// Git as the user would run it in `cwd`.
     pub(crate) fn at(cwd: impl Into<PathBuf>, environment: &Environment) -> Self {
-        Self { environment: environment.clone().with("LC_ALL", "C"), cwd: cwd.into(), lock: None }
+        let program = environment.find_program("git").unwrap_or("git".into());
+        Self { program, environment: environment.clone().with("LC_ALL", "C"), cwd: cwd.into(), lock: None }
     }
 
     pub(crate) fn with(&self, variable: &str, value: impl AsRef<OsStr>) -> Self {
@@ -65,7 +68,7 @@ impl Git {
     }
 
     pub(crate) fn call<S: AsRef<OsStr>>(&self, arguments: impl IntoIterator<Item = S>) -> Call {
-        let mut command = self.environment.command("git");
+        let mut command = self.environment.command(&self.program);
         command.args(OVERRIDES.iter().flat_map(|setting| ["-c", setting])).args(arguments);
         let stdin = self.lock.as_ref().and_then(|lock| lock.try_clone().ok());
         // In a group of its own, Ctrl-C cannot stop it halfway through saving the work.
@@ -120,7 +123,7 @@ impl Call {
         if output.status.code().is_some_and(|code| codes.contains(&code)) {
             return Ok(output);
         }
-        let command = self.0.get_args().nth(OVERRIDES.len() * 2).unwrap_or_default().display().to_string();
+        let command = self.0.get_args().step_by(2).find(|word| *word != "-c").unwrap_or_default().display().to_string();
         Err(Fault::Git { command, message: line_of(&output.stderr) }.into())
     }
 }

@@ -6,6 +6,7 @@ mod files;
 mod trees;
 
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use superloop_protocol::{Name, ObjectId, Snapshot};
@@ -22,6 +23,21 @@ pub(crate) struct Repository {
     pub(crate) top: Utf8PathBuf,
     /// The user's index, unless the repository is private.
     index: Option<Utf8PathBuf>,
+    known: Arc<Known>,
+}
+
+/// What git need be asked only once. Starting it is most of the engine's own time.
+#[derive(Default)]
+struct Known {
+    /// The latest last.
+    trees: Mutex<Vec<(ObjectId, Arc<trees::Tree>)>>,
+    /// Of author and committer, those that git has no name for.
+    nameless: OnceLock<Vec<&'static str>>,
+    filters: OnceLock<Vec<(String, String)>>,
+}
+
+fn once<T>(known: &OnceLock<T>, ask: impl FnOnce() -> Result<T>) -> Result<&T> {
+    known.get().map_or_else(|| ask().map(|answer| known.get_or_init(|| answer)), Ok)
 }
 
 /// A merged tree. Where paths conflict, it has conflict markers.
@@ -43,7 +59,8 @@ impl Repository {
             return Ok(None);
         }
         let dir = Utf8PathBuf::from(git.call(["rev-parse", "--absolute-git-dir"]).line()?);
-        Ok(Some(Self { git: Git::at(&top, environment).with("GIT_DIR", &dir), index: Some(dir.join("index")), top }))
+        let git = Git::at(&top, environment).with("GIT_DIR", &dir);
+        Ok(Some(Self { git, index: Some(dir.join("index")), top, known: Arc::default() }))
     }
 
     /// The private repository of a loop whose project, `top`, has none.
@@ -52,7 +69,8 @@ impl Repository {
         if !dir.exists() {
             Git::at(top, environment).call(["init", "--quiet", "--bare", "--template=", dir.as_str()]).run()?;
         }
-        Ok(Self { git: Git::at(top, environment).with("GIT_DIR", dir), top: top.to_owned(), index: None })
+        let git = Git::at(top, environment).with("GIT_DIR", dir);
+        Ok(Self { git, top: top.to_owned(), index: None, known: Arc::default() })
     }
 
     pub(crate) fn is_users(&self) -> bool {
@@ -72,6 +90,16 @@ impl Repository {
         Ok(listing.lines().map(Utf8PathBuf::from).collect())
     }
 
+    /// Its own settings that change files as they are checked out.
+    pub(crate) fn filters(&self) -> Result<&Vec<(String, String)>> {
+        once(&self.known.filters, || {
+            let query = ["config", "--local", "-z", "--get-regexp", r"^(filter\.|core\.(autocrlf|eol)$)"];
+            let listing = self.git.call(query).answer()?.unwrap_or_default();
+            let settings = listing.split('\0').filter_map(|setting| setting.split_once('\n'));
+            Ok(settings.map(|(key, value)| (key.to_owned(), value.to_owned())).collect())
+        })
+    }
+
     pub(crate) fn tracks(&self, path: &Utf8Path) -> Result<bool> {
         Ok(!self.git.call(["ls-files", "--", &format!(":(literal){path}")]).bytes()?.is_empty())
     }
@@ -85,14 +113,13 @@ impl Repository {
         if let Some(parent) = parent.filter(|parent| parent.tree == tree) {
             return Ok(parent.clone());
         }
-        let mut git = self.git.clone();
-        for role in ["GIT_AUTHOR", "GIT_COMMITTER"] {
-            if git.call(["var", &format!("{role}_IDENT")]).answer()?.is_none() {
-                git = git
-                    .with(&format!("{role}_NAME"), "SuperLoop")
-                    .with(&format!("{role}_EMAIL"), "superloop@localhost");
-            }
-        }
+        let nameless = once(&self.known.nameless, || {
+            let unless_named = |role| Ok(self.git.call(["var", &format!("{role}_IDENT")]).answer()?.is_none().then_some(role));
+            ["GIT_AUTHOR", "GIT_COMMITTER"].map(unless_named).into_iter().filter_map(Result::transpose).collect()
+        })?;
+        let git = nameless.iter().fold(self.git.clone(), |git, role| {
+            git.with(&format!("{role}_NAME"), "SuperLoop").with(&format!("{role}_EMAIL"), "superloop@localhost")
+        });
         let parent = parent.into_iter().flat_map(|parent| ["-p", parent.commit.as_str()]);
         let commit =
             git.call(["commit-tree", tree.as_str()].into_iter().chain(parent)).input(message.as_bytes())?.id()?;

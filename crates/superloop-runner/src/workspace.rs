@@ -12,7 +12,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use superloop_core::Globs;
+use superloop_core::{Globs, is_test};
 use superloop_protocol::{ObjectId, Origin};
 
 use self::reroot::Reroot;
@@ -37,6 +37,13 @@ pub(crate) fn in_lane(workspaces: &Utf8Path, lane: u64, purpose: &str) -> Utf8Pa
 const CARRIED: &str = "carried";
 /// Lists the files that setup wrote and that no ignore rule covers.
 const PREPARED: &str = "prepared";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Change {
+    Add,
+    Modify,
+    Delete,
+}
 
 pub(crate) struct Workspace<'a> {
     repository: &'a Repository,
@@ -94,8 +101,10 @@ impl<'a> Workspace<'a> {
             self.remember("name", self.top.file_name().unwrap_or_default())?;
         }
         // Python would mistake a same-sized edit within one second for no edit.
-        for source in self.changes(tree, "M")?.iter().filter(|path| path.extension().is_some_and(|end| end == "py")) {
-            remove(self.top.as_std_path().join(source).with_file_name("__pycache__"))?;
+        for (change, path) in self.changes(tree)? {
+            if change == Change::Modify && path.extension().is_some_and(|end| end == "py") {
+                remove(self.top.as_std_path().join(path).with_file_name("__pycache__"))?;
+            }
         }
         self.despite_permissions(|| self.files()?.restore(tree))?;
         self.restore_submodules(tree)?;
@@ -118,14 +127,11 @@ impl<'a> Workspace<'a> {
     /// Throws the workspace away if its build output could stand in for a file that `tree` lacks.
     /// Build tools notice an edit, but seldom a deletion. What is left of a test can only add to the tests.
     pub(crate) fn discard_if_stale(&self, tree: &ObjectId) -> Result<()> {
-        let tree = &self.veiled(tree)?;
-        let loses_code = |deleted: Vec<PathBuf>| {
-            deleted.iter().any(|path| {
-                !superloop_core::is_test(&path.strip_prefix(&self.origin.folder).unwrap_or(path).to_string_lossy())
-            })
+        let outdates = |(change, path): &(Change, PathBuf)| match change {
+            Change::Delete => !is_test(&path.strip_prefix(&self.origin.folder).unwrap_or(path).to_string_lossy()),
+            _ => path.ends_with(".gitattributes"),
         };
-        let reformats = |changes: Vec<PathBuf>| changes.iter().any(|path| path.ends_with(".gitattributes"));
-        if self.exists() && (loses_code(self.changes(tree, "D")?) || reformats(self.changes(tree, "AM")?)) {
+        if self.changes(&self.veiled(tree)?)?.iter().any(outdates) {
             remove(&self.home)?;
         }
         Ok(())
@@ -193,10 +199,18 @@ impl<'a> Workspace<'a> {
         self.beside(CARRIED).exists() && self.top.symlink_metadata().is_ok_and(|meta| meta.is_dir())
     }
 
-    /// The files that making these equal to `tree` would add (`A`), modify (`M`) or delete (`D`).
-    fn changes(&self, tree: &ObjectId, kinds: &str) -> Result<Vec<PathBuf>> {
-        let filter = format!("--diff-filter={kinds}");
-        self.files()?.git.call(["diff-index", "--cached", "-R", "-z", "--name-only", &filter, tree.as_str()]).paths()
+    /// What making the files equal to `tree` would do to them, if there are any.
+    fn changes(&self, tree: &ObjectId) -> Result<Vec<(Change, PathBuf)>> {
+        if !self.exists() {
+            return Ok(Vec::new());
+        }
+        let fields = self.files()?.git.call(["diff-index", "--cached", "-R", "-z", "--name-status", tree.as_str()]).paths()?;
+        let change = |[letter, path]: &[PathBuf; 2]| match letter.to_str() {
+            Some("A") => (Change::Add, path.clone()),
+            Some("D") => (Change::Delete, path.clone()),
+            _ => (Change::Modify, path.clone()),
+        };
+        Ok(fields.as_chunks().0.iter().map(change).collect())
     }
 
     /// Tools leave read-only and unreadable files behind, Go's module cache for one.

@@ -93,10 +93,10 @@ impl Job<'_> {
     }
 
     fn starting_tests(&self, examiner: &Examiner<'_>) -> Result<Vec<(String, String)>> {
-        let mut files = self.bench.repository.tree(&self.progress.origin.start.tree)?.listing;
-        files.retain(|path, _| examiner.may_hold_tests(path));
-        let texts = self.bench.repository.texts(files.values())?;
-        Ok(files.into_iter().filter_map(|(path, entry)| Some((path, texts.get(&entry.id)?.clone()))).collect())
+        let start = self.bench.repository.tree(&self.progress.origin.start.tree)?;
+        let files: Vec<_> = start.listing.iter().filter(|(path, _)| examiner.may_hold_tests(path)).collect();
+        let texts = self.bench.repository.texts(files.iter().map(|(_, entry)| *entry))?;
+        Ok(files.into_iter().filter_map(|(path, entry)| Some((path.clone(), texts.get(&entry.id)?.clone()))).collect())
     }
 
     fn output_of(&self, CheckResult { log, log_sha256, .. }: &CheckResult) -> Result<String> {

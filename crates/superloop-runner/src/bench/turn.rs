@@ -5,7 +5,7 @@ use superloop_protocol::*;
 
 use super::{Bench, Job};
 use crate::backend::Site;
-use crate::disk::{create_dir, remove, write};
+use crate::disk::{remove, write};
 use crate::error::{Context, Result};
 use crate::station::Station;
 use crate::workspace::{READ, WORK};
@@ -45,7 +45,7 @@ impl Job<'_> {
         write(&self.path(if role == Role::Evaluator { "evaluator-brief.md" } else { "brief.md" }), &brief)?;
         let exchange = workspace.beside("exchange");
         remove(&exchange)?;
-        create_dir(&exchange).cannot("create", &exchange)?;
+        std::fs::create_dir_all(&exchange).cannot("create", &exchange)?;
         if self.cancel.is_cancelled() {
             return Ok(());
         }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+use std::sync::{Arc, PoisonError};
 
 use superloop_core::{Edit, Listing, TreeEntry};
 use superloop_protocol::ObjectId;
@@ -13,6 +14,8 @@ use crate::error::{Context, Result};
 
 /// The guard does not read a larger file.
 const LARGEST_READ: u64 = 16 * 1024 * 1024;
+/// The files that are kept listed, in all but the latest two trees.
+const MOST_KNOWN: usize = 20_000;
 
 #[derive(Default)]
 pub(crate) struct Tree {
@@ -28,7 +31,20 @@ impl Tree {
 }
 
 impl Repository {
-    pub(crate) fn tree(&self, id: &ObjectId) -> Result<Tree> {
+    pub(crate) fn tree(&self, id: &ObjectId) -> Result<Arc<Tree>> {
+        let known = || self.known.trees.lock().unwrap_or_else(PoisonError::into_inner);
+        let listed = known().iter().find(|(known, _)| known == id).map(|(_, tree)| tree.clone());
+        let tree = listed.map_or_else(|| self.list(id).map(Arc::new), Ok)?;
+        let mut known = known();
+        known.retain(|(known, _)| known != id);
+        while known.iter().rev().skip(1).map(|(_, tree)| tree.listing.len() + 1).sum::<usize>() > MOST_KNOWN {
+            known.remove(0);
+        }
+        known.push((id.clone(), tree.clone()));
+        Ok(tree)
+    }
+
+    fn list(&self, id: &ObjectId) -> Result<Tree> {
         let mut tree = Tree::default();
         for line in self.git.call(["ls-tree", "-r", "-z", "--full-tree", id.as_str()]).bytes()?.split(|&byte| byte == 0)
         {

@@ -14,7 +14,6 @@ use crate::error::Result;
 use crate::repository::CACHE_NAMES;
 
 const LARGEST_REPORT: u64 = 64 * 1024 * 1024;
-const SUBMODULE: u32 = 0o160_000;
 
 /// When a file last changed in any way. Unlike its modification time, no process can set that.
 fn changed_at(path: &Path) -> Option<(i64, i64)> {
@@ -31,7 +30,7 @@ impl Workspace<'_> {
         let (top, tree) = (self.top.as_std_path(), &self.veiled(tree)?);
         let files = self.repository.tree(tree)?;
         let paths =
-            files.listing.iter().filter(|(_, entry)| entry.mode != SUBMODULE).map(|(path, _)| files.spelling(path));
+            files.listing.iter().filter(|(_, entry)| !entry.is_submodule()).map(|(path, _)| files.spelling(path));
         let stamps: Vec<_> = paths.map(|path| (changed_at(&top.join(&path)), path)).collect();
         self.remember("checked", tree.as_str())?;
         let started = changed_at(self.beside("checked").as_ref());

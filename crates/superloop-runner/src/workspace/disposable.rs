@@ -3,6 +3,7 @@
 
 use std::fmt::Write as _;
 use std::fs::{self, File};
+use std::io::Write as _;
 
 use superloop_protocol::{ObjectId, Snapshot};
 
@@ -11,6 +12,10 @@ use crate::disk::remove;
 use crate::error::{Context, Result};
 use crate::git::Git;
 use crate::repository::CACHE_NAMES;
+
+/// Nothing here has to outlast a power cut.
+const UNSYNCED: &str = "core.fsync=none";
+const IDENTITY: &[u8] = b"[user]\n\tname = SuperLoop\n\temail = superloop@localhost\n";
 
 impl Workspace<'_> {
     /// Replaces whatever repository the workspace had with one whose `HEAD` is the snapshot's commit
@@ -25,12 +30,8 @@ impl Workspace<'_> {
         let git = Git::at(&self.top, self.environment);
         let format = if commit.as_str().len() == 64 { "--object-format=sha256" } else { "--object-format=sha1" };
         git.call(["init", "--quiet", "--template=", "--initial-branch=main", format]).run()?;
-        git.call(["config", "user.name", "SuperLoop"]).run()?;
-        git.call(["config", "user.email", "superloop@localhost"]).run()?;
         // Without these, files that were filtered on checkout would all look modified.
-        let filters = ["config", "--local", "-z", "--get-regexp", r"^(filter\.|core\.(autocrlf|eol)$)"];
-        let filters = self.repository.git.call(filters).answer()?.unwrap_or_default();
-        for (key, value) in filters.split('\0').filter_map(|setting| setting.split_once('\n')) {
+        for (key, value) in self.repository.filters()? {
             git.call(["config", "--", key, value]).run()?;
         }
 
@@ -38,7 +39,7 @@ impl Workspace<'_> {
         let wanted = format!("--shallow {commit}\n{commit}\n");
         let packing = self.repository.git.call(["pack-objects", "--quiet", "--revs", "--stdout", "--window=0"]);
         packing.input(wanted.as_bytes())?.output_to(&File::create(&pack).cannot("create", &pack)?)?;
-        git.call(["index-pack", pack.as_str()]).run()?;
+        git.call(["-c", UNSYNCED, "index-pack", pack.as_str()]).run()?;
 
         let mut excluded = CACHE_NAMES.join("\n");
         for path in self.aside() {
@@ -46,8 +47,9 @@ impl Workspace<'_> {
         }
         let described = fs::create_dir_all(dir.join("info"))
             .and_then(|()| fs::write(dir.join("info/exclude"), excluded))
-            .and_then(|()| fs::write(dir.join("shallow"), format!("{commit}\n")));
+            .and_then(|()| fs::write(dir.join("shallow"), format!("{commit}\n")))
+            .and_then(|()| File::options().append(true).open(dir.join("config"))?.write_all(IDENTITY));
         described.cannot("write to", &dir)?;
-        git.call(["reset", "--quiet", commit.as_str()]).run()
+        git.call(["-c", UNSYNCED, "reset", "--quiet", commit.as_str()]).run()
     }
 }

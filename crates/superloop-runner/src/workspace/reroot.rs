@@ -1,12 +1,13 @@
 //! Makes paths that lead into the user's checkout lead into a workspace, so that checks test the
 //! attempt's code and never the original's.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use camino::Utf8Path;
 
 use crate::Environment;
-use crate::error::Result;
+use crate::error::{Context, Result};
 
 /// Each spelling of an original directory, with that of its copy.
 #[derive(Default)]
@@ -79,5 +80,6 @@ impl Reroot {
 
 /// Writes the hook that reroots editable installs in a Python that was not copied.
 pub(super) fn install_hook(hook_dir: &Utf8Path) -> Result<()> {
-    crate::disk::write(&hook_dir.join("sitecustomize.py"), include_str!("sitecustomize.py"))
+    let hook = hook_dir.join("sitecustomize.py");
+    fs::create_dir_all(hook_dir).and_then(|()| fs::write(&hook, include_str!("sitecustomize.py"))).cannot("write", &hook)
 }

@@ -1,6 +1,7 @@
 //! Submodules are there to be read. A branch can hold only their commits, not edits to them.
 
 use camino::{Utf8Path, Utf8PathBuf};
+use superloop_core::TreeEntry;
 use superloop_protocol::{Digest, ObjectId};
 
 use super::Workspace;
@@ -47,7 +48,8 @@ impl Workspace<'_> {
     }
 
     fn submodules(&self, tree: &ObjectId) -> Result<Vec<Submodule>> {
-        self.submodules_under("".into(), &self.repository.git, tree)
+        let has_any = self.repository.tree(tree)?.listing.values().any(TreeEntry::is_submodule);
+        if has_any { self.submodules_under("".into(), &self.repository.git, tree) } else { Ok(Vec::new()) }
     }
 
     /// Those whose commit the user's checkout has, outer ones first.
