@@ -108,3 +108,32 @@ fn the_review_of_the_one_part_that_is_left_is_no_review_of_the_goal() {
     env.loopctl(&["run", "--resume"]).exits(0);
     assert_eq!(env.note("reviews"), "review\nreview\n");
 }
+
+#[test]
+fn a_part_that_the_goal_gate_reopened_still_hears_why_after_an_amendment() {
+    let env = TestEnv::repository();
+    let mut outline = json!({"goal": "Make it", "verify": ["cat answer; grep -q 42 answer", "echo dropped; false"],
+        "parts": [{"id": "only", "objective": "Make it", "verify": ["test -f only"]}]});
+    env.write("../goal.json", outline.to_string());
+    env.loopctl(&[
+        "run",
+        "--file",
+        "../goal.json",
+        "--name",
+        "job",
+        "--agent-cmd",
+        "touch only",
+        "--max-iterations",
+        "1",
+    ])
+    .exits(2);
+    outline["verify"].as_array_mut().unwrap().pop();
+    env.write("../goal.json", outline.to_string());
+    env.loopctl(&[&AMEND[..], &["--approve", &digest(&env)]].concat()).exits(0);
+    env.loopctl(&["run", "--resume", "--agent-cmd", &format!("cat > $ROOT/brief; {FIX}")]).exits(0);
+    let brief = env.note("brief");
+    assert!(
+        brief.contains("mend what still applies") && brief.contains("| 41\n") && !brief.contains("dropped"),
+        "{brief}"
+    );
+}

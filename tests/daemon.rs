@@ -15,7 +15,7 @@ const DRAFT: &str = r#"sed "s/RUN_ID/$LOOP_RUN_ID/" $ROOT/draft.json > "$LOOP_RU
 const AWAIT_GO: &str = "echo $$ > $ROOT/working; until [ -e $ROOT/go ]; do sleep 0.05; done";
 
 impl TestEnv {
-    fn loopd(&self, args: &[&str]) -> Child {
+    pub(crate) fn loopd(&self, args: &[&str]) -> Child {
         let mut command = self.command(env!("CARGO_BIN_EXE_loopd"));
         command
             .args(["start", "--allow-command"])
@@ -27,7 +27,7 @@ impl TestEnv {
     }
 
     #[track_caller]
-    fn tick(&self, name: &str) -> Value {
+    pub(crate) fn tick(&self, name: &str) -> Value {
         Ran::from(self.loopd(&["--once", "--loop", name])).exits(0).json()
     }
 

@@ -2,6 +2,12 @@
 
 use crate::env::{TestEnv, repository_root};
 
+/// The toolchain needs its own PATH. No agent is looked for, as each command names its worker.
+fn lend_cargo(env: &mut TestEnv) {
+    let toolchain = std::path::Path::new(env!("CARGO")).parent().unwrap();
+    env.set("PATH", format!("{}:{}", toolchain.display(), std::env::var("PATH").unwrap()));
+}
+
 #[test]
 fn the_first_command_proves_the_sample_project_twice() {
     let readme = std::fs::read_to_string(repository_root().join("README.md")).unwrap().replace("\\\n", "");
@@ -14,9 +20,7 @@ fn the_first_command_proves_the_sample_project_twice() {
         "mkdir examples; cp -R '{}' examples; rm -rf examples/*/.superloop examples/*/target",
         sample.display()
     ));
-    // The toolchain needs its own PATH. No agent is looked for, as the command names its worker.
-    let toolchain = std::path::Path::new(env!("CARGO")).parent().unwrap();
-    env.set("PATH", format!("{}:{}", toolchain.display(), std::env::var("PATH").unwrap()));
+    lend_cargo(&mut env);
     for _ in 0..2 {
         let ran = env.loopctl(&arguments.iter().map(String::as_str).collect::<Vec<_>>());
         ran.exits(0).says("cargo test` exited with 101").says("cargo test` exited with 0").says("Proven");
@@ -32,4 +36,45 @@ fn the_example_outline_runs() {
     let worker = "mkdir -p docs; echo $SUPERLOOP_PART >> docs/quoting.md";
     env.loopctl(&["run", "--file", outline.to_str().unwrap(), "--agent-cmd", worker]).exits(0);
     assert_eq!(env.sh("git show superloop/parse-quoted-csv-fields:docs/quoting.md"), "lexer\ndocs");
+}
+
+#[test]
+fn the_example_updates_each_dependency_on_a_branch_of_its_own() {
+    let mut env = TestEnv::repository();
+    lend_cargo(&mut env);
+    let publish = |name: &str, version: &str, function: &str| {
+        let put = |file: &str, text: &str| env.write(&format!("../registry/{name}-{version}/{file}"), text);
+        put("Cargo.toml", &format!("[package]\nname = '{name}'\nversion = '{version}'\n"));
+        put(".cargo-checksum.json", r#"{"files": {}}"#);
+        put("src/lib.rs", &format!("pub fn {function}() {{}}\n"));
+    };
+    let source = format!(
+        "[source.crates-io]\nreplace-with = 'ours'\n[source.ours]\ndirectory = '{}/registry'\n",
+        env.root.display()
+    );
+    env.write("../home/.cargo/config.toml", source);
+    env.write(
+        "Cargo.toml",
+        "[package]\nname = 'app'\nedition = '2021'\n[lib]\ndoctest = false\n[dependencies]\ncalm = '1'\nwild = '1'\n",
+    );
+    env.write("src/lib.rs", "pub fn run() { calm::go(); wild::go() }\n#[test]\nfn runs() { run() }\n");
+    publish("calm", "1.0.0", "go");
+    publish("wild", "1.0.0", "go");
+    env.sh("cargo generate-lockfile");
+    env.commit();
+    publish("calm", "1.1.0", "go");
+    publish("wild", "1.2.0", "start");
+
+    let outline = repository_root().join("examples/dependency-updates.yaml");
+    let worker = r#"cargo update "${SUPERLOOP_ITEM%@*}" --precise "${SUPERLOOP_ITEM#*@}"
+        if grep -q 'cannot find function' $SUPERLOOP_BRIEF; then sed s/wild::go/wild::start/ src/lib.rs > new; mv new src/lib.rs; fi"#;
+    let report =
+        env.loopctl(&["run", "--file", outline.to_str().unwrap(), "--agent-cmd", worker, "--json"]).exits(0).json();
+    let work = |item: &serde_json::Value| {
+        env.sh(&format!("git log --format=%s --name-only main..{}", item["branch"].as_str().unwrap()))
+    };
+    assert_eq!(
+        Vec::from_iter(report["items"].as_array().unwrap().iter().map(work)),
+        ["Update a dependency: calm@1.1.0\n\nCargo.lock", "Update a dependency: wild@1.2.0\n\nCargo.lock\nsrc/lib.rs"]
+    );
 }

@@ -94,7 +94,7 @@ pub(crate) enum ResultCommand {
     },
     /// Stop a running loop now, keeping its work
     Cancel(Target),
-    /// Let the project's superloop.yaml, as it now reads, choose commands
+    /// Let the project's superloop.yaml and skills, as they now read, choose commands
     Trust,
 }
 

@@ -54,6 +54,14 @@ impl Display {
                 match subject {
                     Subject::Baseline => self.line(format_args!("{BOLD}Checking the starting files{BOLD:#}")),
                     Subject::Goal => self.line(format_args!("{BOLD}Goal Gate{BOLD:#}")),
+                    Subject::Items => self.line(format_args!("{BOLD}Discovering items{BOLD:#}")),
+                    Subject::Item(_) => {
+                        let taken = progress.rounds.as_ref().and_then(|rounds| rounds.taken.last());
+                        self.line(format_args!(
+                            "\n{BOLD}Item{BOLD:#} {}",
+                            headline(taken.map_or("", |taken| &taken.item.text), 200)
+                        ));
+                    }
                     _ => {}
                 }
             }
@@ -78,6 +86,7 @@ impl Display {
                 let by = if is_usual { String::new() } else { format!(", by {agent}") };
                 let by = seat.post.as_ref().map_or(by.clone(), |post| format!("{by}, as {post}"));
                 match seat.role {
+                    _ if progress.rounds.is_some() => {}
                     Role::Evaluator => self.line(format_args!("  Evaluating{by}")),
                     _ => self.line(format_args!("{BOLD}{}{BOLD:#}{by}", subject(progress.open_run(run), progress))),
                 }
@@ -88,6 +97,12 @@ impl Display {
             Observation::Notice { text } => self.line(format_args!("  {WAITING}note:{WAITING:#} {text}")),
             Observation::Merged { .. } => self.line(format_args!("  Merged with the work of other Parts")),
             Observation::TurnEnded(turn) => self.turn(turn),
+            Observation::ItemEnded(Ending { branch: Some(branch), .. }) => {
+                self.line(format_args!("{GOOD}Proven{GOOD:#}, on the branch {BOLD}{branch}{BOLD:#}"));
+            }
+            Observation::ItemEnded(Ending { stop, .. }) => {
+                self.line(format_args!("{BAD}Not proven{BAD:#}: {}", headline(&stop.reason, 500)));
+            }
             Observation::CheckStarted { command } => {
                 self.live.set_message(format!("checking: {}", headline(command, 200)))
             }
@@ -163,6 +178,7 @@ fn subject(run: Option<&RunProgress>, progress: &Progress) -> String {
         }
         Some((Subject::Goal, _)) => "Goal Gate".into(),
         Some((Subject::Plan, _)) => "Planning".into(),
+        Some((Subject::Items | Subject::Item(_), _)) => "Items".into(),
         Some(_) => "Starting files".into(),
         None => String::new(),
     }

@@ -7,7 +7,9 @@ mod readiness;
 
 use anstyle::{AnsiColor, Style};
 use camino::Utf8Path;
-use superloop_core::{Intervention, RECEIPT, ReviewReport, SHORT_DIGEST, account_of, falls_short, headline, printable};
+use superloop_core::{
+    Intervention, ItemReport, RECEIPT, ReviewReport, SHORT_DIGEST, account_of, falls_short, headline, printable,
+};
 use superloop_protocol::{BlendKind, CheckResult, Opinion, StopCause};
 use superloop_runner::{AuditReport, Finding, Outcome, Report};
 
@@ -62,6 +64,7 @@ pub(crate) fn duration(millis: u64) -> String {
 pub(crate) fn summary(report: &Report, cwd: &Utf8Path) -> String {
     let (style, verdict) = match report.outcome {
         Outcome::Proven => (GOOD, "Proven"),
+        Outcome::Idle => (GOOD, "Idle"),
         Outcome::NotProven => (BAD, "Not proven"),
         Outcome::NeedsHuman => (WAITING, "Needs a human"),
         Outcome::Interrupted => (WAITING, "Interrupted"),
@@ -98,6 +101,9 @@ fn next_commands(report: &Report) -> Vec<(String, &'static str)> {
             resume(" --reject", "reject it"),
         ];
     }
+    if report.items.is_some() && report.outcome != Outcome::Running {
+        return vec![on_loop("show", "list its items, and their loops"), resume("", "do another round now")];
+    }
     let guide = |why| (format!("guide {name} \"...\""), why);
     match (report.outcome, report.cause) {
         (Outcome::Proven, _) if report.branch.is_some() => {
@@ -133,6 +139,8 @@ pub(crate) fn details(report: &Report, directory: &Utf8Path, cwd: &Utf8Path) -> 
         }
     };
     section("Parts", graph::text(&report.parts));
+    let item = |item: &ItemReport| [item.outcome.to_string(), item.name.to_string(), headline(&item.id, 80)];
+    section("Items and their loops, as each was left", columns(report.items.iter().flatten().map(item).collect()));
     let observed = report.assurance.observed.iter().map(|check| {
         format!("  {} on tree {:.12}\n    {DIM}{}{DIM:#}", result(check), check.tree, directory.join(&check.log))
     });

@@ -44,8 +44,11 @@ pub(crate) fn dispatch(command: ResultCommand, cwd: &Utf8Path, environment: &Env
         }
         ResultCommand::Cancel(target) => cancel(&find(target)?)?,
         ResultCommand::Trust => {
-            let (path, settings) = superloop_runner::trust(cwd, environment)?;
-            format!("Trusted {path}, for as long as it says:\n{}", render::json(&settings))
+            let trusted = superloop_runner::trust(cwd, environment)?;
+            trusted
+                .iter()
+                .map(|(path, text)| printable(&format!("Trusted {path}, for as long as it says:\n{text}")))
+                .collect()
         }
     };
     Ok(write!(anstream::stdout(), "{text}")?)

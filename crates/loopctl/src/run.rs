@@ -49,7 +49,7 @@ pub(crate) fn run(args: RunArgs, cwd: &Utf8Path, environment: &Environment) -> R
         std::fs::write(path, render::json(&report)).map_err(|error| Failure::io(&format!("write {path}"), &error))?;
     }
     Ok(ExitCode::from(match report.outcome {
-        Outcome::Proven => 0,
+        Outcome::Proven | Outcome::Idle => 0,
         Outcome::NotProven => 2,
         Outcome::NeedsHuman => 3,
         Outcome::Interrupted => INTERRUPTED,
@@ -103,6 +103,9 @@ fn configure<'a>(mut run: Run<'a>, args: &RunArgs) -> Run<'a> {
     run = args.copy.iter().fold(run, Run::copy);
     run = args.name.iter().fold(run, Run::name);
     run = args.familiar.context.iter().fold(run, |run, context| run.guide(format!("Context: {context}")));
+    if args.no_skills || !args.skill.is_empty() {
+        run = run.skills(&args.skill);
+    }
     if args.approval.yes {
         run = run.approve_unseen();
     }

@@ -150,6 +150,8 @@ pub fn admit(
                 Subject::Part(id) => id.as_str(),
                 Subject::Goal => "goal",
                 Subject::Plan => "plan",
+                Subject::Items => "discovery",
+                Subject::Item(_) => "item",
                 _ => "baseline",
             };
             let number = state.execution.as_ref().map_or(0, |progress| progress.runs);
@@ -210,6 +212,8 @@ fn observe(contract: &Contract, state: &State, id: RunId, observation: Observati
             run.playing.as_ref() == Some(&turn.seat)
         }
         (Some(Need::Capture(_)), Observation::Captured(_))
+        | (Some(Need::Discover(_)), Observation::Discovered { .. })
+        | (Some(Need::Delegate(_)), Observation::ItemEnded(_))
         | (Some(_), Observation::Activity { .. } | Observation::Notice { .. }) => true,
         (Some(Need::Turn(_)), Observation::Reserved(_)) => run.playing.is_none(),
         (None | Some(Need::Inspect | Need::Check(_)), Observation::Merged { .. }) => run.capture.is_some(),

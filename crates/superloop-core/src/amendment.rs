@@ -21,8 +21,13 @@ pub struct Amendment {
 }
 
 impl Amendment {
-    /// Fails with every problem of the outline.
-    pub(crate) fn new(current: &Contract, state: &State, outline: &Outline) -> Result<Self, Vec<Problem>> {
+    /// Of the project's `skills`, only those count that the contract lacks. Fails with every problem of the outline.
+    pub(crate) fn new(
+        current: &Contract,
+        state: &State,
+        outline: &Outline,
+        skills: &Skills,
+    ) -> Result<Self, Vec<Problem>> {
         let (mut outline, mut terms) = (outline.clone(), Terms::new(current.metadata.name.clone()));
         let (was, execution) = (current.safeguards(), current.execution.clone().unwrap_or_default());
         if outline.safeguards.signers.is_empty() {
@@ -34,11 +39,19 @@ impl Amendment {
                 "`hide` and `signers` must stay as they are; for others, start a new loop",
             )]);
         }
+        if outline.recur.is_some() == current.is_finite() {
+            return Err(vec![Problem::new("", "a loop cannot begin or cease to `recur`; start a new loop")]);
+        }
+        terms.item = execution.item;
         (terms.attempts, terms.limits, terms.is_reviewed) =
             (current.max_goal_attempts(), execution.limits, current.is_reviewed());
+        terms.skills = skills.clone().into_iter().chain(execution.skills).collect();
         let mut revised = Loop::clone(&*expand(&outline, &terms)?);
         // An outline says nothing of these.
-        (revised.handoff, revised.schedule) = (current.handoff.clone(), current.schedule.clone());
+        revised.handoff = current.handoff.clone();
+        if current.is_finite() {
+            revised.schedule = current.schedule.clone();
+        }
         revised.safety.human_gates = current.safety.human_gates.clone();
         revised.execution.iter_mut().for_each(|execution| execution.amends = Some(current.digest().clone()));
         let contract = Contract::new(Document::new(&revised).map_err(|invalid| invalid.problems)?)?;
@@ -65,17 +78,22 @@ impl Amendment {
 
 /// What a Part must meet beyond its definition. Who works on it is no part of that.
 fn demands<'a>(contract: &'a Contract, id: &Id) -> impl PartialEq + use<'a> {
-    crate::review::criteria(contract, &Subject::Part(id.clone()))
+    let part = Subject::Part(id.clone());
+    (crate::review::criteria(contract, &part), crate::skill::skills_of(contract, &part))
 }
 
 /// The outline that expands to a managed contract's goal, checks and Parts.
 pub fn outline_of(contract: &Contract) -> Outline {
     let execution = contract.execution.clone().unwrap_or_default();
+    if let Some(template) = execution.template {
+        return template.outline;
+    }
     let outlined = |part: &Part| {
         let details = contract.part_execution(&part.id).cloned().unwrap_or_default();
         let mut outlined = OutlinePart::new(part.id.as_str(), part.objective.trim());
         (outlined.role, outlined.size, outlined.risk) = (details.role, details.size, details.risk);
         (outlined.after, outlined.criteria) = (part.depends_on.clone(), details.criteria);
+        outlined.skills = details.skills;
         outlined.verify = Demands::of_part(contract, part).commands.to_vec();
         outlined.artifacts =
             part.expected_artifacts.iter().filter_map(|artifact| details.files.get(&artifact.id).cloned()).collect();

@@ -2,6 +2,7 @@
 
 mod evolution;
 mod progress;
+pub(crate) mod rounds;
 mod turn;
 
 use superloop_protocol::*;
@@ -106,6 +107,7 @@ pub(crate) fn fold(contract: &Contract, state: &mut State, event: &Event) {
     if let Some(progress) = &mut state.execution {
         progress::fold(contract, progress, event);
     }
+    rounds::fold(contract, state, event);
 }
 
 fn record(contract: &Contract, state: &mut State, Recorded { log, entry, goal }: &Recorded) {

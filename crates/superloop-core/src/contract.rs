@@ -119,6 +119,12 @@ impl Contract {
         self.execution.as_ref().map_or(&NONE, |execution| &execution.safeguards)
     }
 
+    /// As they read when the contract was made.
+    pub fn skills(&self) -> &Skills {
+        static NONE: Skills = Skills::new();
+        self.execution.as_ref().map_or(&NONE, |execution| &execution.skills)
+    }
+
     /// The evidence and commands that a pass of this Part needs: its own, or else the loop's.
     pub fn envelope(&self, part: &Part) -> Envelope {
         let Demands { evidence, commands } = Demands::of_part(self, part);
@@ -138,15 +144,32 @@ impl Contract {
         self.execution.as_ref()?.commission.as_ref()
     }
 
+    /// What each item's loop is made from, if this one recurs.
+    pub fn template(&self) -> Option<&Commission> {
+        self.execution.as_ref()?.template.as_ref()
+    }
+
+    pub(crate) fn recur(&self) -> Option<&Recur> {
+        self.template()?.outline.recur.as_ref()
+    }
+
+    /// The item of a recurring loop that this one is for.
+    pub fn item(&self) -> Option<&WorkItem> {
+        self.execution.as_ref()?.item.as_ref()
+    }
+
     /// Whether an evaluator judges any of the work.
     pub fn is_reviewed(&self) -> bool {
         let mut subjects = self.parts().iter().map(|part| Subject::Part(part.id.clone())).chain([Subject::Goal]);
-        self.commission().map_or_else(|| subjects.any(|subject| is_reviewed(self, &subject)), |order| order.reviewed)
+        self.commission()
+            .or(self.template())
+            .map_or_else(|| subjects.any(|subject| is_reviewed(self, &subject)), |order| order.reviewed)
     }
 
     /// The roles that agents have yet to play.
     pub fn roles(&self) -> Vec<Role> {
-        let planner = self.commission().map(|_| Role::Planner);
+        let is_asked = self.recur().is_some_and(|recur| recur.ask.is_some());
+        let planner = (self.commission().is_some() || is_asked).then_some(Role::Planner);
         [Some(Role::Worker), planner, self.is_reviewed().then_some(Role::Evaluator)].into_iter().flatten().collect()
     }
 
@@ -166,7 +189,8 @@ impl Contract {
     }
 
     pub(crate) fn max_goal_attempts(&self) -> u64 {
-        self.work_plan.as_ref().map_or(0, |plan| plan.completion.max_attempts)
+        let of_items = self.template().map_or(0, |_| self.safety.retries.max_retries_per_item.saturating_add(1));
+        self.work_plan.as_ref().map_or(of_items, |plan| plan.completion.max_attempts)
     }
 
     pub(crate) fn dag(&self) -> Dag<'_> {

@@ -29,12 +29,18 @@ pub(crate) enum Need<'a> {
     Capture(&'a Id),
     Inspect,
     Check(Check),
+    Discover(&'a String),
+    Delegate(&'a Name),
 }
 
 /// What a run still needs before it can be judged.
 pub(crate) fn next_need<'a>(contract: &'a Contract, run: &'a RunProgress) -> Option<Need<'a>> {
     match (&run.subject, &run.work, &run.capture) {
         (Subject::Plan, work, _) => return work.is_none().then_some(Need::Turn(Role::Planner)),
+        (Subject::Items, ..) => {
+            return Some(contract.recur()?.discover.as_ref().map_or(Need::Turn(Role::Planner), Need::Discover));
+        }
+        (Subject::Item(name), ..) => return Some(Need::Delegate(name)),
         (Subject::Part(_), None, _) => return Some(Need::Turn(Role::Worker)),
         (Subject::Part(id), _, None) => return Some(Need::Capture(id)),
         (_, Some(work), _) if work.is_cut_short() || is_blocked(work) => return None,

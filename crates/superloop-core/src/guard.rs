@@ -4,6 +4,7 @@
 
 mod blend;
 mod content;
+mod forbidden;
 mod inline;
 mod paths;
 mod reach;
@@ -17,6 +18,8 @@ use superloop_protocol::*;
 
 use self::blend::Blender;
 pub use self::blend::{Edit, Recipe};
+pub use self::forbidden::forbidden_lines;
+pub(crate) use self::forbidden::forbidding;
 pub(crate) use self::paths::is_code;
 pub use self::paths::{is_loadable, is_test};
 use self::paths::{is_lock_or_cache, resolve};
@@ -217,10 +220,11 @@ impl Guard {
 }
 
 pub(crate) fn account_of(Breach { path, rule, detail }: &Breach) -> String {
-    let (shown, detail) = (headline(path, 200), detail.as_deref().map(|detail| headline(detail, 100)));
+    let (shown, detail) = (headline(path, 200), detail.as_deref().map(|detail| headline(detail, 200)));
     let what = match (rule, detail) {
         (GuardRule::Reserved, _) => return format!("it changed `{shown}`, which is protected"),
         (GuardRule::Conflict, _) => return format!("it left conflict markers in `{shown}`"),
+        (GuardRule::Forbidden, Some(line)) => return format!("in `{shown}`, {line}"),
         (GuardRule::ReadOnly, _) => return format!("it changed `{shown}`, and the contract permits no writing"),
         (GuardRule::Secret | GuardRule::Trick, Some(thing)) => format!("it put {thing} in `{shown}`"),
         (GuardRule::Configuration, Some(entry)) => format!("it changed {entry} in `{shown}`, which decides a check"),

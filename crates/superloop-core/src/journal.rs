@@ -193,10 +193,14 @@ impl<S: Store, C: Clock> Journal<S, C> {
         self.commit(event)
     }
 
-    /// The limits that its agents could pass unnoticed, to be said before any of them starts.
+    /// What the user should know before any agent starts, such as a limit that could be passed unnoticed.
     pub fn caveats(&self) -> Vec<String> {
         let roles = crate::team::caveats(&self.contract, &self.progress().team);
-        crate::budget::caveats(self.progress()).into_iter().chain(roles).collect()
+        crate::budget::caveats(self.progress())
+            .into_iter()
+            .chain(roles)
+            .chain(crate::skill::caveats(&self.contract))
+            .collect()
     }
 
     /// The commands that get the loop going again. `new_id` gives a fresh UUID.

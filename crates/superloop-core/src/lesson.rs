@@ -1,19 +1,12 @@
 //! Draws a lesson from a failure that was overcome, and recalls the few that bear on new work.
 
-use std::collections::HashSet;
-
 use superloop_protocol::*;
 
 use crate::Contract;
+use crate::likeness::Words;
 use crate::symptom::salient;
 use crate::tally::without_passes;
 use crate::text::{excerpt, headline};
-
-/// Words that any task or any failure may have.
-const COMMON: &str = "the and for with that this from not was are has its but all any you test tests failed failure \
-    failures passed error exited line file make add assert none true false self call last most recent traceback";
-/// The share of a lesson's own words that a query must have.
-const LEAST_MATCH: f64 = 0.3;
 
 /// What was learnt by a Part that has just passed. `read` gives one of the loop's files.
 pub(crate) fn learnt(
@@ -36,33 +29,8 @@ pub(crate) fn learnt(
 
 /// The lessons that match a task or an error, best first and then newest.
 pub fn recall<'a>(lessons: &'a [Lesson], query: &str) -> Vec<&'a Lesson> {
-    let query = words(query);
-    let share = |text: &str| {
-        let own = words(text);
-        let shared = own.intersection(&query).count();
-        let is_chance = shared < 2 && query.len().min(own.len()) > 1;
-        if is_chance || shared == 0 { 0.0 } else { shared as f64 / own.len().min(query.len()) as f64 }
+    let fields = |lesson: &'a Lesson| {
+        [Some(&lesson.symptom), lesson.task.as_ref(), lesson.cause.as_ref(), Some(&lesson.fix)].into_iter().flatten()
     };
-    let score = |lesson: &Lesson| {
-        let fields = [Some(&lesson.symptom), lesson.task.as_ref(), lesson.cause.as_ref(), Some(&lesson.fix)];
-        fields.into_iter().flatten().map(|text| share(text)).fold(0.0, f64::max)
-    };
-    let mut scored: Vec<_> = lessons.iter().rev().map(|lesson| (score(lesson), lesson)).collect();
-    scored.retain(|(score, _)| *score >= LEAST_MATCH);
-    scored.sort_by(|a, b| b.0.total_cmp(&a.0));
-    scored.into_iter().map(|(_, lesson)| lesson).collect()
-}
-
-/// In a script that is written without spaces, each pair of characters counts as a word.
-fn words(text: &str) -> HashSet<String> {
-    let mut words = HashSet::new();
-    for word in text.to_lowercase().split(|c: char| !c.is_alphanumeric()) {
-        let chars: Vec<_> = word.chars().collect();
-        if chars.iter().any(|c| *c >= '\u{2e80}') {
-            words.extend(chars.windows(2).map(String::from_iter));
-        } else if chars.len() > 2 && !chars[0].is_numeric() && !COMMON.split(' ').any(|common| common == word) {
-            words.insert(word.to_owned());
-        }
-    }
-    words
+    Words::of(query).matches(lessons.iter().rev().map(|lesson| (lesson, fields(lesson).map(|text| Words::of(text)))))
 }

@@ -73,6 +73,10 @@ pub enum Task {
     Inspect,
     /// Run a check, for this long at most.
     Check(Check, Duration),
+    /// Run a recurring loop's discovery command on the checkout as it stands, for this long at most.
+    Discover(String, Duration),
+    /// Run the loop of this name until it stops, starting it under [its contract](crate::contract_for) if need be.
+    Delegate(Name),
 }
 
 pub fn plan(contract: &Contract, state: &State, now: &Timestamp) -> Plan {
@@ -99,6 +103,9 @@ pub fn plan(contract: &Contract, state: &State, now: &Timestamp) -> Plan {
     };
     let start = obstacles.first().cloned().map_or(Ok(subject), Err);
     let nexts = match &state.execution {
+        Some(progress @ Progress { rounds: Some(rounds), .. }) => {
+            vec![Scheduler { contract, state, progress, now }.round(rounds)]
+        }
         Some(progress) if !state.is_completed() => Scheduler { contract, state, progress, now }.steps(start, &eligible),
         Some(progress) => vec![progress.delivery.as_ref().map_or(Ok(Some(Step::HandOver)), |_| Err(proven(contract)))],
         None => vec![start.map(|subject| Some(Step::Start(subject)))],

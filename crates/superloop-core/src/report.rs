@@ -1,18 +1,19 @@
 //! A loop's result, and how much it is worth.
 
 mod assurance;
+mod intervention;
 mod worth;
-
-use std::time::Duration;
 
 use serde::Serialize;
 use superloop_protocol::*;
 
 pub use self::assurance::{Assurance, CounterEvidence, ReviewReport};
+pub use self::intervention::Intervention;
+use self::intervention::intervention;
 use crate::Contract;
 use crate::guard::RESERVED;
 use crate::outlook::readouts;
-use crate::text::{counted, headline};
+use crate::text::headline;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -41,6 +42,9 @@ pub struct Report {
     /// Only once a planner has made one.
     pub plan: Option<PlanReport>,
     pub interventions: Vec<Intervention>,
+    /// Only for a recurring loop: all that it has taken, oldest first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub items: Option<Vec<ItemReport>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -53,6 +57,8 @@ pub enum Outcome {
     Interrupted,
     Error,
     Running,
+    /// A recurring loop has done all that its last round found.
+    Idle,
 }
 
 impl std::fmt::Display for Outcome {
@@ -102,13 +108,15 @@ readouts! {
         pub hidden_checks: usize,
     }
 
-    /// Something that a human did to the loop.
-    pub struct Intervention {
-        pub at: Timestamp,
-        pub actor: String,
-        pub action: String,
-        /// Without a signature, the actor's name is only a claim.
-        pub signer: Option<String>,
+    /// An item of a recurring loop, as it stood when that let it go.
+    pub struct ItemReport {
+        pub id: String,
+        /// The item's own.
+        #[serde(rename = "loop")]
+        pub name: Name,
+        pub outcome: Outcome,
+        pub reason: String,
+        pub branch: Option<String>,
     }
 }
 
@@ -142,14 +150,28 @@ pub(crate) fn report(
             draft: history.and_then(|history| history.draft.as_ref()).map(|draft| draft.work.commit.clone()),
         }
     };
-    let plan = plan(contract, progress);
+    let (plan, taken) = (plan(contract, progress), progress.rounds.as_ref().map(|rounds| &rounds.taken));
+    let of_items = taken.into_iter().flatten().flat_map(|taken| &taken.ending).map(|ending| ending.attempts);
+    let item = |Taken { item, name, ending, .. }: &Taken| {
+        let is_open = progress.open.iter().any(|run| matches!(&run.subject, Subject::Item(open) if open == name));
+        let unfinished = if running { Outcome::Running } else { Outcome::Interrupted };
+        let ending = ending.as_ref().filter(|_| !is_open);
+        ItemReport {
+            id: item.id.clone(),
+            name: name.clone(),
+            outcome: ending.map_or(unfinished, |ending| outcome_of(ending.stop.cause)),
+            reason: ending.map_or("it is under way".into(), |ending| ending.stop.reason.clone()),
+            branch: ending.and_then(|ending| ending.branch.clone()),
+        }
+    };
     Report {
         name: contract.metadata.name.clone(),
         goal: contract.goal.objective.trim().to_owned(),
         outcome,
         cause: progress.stop.as_ref().map(|stop| stop.cause),
         reason,
-        iterations: progress.dropped_attempts + progress.parts.values().map(|part| part.attempts).sum::<u64>(),
+        iterations: progress.dropped_attempts
+            + progress.parts.values().map(|part| part.attempts).chain(of_items).sum::<u64>(),
         commit: state.is_completed().then(|| progress.head.commit.clone()),
         branch: progress.delivery.as_ref().and_then(|delivery| delivery.branch.clone()),
         signer: progress.delivery.as_ref().and_then(|delivery| delivery.signer.clone()),
@@ -165,6 +187,7 @@ pub(crate) fn report(
         assurance: assurance::of(contract, state, progress, events),
         plan,
         interventions: events.iter().filter_map(intervention).collect(),
+        items: taken.map(|taken| taken.iter().map(item).collect()),
     }
 }
 
@@ -201,30 +224,6 @@ fn plan(contract: &Contract, progress: &Progress) -> Option<PlanReport> {
     })
 }
 
-fn intervention(event: &Event) -> Option<Intervention> {
-    let (actor, action) = match &event.kind {
-        EventKind::Granted(grant) => (&grant.actor, granted(grant)?),
-        EventKind::Amended { contract_sha256, actor, .. } => {
-            (actor, format!("amended the contract to {contract_sha256:.12}"))
-        }
-        EventKind::Guided { text, actor } => (actor, format!("gave guidance: {text}")),
-        EventKind::PartReopened(PartResolution { actor, part_id, .. }) => (actor, format!("reopened Part {part_id}")),
-        EventKind::GoalResolved(GoalResolution { actor, .. }) => (actor, "answered the Goal Gate".into()),
-        EventKind::Decided(Decided { ruling, actor, unseen, changes, .. }) => {
-            let action = match ruling {
-                Ruling::Approve if *unseen => "approved the plan in advance, unseen".into(),
-                Ruling::Approve => "approved the plan".into(),
-                Ruling::Reject => "rejected the plan".into(),
-                Ruling::RequestChanges => format!("sent the plan back: {}", changes.join("; ")),
-            };
-            (actor, action)
-        }
-        _ => return None,
-    };
-    let signer = event.signature.as_ref().map(|signature| signature.signer.clone());
-    Some(Intervention { at: event.at.clone(), actor: actor.clone(), action: headline(&action, 400), signer })
-}
-
 pub(crate) fn results(events: &[Event]) -> impl Iterator<Item = &CheckResult> {
     observations(events)
         .filter_map(|seen| if let Observation::CheckEnded(check) = seen { Some(&**check) } else { None })
@@ -245,23 +244,10 @@ fn observations(events: &[Event]) -> impl Iterator<Item = &Observation> {
     })
 }
 
-fn granted(Grant { attempts, part, limits, allow_edit, reason, .. }: &Grant) -> Option<String> {
-    let to = part.as_ref().map(|part| format!(" to Part {part}")).unwrap_or_default();
-    let given = [
-        attempts.map(|attempts| counted(attempts, "attempt") + &to),
-        limits.max_usd.map(|usd| format!("up to ${usd}")),
-        limits.max_tokens.map(|tokens| format!("up to {}", counted(tokens, "token"))),
-        limits.max_time_ms.map(|millis| format!("up to {:?}", Duration::from_millis(millis))),
-        (!allow_edit.is_empty()).then(|| format!("edits to {}", allow_edit.join(", "))),
-    ];
-    let given: Vec<_> = given.into_iter().flatten().collect();
-    let reason = reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
-    (!given.is_empty()).then(|| format!("granted {}{reason}", given.join(", ")))
-}
-
-fn outcome_of(cause: StopCause) -> Outcome {
+pub(crate) fn outcome_of(cause: StopCause) -> Outcome {
     match cause {
         StopCause::Proven => Outcome::Proven,
+        StopCause::Idle => Outcome::Idle,
         StopCause::Blocked
         | StopCause::Paused
         | StopCause::NeedsApproval

@@ -32,8 +32,12 @@ pub(crate) fn revive(
     }
     let by = by.apart_from(contract.gate_roles())?;
     let grant = |mut grant: Grant| {
-        // The attempts that a plan was commissioned with are all still there.
-        grant.attempts = grant.attempts.or(contract.commission().is_none().then_some(Terms::DEFAULT_ATTEMPTS));
+        // The attempts of a plan or of items that are yet to come are all still there.
+        grant.attempts = grant.attempts.or(contract
+            .commission()
+            .or(contract.template())
+            .is_none()
+            .then_some(Terms::DEFAULT_ATTEMPTS));
         (grant.actor, grant.reason) = (by.actor.clone(), is_explained.then(|| by.reason.clone()));
         Command::Grant(grant)
     };

@@ -4,6 +4,7 @@
 
 mod queue;
 mod reserve;
+mod round;
 
 use superloop_protocol::*;
 
@@ -103,11 +104,15 @@ impl Scheduler<'_> {
     }
 
     fn with_agent(&self, role: Role, subject: &Subject, go: impl FnOnce(Seat) -> Option<Step>) -> Next {
+        may_pay(self.progress).and_then(|()| self.with_seat(role, subject, go))
+    }
+
+    fn with_seat(&self, role: Role, subject: &Subject, go: impl FnOnce(Seat) -> Option<Step>) -> Next {
         let Self { contract, state, progress, now } = *self;
         let part = if let Subject::Part(id) = subject { progress.parts.get(id) } else { None };
         let approvals = progress.open.iter().find(|run| run.subject == *subject).map_or(&[][..], |run| &run.approvals);
         let post = post_for(contract, &progress.team, role, subject, approvals).map(|(id, _)| id);
-        match may_pay(progress).and_then(|()| cast(progress, role, post, part, now))? {
+        match cast(progress, role, post, part, now)? {
             Cast::Ready(seat) => Ok(go(seat)),
             Cast::Resting(wait) => paused(contract, state).map_or(Ok(Some(Step::Wait(wait))), Err),
         }

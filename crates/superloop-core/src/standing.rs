@@ -4,6 +4,7 @@ use serde::Serialize;
 use superloop_protocol::*;
 
 use crate::admit::operator::unresolved;
+use crate::apply::rounds::begin_round;
 use crate::outlook::{EvolutionOutlook, Outlook, StrategyOutlook, outlook, readouts};
 use crate::plan::{Phase, Step, goal_attempts_spent, is_exhausted, is_stalled, plan};
 use crate::planning::stage;
@@ -102,7 +103,10 @@ impl Standing {
     ) -> Self {
         // What matters is what the next engine would do, and not why the last one halted.
         let mut taken_up = state.clone();
-        taken_up.execution.iter_mut().for_each(|progress| (progress.halt, progress.charged_until) = (None, None));
+        if let Some(progress) = &mut taken_up.execution {
+            (progress.halt, progress.charged_until) = (None, None);
+            begin_round(progress);
+        }
         let mut plan = plan(contract, &taken_up, now);
         plan.obstacles = if let Step::Stop(stop) = &plan.step { vec![stop.clone()] } else { Vec::new() };
         // A run that a crash cut short is still due.

@@ -51,6 +51,8 @@ pub enum GuardRule {
     Secret,
     /// The markers of a merge that the engine made.
     Conflict,
+    /// A line that one of the Part's skills forbids.
+    Forbidden,
 }
 
 /// A tree made partly of a snapshot and partly of the starting files.

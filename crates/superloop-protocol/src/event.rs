@@ -179,6 +179,8 @@ pub enum Subject {
     Goal,
     /// Whatever a continuous loop discovers or retries.
     Items,
+    /// The loop that a recurring one gives to an item.
+    Item(Name),
 }
 
 /// Something that the engine saw during a run.
@@ -213,6 +215,11 @@ pub enum Observation {
         command: String,
     },
     CheckEnded(Box<CheckResult>),
+    /// The new items that a discovery command printed.
+    Discovered {
+        items: Vec<WorkItem>,
+    },
+    ItemEnded(Ending),
 }
 
 /// A run log that was admitted, with what applying it needs from its Goal evaluation.
@@ -241,6 +248,8 @@ pub struct Stop {
 #[non_exhaustive]
 pub enum StopCause {
     Proven,
+    /// A recurring loop's round is over, and no item of it failed.
+    Idle,
     OutOfAttempts,
     NoProgress,
     OutOfMoney,

@@ -7,7 +7,7 @@ use crate::macros::{apply, object};
 #[non_exhaustive]
 pub struct Lessons {
     /// Oldest first.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lessons: Vec<Lesson>,
 }
 
@@ -31,7 +31,11 @@ impl Lesson {
 
     /// Short, and the same for lessons that say the same.
     pub fn id(&self) -> String {
-        format!("{:.8}", crate::Digest::of_value(&serde_json::json!([self.symptom, self.cause, self.fix])))
+        let fields = [&self.symptom, self.cause.as_deref().unwrap_or_default(), &self.fix];
+        format!(
+            "{:.8}",
+            crate::Digest::of_value(&serde_json::json!(fields.map(|text| Vec::from_iter(text.split_whitespace()))))
+        )
     }
 }
 

@@ -1,5 +1,5 @@
 use crate::macros::{apply, object, open};
-use crate::{Id, Risk, Safeguards, Size};
+use crate::{Id, Recur, Risk, Safeguards, Size};
 
 /// The short form of a goal, which core expands into a contract.
 #[apply(open)]
@@ -34,6 +34,9 @@ pub struct Outline {
     /// Files that a worker should read first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub context: Vec<String>,
+    /// The skills of each Part that names none itself.
+    pub skills: Option<Vec<String>>,
+    pub recur: Option<Recur>,
     /// Without any, the goal is one Part.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 1000))]
@@ -57,6 +60,8 @@ pub struct OutlinePart {
     /// With `risk`, what a team routes it by.
     pub size: Option<Size>,
     pub risk: Option<Risk>,
+    /// The project's skills that it follows. Unless given, those that match its objective.
+    pub skills: Option<Vec<String>>,
     /// The Parts that must pass first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub after: Vec<Id>,
@@ -80,6 +85,7 @@ impl OutlinePart {
             role: None,
             size: None,
             risk: None,
+            skills: None,
             after: Vec::new(),
             verify: Vec::new(),
             criteria: Vec::new(),

@@ -32,6 +32,8 @@ pub struct Progress {
     pub waiting: Option<Wait>,
     /// Only if a planner works out the contract.
     pub planning: Option<Planning>,
+    /// Only if the loop recurs.
+    pub rounds: Option<Rounds>,
     /// The runs started so far.
     pub runs: u64,
     /// How the checks fared on the starting tree.
@@ -42,6 +44,8 @@ pub struct Progress {
     pub goal_attempts_left: u64,
     /// The last run of the Goal Gate.
     pub goal: Option<RunProgress>,
+    /// The last one under an earlier contract. It only informs workers.
+    pub outdated_goal: Option<RunProgress>,
     pub open: Vec<RunProgress>,
     /// Checks that have passed on the tree of `head`.
     pub passes: Vec<CheckResult>,
@@ -72,12 +76,14 @@ impl Progress {
             rests: BTreeMap::new(),
             waiting: None,
             planning: None,
+            rounds: None,
             runs: 0,
             baseline: None,
             parts: BTreeMap::new(),
             dropped_attempts: 0,
             goal_attempts_left: 0,
             goal: None,
+            outdated_goal: None,
             open: Vec::new(),
             passes: Vec::new(),
             guidance: Vec::new(),

@@ -69,6 +69,8 @@ pub struct Proof {
     /// With `copy`, what is needed to repeat the checks.
     pub setup: Vec<String>,
     pub copy: Vec<String>,
+    /// The id of the recurring loop's item that it is about.
+    pub item: Option<String>,
     /// The contract's, without what is hidden.
     pub safeguards: Safeguards,
     pub hides_files: bool,

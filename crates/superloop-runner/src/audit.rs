@@ -78,6 +78,9 @@ impl Audit {
         let pinned = self.key.as_ref().map(|key| receipt::read_public(&cwd.join(key))).transpose()?;
         let (file, named) = self.locate(cwd, environment)?;
         let opened = match &named {
+            Some(home) if home.contract().is_ok_and(|contract| contract.template().is_some()) => {
+                return Err(Fault::Recurring(home.name().into()).into());
+            }
             Some(home) if !file.exists() => {
                 Err(format!("there is none, so nothing shows that `{}` is proven", home.name()))
             }

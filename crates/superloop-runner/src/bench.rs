@@ -3,30 +3,33 @@
 mod capture;
 mod check;
 mod inspect;
+mod items;
 mod turn;
 
 use camino::Utf8PathBuf;
 use superloop_core::{Brief, Contract, Globs, Guard, Store, Task, run_file};
 use superloop_protocol::*;
 
+pub(crate) use self::items::DISCOVERY_LOGS;
 pub(crate) use self::turn::{WORKER_SETUP_LOG, turn_logs};
-use crate::agent::Cast;
-use crate::backend::{Backend, Site};
+use crate::backend::Site;
 use crate::error::{Context, Fault, Result};
 use crate::process::Supervisor;
 use crate::repository::Repository;
+use crate::run::Staff;
 use crate::station::Station;
 use crate::store::FileStore;
 use crate::workspace::{HIDDEN, Workspace, in_lane};
-use crate::{Cancel, Environment};
+use crate::{Cancel, Environment, Loop};
 
 /// All that stays the same throughout an invocation.
 pub(crate) struct Bench<'a> {
+    pub(crate) home: &'a Loop,
     pub(crate) store: FileStore,
     pub(crate) repository: Repository,
     pub(crate) environment: &'a Environment,
     pub(crate) supervisor: Supervisor,
-    pub(crate) backend: Box<dyn Backend>,
+    pub(crate) staff: &'a Staff<'a>,
     /// What all its workspaces have in common.
     pub(crate) around: Site,
     /// What this loop's refs are filed under.
@@ -35,9 +38,6 @@ pub(crate) struct Bench<'a> {
     pub(crate) invocation: String,
     /// Holds this loop's workspaces.
     pub(crate) workspaces: Utf8PathBuf,
-    pub(crate) cast: Cast<'a>,
-    pub(crate) jobs: u64,
-    pub(crate) history: History,
 }
 
 /// One task, with the state that it was planned from.
@@ -51,6 +51,8 @@ pub(crate) struct Job<'a> {
     pub(crate) cancel: &'a Cancel,
     /// Returns once the observation is journalled, or the job cancelled because it cannot be.
     pub(crate) observe: &'a (dyn Fn(Observation) + Sync),
+    /// Passes on an event of an item's loop.
+    pub(crate) relay: &'a (dyn Fn(&Event, &State) + Sync),
 }
 
 impl Job<'_> {
@@ -62,6 +64,8 @@ impl Job<'_> {
             Task::Merge(onto) => self.merge(onto),
             Task::Inspect => self.inspect(),
             Task::Check(check, timeout) => self.check(check, *timeout),
+            Task::Discover(script, timeout) => self.discover(script, *timeout),
+            Task::Delegate(name) => self.delegate(name),
             other => Err(Fault::Usage(format!("this runner cannot perform {other:?}")).into()),
         }
     }
@@ -79,7 +83,7 @@ impl Job<'_> {
     }
 
     fn station(&self, purpose: &str, occupant: Occupant) -> Station<'_> {
-        let Bench { backend, supervisor, around, invocation, .. } = self.bench;
+        let Bench { staff, supervisor, around, invocation, .. } = self.bench;
         let (workspace, execution) = (self.workspace(purpose), self.contract.execution.as_ref());
         let Safeguards { offline, hide, .. } = self.contract.safeguards();
         let copy =
@@ -91,7 +95,7 @@ impl Job<'_> {
                 ..workspace.site(around.clone())
             },
             workspace,
-            backend: backend.as_ref(),
+            backend: staff.backend.as_ref(),
             supervisor,
             cancel: self.cancel,
             setup: execution.map_or(&[], |execution| &execution.setup),

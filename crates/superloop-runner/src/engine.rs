@@ -7,13 +7,14 @@ use std::time::{Duration, Instant};
 use superloop_core::{Attribution, Command, Decision, JournalError, RECEIPT, Report, Revival};
 use superloop_protocol::*;
 
+use crate::Cancel;
 use crate::bench::Bench;
 use crate::disk::{remove, write};
 use crate::error::{Fault, Result};
 use crate::receipt::Key;
 use crate::repository::branch_of;
+use crate::run::Staff;
 use crate::store::{Journal, new_id};
-use crate::{Cancel, Loop};
 
 /// The most time that a crash can leave uncharged.
 const HEARTBEAT: Duration = Duration::from_secs(30);
@@ -21,7 +22,6 @@ const HEARTBEAT: Duration = Duration::from_secs(30);
 pub(crate) type Listener<'a> = Box<dyn FnMut(&Event, &State) + 'a>;
 
 pub(crate) struct Engine<'a> {
-    pub(crate) home: &'a Loop,
     pub(crate) bench: &'a Bench<'a>,
     pub(crate) journal: &'a mut Journal,
     pub(crate) cancel: &'a Cancel,
@@ -46,9 +46,10 @@ impl Engine<'_> {
         self.hear()?;
         // If it is refused, the loop stands as it did.
         self.open(opening)?;
-        let Bench { cast, backend, jobs, .. } = self.bench;
+        let Staff { cast, backend, settings, .. } = self.bench.staff;
         let mut invocation = Invocation::new(cast.seats());
-        (invocation.team, invocation.backend, invocation.jobs) = (cast.team.clone(), backend.name(), *jobs);
+        (invocation.team, invocation.backend, invocation.jobs) =
+            (cast.team.clone(), backend.name(), settings.jobs.unwrap_or(1));
         self.submit(Command::Invoke(invocation))?;
         match self.warn().and_then(|()| self.drive()) {
             Ok(stop) => self.submit(Command::Stop(stop))?,
@@ -86,12 +87,10 @@ impl Engine<'_> {
     }
 
     fn warn(&mut self) -> Result<()> {
-        self.bench
-            .backend
-            .caveat()
-            .into_iter()
-            .chain(self.journal.caveats())
-            .try_for_each(|text| self.submit(Command::Warn { text }))
+        let Staff { backend, warnings, .. } = self.bench.staff;
+        let of_staff = backend.caveat().into_iter().chain(warnings.clone());
+        let texts: Vec<_> = of_staff.chain(self.journal.caveats()).collect();
+        texts.into_iter().try_for_each(|text| self.submit(Command::Warn { text }))
     }
 
     fn restore_branch(&self) -> Result<()> {
@@ -109,8 +108,8 @@ impl Engine<'_> {
         let branch = repository.is_users().then(|| branch_of(&self.journal.contract().metadata.name));
         let key = Key::load(self.bench.environment)?;
         let statement =
-            self.journal.statement(key.public()).ok_or_else(|| Fault::NotProven(self.home.name().into()))?;
-        write(&self.home.dir.join(RECEIPT), format!("{:#}\n", to_value(&key.sign(&statement))))?;
+            self.journal.statement(key.public()).ok_or_else(|| Fault::NotProven(self.bench.home.name().into()))?;
+        write(&self.bench.home.dir.join(RECEIPT), format!("{:#}\n", to_value(&key.sign(&statement))))?;
         match &branch {
             Some(branch) => repository.create_branch(branch, &progress.head.commit)?,
             None => drop(repository.apply(&progress.origin.start, &progress.head)?),
@@ -122,7 +121,7 @@ impl Engine<'_> {
 
     /// Journals what other processes and the caller's token ask for.
     fn hear(&mut self) -> Result<()> {
-        let home = self.home;
+        let home = self.bench.home;
         home.drain(|command| self.submit(command))?;
         if self.cancel.is_cancelled() && self.journal.progress().halt.is_none() {
             self.submit(Command::Interrupt)?;

@@ -55,6 +55,11 @@ impl Environment {
         self.0.get(OsStr::new(name))?.to_str().filter(|value| !value.is_empty())
     }
 
+    /// Tells agents and checks which item of a recurring loop they are about.
+    pub(crate) fn for_item(self, id: Option<&String>) -> Self {
+        id.into_iter().fold(self, |environment, id| environment.with("SUPERLOOP_ITEM", id))
+    }
+
     /// Who the record says acted, where no one is named.
     pub(crate) fn actor(&self) -> String {
         self.get("USER").map_or("user".into(), |name| format!("user {name}"))

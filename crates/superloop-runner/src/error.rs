@@ -34,9 +34,15 @@ pub(crate) enum Fault {
     Syntax { command: String, complaint: String },
     #[error("the setup command `{command}` {exit}:\n{output}")]
     Setup { command: String, exit: superloop_protocol::Exit, output: String },
+    #[error("the discovery command {0}")]
+    Discovery(String),
+    #[error("`{0}` recurs, and each of its items has a loop and a branch of its own")]
+    Recurring(String),
     #[error("{0} chooses a command, a directory, a backend or a price, and you have not trusted it")]
     Untrusted(Utf8PathBuf),
-    #[error("there is no {} in {} or above it in the project", superloop_core::SETTINGS_FILE, .0)]
+    #[error("the skill {0} matches the work and has a test command, and you have not trusted it")]
+    UntrustedSkill(Utf8PathBuf),
+    #[error("there is no {}, and no skill with a command, in {} or above it in the project", superloop_core::SETTINGS_FILE, .0)]
     NoSettings(Utf8PathBuf),
     #[error("there is no loop {0}")]
     NoLoop(String),
@@ -88,14 +94,17 @@ impl Error {
             Fault::Invalid(_) | Fault::Usage(_) | Fault::Syntax { .. } | Fault::WorkspacesInside(_) => "invalid",
             Fault::Journal(JournalError::Refused(_)) | Fault::Unsigned(_) => "refused",
             Fault::Journal(JournalError::Store { .. }) | Fault::Io { .. } => "io",
-            Fault::Journal(JournalError::NotManaged | JournalError::NotPlain) | Fault::Plain(_) => "wrong-kind",
+            Fault::Journal(JournalError::NotManaged | JournalError::NotPlain)
+            | Fault::Plain(_)
+            | Fault::Recurring(_) => "wrong-kind",
             Fault::Journal(_) | Fault::MalformedLease { .. } | Fault::ChangedLog(_) => "unreadable-loop",
             Fault::Git { .. } => "git",
             Fault::NoSandbox(_) => "no-sandbox",
             Fault::NoAgent | Fault::MissingAgent(_) | Fault::Endpoint(_) => "no-agent",
             Fault::MissingProgram { .. } => "missing-program",
             Fault::Setup { .. } => "setup-failed",
-            Fault::Untrusted(_) | Fault::TrackedLoop(_) => "untrusted",
+            Fault::Discovery(_) => "discovery-failed",
+            Fault::Untrusted(_) | Fault::UntrustedSkill(_) | Fault::TrackedLoop(_) => "untrusted",
             Fault::NoSettings(_) | Fault::NoLoop(_) => "not-found",
             Fault::NameTaken(_) | Fault::BranchTaken(_) | Fault::Occupied(_) => "name-taken",
             Fault::Busy(_) | Fault::Leased { .. } => "busy",
@@ -119,8 +128,11 @@ impl Error {
             }
             Fault::Setup { output, .. } if output.contains("Read-only file system") => crate::backend::CONFINED.into(),
             Fault::Setup { .. } => "mend --setup; it runs in a copy of the project, before any agent".into(),
+            Fault::Discovery(_) => "it runs in a copy of the project, and must exit with 0 even if it finds nothing".into(),
+            Fault::Recurring(name) => format!("name one of those; `loopctl show {name}` lists them"),
             Fault::NoSandbox(_) => "install bubblewrap, allow user namespaces, and leave --backend unset".into(),
             Fault::Untrusted(_) => "read the file, then run `loopctl trust`".into(),
+            Fault::UntrustedSkill(_) => "read the file, then run `loopctl trust`; or choose with --skill NAME or --no-skills".into(),
             Fault::NoLoop(_) => "`loopctl status` lists the loops here; --cwd DIR looks elsewhere".into(),
             Fault::TrackedLoop(_) => "if it is yours, untrack it with `git rm -r --cached`".into(),
             Fault::NameTaken(name) => format!("go on with `loopctl run --resume {name}`, or choose another --name"),
@@ -169,7 +181,10 @@ impl Error {
 
     /// Whether the loop's own commands are at fault, so that resuming it could not help.
     pub(crate) fn is_preflight(&self) -> bool {
-        matches!(*self.0, Fault::MissingProgram { .. } | Fault::Syntax { .. } | Fault::Setup { .. })
+        matches!(
+            *self.0,
+            Fault::MissingProgram { .. } | Fault::Syntax { .. } | Fault::Setup { .. } | Fault::Discovery(_)
+        )
     }
 }
 

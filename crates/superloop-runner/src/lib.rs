@@ -44,8 +44,10 @@ mod repository;
 mod run;
 mod secrets;
 mod settings;
+mod skills;
 mod station;
 mod store;
+mod trust;
 mod workspace;
 
 pub use agent::{Agent, Assignment};
@@ -60,7 +62,7 @@ pub use loops::{Cleaned, Existing, Log, Loop, Migration, Receipt, Request, RunFi
 pub use notary::Notary;
 pub use notebook::Notebook;
 pub use run::Run;
-pub use settings::trust;
 pub use store::SystemClock;
 pub use superloop_core::{Attribution, Decision, Outcome, Report, Standing};
 pub use superloop_protocol::{EvaluatorReply, Event, Occupant, Opinion, Outline, Role, Settings, WorkerReply};
+pub use trust::trust;

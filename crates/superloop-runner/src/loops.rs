@@ -157,6 +157,12 @@ impl Loop {
         Journal::open(self.store()?, SystemClock).map_err(|error| self.placed(error))
     }
 
+    /// The journal, for a command that is about the work on one goal.
+    pub(crate) fn goal_journal(&self) -> Result<Journal> {
+        let journal = self.journal()?;
+        if journal.contract().is_finite() { Ok(journal) } else { Err(Fault::Recurring(self.name().into()).into()) }
+    }
+
     /// The journal, for a command that may put a human's decision in it. Fails if one that is there
     /// already has a signature that does not hold.
     pub(crate) fn signing_journal(&self) -> Result<Journal> {

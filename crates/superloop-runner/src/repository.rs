@@ -114,7 +114,8 @@ impl Repository {
             return Ok(parent.clone());
         }
         let nameless = once(&self.known.nameless, || {
-            let unless_named = |role| Ok(self.git.call(["var", &format!("{role}_IDENT")]).answer()?.is_none().then_some(role));
+            let unless_named =
+                |role| Ok(self.git.call(["var", &format!("{role}_IDENT")]).answer()?.is_none().then_some(role));
             ["GIT_AUTHOR", "GIT_COMMITTER"].map(unless_named).into_iter().filter_map(Result::transpose).collect()
         })?;
         let git = nameless.iter().fold(self.git.clone(), |git, role| {

@@ -1,5 +1,6 @@
 //! The builder through which every frontend starts or resumes a loop.
 
+mod conduct;
 mod execute;
 mod limits;
 
@@ -7,6 +8,7 @@ use camino::Utf8Path;
 use superloop_core::Decision;
 use superloop_protocol::*;
 
+pub(crate) use self::conduct::{Owned, Staff};
 use crate::agent::{Closure, Failure, Own};
 use crate::disk::read_source;
 use crate::engine::Listener;
@@ -128,6 +130,12 @@ impl<'a> Run<'a> {
     /// Copies the ignored files that match a glob into each workspace.
     pub fn copy(mut self, glob: impl Into<String>) -> Self {
         self.outline.copy.push(glob.into());
+        self
+    }
+
+    /// Has each Part that names no skills follow exactly these of the project's, and not those that match it.
+    pub fn skills(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.outline.skills.get_or_insert_default().extend(names.into_iter().map(Into::into));
         self
     }
 

@@ -4,14 +4,12 @@
 use std::collections::BTreeSet;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use serde_json::json;
 use superloop_core::SETTINGS_FILE;
-use superloop_protocol::{BackendName, Digest, Document, Player, Problem, Settings};
+use superloop_protocol::{BackendName, Document, Player, Problem, Settings};
 
-use crate::Environment;
-use crate::disk::{read_source, write};
+use crate::disk::read_source;
 use crate::error::{Context, Fault, Result};
-use crate::repository::Repository;
+use crate::{Environment, trust};
 
 /// Fills the gaps in `given`. `top` is the top of the project that holds `cwd`.
 pub(crate) fn resolve(given: Settings, cwd: &Utf8Path, top: &Utf8Path, environment: &Environment) -> Result<Settings> {
@@ -36,7 +34,7 @@ fn gather(
     if let Some(path) = project {
         let (before, project) = (guarded(&settings), read(&path, environment)?);
         settings = over(settings, project.clone());
-        if guarded(&settings) != before && !trust_mark(&path, &project, environment)?.exists() {
+        if guarded(&settings) != before && !trust::mark(&path, &project, environment)?.exists() {
             return Err(Fault::Untrusted(path).into());
         }
     }
@@ -45,17 +43,6 @@ fn gather(
     }
     settings.workspaces = Some(workspaces(settings.workspaces, top, environment)?.into_string());
     Ok(settings)
-}
-
-/// Lets the project's `superloop.yaml`, as it now reads, choose commands. Returns its path and what
-/// it says.
-pub fn trust(cwd: &Utf8Path, environment: &Environment) -> Result<(Utf8PathBuf, Settings)> {
-    let cwd = cwd.canonicalize_utf8().cannot("find", cwd)?;
-    let top = Repository::enclosing(&cwd, environment)?.map_or_else(|| cwd.clone(), |repository| repository.top);
-    let path = project_file(&cwd, &top).ok_or(Fault::NoSettings(cwd))?;
-    let settings = read(&path, environment)?;
-    write(&trust_mark(&path, &settings, environment)?, format!("{path}\n"))?;
-    Ok((path, settings))
 }
 
 /// `first`, with its gaps filled from `second`.
@@ -179,17 +166,11 @@ pub(crate) fn signers(given: Option<String>, cwd: &Utf8Path, environment: &Envir
     Ok(lines)
 }
 
-fn project_file(cwd: &Utf8Path, top: &Utf8Path) -> Option<Utf8PathBuf> {
+pub(crate) fn project_file(cwd: &Utf8Path, top: &Utf8Path) -> Option<Utf8PathBuf> {
     cwd.ancestors()
         .take_while(|dir| dir.starts_with(top))
         .map(|dir| dir.join(SETTINGS_FILE))
         .find(|path| path.is_file())
-}
-
-fn trust_mark(path: &Utf8Path, settings: &Settings, environment: &Environment) -> Result<Utf8PathBuf> {
-    let state =
-        environment.state_dir().ok_or_else(|| Fault::Usage("trust is kept under HOME, which is not set".into()))?;
-    Ok(state.join("trusted").join(Digest::of_value(&json!([path, settings])).as_str()))
 }
 
 /// A workspace inside the project would be found by the project's own tools, and they by it.

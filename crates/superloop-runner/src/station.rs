@@ -72,7 +72,9 @@ impl Station<'_> {
         log: &Utf8Path,
         timeout: Duration,
     ) -> Result<(Exit, Aftermath)> {
-        let (exit, mut aftermath) = self.workspace.watch(tree, || self.shell(script, &self.site, log, timeout))?;
+        let (exit, mut aftermath) = self
+            .workspace
+            .watch(tree, || self.shell(script, &self.site, Supervision::new(log, timeout, self.cancel)))?;
         if !aftermath.output.is_empty() {
             let reports = self.supervisor.secrets.redact(&aftermath.output);
             let file = std::fs::File::options().append(true).open(log);
@@ -98,7 +100,7 @@ impl Station<'_> {
         let failure = self.workspace.prepare(tree, || {
             for command in self.setup {
                 (self.on_activity)(format!("Setup: {}", headline(command, 200)));
-                let exit = self.shell(command, &site, log, self.patience)?;
+                let exit = self.shell(command, &site, Supervision::new(log, self.patience, self.cancel))?;
                 if exit != Exit::SUCCESS {
                     return Ok(Some((command.clone(), exit)));
                 }
@@ -111,16 +113,23 @@ impl Station<'_> {
         Ok(failure)
     }
 
-    fn shell(&self, script: &str, site: &Site, log: &Utf8Path, timeout: Duration) -> Result<Exit> {
+    pub(crate) fn shell(&self, script: &str, site: &Site, supervision: Supervision<'_>) -> Result<Exit> {
         let environment = self.supervisor.secrets.withhold(self.workspace.environment());
         // pytest then names the tests that passed.
         let options = format!("{} -rpfE", environment.get("PYTEST_ADDOPTS").unwrap_or_default());
         let mut command = environment.with("PYTEST_ADDOPTS", options.trim()).shell(&self.workspace.localise(script));
         command.current_dir(self.workspace.cwd());
-        self.supervisor.run(self.backend.place(command, site)?, Supervision::new(log, timeout, self.cancel))
+        self.supervisor.run(self.backend.place(command, site)?, supervision)
     }
 }
 
 pub(crate) fn output_in(log: &Utf8Path) -> Result<String> {
     Ok(printable(&String::from_utf8_lossy(&std::fs::read(log).cannot("read", log)?)))
+}
+
+/// The end of a log, for an error.
+pub(crate) fn last_words(log: &Utf8Path) -> Result<String> {
+    let output = output_in(log)?;
+    let lines: Vec<_> = output.lines().collect();
+    Ok(lines[lines.len().saturating_sub(20)..].join("\n"))
 }

@@ -204,7 +204,8 @@ impl<'a> Workspace<'a> {
         if !self.exists() {
             return Ok(Vec::new());
         }
-        let fields = self.files()?.git.call(["diff-index", "--cached", "-R", "-z", "--name-status", tree.as_str()]).paths()?;
+        let fields =
+            self.files()?.git.call(["diff-index", "--cached", "-R", "-z", "--name-status", tree.as_str()]).paths()?;
         let change = |[letter, path]: &[PathBuf; 2]| match letter.to_str() {
             Some("A") => (Change::Add, path.clone()),
             Some("D") => (Change::Delete, path.clone()),

@@ -45,6 +45,12 @@ pub(crate) struct RunArgs {
     /// Ignored files to copy into each workspace, besides node_modules, virtual environments and .env (repeatable)
     #[arg(long, value_name = "GLOB", value_parser = text, help_heading = "Proof")]
     pub(crate) copy: Vec<String>,
+    /// A skill of the project that the work must follow (repeatable) [default: those that match]
+    #[arg(long, value_name = "NAME", value_parser = text, help_heading = "Proof")]
+    pub(crate) skill: Vec<String>,
+    /// Match no skills
+    #[arg(long, conflicts_with = "skill", help_heading = "Proof")]
+    pub(crate) no_skills: bool,
 
     #[command(flatten)]
     pub(crate) agents: Agents,
@@ -176,7 +182,8 @@ pub(crate) struct Familiar {
 }
 
 /// What these say goes into the contract, which a resume cannot change.
-const CONTRACT_FLAGS: [&str; 8] = ["name", "verify", "verify_hidden", "hide", "protect", "offline", "setup", "copy"];
+const CONTRACT_FLAGS: [&str; 10] =
+    ["name", "verify", "verify_hidden", "hide", "protect", "offline", "setup", "copy", "skill", "no_skills"];
 
 fn text(value: &str) -> Result<String, &'static str> {
     if value.trim().is_empty() { Err("it must not be blank") } else { Ok(value.to_owned()) }

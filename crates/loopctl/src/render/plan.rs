@@ -63,6 +63,7 @@ fn part(part: &OutlinePart) -> Vec<String> {
     let after = if after.is_empty() { String::new() } else { format!(" (after {})", after.join(", ")) };
     let role = part.role.as_ref().map(|role| format!(", by the {role}")).unwrap_or_default();
     let mut lines = wrapped("- ", &format!("{}{after}{role}: {}", part.id, part.objective));
+    lines.extend(part.skills.iter().flatten().map(|name| format!("  skill: {}", exact(name))));
     lines.extend(part.verify.iter().flat_map(|script| command("  ", script)));
     lines.extend(part.criteria.iter().flat_map(|criterion| wrapped("  must: ", criterion)));
     lines.extend(part.artifacts.iter().map(|path| format!("  makes: {}", exact(path))));

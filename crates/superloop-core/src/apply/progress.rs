@@ -15,6 +15,7 @@ pub(super) fn begin(contract: &Contract, origin: &Origin, at: &Timestamp) -> Pro
     progress.limits = contract.execution.as_ref().map(|execution| execution.limits.clone()).unwrap_or_default();
     progress.goal_attempts_left = contract.max_goal_attempts();
     open_parts(contract, &mut progress, contract.safety.retries.max_retries_per_item.saturating_add(1));
+    progress.rounds = contract.template().map(|_| Rounds::default());
     if contract.commission().is_some() {
         progress.planning.get_or_insert_default().turns_left = PLANNER_TURNS;
     }
@@ -52,9 +53,8 @@ pub(super) fn fold(contract: &Contract, progress: &mut Progress, event: &Event) 
         EventKind::Granted(grant) => extend(progress, grant),
         EventKind::RunStarted { run, subject } => {
             let mut run = RunProgress::new(run.clone(), subject.clone(), event.at.clone(), progress);
-            // After an amendment, that review may have been of another goal.
-            if *subject == Subject::Goal && contract.execution.iter().all(|execution| execution.amends.is_none()) {
-                run.review = review_of_whole(progress);
+            if *subject == Subject::Goal {
+                run.review = review_of_whole(contract, progress);
             }
             progress.runs += 1;
             progress.open.push(run);
@@ -67,7 +67,7 @@ pub(super) fn fold(contract: &Contract, progress: &mut Progress, event: &Event) 
             // The plan may have brought checks and setup of its own.
             (progress.baseline, progress.passes) = (None, Vec::new());
         }
-        EventKind::Amended { kept, .. } => amend(contract, progress, kept),
+        EventKind::Amended { kept, .. } if contract.is_finite() => amend(contract, progress, kept),
         EventKind::Waiting(wait) => progress.waiting = Some(wait.clone()),
         EventKind::Guided { text, .. } => progress.guidance.push(text.clone()),
         EventKind::Interrupted => {
@@ -85,9 +85,7 @@ fn amend(contract: &Contract, progress: &mut Progress, kept: &[Id]) {
     for run in std::mem::take(&mut progress.open).into_iter().filter(|run| run.capture.is_some()) {
         let Subject::Part(id) = &run.subject else { continue };
         let part = progress.parts.entry(id.clone()).or_default();
-        let interrupted = run.work.as_ref().is_some_and(Turn::is_cut_short);
-        part.attempts_left += u64::from(!interrupted);
-        part.draft = Some(Draft { base: run.base.clone(), work: run.snapshot().clone(), interrupted });
+        part.attempts_left += u64::from(!part.draft.insert(run.draft()).interrupted);
     }
     let mut earlier = std::mem::take(&mut progress.parts);
     open_parts(contract, progress, contract.max_goal_attempts());
@@ -99,7 +97,11 @@ fn amend(contract: &Contract, progress: &mut Progress, kept: &[Id]) {
         }
     }
     progress.dropped_attempts += earlier.values().map(|part| part.attempts).sum::<u64>();
-    (progress.baseline, progress.goal, progress.passes) = (None, None, Vec::new());
+    progress.outdated_goal = progress.goal.take().or(progress.outdated_goal.take());
+    if let Some(gate) = &mut progress.outdated_goal {
+        gate.checks.retain(|check| contract.checks().contains(&&check.command));
+    }
+    (progress.baseline, progress.passes) = (None, Vec::new());
     progress.goal_attempts_left = contract.max_goal_attempts();
 }
 
@@ -180,9 +182,10 @@ fn pass_on(contract: &Contract, progress: &mut Progress, id: &RunId) {
     }
 }
 
-/// Where one Part is the whole goal, the review that passed it was of the Goal too.
-fn review_of_whole(Progress { parts, head, .. }: &Progress) -> Option<Turn> {
-    let judged = parts.values().next().filter(|_| parts.len() == 1)?.judged.as_ref()?;
+/// Where one Part is the whole goal, the review that passed it was of the Goal too, unless that was amended.
+fn review_of_whole(contract: &Contract, Progress { parts, head, .. }: &Progress) -> Option<Turn> {
+    let is_original = contract.execution.iter().all(|execution| execution.amends.is_none());
+    let judged = parts.values().next().filter(|_| parts.len() == 1 && is_original)?.judged.as_ref()?;
     judged.review.clone().filter(|_| judged.snapshot().tree == head.tree)
 }
 
@@ -208,7 +211,7 @@ fn close(contract: &Contract, progress: &mut Progress, Recorded { log, goal, .. 
 
     match &run.subject {
         Subject::Part(id) => {
-            let interrupted = run.work.as_ref().is_some_and(Turn::is_cut_short);
+            let draft @ Draft { interrupted, .. } = run.draft();
             let has_conflict = run.capture.as_ref().is_some_and(|capture| !capture.conflicts.is_empty());
             if log.status == RunStatus::Failed && !interrupted && !has_conflict {
                 set_back(contract, progress, id, &run);
@@ -218,7 +221,6 @@ fn close(contract: &Contract, progress: &mut Progress, Recorded { log, goal, .. 
             if has_conflict && !std::mem::replace(&mut part.has_conflicted, true) {
                 part.attempts_left += 1;
             }
-            let draft = Draft { base: run.base.clone(), work: run.snapshot().clone(), interrupted };
             // A worker that never got going leaves the draft as it was.
             if !interrupted || run.given.as_ref() != Some(&draft.work.tree) {
                 part.draft = (log.status != RunStatus::Passed).then_some(draft);

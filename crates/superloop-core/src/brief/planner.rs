@@ -64,6 +64,10 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
         format!("{name}: {}", headline(post.instructions.as_deref().unwrap_or_default(), 200))
     };
     brief.list("Workers that a Part can name as its `role`", progress.team.playing(Role::Worker).map(role));
+    let offered = contract.skills().iter().filter(|(_, skill)| !skill.manual);
+    let offered: String =
+        offered.map(|(name, skill)| format!("{name}: {}\n", headline(&skill.description, 300))).collect();
+    brief.quote("# Skills that a Part can name in its `skills`, and must then follow", &offered, OUTPUT_LIMIT);
     let proof = match reviewed {
         true => "- An evaluator will judge the criteria, but only a check is proof: give each Part one if you can.",
         false => "- There is no evaluator, so each Part needs a check, and so does a plan without Parts.",

@@ -52,6 +52,7 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     brief.list("Files that must stay as they are", &safeguards.protect);
     brief.list("Tests and configuration that you may change", safeguards.allow_edit.iter().chain(&progress.allow_edit));
     brief.bounds(sources);
+    brief.skills(sources);
     let mut at_start = progress.baseline.iter().flatten();
     if !contract.is_reviewed() && !at_start.any(has_failed) {
         brief.section("A new test is needed", NEW_TEST);
@@ -60,8 +61,14 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     let history = progress.parts.get(&part.id);
     notes(brief, sources, part);
     lessons(brief, sources, part);
-    if let Some(gate) = progress.goal.as_ref().filter(|gate| !shortfalls(contract, gate).is_empty()) {
-        brief.section("The Goal Gate failed", "With every Part in place, this is what was still wrong. Mend it too.");
+    let gate = progress.goal.as_ref().or(progress.outdated_goal.as_ref());
+    if let Some(gate) = gate.filter(|gate| !shortfalls(contract, gate).is_empty()) {
+        let order =
+            if progress.goal.is_some() { "Mend it too" } else { "The plan has changed since; mend what still applies" };
+        brief.section(
+            "The Goal Gate failed",
+            &format!("With every Part in place, this is what was still wrong. {order}."),
+        );
         brief.quote("In short:", &shortfalls(contract, gate).join("\n"), SAYING_LIMIT);
         brief.failures(sources, &gate.checks);
         critique(brief, sources, gate);

@@ -24,7 +24,7 @@ impl<S: Store, C: Clock> Journal<S, C> {
     }
 
     /// What this outline would change. Fails with its problems, or if the loop is past amending.
-    pub fn amendment(&self, outline: &Outline) -> Result<Amendment, JournalError> {
+    pub fn amendment(&self, outline: &Outline, skills: &Skills) -> Result<Amendment, JournalError> {
         let is_unsaved = |run: &RunProgress| run.given.is_some() && run.capture.is_none();
         let obstacle = match () {
             () if self.state.is_completed() => "the goal is proven; start a new loop from its branch",
@@ -35,7 +35,7 @@ impl<S: Store, C: Clock> Journal<S, C> {
                 "a worker's files are not saved yet; stop the loop with `loopctl pause`, or resume it first"
             }
             () => {
-                return Ok(Amendment::new(&self.contract, &self.state, outline)
+                return Ok(Amendment::new(&self.contract, &self.state, outline, skills)
                     .map_err(|problems| Invalid::new("", problems))?);
             }
         };
@@ -43,8 +43,14 @@ impl<S: Store, C: Clock> Journal<S, C> {
     }
 
     /// Puts the amendment by this outline in force, provided that its digest starts with `digest`.
-    pub fn amend(&mut self, outline: &Outline, digest: &str, actor: &str) -> Result<&Event, JournalError> {
-        let Amendment { contract, kept, .. } = self.amendment(outline)?;
+    pub fn amend(
+        &mut self,
+        outline: &Outline,
+        skills: &Skills,
+        digest: &str,
+        actor: &str,
+    ) -> Result<&Event, JournalError> {
+        let Amendment { contract, kept, .. } = self.amendment(outline, skills)?;
         if digest.len() < SHORT_DIGEST || !contract.digest().as_str().starts_with(digest) {
             return Err(refusal!(
                 Evidence,

@@ -95,6 +95,7 @@ impl<S: Store, C: Clock> Journal<S, C> {
                 chain: Chain { events: progress.sequence, head: self.head.clone()? },
                 setup: execution.setup.clone(),
                 copy: execution.copy.clone(),
+                item: execution.item.as_ref().map(|item| item.id.clone()),
                 safeguards,
                 hides_files: !execution.safeguards.hide.is_empty(),
                 checks,

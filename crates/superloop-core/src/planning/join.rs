@@ -15,13 +15,20 @@ pub(super) fn join(user: &Outline, planned: &Outline) -> Outline {
     outline.non_goals = both(&user.non_goals, &planned.non_goals);
     outline.decisions = both(&user.decisions, &planned.decisions);
     outline.context = both(&user.context, &planned.context);
+    outline.skills = outline.skills.or(planned.skills.clone().filter(|names| !names.is_empty()));
     for part in &planned.parts {
+        let mut part = part.clone();
+        part.skills = part
+            .skills
+            .filter(|names| !names.is_empty())
+            .map(|names| both(user.skills.as_deref().unwrap_or_default(), &names));
         let Some(ours) = outline.parts[..user.parts.len()].iter_mut().find(|ours| ours.id == part.id) else {
-            outline.parts.push(part.clone());
+            outline.parts.push(part);
             continue;
         };
         ours.after = distinct(ours.after.iter().chain(&part.after).cloned());
         (ours.size, ours.risk) = (ours.size.or(part.size), ours.risk.or(part.risk));
+        ours.skills = ours.skills.take().or(part.skills);
         ours.role = ours.role.take().or(part.role.clone());
         ours.verify = both(&ours.verify, &part.verify);
         ours.criteria = both(&ours.criteria, &part.criteria);

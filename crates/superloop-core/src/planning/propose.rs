@@ -7,6 +7,7 @@ use super::proposal_file;
 use crate::action::actions;
 use crate::outline::padded;
 use crate::review::unanswered;
+use crate::skill::with_skills;
 use crate::text::headline;
 use crate::{Contract, Proposal, Terms, expand};
 
@@ -29,11 +30,12 @@ pub(crate) fn propose(
         )]);
     }
     let mut plan = reply.clone();
-    (plan.outline, plan.spend) = (join(&commission.outline, &reply.outline), Spend::default());
+    plan.outline = with_skills(&join(&commission.outline, &reply.outline), provisional.skills()).map_err(lines)?;
+    plan.spend = Spend::default();
 
     let mut terms = Terms::new(provisional.metadata.name.clone());
     (terms.attempts, terms.limits) = (progress.goal_attempts_left, progress.limits.clone());
-    terms.is_reviewed = commission.reviewed;
+    (terms.is_reviewed, terms.skills) = (commission.reviewed, provisional.skills().clone());
     // To approve a plan is to accept what it assumes.
     let mut outline = plan.outline.clone();
     outline.decisions.extend_from_slice(&plan.assumptions);
@@ -46,12 +48,14 @@ pub(crate) fn propose(
             Document::new(&document(&contract, &plan, parent, now)).map_err(|invalid| invalid.problems)
         })
         .and_then(Proposal::new)
-        .map_err(|problems| {
-            let line = |problem| headline(&Invalid::new("", vec![problem]).to_string(), 400);
-            problems.into_iter().take(MOST_PROBLEMS).map(line).collect::<Vec<_>>()
-        })?;
+        .map_err(lines)?;
     let (revision, sha256) = (proposal.metadata.revision, proposal.digest().clone());
     Ok((Proposed { revision, artifact: proposal_file(revision), sha256, plan }, proposal))
+}
+
+fn lines(problems: Vec<Problem>) -> Vec<String> {
+    let line = |problem| headline(&Invalid::new("", vec![problem]).to_string(), 400);
+    problems.into_iter().take(MOST_PROBLEMS).map(line).collect()
 }
 
 /// The most that a worker would be told beyond the user's own words, which a planner may repeat.

@@ -4,6 +4,7 @@ use superloop_protocol::*;
 
 use super::Rules;
 use crate::gate::{CHECK_EVIDENCE, SNAPSHOT_EVIDENCE};
+use crate::guard::forbidding;
 use crate::refusal::require;
 use crate::review::REVIEW_EVIDENCE;
 use crate::text::is_safe_path;
@@ -13,13 +14,21 @@ impl Rules<'_> {
         let Some(execution) = &self.spec.execution else { return };
         let driven = self.spec.runner.as_ref().is_some_and(|runner| runner.executor == Executor::Agent);
         require!(self, driven, "/execution", "needs `runner.executor: agent`");
-        require!(self, self.spec.work_plan.is_some(), "/execution", "needs a `workPlan`: a managed loop is finite");
+        let recurs = execution.template.as_ref().map(|template| template.outline.recur.as_ref());
+        let has_one_shape = matches!((&self.spec.work_plan, recurs), (Some(_), None) | (None, Some(Some(_))));
+        require!(self, has_one_shape, "/execution", "needs either a `workPlan`, or a `template` with `recur`");
         require!(self, self.spec.evolving().is_none(), "/evolution/enabled", "must be false in a managed loop");
         self.problems.extend(crate::outline::invalid_globs(&[], &execution.safeguards, "/execution/safeguards"));
+        let patterns = execution.skills.values().flat_map(|skill| &skill.forbidden_patterns);
+        self.problems
+            .extend(patterns.filter_map(|pattern| Some(Problem::new("/execution/skills", forbidding(pattern).err()?))));
         for (id, part) in &execution.parts {
             let at = format!("/execution/parts/{id}");
             let planned = self.spec.work_plan.iter().flat_map(|plan| &plan.parts).any(|part| part.id == *id);
             require!(self, planned, &at, "no Part is called `{id}`");
+            for name in part.skills.iter().flatten() {
+                require!(self, execution.skills.contains_key(name), &at, "`execution.skills` has no {name:?}");
+            }
             for path in part.files.values() {
                 require!(self, is_safe_path(path), &at, "{path:?} must be a relative path without `..`");
             }

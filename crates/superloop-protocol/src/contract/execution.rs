@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use crate::macros::{apply, choice, object};
-use crate::{Digest, Id, Outline, Risk, Size};
+use crate::{Digest, Id, Outline, Risk, Size, Skills, WorkItem};
 
 /// All that a managed contract adds to `superloop/v2`.
 #[apply(object)]
@@ -30,11 +30,18 @@ pub struct Execution {
     pub context: Vec<String>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub parts: BTreeMap<Id, PartExecution>,
+    /// Those that its Parts follow or, while it is provisional, could.
+    #[serde(default, skip_serializing_if = "Skills::is_empty")]
+    pub skills: Skills,
     /// The contract that this one is a revision of.
     pub amends: Option<Digest>,
     /// Makes the contract *provisional*: it authorises a planner and no worker, until the approved
     /// one takes its place.
     pub commission: Option<Commission>,
+    /// Makes the loop recur. It then has no Parts, and each of its items gets a loop with this outline.
+    pub template: Option<Commission>,
+    /// The item of a recurring loop that this one is for.
+    pub item: Option<WorkItem>,
 }
 
 /// What keeps a proof honest, beyond the defaults.
@@ -90,10 +97,10 @@ pub enum Occupant {
     Checks,
 }
 
-/// What a planner is to work out.
+/// An outline that later contracts are made from.
 #[apply(object)]
 pub struct Commission {
-    /// The user's own outline, all of which every plan keeps.
+    /// The user's own, all of which they keep.
     pub outline: Outline,
     /// Whether an evaluator will judge the work.
     pub reviewed: bool,
@@ -108,6 +115,7 @@ pub struct PartExecution {
     /// With `risk`, what a team routes it by.
     pub size: Option<Size>,
     pub risk: Option<Risk>,
+    pub skills: Option<Vec<String>>,
     /// What the Part must meet besides its checks.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub criteria: Vec<String>,

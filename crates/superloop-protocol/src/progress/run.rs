@@ -71,6 +71,12 @@ impl RunProgress {
         }
     }
 
+    /// Its work, for another attempt to start from.
+    pub fn draft(&self) -> Draft {
+        let interrupted = self.work.as_ref().is_some_and(Turn::is_cut_short);
+        Draft { base: self.base.clone(), work: self.snapshot().clone(), interrupted }
+    }
+
     /// What this run's checks are about: the worker's snapshot or, without a worker, the base.
     pub fn snapshot(&self) -> &Snapshot {
         self.capture.as_ref().map_or(&self.base, |capture| &capture.snapshot)

@@ -10,7 +10,7 @@ pub(super) const REPLY_LIMIT: usize = 1024 * 1024;
 const SPEND: [&str; 2] = ["costUsd", "tokens"];
 
 /// What an outline has, and no planner can set.
-const USERS_OWN: [&str; 6] = ["verifyHidden", "hide", "allowEdit", "requireSandbox", "offline", "signers"];
+const USERS_OWN: [&str; 7] = ["verifyHidden", "hide", "allowEdit", "requireSandbox", "offline", "signers", "recur"];
 
 pub(super) fn schema(role: Role) -> &'static str {
     match role {
@@ -26,7 +26,7 @@ pub(super) fn schema_for_model(role: Role) -> Value {
     forget(&mut schema, &["$schema"]);
     forget(&mut schema["properties"], &SPEND);
     forget(&mut schema["properties"], &USERS_OWN);
-    forget(&mut schema["$defs"], &["Occupant"]);
+    forget(&mut schema["$defs"], &["Occupant", "Recur"]);
     schema
 }
 

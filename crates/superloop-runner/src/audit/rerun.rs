@@ -40,6 +40,7 @@ pub(super) fn rerun(
     if proof.origin.folder.split('/').any(|name| name == "..") || proof.origin.folder.starts_with('/') {
         return Err(Fault::Usage("the receipt's folder lies outside its tree".into()).into());
     }
+    let environment = &environment.clone().for_item(proof.item.as_ref());
     // A clone's own settings may name agents that nobody here has trusted, and none is needed.
     let settings = settings::of_user(Settings::default(), &repository.top, environment)?;
     let root = Utf8PathBuf::from(settings.workspaces.clone().unwrap_or_default());

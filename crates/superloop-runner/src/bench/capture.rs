@@ -1,6 +1,7 @@
 //! Turns a worker's files into a commit, and merges that onto the work of other Parts.
 
 use camino::Utf8PathBuf;
+use superloop_core::headline;
 use superloop_protocol::*;
 
 use super::{Bench, Job};
@@ -36,7 +37,8 @@ impl Job<'_> {
         let (Bench { repository, key, .. }, contract) = (self.bench, &self.contract);
         let part = if let Subject::Part(id) = &self.run.subject { contract.part(id.as_str()) } else { None };
         let title = part.map_or("", |part| part.title.trim());
-        let message = format!("{title}\n\nSuperLoop-Run: {}/{}\n", contract.metadata.name, self.run.id);
+        let item = contract.item().map(|item| format!(": {}", headline(&item.id, 72))).unwrap_or_default();
+        let message = format!("{title}{item}\n\nSuperLoop-Run: {}/{}\n", contract.metadata.name, self.run.id);
         let snapshot = repository.commit(tree, Some(base), &message)?;
         repository.keep(&format!("{key}/{}{}", stage(merges), self.run.id), &snapshot.commit)?;
         let expected =

@@ -11,7 +11,7 @@ use super::capture::stage;
 use crate::backend::CONFINED;
 use crate::error::{Context, Fault, Result};
 use crate::preflight;
-use crate::station::output_in;
+use crate::station::{last_words, output_in};
 use crate::workspace::{CHECK, HIDDEN, Workspace};
 
 impl Job<'_> {
@@ -38,10 +38,7 @@ impl Job<'_> {
             Some((_, Exit::Interrupted)) => return Ok(()),
             // In an empty project, what the setup needs may be still to be written.
             Some((command, exit)) if is_preflight && !self.bench.repository.tree(&check.tree)?.listing.is_empty() => {
-                let output = output_in(&log)?;
-                let lines: Vec<_> = output.lines().collect();
-                let output = lines[lines.len().saturating_sub(20)..].join("\n");
-                return Err(Fault::Setup { command, exit, output }.into());
+                return Err(Fault::Setup { command, exit, output: last_words(&log)? }.into());
             }
             Some(_) => {
                 let mut aftermath = Aftermath::default();
@@ -63,7 +60,7 @@ impl Job<'_> {
         }
         let (log, sha256) = self.bind(&name)?;
         let mut result = check.result(exit, log, sha256);
-        result.backend = self.bench.backend.name();
+        result.backend = self.bench.staff.backend.name();
         result.duration_ms = started.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
         let examiner = Examiner::new(check, &self.contract, &self.progress, &self.run);
         let at_start = examiner.start.map(|start| self.output_of(start)).transpose()?;
@@ -79,7 +76,7 @@ impl Job<'_> {
     fn advise(&self, check: &Check, exit: Exit, output: &str, workspace: &Workspace<'_>) -> Result<()> {
         let mut notices = preflight::after(check, exit, output, workspace)?;
         if exit != Exit::SUCCESS
-            && self.bench.backend.name() == BackendName::Sandbox
+            && self.bench.staff.backend.name() == BackendName::Sandbox
             && output.contains("Read-only file system")
         {
             notices.push(CONFINED.into());

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use superloop_core::{Findings, Recipe, TreeEntry, Trees};
+use superloop_core::{Findings, Recipe, TreeEntry, Trees, forbidden_lines};
 use superloop_protocol::*;
 
 use super::{Bench, Job};
@@ -25,7 +25,9 @@ impl Job<'_> {
         };
         let trees =
             Trees { start: &start.listing, work: &work.listing, read: &read, keys: supervisor.secrets.values() };
-        let Findings { breaches, recipes, allowed, .. } = self.guard().inspect(&trees);
+        let Findings { mut breaches, recipes, allowed, .. } = self.guard().inspect(&trees);
+        let base = repository.tree(&self.run.base.tree)?;
+        breaches.extend(forbidden_lines(&self.contract, &self.run.subject, &Trees { start: &base.listing, ..trees }));
         failure.into_inner()?;
 
         let mut inspection = Inspection::new(snapshot.tree.clone());

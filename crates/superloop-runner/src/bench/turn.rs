@@ -23,7 +23,7 @@ pub(crate) fn turn_logs(role: Role, number: usize) -> [String; 2] {
 
 impl Job<'_> {
     pub(super) fn play(&self, launch: &Launch) -> Result<()> {
-        let Bench { cast, supervisor, .. } = self.bench;
+        let Bench { staff, supervisor, .. } = self.bench;
         let (seat, role) = (&launch.seat, launch.seat.role);
         let part = if let Subject::Part(id) = &self.run.subject { Some(id) } else { None };
         let history = part.and_then(|part| self.progress.parts.get(part)).cloned().unwrap_or_default();
@@ -32,13 +32,13 @@ impl Job<'_> {
             Role::Planner => self.station(READ, Occupant::Planner),
             _ => self.station(READ, Occupant::Evaluator),
         };
-        let workspace = &station.workspace;
+        let (workspace, is_discovery) = (&station.workspace, self.run.subject == Subject::Items);
         let diff = (role == Role::Evaluator).then(|| self.change()).transpose()?;
         let tree = match role {
             Role::Worker => self.furnish(&station, history.draft.as_ref())?,
             _ => {
-                let tree = &self.run.snapshot().tree;
-                workspace.export(tree, role, diff.as_deref()).map(|()| tree.clone())?
+                let Snapshot { tree, .. } = if is_discovery { self.checkout()? } else { self.run.snapshot().clone() };
+                workspace.export(&tree, role, diff.as_deref()).map(|()| tree)?
             }
         };
         let brief = supervisor.secrets.redact(&self.brief.render(&String::from_utf8_lossy(&diff.unwrap_or_default())));
@@ -53,7 +53,7 @@ impl Job<'_> {
         let mut logs = (1..).map(|number| turn_logs(role, number).map(|name| self.path(&name)));
         let [log, error_log] = logs.find(|[log, _]| !log.exists()).unwrap_or_default();
         (self.observe)(Observation::TurnStarted { seat: seat.clone(), tree });
-        let mut turn = cast.agent(seat)?.play(&Assignment {
+        let mut turn = staff.cast.agent(seat)?.play(&Assignment {
             launch,
             part,
             attempt: (history.attempts + u64::from(role == Role::Worker)).max(1),
@@ -69,7 +69,7 @@ impl Job<'_> {
             log,
             error_log,
         })?;
-        if let Some(plan) = turn.plan().filter(|_| turn.trouble.is_none()) {
+        if let Some(plan) = turn.plan().filter(|_| turn.trouble.is_none() && !is_discovery) {
             turn.trouble = self.unrunnable(&plan.outline);
         }
         (self.observe)(Observation::TurnEnded(Box::new(self.fit_to_keep(turn))));

@@ -3,7 +3,7 @@
 use camino::Utf8PathBuf;
 use serde::Serialize;
 use superloop_core::{Outcome, Skip};
-use superloop_protocol::{Executor, RunId};
+use superloop_protocol::{Executor, RunId, StopCause};
 
 use super::Daemon;
 use crate::error::Result;
@@ -78,7 +78,9 @@ impl Daemon {
             return home.update_inbox(&standing).map(|()| Some(skip));
         }
         let report = Run::carry_on(home).cancel_on(self.cancel.clone()).execute(&self.cwd, &self.environment)?;
-        tick.status = if report.outcome == Outcome::Proven { TickStatus::Ran } else { TickStatus::Failed };
+        let has_run_well =
+            matches!(report.cause, Some(StopCause::Proven | StopCause::Idle | StopCause::OutOfDailyRuns));
+        tick.status = if has_run_well { TickStatus::Ran } else { TickStatus::Failed };
         (tick.executor, tick.outcome) = (Some(Executor::Agent), Some(report.outcome));
         Ok(None)
     }

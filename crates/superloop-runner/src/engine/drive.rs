@@ -22,6 +22,8 @@ const TICK: Duration = Duration::from_millis(50);
 enum Message {
     /// The job waits until the sender is used or dropped.
     Seen(Observation, Sender<()>),
+    /// An event of an item's loop.
+    Relayed(Box<(Event, State)>),
     Done(thread::Result<Result<()>>),
 }
 
@@ -106,8 +108,14 @@ impl<'a> Engine<'a> {
 
     /// People edit the lessons, and a slip there is not worth the turns in flight.
     fn with_notebook<T: Default>(&mut self, act: impl FnOnce(Notebook) -> Result<T>) -> Result<T> {
-        Notebook::of(self.home.project()).and_then(act).or_else(|error| {
-            self.submit(Command::Warn { text: format!("going on without lessons: {error}") }).map(|()| T::default())
+        Notebook::of(self.bench.home.project()).and_then(act).or_else(|error| {
+            let text = format!("going on without lessons: {error}");
+            let events = self.journal.events().iter().rev().map(|event| &event.kind);
+            let mut recent = events.take_while(|kind| !matches!(kind, EventKind::Invoked(_)));
+            if !recent.any(|kind| matches!(kind, EventKind::Warned { text: told } if *told == text)) {
+                self.submit(Command::Warn { text })?;
+            }
+            Ok(T::default())
         })
     }
 
@@ -121,7 +129,12 @@ impl<'a> Engine<'a> {
                 self.submit(Command::Observe(id.clone(), Observation::Reserved(launch.reserve)))?;
             }
             let lessons = self.with_notebook(|notebook| notebook.lessons())?;
-            brief = self.journal.brief(&id, launch.seat.role, self.bench.history, &lessons);
+            brief = self.journal.brief(
+                &id,
+                launch.seat.role,
+                self.bench.staff.settings.history.unwrap_or_default(),
+                &lessons,
+            );
         }
         let (contract, progress) = (self.journal.contract().clone(), self.journal.progress().clone());
         let Some(run) = progress.open_run(&id).cloned() else { return Ok(()) };
@@ -136,7 +149,10 @@ impl<'a> Engine<'a> {
                     cancel.cancel();
                 }
             };
-            let job = Job { bench, contract, progress, run, brief, cancel: &cancel, observe: &observe };
+            let relay = |event: &Event, state: &State| {
+                let _ = sender.send((id.clone(), Message::Relayed(Box::new((event.clone(), state.clone())))));
+            };
+            let job = Job { bench, contract, progress, run, brief, cancel: &cancel, observe: &observe, relay: &relay };
             let _ = sender.send((id.clone(), Message::Done(catch_unwind(AssertUnwindSafe(|| job.perform(&task))))));
         });
         Ok(())
@@ -148,6 +164,10 @@ impl<'a> Engine<'a> {
             Ok((run, Message::Seen(observation, acknowledge))) => {
                 self.submit(Command::Observe(run, observation))?;
                 let _ = acknowledge.send(());
+                Ok(())
+            }
+            Ok((_, Message::Relayed(news))) => {
+                (self.listener)(&news.0, &news.1);
                 Ok(())
             }
             Ok((run, Message::Done(result))) => {

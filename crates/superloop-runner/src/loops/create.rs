@@ -73,6 +73,9 @@ pub(crate) fn create(
     let name = free_name(naming, &root, &branches)?;
     let dir = root.join(name.as_str());
     let contract = contract(name)?;
+    if contract.template().is_some() && enclosing.is_none() {
+        return Err(Fault::Usage("each item of a recurring loop needs a branch; run `git init` first".into()).into());
+    }
 
     // First of all, so that the user's `git status` never shows the loop.
     fs::create_dir(&staging.dir)

@@ -12,6 +12,7 @@ use superloop_protocol::*;
 use super::{Loop, Ownership};
 use crate::Notary;
 use crate::error::{Context, Error, Fault, Result};
+use crate::skills::Shelf;
 use crate::store::{PlainJournal, SystemClock, new_id};
 
 /// What an operation came to, and the loop after it.
@@ -56,12 +57,13 @@ impl Loop {
     pub fn amend(&self, outline: &Source, approval: Option<&str>) -> Result<Amendment> {
         let (parsed, _ownership) = (outline.parse::<Outline>()?, self.own()?);
         let mut journal = self.signing_journal()?;
-        let amendment = journal.amendment(&parsed).map_err(|error| match error {
+        let skills = Shelf::of(self.project(), &self.repository(&journal)?.top).serving(&parsed)?.skills;
+        let amendment = journal.amendment(&parsed, &skills).map_err(|error| match error {
             JournalError::Invalid(invalid) => Error::from(outline.reject(invalid.problems)),
             other => other.into(),
         })?;
         if let Some(digest) = approval {
-            journal.amend(&parsed, digest, &self.environment.actor())?;
+            journal.amend(&parsed, &skills, digest, &self.environment.actor())?;
         }
         Ok(amendment)
     }

@@ -7,7 +7,7 @@ use superloop_core::{Guard, Readiness, Report, account_of, run_file};
 use superloop_protocol::*;
 
 use super::{Loop, Ownership};
-use crate::bench::{WORKER_SETUP_LOG, turn_logs};
+use crate::bench::{DISCOVERY_LOGS, WORKER_SETUP_LOG, turn_logs};
 use crate::disk::remove;
 use crate::error::{Context, Fault, Result};
 use crate::repository::{PATCH, Repository};
@@ -52,7 +52,7 @@ impl Loop {
     }
 
     pub fn readiness(&self) -> Result<Readiness> {
-        Ok(self.journal()?.readiness(Ownership::is_taken(&self.dir)))
+        Ok(self.goal_journal()?.readiness(Ownership::is_taken(&self.dir)))
     }
 
     /// Fails if the loop's contract or evidence no longer matches its digests.
@@ -73,6 +73,11 @@ impl Loop {
             let mut add =
                 |run: &RunId, title, file| logs.push(Log { run: run.clone(), title, path: self.dir.join(file) });
             match &event.kind {
+                EventKind::RunStarted { run, subject: Subject::Items } => {
+                    for (title, name) in ["discovery", "discovery, on stderr"].into_iter().zip(DISCOVERY_LOGS) {
+                        add(run, title.to_owned(), run_file(run, name));
+                    }
+                }
                 EventKind::RunStarted { run, .. } => add(run, "setup".to_owned(), run_file(run, WORKER_SETUP_LOG)),
                 EventKind::Observed { run, observation: Observation::TurnStarted { seat: Seat { role, .. }, .. } } => {
                     turns.push((run, role));
@@ -94,7 +99,7 @@ impl Loop {
 
     /// The work so far as a patch on the starting files, whether or not it is proven.
     pub fn diff(&self) -> Result<impl io::Read + use<>> {
-        let journal = self.journal()?;
+        let journal = self.goal_journal()?;
         let (repository, progress) = (self.repository(&journal)?, journal.progress());
         let mut patch = tempfile::tempfile().cannot("create", "a temporary file")?;
         repository
@@ -107,7 +112,7 @@ impl Loop {
     /// Brings the proven work into the working tree, merged with any edits since, and returns the
     /// paths that changed. Fails, changing nothing, on a conflict or if the loop is not proven.
     pub fn apply(&self) -> Result<Vec<String>> {
-        let journal = self.journal()?;
+        let journal = self.goal_journal()?;
         if !journal.state().is_completed() {
             return Err(Fault::NotProven(self.name().into()).into());
         }
@@ -116,7 +121,7 @@ impl Loop {
 
     /// Like [`apply`](Self::apply), but takes the work as it is.
     pub fn apply_unproven(&self) -> Result<Vec<String>> {
-        self.apply_latest(&self.journal()?)
+        self.apply_latest(&self.goal_journal()?)
     }
 
     fn apply_latest(&self, journal: &Journal) -> Result<Vec<String>> {

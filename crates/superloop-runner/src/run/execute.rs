@@ -1,27 +1,17 @@
 //! Creates or takes up the loop that a [`Run`] describes, and hands it to the engine.
 
-use std::time::Instant;
-
 use camino::{Utf8Path, Utf8PathBuf};
 use superloop_core::{Contract, Report, Terms, expand};
-use superloop_protocol::{Document, Grant, Invalid, Name, Outline, Player, Progress, Role};
+use superloop_protocol::{Grant, Invalid, Name, Outline, Player, Role};
 
-use super::Run;
+use super::{Owned, Run, Staff};
 use crate::agent::{Cast, team_of};
-use crate::backend::{self, Backend, Site};
-use crate::bench::Bench;
-use crate::disk::{remove, write};
-use crate::engine::{Engine, Opening};
+use crate::engine::Opening;
 use crate::error::{Context, Fault, Result};
-use crate::loops::{self, Naming, Ownership, SETTINGS, key_of};
-use crate::process::Supervisor;
+use crate::loops::{self, Naming, SETTINGS};
 use crate::repository::Repository;
-use crate::secrets::Secrets;
-use crate::store::Journal;
-use crate::{Environment, Error, Loop, Request, settings};
-
-/// Who works, and where.
-type Crew<'a> = (Cast<'a>, Box<dyn Backend>);
+use crate::skills::Shelf;
+use crate::{Environment, Error, Loop, Request, backend, settings};
 
 impl<'a> Run<'a> {
     /// Runs the loop in the project folder `cwd`, blocking until it is proven or stops.
@@ -29,49 +19,18 @@ impl<'a> Run<'a> {
     /// A goal that is not proven gives a report too, and so does a plan that waits for approval.
     /// After an error, a loop in which an agent has run can be resumed.
     pub fn execute(mut self, cwd: &Utf8Path, environment: &Environment) -> Result<Report> {
-        let (is_new, opening) = (self.resume.is_none(), self.opening()?);
-        let (home, ownership, team) = match self.resume.take() {
+        let opening = self.opening()?;
+        let (staff, mut owned) = match self.resume.take() {
             Some(target) => {
-                self.take_up(cwd, target.as_deref(), environment).map(|(home, owner)| (home, owner, None))?
+                let owned = self.take_up(cwd, target.as_deref(), environment)?;
+                (self.recall_staff(&owned)?, owned)
             }
-            None => self.create(cwd, environment).map(|(home, owner, team)| (home, owner, Some(team)))?,
+            None => self.create(cwd, environment)?,
         };
-        let mut journal = home.signing_journal()?;
-        let mut repository = home.repository(&journal)?;
-        let (team, backend) = team.map_or_else(|| self.recall_team(&home, &journal, &repository), Ok)?;
-        let mut around = Site::around(&repository, &journal.progress().origin.folder)?;
-        around.private.push(home.dir.clone());
         for text in self.guidance {
-            home.enqueue(&Request::Guide { text })?;
+            owned.home.enqueue(&Request::Guide { text })?;
         }
-        repository.git = repository.git.holding(ownership.supervisor.lock.clone());
-        let secrets = Secrets::of(environment, &self.settings.keys);
-        let bench = Bench {
-            store: home.store()?,
-            repository,
-            environment,
-            supervisor: Supervisor { secrets, ..ownership.supervisor.clone() },
-            backend,
-            around,
-            key: key_of(journal.state()),
-            invocation: journal.progress().sequence.to_string(),
-            workspaces: home.workspaces(journal.state())?,
-            cast: team,
-            jobs: self.settings.jobs.unwrap_or(1),
-            history: self.settings.history.unwrap_or_default(),
-        };
-        let (cancel, listener, last_beat) = (&self.cancel, self.listener, Instant::now());
-        let result =
-            Engine { home: &home, bench: &bench, journal: &mut journal, cancel, listener, last_beat }.run(opening);
-        let Progress { spent, seats, .. } = journal.progress();
-        let is_hopeless = |error: &Error| seats.is_empty() || (error.is_preflight() && spent.answered_turns == 0);
-        if is_new && result.as_ref().is_err_and(is_hopeless) {
-            remove(&bench.workspaces)?;
-            home.discard(&journal)?;
-        } else if result.is_ok() {
-            home.update_inbox(&journal.standing(false))?;
-        }
-        result
+        owned.conduct(&staff, opening, &self.cancel, self.listener)
     }
 
     fn opening(&mut self) -> Result<Opening> {
@@ -91,7 +50,7 @@ impl<'a> Run<'a> {
         }
     }
 
-    fn create(&mut self, cwd: &Utf8Path, environment: &Environment) -> Result<(Loop, Ownership, Crew<'a>)> {
+    fn create(&mut self, cwd: &Utf8Path, environment: &Environment) -> Result<(Staff<'a>, Owned)> {
         // Whatever can be refused is refused before anything is made.
         let (existing, missing) = split_existing(cwd)?;
         let project: Utf8PathBuf = existing.join(missing).components().collect();
@@ -101,18 +60,21 @@ impl<'a> Run<'a> {
                 settings::signers(self.settings.allowed_signers.take(), &existing, environment)?;
         }
         self.settings = settings::resolve(self.settings.clone(), &project, &top, environment)?;
-        let terms = self.terms()?;
+        let (mut terms, shelf) = (self.terms()?, Shelf::of(&project, &top).serving(&self.outline)?);
+        terms.skills = shelf.skills.clone();
         let contract = self.contract(&terms, self.name.clone().unwrap_or(Name::new("unnamed")))?;
-        let team = self.assemble(&contract, &existing, environment)?;
+        shelf.vet(&contract, &self.outline, environment)?;
+        let staff = Staff { warnings: shelf.warnings(), ..self.assemble(&contract, &existing, environment)? };
 
         std::fs::create_dir_all(&project).cannot("create", &project)?;
         let naming = self.name.as_ref().map_or(Naming::After(&self.outline.goal), Naming::Exactly);
         let enclosing = Repository::enclosing(&project, environment)?;
-        let (contract, save) = (|name| self.contract(&terms, name), |dir: &Utf8Path| self.save_settings(dir));
-        loops::create(&project, enclosing, naming, contract, save, environment).map(|(home, owner)| (home, owner, team))
+        let (contract, save) = (|name| self.contract(&terms, name), |dir: &Utf8Path| staff.save_settings(dir));
+        let owned = Owned::created(loops::create(&project, enclosing, naming, contract, save, environment)?)?;
+        Ok((staff, owned))
     }
 
-    fn take_up(&self, cwd: &Utf8Path, target: Option<&str>, environment: &Environment) -> Result<(Loop, Ownership)> {
+    fn take_up(&self, cwd: &Utf8Path, target: Option<&str>, environment: &Environment) -> Result<Owned> {
         if self.outline != Outline::default() || self.name.is_some() {
             return Err(Fault::Usage("a resume cannot change the contract; use `loopctl amend`".into()).into());
         }
@@ -120,15 +82,10 @@ impl<'a> Run<'a> {
         if !home.is_managed()? {
             return Err(Fault::Plain(home.name().into()).into());
         }
-        home.own().map(|ownership| (home, ownership))
+        Owned::found(home)
     }
 
-    fn recall_team(&mut self, home: &Loop, journal: &Journal, repository: &Repository) -> Result<Crew<'a>> {
-        match (self.is_reviewed, journal.contract().is_reviewed()) {
-            (Some(true), false) => return Err(fixed("this one has no evaluator, so to have one")),
-            (Some(false), true) => return Err(fixed("this one has an evaluator, so to do without")),
-            _ => {}
-        }
+    fn recall_staff(&mut self, Owned { home, journal, repository, .. }: &Owned) -> Result<Staff<'a>> {
         if self.is_planned == Some(false) && journal.contract().commission().is_some() {
             return Err(fixed("this one has a planner, so to do without"));
         }
@@ -145,32 +102,32 @@ impl<'a> Run<'a> {
         let earlier_team = earlier.team.clone();
         let given = settings::over(self.settings.clone(), earlier);
         self.settings = settings::resolve(given, home.project(), &repository.top, &home.environment)?;
-        let is_new = |name: &String| earlier_team.as_ref() != Some(name);
-        if self.settings.team.as_ref().is_some_and(is_new)
-            && team_of(&self.settings)?.playing(Role::Evaluator).next().is_some()
-            && !journal.contract().is_reviewed()
-            && self.is_reviewed != Some(false)
-        {
-            return Err(fixed("this one has no evaluator, so to have the team's"));
+        let is_new = self.settings.team.is_some() && self.settings.team != earlier_team;
+        let brings_reviewers = is_new && team_of(&self.settings)?.playing(Role::Evaluator).next().is_some();
+        match (self.is_reviewed.or(brings_reviewers.then_some(true)), journal.contract().is_reviewed()) {
+            (Some(true), false) => return Err(fixed("this one has no evaluator, so to have one")),
+            (Some(false), true) => return Err(fixed("this one has an evaluator, so to do without")),
+            _ => {}
         }
-        let team = match journal.state().is_completed() {
-            true => (Cast::default(), backend::local()),
+        let staff = match journal.state().is_completed() {
+            true => self.staff(Cast::default(), backend::local()),
             false => self.assemble(journal.contract(), home.project(), &home.environment)?,
         };
-        self.save_settings(&home.dir).map(|()| team)
+        staff.save_settings(&home.dir).map(|()| staff)
     }
 
-    fn assemble(&mut self, contract: &Contract, cwd: &Utf8Path, environment: &Environment) -> Result<Crew<'a>> {
+    fn assemble(&mut self, contract: &Contract, cwd: &Utf8Path, environment: &Environment) -> Result<Staff<'a>> {
         let workspaces = self.settings.workspaces.as_deref().unwrap_or_default();
         let backend = backend::choose(&self.settings, contract.safeguards(), workspaces.into(), environment)?;
         let has_all_tools = contract.execution.as_ref().is_none_or(|execution| execution.setup.is_empty());
         let own = std::mem::take(&mut self.own);
         let cwd = has_all_tools.then_some(cwd);
-        Ok((Cast::assemble(&contract.roles(), own, &mut self.settings, backend.name(), cwd, environment)?, backend))
+        let cast = Cast::assemble(&contract.roles(), own, &mut self.settings, backend.name(), cwd, environment)?;
+        Ok(self.staff(cast, backend))
     }
 
-    fn save_settings(&self, loop_dir: &Utf8Path) -> Result<()> {
-        write(&loop_dir.join(SETTINGS), Document::new(&self.settings)?.to_json())
+    fn staff(&self, cast: Cast<'a>, backend: Box<dyn backend::Backend>) -> Staff<'a> {
+        Staff { cast, backend, settings: self.settings.clone(), warnings: Vec::new() }
     }
 
     /// A named agent plays the other roles too, where a command or a closure does not.
@@ -186,6 +143,8 @@ impl<'a> Run<'a> {
         terms.attempts = self.grant.attempts.unwrap_or(terms.attempts);
         terms.limits = self.grant.limits.clone();
         terms.is_planned = self.is_planned.unwrap_or(is_bare && is_there(Role::Planner, &self.settings.planner));
+        // A recurring loop's planner only finds its items.
+        terms.is_planned &= self.outline.recur.iter().all(|recur| recur.ask.is_none());
         terms.is_reviewed = self.is_reviewed.unwrap_or(is_there(Role::Evaluator, &self.settings.evaluator));
         Ok(terms)
     }

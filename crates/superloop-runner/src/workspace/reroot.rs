@@ -81,5 +81,7 @@ impl Reroot {
 /// Writes the hook that reroots editable installs in a Python that was not copied.
 pub(super) fn install_hook(hook_dir: &Utf8Path) -> Result<()> {
     let hook = hook_dir.join("sitecustomize.py");
-    fs::create_dir_all(hook_dir).and_then(|()| fs::write(&hook, include_str!("sitecustomize.py"))).cannot("write", &hook)
+    fs::create_dir_all(hook_dir)
+        .and_then(|()| fs::write(&hook, include_str!("sitecustomize.py")))
+        .cannot("write", &hook)
 }

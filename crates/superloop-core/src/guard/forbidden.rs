@@ -1,0 +1,52 @@
+//! Finds the lines that a Part has added, and that its skills forbid.
+
+use std::collections::HashMap;
+
+use regex::Regex;
+use superloop_protocol::*;
+
+use super::{MOST_BREACHES, Trees};
+use crate::Contract;
+use crate::skill::skills_of;
+use crate::text::headline;
+
+/// Fails with what is wrong with the pattern.
+pub(crate) fn forbidding(pattern: &str) -> Result<Regex, String> {
+    let why = |error: regex::Error| error.to_string().lines().last().unwrap_or_default().replace("error: ", "");
+    Regex::new(pattern).map_err(|error| format!("`{}` is no regular expression: {}", headline(pattern, 80), why(error)))
+}
+
+/// `trees` starts from what the run builds on, since other Parts have other skills. A line may move.
+pub fn forbidden_lines(contract: &Contract, subject: &Subject, trees: &Trees<'_>) -> Vec<Breach> {
+    let skills = skills_of(contract, subject);
+    let patterns =
+        skills.iter().flat_map(|(name, skill)| skill.forbidden_patterns.iter().map(move |text| (name, text)));
+    let mut breaches = Vec::new();
+    // A contract is refused if a pattern is invalid.
+    for (name, pattern) in patterns.filter_map(|(name, text)| Some((name, forbidding(text).ok()?))) {
+        let matching = |entry| -> Vec<_> {
+            let text = trees.text(entry);
+            let numbered = text.lines().zip(1..).filter(|(line, _)| pattern.is_match(line));
+            numbered.map(|(line, number)| (line.trim().to_owned(), number)).collect()
+        };
+        let (changes, mut old) = (trees.changes(), HashMap::<_, i64>::new());
+        changes
+            .iter()
+            .flat_map(|change| matching(change.before))
+            .for_each(|(line, _)| *old.entry(line).or_default() += 1);
+        for change in changes {
+            let added = matching(change.after).into_iter().filter_map(|(line, number)| {
+                let left = old.entry(line).or_default();
+                *left -= 1;
+                (*left < 0).then_some(number)
+            });
+            breaches.extend(added.min().map(|number: u64| Breach {
+                path: change.path.to_owned(),
+                rule: GuardRule::Forbidden,
+                detail: Some(format!("line {number} matches `{pattern}`, which the skill `{name}` forbids")),
+            }));
+        }
+    }
+    breaches.truncate(MOST_BREACHES);
+    breaches
+}

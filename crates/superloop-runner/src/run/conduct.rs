@@ -1,0 +1,99 @@
+//! Hands a loop to the engine: one that a [`Run`](super::Run) has made or found, or that of an item.
+
+use std::time::Instant;
+
+use camino::Utf8Path;
+use superloop_core::Report;
+use superloop_protocol::{Document, Progress, Settings};
+
+use crate::agent::Cast;
+use crate::backend::{Backend, Site};
+use crate::bench::Bench;
+use crate::disk::{remove, write};
+use crate::engine::{Engine, Listener, Opening};
+use crate::error::Result;
+use crate::loops::{Ownership, SETTINGS, key_of};
+use crate::process::Supervisor;
+use crate::repository::Repository;
+use crate::secrets::Secrets;
+use crate::store::Journal;
+use crate::{Cancel, Error, Loop};
+
+/// Who works, and where.
+pub(crate) struct Staff<'a> {
+    pub(crate) cast: Cast<'a>,
+    pub(crate) backend: Box<dyn Backend>,
+    pub(crate) settings: Settings,
+    /// What the user should know of how they were found.
+    pub(crate) warnings: Vec<String>,
+}
+
+impl Staff<'_> {
+    pub(crate) fn save_settings(&self, loop_dir: &Utf8Path) -> Result<()> {
+        write(&loop_dir.join(SETTINGS), Document::new(&self.settings)?.to_json())
+    }
+}
+
+/// A loop that this process may write to.
+pub(crate) struct Owned {
+    pub(crate) home: Loop,
+    pub(crate) journal: Journal,
+    pub(super) repository: Repository,
+    ownership: Ownership,
+    is_new: bool,
+}
+
+impl Owned {
+    pub(crate) fn created((home, ownership): (Loop, Ownership)) -> Result<Self> {
+        Self::open(home, ownership, true)
+    }
+
+    pub(crate) fn found(home: Loop) -> Result<Self> {
+        home.own().and_then(|ownership| Self::open(home, ownership, false))
+    }
+
+    fn open(home: Loop, ownership: Ownership, is_new: bool) -> Result<Self> {
+        let journal = home.signing_journal()?;
+        let mut repository = home.repository(&journal)?;
+        repository.git = repository.git.holding(ownership.supervisor.lock.clone());
+        Ok(Self { home, journal, repository, ownership, is_new })
+    }
+
+    /// Runs the loop until it stops. A new one that could never have worked is removed again.
+    pub(crate) fn conduct(
+        &mut self,
+        staff: &Staff<'_>,
+        opening: Opening,
+        cancel: &Cancel,
+        listener: Listener<'_>,
+    ) -> Result<Report> {
+        let Self { home, journal, repository, ownership, is_new } = self;
+        let environment = &home.environment.clone().for_item(journal.contract().item().map(|item| &item.id));
+        let mut around = Site::around(repository, &journal.progress().origin.folder)?;
+        around.private.push(home.dir.clone());
+        let bench = Bench {
+            home,
+            store: home.store()?,
+            repository: repository.clone(),
+            environment,
+            supervisor: Supervisor {
+                secrets: Secrets::of(environment, &staff.settings.keys),
+                ..ownership.supervisor.clone()
+            },
+            staff,
+            around,
+            key: key_of(journal.state()),
+            invocation: journal.progress().sequence.to_string(),
+            workspaces: home.workspaces(journal.state())?,
+        };
+        let result = Engine { bench: &bench, journal, cancel, listener, last_beat: Instant::now() }.run(opening);
+        let Progress { spent, seats, .. } = journal.progress();
+        let is_hopeless = |error: &Error| seats.is_empty() || (error.is_preflight() && spent.answered_turns == 0);
+        if *is_new && result.as_ref().is_err_and(is_hopeless) {
+            remove(&bench.workspaces)?;
+            return home.discard(journal).and(result);
+        }
+        let noted = home.update_inbox(&journal.standing(false));
+        result.and_then(|report| noted.map(|()| report))
+    }
+}
