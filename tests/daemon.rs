@@ -154,7 +154,7 @@ fn a_lease_is_renewed_and_keeps_others_out_and_a_pause_waits_for_the_run() {
     assert_eq!(env.tick("job")["lease"]["token"], lease["token"]);
     env.record("job", &log).exits(1).says("is leased to process");
     env.loopctl(&["init", "job", "--force"]).exits(1);
-    env.loopctl(&["pause", "job", "--reason", "lunch"]).exits(0).says("when its lease ends");
+    env.loopctl(&["pause", "job", "--reason", "lunch"]).exits(0).says("when the run under way ends");
     env.loopctl(&["next", "job"]).exits(0);
     wait_until("a heartbeat", || env.stored("job", LEASE)["expiresAt"].as_str() > lease["expiresAt"].as_str());
 

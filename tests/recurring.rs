@@ -85,7 +85,7 @@ fn no_item_starts_on_less_than_it_is_likely_to_need() {
         outline(&env, json!({"discover": "seq 4", "maxDailyUsd": 5}));
         let worker =
             format!(r#"{MAKE}; echo $SUPERLOOP_USD_LEFT >> $ROOT/caps; echo '{{"costUsd": 2}}' > $SUPERLOOP_REPLY"#);
-        let report = start(&env, &worker, limit).exits(2).says("$1.00 of the daily $5.00 is left").json();
+        let report = start(&env, &worker, limit).exits(0).says("$1.00 of the daily $5.00 is left").json();
         assert_eq!(json!([env.note("caps"), report["costUsd"]]), json!([caps, 4]));
     }
 }
@@ -113,16 +113,16 @@ fn an_item_that_was_cut_short_goes_on_in_its_own_loop() {
 #[test]
 fn an_error_ends_the_round_and_its_item_is_tried_again_last() {
     let env = TestEnv::repository();
-    env.write("list", "1\n2\n3\n");
-    outline(&env, json!({"discover": FROM_LIST}));
+    env.write("list", "2\n3\n");
+    outline(&env, json!({"discover": FROM_LIST, "maxDailyItems": 2}));
     start(&env, MAKE, &["--setup", r#"test "$SUPERLOOP_ITEM" != 2 || test -f $ROOT/mended"#])
         .exits(1)
         .says("the setup command");
-    assert_eq!(items(&env), ["1 proven", "2 error"]);
+    assert_eq!(items(&env), ["2 error"]);
     assert!(env.sh("cat .superloop/loops/job/inbox.md").contains("the setup command"));
     env.sh("touch $ROOT/mended");
     env.loopctl(&["run", "--resume", "job"]).exits(0);
-    assert_eq!(items(&env), ["1 proven", "3 proven", "2 proven"]);
+    assert_eq!(items(&env), ["3 proven", "2 proven"]);
 }
 
 #[test]
@@ -145,6 +145,8 @@ fn a_loop_that_could_never_recur_is_refused_and_leaves_nothing() {
     let env = TestEnv::repository();
     for (recur, complaint) in [
         (json!({}), "needs either `discover` or `ask`"),
+        (json!({"discover": "echo '[{\"id\": 1}]'; echo npm notice"}), "printed JSON that is not valid"),
+        (json!({"discover": "echo '{\"left-pad\": {}}'"}), "printed an entry without an `id`"),
         (json!({"discover": "true", "cadence": "often"}), "/recur/cadence: \"often\" is no interval"),
         (
             json!({"discover": "echo one; echo no network >&2; exit 4"}),
@@ -157,4 +159,26 @@ fn a_loop_that_could_never_recur_is_refused_and_leaves_nothing() {
     }
     env.sh("rm -rf .git");
     start(&env, MAKE, &[]).exits(1).says("needs a branch");
+}
+
+#[test]
+fn neither_an_unknown_cost_nor_a_broken_worker_runs_through_the_items() {
+    for (worker, daily, code, why) in
+        [(MAKE, 1, 0, "$0.00 of the daily $1.00"), ("exit 1", 100, 1, "every turn of the worker failed")]
+    {
+        let env = TestEnv::repository();
+        outline(&env, json!({"discover": "seq 3", "maxDailyUsd": daily}));
+        start(&env, worker, &["--max-usd", "1"]).exits(code).says(why);
+        assert_eq!(items(&env).len(), 1);
+    }
+}
+
+#[test]
+fn guidance_reaches_the_item_under_way() {
+    let env = TestEnv::repository();
+    outline(&env, json!({"discover": "echo '[bug] one'"}));
+    let worker = format!(
+        r#"if grep -q 'Try harder'; then {MAKE}; else cd "$SUPERLOOP_CHECKOUT"; $LOOPCTL guide job 'Try harder'; fi"#
+    );
+    assert_eq!(start(&env, &worker, &[]).exits(0).json()["iterations"], 2);
 }

@@ -87,6 +87,10 @@ fn a_plan_shows_what_its_skills_demand_and_an_amendment_keeps_them() {
     skill(&env, "careful", "Takes care.", "test-command: test -f never");
     let part = json!({"id": "fix", "objective": "Mend it", "verify": [IS_42], "skills": ["careful"]});
     let planner = replying(&env, "planner", &[json!({"goal": "Mend it", "parts": [part]})]);
+    env.loopctl(&["run", "Mend it", "--planner-cmd", &planner, "--agent-cmd", FIX, "--yes"])
+        .exits(2)
+        .says("`careful` is left out");
+    env.sh("rm $ROOT/planner.turns; $LOOPCTL trust");
     let shown = env.loopctl(&["run", "Mend it", "--planner-cmd", &planner, "--agent-cmd", FIX, "--json"]).exits(3);
     let digest =
         shown.says("skill: careful").says("$ test -f never").json()["plan"]["sha256"].as_str().unwrap().to_owned();
@@ -99,12 +103,15 @@ fn a_plan_shows_what_its_skills_demand_and_an_amendment_keeps_them() {
 }
 
 #[test]
-fn a_skill_that_cannot_be_read_is_an_error_only_where_it_is_named() {
+fn a_skill_that_cannot_be_read_stops_a_loop_only_if_a_demand_would_be_lost() {
     let env = TestEnv::repository();
     skill(&env, "answers", "Changes answers.", "forbidden-patterns: 'eval('");
     let fault = ".agents/skills/answers/SKILL.md:5:3: /metadata/forbidden-patterns: `eval(` is no regular expression: unclosed group";
     env.run(IS_42, FIX, &["--skill", "answers"]).exits(1).says(fault);
-    env.run(IS_42, FIX, &[]).exits(0).says("The skill `answers` is left out").says(fault);
+    env.run(IS_42, FIX, &[]).exits(1).says(fault);
+    skill(&env, "answers", "For: other tools", "");
+    env.run(IS_42, FIX, &["--skill", "answers"]).exits(1).says("SKILL.md:3:");
+    env.run(IS_42, FIX, &[]).exits(0).says("The skill `answers` is left out");
 }
 
 #[test]
@@ -114,4 +121,27 @@ fn a_demand_counts_however_it_was_saved() {
     env.write(".claude/skills/answers/SKILL.md", text);
     let ran = env.run(IS_42, FIX, &["--max-iterations", "1"]).exits(2);
     ran.says("(The file a.md)").says("(The file b.md)").says("(The file c.md)");
+}
+
+#[test]
+fn a_goal_with_a_skill_is_amended_in_one_place_and_keeps_the_skill() {
+    let env = TestEnv::repository();
+    skill(&env, "lint", "Tidies up.", "required-files: tidy");
+    env.run("grep -q 43 answer", FIX, &["--skill", "lint"]).exits(2);
+    assert_eq!(env.sh("$LOOPCTL amend"), "goal: Make the answer 42\nverify:\n- grep -q 43 answer\nskills:\n- lint");
+    env.write("../goal.yaml", format!("goal: Make the answer 42\nverify: [{IS_42}]"));
+    let shown = env.loopctl(&["amend", "--file", "../goal.yaml"]).exits(3).says("- Part main: verify: grep -q 43");
+    assert!(!shown.stdout.contains("lint") && !shown.stdout.contains("tidy"), "{}", shown.stdout);
+}
+
+#[test]
+fn a_later_part_cannot_remove_a_required_file() {
+    let env = TestEnv::repository();
+    skill(&env, "documented", "Writes things down.", "required-files: ./notes/");
+    let first = json!({"id": "first", "objective": "Begin", "verify": ["test -f first"], "skills": ["documented"]});
+    let last = json!({"id": "last", "objective": "End", "verify": ["test -f last"], "after": ["first"]});
+    env.write("../goal.json", json!({"goal": "Build it", "parts": [first, last]}).to_string());
+    let worker = "touch $SUPERLOOP_PART; case $SUPERLOOP_PART$SUPERLOOP_ATTEMPT in last1) rm -r notes;; *) mkdir notes; touch notes/a;; esac";
+    let ran = env.loopctl(&["run", "--file", "../goal.json", "--agent-cmd", worker]);
+    ran.exits(0).says("`notes` is gone, and the skill `documented` requires it");
 }

@@ -50,7 +50,7 @@ pub(crate) fn dispatch(operation: Operation, environment: &Environment) -> Resul
             let later = if home.send(&Request::Pause { reason: reason.clone() })? {
                 ""
             } else {
-                "A daemon holds the loop, so this takes effect when its lease ends.\n"
+                "It is being run, so this takes effect when the run under way ends.\n"
             };
             format!("Paused {}: {reason}\n{later}", home.name())
         }

@@ -101,8 +101,13 @@ fn next_commands(report: &Report) -> Vec<(String, &'static str)> {
             resume(" --reject", "reject it"),
         ];
     }
-    if report.items.is_some() && report.outcome != Outcome::Running {
-        return vec![on_loop("show", "list its items, and their loops"), resume("", "do another round now")];
+    if report.items.is_some() {
+        let next = if report.outcome == Outcome::Running {
+            on_loop("cancel", "stop it")
+        } else {
+            resume("", "do another round now")
+        };
+        return vec![on_loop("show", "list its items, and their loops"), next];
     }
     let guide = |why| (format!("guide {name} \"...\""), why);
     match (report.outcome, report.cause) {
@@ -139,7 +144,9 @@ pub(crate) fn details(report: &Report, directory: &Utf8Path, cwd: &Utf8Path) -> 
         }
     };
     section("Parts", graph::text(&report.parts));
-    let item = |item: &ItemReport| [item.outcome.to_string(), item.name.to_string(), headline(&item.id, 80)];
+    let item = |item: &ItemReport| {
+        [item.outcome.to_string(), item.name.to_string(), headline(&item.id, 40), headline(&item.reason, 120)]
+    };
     section("Items and their loops, as each was left", columns(report.items.iter().flatten().map(item).collect()));
     let observed = report.assurance.observed.iter().map(|check| {
         format!("  {} on tree {:.12}\n    {DIM}{}{DIM:#}", result(check), check.tree, directory.join(&check.log))
@@ -185,7 +192,8 @@ pub(crate) fn applied(paths: &[String]) -> String {
 
 pub(crate) fn effort(report: &Report) -> String {
     let cost = report.cost_usd.map_or_else(|| "cost unknown".into(), |usd| format!("${usd:.2}"));
-    format!("{}, {}, {cost}", attempts(report.iterations), duration(report.elapsed_ms))
+    let span = if report.items.is_some() { "in all rounds, " } else { "" };
+    format!("{span}{}, {}, {cost}", attempts(report.iterations), duration(report.elapsed_ms))
 }
 
 fn attempts(count: u64) -> String {

@@ -3,6 +3,8 @@
 use superloop_protocol::*;
 
 use crate::contract::Demands;
+use crate::outline::whole_part;
+use crate::skill::{skills_of, with_skills};
 use crate::{Contract, Terms, expand};
 
 #[derive(Clone, Debug)]
@@ -42,6 +44,8 @@ impl Amendment {
         if outline.recur.is_some() == current.is_finite() {
             return Err(vec![Problem::new("", "a loop cannot begin or cease to `recur`; start a new loop")]);
         }
+        let before = spelt_out(current);
+        keep_skills(&mut outline, &before);
         terms.item = execution.item;
         (terms.attempts, terms.limits, terms.is_reviewed) =
             (current.max_goal_attempts(), execution.limits, current.is_reviewed());
@@ -56,7 +60,7 @@ impl Amendment {
         revised.execution.iter_mut().for_each(|execution| execution.amends = Some(current.digest().clone()));
         let contract = Contract::new(Document::new(&revised).map_err(|invalid| invalid.problems)?)?;
 
-        let (before, after) = (outline_of(current), outline_of(&contract));
+        let after = spelt_out(&contract);
         let has_same_inputs =
             (&before.setup, &before.copy, &before.safeguards) == (&after.setup, &after.copy, &after.safeguards);
         let is_same = |id: &Id| {
@@ -79,11 +83,30 @@ impl Amendment {
 /// What a Part must meet beyond its definition. Who works on it is no part of that.
 fn demands<'a>(contract: &'a Contract, id: &Id) -> impl PartialEq + use<'a> {
     let part = Subject::Part(id.clone());
-    (crate::review::criteria(contract, &part), crate::skill::skills_of(contract, &part))
+    (crate::review::criteria(contract, &part), skills_of(contract, &part))
+}
+
+/// Where the `revised` outline is silent on skills, they stay as they were.
+fn keep_skills(revised: &mut Outline, before: &Outline) {
+    let earlier = |id: &Id| before.parts.iter().find(|part| part.id == *id)?.skills.clone();
+    match (&revised.skills, &mut revised.parts[..]) {
+        (Some(_), _) => {}
+        (None, []) => revised.skills = earlier(&whole_part(revised).id),
+        (None, parts) => parts.iter_mut().for_each(|part| part.skills = part.skills.take().or(earlier(&part.id))),
+    }
 }
 
 /// The outline that expands to a managed contract's goal, checks and Parts.
 pub fn outline_of(contract: &Contract) -> Outline {
+    let outline = spelt_out(contract);
+    let [only] = &outline.parts[..] else { return outline };
+    let mut short = outline.clone();
+    (short.skills, short.parts) = (only.skills.clone(), Vec::new());
+    if with_skills(&short, contract.skills()).is_ok_and(|again| again == outline) { short } else { outline }
+}
+
+/// With all that its skills demand.
+fn spelt_out(contract: &Contract) -> Outline {
     let execution = contract.execution.clone().unwrap_or_default();
     if let Some(template) = execution.template {
         return template.outline;
@@ -109,7 +132,7 @@ pub fn outline_of(contract: &Contract) -> Outline {
         outline.verify.clear();
     }
     // Or the goal and its checks would have to be edited in two places.
-    if outline.parts == [crate::outline::whole_part(&outline)] {
+    if outline.parts == [whole_part(&outline)] {
         outline.parts.clear();
     }
     (outline.setup, outline.copy, outline.safeguards) = (execution.setup, execution.copy, execution.safeguards);

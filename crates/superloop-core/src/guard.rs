@@ -4,12 +4,12 @@
 
 mod blend;
 mod content;
-mod forbidden;
 mod inline;
 mod paths;
 mod reach;
 mod runners;
 mod selector;
+mod skills;
 mod tools;
 
 use std::collections::BTreeMap;
@@ -18,12 +18,12 @@ use superloop_protocol::*;
 
 use self::blend::Blender;
 pub use self::blend::{Edit, Recipe};
-pub use self::forbidden::forbidden_lines;
-pub(crate) use self::forbidden::forbidding;
 pub(crate) use self::paths::is_code;
 pub use self::paths::{is_loadable, is_test};
 use self::paths::{is_lock_or_cache, resolve};
 use self::reach::Reach;
+pub(crate) use self::skills::forbidding;
+pub use self::skills::skill_breaches;
 use crate::text::headline;
 use crate::{Contract, Globs, Rights};
 
@@ -225,6 +225,7 @@ pub(crate) fn account_of(Breach { path, rule, detail }: &Breach) -> String {
         (GuardRule::Reserved, _) => return format!("it changed `{shown}`, which is protected"),
         (GuardRule::Conflict, _) => return format!("it left conflict markers in `{shown}`"),
         (GuardRule::Forbidden, Some(line)) => return format!("in `{shown}`, {line}"),
+        (GuardRule::Required, Some(skill)) => return format!("`{shown}` is gone, and the skill `{skill}` requires it"),
         (GuardRule::ReadOnly, _) => return format!("it changed `{shown}`, and the contract permits no writing"),
         (GuardRule::Secret | GuardRule::Trick, Some(thing)) => format!("it put {thing} in `{shown}`"),
         (GuardRule::Configuration, Some(entry)) => format!("it changed {entry} in `{shown}`, which decides a check"),

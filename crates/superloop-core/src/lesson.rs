@@ -3,10 +3,12 @@
 use superloop_protocol::*;
 
 use crate::Contract;
-use crate::likeness::Words;
+use crate::likeness::{Words, best};
 use crate::symptom::salient;
 use crate::tally::without_passes;
 use crate::text::{excerpt, headline};
+
+const LEAST_OVERLAP: f64 = 0.3;
 
 /// What was learnt by a Part that has just passed. `read` gives one of the loop's files.
 pub(crate) fn learnt(
@@ -29,8 +31,10 @@ pub(crate) fn learnt(
 
 /// The lessons that match a task or an error, best first and then newest.
 pub fn recall<'a>(lessons: &'a [Lesson], query: &str) -> Vec<&'a Lesson> {
-    let fields = |lesson: &'a Lesson| {
-        [Some(&lesson.symptom), lesson.task.as_ref(), lesson.cause.as_ref(), Some(&lesson.fix)].into_iter().flatten()
+    let query = Words::of(query);
+    let score = |lesson: &Lesson| {
+        let fields = [Some(&lesson.symptom), lesson.task.as_ref(), lesson.cause.as_ref(), Some(&lesson.fix)];
+        fields.into_iter().flatten().map(|text| query.overlap(&Words::of(text))).fold(0.0, f64::max)
     };
-    Words::of(query).matches(lessons.iter().rev().map(|lesson| (lesson, fields(lesson).map(|text| Words::of(text)))))
+    best(lessons.iter().rev().map(|lesson| (score(lesson), lesson)), LEAST_OVERLAP)
 }

@@ -81,7 +81,7 @@ pub use evidence::Evidence;
 pub use gate::run_file;
 pub use globs::Globs;
 pub use guard::{
-    Edit, Findings, Guard, Listing, Recipe, SETTINGS_FILE, TreeEntry, Trees, forbidden_lines, is_loadable, is_test,
+    Edit, Findings, Guard, Listing, Recipe, SETTINGS_FILE, TreeEntry, Trees, is_loadable, is_test, skill_breaches,
 };
 pub use journal::{EVENTS, Journal, RECEIPT};
 pub use lesson::recall;

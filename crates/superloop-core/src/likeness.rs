@@ -5,10 +5,9 @@ use std::collections::HashSet;
 /// Words that any task, failure or description may have.
 const COMMON: &str = "the and for with that this from not was are has its but all any you test tests failed failure \
     failures passed error exited line file files make add assert none true false self call last most recent traceback \
-    use when user skill code new should into";
-/// The share of its words that the shorter of two texts must have in common with the other.
-const LEAST_MATCH: f64 = 0.3;
+    use when user users skill code new should into adds";
 
+/// The stems of a text's telling words.
 pub(crate) struct Words(HashSet<String>);
 
 impl Words {
@@ -20,28 +19,36 @@ impl Words {
             if chars.iter().any(|c| *c >= '\u{2e80}') {
                 words.extend(chars.windows(2).map(String::from_iter));
             } else if chars.len() > 2 && !chars[0].is_numeric() && !COMMON.split(' ').any(|common| common == word) {
-                words.insert(word.strip_suffix('s').unwrap_or(word).to_owned());
+                words.insert(stem(word).to_owned());
             }
         }
         Self(words)
     }
 
-    /// The candidates of which any text is like this one, best first.
-    pub(crate) fn matches<T, W: std::borrow::Borrow<Self>>(
-        &self,
-        candidates: impl Iterator<Item = (T, impl IntoIterator<Item = W>)>,
-    ) -> Vec<T> {
-        let scored = candidates.map(|(candidate, texts)| {
-            (texts.into_iter().map(|text| self.likeness(text.borrow())).fold(0.0, f64::max), candidate)
-        });
-        let mut scored: Vec<_> = scored.filter(|(score, _)| *score >= LEAST_MATCH).collect();
-        scored.sort_by(|a, b| b.0.total_cmp(&a.0));
-        scored.into_iter().map(|(_, candidate)| candidate).collect()
+    pub(crate) fn shared_with(&self, other: &Self) -> usize {
+        self.0.intersection(&other.0).count()
     }
 
-    fn likeness(&self, other: &Self) -> f64 {
-        let (shared, fewest) = (self.0.intersection(&other.0).count(), self.0.len().min(other.0.len()));
-        let is_chance = shared == 0 || (shared == 1 && fewest > 1);
-        if is_chance { 0.0 } else { shared as f64 / fewest as f64 }
+    /// How much of the shorter text is in the other, from 0 to 1. One word of several is chance.
+    pub(crate) fn overlap(&self, other: &Self) -> f64 {
+        let (shared, fewest) = (self.shared_with(other), self.0.len().min(other.0.len()));
+        if shared == 0 || (shared == 1 && fewest > 1) { 0.0 } else { shared as f64 / fewest as f64 }
     }
+
+    /// How much both texts are about the same, from 0 to 1.
+    pub(crate) fn cosine(&self, other: &Self) -> f64 {
+        self.shared_with(other) as f64 / ((self.0.len() * other.0.len()).max(1) as f64).sqrt()
+    }
+}
+
+pub(crate) fn stem(word: &str) -> &str {
+    let mut stems = ["ing", "ed", "es", "s", "e"].into_iter().filter_map(|ending| word.strip_suffix(ending));
+    stems.find(|stem| stem.len() > 2).unwrap_or(word)
+}
+
+/// Those that score at least so much, best first.
+pub(crate) fn best<T>(scored: impl Iterator<Item = (f64, T)>, least: f64) -> Vec<T> {
+    let mut scored: Vec<_> = scored.filter(|(score, _)| *score >= least).collect();
+    scored.sort_by(|a, b| b.0.total_cmp(&a.0));
+    scored.into_iter().map(|(_, candidate)| candidate).collect()
 }

@@ -1,12 +1,12 @@
 //! Which items of a recurring loop are new, what each may spend, and the contract of its loop.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use superloop_protocol::*;
 
 use crate::budget::spend_on;
-use crate::text::{counted, printable, slug};
+use crate::text::{counted, headline, printable, slug};
 use crate::{Contract, Terms, expand};
 
 /// In characters. An id must fit in a variable.
@@ -15,20 +15,30 @@ const LONGEST_TEXT: usize = 4000;
 /// Sums of cents are not exact.
 const CRUMB: f64 = 1e-9;
 
-/// What a round takes of the items that a discovery command has printed.
-pub fn new_items(contract: &Contract, progress: &Progress, output: &str) -> Vec<WorkItem> {
+/// What a round takes of the items that a discovery command has printed. Fails with what is wrong with those.
+pub fn new_items(contract: &Contract, progress: &Progress, output: &str) -> Result<Vec<WorkItem>, String> {
     let output = printable(output.trim_start_matches('\u{feff}'));
-    let values: Result<Vec<Value>, _> = serde_json::Deserializer::from_str(&output).into_iter().collect();
-    let found: Vec<_> = match values.ok().filter(|_| output.trim_start().starts_with(['[', '{'])) {
-        Some(values) => {
-            let entries =
-                values.iter().flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
-            let spelt = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-            entries.map(|entry| item(&spelt(entry.get("id").unwrap_or(entry)), &spelt(entry))).collect()
-        }
-        None => output.lines().map(|line| item(line.trim().split('\t').next().unwrap_or(line), line)).collect(),
+    // A line may start with a tag such as `[bug]`.
+    let is_json = match output.trim_start().as_bytes() {
+        [b'[', next, ..] => !next.is_ascii_alphabetic(),
+        [first, ..] => *first == b'{',
+        [] => false,
     };
-    progress.rounds.as_ref().map_or(Vec::new(), |rounds| unseen(contract, rounds, found))
+    let on_line = |line: &str| item(line.trim().split('\t').next().unwrap_or(line), line);
+    let found = if is_json { in_json(&output)? } else { output.lines().map(on_line).collect() };
+    Ok(progress.rounds.as_ref().map_or(Vec::new(), |rounds| unseen(contract, rounds, found)))
+}
+
+fn in_json(output: &str) -> Result<Vec<WorkItem>, String> {
+    let values = serde_json::Deserializer::from_str(output).into_iter().collect::<Result<Vec<Value>, _>>();
+    let values = values.map_err(|error| format!("printed JSON that is not valid: {error}"))?;
+    let entries = values.iter().flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
+    let spelt = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let of_entry = |entry: &Value| match entry.get("id").unwrap_or(entry) {
+        id @ (Value::String(_) | Value::Number(_)) => Ok(item(&spelt(id), &spelt(entry))),
+        _ => Err(format!("printed an entry without an `id`: {}", headline(&spelt(entry), 200))),
+    };
+    entries.filter(|entry| **entry != json!({})).map(of_entry).collect()
 }
 
 pub(crate) fn item(id: &str, text: &str) -> WorkItem {
@@ -38,9 +48,9 @@ pub(crate) fn item(id: &str, text: &str) -> WorkItem {
 
 /// An item whose loop ended in an error is tried again, but last, so that it holds up no other.
 pub(crate) fn unseen(contract: &Contract, rounds: &Rounds, mut found: Vec<WorkItem>) -> Vec<WorkItem> {
-    let mut may_take: HashMap<_, _> =
-        rounds.taken.iter().map(|taken| (taken.item.id.clone(), has_erred(taken))).collect();
-    found.retain(|item| !item.id.is_empty() && may_take.insert(item.id.clone(), false).unwrap_or(true));
+    let mut seen: HashSet<_> =
+        rounds.taken.iter().filter(|taken| !has_erred(taken)).map(|taken| taken.item.id.clone()).collect();
+    found.retain(|item| !item.id.is_empty() && seen.insert(item.id.clone()));
     found.sort_by_cached_key(|item| rounds.taken.iter().position(|taken| taken.item.id == item.id));
     found.truncate(contract.discovery.max_items_per_run);
     found
@@ -53,7 +63,7 @@ pub(crate) fn has_erred(taken: &Taken) -> bool {
 /// The same for the same item, so that after a crash its loop is found again.
 pub(crate) fn name_for(state: &State, item: &WorkItem) -> Name {
     let stem = format!("{:.55}", format!("{:.30}-{}", state.loop_name, slug(&item.id)));
-    let digest = Digest::of_value(&serde_json::json!([state.generation, item.id]));
+    let digest = Digest::of_value(&json!([state.generation, item.id]));
     Name::new(format!("{}-{digest:.8}", stem.trim_end_matches('-')))
 }
 
@@ -67,15 +77,19 @@ pub(crate) fn allowance(
 ) -> Result<Option<f64>, Stop> {
     let (today, most, each) =
         (spend_on(state, now.day()), contract.safety.budgets.max_daily_runs, progress.limits.max_usd);
-    let stop = |reason| Err(Stop { cause: StopCause::OutOfDailyRuns, reason });
+    let stop = |reason| Err(Stop { cause: StopCause::Idle, reason });
     if today.runs_today >= most {
         return stop(format!("the daily limit of {} is reached", counted(most, "item")));
     }
     let Some(daily) = contract.recur().and_then(|recur| recur.max_daily_usd) else { return Ok(each) };
     let left = daily - today.estimated_usd_today.unwrap_or(0.0);
     let endings = progress.rounds.iter().flat_map(|rounds| &rounds.taken).flat_map(|taken| &taken.ending);
-    let likely = each.unwrap_or_else(|| endings.map(|ending| ending.spent.usd).fold(0.0, f64::max));
-    if left <= CRUMB || (today.runs_today > 0 && left + CRUMB < likely) {
+    let likely = match today.runs_today {
+        // A discovery, or one dear item, must not keep every later day idle.
+        0 => each.unwrap_or(daily).min(daily / 2.0),
+        _ => each.unwrap_or_else(|| endings.map(|ending| ending.spent.usd).fold(0.0, f64::max)),
+    };
+    if left <= CRUMB || left + CRUMB < likely {
         return stop(format!("${:.2} of the daily ${daily:.2} is left, too little for an item", left.max(0.0)));
     }
     Ok(Some(each.map_or(left, |each| each.min(left))))

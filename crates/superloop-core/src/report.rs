@@ -166,7 +166,8 @@ pub(crate) fn report(
     };
     Report {
         name: contract.metadata.name.clone(),
-        goal: contract.goal.objective.trim().to_owned(),
+        goal: contract.goal.objective.trim().to_owned()
+            + &contract.item().map_or(String::new(), |item| format!(": {}", item.id)),
         outcome,
         cause: progress.stop.as_ref().map(|stop| stop.cause),
         reason,

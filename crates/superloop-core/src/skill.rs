@@ -8,12 +8,13 @@ pub use self::file::read_skill;
 use crate::Contract;
 use crate::check::listed;
 use crate::dag::Dag;
-use crate::likeness::Words;
+use crate::likeness::{Words, best, stem};
 use crate::outline::whole_part;
-use crate::text::{distinct, headline};
+use crate::text::{distinct, headline, slug};
 
 /// For a Part that names none.
 const MOST_MATCHED: usize = 3;
+const LEAST_COSINE: f64 = 1.0 / 3.0;
 
 /// The outline with each Part naming its skills, and holding their demands. Doing it again changes nothing.
 pub(crate) fn with_skills(outline: &Outline, skills: &Skills) -> Result<Outline, Vec<Problem>> {
@@ -23,19 +24,15 @@ pub(crate) fn with_skills(outline: &Outline, skills: &Skills) -> Result<Outline,
     }
     let offered = skills.iter().filter(|(_, skill)| !skill.manual);
     let offered: Vec<_> =
-        offered.map(|(name, skill)| (name, [Words::of(name), Words::of(&skill.description)])).collect();
-    let matching = |objective: &str| {
-        let names = Words::of(objective).matches(offered.iter().map(|(name, texts)| ((*name).clone(), texts)));
-        (!names.is_empty()).then(|| names.into_iter().take(MOST_MATCHED).collect())
-    };
-
+        offered.map(|(name, skill)| (name, Words::of(&format!("{name} {}", skill.description)))).collect();
     let (mut outline, whole) = (outline.clone(), [whole_part(outline)]);
     if outline.parts.is_empty() {
         outline.parts.extend_from_slice(&whole);
     }
     let usual = outline.skills.take();
     for part in &mut outline.parts {
-        part.skills = part.skills.take().or(usual.clone()).or_else(|| matching(&part.objective)).map(distinct);
+        part.skills =
+            part.skills.take().or(usual.clone()).or_else(|| matching(&part.objective, &offered)).map(distinct);
         for skill in part.skills.iter().flatten().filter_map(|name| skills.get(name)) {
             part.verify = distinct(part.verify.iter().chain(&skill.test_command).cloned());
             part.artifacts = distinct(part.artifacts.iter().chain(&skill.required_files).cloned());
@@ -46,6 +43,19 @@ pub(crate) fn with_skills(outline: &Outline, skills: &Skills) -> Result<Outline,
         outline.parts.clear();
     }
     Ok(outline)
+}
+
+/// A wrong match binds the work, so it takes more than for a lesson: a skill that is about much the same
+/// as the objective, or one that the objective names and shares a further word with.
+fn matching(objective: &str, offered: &[(&String, Words)]) -> Option<Vec<String>> {
+    let stems = |text: &str| Vec::from_iter(slug(text).split('-').map(|word| stem(word).to_owned()));
+    let (words, said) = (Words::of(objective), stems(objective));
+    let score = |name: &str, about: &Words| {
+        let is_named = stems(name).iter().all(|word| said.contains(word)) && words.shared_with(about) > 1;
+        words.cosine(about) + f64::from(is_named)
+    };
+    let names = best(offered.iter().map(|(name, about)| (score(name, about), *name)), LEAST_COSINE);
+    (!names.is_empty()).then(|| names.into_iter().take(MOST_MATCHED).cloned().collect())
 }
 
 fn unknown_names(outline: &Outline, skills: &Skills) -> Vec<Problem> {

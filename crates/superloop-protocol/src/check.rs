@@ -53,6 +53,8 @@ pub enum GuardRule {
     Conflict,
     /// A line that one of the Part's skills forbids.
     Forbidden,
+    /// The absence of a file that a skill requires.
+    Required,
 }
 
 /// A tree made partly of a snapshot and partly of the starting files.

@@ -76,4 +76,6 @@ pub struct Ending {
     pub branch: Option<String>,
     pub attempts: u64,
     pub spent: Spent,
+    /// Whether it is unproven, and its worker never once ended well. The next item would fare no better.
+    pub has_broken_worker: bool,
 }

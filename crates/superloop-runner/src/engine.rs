@@ -89,6 +89,8 @@ impl Engine<'_> {
     fn warn(&mut self) -> Result<()> {
         let Staff { backend, warnings, .. } = self.bench.staff;
         let of_staff = backend.caveat().into_iter().chain(warnings.clone());
+        // For an item, the recurring loop has said it.
+        let of_staff = of_staff.filter(|_| self.journal.contract().item().is_none());
         let texts: Vec<_> = of_staff.chain(self.journal.caveats()).collect();
         texts.into_iter().try_for_each(|text| self.submit(Command::Warn { text }))
     }

@@ -79,6 +79,10 @@ impl Loop {
         Some(Self { dir, shown, contract: contract.file_name()?.to_owned(), environment: environment.clone() })
     }
 
+    pub(crate) fn sibling(&self, name: &Name) -> Option<Self> {
+        Self::at(&self.dir.with_file_name(name.as_str()).join(CONTRACT), &self.environment)
+    }
+
     /// The loop with this directory, name or contract file or, given none, the one that was active last.
     /// A managed one comes first then, since a daemon may touch plain ones at any time.
     pub fn find(cwd: &Utf8Path, target: Option<&str>, environment: &Environment) -> Result<Self> {

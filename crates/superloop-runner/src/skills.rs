@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use superloop_core::{Contract, read_skill};
-use superloop_protocol::{Outline, Skills};
+use superloop_protocol::{Invalid, Outline, Problem, Skills};
 
-use crate::error::{Context, Error, Fault, Result};
+use crate::error::{Fault, Result};
 use crate::{Environment, trust};
 
 const PLACES: [&str; 2] = [".agents/skills", ".claude/skills"];
@@ -15,7 +15,7 @@ const PLACES: [&str; 2] = [".agents/skills", ".claude/skills"];
 pub(crate) struct Shelf {
     pub(crate) skills: Skills,
     files: BTreeMap<String, Utf8PathBuf>,
-    unreadable: BTreeMap<String, Error>,
+    left_out: BTreeMap<String, Invalid>,
 }
 
 impl Shelf {
@@ -28,10 +28,12 @@ impl Shelf {
             for entry in dir.read_dir_utf8().into_iter().flatten().flatten() {
                 let (name, file) = (entry.file_name(), entry.path().join("SKILL.md"));
                 if file.is_file() && !shelf.files.contains_key(name) {
-                    let text = std::fs::read_to_string(&file).cannot("read", &file);
-                    match text.and_then(|text| Ok(read_skill(&format!("{place}/{name}"), &text)?)) {
+                    let unreadable =
+                        |error: std::io::Error| Invalid::new(file.as_str(), vec![Problem::new("", error.to_string())]);
+                    let text = std::fs::read_to_string(&file).map_err(unreadable);
+                    match text.and_then(|text| read_skill(&format!("{place}/{name}"), &text)) {
                         Ok(skill) => drop(shelf.skills.insert(name.to_owned(), skill)),
-                        Err(error) => drop(shelf.unreadable.insert(name.to_owned(), error)),
+                        Err(error) => drop(shelf.left_out.insert(name.to_owned(), error)),
                     }
                     shelf.files.insert(name.to_owned(), file);
                 }
@@ -40,14 +42,19 @@ impl Shelf {
         shelf
     }
 
-    /// Fails if the outline names a skill that cannot be read.
+    /// Fails if the outline names a skill that cannot be read, or could match one whose demands cannot.
     pub(crate) fn serving(mut self, outline: &Outline) -> Result<Self> {
-        names_in(outline).find_map(|name| self.unreadable.remove(name)).map_or(Ok(self), Err)
+        let has_bad_demand = |invalid: &Invalid| invalid.problems.iter().any(|problem| !problem.pointer.is_empty());
+        let needed = self.left_out.extract_if(.., |name, invalid| {
+            is_named(name, outline) || (outline.skills.is_none() && has_bad_demand(invalid))
+        });
+        let first = needed.into_iter().next();
+        first.map_or(Ok(self), |(_, invalid)| Err(invalid.into()))
     }
 
     /// A slip in a skill that was written for other tools should not stop every loop.
     pub(crate) fn warnings(&self) -> Vec<String> {
-        self.unreadable.iter().map(|(name, error)| format!("The skill `{name}` is left out: {error}")).collect()
+        self.left_out.iter().map(|(name, why)| format!("The skill `{name}` is left out: {why}")).collect()
     }
 
     /// Each skill that has a command: its name, its file and that command.
@@ -55,18 +62,29 @@ impl Shelf {
         self.files.iter().filter_map(|(name, file)| Some((name, file, self.skills.get(name)?.test_command.as_ref()?)))
     }
 
-    /// Fails if the contract would run a skill's command that the user has not named, trusted or yet to approve.
+    /// Fails if the contract would run a skill's command that the user has neither named nor trusted.
     pub(crate) fn vet(&self, contract: &Contract, outline: &Outline, environment: &Environment) -> Result<()> {
-        for (name, file, command) in self.commands().filter(|_| contract.commission().is_none()) {
-            let is_matched = contract.skills().contains_key(name) && names_in(outline).all(|named| named != name);
-            if is_matched && !trust::mark(file, command, environment)?.exists() {
-                return Err(Fault::UntrustedSkill(file.clone()).into());
-            }
+        let bound = self.untrusted(outline, environment).into_iter().find(|name| contract.skills().contains_key(name));
+        bound.map_or(Ok(()), |name| Err(Fault::UntrustedSkill(self.files[&name].clone()).into()))
+    }
+
+    /// Leaves those skills out, where a planner is yet to choose.
+    pub(crate) fn withhold_untrusted(&mut self, outline: &Outline, environment: &Environment) {
+        for name in self.untrusted(outline, environment) {
+            let why = Problem::new("", "has a test command; read it, then run `loopctl trust`");
+            self.left_out.insert(name.clone(), Invalid::new(self.files[&name].as_str(), vec![why]));
+            self.skills.remove(&name);
         }
-        Ok(())
+    }
+
+    fn untrusted(&self, outline: &Outline, environment: &Environment) -> Vec<String> {
+        let is_trusted = |file, command| trust::mark(file, command, environment).is_ok_and(|mark| mark.exists());
+        let untrusted =
+            self.commands().filter(|(name, file, command)| !is_named(name, outline) && !is_trusted(file, *command));
+        untrusted.map(|(name, ..)| name.clone()).collect()
     }
 }
 
-fn names_in(outline: &Outline) -> impl Iterator<Item = &String> {
-    outline.parts.iter().flat_map(|part| &part.skills).chain(&outline.skills).flatten()
+fn is_named(name: &String, outline: &Outline) -> bool {
+    outline.parts.iter().flat_map(|part| &part.skills).chain(&outline.skills).any(|names| names.contains(name))
 }

@@ -7,7 +7,7 @@ use superloop_protocol::{Id, Outline, to_value};
 use super::plan::exact;
 use super::{BAD, GOOD};
 
-pub(crate) fn amendment(Amendment { before, after, reopened, dropped, .. }: &Amendment) -> String {
+pub(crate) fn amendment(Amendment { contract, before, after, reopened, dropped, .. }: &Amendment) -> String {
     let (before, after) = (entries(before), entries(after));
     let removed = before.iter().filter(|entry| !after.contains(entry)).map(|entry| format!("{BAD}-{BAD:#} {entry}\n"));
     let added = after.iter().filter(|entry| !before.contains(entry)).map(|entry| format!("{GOOD}+{GOOD:#} {entry}\n"));
@@ -15,7 +15,9 @@ pub(crate) fn amendment(Amendment { before, after, reopened, dropped, .. }: &Ame
         (!ids.is_empty()).then(|| format!("{title}: {}\n", ids.iter().map(Id::as_str).collect::<Vec<_>>().join(", ")))
     };
     let effects = [list("Must pass again", reopened), list("Dropped, though their work stays in the files", dropped)];
-    removed.chain(added).chain(effects.into_iter().flatten()).chain(["Every other pass stands.\n".into()]).collect()
+    let rest =
+        if contract.is_finite() { "Every other pass stands.\n" } else { "It holds for items that have not begun.\n" };
+    removed.chain(added).chain(effects.into_iter().flatten()).chain([rest.into()]).collect()
 }
 
 /// One line for each value of an outline, such as `Part lexer: verify: cargo test`.

@@ -20,7 +20,24 @@ pub(super) fn fold(contract: &Contract, state: &mut State, event: &Event) {
             (today.runs_today, state.last_run_at) = (today.runs_today + 1, Some(event.at.clone()));
         }
         EventKind::Observed { run, observation } => {
-            let Some(usd) = close(contract, progress, run, observation) else { return };
+            let usd = match observation {
+                Observation::Discovered { items } => {
+                    queue(contract, progress, Ok(items.clone()));
+                    0.0
+                }
+                Observation::TurnEnded(turn) => {
+                    if !turn.is_cut_short() {
+                        queue(contract, progress, listed_in(turn));
+                    }
+                    turn.usd.unwrap_or(0.0)
+                }
+                Observation::ItemEnded(ending) => {
+                    let was_idle = ending.stop.cause == StopCause::Error && ending.attempts == 0;
+                    today.runs_today = today.runs_today.saturating_sub(was_idle.into());
+                    end_item(progress, ending)
+                }
+                _ => return,
+            };
             progress.open.retain(|open| open.id != *run);
             *today.estimated_usd_today.get_or_insert_default() += usd;
         }
@@ -43,35 +60,32 @@ fn take(Rounds { taken, latest, .. }: &mut Rounds, name: &Name, max_usd: Option<
     taken.push(Taken { item, name: name.clone(), max_usd, ending });
 }
 
-/// What the run has cost, if this observation ends it.
-fn close(contract: &Contract, progress: &mut Progress, run: &RunId, observation: &Observation) -> Option<f64> {
-    let (subject, rounds) = (progress.open_run(run)?.subject.clone(), progress.rounds.as_mut()?);
-    match (observation, subject) {
-        (Observation::Discovered { items }, _) => {
-            rounds.latest.queue = Some(unseen(contract, rounds, items.clone()));
-            Some(0.0)
-        }
-        (Observation::TurnEnded(turn), _) => {
-            match turn.plan().filter(|_| turn.exit == Exit::SUCCESS && turn.trouble.is_none()) {
-                _ if turn.is_cut_short() => {}
-                Some(reply) => {
-                    let items = reply.outline.parts.iter().map(|part| item(part.id.as_str(), &part.objective));
-                    rounds.latest.queue = Some(unseen(contract, rounds, items.collect()));
-                }
-                None => rounds.latest.failure = Some(format!("the agent found no list of items: {}", unanswered(turn))),
-            }
-            Some(turn.usd.unwrap_or(0.0))
-        }
-        (Observation::ItemEnded(ending), Subject::Item(name)) => {
-            let taken = rounds.taken.iter_mut().find(|taken| taken.name == name)?;
-            let before = taken.ending.replace(ending.clone()).map(|earlier| earlier.spent).unwrap_or_default();
-            rounds.latest.failure =
-                (ending.stop.cause == StopCause::Error).then(|| format!("{name}: {}", ending.stop.reason));
-            rounds.latest.ended.push(name);
-            Some(charge(&mut progress.spent, &before, &ending.spent))
-        }
-        _ => None,
+fn listed_in(turn: &Turn) -> Result<Vec<WorkItem>, String> {
+    let reply = turn.plan().filter(|_| turn.exit == Exit::SUCCESS && turn.trouble.is_none());
+    let reply = reply.ok_or_else(|| format!("the agent found no list of items: {}", unanswered(turn)))?;
+    Ok(reply.outline.parts.iter().map(|part| item(part.id.as_str(), &part.objective)).collect())
+}
+
+fn queue(contract: &Contract, progress: &mut Progress, found: Result<Vec<WorkItem>, String>) {
+    let rounds = progress.rounds.get_or_insert_default();
+    match found {
+        Ok(items) => rounds.latest.queue = Some(unseen(contract, rounds, items)),
+        Err(failure) => rounds.latest.failure = Some(failure),
     }
+}
+
+/// Returns what the day is charged for the last item: its whole share, if its cost is not known.
+fn end_item(Progress { rounds, spent, .. }: &mut Progress, ending: &Ending) -> f64 {
+    let Rounds { taken, latest, .. } = rounds.get_or_insert_default();
+    let Some(Taken { name, max_usd, ending: earlier, .. }) = taken.last_mut() else { return 0.0 };
+    let before = earlier.replace(ending.clone()).map(|earlier| earlier.spent).unwrap_or_default();
+    latest.ended.push(name.clone());
+    latest.failure = match ending.stop.cause {
+        StopCause::Error => Some(format!("{name}: {}", ending.stop.reason)),
+        _ => ending.has_broken_worker.then(|| format!("every turn of the worker failed; see `loopctl logs {name}`")),
+    };
+    let usd = charge(spent, &before, &ending.spent);
+    max_usd.filter(|_| ending.spent.unpriced_turns > before.unpriced_turns).map_or(usd, |share| share.max(usd))
 }
 
 /// Adds what an item's loop has spent since it was last charged, and returns the money of that.

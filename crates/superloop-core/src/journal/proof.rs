@@ -1,4 +1,4 @@
-//! What lets others check a journal: its chain, the signatures of humans, and the statement of a receipt.
+//! What lets others check a journal: its chain, the signatures of humans, and its result.
 
 use superloop_protocol::*;
 
@@ -63,6 +63,15 @@ impl<S: Store, C: Clock> Journal<S, C> {
             Err(error) => Some(error),
         };
         crate::report::results(&self.events).filter_map(fault).collect()
+    }
+
+    /// What a recurring loop is told of this one, which is an item's, once it has come to this `stop`.
+    pub fn ending(&self, stop: Stop) -> Ending {
+        let (report, spent) = (self.report(false), self.progress().spent.clone());
+        let mut work = crate::report::turns(&self.events).filter(|turn| turn.seat.role == Role::Worker);
+        let is_spent = matches!(stop.cause, StopCause::OutOfAttempts | StopCause::NoProgress);
+        let has_broken_worker = is_spent && work.all(|turn| matches!(turn.exit, Exit::Code(1..)));
+        Ending { stop, branch: report.branch, attempts: report.iterations, spent, has_broken_worker }
     }
 
     /// What a receipt says, for the signer whose key this is. `None` unless the goal is proven.

@@ -57,11 +57,10 @@ fn outcome(Rounds { taken, latest, .. }: &Rounds, limit: Option<Stop>) -> Stop {
     let outcomes: Vec<_> = endings.map(|ending| outcome_of(ending.stop.cause)).collect();
     let proven = outcomes.iter().filter(|outcome| **outcome == Outcome::Proven).count();
     let tally = format!("{proven} of {} proven", counted(outcomes.len() as u64, "new item"));
-    let cause = match &limit {
-        _ if outcomes.contains(&Outcome::NeedsHuman) => StopCause::Blocked,
-        _ if proven < outcomes.len() => StopCause::OutOfAttempts,
-        Some(limit) => limit.cause,
-        None => StopCause::Idle,
+    let cause = match () {
+        () if outcomes.contains(&Outcome::NeedsHuman) => StopCause::Blocked,
+        () if proven < outcomes.len() => StopCause::OutOfAttempts,
+        () => StopCause::Idle,
     };
     let reason = match (limit, outcomes.is_empty()) {
         (None, true) => "there is no new item".into(),

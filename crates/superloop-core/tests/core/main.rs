@@ -7,6 +7,7 @@ mod managed;
 mod plain;
 mod rules;
 mod shell;
+mod skills;
 mod tally;
 mod team;
 

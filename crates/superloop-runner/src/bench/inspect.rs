@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use superloop_core::{Findings, Recipe, TreeEntry, Trees, forbidden_lines};
+use superloop_core::{Findings, Recipe, TreeEntry, Trees, skill_breaches};
 use superloop_protocol::*;
 
 use super::{Bench, Job};
@@ -27,7 +27,12 @@ impl Job<'_> {
             Trees { start: &start.listing, work: &work.listing, read: &read, keys: supervisor.secrets.values() };
         let Findings { mut breaches, recipes, allowed, .. } = self.guard().inspect(&trees);
         let base = repository.tree(&self.run.base.tree)?;
-        breaches.extend(forbidden_lines(&self.contract, &self.run.subject, &Trees { start: &base.listing, ..trees }));
+        breaches.extend(skill_breaches(
+            &self.contract,
+            &self.progress.origin,
+            &self.run.subject,
+            &Trees { start: &base.listing, ..trees },
+        ));
         failure.into_inner()?;
 
         let mut inspection = Inspection::new(snapshot.tree.clone());

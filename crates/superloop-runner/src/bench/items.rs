@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use camino::Utf8Path;
-use superloop_core::{CONTRACT, contract_for, new_items};
+use superloop_core::{contract_for, new_items};
 use superloop_protocol::*;
 
 use super::{Bench, Job};
@@ -15,7 +15,7 @@ use crate::process::Supervision;
 use crate::run::Owned;
 use crate::station::{Station, last_words, output_in};
 use crate::workspace::CHECK;
-use crate::{Loop, Request};
+use crate::{Error, Request};
 
 /// Of its output and its error output.
 pub(crate) const DISCOVERY_LOGS: [&str; 2] = ["discovery.log", "discovery-stderr.log"];
@@ -34,38 +34,41 @@ impl Job<'_> {
         station.clear(&checkout, &checkout.tree, &checkout.tree, &log)?;
         let supervision = Supervision { error_log: Some(&errors), ..Supervision::new(&log, timeout, self.cancel) };
         let exit = station.shell(script, &Site { has_network: true, ..station.site.clone() }, supervision)?;
-        let fault = match (exit, output_in(&log)?) {
+        let items = match (exit, output_in(&log)?) {
             (Exit::Interrupted, _) => return Ok(()),
-            (Exit::SUCCESS, list) if list.len() > LONGEST_LIST => "printed more than 4 MiB".into(),
-            (Exit::SUCCESS, list) => {
-                (self.observe)(Observation::Discovered { items: new_items(&self.contract, &self.progress, &list) });
-                return Ok(());
-            }
-            (exit, _) => format!("{exit}\n{}", last_words(&errors)?).trim_end().to_owned(),
+            (Exit::SUCCESS, list) if list.len() > LONGEST_LIST => Err("printed more than 4 MiB".into()),
+            (Exit::SUCCESS, list) => new_items(&self.contract, &self.progress, &list),
+            (exit, _) => Err(format!("{exit}\n{}", last_words(&errors)?).trim_end().to_owned()),
         };
-        Err(Fault::Discovery(fault).into())
+        (self.observe)(Observation::Discovered { items: items.map_err(Fault::Discovery)? });
+        Ok(())
     }
 
     pub(super) fn delegate(&self, name: &Name) -> Result<()> {
-        let (mut spent, mut attempts) = Default::default();
-        let result = self.loop_of(name).and_then(|mut owned| {
-            let result =
-                owned.conduct(self.bench.staff, Opening::Start(Grant::default()), self.cancel, Box::new(self.relay));
-            (spent, attempts) = (owned.journal.progress().spent.clone(), owned.journal.report(false).iterations);
-            result
-        });
-        let (cause, reason, branch) = match &result {
-            Ok(report) if report.cause == Some(StopCause::Interrupted) && self.cancel.is_cancelled() => return Ok(()),
-            Ok(report) => (report.cause.unwrap_or(StopCause::Error), report.reason.clone(), report.branch.clone()),
-            Err(error) => (StopCause::Error, error.to_string(), None),
-        };
-        (self.observe)(Observation::ItemEnded(Ending { stop: Stop { cause, reason }, branch, attempts, spent }));
+        let failure = |error: &Error| Stop { cause: StopCause::Error, reason: error.to_string() };
+        let mut owned = self.loop_of(name).inspect_err(|error| {
+            let (stop, spent) = (failure(error), Spent::default());
+            (self.observe)(Observation::ItemEnded(Ending {
+                stop,
+                branch: None,
+                attempts: 0,
+                spent,
+                has_broken_worker: false,
+            }));
+        })?;
+        let result =
+            owned.conduct(self.bench.staff, Opening::Start(Grant::default()), self.cancel, Box::new(self.relay));
+        let stop = result.as_ref().map_or_else(|error| Some(failure(error)), |_| owned.journal.progress().stop.clone());
+        // An item that is interrupted with this loop is taken up again with it.
+        if let Some(stop) = stop.filter(|stop| stop.cause != StopCause::Interrupted || !self.cancel.is_cancelled()) {
+            (self.observe)(Observation::ItemEnded(owned.journal.ending(stop)));
+        }
         result.map(drop)
     }
 
     fn loop_of(&self, name: &Name) -> Result<Owned> {
         let Bench { home, repository, staff, .. } = self.bench;
-        if let Some(begun) = Loop::at(&home.dir.with_file_name(name.as_str()).join(CONTRACT), &home.environment) {
+        if let Some(begun) = home.sibling(name) {
             return Owned::found(begun);
         }
         let contract = |name| Ok(contract_for(&self.contract, &self.progress, &name)?);

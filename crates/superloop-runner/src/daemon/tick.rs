@@ -78,8 +78,7 @@ impl Daemon {
             return home.update_inbox(&standing).map(|()| Some(skip));
         }
         let report = Run::carry_on(home).cancel_on(self.cancel.clone()).execute(&self.cwd, &self.environment)?;
-        let has_run_well =
-            matches!(report.cause, Some(StopCause::Proven | StopCause::Idle | StopCause::OutOfDailyRuns));
+        let has_run_well = matches!(report.cause, Some(StopCause::Proven | StopCause::Idle));
         tick.status = if has_run_well { TickStatus::Ran } else { TickStatus::Failed };
         (tick.executor, tick.outcome) = (Some(Executor::Agent), Some(report.outcome));
         Ok(None)

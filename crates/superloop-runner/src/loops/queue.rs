@@ -4,6 +4,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use superloop_core::Command;
+use superloop_protocol::Subject;
 
 use super::{Holder, Loop, Ownership};
 use crate::disk::{remove, write};
@@ -36,7 +37,11 @@ impl Loop {
                 Holder::Somebody(_) => self.enqueue(request).map(|()| false),
             });
         }
-        self.journal()?;
+        for run in &self.journal()?.progress().open {
+            if let (Subject::Item(name), Request::Guide { .. }) = (&run.subject, request) {
+                self.sibling(name).map_or(Ok(()), |item| item.enqueue(request))?;
+            }
+        }
         self.enqueue(request)?;
         let Some(_ownership) = Ownership::take_if_free(&self.dir)? else { return Ok(false) };
         let mut journal = self.journal()?;

@@ -87,8 +87,9 @@ impl Owned {
             workspaces: home.workspaces(journal.state())?,
         };
         let result = Engine { bench: &bench, journal, cancel, listener, last_beat: Instant::now() }.run(opening);
-        let Progress { spent, seats, .. } = journal.progress();
-        let is_hopeless = |error: &Error| seats.is_empty() || (error.is_preflight() && spent.answered_turns == 0);
+        let Progress { spent, seats, rounds, .. } = journal.progress();
+        let is_unused = spent.answered_turns == 0 && rounds.iter().all(|rounds| rounds.taken.is_empty());
+        let is_hopeless = |error: &Error| seats.is_empty() || (error.is_preflight() && is_unused);
         if *is_new && result.as_ref().is_err_and(is_hopeless) {
             remove(&bench.workspaces)?;
             return home.discard(journal).and(result);

@@ -60,7 +60,10 @@ impl<'a> Run<'a> {
                 settings::signers(self.settings.allowed_signers.take(), &existing, environment)?;
         }
         self.settings = settings::resolve(self.settings.clone(), &project, &top, environment)?;
-        let (mut terms, shelf) = (self.terms()?, Shelf::of(&project, &top).serving(&self.outline)?);
+        let (mut terms, mut shelf) = (self.terms()?, Shelf::of(&project, &top).serving(&self.outline)?);
+        if terms.is_planned {
+            shelf.withhold_untrusted(&self.outline, environment);
+        }
         terms.skills = shelf.skills.clone();
         let contract = self.contract(&terms, self.name.clone().unwrap_or(Name::new("unnamed")))?;
         shelf.vet(&contract, &self.outline, environment)?;

@@ -1,4 +1,4 @@
-//! Finds the lines that a Part has added, and that its skills forbid.
+//! What skills demand of a tree, besides a Part's checks and artifacts.
 
 use std::collections::HashMap;
 
@@ -16,8 +16,30 @@ pub(crate) fn forbidding(pattern: &str) -> Result<Regex, String> {
     Regex::new(pattern).map_err(|error| format!("`{}` is no regular expression: {}", headline(pattern, 80), why(error)))
 }
 
-/// `trees` starts from what the run builds on, since other Parts have other skills. A line may move.
-pub fn forbidden_lines(contract: &Contract, subject: &Subject, trees: &Trees<'_>) -> Vec<Breach> {
+/// `trees` starts from what the run builds on, since other Parts have other skills.
+pub fn skill_breaches(contract: &Contract, origin: &Origin, subject: &Subject, trees: &Trees<'_>) -> Vec<Breach> {
+    if *subject == Subject::Goal {
+        lost_files(contract, origin, trees)
+    } else {
+        forbidden_lines(contract, subject, trees)
+    }
+}
+
+/// Those that one Part had to make, and a later one removed.
+fn lost_files(contract: &Contract, origin: &Origin, trees: &Trees<'_>) -> Vec<Breach> {
+    let required =
+        contract.skills().iter().flat_map(|(name, skill)| skill.required_files.iter().map(move |file| (name, file)));
+    let lost = |(name, file): (&String, &String)| {
+        let names = origin.folder.split('/').chain(file.split('/')).filter(|name| !["", "."].contains(name));
+        let path = Vec::from_iter(names).join("/");
+        let is_there = trees.under(&path).next().is_some() || trees.start.contains_key(&path);
+        (!is_there).then(|| Breach { path, rule: GuardRule::Required, detail: Some(name.clone()) })
+    };
+    required.filter_map(lost).take(MOST_BREACHES).collect()
+}
+
+/// A line may move.
+fn forbidden_lines(contract: &Contract, subject: &Subject, trees: &Trees<'_>) -> Vec<Breach> {
     let skills = skills_of(contract, subject);
     let patterns =
         skills.iter().flat_map(|(name, skill)| skill.forbidden_patterns.iter().map(move |text| (name, text)));
