@@ -11,7 +11,7 @@ use crate::plain::{BY, template};
 
 const LEASE: &str = "locks/active-run.json";
 /// Writes the log that the test left in `$ROOT/draft.json`.
-const DRAFT: &str = r#"sed "s/RUN_ID/$LOOP_RUN_ID/" $ROOT/draft.json > "$LOOP_RUN_LOG""#;
+pub(crate) const DRAFT: &str = r#"sed "s/RUN_ID/$LOOP_RUN_ID/" $ROOT/draft.json > "$LOOP_RUN_LOG""#;
 const AWAIT_GO: &str = "echo $$ > $ROOT/working; until [ -e $ROOT/go ]; do sleep 0.05; done";
 
 impl TestEnv {
@@ -56,7 +56,7 @@ impl TestEnv {
     }
 }
 
-fn executing(command: &str) -> TestEnv {
+pub(crate) fn executing(command: &str) -> TestEnv {
     let env = TestEnv::folder();
     env.executing("job", template("continuous"), command);
     env

@@ -1,7 +1,6 @@
 //! Signals, crashes and processes that will not end.
 
 use std::process::Child;
-use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -97,20 +96,6 @@ fn a_loop_killed_while_it_is_created_leaves_its_name_free() {
     assert_eq!(env.sh("touch $ROOT/go; git status --porcelain"), " M answer");
     assert_eq!(env.loopctl(&["status", "--json"]).stdout, "[]\n");
     env.run(IS_42, FIX, &[]).exits(0);
-}
-
-#[test]
-fn after_a_kill_at_any_moment_the_next_command_works() {
-    for delay in (0..24).map(|step| Duration::from_millis(step * step)) {
-        let env = TestEnv::repository();
-        let worker = "if [ -e half ]; then echo 42 > answer; else touch half; fi";
-        let engine = env.start(IS_42, worker, &[]);
-        std::thread::sleep(delay);
-        signal(engine, Signal::KILL);
-        let exists = env.project.join(".superloop/loops/job").exists();
-        if exists { env.loopctl(&["run", "--resume", "job"]) } else { env.run(IS_42, worker, &[]) }.exits(0);
-        assert_eq!(env.sh("git fsck --no-dangling; git status --porcelain; git show superloop/job:answer"), "42");
-    }
 }
 
 #[test]

@@ -68,8 +68,10 @@ fn the_example_updates_each_dependency_on_a_branch_of_its_own() {
     let outline = repository_root().join("examples/dependency-updates.yaml");
     let worker = r#"cargo update "${SUPERLOOP_ITEM%@*}" --precise "${SUPERLOOP_ITEM#*@}"
         if grep -q 'cannot find function' $SUPERLOOP_BRIEF; then sed s/wild::go/wild::start/ src/lib.rs > new; mv new src/lib.rs; fi"#;
-    let report =
-        env.loopctl(&["run", "--file", outline.to_str().unwrap(), "--agent-cmd", worker, "--json"]).exits(0).json();
+    let report = env
+        .loopctl(&["run", "--file", outline.to_str().unwrap(), "--agent-cmd", worker, "--max-usd", "2", "--json"])
+        .exits(0)
+        .json();
     let work = |item: &serde_json::Value| {
         env.sh(&format!("git log --format=%s --name-only main..{}", item["branch"].as_str().unwrap()))
     };

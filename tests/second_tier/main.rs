@@ -8,6 +8,7 @@ mod model;
 
 mod agents;
 mod cheats;
+mod full_disk;
 mod projects;
 mod sandbox;
 mod scale;

@@ -92,8 +92,10 @@ fn report(files: &[Utf8PathBuf], judge: impl Fn(&Source) -> Verdict) -> Result<E
     for file in files {
         let unreadable =
             |error: io::Error| Invalid::new("", vec![Problem::new("", format!("cannot read it: {error}"))]);
-        let source =
-            std::fs::read(file).map_err(unreadable).and_then(|bytes| Source::from_bytes(file.as_str(), &bytes));
+        let source = std::fs::File::open(file)
+            .and_then(Source::bytes_of)
+            .map_err(unreadable)
+            .and_then(|bytes| Source::from_bytes(file.as_str(), &bytes));
         match source.and_then(|source| judge(&source)) {
             Ok(lines) => {
                 writeln!(io::stdout(), "{}", printable(&[vec![format!("OK {file}")], lines].concat().join("\n")))?

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::sync::atomic::Ordering;
 
 use camino::Utf8Path;
-use superloop_protocol::{AgentName, Player};
+use superloop_protocol::{AgentName, Player, Source};
 use superloop_runner::{Decision, Environment, Outcome, Report, Role, Run, Settings, read_source};
 
 use crate::args::{Agents, Approval, RunArgs};
@@ -82,7 +82,9 @@ fn start<'a>(args: &RunArgs, resumed: Option<&Option<String>>) -> Result<Run<'a>
     let goal = match args.goal.as_deref() {
         None if io::stdin().is_terminal() => String::new(),
         None | Some("-") => {
-            io::read_to_string(io::stdin()).map_err(|error| Failure::io("read the goal from stdin", &error))?
+            let bytes =
+                Source::bytes_of(io::stdin()).map_err(|error| Failure::io("read the goal from stdin", &error))?;
+            Source::from_bytes("the goal on stdin", &bytes)?.text().to_owned()
         }
         Some(goal) => goal.to_owned(),
     };

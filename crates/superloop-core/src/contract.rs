@@ -1,6 +1,6 @@
 use std::collections::HashMap;
 use std::ops::Deref;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::Duration;
 
 use serde_json::json;
@@ -16,9 +16,9 @@ pub const CONTRACT: &str = "loop.yaml";
 /// A contract that obeys every rule of the protocol.
 #[derive(Clone, Debug)]
 pub struct Contract {
-    document: Document<Loop>,
+    document: Arc<Document<Loop>>,
     /// Each Part's position and the digest of its definition.
-    definitions: HashMap<String, (usize, Digest)>,
+    definitions: Arc<HashMap<String, (usize, OnceLock<Digest>)>>,
 }
 
 /// What a pass needs: evidence of each type, and exit code 0 from each command.
@@ -56,10 +56,9 @@ impl Contract {
         if !problems.is_empty() {
             return Err(problems);
         }
-        let written = &document.value()["workPlan"]["parts"];
         let parts = document.work_plan.iter().flat_map(|plan| &plan.parts).enumerate();
-        let definitions = parts.map(|(i, part)| (part.id.to_string(), (i, Digest::of_value(&written[i]))));
-        Ok(Self { definitions: definitions.collect(), document })
+        let definitions = parts.map(|(i, part)| (part.id.to_string(), (i, OnceLock::new())));
+        Ok(Self { definitions: Arc::new(definitions.collect()), document: Arc::new(document) })
     }
 
     pub fn parse(source: &Source) -> Result<Self, Invalid> {
@@ -86,7 +85,8 @@ impl Contract {
 
     /// The digest of a Part's definition, as written.
     pub fn part_digest(&self, id: &str) -> Option<&Digest> {
-        self.definitions.get(id).map(|(_, digest)| digest)
+        let (position, digest) = self.definitions.get(id)?;
+        Some(digest.get_or_init(|| Digest::of_value(&self.value()["workPlan"]["parts"][position])))
     }
 
     /// The digest of what a Goal evaluation is about: this contract, and the Parts as they stand.

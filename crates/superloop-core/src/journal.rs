@@ -1,26 +1,31 @@
 //! A managed loop in a store.
 //!
 //! The commit point of every change is the append of its event to `events.jsonl`. Evidence is
-//! written before it, and `state.json`, which is only the fold of the events, after it. An append
-//! that a crash tore has no final newline: readers ignore it and the next append overwrites it. Each
+//! written before it, and `state.json`, which is only the fold of the events, after it. Readers
+//! ignore an append that a crash tore, and the next one overwrites it. Each
 //! line holds the digest of the one before.
 
+mod lines;
+mod open;
 mod planning;
 mod proof;
 
+use std::cell::Cell;
+
 use superloop_protocol::*;
 
+use self::lines::durability;
 use self::proof::Notary;
 pub use self::proof::RECEIPT;
 use crate::admit::{Command, Filed, Recorder, admit};
 use crate::apply::{fold, initial_state};
 use crate::brief::{Brief, Sources};
 use crate::contract::CONTRACT;
-use crate::error::{JournalError, at, changed, damaged};
+use crate::error::{JournalError, at};
 use crate::gate::{Judgement, RUN_LOG, judge, run_file};
 use crate::refusal::refusal;
-use crate::store::{pretty, read};
-use crate::{Attribution, Clock, Contract, Durability, Evidence, Plan, Readiness, Report, Revival, Standing, Store};
+use crate::store::{as_written, write};
+use crate::{Attribution, Clock, Contract, Evidence, Plan, Readiness, Report, Revival, Standing, Store};
 
 /// The name of a managed loop's event log in its directory.
 pub const EVENTS: &str = "events.jsonl";
@@ -32,6 +37,8 @@ pub(crate) const FORMAT: u32 = 1;
 pub struct Journal<S, C> {
     store: S,
     clock: C,
+    /// The milliseconds by which the clock has been set back.
+    lag: Cell<i64>,
     contract: Contract,
     state: State,
     events: Vec<Event>,
@@ -55,7 +62,7 @@ impl<S: Store, C: Clock> Journal<S, C> {
         origin: Origin,
     ) -> Result<Self, JournalError> {
         contract.execution.as_ref().ok_or(JournalError::NotManaged)?;
-        store.write(CONTRACT, contract.to_yaml().as_bytes()).map_err(at(CONTRACT))?;
+        write(&store, CONTRACT, &contract.to_yaml())?;
         store.write(EVENTS, b"").map_err(at(EVENTS))?;
         let contract_sha256 = contract.digest().clone();
         let created = EventKind::Created { format: FORMAT, generation: generation.to_owned(), contract_sha256, origin };
@@ -65,63 +72,12 @@ impl<S: Store, C: Clock> Journal<S, C> {
         Ok(journal)
     }
 
-    /// Replays the loop, and checks its contract and evidence against their digests. Writes nothing.
-    pub fn open(store: S, clock: C) -> Result<Self, JournalError> {
-        let written = Contract::parse(&read(&store, CONTRACT)?)?;
-        written.execution.as_ref().ok_or(JournalError::NotManaged)?;
-        let log = store.read(EVENTS).map_err(at(EVENTS))?;
-        let lines: Vec<_> = log.split_inclusive(|&byte| byte == b'\n').filter(|line| line.ends_with(b"\n")).collect();
-
-        #[derive(serde::Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Header {
-            format: u32,
-            generation: String,
-            contract_sha256: Digest,
-        }
-        let header = lines.first().and_then(|line| serde_json::from_slice::<Header>(line).ok());
-        let header = header.ok_or_else(|| damaged(EVENTS, "does not start with the loop's creation"))?;
-        if header.format > FORMAT {
-            return Err(JournalError::FromTheFuture(header.format));
-        }
-        let edited = || damaged(CONTRACT, "was edited after the loop began; undo the edit, or start a new loop");
-        let first = match header.contract_sha256 == *written.digest() {
-            true => written.clone(),
-            false => planning::archived(&store, &header.contract_sha256).map_err(|_| edited())?,
-        };
-
-        let mut journal = Self::empty(store, clock, first, &header.generation);
-        for (line, number) in lines.into_iter().zip(1..) {
-            let event: Event =
-                serde_json::from_slice(line).map_err(|e| damaged(EVENTS, format!("line {number}: {e}")))?;
-            if event.sequence != number || matches!(event.kind, EventKind::Created { .. }) != (number == 1) {
-                return Err(damaged(EVENTS, format!("line {number}: the event is out of order")));
-            }
-            if event.previous != journal.head {
-                return Err(damaged(
-                    EVENTS,
-                    format!("line {} was changed: the next does not hold its digest", number - 1),
-                ));
-            }
-            journal
-                .demand_signature(&event)
-                .map_err(|_| damaged(EVENTS, format!("line {number}: it is not signed")))?;
-            journal.verify(&event)?;
-            journal.advance(event, line)?;
-        }
-        journal.is_stale = written.digest() != journal.contract.digest();
-        let parent = journal.contract.execution.as_ref().and_then(|execution| execution.amends.as_ref());
-        if journal.is_stale && written.digest() != parent.unwrap_or(&header.contract_sha256) {
-            return Err(edited());
-        }
-        Ok(journal)
-    }
-
     fn empty(store: S, clock: C, contract: Contract, generation: &str) -> Self {
         let state = initial_state(&contract, generation);
         Self {
             store,
             clock,
+            lag: Cell::new(0),
             contract,
             state,
             events: Vec::new(),
@@ -233,20 +189,18 @@ impl<S: Store, C: Clock> Journal<S, C> {
         self.commit(event)
     }
 
-    /// Never before the last event, so that a clock set back cannot disorder the loop.
+    /// If the clock is set back, time goes on from the last event, so that waits end and limits hold.
     fn now(&self) -> Timestamp {
-        self.clock.now().at_least(&self.progress().last_event_at).clone()
+        let read = self.clock.now();
+        self.lag.update(|lag| lag.max(self.progress().last_event_at.millis() - read.millis()));
+        read.plus_millis(self.lag.get())
     }
 
     fn commit(&mut self, mut event: Event) -> Result<&Event, JournalError> {
-        use Observation::{Activity, CheckStarted};
-        let is_news =
-            matches!(event.kind, EventKind::Observed { observation: Activity { .. } | CheckStarted { .. }, .. });
-        let durability = if is_news { Durability::Buffered } else { Durability::Synced };
         event.previous.clone_from(&self.head);
         self.sign(&mut event)?;
         let line = event.line() + "\n";
-        self.store.append(EVENTS, self.committed, line.as_bytes(), durability).map_err(at(EVENTS))?;
+        self.store.append(EVENTS, self.committed, line.as_bytes(), durability(&event)).map_err(at(EVENTS))?;
         self.advance(event, line.as_bytes())?;
         if self.is_stale {
             self.store.write(CONTRACT, self.contract.to_yaml().as_bytes()).map_err(at(CONTRACT))?;
@@ -254,7 +208,7 @@ impl<S: Store, C: Clock> Journal<S, C> {
         }
         // It grows with the Parts, and what a run observes is in the log.
         if !matches!(self.events[self.events.len() - 1].kind, EventKind::Observed { .. }) {
-            self.store.write(STATE, pretty(&self.state).as_bytes()).map_err(at(STATE))?;
+            self.store.write(STATE, as_written(&self.state).as_bytes()).map_err(at(STATE))?;
         }
         Ok(&self.events[self.events.len() - 1])
     }
@@ -269,30 +223,6 @@ impl<S: Store, C: Clock> Journal<S, C> {
         self.committed += line.len() as u64;
         self.head = Some(Digest::of_bytes(line.trim_ascii_end()));
         self.events.push(event);
-        Ok(())
-    }
-
-    /// Checks that the files which an event binds are as they were, and notes a run's artifacts.
-    fn verify(&mut self, event: &Event) -> Result<(), JournalError> {
-        let (file, sha256) = match &event.kind {
-            EventKind::RunRecorded(recorded) => (&recorded.entry.artifact, &recorded.entry.sha256),
-            EventKind::Planned { proposal: Some(proposed), .. } => (&proposed.artifact, &proposed.sha256),
-            EventKind::Decided(decided) => (&decided.artifact, &decided.sha256),
-            _ => return Ok(()),
-        };
-        if Digest::of_value(&read(&self.store, file)?.value()?) != *sha256 {
-            return Err(changed(file));
-        }
-        let EventKind::RunRecorded(recorded) = &event.kind else { return Ok(()) };
-        let log = &recorded.log;
-        self.evidence.gather_run(&self.store, &self.state, log);
-        for file in log.evaluations() {
-            self.evidence.source(&file.artifact, &file.sha256).map_err(|_| changed(&file.artifact))?;
-        }
-        for artifact in log.artifacts() {
-            self.evidence.identify(artifact).map_err(|_| changed(&artifact.reference))?;
-        }
-        self.evidence.accept();
         Ok(())
     }
 }

@@ -19,11 +19,11 @@ pub use self::layout::Layout;
 pub use self::transaction::TRANSACTION;
 use crate::admit::run_log::readmit;
 use crate::admit::{Command, Filed, Recorder, admit};
-use crate::error::{JournalError, at, changed};
+use crate::error::{JournalError, changed};
 use crate::evolution::{Evolving, archive_of};
 use crate::outlook::StrategyOutlook;
 use crate::refusal::refusal;
-use crate::store::{read, read_if_any};
+use crate::store::{read, read_if_any, write};
 use crate::{Clock, Contract, Evidence, Standing, Store, apply};
 
 type Result<T> = std::result::Result<T, JournalError>;
@@ -182,6 +182,6 @@ impl<S: Store, C: Clock> PlainJournal<S, C> {
     }
 
     fn write_state(&self, state: &State) -> Result<()> {
-        self.store.write(&self.layout.state, Document::new(state)?.to_json().as_bytes()).map_err(at(&self.layout.state))
+        write(&self.store, &self.layout.state, &Document::new(state)?.to_json())
     }
 }

@@ -99,7 +99,18 @@ impl Store for MemoryStore {
 
 /// A protocol value as its file holds it.
 pub(crate) fn pretty(value: &impl serde::Serialize) -> String {
-    format!("{:#}\n", to_value(value))
+    as_written(&to_value(value))
+}
+
+/// The same, and faster, for a value whose numbers need not be spelt as the protocol spells them, or are already.
+pub(crate) fn as_written(value: &impl serde::Serialize) -> String {
+    serde_json::to_string_pretty(value).expect("protocol types have only text keys") + "\n"
+}
+
+/// Refuses to write what could not be read again.
+pub(crate) fn write(store: &impl Store, path: &str, text: &str) -> Result<(), JournalError> {
+    Source::fits(path, text)?;
+    store.write(path, text.as_bytes()).map_err(at(path))
 }
 
 pub(crate) fn read(store: &impl Store, path: &str) -> Result<Source, JournalError> {

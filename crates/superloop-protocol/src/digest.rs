@@ -1,4 +1,3 @@
-use std::fmt::Write as _;
 use std::io;
 
 use serde_json::Value;
@@ -23,8 +22,9 @@ impl Digest {
     /// );
     /// ```
     pub fn of_value(value: &Value) -> Self {
-        let canonical = serde_json_canonicalizer::to_vec(value);
-        Self::of_bytes(&canonical.expect("a JSON value has only finite numbers and text keys"))
+        let mut canonical = Vec::with_capacity(1024);
+        write_canonical(value, &mut canonical).expect("a JSON value has only finite numbers and text keys");
+        Self::of_bytes(&canonical)
     }
 
     pub fn of_bytes(bytes: &[u8]) -> Self {
@@ -43,9 +43,36 @@ impl Digest {
     }
 
     fn hex(bytes: &[u8]) -> Self {
-        Self(bytes.iter().fold(String::new(), |mut hex, byte| {
-            let _ = write!(hex, "{byte:02x}");
-            hex
-        }))
+        let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+        Self(digits.map(|digit| char::from(b"0123456789abcdef"[usize::from(digit)])).collect())
     }
+}
+
+/// The canonicaliser is left only the numbers, since on whole documents it takes a third of a command's time.
+fn write_canonical(value: &Value, out: &mut Vec<u8>) -> serde_json::Result<()> {
+    match value {
+        Value::Object(members) => {
+            let mut members = Vec::from_iter(members);
+            members.sort_unstable_by(|(a, _), (b, _)| a.encode_utf16().cmp(b.encode_utf16()));
+            out.push(b'{');
+            for (i, (key, member)) in members.into_iter().enumerate() {
+                out.extend((i > 0).then_some(b','));
+                serde_json::to_writer(&mut *out, key)?;
+                out.push(b':');
+                write_canonical(member, out)?;
+            }
+            out.push(b'}');
+        }
+        Value::Array(items) => {
+            out.push(b'[');
+            for (i, item) in items.iter().enumerate() {
+                out.extend((i > 0).then_some(b','));
+                write_canonical(item, out)?;
+            }
+            out.push(b']');
+        }
+        Value::Number(number) => serde_json_canonicalizer::to_writer(number, out)?,
+        other => serde_json::to_writer(out, other)?,
+    }
+    Ok(())
 }

@@ -1,7 +1,10 @@
+use std::io::{self, Read};
 use std::ops::Deref;
+use std::sync::OnceLock;
 
 use serde_json::Value;
 
+use crate::bounds::{MOST_BYTES, excess, too_large};
 use crate::locate::locate;
 use crate::{Digest, Invalid, Kind, Problem, strict};
 
@@ -42,15 +45,32 @@ impl Source {
         Self { read: strict::lax_json, ..self }
     }
 
-    /// Fails if the bytes are not UTF-8.
+    /// As much of a file as could be a document, and one byte more.
+    pub fn bytes_of(file: impl Read) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        file.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
+    }
+
+    /// Fails if a file with this text would be too large to read again.
+    pub fn fits(name: &str, text: &str) -> Result<(), Invalid> {
+        excess(text).map_or(Ok(()), |problem| Err(Invalid::new(name, vec![problem])))
+    }
+
+    /// Fails if the bytes are too many, or not UTF-8.
     pub fn from_bytes(name: impl Into<String>, bytes: &[u8]) -> Result<Self, Invalid> {
         match str::from_utf8(bytes) {
+            _ if bytes.len() > MOST_BYTES => Err(Invalid::new(name, vec![too_large()])),
             Ok(text) => Ok(Self::new(name, text)),
             Err(error) => {
                 let message = format!("is not UTF-8 text ({error}); save it as UTF-8");
                 Err(Invalid::new(name, vec![Problem::new("", message)]))
             }
         }
+    }
+
+    /// Without any byte order mark, and with a final newline.
+    pub fn text(&self) -> &str {
+        &self.text
     }
 
     /// Fails with the syntax error, or with every violation of the schema.
@@ -60,14 +80,15 @@ impl Source {
 
     /// The value that the text spells, whatever its kind. An empty YAML file has no keys.
     pub fn value(&self) -> Result<Value, Invalid> {
+        Self::fits(&self.name, &self.text)?;
         (self.read)(&self.text).map_err(|problem| Invalid::new(&self.name, vec![problem]))
     }
 
     /// Gives each problem its line and column in this text.
     pub fn reject(&self, mut problems: Vec<Problem>) -> Invalid {
         // Each search parses the text again.
-        const MOST_LOCATED: usize = 50;
-        for problem in problems.iter_mut().take(MOST_LOCATED).filter(|_| !self.text.trim().is_empty()) {
+        let most_located = (4 * 1024 * 1024 / self.text.len()).min(50);
+        for problem in problems.iter_mut().take(most_located).filter(|_| !self.text.trim().is_empty()) {
             problem.place = locate(&self.text, &problem.pointer);
         }
         problems.sort_by_key(|problem| (problem.place.is_none(), problem.place));
@@ -82,11 +103,17 @@ fn yaml_or_empty(text: &str) -> Result<Value, Problem> {
 /// A value that fits its schema, both as a type and as parsed.
 ///
 /// The digest covers the parsed form, where an absent field differs from a null one.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Document<T> {
     typed: T,
     value: Value,
-    digest: Digest,
+    digest: OnceLock<Digest>,
+}
+
+impl<T> PartialEq for Document<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.value == other.value
+    }
 }
 
 impl<T: Kind> Document<T> {
@@ -101,12 +128,13 @@ impl<T: Kind> Document<T> {
         if !violations.is_empty() {
             return Err(violations);
         }
-        let typed = serde_path_to_error::deserialize(&value).map_err(|error| {
+        // Keeping track of the path is slow.
+        let typed = T::deserialize(&value).or_else(|_| serde_path_to_error::deserialize(&value)).map_err(|error| {
             let pointer: String =
                 error.path().iter().map(|step| format!("/{}", step.to_string().trim_matches(['[', ']']))).collect();
             vec![Problem::new(pointer, error.inner().to_string())]
         })?;
-        Ok(Self { typed, digest: Digest::of_value(&value), value })
+        Ok(Self { typed, digest: OnceLock::new(), value })
     }
 
     pub fn value(&self) -> &Value {
@@ -114,15 +142,19 @@ impl<T: Kind> Document<T> {
     }
 
     pub fn digest(&self) -> &Digest {
-        &self.digest
+        self.digest.get_or_init(|| Digest::of_value(&self.value))
     }
 
     pub fn into_inner(self) -> T {
         self.typed
     }
 
+    pub fn into_value(self) -> Value {
+        self.value
+    }
+
     pub fn to_json(&self) -> String {
-        format!("{:#}\n", self.value)
+        serde_json::to_string_pretty(&self.value).expect("a JSON value has only text keys") + "\n"
     }
 
     /// YAML that reads back to the same digest; for the rare text where it would not, JSON, which

@@ -8,6 +8,7 @@
 //! assert!(invalid.to_string().starts_with("goal.yaml:2:1: /verfy: unknown key; did you mean `verify`?"));
 //! ```
 
+mod bounds;
 mod check;
 mod contract;
 mod digest;

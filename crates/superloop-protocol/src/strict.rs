@@ -1,33 +1,55 @@
 //! Reads JSON or YAML into a value that digests as the protocol requires: keys are unique text,
 //! and every number is a finite double.
 
+use std::cell::Cell;
 use std::fmt;
 
-use serde::de::{self, Deserialize, Deserializer, VariantAccess};
+use serde::de::{self, DeserializeSeed, Deserializer, VariantAccess};
 use serde_json::{Map, Number, Value};
 
 use crate::Problem;
+use crate::bounds::{MOST_BYTES, MOST_VALUES};
 
 pub(crate) fn json(text: &str) -> Result<Value, Problem> {
-    let parsed = serde_json::from_str::<Strict>(text);
-    parsed.map(|strict| strict.0).map_err(|e| syntax(&e, Some((e.line(), e.column()))))
-}
-
-pub(crate) fn yaml(text: &str) -> Result<Value, Problem> {
-    let parsed = serde_yaml::from_str::<Strict>(text);
-    parsed.map(|strict| strict.0).map_err(|e| syntax(&e, place_of(&e)))
+    read_json(text, Reader::default())
 }
 
 /// As JavaScript reads it: of a repeated key, the last counts.
 pub(crate) fn lax_json(text: &str) -> Result<Value, Problem> {
-    let parsed = serde_json::from_str::<Value>(text);
-    parsed.map(|value| to_value(&value)).map_err(|e| syntax(&e, Some((e.line(), e.column()))))
+    read_json(text, Reader { lets_keys_repeat: true, ..Reader::default() })
+}
+
+fn read_json(text: &str, reader: Reader) -> Result<Value, Problem> {
+    let mut parser = serde_json::Deserializer::from_str(text);
+    let parsed = reader.deserialize(&mut parser).and_then(|value| parser.end().map(|()| value));
+    parsed.map_err(|e| syntax(&e, Some((e.line(), e.column()))))
+}
+
+pub(crate) fn yaml(text: &str) -> Result<Value, Problem> {
+    Reader::default().deserialize(serde_yaml::Deserializer::from_str(text)).map_err(|e| syntax(&e, place_of(&e)))
 }
 
 /// A protocol type as it would read back from its file, where `5.0` is `5`.
 pub fn to_value(typed: &impl serde::Serialize) -> Value {
-    let value = serde_json::to_value(typed).and_then(Strict::deserialize);
-    value.expect("protocol types have only text keys, and serde writes no number that is not finite").0
+    fn normalise(value: &mut Value) {
+        match value {
+            Value::Number(number) => *value = number.as_f64().and_then(double).into(),
+            Value::Array(items) => items.iter_mut().for_each(normalise),
+            Value::Object(members) => members.values_mut().for_each(normalise),
+            _ => {}
+        }
+    }
+    let mut value = serde_json::to_value(typed).expect("protocol types have only text keys");
+    normalise(&mut value);
+    value
+}
+
+fn double(value: f64) -> Option<Number> {
+    if value.fract() == 0.0 && value.abs() < i64::MAX as f64 {
+        Some((value as i64).into())
+    } else {
+        Number::from_f64(value)
+    }
 }
 
 pub(crate) fn place_of(error: &serde_yaml::Error) -> Option<(usize, usize)> {
@@ -40,20 +62,43 @@ fn syntax(error: &dyn fmt::Display, place: Option<(usize, usize)>) -> Problem {
     if message.contains("cannot start any token") {
         message += "; indent with spaces, not tabs, and put text that starts with ` or @ in quotes";
     }
+    if message.contains("recursion limit exceeded") {
+        message = "is nested more deeply than the limit of 128 levels".into();
+    }
     Problem { place, ..Problem::new("", message) }
 }
 
-struct Strict(Value);
+/// Counts what it has read, since YAML's aliases can repeat it without end.
+#[derive(Default)]
+struct Reader {
+    lets_keys_repeat: bool,
+    values: Cell<usize>,
+    bytes: Cell<usize>,
+}
 
-impl<'de> Deserialize<'de> for Strict {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(StrictVisitor).map(Self)
+impl Reader {
+    fn count<E: de::Error>(&self, values: usize, bytes: usize) -> Result<(), E> {
+        self.values.update(|read| read + values);
+        self.bytes.update(|read| read + bytes);
+        if self.values.get() > MOST_VALUES || self.bytes.get() > MOST_BYTES {
+            return Err(E::custom(format_args!(
+                "it spells more than the limit of {MOST_VALUES} values or {} MiB",
+                MOST_BYTES >> 20
+            )));
+        }
+        Ok(())
     }
 }
 
-struct StrictVisitor;
+impl<'de> DeserializeSeed<'de> for &Reader {
+    type Value = Value;
 
-impl<'de> de::Visitor<'de> for StrictVisitor {
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
+        self.count(1, 0).and_then(|()| deserializer.deserialize_any(self))
+    }
+}
+
+impl<'de> de::Visitor<'de> for &Reader {
     type Value = Value;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -72,8 +117,8 @@ impl<'de> de::Visitor<'de> for StrictVisitor {
         Ok(value.into())
     }
 
-    fn visit_str<E>(self, value: &str) -> Result<Value, E> {
-        Ok(value.into())
+    fn visit_str<E: de::Error>(self, value: &str) -> Result<Value, E> {
+        self.count(0, value.len()).map(|()| value.into())
     }
 
     fn visit_i64<E: de::Error>(self, value: i64) -> Result<Value, E> {
@@ -85,15 +130,12 @@ impl<'de> de::Visitor<'de> for StrictVisitor {
     }
 
     fn visit_f64<E: de::Error>(self, value: f64) -> Result<Value, E> {
-        if value.fract() == 0.0 && value.abs() < i64::MAX as f64 {
-            return Ok((value as i64).into());
-        }
-        Number::from_f64(value).map(Value::Number).ok_or_else(|| E::custom("numbers must be finite"))
+        double(value).map(Value::Number).ok_or_else(|| E::custom("numbers must be finite"))
     }
 
     fn visit_seq<A: de::SeqAccess<'de>>(self, mut seq: A) -> Result<Value, A::Error> {
         let mut items = Vec::new();
-        while let Some(Strict(item)) = seq.next_element()? {
+        while let Some(item) = seq.next_element_seed(self)? {
             items.push(item);
         }
         Ok(items.into())
@@ -101,8 +143,9 @@ impl<'de> de::Visitor<'de> for StrictVisitor {
 
     fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<Value, A::Error> {
         let mut members = Map::new();
-        while let Some(key) = map.next_key_seed(NewKey(&members))? {
-            members.insert(key, map.next_value::<Strict>()?.0);
+        while let Some(key) = map.next_key_seed(NewKey((!self.lets_keys_repeat).then_some(&members)))? {
+            self.count(0, key.len())?;
+            members.insert(key, map.next_value_seed(self)?);
         }
         Ok(members.into())
     }
@@ -110,14 +153,14 @@ impl<'de> de::Visitor<'de> for StrictVisitor {
     /// A YAML tag, which the protocol ignores.
     fn visit_enum<A: de::EnumAccess<'de>>(self, tagged: A) -> Result<Value, A::Error> {
         let (de::IgnoredAny, content) = tagged.variant()?;
-        content.newtype_variant().map(|Strict(value)| value)
+        content.newtype_variant_seed(self)
     }
 }
 
 /// Refuses a repeated key while the parser still stands on it, so that the error has its place.
-struct NewKey<'a>(&'a Map<String, Value>);
+struct NewKey<'a>(Option<&'a Map<String, Value>>);
 
-impl<'de> de::DeserializeSeed<'de> for NewKey<'_> {
+impl<'de> DeserializeSeed<'de> for NewKey<'_> {
     type Value = String;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<String, D::Error> {
@@ -133,7 +176,7 @@ impl de::Visitor<'_> for NewKey<'_> {
     }
 
     fn visit_str<E: de::Error>(self, key: &str) -> Result<String, E> {
-        if self.0.contains_key(key) {
+        if self.0.is_some_and(|earlier| earlier.contains_key(key)) {
             return Err(E::custom(format_args!("the key `{key}` appears twice; keep one")));
         }
         Ok(key.to_owned())

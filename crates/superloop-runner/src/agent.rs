@@ -7,6 +7,8 @@ mod claude;
 mod closure;
 mod codex;
 mod command;
+#[cfg(feature = "fuzzing")]
+pub(crate) mod fuzzing;
 mod gemini;
 mod opencode;
 mod program;

@@ -2,6 +2,7 @@
 
 mod capture;
 mod check;
+mod crew;
 mod inspect;
 mod items;
 mod turn;
@@ -10,6 +11,7 @@ use camino::Utf8PathBuf;
 use superloop_core::{Brief, Contract, Globs, Guard, Store, Task, run_file};
 use superloop_protocol::*;
 
+pub(crate) use self::crew::Crew;
 pub(crate) use self::items::DISCOVERY_LOGS;
 pub(crate) use self::turn::{WORKER_SETUP_LOG, turn_logs};
 use crate::backend::Site;

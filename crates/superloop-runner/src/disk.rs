@@ -51,9 +51,9 @@ pub(crate) fn write(path: &Utf8Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     replace(path, |mut file| file.write_all(bytes.as_ref())).cannot("write", path)
 }
 
-/// Fails if the file cannot be read, or is not UTF-8.
+/// Fails if the file cannot be read, is too large, or is not UTF-8.
 pub fn read_source(path: &Utf8Path) -> Result<Source> {
-    Ok(Source::from_bytes(path.as_str(), &fs::read(path).cannot("read", path)?)?)
+    Ok(Source::from_bytes(path.as_str(), &File::open(path).and_then(Source::bytes_of).cannot("read", path)?)?)
 }
 
 /// Makes a directory and its parents, durably.
@@ -67,6 +67,12 @@ pub(crate) fn create_dir(directory: &Utf8Path) -> io::Result<()> {
 
 pub(crate) fn sync_dir(directory: &Utf8Path) -> io::Result<()> {
     File::open(directory)?.sync_all()
+}
+
+/// For an index: git tells an edit made just after indexing by the index's own age.
+pub(crate) fn copy_with_time(from: &Path, to: &Path) -> io::Result<()> {
+    let modified = from.metadata()?.modified()?;
+    fs::copy(from, to).and_then(|_| File::open(to)?.set_modified(modified))
 }
 
 /// Removes whatever is at `path`, if anything is, without following links.
@@ -108,6 +114,10 @@ pub(crate) fn normalise(path: &Utf8Path) -> Utf8PathBuf {
 /// which is the real path of `place`.
 pub(crate) fn confine(path: &Utf8Path, root: &Utf8Path, place: &str) -> io::Result<Utf8PathBuf> {
     let path = normalise(path);
+    let mut inside = path.ancestors().take_while(|ancestor| *ancestor != root);
+    if path.starts_with(root) && !inside.any(Utf8Path::is_symlink) {
+        return Ok(path);
+    }
     let existing = path.ancestors().find(|ancestor| ancestor.symlink_metadata().is_ok()).unwrap_or(&path);
     let real = existing.canonicalize_utf8().map_err(|_| io::Error::other("it is a broken link"))?;
     let real: Utf8PathBuf = real.join(path.strip_prefix(existing).unwrap_or("".into())).components().collect();

@@ -1,32 +1,66 @@
 //! The owner of a running loop: asks core for the next step, has it done, and journals the result.
+//!
+//! It touches the world only through its journal and its [`Hands`], so a simulation can run all of it.
 
 mod drive;
+#[cfg(test)]
+mod simulation;
 
-use std::time::{Duration, Instant};
+use std::collections::HashMap;
+use std::mem::Discriminant;
 
-use superloop_core::{Attribution, Command, Decision, JournalError, RECEIPT, Report, Revival};
+use superloop_core::{
+    Attribution, Brief, Clock, Command, Contract, Decision, Journal, JournalError, Report, Revival, Store, Task,
+};
 use superloop_protocol::*;
 
-use crate::Cancel;
-use crate::bench::Bench;
-use crate::disk::{remove, write};
-use crate::error::{Fault, Result};
-use crate::receipt::Key;
-use crate::repository::branch_of;
-use crate::run::Staff;
-use crate::store::{Journal, new_id};
-
-/// The most time that a crash can leave uncharged.
-const HEARTBEAT: Duration = Duration::from_secs(30);
+use crate::error::Result;
+use crate::store::new_id;
 
 pub(crate) type Listener<'a> = Box<dyn FnMut(&Event, &State) + 'a>;
 
-pub(crate) struct Engine<'a> {
-    pub(crate) bench: &'a Bench<'a>,
-    pub(crate) journal: &'a mut Journal,
-    pub(crate) cancel: &'a Cancel,
-    pub(crate) listener: Listener<'a>,
-    pub(crate) last_beat: Instant,
+/// Does the work. A run has one task under way at most.
+pub(crate) trait Hands {
+    fn start(&mut self, order: Order);
+
+    /// The task ends soon, and still reports what it must.
+    fn cancel(&mut self, run: &RunId);
+
+    /// What happens next, if that is soon.
+    fn listen(&mut self) -> Option<News>;
+
+    /// Lets a task go on from its last observation.
+    fn acknowledge(&mut self, run: &RunId);
+
+    /// Submits what others have asked of the loop.
+    fn requests(&mut self, is_halting: bool, submit: &mut dyn FnMut(Command) -> Result<()>) -> Result<()>;
+
+    fn lessons(&mut self) -> Result<Vec<Lesson>>;
+
+    fn learn(&mut self, lesson: Lesson) -> Result<()>;
+
+    /// Doing it again changes nothing. `statement` is the receipt's, for a signer's public key.
+    fn hand_over(&mut self, progress: &Progress, statement: &dyn Fn(String) -> Option<Statement>) -> Result<Delivery>;
+}
+
+/// One task, with the state that it was planned from.
+pub(crate) struct Order {
+    pub(crate) task: Task,
+    pub(crate) contract: Contract,
+    pub(crate) progress: Progress,
+    pub(crate) run: RunProgress,
+    /// Empty unless an agent is to play.
+    pub(crate) brief: Brief,
+}
+
+pub(crate) enum News {
+    /// Its task waits to be acknowledged.
+    Seen(RunId, Box<Observation>),
+    Done(RunId, Result<()>),
+    /// An event of an item's loop.
+    Relayed(Box<(Event, State)>),
+    /// So much time has passed that a crash should not leave it uncharged.
+    Heartbeat,
 }
 
 /// What a human brings to an invocation.
@@ -39,19 +73,42 @@ pub(crate) enum Opening {
     Revive(Grant),
 }
 
-impl Engine<'_> {
+/// All that an invocation starts with.
+pub(crate) struct Call {
+    pub(crate) opening: Opening,
+    pub(crate) actor: String,
+    pub(crate) invocation: Invocation,
+    pub(crate) warnings: Vec<String>,
+}
+
+pub(crate) struct Engine<'a, S, C> {
+    journal: &'a mut Journal<S, C>,
+    hands: &'a mut dyn Hands,
+    listener: Listener<'a>,
+    history: History,
+    /// The kind of each task that is under way.
+    busy: HashMap<RunId, Discriminant<Task>>,
+}
+
+impl<'a, S: Store, C: Clock> Engine<'a, S, C> {
+    pub(crate) fn new(
+        journal: &'a mut Journal<S, C>,
+        hands: &'a mut dyn Hands,
+        listener: Listener<'a>,
+        history: History,
+    ) -> Self {
+        Self { journal, hands, listener, history, busy: HashMap::new() }
+    }
+
     /// Runs the loop until it stops.
-    pub(crate) fn run(&mut self, opening: Opening) -> Result<Report> {
+    pub(crate) fn run(mut self, Call { opening, actor, invocation, warnings }: Call) -> Result<Report> {
         // A cancellation that an earlier engine never heard is not meant for this one.
         self.hear()?;
         // If it is refused, the loop stands as it did.
-        self.open(opening)?;
-        let Staff { cast, backend, settings, .. } = self.bench.staff;
-        let mut invocation = Invocation::new(cast.seats());
-        (invocation.team, invocation.backend, invocation.jobs) =
-            (cast.team.clone(), backend.name(), settings.jobs.unwrap_or(1));
+        self.open(opening, actor)?;
         self.submit(Command::Invoke(invocation))?;
-        match self.warn().and_then(|()| self.drive()) {
+        let warned = warnings.into_iter().chain(self.journal.caveats()).try_for_each(|text| self.warn(text));
+        match warned.and_then(|()| self.drive()) {
             Ok(stop) => self.submit(Command::Stop(stop))?,
             Err(error) => {
                 // The first error is the one to tell, and may be why this fails too.
@@ -62,8 +119,7 @@ impl Engine<'_> {
         Ok(self.journal.report(false))
     }
 
-    fn open(&mut self, opening: Opening) -> Result<()> {
-        let actor = self.bench.environment.actor();
+    fn open(&mut self, opening: Opening, actor: String) -> Result<()> {
         if let Opening::Decide(decision, _) = &opening {
             self.commit(|journal| journal.decide(decision, &actor))?;
         }
@@ -74,78 +130,47 @@ impl Engine<'_> {
                 grant.actor = actor;
                 vec![Command::Grant(grant)]
             }
-            Opening::Revive(grant) => {
-                self.restore_branch()?;
-                self.journal.revival(
-                    Revival::Loop(grant.into()),
-                    Attribution { actor, reason: String::new() },
-                    new_id,
-                )?
-            }
+            Opening::Revive(grant) => self.journal.revival(
+                Revival::Loop(grant.into()),
+                Attribution { actor, reason: String::new() },
+                new_id,
+            )?,
         };
         commands.into_iter().try_for_each(|command| self.submit(command))
     }
 
-    fn warn(&mut self) -> Result<()> {
-        let Staff { backend, warnings, .. } = self.bench.staff;
-        let of_staff = backend.caveat().into_iter().chain(warnings.clone());
-        // For an item, the recurring loop has said it.
-        let of_staff = of_staff.filter(|_| self.journal.contract().item().is_none());
-        let texts: Vec<_> = of_staff.chain(self.journal.caveats()).collect();
-        texts.into_iter().try_for_each(|text| self.submit(Command::Warn { text }))
+    /// Once in an invocation.
+    fn warn(&mut self, text: String) -> Result<()> {
+        let events = self.journal.events().iter().rev().map(|event| &event.kind);
+        let mut recent = events.take_while(|kind| !matches!(kind, EventKind::Invoked(_)));
+        let is_told = recent.any(|kind| matches!(kind, EventKind::Warned { text: told } if *told == text));
+        if is_told { Ok(()) } else { self.submit(Command::Warn { text }) }
     }
 
-    fn restore_branch(&self) -> Result<()> {
-        let Progress { delivery, head, .. } = self.journal.progress();
-        match delivery.as_ref().and_then(|delivery| delivery.branch.as_ref()) {
-            Some(branch) if !self.bench.repository.branches()?.contains(branch) => {
-                self.bench.repository.create_branch(branch, &head.commit)
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn hand_over(&mut self) -> Result<()> {
-        let (repository, progress) = (&self.bench.repository, self.journal.progress());
-        let branch = repository.is_users().then(|| branch_of(&self.journal.contract().metadata.name));
-        let key = Key::load(self.bench.environment)?;
-        let statement =
-            self.journal.statement(key.public()).ok_or_else(|| Fault::NotProven(self.bench.home.name().into()))?;
-        write(&self.bench.home.dir.join(RECEIPT), format!("{:#}\n", to_value(&key.sign(&statement))))?;
-        match &branch {
-            Some(branch) => repository.create_branch(branch, &progress.head.commit)?,
-            None => drop(repository.apply(&progress.origin.start, &progress.head)?),
-        }
-        // Only caches are left there, and one that resists removal takes nothing from the proof.
-        let _ = remove(&self.bench.workspaces);
-        self.submit(Command::HandOver(Delivery { branch, signer: Some(key.id()) }))
-    }
-
-    /// Journals what other processes and the caller's token ask for.
     fn hear(&mut self) -> Result<()> {
-        let home = self.bench.home;
-        home.drain(|command| self.submit(command))?;
-        if self.cancel.is_cancelled() && self.journal.progress().halt.is_none() {
-            self.submit(Command::Interrupt)?;
-        }
-        Ok(())
-    }
-
-    fn beat(&mut self) -> Result<()> {
-        if self.last_beat.elapsed() < HEARTBEAT {
-            return Ok(());
-        }
-        self.last_beat = Instant::now();
-        self.submit(Command::Heartbeat)
+        let Self { journal, hands, listener, .. } = self;
+        hands.requests(journal.progress().halt.is_some(), &mut |command| {
+            commit(journal, listener, |journal| journal.submit(command))
+        })
     }
 
     fn submit(&mut self, command: Command) -> Result<()> {
         self.commit(|journal| journal.submit(command))
     }
 
-    fn commit(&mut self, change: impl FnOnce(&mut Journal) -> std::result::Result<&Event, JournalError>) -> Result<()> {
-        let event = change(self.journal)?.clone();
-        (self.listener)(&event, self.journal.state());
-        Ok(())
+    fn commit(&mut self, change: impl FnOnce(&mut Journal<S, C>) -> Committed<'_>) -> Result<()> {
+        commit(self.journal, &mut self.listener, change)
     }
+}
+
+type Committed<'a> = std::result::Result<&'a Event, JournalError>;
+
+fn commit<S: Store, C: Clock>(
+    journal: &mut Journal<S, C>,
+    listener: &mut Listener<'_>,
+    change: impl FnOnce(&mut Journal<S, C>) -> Committed<'_>,
+) -> Result<()> {
+    let event = change(journal)?.clone();
+    listener(&event, journal.state());
+    Ok(())
 }

@@ -50,6 +50,9 @@ mod store;
 mod trust;
 mod workspace;
 
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub use agent::fuzzing::turns_from;
 pub use agent::{Agent, Assignment};
 pub use audit::{Audit, AuditReport};
 pub use cancel::Cancel;

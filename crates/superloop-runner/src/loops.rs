@@ -12,7 +12,7 @@ mod runs;
 mod vault;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use superloop_core::{CONTRACT, Contract, EVENTS, JournalError, Standing};
+use superloop_core::{CONTRACT, Contract, EVENTS, JournalError, Standing, Store};
 use superloop_protocol::*;
 
 pub(crate) use self::create::{Naming, create};
@@ -136,11 +136,11 @@ impl Loop {
         if standing.executor().is_none() {
             return Ok(());
         }
-        let path = self.dir.join(superloop_core::Layout::find(&self.store()?, &standing.contract).inbox);
-        let inbox = match std::fs::read_to_string(&path) {
-            Err(_) if path.exists() => return Ok(()),
-            read => read.unwrap_or_default(),
-        };
+        let store = self.store()?;
+        let file = superloop_core::Layout::find(&store, &standing.contract).inbox;
+        let (path, text) =
+            (self.dir.join(&file), store.read(&file).ok().and_then(|bytes| String::from_utf8(bytes).ok()));
+        let Some(inbox) = text.or_else(|| (!path.exists()).then(String::new)) else { return Ok(()) };
         let updated = standing.updated_inbox(&inbox);
         if updated == inbox { Ok(()) } else { write(&path, updated) }
     }

@@ -27,7 +27,7 @@ impl Notebook {
 
     /// Oldest first. Fails with the place of each mistake in the file.
     pub fn lessons(&self) -> Result<Vec<Lesson>> {
-        if !self.file().exists() {
+        if !self.file().is_file() {
             return Ok(Vec::new());
         }
         Ok(read_source(&self.file())?.parse::<Lessons>()?.into_inner().lessons)

@@ -135,7 +135,7 @@ impl Supervisor {
         let _ = child.kill();
         let status = child.wait()?;
         let draining = Instant::now();
-        while output.pump()? && draining.elapsed() < DRAIN {}
+        while output.is_open() && output.pump()? && draining.elapsed() < DRAIN {}
         output.finish()?;
 
         let natural = status.code().map_or_else(|| Exit::Signal(status.signal().unwrap_or(0)), Exit::Code);

@@ -13,7 +13,7 @@ use superloop_protocol::{Name, ObjectId, Snapshot};
 
 pub(crate) use self::files::{CACHE_NAMES, Files};
 use crate::Environment;
-use crate::error::{Fault, Result};
+use crate::error::{Context, Fault, Result};
 use crate::git::{Git, split_paths};
 
 #[derive(Clone)]
@@ -33,6 +33,7 @@ struct Known {
     trees: Mutex<Vec<(ObjectId, Arc<trees::Tree>)>>,
     /// Of author and committer, those that git has no name for.
     nameless: OnceLock<Vec<&'static str>>,
+    objects: OnceLock<String>,
     filters: OnceLock<Vec<(String, String)>>,
 }
 
@@ -98,6 +99,19 @@ impl Repository {
             let settings = listing.split('\0').filter_map(|setting| setting.split_once('\n'));
             Ok(settings.map(|(key, value)| (key.to_owned(), value.to_owned())).collect())
         })
+    }
+
+    /// Packs these revisions, one on each line, into another repository's directory of `objects`.
+    pub(crate) fn pack(&self, revisions: &str, objects: &Utf8Path) -> Result<()> {
+        let ours = once(&self.known.objects, || {
+            self.git.call(["rev-parse", "--path-format=absolute", "--git-path", "objects"]).line()
+        })?;
+        let (packs, quoted) =
+            (objects.join("pack"), format!("\"{}\"", ours.replace('\\', "\\\\").replace('"', "\\\"")));
+        std::fs::create_dir_all(&packs).cannot("create", &packs)?;
+        let git = self.git.with("GIT_OBJECT_DIRECTORY", objects).with("GIT_ALTERNATE_OBJECT_DIRECTORIES", quoted);
+        let packing = ["-c", "core.fsync=none", "pack-objects", "--quiet", "--revs", "--window=0"];
+        git.call(packing.into_iter().chain([packs.join("pack").as_str()])).input(revisions.as_bytes())?.run()
     }
 
     pub(crate) fn tracks(&self, path: &Utf8Path) -> Result<bool> {

@@ -1,10 +1,11 @@
 //! Finds a project's `SKILL.md` folders.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use superloop_core::{Contract, read_skill};
-use superloop_protocol::{Invalid, Outline, Problem, Skills};
+use superloop_protocol::{Invalid, Outline, Problem, Skills, Source};
 
 use crate::error::{Fault, Result};
 use crate::{Environment, trust};
@@ -30,8 +31,9 @@ impl Shelf {
                 if file.is_file() && !shelf.files.contains_key(name) {
                     let unreadable =
                         |error: std::io::Error| Invalid::new(file.as_str(), vec![Problem::new("", error.to_string())]);
-                    let text = std::fs::read_to_string(&file).map_err(unreadable);
-                    match text.and_then(|text| read_skill(&format!("{place}/{name}"), &text)) {
+                    let bytes = File::open(&file).and_then(Source::bytes_of).map_err(unreadable);
+                    let source = bytes.and_then(|bytes| Source::from_bytes(file.as_str(), &bytes));
+                    match source.and_then(|source| read_skill(&format!("{place}/{name}"), source.text())) {
                         Ok(skill) => drop(shelf.skills.insert(name.to_owned(), skill)),
                         Err(error) => drop(shelf.left_out.insert(name.to_owned(), error)),
                     }

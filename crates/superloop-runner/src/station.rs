@@ -13,6 +13,8 @@ use crate::error::{Context, Result};
 use crate::process::{Supervision, Supervisor};
 use crate::workspace::Workspace;
 
+const LEFT: &str = "left";
+
 pub(crate) struct Station<'a> {
     pub(crate) workspace: Workspace<'a>,
     pub(crate) site: Site,
@@ -34,8 +36,12 @@ pub(crate) type BrokenSetup = Option<(String, Exit)>;
 impl Station<'_> {
     /// Makes it ready for a worker, who goes on from `tree`.
     pub(crate) fn furnish(&self, base: &Snapshot, tree: &ObjectId, log: &Utf8Path) -> Result<BrokenSetup> {
-        self.fill(tree)?;
-        self.workspace.renew_repository(base, &base.tree)?;
+        if !self.workspace.recalls(LEFT, &self.stamp(tree)) {
+            self.workspace.restore(tree)?;
+        }
+        self.workspace.remember(LEFT, "")?;
+        self.supply()?;
+        self.workspace.renew_repository(base, &base.tree, tree)?;
         self.set_up(tree, "once", log)
     }
 
@@ -48,8 +54,8 @@ impl Station<'_> {
         log: &Utf8Path,
     ) -> Result<BrokenSetup> {
         let workspace = &self.workspace;
-        workspace.discard_if_stale(tree)?;
-        self.fill(tree)?;
+        workspace.restore_for_checks(tree)?;
+        self.supply()?;
         // The checks of one run may build on each other.
         let run = format!("{} {code}", log.parent().unwrap_or(log));
         if !workspace.recalls("run", &run) && workspace.sweep()? {
@@ -58,7 +64,7 @@ impl Station<'_> {
         workspace.remember("run", &run)?;
         let head = format!("{} {tree}", snapshot.commit);
         if !workspace.recalls("head", &head) {
-            workspace.renew_repository(snapshot, tree)?;
+            workspace.renew_repository(snapshot, tree, tree)?;
             workspace.remember("head", &head)?;
         }
         self.set_up(tree, code.as_str(), log)
@@ -85,8 +91,17 @@ impl Station<'_> {
         Ok((exit, aftermath))
     }
 
-    fn fill(&self, tree: &ObjectId) -> Result<()> {
-        self.workspace.restore(tree)?;
+    /// Notes that a worker has left exactly this tree, which the next one is likely to go on from.
+    pub(crate) fn leave(&self, tree: &ObjectId) -> Result<()> {
+        self.workspace.remember(LEFT, &self.stamp(tree))
+    }
+
+    /// Anything may have become of the files between two invocations.
+    fn stamp(&self, tree: &ObjectId) -> String {
+        format!("{} {tree}", self.invocation)
+    }
+
+    fn supply(&self) -> Result<()> {
         self.workspace.supply(&self.copy, !self.setup.is_empty(), self.invocation)
     }
 

@@ -6,11 +6,14 @@ use std::os::unix::fs::FileExt;
 use std::time::SystemTime;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use superloop_core::{Clock, Durability, FileFacts, Store};
+use superloop_core::{Clock, Durability, EVENTS, FileFacts, Store};
 use superloop_protocol::{Digest, Timestamp};
 
 use crate::disk::{confine, normalise, replace, sync_dir};
 use crate::error::{Context, Result};
+
+/// Of any file but the event log. A check's log with its reports can be larger than a document.
+const LARGEST_READ: u64 = 128 * 1024 * 1024;
 
 pub(crate) type Journal = superloop_core::Journal<FileStore, SystemClock>;
 
@@ -57,16 +60,22 @@ impl FileStore {
         confine(&path, &self.root, "the loop directory")
     }
 
-    /// The real path of a regular file. A FIFO would hang its reader.
-    fn resolve(&self, path: &str) -> io::Result<Utf8PathBuf> {
+    /// The real path and the size of a regular file. A FIFO would hang its reader.
+    fn resolve(&self, path: &str) -> io::Result<(Utf8PathBuf, u64)> {
         let real = self.locate(path)?;
-        if real.metadata()?.is_file() { Ok(real) } else { Err(io::Error::other("it is not a regular file")) }
+        let metadata = real.metadata()?;
+        if metadata.is_file() { Ok((real, metadata.len())) } else { Err(io::Error::other("it is not a regular file")) }
     }
 }
 
 impl Store for FileStore {
     fn read(&self, path: &str) -> io::Result<Vec<u8>> {
-        fs::read(self.resolve(path)?)
+        match self.resolve(path)? {
+            (_, size) if size > LARGEST_READ && path != EVENTS => {
+                Err(io::Error::other(format!("it is larger than the limit of {} MiB", LARGEST_READ >> 20)))
+            }
+            (real, _) => fs::read(real),
+        }
     }
 
     fn list(&self, path: &str) -> io::Result<Vec<String>> {
@@ -74,13 +83,14 @@ impl Store for FileStore {
     }
 
     fn remove(&self, path: &str) -> io::Result<()> {
-        let real = self.resolve(path)?;
+        let (real, _) = self.resolve(path)?;
         fs::remove_file(&real).and_then(|()| sync_dir(real.parent().unwrap_or(&self.root)))
     }
 
     fn inspect(&self, path: &str) -> io::Result<FileFacts> {
-        let real = self.resolve(path)?;
-        let sha256 = Digest::of_reader(BufReader::new(File::open(&real)?))?;
+        let (real, size) = self.resolve(path)?;
+        let sha256 =
+            Digest::of_reader(BufReader::with_capacity(size.clamp(512, 128 * 1024) as usize, File::open(&real)?))?;
         Ok(FileFacts { identity: real.into_string(), sha256 })
     }
 
@@ -89,7 +99,7 @@ impl Store for FileStore {
     }
 
     fn append(&self, path: &str, offset: u64, bytes: &[u8], durability: Durability) -> io::Result<()> {
-        let file = File::options().write(true).open(self.resolve(path)?)?;
+        let file = File::options().write(true).open(self.resolve(path)?.0)?;
         file.set_len(offset)?;
         file.write_all_at(bytes, offset)?;
         if durability == Durability::Synced { file.sync_data() } else { Ok(()) }

@@ -95,13 +95,32 @@ impl<'a> Workspace<'a> {
     /// Makes the files equal to `tree`, touching only those that differ.
     pub(crate) fn restore(&self, tree: &ObjectId) -> Result<()> {
         let tree = &self.veiled(tree)?;
+        self.change_to(tree, self.changes(tree)?)
+    }
+
+    /// The same, but from nothing if its build output could stand in for a file that `tree` lacks. Build tools
+    /// notice an edit, but seldom a deletion. What is left of a test can only add to the tests.
+    pub(crate) fn restore_for_checks(&self, tree: &ObjectId) -> Result<()> {
+        let outdates = |(change, path): &(Change, PathBuf)| match change {
+            Change::Delete => !is_test(&path.strip_prefix(&self.origin.folder).unwrap_or(path).to_string_lossy()),
+            _ => path.ends_with(".gitattributes"),
+        };
+        let tree = &self.veiled(tree)?;
+        let changes = self.changes(tree)?;
+        if changes.iter().any(outdates) {
+            remove(&self.home)?;
+        }
+        self.change_to(tree, changes)
+    }
+
+    fn change_to(&self, tree: &ObjectId, changes: Vec<(Change, PathBuf)>) -> Result<()> {
         if !self.exists() {
             remove(&self.home)?;
             fs::create_dir_all(&self.top).cannot("create", &self.top)?;
             self.remember("name", self.top.file_name().unwrap_or_default())?;
         }
         // Python would mistake a same-sized edit within one second for no edit.
-        for (change, path) in self.changes(tree)? {
+        for (change, path) in changes {
             if change == Change::Modify && path.extension().is_some_and(|end| end == "py") {
                 remove(self.top.as_std_path().join(path).with_file_name("__pycache__"))?;
             }
@@ -124,19 +143,6 @@ impl<'a> Workspace<'a> {
         write(&self.beside(CARRIED), join_paths(&carried))
     }
 
-    /// Throws the workspace away if its build output could stand in for a file that `tree` lacks.
-    /// Build tools notice an edit, but seldom a deletion. What is left of a test can only add to the tests.
-    pub(crate) fn discard_if_stale(&self, tree: &ObjectId) -> Result<()> {
-        let outdates = |(change, path): &(Change, PathBuf)| match change {
-            Change::Delete => !is_test(&path.strip_prefix(&self.origin.folder).unwrap_or(path).to_string_lossy()),
-            _ => path.ends_with(".gitattributes"),
-        };
-        if self.changes(&self.veiled(tree)?)?.iter().any(outdates) {
-            remove(&self.home)?;
-        }
-        Ok(())
-    }
-
     /// The tree of the files, or `None` if they are gone.
     pub(crate) fn snapshot(&self) -> Result<Option<ObjectId>> {
         let modified = |path: PathBuf| path.symlink_metadata().and_then(|meta| meta.modified()).ok();
@@ -155,7 +161,11 @@ impl<'a> Workspace<'a> {
 
     /// Whether `remember` was last given this value.
     pub(crate) fn recalls(&self, key: &str, value: &str) -> bool {
-        fs::read_to_string(self.beside(key)).is_ok_and(|stored| stored == value)
+        self.recollection(key).is_some_and(|stored| stored == value)
+    }
+
+    fn recollection(&self, key: &str) -> Option<String> {
+        fs::read_to_string(self.beside(key)).ok().filter(|stored| !stored.is_empty())
     }
 
     pub(crate) fn remember(&self, key: &str, value: &str) -> Result<()> {

@@ -20,6 +20,7 @@ pub struct Aftermath {
     pub changed: Vec<String>,
     /// Those too that it wrote to, and left as they were.
     pub touched: Vec<String>,
+    /// Needed only where the examiner has no `start`.
     pub created: Vec<String>,
 }
 

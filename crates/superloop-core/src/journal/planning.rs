@@ -4,10 +4,10 @@
 use superloop_protocol::*;
 
 use super::Journal;
-use crate::error::{JournalError, at, changed};
+use crate::error::{JournalError, changed};
 use crate::planning::{Ruled, awaited, decide, proposal_file, propose};
 use crate::refusal::refusal;
-use crate::store::read;
+use crate::store::{read, write};
 use crate::{Amendment, Clock, Contract, Decision, Proposal, SHORT_DIGEST, Step, Store};
 
 impl<S: Store, C: Clock> Journal<S, C> {
@@ -100,7 +100,7 @@ impl<S: Store, C: Clock> Journal<S, C> {
     }
 
     fn file(&self, path: &str, text: &str) -> Result<(), JournalError> {
-        self.store.write(path, text.as_bytes()).map_err(at(path))
+        write(&self.store, path, text)
     }
 }
 

@@ -11,7 +11,7 @@ use crate::admit::{Attribution, Command, Filed, Recorder, SKEW};
 use crate::error::{at, damaged};
 use crate::evolution::archive_of;
 use crate::refusal::{Ground, Refusal, refusal};
-use crate::store::{pretty, read_if_any};
+use crate::store::{self, as_written, read_if_any};
 use crate::text::{is_safe_path, same_set};
 use crate::{Clock, Store};
 
@@ -66,7 +66,9 @@ impl<S: Store, C: Clock> PlainJournal<S, C> {
             writes.push(write(&archive_of(old), &self.strategy(&archive_of(old), old)?, true));
             writes.extend([write(&archive_of(new.version), &new, true), write(&self.layout.strategy, &new, false)]);
         }
-        writes.push(write(&self.layout.state, &Document::new(after)?, false));
+        let after = Document::new(after)?;
+        let (path, schema, sha256) = (self.layout.state.clone(), State::NAME.into(), after.digest().clone());
+        writes.push(FileWrite { path, immutable: false, schema, sha256, data: after.into_value() });
         let before_state = to_value(before);
         Ok(Some(Transaction {
             api_version: TransactionVersion::V1,
@@ -81,20 +83,21 @@ impl<S: Store, C: Clock> PlainJournal<S, C> {
 
     pub(super) fn commit(&self, transaction: &Transaction) -> Result<()> {
         let outstanding = self.outstanding(transaction)?;
-        self.store.write(TRANSACTION, pretty(transaction).as_bytes()).map_err(at(TRANSACTION))?;
+        store::write(&self.store, TRANSACTION, &as_written(transaction))?;
         self.finish(&outstanding)
     }
 
-    /// The writes that have yet to happen. Fails if one would replace what must never change.
+    /// The writes that may have yet to happen. Fails if one would replace what must never change.
     fn outstanding<'a>(&self, transaction: &'a Transaction) -> Result<Vec<&'a FileWrite>> {
         let mut outstanding = Vec::new();
         for write in &transaction.writes {
-            match read_if_any(&self.store, &write.path)?.map(|source| source.value()) {
+            let existing = read_if_any(&self.store, &write.path)?.filter(|_| write.immutable);
+            match existing.map(|source| source.value()) {
                 Some(Ok(value)) if value == write.data => {}
-                Some(_) if write.immutable => {
+                Some(_) => {
                     return Err(damaged(&write.path, "exists with other content, and is never overwritten"));
                 }
-                _ => outstanding.push(write),
+                None => outstanding.push(write),
             }
         }
         Ok(outstanding)
@@ -102,7 +105,7 @@ impl<S: Store, C: Clock> PlainJournal<S, C> {
 
     fn finish(&self, writes: &[&FileWrite]) -> Result<()> {
         for FileWrite { path, data, .. } in writes {
-            self.store.write(path, pretty(data).as_bytes()).map_err(at(path))?;
+            self.store.write(path, as_written(data).as_bytes()).map_err(at(path))?;
         }
         self.store.remove(TRANSACTION).map_err(at(TRANSACTION))
     }

@@ -10,7 +10,7 @@ const FENCE: &str = "---";
 
 /// The skill in `folder`, whose `SKILL.md` holds `text`. Fails with the place of each mistake.
 pub fn read_skill(folder: &str, text: &str) -> Result<Skill, Invalid> {
-    let (file, lines) = (format!("{folder}/SKILL.md"), Vec::from_iter(text.trim_start_matches('\u{feff}').lines()));
+    let (file, lines) = (format!("{folder}/SKILL.md"), Vec::from_iter(text.lines()));
     let mut fences = (0..lines.len()).filter(|&i| lines[i].trim_end() == FENCE);
     let start = fences.next().filter(|&start| lines[..start].concat().trim().is_empty());
     let Some(end) = start.and(fences.next()) else {

@@ -12,13 +12,15 @@ use crate::workspace::WORK;
 
 impl Job<'_> {
     pub(super) fn capture(&self) -> Result<()> {
-        let (workspace, base) = (self.workspace(WORK), &self.run.base);
-        let tree = workspace.snapshot()?.or(self.run.given.clone()).unwrap_or(base.tree.clone());
+        let (station, base) = (self.station(WORK, Occupant::Worker), &self.run.base);
+        let (workspace, left) = (&station.workspace, station.workspace.snapshot()?);
+        let tree = left.clone().or(self.run.given.clone()).unwrap_or(base.tree.clone());
         let mut capture = self.keep(tree, base, 0)?;
         for ((path, patch), number) in workspace.submodule_edits(&base.tree)?.into_iter().zip(1..) {
             write(&self.path(&format!("submodule-{number}.patch")), patch)?;
             capture.submodules.push(path.into_string());
         }
+        left.filter(|_| capture.submodules.is_empty()).map_or(Ok(()), |tree| station.leave(&tree))?;
         (self.observe)(Observation::Captured(capture));
         Ok(())
     }

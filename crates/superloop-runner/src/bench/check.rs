@@ -34,7 +34,7 @@ impl Job<'_> {
         let code = if is_old_code { check.files() } else { &check.tree };
         let broken_setup = station.clear(self.run.snapshot(), check.files(), code, &log)?;
         let started = Instant::now();
-        let (exit, aftermath) = match broken_setup {
+        let (exit, mut aftermath) = match broken_setup {
             Some((_, Exit::Interrupted)) => return Ok(()),
             // In an empty project, what the setup needs may be still to be written.
             Some((command, exit)) if is_preflight && !self.bench.repository.tree(&check.tree)?.listing.is_empty() => {
@@ -63,6 +63,9 @@ impl Job<'_> {
         result.backend = self.bench.staff.backend.name();
         result.duration_ms = started.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
         let examiner = Examiner::new(check, &self.contract, &self.progress, &self.run);
+        if examiner.start.is_none() {
+            aftermath.created = station.workspace.created()?;
+        }
         let at_start = examiner.start.map(|start| self.output_of(start)).transpose()?;
         let failure = RefCell::new(Ok(()));
         let read =

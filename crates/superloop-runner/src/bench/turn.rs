@@ -53,6 +53,13 @@ impl Job<'_> {
         let mut logs = (1..).map(|number| turn_logs(role, number).map(|name| self.path(&name)));
         let [log, error_log] = logs.find(|[log, _]| !log.exists()).unwrap_or_default();
         (self.observe)(Observation::TurnStarted { seat: seat.clone(), tree });
+        // As it is if the start could not be put on record, and so could not be charged.
+        if self.cancel.is_cancelled() {
+            let mut turn = Turn::new(seat.clone(), Exit::Interrupted);
+            (turn.usd, turn.tokens) = (Some(0.0), Some(0));
+            (self.observe)(Observation::TurnEnded(Box::new(turn)));
+            return Ok(());
+        }
         let mut turn = staff.cast.agent(seat)?.play(&Assignment {
             launch,
             part,

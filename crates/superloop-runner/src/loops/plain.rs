@@ -3,6 +3,8 @@
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 
+use superloop_core::Store;
+
 use super::{Holder, LEASE, Loop};
 use crate::error::{Context, Fault, Result};
 use crate::store::{PlainJournal, SystemClock};
@@ -53,8 +55,8 @@ impl Loop {
         }
         let outcome = act(journal)?;
         // The protocol's commands leave the inbox alone, but a daemon's list in it must not go stale.
-        let inbox = std::fs::read_to_string(self.dir.join(&journal.layout().inbox)).unwrap_or_default();
-        if inbox.contains(superloop_core::Standing::INBOX_MARK) {
+        let inbox = self.store()?.read(&journal.layout().inbox).unwrap_or_default();
+        if String::from_utf8_lossy(&inbox).contains(superloop_core::Standing::INBOX_MARK) {
             let _the_change_stands = self.standing_of(journal).and_then(|standing| self.update_inbox(&standing));
         }
         Ok(outcome)

@@ -58,7 +58,7 @@ impl Loop {
     pub(crate) fn drain(&self, mut submit: impl FnMut(Command) -> Result<()>) -> Result<()> {
         let Ok(entries) = self.dir.join(QUEUE).read_dir_utf8() else { return Ok(()) };
         let paths = entries.flatten().map(|entry| entry.into_path());
-        let mut paths: Vec<_> = paths.filter(|path| path.extension() == Some("json")).collect();
+        let mut paths: Vec<_> = paths.filter(|path| path.extension() == Some("json") && path.is_file()).collect();
         paths.sort();
         for path in paths {
             match serde_json::from_slice(&std::fs::read(&path).cannot("read", &path)?) {

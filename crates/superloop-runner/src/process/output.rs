@@ -19,6 +19,7 @@ pub(super) struct Output<'a, 'w> {
     watcher: Option<Watcher<'w>>,
     /// The most that the watcher has asked for.
     pub(super) flow: Flow,
+    nap: Duration,
 }
 
 struct Stream {
@@ -32,7 +33,7 @@ struct Stream {
 
 impl<'a, 'w> Output<'a, 'w> {
     pub(super) fn new(secrets: &'a Secrets, watcher: Option<Watcher<'w>>) -> Self {
-        Self { streams: Vec::new(), secrets, watcher, flow: Flow::Continue }
+        Self { streams: Vec::new(), secrets, watcher, flow: Flow::Continue, nap: Duration::ZERO }
     }
 
     pub(super) fn open(&mut self, channel: Channel, log: &Utf8Path) -> io::Result<PipeWriter> {
@@ -42,10 +43,16 @@ impl<'a, 'w> Output<'a, 'w> {
         Ok(writer)
     }
 
+    pub(super) fn is_open(&self) -> bool {
+        !self.streams.is_empty()
+    }
+
     /// Waits briefly for output, and says whether any came.
     pub(super) fn pump(&mut self) -> io::Result<bool> {
-        if self.streams.is_empty() {
-            std::thread::sleep(Duration::from_millis(2));
+        if !self.is_open() {
+            // A process that has closed its output is most likely about to end.
+            self.nap = (self.nap * 2).clamp(Duration::from_micros(100), Duration::from_millis(20));
+            std::thread::sleep(self.nap);
             return Ok(false);
         }
         let mut polled: Vec<_> = self.streams.iter().map(|stream| PollFd::new(&stream.pipe, PollFlags::IN)).collect();

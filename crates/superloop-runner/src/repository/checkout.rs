@@ -1,12 +1,11 @@
 //! Reads the user's checkout and, when they ask, writes to it. Their index is only ever copied.
 
-use std::fs::{self, File};
-
 use superloop_core::Globs;
 use superloop_protocol::Snapshot;
 use tempfile::TempDir;
 
 use super::{Files, Repository};
+use crate::disk::copy_with_time;
 use crate::error::{Context, Fault, Result};
 
 impl Repository {
@@ -48,12 +47,7 @@ impl Repository {
         let copy = scratch.path().join("index");
         let git = self.git.on(&self.top, &copy);
         if let Some(index) = self.index.as_ref().filter(|index| index.exists()) {
-            // Git tells an edit made just after indexing by the index's own age.
-            let copied = index.metadata().and_then(|meta| meta.modified()).and_then(|modified| {
-                fs::copy(index, &copy)?;
-                File::open(&copy)?.set_modified(modified)
-            });
-            copied.cannot("copy", index)?;
+            copy_with_time(index.as_ref(), &copy).cannot("copy", index)?;
         } else if let Some(known) = known {
             git.call(["read-tree", known.tree.as_str()]).run()?;
         }

@@ -28,7 +28,9 @@ impl Files {
     pub(crate) fn snapshot(&self) -> Result<ObjectId> {
         self.git.call(["add", "--update"]).run()?;
         let new = join_paths(&self.untracked()?);
-        self.git.call(["update-index", "--add", "--replace", "-z", "--stdin"]).input(&new)?.run()?;
+        if !new.is_empty() {
+            self.git.call(["update-index", "--add", "--replace", "-z", "--stdin"]).input(&new)?.run()?;
+        }
         self.git.call(["write-tree"]).id()
     }
 

@@ -1,6 +1,8 @@
 //! Reads trees, and makes new ones out of them, without any working directory.
 
 use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::{Arc, PoisonError};
@@ -64,21 +66,12 @@ impl Repository {
     /// The text of each of these files that is not too large.
     pub(crate) fn texts<'a>(&self, entries: impl Iterator<Item = &'a TreeEntry>) -> Result<HashMap<ObjectId, String>> {
         let ids: String = entries.map(|entry| format!("{}\n", entry.id)).collect();
-        let sizes = self.git.call(["cat-file", "--batch-check"]).input(ids.as_bytes())?.line()?;
-        let sized = sizes
-            .lines()
-            .filter_map(|line| line.split_once(" blob "))
-            .filter_map(|(id, size)| Some((id, size.parse().ok()?)));
-        let wanted: Vec<(_, u64)> = sized.filter(|(_, size)| *size <= LARGEST_READ).collect();
-        let ids: String = wanted.iter().map(|(id, _)| format!("{id}\n")).collect();
-        let output = self.git.call(["cat-file", "--batch="]).input(ids.as_bytes())?.bytes()?;
-        let mut rest = &output[..];
-        // Each stands between two newlines.
-        let take = |(id, size): (&str, u64)| {
-            let framed = rest.split_off(..size as usize + 2)?;
-            Some((ObjectId::new(id), String::from_utf8_lossy(&framed[1..framed.len() - 1]).into_owned()))
-        };
-        Ok(wanted.into_iter().map_while(take).collect())
+        if ids.is_empty() {
+            return Ok(HashMap::new());
+        }
+        let output = tempfile::tempfile().cannot("create", "a temporary file")?;
+        self.git.call(["cat-file", "--batch"]).input(ids.as_bytes())?.output_to(&output)?;
+        blobs_in(BufReader::new(output)).cannot("read", "a temporary file")
     }
 
     /// The tree `id` with these edits. `spelt` are the trees that their paths come from.
@@ -104,4 +97,23 @@ impl Repository {
         git.call(["update-index", "-z", "--index-info"]).input(&lines)?.run()?;
         git.call(["write-tree"]).id()
     }
+}
+
+/// Reads what `git cat-file --batch` has written.
+fn blobs_in(mut batch: BufReader<File>) -> io::Result<HashMap<ObjectId, String>> {
+    let (mut texts, mut header) = (HashMap::new(), String::new());
+    batch.rewind()?;
+    while batch.read_line(&mut header)? > 0 {
+        if let [id, kind, size] = header.split_whitespace().collect::<Vec<_>>()[..] {
+            let size: u64 = size.parse().map_err(io::Error::other)?;
+            let mut bytes = Vec::new();
+            if kind == "blob" && size <= LARGEST_READ {
+                (&mut batch).take(size).read_to_end(&mut bytes)?;
+                texts.insert(ObjectId::new(id), String::from_utf8_lossy(&bytes).into_owned());
+            }
+            batch.seek_relative((size + 1) as i64 - bytes.len() as i64)?;
+        }
+        header.clear();
+    }
+    Ok(texts)
 }

@@ -1,16 +1,16 @@
 //! Hands a loop to the engine: one that a [`Run`](super::Run) has made or found, or that of an item.
 
-use std::time::Instant;
+use std::thread;
 
 use camino::Utf8Path;
 use superloop_core::Report;
-use superloop_protocol::{Document, Progress, Settings};
+use superloop_protocol::{Document, Invocation, Progress, Settings};
 
 use crate::agent::Cast;
 use crate::backend::{Backend, Site};
-use crate::bench::Bench;
+use crate::bench::{Bench, Crew};
 use crate::disk::{remove, write};
-use crate::engine::{Engine, Listener, Opening};
+use crate::engine::{Call, Engine, Listener, Opening};
 use crate::error::Result;
 use crate::loops::{Ownership, SETTINGS, key_of};
 use crate::process::Supervisor;
@@ -31,6 +31,13 @@ pub(crate) struct Staff<'a> {
 impl Staff<'_> {
     pub(crate) fn save_settings(&self, loop_dir: &Utf8Path) -> Result<()> {
         write(&loop_dir.join(SETTINGS), Document::new(&self.settings)?.to_json())
+    }
+
+    fn invocation(&self) -> Invocation {
+        let mut invocation = Invocation::new(self.cast.seats());
+        (invocation.team, invocation.backend) = (self.cast.team.clone(), self.backend.name());
+        invocation.jobs = self.settings.jobs.unwrap_or(1);
+        invocation
     }
 }
 
@@ -86,7 +93,22 @@ impl Owned {
             invocation: journal.progress().sequence.to_string(),
             workspaces: home.workspaces(journal.state())?,
         };
-        let result = Engine { bench: &bench, journal, cancel, listener, last_beat: Instant::now() }.run(opening);
+        if matches!(opening, Opening::Revive(_)) {
+            restore_branch(repository, journal.progress())?;
+        }
+        // For an item, the recurring loop has given them.
+        let warnings = staff
+            .backend
+            .caveat()
+            .into_iter()
+            .chain(staff.warnings.clone())
+            .filter(|_| journal.contract().item().is_none());
+        let call =
+            Call { opening, actor: environment.actor(), invocation: staff.invocation(), warnings: warnings.collect() };
+        let history = staff.settings.history.unwrap_or_default();
+        let result = thread::scope(|scope| {
+            Engine::new(journal, &mut Crew::new(&bench, cancel, scope), listener, history).run(call)
+        });
         let Progress { spent, seats, rounds, .. } = journal.progress();
         let is_unused = spent.answered_turns == 0 && rounds.iter().all(|rounds| rounds.taken.is_empty());
         let is_hopeless = |error: &Error| seats.is_empty() || (error.is_preflight() && is_unused);
@@ -96,5 +118,12 @@ impl Owned {
         }
         let noted = home.update_inbox(&journal.standing(false));
         result.and_then(|report| noted.map(|()| report))
+    }
+}
+
+fn restore_branch(repository: &Repository, Progress { delivery, head, .. }: &Progress) -> Result<()> {
+    match delivery.as_ref().and_then(|delivery| delivery.branch.as_ref()) {
+        Some(branch) if !repository.branches()?.contains(branch) => repository.create_branch(branch, &head.commit),
+        _ => Ok(()),
     }
 }

@@ -47,7 +47,6 @@ impl Workspace<'_> {
         if !touched.is_empty() {
             aftermath.changed = names(&self.differences(tree)?);
         }
-        aftermath.created = names(&self.despite_permissions(|| self.files()?.untracked())?);
         let excluded = CACHE_NAMES.into_iter().flat_map(|name| ["--exclude", name]);
         let others =
             self.files()?.git.call(["ls-files", "-z", "--others"].into_iter().chain(excluded).chain(["*.xml"]));
@@ -63,6 +62,11 @@ impl Workspace<'_> {
             aftermath.output += &lines;
         }
         Ok((outcome, aftermath))
+    }
+
+    /// The files that a check has made, and that no rule ignores.
+    pub(crate) fn created(&self) -> Result<Vec<String>> {
+        if self.exists() { Ok(names(&self.despite_permissions(|| self.files()?.untracked())?)) } else { Ok(Vec::new()) }
     }
 
     /// By content, since the times that git goes by can be forged.

@@ -1,55 +1,77 @@
 //! The repository inside a workspace. It is there for tools that expect one, holds a single commit,
-//! and is never read by the engine.
+//! and is never read by the engine. It is written by hand, since it is made anew for each turn and check.
 
-use std::fmt::Write as _;
-use std::fs::{self, File};
-use std::io::Write as _;
+use std::fs;
 
+use camino::Utf8Path;
 use superloop_protocol::{ObjectId, Snapshot};
 
 use super::Workspace;
-use crate::disk::remove;
+use crate::disk::{copy_with_time, remove};
 use crate::error::{Context, Result};
-use crate::git::Git;
 use crate::repository::CACHE_NAMES;
 
-/// Nothing here has to outlast a power cut.
-const UNSYNCED: &str = "core.fsync=none";
-const IDENTITY: &[u8] = b"[user]\n\tname = SuperLoop\n\temail = superloop@localhost\n";
+/// Holds the pack of the first tree that was here, so that a later one costs only what differs.
+const FIRST: &str = "first-objects";
 
 impl Workspace<'_> {
     /// Replaces whatever repository the workspace had with one whose `HEAD` is the snapshot's commit
-    /// or, if `tree` or what may be seen of it differs from the snapshot's, a commit of that.
-    pub(crate) fn renew_repository(&self, snapshot: &Snapshot, tree: &ObjectId) -> Result<()> {
-        let commit = &match self.veiled(tree)? {
+    /// or, if `tree` or what may be seen of it differs from the snapshot's, a commit of that. Its index
+    /// holds the tree that was restored, which is `staged`.
+    pub(crate) fn renew_repository(&self, snapshot: &Snapshot, tree: &ObjectId, staged: &ObjectId) -> Result<()> {
+        let (staged, dir) = (self.veiled(staged)?, self.top.join(".git"));
+        let commit = match self.veiled(tree)? {
             tree if tree == snapshot.tree => snapshot.commit.clone(),
             tree => self.repository.commit(tree, None, "The starting files\n")?.commit,
         };
-        let dir = self.top.join(".git");
+        let first = match self.recollection("first") {
+            Some(first) => first,
+            None => {
+                self.repository.pack(&format!("{staged}\n"), &self.beside(FIRST))?;
+                self.remember("first", staged.as_str()).map(|()| staged.to_string())?
+            }
+        };
         remove(&dir)?;
-        let git = Git::at(&self.top, self.environment);
-        let format = if commit.as_str().len() == 64 { "--object-format=sha256" } else { "--object-format=sha1" };
-        git.call(["init", "--quiet", "--template=", "--initial-branch=main", format]).run()?;
-        // Without these, files that were filtered on checkout would all look modified.
-        for (key, value) in self.repository.filters()? {
-            git.call(["config", "--", key, value]).run()?;
-        }
-
-        let pack = dir.join("objects/pack/pack-start.pack");
-        let wanted = format!("--shallow {commit}\n{commit}\n");
-        let packing = self.repository.git.call(["pack-objects", "--quiet", "--revs", "--stdout", "--window=0"]);
-        packing.input(wanted.as_bytes())?.output_to(&File::create(&pack).cannot("create", &pack)?)?;
-        git.call(["-c", UNSYNCED, "index-pack", pack.as_str()]).run()?;
-
-        let mut excluded = CACHE_NAMES.join("\n");
-        for path in self.aside() {
-            let _ = write!(excluded, "\n/{}", path.display());
-        }
-        let described = fs::create_dir_all(dir.join("info"))
-            .and_then(|()| fs::write(dir.join("info/exclude"), excluded))
-            .and_then(|()| fs::write(dir.join("shallow"), format!("{commit}\n")))
-            .and_then(|()| File::options().append(true).open(dir.join("config"))?.write_all(IDENTITY));
-        described.cannot("write to", &dir)?;
-        git.call(["-c", UNSYNCED, "reset", "--quiet", commit.as_str()]).run()
+        self.repository.pack(&format!("--shallow {commit}\n{commit}\n{staged}\n^{first}\n"), &dir.join("objects"))?;
+        let config = config(&commit, self.repository.filters()?);
+        self.lay_out(&dir, &commit, config).cannot("write to", &dir)
     }
+
+    fn lay_out(&self, dir: &Utf8Path, commit: &ObjectId, config: String) -> std::io::Result<()> {
+        for pack in self.beside(FIRST).join("pack").read_dir_utf8()?.flatten() {
+            let link = dir.join("objects/pack").join(pack.file_name());
+            fs::hard_link(pack.path(), &link).or_else(|_| fs::copy(pack.path(), &link).map(drop))?;
+        }
+        let aside = self.aside().into_iter().map(|path| format!("/{}", path.display()));
+        let excluded = Vec::from_iter(CACHE_NAMES.map(str::to_owned).into_iter().chain(aside)).join("\n");
+        ["refs/heads", "info"].iter().try_for_each(|name| fs::create_dir_all(dir.join(name)))?;
+        for (name, text) in [
+            ("HEAD", "ref: refs/heads/main\n".into()),
+            ("config", config),
+            ("refs/heads/main", format!("{commit}\n")),
+            ("shallow", format!("{commit}\n")),
+            ("info/exclude", excluded),
+        ] {
+            fs::write(dir.join(name), text)?;
+        }
+        copy_with_time(self.beside("index").as_ref(), dir.join("index").as_ref())
+    }
+}
+
+/// Without the `filters`, files that were filtered on checkout would all look modified.
+fn config(commit: &ObjectId, filters: &[(String, String)]) -> String {
+    let format = match commit.as_str().len() {
+        64 => &[("core.repositoryformatversion", "1"), ("extensions.objectformat", "sha256")][..],
+        _ => &[("core.repositoryformatversion", "0")],
+    };
+    let identity = [("user.name", "SuperLoop"), ("user.email", "superloop@localhost")];
+    let quoted = |text: &str| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"));
+    let entry = |(key, value): (&str, &str)| {
+        let (section, name) = key.rsplit_once('.').unwrap_or_default();
+        let section =
+            section.split_once('.').map_or(section.to_owned(), |(kind, which)| format!("{kind} {}", quoted(which)));
+        format!("[{section}]\n\t{name} = {}\n", quoted(value))
+    };
+    let filters = filters.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+    format.iter().copied().chain(identity).chain(filters).map(entry).collect()
 }

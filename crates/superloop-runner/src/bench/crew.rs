@@ -1,0 +1,117 @@
+//! The engine's real hands: a thread for each task, which reports to the one that owns the journal.
+
+use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread::{self, Scope};
+use std::time::{Duration, Instant};
+
+use superloop_core::{Command, RECEIPT};
+use superloop_protocol::*;
+
+use super::{Bench, Job};
+use crate::disk::{remove, write};
+use crate::engine::{Hands, News, Order};
+use crate::error::{Fault, Result};
+use crate::receipt::Key;
+use crate::repository::branch_of;
+use crate::{Cancel, Notebook};
+
+/// How soon a cancellation, a request or the end of a wait or of the time limit is noticed.
+const TICK: Duration = Duration::from_millis(50);
+/// The most time that a crash can leave uncharged.
+const HEARTBEAT: Duration = Duration::from_secs(30);
+
+pub(crate) struct Crew<'s, 'a> {
+    bench: &'a Bench<'a>,
+    /// The caller's.
+    cancel: &'a Cancel,
+    scope: &'s Scope<'s, 'a>,
+    /// How to cancel each task, and how to acknowledge it.
+    jobs: HashMap<RunId, (Cancel, Sender<()>)>,
+    sender: Sender<thread::Result<News>>,
+    news: Receiver<thread::Result<News>>,
+    last_beat: Instant,
+}
+
+impl<'s, 'a> Crew<'s, 'a> {
+    pub(crate) fn new(bench: &'a Bench<'a>, cancel: &'a Cancel, scope: &'s Scope<'s, 'a>) -> Self {
+        let (sender, news) = mpsc::channel();
+        Self { bench, cancel, scope, jobs: HashMap::new(), sender, news, last_beat: Instant::now() }
+    }
+}
+
+impl Drop for Crew<'_, '_> {
+    fn drop(&mut self) {
+        self.jobs.values().for_each(|(cancel, _)| cancel.cancel());
+    }
+}
+
+impl Hands for Crew<'_, '_> {
+    fn start(&mut self, Order { task, contract, progress, run, brief }: Order) {
+        let (bench, id, cancel, sender) = (self.bench, run.id.clone(), Cancel::default(), self.sender.clone());
+        let (acknowledge, acknowledged) = mpsc::channel();
+        self.jobs.insert(id.clone(), (cancel.clone(), acknowledge));
+        self.scope.spawn(move || {
+            let acknowledged = std::sync::Mutex::new(acknowledged);
+            let observe = |observation| {
+                let turn = acknowledged.lock();
+                let _ = sender.send(Ok(News::Seen(id.clone(), Box::new(observation))));
+                let _unless_the_engine_is_gone = turn.map(|acknowledged| acknowledged.recv());
+            };
+            let relay = |event: &Event, state: &State| {
+                drop(sender.send(Ok(News::Relayed(Box::new((event.clone(), state.clone()))))))
+            };
+            let job = Job { bench, contract, progress, run, brief, cancel: &cancel, observe: &observe, relay: &relay };
+            let _ = sender.send(catch_unwind(AssertUnwindSafe(|| News::Done(id.clone(), job.perform(&task)))));
+        });
+    }
+
+    fn cancel(&mut self, run: &RunId) {
+        self.jobs.get(run).inspect(|(cancel, _)| cancel.cancel());
+    }
+
+    fn listen(&mut self) -> Option<News> {
+        if self.last_beat.elapsed() >= HEARTBEAT {
+            self.last_beat = Instant::now();
+            return Some(News::Heartbeat);
+        }
+        let news = self.news.recv_timeout(TICK).ok()?.unwrap_or_else(|panic| resume_unwind(panic));
+        if let News::Done(run, _) = &news {
+            self.jobs.remove(run);
+        }
+        Some(news)
+    }
+
+    fn acknowledge(&mut self, run: &RunId) {
+        let _may_have_ended = self.jobs.get(run).map(|(_, acknowledge)| acknowledge.send(()));
+    }
+
+    fn requests(&mut self, is_halting: bool, submit: &mut dyn FnMut(Command) -> Result<()>) -> Result<()> {
+        self.bench.home.drain(&mut *submit)?;
+        if self.cancel.is_cancelled() && !is_halting { submit(Command::Interrupt) } else { Ok(()) }
+    }
+
+    fn lessons(&mut self) -> Result<Vec<Lesson>> {
+        Notebook::of(self.bench.home.project())?.lessons()
+    }
+
+    fn learn(&mut self, lesson: Lesson) -> Result<()> {
+        Notebook::of(self.bench.home.project())?.add(lesson)
+    }
+
+    fn hand_over(&mut self, progress: &Progress, statement: &dyn Fn(String) -> Option<Statement>) -> Result<Delivery> {
+        let Bench { home, repository, environment, workspaces, .. } = self.bench;
+        let key = Key::load(environment)?;
+        let statement = statement(key.public()).ok_or_else(|| Fault::NotProven(home.name().into()))?;
+        write(&home.dir.join(RECEIPT), format!("{:#}\n", to_value(&key.sign(&statement))))?;
+        let branch = repository.is_users().then(|| branch_of(&statement.predicate.name));
+        match &branch {
+            Some(branch) => repository.create_branch(branch, &progress.head.commit)?,
+            None => drop(repository.apply(&progress.origin.start, &progress.head)?),
+        }
+        // Only caches are left there, and one that resists removal takes nothing from the proof.
+        let _ = remove(workspaces);
+        Ok(Delivery { branch, signer: Some(key.id()) })
+    }
+}

@@ -1,0 +1,141 @@
+//! Runs the real engine and journal through crashes, power cuts, full disks, clock jumps and cancellations,
+//! all from one seed. `SEEDS=FROM..TO` chooses the seeds.
+
+mod disk;
+mod hands;
+
+use std::collections::HashSet;
+use std::panic::catch_unwind;
+
+use superloop_core::{Contract, Journal, Outcome, Terms, expand};
+use superloop_protocol::*;
+
+use self::disk::{Machine, Mishap};
+use self::hands::{Dice, Truth, snapshot};
+use super::{Call, Engine, Opening};
+
+struct World {
+    machine: Machine,
+    truth: Truth,
+    /// The events that listeners were told of, but for news.
+    told: Vec<Event>,
+    /// As it stood after the last of them.
+    spent: Spent,
+}
+
+impl World {
+    fn new(seed: u64) -> Self {
+        let machine = Machine::default();
+        machine.dice.borrow_mut().seed(seed);
+        machine.millis.set(1_800_000_000_000);
+        let (origin, generation) = (Origin::new(snapshot(0), "", true), "00000000-0000-4000-8000-000000000000");
+        Journal::create(machine.clone(), machine.clone(), contract(&machine), generation, origin).unwrap();
+        Self { machine, truth: Truth::default(), told: Vec::new(), spent: Spent::default() }
+    }
+
+    fn live(mut self) {
+        for _ in 0..self.machine.roll(1..7) {
+            let mishap = [Mishap::Kill, Mishap::PowerCut, Mishap::Full(self.machine.roll(0..4) as u32)];
+            self.machine.fuse.set(Some((self.machine.roll(0..60) as u32, mishap[self.machine.roll(0..3) as usize])));
+            let result = self.invoke(true);
+            let was_spared = self.machine.fuse.take().is_some_and(|(left, _)| left > 0);
+            assert!(result.is_ok() || !was_spared, "it failed for no reason: {result:?}");
+            self.machine.is_dead.set(false);
+        }
+        let outcome = self.invoke(false).expect("nothing goes wrong in the last invocation");
+        assert!(matches!(outcome, Outcome::Proven | Outcome::NotProven | Outcome::NeedsHuman), "it ends as {outcome}");
+        let journal = self.recover();
+        assert!(
+            outcome != Outcome::Proven || (journal.progress().open.is_empty() && self.truth.handed_over.len() == 1)
+        );
+    }
+
+    /// As `loopd` does it or, now and then, a human.
+    fn invoke(&mut self, is_stormy: bool) -> crate::error::Result<Outcome> {
+        let mut journal = self.recover();
+        let mut grant = Grant::default();
+        grant.approves_plan = true;
+        let seats = |role| ["first", "spare"].map(|agent| Seat::new(role, agent));
+        let mut invocation = Invocation::new(journal.contract().roles().into_iter().flat_map(seats).collect());
+        invocation.jobs = self.machine.roll(1..5);
+        let opening = if self.machine.one_in(4) { Opening::Revive(grant) } else { Opening::Start(grant) };
+        let call = Call { opening, actor: "user".into(), invocation, warnings: Vec::new() };
+        let listener = Box::new(|event: &Event, state: &State| {
+            use Observation::{Activity, CheckStarted};
+            if !matches!(event.kind, EventKind::Observed { observation: Activity { .. } | CheckStarted { .. }, .. }) {
+                self.told.push(event.clone());
+                self.spent = state.execution.as_ref().unwrap().spent.clone();
+            }
+        });
+        let mut dice = Dice::new(&self.machine, &mut self.truth, is_stormy);
+        Engine::new(&mut journal, &mut dice, listener, History::Full).run(call).map(|report| report.outcome)
+    }
+
+    /// Opens the loop, and holds it against the truth.
+    fn recover(&self) -> Journal<Machine, Machine> {
+        let journal = Journal::open(self.machine.clone(), self.machine.clone()).expect("the loop opens");
+        let (contract, state, progress, truth) = (journal.contract(), journal.state(), journal.progress(), &self.truth);
+        for event in &self.told {
+            assert_eq!(journal.events().get(event.sequence as usize - 1), Some(event), "an event is lost");
+        }
+        let runs: HashSet<_> = state.ledger().iter().map(|entry| entry.run_id.as_str()).collect();
+        let plans = journal.events().iter().filter(|event| matches!(event.kind, EventKind::Planned { .. })).count();
+        assert_eq!(runs.len(), state.ledger().len(), "a run is doubled");
+        assert_eq!((runs.len() + plans + progress.open.len()) as u64, progress.runs, "a run is lost");
+
+        let (attempts, before) = (journal.report(false).iterations, &self.spent);
+        assert!(attempts >= truth.attempts, "an attempt is refunded");
+        assert!(progress.spent.usd >= truth.usd.max(before.usd), "money is refunded");
+        assert!(progress.spent.time_ms >= before.time_ms, "time is refunded");
+        let grants = journal.events().iter().filter(|event| matches!(event.kind, EventKind::Granted(_))).count() as u64;
+        // A first conflict costs no attempt.
+        assert!(attempts <= contract.parts().len() as u64 * (3 * (grants + 1) + 1), "attempts are not bounded");
+
+        if state.is_completed() {
+            let tree = &progress.head.tree;
+            let has_passed = |check: &String| truth.passed.contains(&(check.clone(), tree.clone()));
+            assert!(contract.checks().into_iter().all(has_passed), "it is proven without evidence");
+            assert!(!contract.is_reviewed() || truth.approved.contains(tree), "it is proven without a review");
+        }
+        assert!(truth.handed_over.iter().all(|commit| state.is_completed() && *commit == progress.head.commit));
+        journal
+    }
+}
+
+fn contract(machine: &Machine) -> Contract {
+    let (mut outline, mut terms) = (Outline::new("Reach the goal"), Terms::new(Name::new("job")));
+    outline.verify.push("check goal".into());
+    for i in 0..machine.roll(0..5) {
+        let mut part = OutlinePart::new(format!("p{i}"), "Do the work");
+        part.after = (0..i).filter(|_| machine.one_in(3)).map(|j| Id::new(format!("p{j}"))).collect();
+        part.verify.push(format!("check p{i}"));
+        outline.parts.push(part);
+    }
+    (terms.is_planned, terms.is_reviewed) = (machine.one_in(8), machine.one_in(3));
+    terms.limits.max_usd = machine.one_in(3).then(|| machine.roll(1..15) as f64);
+    terms.limits.max_time_ms = machine.one_in(6).then(|| machine.roll(1..600_000));
+    expand(&outline, &terms).unwrap()
+}
+
+#[test]
+fn no_fault_loses_a_run_refunds_a_budget_or_proves_without_evidence() {
+    let seeds = std::env::var("SEEDS").unwrap_or("0..150".into());
+    let (from, to) = seeds.split_once("..").expect("SEEDS is FROM..TO");
+    for seed in from.parse().unwrap()..to.parse::<u64>().unwrap() {
+        assert!(
+            catch_unwind(|| World::new(seed).live()).is_ok(),
+            "seed {seed} fails; try it with SEEDS={seed}..{}",
+            seed + 1
+        );
+    }
+}
+
+#[test]
+#[should_panic(expected = "an event is lost")]
+fn a_disk_that_only_claims_to_sync_is_found_out() {
+    for seed in 0..50 {
+        let world = World::new(seed);
+        world.machine.lies.set(true);
+        world.live();
+    }
+}
