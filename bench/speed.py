@@ -119,7 +119,8 @@ class Bench:
             shutil.rmtree(self.scratch / "home", ignore_errors=True)
             took = run(["unshare", "--map-root-user", "--net", *command(str(count))], project := self.project(10), None)[1]
             counters = [*project.rglob("n"), *(self.scratch / "home").rglob("n")]
-            assert max(len(counter.read_text()) for counter in counters) == count, "it made another number of attempts"
+            made = max(len(counter.read_text()) for counter in counters)
+            assert made == count, f"{command(str(count))} made {made} attempts"
             return took
 
         return statistics.median((wall(45) - wall(5)) / 40 for _ in range(3))

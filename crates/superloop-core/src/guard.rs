@@ -70,9 +70,21 @@ struct Change<'a> {
 
 impl<'a> Trees<'a> {
     fn changes(&self) -> Vec<Change<'a>> {
-        let added = self.work.keys().filter(|path| !self.start.contains_key(*path));
-        let change = |path: &'a String| Change { path, before: self.start.get(path), after: self.work.get(path) };
-        self.start.keys().chain(added).map(change).filter(|change| change.before != change.after).collect()
+        let (mut work, mut changes, mut added) = (self.work.iter().peekable(), Vec::new(), Vec::new());
+        for (path, before) in self.start {
+            added.extend(std::iter::from_fn(|| work.next_if(|(other, _)| *other < path)));
+            let after = work.next_if(|(other, _)| *other == path).map(|(_, after)| after);
+            changes.extend((after != Some(before)).then_some(Change { path, before: Some(before), after }));
+        }
+        let added =
+            added.into_iter().chain(work).map(|(path, after)| Change { path, before: None, after: Some(after) });
+        changes.into_iter().chain(added).collect()
+    }
+
+    /// The files that the guard is sure to read, so that they can be fetched together.
+    pub fn needed(&self) -> impl Iterator<Item = &'a TreeEntry> {
+        let changed = self.changes().into_iter().flat_map(|change| [change.before, change.after]).flatten();
+        changed.chain(self.start.values().filter(|entry| entry.is_link()))
     }
 
     fn text(&self, entry: Option<&TreeEntry>) -> String {

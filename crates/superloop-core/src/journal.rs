@@ -206,8 +206,9 @@ impl<S: Store, C: Clock> Journal<S, C> {
             self.store.write(CONTRACT, self.contract.to_yaml().as_bytes()).map_err(at(CONTRACT))?;
             self.is_stale = false;
         }
-        // It grows with the Parts, and what a run observes is in the log.
-        if !matches!(self.events[self.events.len() - 1].kind, EventKind::Observed { .. }) {
+        // It grows with the Parts and the runs, and what is under way is in the log.
+        if !matches!(self.events[self.events.len() - 1].kind, EventKind::RunStarted { .. } | EventKind::Observed { .. })
+        {
             self.store.write(STATE, as_written(&self.state).as_bytes()).map_err(at(STATE))?;
         }
         Ok(&self.events[self.events.len() - 1])

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{Seek, Write};
+use std::io::{self, BufReader, PipeReader, Seek, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -13,6 +13,7 @@ use superloop_protocol::ObjectId;
 
 use crate::Environment;
 use crate::error::{Context, Fault, Result};
+use crate::together::together;
 
 /// The user's configuration applies, except where it would run a hook, leave files in their
 /// repository, hide part of a tree or lose a commit in a power cut.
@@ -90,6 +91,17 @@ impl Call {
     pub(crate) fn output_to(mut self, file: &File) -> Result<()> {
         self.0.stdout(file.try_clone().cannot("share", "a file with git")?);
         self.run()
+    }
+
+    /// Reads stdout as it comes, for output of any size.
+    pub(crate) fn read<T: Send>(
+        mut self,
+        read: impl FnOnce(BufReader<PipeReader>) -> io::Result<T> + Send,
+    ) -> Result<T> {
+        let (reader, writer) = io::pipe().cannot("create", "a pipe")?;
+        self.0.stdout(writer);
+        let (read, ran) = together(|| read(BufReader::new(reader)), || self.run());
+        ran.and(read.cannot("read", "git's output"))
     }
 
     pub(crate) fn run(self) -> Result<()> {

@@ -47,6 +47,7 @@ mod settings;
 mod skills;
 mod station;
 mod store;
+mod together;
 mod trust;
 mod workspace;
 

@@ -11,6 +11,7 @@ use crate::Cancel;
 use crate::backend::{Backend, Site};
 use crate::error::{Context, Result};
 use crate::process::{Supervision, Supervisor};
+use crate::together::together;
 use crate::workspace::Workspace;
 
 const LEFT: &str = "left";
@@ -58,15 +59,16 @@ impl Station<'_> {
         self.supply()?;
         // The checks of one run may build on each other.
         let run = format!("{} {code}", log.parent().unwrap_or(log));
-        if !workspace.recalls("run", &run) && workspace.sweep()? {
+        let head = format!("{} {tree}", snapshot.commit);
+        let (swept, renewed) = together(
+            || if workspace.recalls("run", &run) { Ok(false) } else { workspace.sweep() },
+            || if workspace.recalls("head", &head) { Ok(()) } else { workspace.renew_repository(snapshot, tree, tree) },
+        );
+        if swept? {
             workspace.remember("setup", "")?;
         }
         workspace.remember("run", &run)?;
-        let head = format!("{} {tree}", snapshot.commit);
-        if !workspace.recalls("head", &head) {
-            workspace.renew_repository(snapshot, tree, tree)?;
-            workspace.remember("head", &head)?;
-        }
+        renewed.and_then(|()| workspace.remember("head", &head))?;
         self.set_up(tree, code.as_str(), log)
     }
 

@@ -169,6 +169,8 @@ impl<'a> Workspace<'a> {
     }
 
     pub(crate) fn remember(&self, key: &str, value: &str) -> Result<()> {
+        // Cutting a file short makes some filesystems flush it.
+        remove(self.beside(key))?;
         fs::write(self.beside(key), value).cannot("write", self.beside(key))
     }
 

@@ -8,6 +8,7 @@ use super::{Bench, Job};
 use crate::disk::{replace, write};
 use crate::error::{Context, Result};
 use crate::repository::PATCH;
+use crate::together::together;
 use crate::workspace::WORK;
 
 impl Job<'_> {
@@ -42,12 +43,13 @@ impl Job<'_> {
         let item = contract.item().map(|item| format!(": {}", headline(&item.id, 72))).unwrap_or_default();
         let message = format!("{title}{item}\n\nSuperLoop-Run: {}/{}\n", contract.metadata.name, self.run.id);
         let snapshot = repository.commit(tree, Some(base), &message)?;
-        repository.keep(&format!("{key}/{}{}", stage(merges), self.run.id), &snapshot.commit)?;
+        let name = format!("{key}/{}{}", stage(merges), self.run.id);
         let expected =
             part.iter().flat_map(|part| part.expected_artifacts.iter().map(|artifact| (&part.id, &artifact.id)));
         let kept = expected.map(|(part, id)| self.keep_artifact(part, id, [&base.tree, &snapshot.tree], merges));
-        let artifacts = kept.filter_map(Result::transpose).collect::<Result<_>>()?;
-        Ok(Capture::new(snapshot, artifacts))
+        let (named, artifacts) =
+            together(|| repository.keep(&name, &snapshot.commit), || kept.filter_map(Result::transpose).collect());
+        named.and(artifacts).map(|artifacts| Capture::new(snapshot, artifacts))
     }
 
     /// Copies an expected artifact out of the tree, if it is there.

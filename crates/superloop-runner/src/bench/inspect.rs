@@ -1,6 +1,7 @@
 //! Puts a snapshot before the guard, and makes the trees that it asks for.
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 
 use superloop_core::{Findings, Recipe, TreeEntry, Trees, skill_breaches};
 use superloop_protocol::*;
@@ -13,11 +14,8 @@ impl Job<'_> {
         let Bench { repository, supervisor, key, .. } = self.bench;
         let (from, snapshot) = (&self.progress.origin.start.tree, self.run.snapshot());
         let (start, work) = (repository.tree(from)?, repository.tree(&snapshot.tree)?);
-        let changed = [(&start, &work), (&work, &start)].into_iter().flat_map(|(tree, other)| {
-            tree.listing.iter().filter(|(path, entry)| entry.is_link() || other.listing.get(*path) != Some(entry))
-        });
-        let (texts, failure) = (RefCell::new(repository.texts(changed.map(|(_, entry)| entry))?), RefCell::new(Ok(())));
-        // Besides those it reads only a few scripts and manifests.
+        let (texts, failure) = (RefCell::new(HashMap::<_, String>::new()), RefCell::new(Ok(())));
+        // Besides what is needed, it reads only a few scripts and manifests.
         let read = |entry: &TreeEntry| {
             let fetch = || repository.texts([entry].into_iter()).map_err(|error| *failure.borrow_mut() = Err(error));
             let text = || fetch().unwrap_or_default().into_values().collect();
@@ -25,6 +23,7 @@ impl Job<'_> {
         };
         let trees =
             Trees { start: &start.listing, work: &work.listing, read: &read, keys: supervisor.secrets.values() };
+        texts.replace(repository.texts(trees.needed())?);
         let Findings { mut breaches, recipes, allowed, .. } = self.guard().inspect(&trees);
         let base = repository.tree(&self.run.base.tree)?;
         breaches.extend(skill_breaches(

@@ -3,9 +3,12 @@
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
 
 use camino::Utf8Path;
 use superloop_core::failures_in;
+
+use crate::disk::{create_dir, sync_dir};
 
 /// A log keeps this much of the start of the output, and as much of its end.
 const KEPT: usize = 4 * 1024 * 1024;
@@ -24,9 +27,13 @@ pub(crate) struct CappedLog {
 
 impl CappedLog {
     pub(crate) fn create(path: &Utf8Path) -> io::Result<Self> {
-        crate::disk::replace(path, |_| Ok(()))?;
+        // Whatever was there may be a link, or a pipe.
+        let (directory, _absent) = (path.parent().unwrap_or(path), std::fs::remove_file(path));
+        let file =
+            create_dir(directory).and_then(|()| File::options().write(true).create_new(true).mode(0o600).open(path))?;
+        sync_dir(directory)?;
         let (written, tail, dropped, rescued) = Default::default();
-        Ok(Self { file: File::options().write(true).open(path)?, written, tail, dropped, rescued })
+        Ok(Self { file, written, tail, dropped, rescued })
     }
 
     pub(crate) fn write(&mut self, bytes: &[u8]) -> io::Result<()> {

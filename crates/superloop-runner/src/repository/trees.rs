@@ -1,8 +1,7 @@
 //! Reads trees, and makes new ones out of them, without any working directory.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek};
+use std::io::{self, BufRead, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::{Arc, PoisonError};
@@ -19,9 +18,9 @@ const LARGEST_READ: u64 = 16 * 1024 * 1024;
 /// The files that are kept listed, in all but the latest two trees.
 const MOST_KNOWN: usize = 20_000;
 
-#[derive(Default)]
 pub(crate) struct Tree {
     pub(crate) listing: Listing,
+    pub(crate) has_submodules: bool,
     /// The bytes of the paths that are not UTF-8.
     spellings: HashMap<String, PathBuf>,
 }
@@ -47,7 +46,7 @@ impl Repository {
     }
 
     fn list(&self, id: &ObjectId) -> Result<Tree> {
-        let mut tree = Tree::default();
+        let (mut spellings, mut entries) = (HashMap::new(), Vec::new());
         for line in self.git.call(["ls-tree", "-r", "-z", "--full-tree", id.as_str()]).bytes()?.split(|&byte| byte == 0)
         {
             let Some(tab) = line.iter().position(|&byte| byte == b'\t') else { continue };
@@ -55,12 +54,12 @@ impl Repository {
             let [mode, _, id] = fields.split(' ').collect::<Vec<_>>()[..] else { continue };
             let path = str::from_utf8(raw).map_or_else(|_| raw.escape_ascii().to_string(), str::to_owned);
             if path.as_bytes() != raw {
-                tree.spellings.insert(path.clone(), std::ffi::OsStr::from_bytes(raw).into());
+                spellings.insert(path.clone(), std::ffi::OsStr::from_bytes(raw).into());
             }
-            tree.listing
-                .insert(path, TreeEntry { mode: u32::from_str_radix(mode, 8).unwrap_or(0), id: ObjectId::new(id) });
+            entries.push((path, TreeEntry { mode: u32::from_str_radix(mode, 8).unwrap_or(0), id: ObjectId::new(id) }));
         }
-        Ok(tree)
+        let has_submodules = entries.iter().any(|(_, entry)| entry.is_submodule());
+        Ok(Tree { listing: entries.into_iter().collect(), has_submodules, spellings })
     }
 
     /// The text of each of these files that is not too large.
@@ -69,9 +68,7 @@ impl Repository {
         if ids.is_empty() {
             return Ok(HashMap::new());
         }
-        let output = tempfile::tempfile().cannot("create", "a temporary file")?;
-        self.git.call(["cat-file", "--batch"]).input(ids.as_bytes())?.output_to(&output)?;
-        blobs_in(BufReader::new(output)).cannot("read", "a temporary file")
+        self.git.call(["cat-file", "--batch"]).input(ids.as_bytes())?.read(blobs_in)
     }
 
     /// The tree `id` with these edits. `spelt` are the trees that their paths come from.
@@ -99,10 +96,9 @@ impl Repository {
     }
 }
 
-/// Reads what `git cat-file --batch` has written.
-fn blobs_in(mut batch: BufReader<File>) -> io::Result<HashMap<ObjectId, String>> {
+/// Reads what `git cat-file --batch` prints.
+fn blobs_in(mut batch: impl BufRead) -> io::Result<HashMap<ObjectId, String>> {
     let (mut texts, mut header) = (HashMap::new(), String::new());
-    batch.rewind()?;
     while batch.read_line(&mut header)? > 0 {
         if let [id, kind, size] = header.split_whitespace().collect::<Vec<_>>()[..] {
             let size: u64 = size.parse().map_err(io::Error::other)?;
@@ -111,7 +107,7 @@ fn blobs_in(mut batch: BufReader<File>) -> io::Result<HashMap<ObjectId, String>>
                 (&mut batch).take(size).read_to_end(&mut bytes)?;
                 texts.insert(ObjectId::new(id), String::from_utf8_lossy(&bytes).into_owned());
             }
-            batch.seek_relative((size + 1) as i64 - bytes.len() as i64)?;
+            io::copy(&mut (&mut batch).take(size + 1 - bytes.len() as u64), &mut io::sink())?;
         }
         header.clear();
     }

@@ -12,12 +12,19 @@ use super::Workspace;
 use crate::disk::remove;
 use crate::error::Result;
 use crate::repository::CACHE_NAMES;
+use crate::together::together;
 
 const LARGEST_REPORT: u64 = 64 * 1024 * 1024;
 
 /// When a file last changed in any way. Unlike its modification time, no process can set that.
 fn changed_at(path: &Path) -> Option<(i64, i64)> {
     path.symlink_metadata().ok().map(|meta| (meta.ctime(), meta.ctime_nsec()))
+}
+
+fn stamps(top: &Path, paths: &[PathBuf]) -> Vec<Option<(i64, i64)>> {
+    let of = |paths: &[PathBuf]| Vec::from_iter(paths.iter().map(|path| changed_at(&top.join(path))));
+    let (first, second) = paths.split_at(paths.len() / 2);
+    <[_; 2]>::from(together(|| of(first), || of(second))).concat()
 }
 
 fn names(paths: &[PathBuf]) -> Vec<String> {
@@ -31,13 +38,15 @@ impl Workspace<'_> {
         let files = self.repository.tree(tree)?;
         let paths =
             files.listing.iter().filter(|(_, entry)| !entry.is_submodule()).map(|(path, _)| files.spelling(path));
-        let stamps: Vec<_> = paths.map(|path| (changed_at(&top.join(&path)), path)).collect();
+        let paths: Vec<_> = paths.collect();
+        let before = stamps(top, &paths);
         self.remember("checked", tree.as_str())?;
         let started = changed_at(self.beside("checked").as_ref());
         let outcome = check()?;
 
-        let touched = stamps.into_iter().filter(|(before, path)| changed_at(&top.join(path)) != *before);
-        let touched: Vec<_> = touched.map(|(_, path)| path).collect();
+        let is_touched = before.into_iter().zip(stamps(top, &paths)).map(|(before, after)| before != after);
+        let touched: Vec<_> =
+            paths.into_iter().zip(is_touched).filter_map(|(path, is_touched)| is_touched.then_some(path)).collect();
         let mut aftermath = Aftermath::default();
         aftermath.touched = names(&touched);
         if !top.symlink_metadata().is_ok_and(|meta| meta.is_dir()) {

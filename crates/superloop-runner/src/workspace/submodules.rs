@@ -1,7 +1,6 @@
 //! Submodules are there to be read. A branch can hold only their commits, not edits to them.
 
 use camino::{Utf8Path, Utf8PathBuf};
-use superloop_core::TreeEntry;
 use superloop_protocol::{Digest, ObjectId};
 
 use super::Workspace;
@@ -48,7 +47,7 @@ impl Workspace<'_> {
     }
 
     fn submodules(&self, tree: &ObjectId) -> Result<Vec<Submodule>> {
-        let has_any = self.repository.tree(tree)?.listing.values().any(TreeEntry::is_submodule);
+        let has_any = self.repository.tree(tree)?.has_submodules;
         if has_any { self.submodules_under("".into(), &self.repository.git, tree) } else { Ok(Vec::new()) }
     }
 
