@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::sync::Arc;
 
+use rustix::fs::statvfs;
 use superloop_protocol::ObjectId;
 
 use crate::Environment;
@@ -136,7 +137,13 @@ impl Call {
             return Ok(output);
         }
         let command = self.0.get_args().step_by(2).find(|word| *word != "-c").unwrap_or_default().display().to_string();
-        Err(Fault::Git { command, message: line_of(&output.stderr) }.into())
+        // Git often leaves the cause out.
+        let ours = self.0.get_envs().filter(|(name, _)| *name == "GIT_DIR").filter_map(|(_, dir)| dir.map(Path::new));
+        let is_full =
+            |dir: &&Path| statvfs(*dir).is_ok_and(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) < 1 << 20);
+        let full = self.0.get_current_dir().into_iter().chain(ours).find(is_full);
+        let cause = full.map(|dir| format!("; next to no space is left at {}", dir.display())).unwrap_or_default();
+        Err(Fault::Git { command, message: line_of(&output.stderr) + &cause }.into())
     }
 }
 
