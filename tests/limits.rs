@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::env::{FIX, IS_42, Ran, TestEnv};
+use crate::env::{FIX, IS_42, Ran, TestEnv, replying};
 use crate::plain::template;
 
 /// With 500 MB of address space, and a deadline in CPU time that only keeps a broken build from hanging.
@@ -41,10 +41,12 @@ fn a_document_past_a_limit_is_refused_by_that_limit() {
 }
 
 #[test]
-fn a_pasted_log_is_no_nesting() {
+fn brackets_in_a_text_are_no_nesting() {
     let env = TestEnv::repository();
-    let goal = format!("Mend this: {}", "\u{1b}[31merror ".repeat(2000));
-    env.loopctl(&["run", &goal, "--verify", IS_42, "--agent-cmd", FIX]).exits(0);
+    let brackets = "[".repeat(2000);
+    let evaluator = replying(&env, "evaluator", &[json!({"verdict": "pass", "critique": brackets})]);
+    let (goal, worker) = (format!("Parse {brackets}"), format!("{FIX} # {brackets}"));
+    env.loopctl(&["run", &goal, "--verify", IS_42, "--agent-cmd", &worker, "--evaluator-cmd", &evaluator]).exits(0);
     env.loopctl(&["show"]).exits(0);
 }
 

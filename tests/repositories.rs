@@ -228,3 +228,18 @@ fn a_run_from_a_git_hook_keeps_the_worker_out_of_the_users_repository() {
     env.run(IS_42, &format!("{FIX}; git commit -qam mine"), &[]).exits(0);
     assert_eq!(env.checkout(), before);
 }
+
+#[test]
+fn a_worker_finds_earlier_work_unstaged_in_a_sound_repository_whatever_happened_between() {
+    let env = TestEnv::repository();
+    env.write("secret/expected", "42");
+    env.commit();
+    let worker = r#"git fsck --no-dangling && git status --porcelain > $ROOT/status-$SUPERLOOP_ATTEMPT
+        case $SUPERLOOP_ATTEMPT in 1) echo 40 > answer; mkdir secret; touch secret/mine new;; 3) git reset -q --hard; echo 42 > answer;; esac"#;
+    let check = format!("git show HEAD:answer && {IS_42}");
+    env.run(&check, worker, &["--hide", "secret", "--max-iterations", "2"]).exits(2);
+    env.sh("git gc -q --prune=now; for pack in $HOME/.local/state/superloop/workspaces/*/*/first-objects/pack/*; do chmod +w $pack; : > $pack; done");
+    env.loopctl(&["run", "--resume"]).exits(0);
+    assert_eq!([env.note("status-2"), env.note("status-3")], [" M answer\n?? new\n"; 2]);
+    assert_eq!(env.sh("git diff --name-only main superloop/job"), "answer\nnew");
+}

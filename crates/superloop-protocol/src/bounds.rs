@@ -13,23 +13,27 @@ pub(crate) fn too_large() -> Problem {
 
 /// Judges a text by its punctuation, since the YAML parser holds all of it in memory before it gives any.
 pub(crate) fn excess(text: &str) -> Option<Problem> {
-    if text.len() > MOST_BYTES {
-        return Some(too_large());
+    let separators = || text.bytes().filter(|byte| matches!(byte, b',' | b'\n' | b'\r')).count();
+    match text.len() {
+        length if length > MOST_BYTES => Some(too_large()),
+        length if length > MOST_VALUES && separators() > MOST_VALUES => {
+            Some(Problem::new("", format!("has more than the limit of {MOST_VALUES} lines and commas")))
+        }
+        _ => None,
     }
-    let (mut separators, mut open, mut previous) = (0, 0usize, b'\n');
-    for byte in text.bytes().filter(|byte| *byte != b' ') {
+}
+
+/// Brackets in quoted text count too, since only a parser could tell them apart.
+pub(crate) fn may_be_too_deep(yaml: &str) -> bool {
+    let (mut open, mut previous) = (0usize, b'\n');
+    yaml.bytes().filter(|byte| *byte != b' ').any(|byte| {
         match byte {
-            b',' | b'\n' | b'\r' => separators += 1,
             // One that follows a word is in a text, as in a colour code.
             b'[' | b'{' if b"[{,:-?\n\r\t".contains(&previous) => open += 1,
             b']' | b'}' => open = open.saturating_sub(1),
             _ => {}
         }
-        if open > MOST_OPEN_BRACKETS {
-            return Some(Problem::new("", "is nested more deeply than the limit of 128 levels"));
-        }
         previous = byte;
-    }
-    (separators > MOST_VALUES)
-        .then(|| Problem::new("", format!("has more than the limit of {MOST_VALUES} lines and commas")))
+        open > MOST_OPEN_BRACKETS
+    })
 }

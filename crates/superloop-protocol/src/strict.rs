@@ -8,7 +8,9 @@ use serde::de::{self, DeserializeSeed, Deserializer, VariantAccess};
 use serde_json::{Map, Number, Value};
 
 use crate::Problem;
-use crate::bounds::{MOST_BYTES, MOST_VALUES};
+use crate::bounds::{MOST_BYTES, MOST_VALUES, may_be_too_deep};
+
+const TOO_DEEP: &str = "is nested more deeply than the limit of 128 levels";
 
 pub(crate) fn json(text: &str) -> Result<Value, Problem> {
     read_json(text, Reader::default())
@@ -26,6 +28,10 @@ fn read_json(text: &str, reader: Reader) -> Result<Value, Problem> {
 }
 
 pub(crate) fn yaml(text: &str) -> Result<Value, Problem> {
+    if may_be_too_deep(text) {
+        return json(text)
+            .map_err(|_| Problem::new("", format!("{TOO_DEEP}; if those brackets are text, write the file as JSON")));
+    }
     Reader::default().deserialize(serde_yaml::Deserializer::from_str(text)).map_err(|e| syntax(&e, place_of(&e)))
 }
 
@@ -63,7 +69,7 @@ fn syntax(error: &dyn fmt::Display, place: Option<(usize, usize)>) -> Problem {
         message += "; indent with spaces, not tabs, and put text that starts with ` or @ in quotes";
     }
     if message.contains("recursion limit exceeded") {
-        message = "is nested more deeply than the limit of 128 levels".into();
+        message = TOO_DEEP.into();
     }
     Problem { place, ..Problem::new("", message) }
 }

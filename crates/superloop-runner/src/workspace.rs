@@ -139,6 +139,7 @@ impl<'a> Workspace<'a> {
         }
         reroot::install_hook(&self.beside("python"))?;
         let carried = carry::carry(self, copy, has_setup)?;
+        self.forget_repository()?;
         self.remember("supplied", invocation)?;
         write(&self.beside(CARRIED), join_paths(&carried))
     }

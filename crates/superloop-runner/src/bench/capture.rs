@@ -21,7 +21,9 @@ impl Job<'_> {
             write(&self.path(&format!("submodule-{number}.patch")), patch)?;
             capture.submodules.push(path.into_string());
         }
-        left.filter(|_| capture.submodules.is_empty()).map_or(Ok(()), |tree| station.leave(&tree))?;
+        // Edits to submodules, and files at hidden paths, must be undone for the next worker.
+        let is_exact = capture.submodules.is_empty() && self.contract.safeguards().hide.is_empty();
+        left.filter(|_| is_exact).map_or(Ok(()), |tree| station.leave(&tree))?;
         (self.observe)(Observation::Captured(capture));
         Ok(())
     }

@@ -38,8 +38,8 @@ impl World {
             let mishap = [Mishap::Kill, Mishap::PowerCut, Mishap::Full(self.machine.roll(0..4) as u32)];
             self.machine.fuse.set(Some((self.machine.roll(0..60) as u32, mishap[self.machine.roll(0..3) as usize])));
             let result = self.invoke(true);
-            let was_spared = self.machine.fuse.take().is_some_and(|(left, _)| left > 0);
-            assert!(result.is_ok() || !was_spared, "it failed for no reason: {result:?}");
+            self.machine.fuse.set(None);
+            assert!(self.machine.was_struck.take() || result.is_ok(), "it failed for no reason: {result:?}");
             self.machine.is_dead.set(false);
         }
         let outcome = self.invoke(false).expect("nothing goes wrong in the last invocation");

@@ -9,6 +9,7 @@ use superloop_protocol::{ObjectId, Snapshot};
 use super::Workspace;
 use crate::disk::{copy_with_time, remove};
 use crate::error::{Context, Result};
+use crate::git::Git;
 use crate::repository::CACHE_NAMES;
 
 /// Holds the pack of the first tree that was here, so that a later one costs only what differs.
@@ -16,25 +17,38 @@ const FIRST: &str = "first-objects";
 
 impl Workspace<'_> {
     /// Replaces whatever repository the workspace had with one whose `HEAD` is the snapshot's commit
-    /// or, if `tree` or what may be seen of it differs from the snapshot's, a commit of that. Its index
-    /// holds the tree that was restored, which is `staged`.
-    pub(crate) fn renew_repository(&self, snapshot: &Snapshot, tree: &ObjectId, staged: &ObjectId) -> Result<()> {
-        let (staged, dir) = (self.veiled(staged)?, self.top.join(".git"));
-        let commit = match self.veiled(tree)? {
-            tree if tree == snapshot.tree => snapshot.commit.clone(),
-            tree => self.repository.commit(tree, None, "The starting files\n")?.commit,
+    /// or, if `tree` or what may be seen of it differs from the snapshot's, a commit of that. The files
+    /// are those of the tree `restored`.
+    pub(crate) fn renew_repository(&self, snapshot: &Snapshot, tree: &ObjectId, restored: &ObjectId) -> Result<()> {
+        let (is_changed, dir) = (restored != tree, self.top.join(".git"));
+        let tree = self.veiled(tree)?;
+        let commit = match tree == snapshot.tree {
+            true => snapshot.commit.clone(),
+            false => self.repository.commit(tree.clone(), None, "The starting files\n")?.commit,
         };
         let first = match self.recollection("first") {
             Some(first) => first,
             None => {
-                self.repository.pack(&format!("{staged}\n"), &self.beside(FIRST))?;
-                self.remember("first", staged.as_str()).map(|()| staged.to_string())?
+                remove(self.beside(FIRST))?;
+                self.repository.pack(&format!("{tree}\n"), &self.beside(FIRST))?;
+                self.remember("first", tree.as_str()).map(|()| tree.to_string())?
             }
         };
         remove(&dir)?;
-        self.repository.pack(&format!("--shallow {commit}\n{commit}\n{staged}\n^{first}\n"), &dir.join("objects"))?;
+        self.repository.pack(&format!("--shallow {commit}\n{commit}\n^{first}\n"), &dir.join("objects"))?;
         let config = config(&commit, self.repository.filters()?);
-        self.lay_out(&dir, &commit, config).cannot("write to", &dir)
+        self.lay_out(&dir, &commit, config).cannot("write to", &dir)?;
+        // Were earlier work staged, `git reset --hard` would delete its new files.
+        if is_changed {
+            Git::at(&self.top, self.environment).call(["read-tree", "--reset", "HEAD"]).run()
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Its objects are not synced, and the user's repository may since have pruned the first tree.
+    pub(super) fn forget_repository(&self) -> Result<()> {
+        self.remember("first", "").and_then(|()| self.remember("head", ""))
     }
 
     fn lay_out(&self, dir: &Utf8Path, commit: &ObjectId, config: String) -> std::io::Result<()> {

@@ -27,6 +27,7 @@ pub(super) struct Parts {
     pub(super) millis: Cell<i64>,
     /// The writes that succeed before the mishap.
     pub(super) fuse: Cell<Option<(u32, Mishap)>>,
+    pub(super) was_struck: Cell<bool>,
     pub(super) is_dead: Cell<bool>,
     /// Whether it only claims to sync, which no program can survive.
     pub(super) lies: Cell<bool>,
@@ -62,6 +63,7 @@ impl Machine {
                 return act(false);
             }
         };
+        self.was_struck.set(true);
         act(true)?;
         match mishap {
             Mishap::Full(more) => self.fuse.set(more.checked_sub(1).map(|more| (0, Mishap::Full(more)))),
