@@ -27,6 +27,7 @@ pub(super) struct Truth {
 
 struct Job {
     run: RunId,
+    tree: ObjectId,
     script: VecDeque<Observation>,
     ending: Result<()>,
     is_cancelled: bool,
@@ -118,11 +119,11 @@ impl<'a> Dice<'a> {
 
 impl Hands for Dice<'_> {
     fn start(&mut self, order: Order) {
-        let run = order.run.id.clone();
+        let (run, tree) = (order.run.id.clone(), order.run.snapshot().tree.clone());
         assert!(self.jobs.iter().all(|job| job.run != run), "{run} has two tasks");
         let (script, ending) =
             self.script(order).map_or_else(|error| (Vec::new(), Err(error)), |script| (script, Ok(())));
-        self.jobs.push(Job { run, script: script.into(), ending, is_cancelled: false });
+        self.jobs.push(Job { run, tree, script: script.into(), ending, is_cancelled: false });
     }
 
     fn cancel(&mut self, run: &RunId) {
@@ -159,13 +160,16 @@ impl Hands for Dice<'_> {
 
     fn acknowledge(&mut self, run: &RunId) {
         let job = self.jobs.iter_mut().find(|job| job.run == *run).expect("only a task is acknowledged");
-        match (job.script.pop_front(), job.script.back()) {
+        let seen = job.script.pop_front();
+        if let Some(Observation::TurnEnded(turn)) = &seen {
+            self.truth
+                .approved
+                .extend(turn.review().filter(|review| review.verdict == Opinion::Pass).map(|_| job.tree.clone()));
+        }
+        match (seen, job.script.back()) {
             _ if job.is_cancelled || self.machine.is_dead.get() => {}
-            (Some(Observation::TurnStarted { seat, tree }), Some(Observation::TurnEnded(turn))) => {
+            (Some(Observation::TurnStarted { seat, .. }), Some(Observation::TurnEnded(turn))) => {
                 self.truth.attempts += u64::from(seat.role == Role::Worker && turn.hindrance.is_none());
-                self.truth
-                    .approved
-                    .extend(turn.review().filter(|review| review.verdict == Opinion::Pass).map(|_| tree));
             }
             (Some(Observation::TurnEnded(turn)), _) => self.truth.usd += turn.usd.unwrap_or(0.0),
             _ => {}
