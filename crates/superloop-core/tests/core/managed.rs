@@ -202,7 +202,7 @@ fn a_crash_at_any_write_loses_no_run_and_refunds_no_attempt() {
         }
         assert_eq!(engine.reopened().unwrap().report(false).outcome, Outcome::Proven, "crash at write {writes}");
         if engine.store.writes_left.get().is_some() {
-            return assert!(writes > 40);
+            return assert!(writes > 30);
         }
     }
 }

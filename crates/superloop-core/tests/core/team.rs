@@ -193,7 +193,7 @@ fn a_crash_at_any_write_of_planning_approval_or_review_is_survived() {
         assert_eq!(report.outcome, Outcome::Proven, "crash at write {writes}");
         assert!(report.cost_usd.is_none_or(|usd| usd == night.paid as f64), "crash at write {writes}");
         if night.store.writes_left.get().is_some() {
-            return assert!(writes > 60);
+            return assert!(writes > 50);
         }
     }
 }

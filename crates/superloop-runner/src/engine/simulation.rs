@@ -131,11 +131,14 @@ fn no_fault_loses_a_run_refunds_a_budget_or_proves_without_evidence() {
 }
 
 #[test]
-#[should_panic(expected = "an event is lost")]
 fn a_disk_that_only_claims_to_sync_is_found_out() {
-    for seed in 0..50 {
-        let world = World::new(seed);
-        world.machine.lies.set(true);
-        world.live();
-    }
+    let loses_an_event = |seed| {
+        let outcome = catch_unwind(|| {
+            let world = World::new(seed);
+            world.machine.lies.set(true);
+            world.live();
+        });
+        outcome.is_err_and(|panic| panic.downcast_ref::<String>().is_some_and(|text| text.contains("an event is lost")))
+    };
+    assert!((0..50).any(loses_an_event));
 }
