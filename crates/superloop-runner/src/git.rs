@@ -158,3 +158,8 @@ pub(crate) fn split_paths(bytes: &[u8]) -> Vec<PathBuf> {
 pub(crate) fn join_paths(paths: &[PathBuf]) -> Vec<u8> {
     paths.iter().flat_map(|path| path.as_os_str().as_bytes().iter().copied().chain([0])).collect()
 }
+
+/// As git reads a text in its configuration, and in a list of paths.
+pub(crate) fn quoted(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
+}

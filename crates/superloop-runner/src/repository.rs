@@ -14,7 +14,7 @@ use superloop_protocol::{Name, ObjectId, Snapshot};
 pub(crate) use self::files::{CACHE_NAMES, Files};
 use crate::Environment;
 use crate::error::{Context, Fault, Result};
-use crate::git::{Git, split_paths};
+use crate::git::{Git, quoted, split_paths};
 
 #[derive(Clone)]
 pub(crate) struct Repository {
@@ -106,10 +106,9 @@ impl Repository {
         let ours = once(&self.known.objects, || {
             self.git.call(["rev-parse", "--path-format=absolute", "--git-path", "objects"]).line()
         })?;
-        let (packs, quoted) =
-            (objects.join("pack"), format!("\"{}\"", ours.replace('\\', "\\\\").replace('"', "\\\"")));
+        let packs = objects.join("pack");
         std::fs::create_dir_all(&packs).cannot("create", &packs)?;
-        let git = self.git.with("GIT_OBJECT_DIRECTORY", objects).with("GIT_ALTERNATE_OBJECT_DIRECTORIES", quoted);
+        let git = self.git.with("GIT_OBJECT_DIRECTORY", objects).with("GIT_ALTERNATE_OBJECT_DIRECTORIES", quoted(ours));
         let packing = ["-c", "core.fsync=none", "pack-objects", "--quiet", "--revs", "--window=0"];
         git.call(packing.into_iter().chain([packs.join("pack").as_str()])).input(revisions.as_bytes())?.run()
     }

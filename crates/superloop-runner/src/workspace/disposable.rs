@@ -9,7 +9,7 @@ use superloop_protocol::{ObjectId, Snapshot};
 use super::Workspace;
 use crate::disk::{copy_with_time, remove};
 use crate::error::{Context, Result};
-use crate::git::Git;
+use crate::git::{Git, quoted};
 use crate::repository::CACHE_NAMES;
 
 /// Holds the pack of the first tree that was here, so that a later one costs only what differs.
@@ -79,7 +79,6 @@ fn config(commit: &ObjectId, filters: &[(String, String)]) -> String {
         _ => &[("core.repositoryformatversion", "0")],
     };
     let identity = [("user.name", "SuperLoop"), ("user.email", "superloop@localhost")];
-    let quoted = |text: &str| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"));
     let entry = |(key, value): (&str, &str)| {
         let (section, name) = key.rsplit_once('.').unwrap_or_default();
         let section =
