@@ -57,7 +57,7 @@ fn main() -> Result<(), Box<dyn Error>> {
                 journal.record(&run)?;
                 continue;
             }
-            Step::HandOver => Command::HandOver(Delivery { branch: None, signer: None }),
+            Step::HandOver => Command::HandOver(Handover { branch: None, signer: None }),
             Step::Stop(stop) => Command::Stop(stop),
             unknown => return Err(format!("cannot take the step {unknown:?}").into()),
         };

@@ -55,7 +55,7 @@ impl Model {
         std::thread::spawn(move || {
             let mut hanging = Vec::new();
             for mut stream in listener.incoming().flatten() {
-                let Ok(request) = read(&stream) else { continue };
+                let Some(request) = read(&stream).ok().filter(|request| !request.body.is_null()) else { continue };
                 let mut requests = requests.lock().unwrap();
                 let number = requests.len();
                 let step = match wire::is_aside(&request) {
@@ -89,11 +89,13 @@ pub(crate) fn verdict(verdict: &str, critique: &str, criteria: usize) -> Value {
     json!({"verdict": verdict, "critique": critique, "criteria": criteria})
 }
 
-fn read(stream: &TcpStream) -> io::Result<Request> {
+/// Without a body, that is null.
+pub(crate) fn read(stream: &TcpStream) -> io::Result<Request> {
     let mut reader = BufReader::new(stream);
     let mut headers: Vec<_> = (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
     let path = headers.first().and_then(|line| line.split(' ').nth(1)).unwrap_or_default().to_owned();
     headers.iter_mut().for_each(|header| header.make_ascii_lowercase());
     let length = headers.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
-    Ok(Request { path, body: serde_json::from_reader(reader.take(length.unwrap_or(0)))?, headers })
+    let body = length.map(|length| serde_json::from_reader(reader.take(length))).transpose()?;
+    Ok(Request { path, body: body.unwrap_or_default(), headers })
 }

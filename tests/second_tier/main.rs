@@ -8,6 +8,7 @@ mod model;
 
 mod agents;
 mod cheats;
+mod delivery;
 mod full_disk;
 mod projects;
 mod sandbox;

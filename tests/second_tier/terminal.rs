@@ -4,14 +4,13 @@ use serde_json::json;
 
 use crate::env::{TestEnv, wait_until};
 
-/// A tmux server of the test's own, in which `loopctl run` plans a goal that came on stdin.
-struct Terminal(TestEnv);
+/// A tmux server of the test's own.
+pub(crate) struct Terminal(pub(crate) TestEnv);
 
 impl Terminal {
+    /// In which `loopctl run` plans a goal that came on stdin.
     fn start() -> Self {
-        let mut env = TestEnv::repository();
-        env.lend("tmux");
-        env.set("LANG", "C.UTF-8");
+        let env = TestEnv::repository();
         let plan = json!({
             "goal": "Make the answer 42", "verify": ["grep -qx 42 answer # \u{1b}[2K"],
             "questions": ["Which base?", "Keep the newline?"],
@@ -23,10 +22,16 @@ impl Terminal {
             while grep -q 'Be brief' $ROOT/brief && [ ! -e $ROOT/go-on ]; do sleep 0.1; done",
         );
         let run = "echo Answer | $LOOPCTL run --name job --planner-cmd planner --agent-cmd 'echo 42 > answer'";
-        env.install("session", &format!("trap : INT; {run}; echo \"exit $?\"; sleep 600"));
+        Self::running(env, run, "[a]pprove")
+    }
+
+    pub(crate) fn running(mut env: TestEnv, script: &str, prompt: &str) -> Self {
+        env.lend("tmux");
+        env.set("LANG", "C.UTF-8");
+        env.install("session", &format!("trap : INT; {script}; echo \"exit $?\"; sleep 600"));
         let terminal = Self(env);
         terminal.tmux("new-session -d -x 100 -y 80 session");
-        terminal.sees("[a]pprove");
+        terminal.sees(prompt);
         terminal
     }
 
@@ -34,11 +39,11 @@ impl Terminal {
         self.0.sh(&format!("SHELL=/bin/sh tmux -S $ROOT/tmux.sock -f /dev/null {command}"))
     }
 
-    fn sees(&self, text: &str) {
+    pub(crate) fn sees(&self, text: &str) {
         wait_until(text, || self.tmux("capture-pane -p").contains(text));
     }
 
-    fn types(&self, line: &str, then: &str) {
+    pub(crate) fn types(&self, line: &str, then: &str) {
         self.tmux(&format!("send-keys '{line}' Enter"));
         self.sees(then);
     }

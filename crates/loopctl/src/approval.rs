@@ -8,17 +8,29 @@ use superloop_runner::Decision;
 
 use crate::render::BOLD;
 
-/// `None` if there is no terminal, or the human leaves it for later. Stdin may have held the goal.
-pub(crate) fn ask(plan: &PlanReport) -> Option<Decision> {
-    let mut terminal = BufReader::new(File::open("/dev/tty").ok().filter(|_| io::stderr().is_terminal())?);
-    // What was typed before the plan was shown is no answer to it.
-    rustix::termios::tcflush(terminal.get_ref(), rustix::termios::QueueSelector::IFlush).ok()?;
-    let mut prompt = |text: &str| {
+/// The user's terminal, and not stdin, which may have held the goal.
+pub(crate) struct Terminal(BufReader<File>);
+
+impl Terminal {
+    pub(crate) fn open() -> Option<Self> {
+        let terminal = File::open("/dev/tty").ok().filter(|_| io::stderr().is_terminal())?;
+        // What was typed before the question is no answer to it.
+        rustix::termios::tcflush(&terminal, rustix::termios::QueueSelector::IFlush).ok()?;
+        Some(Self(BufReader::new(terminal)))
+    }
+
+    pub(crate) fn prompt(&mut self, text: &str) -> Option<String> {
         write!(anstream::stderr(), "{text} ").ok()?;
         let mut line = Vec::new();
-        terminal.read_until(b'\n', &mut line).ok().filter(|read| *read > 0)?;
+        self.0.read_until(b'\n', &mut line).ok().filter(|read| *read > 0)?;
         Some(String::from_utf8_lossy(&line).trim().to_owned())
-    };
+    }
+}
+
+/// `None` if there is no terminal, or the human leaves it for later.
+pub(crate) fn ask(plan: &PlanReport) -> Option<Decision> {
+    let mut terminal = Terminal::open()?;
+    let mut prompt = |text: &str| terminal.prompt(text);
     let questions = &plan.proposed.questions;
     let choices = [("a", "pprove"), ("q", "uestions: answer them"), ("c", "hange"), ("r", "eject"), ("l", "ater")];
     let offered = choices.iter().filter(|(key, _)| *key != "q" || !questions.is_empty());

@@ -3,6 +3,8 @@ mod lessons;
 mod operations;
 mod run;
 
+use std::time::Duration;
+
 use camino::Utf8PathBuf;
 use clap::{Args, Parser, Subcommand};
 use superloop_runner::Attribution;
@@ -33,6 +35,9 @@ pub(crate) enum Command {
     /// Check a receipt, and the loop behind it
     #[command(after_help = "Exit codes: 0 all holds, 1 error, 2 something differs")]
     Audit(AuditArgs),
+    /// Push a proven branch, and open a draft pull request on GitHub
+    #[command(after_help = "Exit codes: 0 done, 1 error, 2 CI failed or did not end, 3 needs a grant")]
+    Deliver(DeliverArgs),
     #[command(flatten)]
     Result(ResultCommand),
     /// Read and edit what the project has learnt from failures
@@ -103,6 +108,7 @@ impl Command {
         match self {
             Self::Run(args) => args.json,
             Self::Result(ResultCommand::Show { json, .. } | ResultCommand::Report { json, .. })
+            | Self::Deliver(DeliverArgs { json, .. })
             | Self::Audit(AuditArgs { json, .. }) => *json,
             _ => false,
         }
@@ -143,6 +149,27 @@ pub(crate) struct AuditArgs {
     pub(crate) json: bool,
 }
 
+#[derive(Args)]
+pub(crate) struct DeliverArgs {
+    #[command(flatten)]
+    pub(crate) target: Target,
+    /// The git remote to push to
+    #[arg(long, value_name = "NAME", default_value = "origin")]
+    pub(crate) remote: String,
+    /// The branch to propose it for [default: the repository's]
+    #[arg(long, value_name = "BRANCH")]
+    pub(crate) base: Option<String>,
+    /// Wait up to this long for CI on the proven commit, such as 30m
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    pub(crate) wait: Option<Duration>,
+    /// Deliver nothing now, but allow one delivery without a terminal within this time
+    #[arg(long, value_name = "DURATION", value_parser = duration, conflicts_with_all = ["base", "wait"])]
+    pub(crate) grant: Option<Duration>,
+    /// Print the result as JSON
+    #[arg(long)]
+    pub(crate) json: bool,
+}
+
 /// Who acts, and why.
 #[derive(Args)]
 pub(crate) struct By {
@@ -170,4 +197,12 @@ fn name(value: &str) -> Result<String, &'static str> {
 /// Prose may start with one hyphen. With two, its value was forgotten and this is the next flag.
 fn prose(value: &str) -> Result<String, &'static str> {
     if value.starts_with("--") { Err("it needs text, and this is a flag") } else { Ok(value.to_owned()) }
+}
+
+fn duration(value: &str) -> Result<Duration, &'static str> {
+    let span = value.parse::<jiff::Span>().and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()));
+    let duration = span.ok().and_then(|duration| Duration::try_from(duration).ok());
+    duration
+        .filter(|duration| duration.as_millis() > 0)
+        .ok_or("give a time above 0 with its unit, such as 90s, 45m or 2h30m")
 }

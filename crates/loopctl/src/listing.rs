@@ -68,9 +68,6 @@ pub(crate) fn runs(runs: &[RunFile], as_json: bool) -> String {
     if as_json { render::json(&runs) } else { lines.collect() }
 }
 
-pub(crate) fn findings(findings: &[Finding]) -> String {
-    findings
-        .iter()
-        .map(|found| line([format!("{} {}", if found.is_fault { "FAIL" } else { "OK" }, found.text)]))
-        .collect()
+pub(crate) fn finding(found: &Finding) -> String {
+    line([format!("{} {}", if found.is_fault { "FAIL" } else { "OK" }, found.text)])
 }

@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use camino::Utf8PathBuf;
 use clap::{Args, Parser, value_parser};
-use superloop_protocol::{Persistence, to_value};
-use superloop_runner::{Daemon, Environment, Tick, TickStatus};
+use superloop_protocol::{Digest, Persistence, to_value};
+use superloop_runner::{Daemon, Environment, RemoteExecutor, Tick, TickStatus};
 
 /// Runs a project's loops when they are due
 #[derive(Parser)]
@@ -18,6 +18,15 @@ use superloop_runner::{Daemon, Environment, Tick, TickStatus};
 enum Cli {
     /// Look at each loop, run those that are due, and print a line of JSON for each
     Start(Start),
+    /// Run agents and checks for coordinators whose backend is `service`
+    Executor {
+        /// Where to listen
+        #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:7433")]
+        listen: String,
+        /// The id of a coordinator's key, which a refusal tells it (repeatable)
+        #[arg(long, value_name = "KEY", value_parser = key)]
+        allow: Vec<Digest>,
+    },
 }
 
 #[derive(Args)]
@@ -42,18 +51,41 @@ struct Start {
     jobs: u8,
 }
 
-fn main() -> ExitCode {
-    match startup::parse() {
-        Ok(Cli::Start(args)) => start(args).unwrap_or_else(|error| {
-            let _ = writeln!(io::stderr(), "error: {}", superloop_core::printable(&error.to_string()));
-            ExitCode::FAILURE
-        }),
-        Err(code) => code,
-    }
+fn key(id: &str) -> Result<Digest, &'static str> {
+    let is_id = id.len() == 64 && id.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
+    is_id.then(|| Digest::new(id)).ok_or("give the key's whole id, of 64 hexadecimal digits")
 }
 
-fn start(args: Start) -> Result<ExitCode, Box<dyn Error>> {
-    let daemon = Daemon::new(".".into(), &Environment::from_iter(std::env::vars_os()))
+fn main() -> ExitCode {
+    let environment = Environment::from_iter(std::env::vars_os());
+    let result = match startup::parse() {
+        Ok(Cli::Start(args)) => start(args, &environment),
+        Ok(Cli::Executor { listen, allow }) => execute(&listen, allow, &environment),
+        Err(code) => Ok(code),
+    };
+    result.unwrap_or_else(|error| {
+        let _ = writeln!(io::stderr(), "error: {}", superloop_core::printable(&error.to_string()));
+        ExitCode::FAILURE
+    })
+}
+
+fn execute(address: &str, coordinators: Vec<Digest>, environment: &Environment) -> Result<ExitCode, Box<dyn Error>> {
+    let (executor, cancel) =
+        (RemoteExecutor::bind(address, coordinators, environment)?, startup::watch_signals()?.into());
+    let log = |line: &str| drop(writeln!(io::stderr(), "{line}"));
+    log(&format!("Tasks run on the backend `{}`. Coordinators need these settings:", executor.backend()));
+    writeln!(
+        io::stdout(),
+        r#"remote: {{service: {{address: "{}", key: "{}"}}}}"#,
+        executor.address()?,
+        executor.key()
+    )?;
+    executor.serve(&cancel, log);
+    Ok(ExitCode::SUCCESS)
+}
+
+fn start(args: Start, environment: &Environment) -> Result<ExitCode, Box<dyn Error>> {
+    let daemon = Daemon::new(".".into(), environment)
         .root(&args.root)
         .allow_commands(args.allow_command)
         .jobs(args.jobs.into())

@@ -3,6 +3,7 @@
 mod adapters;
 mod approval;
 mod args;
+mod deliver;
 mod documents;
 mod failure;
 mod lessons;
@@ -35,6 +36,7 @@ fn main() -> ExitCode {
         Command::Run(args) => run::run(*args, &cwd, &environment),
         Command::Amend(args) => results::amend(args, &cwd, &environment),
         Command::Audit(args) => results::audit(args, &cwd, &environment),
+        Command::Deliver(args) => deliver::deliver(&args, &cwd, &environment),
         Command::Result(command) => results::dispatch(command, &cwd, &environment).map(|()| ExitCode::SUCCESS),
         Command::Lesson(command) => lessons::dispatch(command, &cwd).map(|()| ExitCode::SUCCESS),
         Command::Operation(operation) => enter(&cwd).and_then(|()| operations::dispatch(operation, &environment)),

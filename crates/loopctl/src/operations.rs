@@ -7,11 +7,13 @@ use camino::Utf8Path;
 use superloop_core::{headline, printable};
 use superloop_protocol::*;
 use superloop_runner::{
-    Attribution, Environment, Existing, Loop, Migration, Notary, Receipt, Request, read_source, save_new,
+    Attribution, Environment, Existing, Finding, Loop, Migration, Notary, Receipt, Request, diagnose, read_source,
+    save_new, smoke_test,
 };
 
 use crate::args::{Create, Named, OnExperiment, Operation, Reject, Reopen, Resolve, Rollback, Root};
 use crate::failure::Failure;
+use crate::startup::watch_signals;
 use crate::{listing, render};
 
 const TEMPLATE: &str = include_str!("../skills/superloop/assets/loop.yaml");
@@ -21,14 +23,11 @@ pub(crate) fn dispatch(operation: Operation, environment: &Environment) -> Resul
     let find = |named: Named| Loop::find(here, Some(&named.target), environment);
     let all = |Root { root }| root.map_or_else(|| Loop::all(here, environment), |root| Loop::under(&root, environment));
     let open = |on: OnExperiment| Ok::<_, Failure>((find(on.target)?, read_source(&on.experiment)?));
-    let mut code = 0;
     let text = match operation {
         Operation::Status { root, json } => listing::status(&all(root)?, json),
         Operation::Runs { target, json } => listing::runs(&find(target)?.runs()?, json),
-        Operation::Doctor(root) => {
-            let findings = superloop_runner::diagnose(here, &all(root)?, environment);
-            code = findings.iter().any(|finding| finding.is_fault).into();
-            listing::findings(&findings)
+        Operation::Doctor { root, smoke, places } => {
+            return doctor(&all(root)?, smoke.then(|| places.settings()), environment);
         }
         Operation::Next(target) => {
             let outlook = find(target)?.standing()?.outlook;
@@ -95,7 +94,22 @@ pub(crate) fn dispatch(operation: Operation, environment: &Environment) -> Resul
         Operation::Migrate { target, retire_expired_lease } => migrated(find(target)?.migrate(retire_expired_lease)?),
     };
     write!(io::stdout(), "{}", printable(&text))?;
-    Ok(ExitCode::from(code))
+    Ok(ExitCode::SUCCESS)
+}
+
+/// With `smoke`, the settings that flags give.
+fn doctor(loops: &[Loop], smoke: Option<Settings>, environment: &Environment) -> Result<ExitCode, Failure> {
+    let (here, mut has_faults) = (Utf8Path::new("."), false);
+    let mut tell = |finding: Finding| {
+        has_faults |= finding.is_fault;
+        let _ = write!(io::stdout(), "{}", listing::finding(&finding));
+    };
+    diagnose(here, loops, environment).into_iter().for_each(&mut tell);
+    if let Some(given) = smoke {
+        let cancel = watch_signals().map_err(|error| Failure::io("handle signals", &error))?.into();
+        smoke_test(given, here, environment, &cancel, tell)?;
+    }
+    Ok(ExitCode::from(u8::from(has_faults)))
 }
 
 fn recorded(home: &Loop, Receipt { file, state, layout, .. }: &Receipt<LedgerEntry>) -> String {

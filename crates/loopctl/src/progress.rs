@@ -35,8 +35,12 @@ impl Display {
             EventKind::Invoked(Invocation { seats, backend, .. }) => {
                 self.live.set_elapsed(Duration::from_millis(progress.spent.time_ms));
                 self.live.enable_steady_tick(Duration::from_millis(120));
-                let place = if *backend == BackendName::Sandbox { ", in the sandbox" } else { "" };
-                self.line(format_args!("Loop {BOLD}{}{BOLD:#}{}{place}", state.loop_name, roster(seats)));
+                self.line(format_args!(
+                    "Loop {BOLD}{}{BOLD:#}{}{}",
+                    state.loop_name,
+                    roster(seats),
+                    places(seats, backend)
+                ));
             }
             EventKind::Warned { text } => {
                 self.line(format_args!("{WAITING}warning:{WAITING:#} {}", headline(text, 400)))
@@ -158,6 +162,26 @@ fn roster(team: &[Seat]) -> String {
         format!(", {}: {}", roles.join("/"), headline(&seats[0].agent, 80))
     };
     seats.chunk_by(|a, b| a.agent == b.agent).map(group).collect()
+}
+
+/// Where they run, and the `checks`.
+fn places(seats: &[Seat], checks: &BackendName) -> String {
+    let of = |backend: &BackendName| match backend {
+        BackendName::Local => "locally".into(),
+        BackendName::Sandbox => "in the sandbox".into(),
+        other => format!("at {other}"),
+    };
+    let mut others: Vec<_> = seats
+        .iter()
+        .filter(|seat| seat.backend != *checks)
+        .map(|seat| format!(", {} {}", seat.role, of(&seat.backend)))
+        .collect();
+    others.dedup();
+    match checks {
+        BackendName::Local if others.is_empty() => String::new(),
+        _ if others.is_empty() => format!(", {}", of(checks)),
+        _ => format!(", checks {}{}", of(checks), others.concat()),
+    }
 }
 
 fn part_of(event: &Event, progress: &Progress) -> Option<String> {

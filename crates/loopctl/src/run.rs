@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 
 use camino::Utf8Path;
 use superloop_protocol::{AgentName, Player, Source};
-use superloop_runner::{Decision, Environment, Outcome, Report, Role, Run, Settings, read_source};
+use superloop_runner::{Decision, Environment, Outcome, Report, Role, Run, read_source};
 
 use crate::args::{Agents, Approval, RunArgs};
 use crate::failure::Failure;
@@ -140,11 +140,11 @@ fn limit<'a>(mut run: Run<'a>, RunArgs { limits, familiar, .. }: &RunArgs) -> Ru
 
 fn cast<'a>(mut run: Run<'a>, RunArgs { agents, familiar, .. }: &RunArgs) -> Run<'a> {
     let Agents { no_plan, no_evaluator, .. } = *agents;
-    let mut settings = Settings::default();
+    let mut settings = agents.places.settings();
     settings.set_worker(player(&agents.agent, &agents.agent_cmd, &agents.model).unwrap_or_default());
     settings.planner = player(&agents.planner, &agents.planner_cmd, &agents.planner_model);
     settings.evaluator = player(&agents.evaluator, &agents.evaluator_cmd, &agents.evaluator_model);
-    (settings.jobs, settings.backend) = (agents.jobs, agents.backend);
+    settings.jobs = agents.jobs;
     settings.team.clone_from(&agents.team);
     settings.history = familiar.history_policy;
     if no_plan || settings.planner.is_some() {

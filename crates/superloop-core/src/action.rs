@@ -48,7 +48,7 @@ fn of_output(output: Output) -> Action {
 
 /// Commands that act beyond the machine or decide for a human, by their first words. No agent may
 /// run one, since each takes a human's grant.
-pub const HUMAN_ONLY: [&str; 31] = [
+pub const HUMAN_ONLY: [&str; 32] = [
     "git push",
     "gh pr create",
     "gh pr merge",
@@ -80,6 +80,7 @@ pub const HUMAN_ONLY: [&str; 31] = [
     "loopctl goal resolve",
     "loopctl proposal decide",
     "loopctl trust",
+    "loopctl deliver",
 ];
 
 /// Finds a [`HUMAN_ONLY`] command where a shell would run it, in a script or in the JSON that holds one.

@@ -77,7 +77,9 @@ pub enum Command {
     Wait(Wait),
     Interrupt,
     Heartbeat,
-    HandOver(Delivery),
+    HandOver(Handover),
+    /// The branch has been pushed, as [`may_deliver`](crate::may_deliver) allowed.
+    Deliver(PullRequest),
     Stop(Stop),
 }
 
@@ -131,9 +133,9 @@ pub fn admit(
         Command::RollBack { to, by } => strategy::roll_back(contract, state, to, &by, evidence, now)?,
         _ if state.execution.is_none() => return Err(refusal!(OutOfTurn, "only a managed loop takes this command")),
         Command::Invoke(invocation) => {
-            let Invocation { ref seats, backend, jobs, .. } = invocation;
+            let Invocation { ref seats, ref backend, jobs, .. } = invocation;
             ensure!(jobs > 0, Malformed, "there must be at least one job");
-            let is_confined = backend != BackendName::Local && seats.iter().all(|seat| seat.backend == backend);
+            let is_confined = backend.confines() && seats.iter().all(|seat| seat.backend.confines());
             let may_run = is_confined || !contract.safeguards().need_sandbox() || state.is_completed();
             ensure!(may_run, OutOfTurn, "the contract demands a sandbox for every agent and check");
             EventKind::Invoked(invocation)
@@ -165,9 +167,15 @@ pub fn admit(
         Command::Wait(wait) => EventKind::Waiting(wait),
         Command::Interrupt => EventKind::Interrupted,
         Command::Heartbeat => EventKind::Heartbeat,
-        Command::HandOver(delivery) => {
+        Command::HandOver(handover) => {
             ensure!(step() == Step::HandOver, OutOfTurn, "there is no proven work to hand over");
-            EventKind::HandedOver(delivery)
+            EventKind::HandedOver(handover)
+        }
+        Command::Deliver(request) => {
+            let progress = state.execution.as_ref().filter(|progress| progress.head.commit == request.commit);
+            let progress = progress.ok_or_else(|| refusal!(Evidence, "{} is not the proven commit", request.commit))?;
+            crate::delivery::grant_for(progress, &request.repository)?;
+            EventKind::Delivered(request)
         }
         Command::Stop(stop) => {
             let truthful = stop.cause != StopCause::Proven || step() == Step::Stop(stop.clone());

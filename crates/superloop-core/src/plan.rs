@@ -107,7 +107,7 @@ pub fn plan(contract: &Contract, state: &State, now: &Timestamp) -> Plan {
             vec![Scheduler { contract, state, progress, now }.round(rounds)]
         }
         Some(progress) if !state.is_completed() => Scheduler { contract, state, progress, now }.steps(start, &eligible),
-        Some(progress) => vec![progress.delivery.as_ref().map_or(Ok(Some(Step::HandOver)), |_| Err(proven(contract)))],
+        Some(progress) => vec![progress.handover.as_ref().map_or(Ok(Some(Step::HandOver)), |_| Err(proven(contract)))],
         None => vec![start.map(|subject| Some(Step::Start(subject)))],
     };
     let (waits, steps): (Vec<_>, Vec<_>) =

@@ -106,13 +106,14 @@ fn safety(report: &Report, progress: &Progress, events: &[Event]) -> Reasons {
     let inspection = progress.goal.as_ref().and_then(|gate| gate.inspection.as_ref());
     let allowed = inspection.map(|inspection| &inspection.allowed).filter(|allowed| !allowed.is_empty());
     let doubts = [
-        crate::report::ran_locally(events).then(|| "agents or checks ran without a sandbox".into()),
+        (!crate::report::backends(events).into_iter().all(BackendName::confines))
+            .then(|| "agents or checks ran without a sandbox".into()),
         allowed.map(|files| format!("{} changed under --allow-edit", listed(files))),
         report.plan.as_ref().filter(|plan| plan.unseen).map(|_| "the plan was approved unseen".into()),
     ];
     let doubts: Vec<_> = doubts.into_iter().flatten().map(|doubt| (Signal::Caution, doubt)).collect();
     if doubts.is_empty() {
-        vec![(Signal::Go, "all that ran was in the sandbox, and no protection was lifted".into())]
+        vec![(Signal::Go, "all that ran was in a sandbox, and no protection was lifted".into())]
     } else {
         doubts
     }

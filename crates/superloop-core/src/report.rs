@@ -174,8 +174,8 @@ pub(crate) fn report(
         iterations: progress.dropped_attempts
             + progress.parts.values().map(|part| part.attempts).chain(of_items).sum::<u64>(),
         commit: state.is_completed().then(|| progress.head.commit.clone()),
-        branch: progress.delivery.as_ref().and_then(|delivery| delivery.branch.clone()),
-        signer: progress.delivery.as_ref().and_then(|delivery| delivery.signer.clone()),
+        branch: progress.handover.as_ref().and_then(|handover| handover.branch.clone()),
+        signer: progress.handover.as_ref().and_then(|handover| handover.signer.clone()),
         cost_usd: (progress.spent.unpriced_turns == 0).then_some(progress.spent.usd),
         tokens: (progress.spent.uncounted_turns == 0).then_some(progress.spent.tokens),
         elapsed_ms: progress.spent.time_ms,
@@ -234,9 +234,13 @@ pub(crate) fn turns(events: &[Event]) -> impl Iterator<Item = &Turn> {
     observations(events).filter_map(|seen| if let Observation::TurnEnded(turn) = seen { Some(&**turn) } else { None })
 }
 
-pub(crate) fn ran_locally(events: &[Event]) -> bool {
-    let mut backends = results(events).map(|check| check.backend).chain(turns(events).map(|turn| turn.seat.backend));
-    backends.any(|backend| backend == BackendName::Local)
+/// Where agents and checks have run, each place once.
+pub(crate) fn backends(events: &[Event]) -> Vec<&BackendName> {
+    let used = results(events).map(|check| &check.backend).chain(turns(events).map(|turn| &turn.seat.backend));
+    used.fold(Vec::new(), |mut backends, backend| {
+        backends.extend((!backends.contains(&backend)).then_some(backend));
+        backends
+    })
 }
 
 fn observations(events: &[Event]) -> impl Iterator<Item = &Observation> {

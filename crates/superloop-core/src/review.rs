@@ -127,3 +127,8 @@ pub fn steers(name: &str, role: Role) -> bool {
     let name = name.to_lowercase();
     PLUGINS.contains(&name.as_str()) || (role == Role::Evaluator && INSTRUCTIONS.contains(&name.as_str()))
 }
+
+/// A planner's reply, unless its turn went wrong.
+pub(crate) fn finished_plan(turn: &Turn) -> Option<&PlannerReply> {
+    turn.plan().filter(|_| turn.exit == Exit::SUCCESS && turn.trouble.is_none())
+}

@@ -1,5 +1,7 @@
 //! Which agent plays a role now, and how long a hindered one rests.
 
+use std::time::Duration;
+
 use superloop_protocol::*;
 
 use crate::Contract;
@@ -13,6 +15,11 @@ const MOST_STRIKES: u32 = 60;
 const TRUSTED_RESETS: u32 = 5;
 /// A quarter of an hour.
 const MOST_OUTAGES: u32 = 6;
+
+/// How long to wait after a backend's `faults` in a row, or `None` to give up: two minutes in all.
+pub fn pause_after(faults: u32) -> Option<Duration> {
+    (faults <= MOST_OUTAGES).then(|| Duration::from_secs(1 << faults))
+}
 
 pub(crate) enum Cast {
     Ready(Seat),
@@ -85,8 +92,13 @@ pub(crate) fn cast(
 /// Rests the agent of a hindered turn or, where waiting cannot help, halts the loop.
 pub(crate) fn hinder(progress: &mut Progress, turn: &Turn, hindrance: Hindrance, at: &Timestamp) {
     let agent = &turn.seat.agent;
-    let (strikes, outages) = progress.rests.get(agent).map_or((1, 1), |rest| (rest.strikes + 1, rest.outages + 1));
-    let outages = if hindrance == Hindrance::Outage { outages } else { 0 };
+    let (strikes, outages) = progress.rests.get(agent).map_or((1, 1), |rest| {
+        // Turns that ran side by side and met the same fault are one try.
+        let tries = u32::from(rest.until.as_ref().is_none_or(|until| until.millis() <= at.millis()));
+        (rest.strikes + tries, (rest.outages + tries).max(1))
+    });
+    let outages = if matches!(hindrance, Hindrance::Outage | Hindrance::Backend) { outages } else { 0 };
+    let pause = pause_after(outages).filter(|_| hindrance == Hindrance::Backend);
     // Only a turn that was refused outright is known to have used nothing, and any wait before it had cause.
     let has_answered = progress.spent.answered_turns > 0 || turn.tokens != Some(0) || strikes > 1;
     let (state, may_wait) = match hindrance {
@@ -95,6 +107,7 @@ pub(crate) fn hinder(progress: &mut Progress, turn: &Turn, hindrance: Hindrance,
         Hindrance::Outage => {
             ("cannot reach its model", has_answered && outages <= MOST_OUTAGES && strikes <= MOST_STRIKES)
         }
+        Hindrance::Backend => ("was cut off", pause.is_some() && strikes <= MOST_STRIKES),
         Hindrance::Credit => ("has no credit left", false),
         Hindrance::Login => ("is not logged in", false),
         _ => ("could not work", false),
@@ -106,7 +119,8 @@ pub(crate) fn hinder(progress: &mut Progress, turn: &Turn, hindrance: Hindrance,
         return;
     }
     let doublings = if outages > 0 { outages } else { strikes } - 1;
-    let backoff = at.plus_millis((FIRST_REST_MS << doublings.min(16)).min(LONGEST_REST_MS));
+    let usual = (FIRST_REST_MS << doublings.min(16)).min(LONGEST_REST_MS);
+    let backoff = at.plus_millis(pause.map_or(usual, |pause| pause.as_millis() as i64));
     let earliest = if strikes > TRUSTED_RESETS { &backoff } else { at };
     let until = turn.resets_at.clone().filter(|reset| reset.millis() > earliest.millis()).unwrap_or(backoff);
     progress.rests.insert(agent.clone(), Rest { until: may_wait.then_some(until), strikes, outages, reason });

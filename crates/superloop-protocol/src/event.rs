@@ -119,7 +119,9 @@ pub enum EventKind {
     Interrupted,
     /// The engine is still at work, so that time is charged even if it is killed.
     Heartbeat,
-    HandedOver(Delivery),
+    HandedOver(Handover),
+    /// The proven branch was pushed, which used up the grant.
+    Delivered(PullRequest),
     /// The engine let the loop go.
     Stopped(Stop),
 }
@@ -131,6 +133,7 @@ pub struct Invocation {
     pub seats: Vec<Seat>,
     /// What the seats' posts are told and permitted.
     pub team: Team,
+    /// That of the checks.
     pub backend: BackendName,
     /// How many Parts it works on at once.
     pub jobs: u64,
@@ -158,6 +161,7 @@ pub struct Grant {
     /// Adds to the contract's `allowEdit`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub allow_edit: Vec<String>,
+    pub delivery: Option<DeliveryGrant>,
     /// Who grants it. Only a signature authenticates the name.
     pub actor: String,
     /// Why, if they said. It is guidance too.

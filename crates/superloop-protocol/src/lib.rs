@@ -8,9 +8,11 @@
 //! assert!(invalid.to_string().starts_with("goal.yaml:2:1: /verfy: unknown key; did you mean `verify`?"));
 //! ```
 
+mod backend;
 mod bounds;
 mod check;
 mod contract;
+mod delivery;
 mod digest;
 mod document;
 mod evaluation;
@@ -40,8 +42,10 @@ mod team;
 mod time;
 mod turn;
 
+pub use backend::*;
 pub use check::*;
 pub use contract::*;
+pub use delivery::*;
 pub use digest::Digest;
 pub use document::{Document, Format, Source};
 pub use evaluation::*;

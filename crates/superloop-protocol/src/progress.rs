@@ -55,7 +55,10 @@ pub struct Progress {
     /// Where the last invocation ran its checks.
     pub backend: BackendName,
     pub jobs: u64,
-    pub delivery: Option<Delivery>,
+    pub handover: Option<Handover>,
+    /// Until it is used.
+    pub delivery_grant: Option<DeliveryGrant>,
+    pub pull_request: Option<PullRequest>,
     /// Why the last invocation ended, if it has.
     pub stop: Option<Stop>,
 }
@@ -90,7 +93,9 @@ impl Progress {
             allow_edit: Vec::new(),
             backend: BackendName::Local,
             jobs: 1,
-            delivery: None,
+            handover: None,
+            delivery_grant: None,
+            pull_request: None,
             stop: None,
         }
     }
@@ -190,7 +195,7 @@ pub struct Draft {
 
 /// Where the proven work went.
 #[apply(object)]
-pub struct Delivery {
+pub struct Handover {
     /// `None` if the project is no repository and received the files directly.
     pub branch: Option<String>,
     /// The id of the key that signed the receipt, if there is one.

@@ -5,8 +5,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Team;
 use crate::macros::{apply, choice, object};
+use crate::{BackendName, Backends, Remote, Team};
 
 /// Who works and where. Settings cannot loosen a contract.
 #[apply(object)]
@@ -46,6 +46,8 @@ pub struct Settings {
     pub jobs: Option<u64>,
     /// Where agents and checks run: in the sandbox if there is one, unless given.
     pub backend: Option<BackendName>,
+    pub backends: Option<Backends>,
+    pub remote: Option<Remote>,
     /// Further paths that agents and checks may write to in the sandbox.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(inner(pattern(r"\S")))]
@@ -116,15 +118,6 @@ pub enum History {
     /// The last attempt, and those before it in short.
     #[default]
     Full,
-}
-
-#[apply(choice)]
-#[non_exhaustive]
-pub enum BackendName {
-    /// With the user's own rights.
-    Local,
-    /// Inside bubblewrap.
-    Sandbox,
 }
 
 /// An agent that the engine knows how to drive.

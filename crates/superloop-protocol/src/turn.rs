@@ -122,6 +122,8 @@ pub enum Hindrance {
     Login,
     /// It could not start, or its first request was refused.
     Broken,
+    /// Its backend lost it.
+    Backend,
 }
 
 /// An amount of each cap that is set.
@@ -165,6 +167,9 @@ pub enum Exit {
     Interrupted,
     /// The engine ended it for what it had reported, such as a spent limit.
     Stopped,
+    OutOfMemory,
+    /// Its backend failed while it ran.
+    Lost,
     Unavailable,
     SetupFailed,
 }
@@ -182,6 +187,8 @@ impl fmt::Display for Exit {
             Self::Silent => f.write_str("was silent for too long"),
             Self::Interrupted => f.write_str("was interrupted"),
             Self::Stopped => f.write_str("was stopped"),
+            Self::OutOfMemory => f.write_str("ran out of memory"),
+            Self::Lost => f.write_str("was lost"),
             Self::Unavailable => f.write_str("could not be started"),
             Self::SetupFailed => f.write_str("did not run, as setup failed"),
         }

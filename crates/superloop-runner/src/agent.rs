@@ -19,13 +19,13 @@ mod team;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use superloop_core::{Launch, headline};
-use superloop_protocol::{Exit, Id, Role, Seat, Turn};
+use superloop_protocol::{Exit, Id, Observation, Role, Seat, Turn};
 
 pub(crate) use self::closure::{Closure, Failure};
 pub(crate) use self::team::{Cast, Own, first_installed, team_of};
 use crate::backend::{Backend, Site};
 use crate::error::Result;
-use crate::process::Supervisor;
+use crate::process::{Observer, Supervisor};
 use crate::{Cancel, Environment};
 
 /// Plays planner, worker or evaluator. Nothing that it returns can make a check pass.
@@ -49,7 +49,7 @@ pub struct Assignment<'a> {
     pub(crate) backend: &'a dyn Backend,
     pub(crate) environment: Environment,
     pub(crate) cancel: &'a Cancel,
-    pub(crate) on_activity: &'a (dyn Fn(String) + Sync),
+    pub(crate) observe: Observer<'a>,
     pub(crate) supervisor: &'a Supervisor,
     /// An empty directory, for the files that a program and the engine exchange.
     pub(crate) exchange: Utf8PathBuf,
@@ -89,16 +89,21 @@ impl Assignment<'_> {
 
     /// Tells whoever is watching what the agent is doing.
     pub fn report(&self, activity: &str) {
-        let activity = self.supervisor.secrets.redact(activity).replace(&format!("{}/", self.workspace), "");
+        let activity = self.supervisor.secrets.redact(activity).replace(&format!("{}/", self.cwd()), "");
         let line = headline(&activity, 200);
         if !line.is_empty() {
-            (self.on_activity)(line);
+            (self.observe)(Observation::Activity { text: line });
         }
     }
 
     /// A turn that ended so, as yet without a reply or a cost.
     pub fn turn(&self, exit: Exit) -> Turn {
         Turn::new(self.launch.seat.clone(), exit)
+    }
+
+    /// The workspace, as the agent's own process calls it.
+    fn cwd(&self) -> Utf8PathBuf {
+        self.backend.translate(&self.site, &self.workspace)
     }
 
     fn is_worker(&self) -> bool {

@@ -84,7 +84,7 @@ impl Audit {
             Some(home) if !file.exists() => {
                 Err(format!("there is none, so nothing shows that `{}` is proven", home.name()))
             }
-            _ => receipt::open(&receipt::read(&file)?),
+            _ => receipt::open::<Statement>(&receipt::read(&file)?),
         };
         let proof = opened.as_ref().ok().map(|(statement, _)| &statement.predicate);
         let home = named.or_else(|| loop_behind(proof?, &file, cwd, environment));
@@ -145,7 +145,7 @@ impl Audit {
             return if self.reruns { Err(unable.into()) } else { Ok(()) };
         };
         let journal = behind.map(|(_, journal)| journal);
-        let branch = journal.and_then(|journal| journal.progress().delivery.as_ref()?.branch.as_deref());
+        let branch = journal.and_then(|journal| journal.progress().handover.as_ref()?.branch.as_deref());
         examine_tree(&statement.subject[0].digest, branch, &repository, report)?;
         if self.reruns && !report.findings.iter().any(|finding| finding.is_fault) {
             rerun::rerun(statement, journal.map(Journal::contract), &repository, &self.cancel, environment, report)?;

@@ -1,17 +1,23 @@
-//! Where a process runs. Every agent, check and setup is placed by a backend, then started by the supervisor.
+//! Where a process runs. Every agent, check and setup is started through a backend, under the one supervisor.
 
 mod holdings;
+mod native;
+mod remote;
 mod sandbox;
+mod site;
 
 use std::process::Command;
+use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use superloop_protocol::{BackendName, Safeguards, Settings};
+use superloop_protocol::{BackendName, Exit, Occupant, Safeguards, Settings};
 
-use self::sandbox::Sandbox;
+use self::native::Native;
+pub use self::remote::RemoteExecutor;
+pub(crate) use self::site::{EXCHANGE, Network, Purpose, Site};
 use crate::Environment;
 use crate::error::{Fault, Result};
-use crate::repository::Repository;
+use crate::process::{Supervision, Supervisor};
 
 pub(crate) const CONFINED: &str =
     "It could not write outside the workspace; open that path with the setting `writable`, or give --backend local";
@@ -19,90 +25,81 @@ pub(crate) const CONFINED: &str =
 pub(crate) trait Backend: Send + Sync {
     fn name(&self) -> BackendName;
 
-    /// The command that runs `command` at `site`.
-    fn place(&self, command: Command, site: &Site) -> Result<Command>;
+    /// On return, the command and all that it started are dead, and the site's files are as it left them.
+    fn run(&self, command: Command, site: &Site, supervisor: &Supervisor, supervision: Supervision<'_>)
+    -> Result<Exit>;
+
+    /// What a process at `site` calls one of its paths.
+    fn translate(&self, _: &Site, path: &Utf8Path) -> Utf8PathBuf {
+        path.to_owned()
+    }
 
     /// What the user should know of it before any agent starts.
     fn caveat(&self) -> Option<String>;
-}
 
-/// A workspace, and what a process may do there.
-#[derive(Clone, Default)]
-pub(crate) struct Site {
-    /// The top of its files.
-    pub(crate) top: Utf8PathBuf,
-    /// Lasts as long as the workspace, and is the engine's but for what is lent.
-    pub(crate) home: Utf8PathBuf,
-    /// Directories beside the files that the process needs, and whether it may write to each.
-    pub(crate) lent: Vec<(Utf8PathBuf, bool)>,
-    pub(crate) checkout: Utf8PathBuf,
-    /// The loop's state, and the repository's history.
-    pub(crate) private: Vec<Utf8PathBuf>,
-    /// The repository's other checkouts.
-    pub(crate) siblings: Vec<Utf8PathBuf>,
-    /// Whether the checkout has hidden files, or could have build output made from them.
-    pub(crate) hides_checkout: bool,
-    pub(crate) is_writable: bool,
-    pub(crate) has_network: bool,
-    /// Whether the process is an agent, which needs its login.
-    pub(crate) is_agent: bool,
-}
-
-impl Site {
-    /// What holds for every workspace of a project in this `folder` of a repository.
-    pub(crate) fn around(repository: &Repository, folder: &str) -> Result<Self> {
-        let (checkout, siblings) = (repository.top.clone(), repository.siblings()?);
-        let states = siblings
-            .iter()
-            .chain([&checkout])
-            .flat_map(|top| [top.join(".superloop"), top.join(folder).join(".superloop")]);
-        let private = repository.directories()?.into_iter().chain(states).collect();
-        Ok(Self { checkout, siblings, private, is_writable: true, has_network: true, ..Self::default() })
+    /// Brings home what workers of these `workspaces` left there, and removes the rest.
+    fn reclaim(&self, _workspaces: &Utf8Path) -> Result<()> {
+        Ok(())
     }
 }
 
-/// With the user's own rights.
-struct Local {
-    /// Why, unless the user asked for it.
-    reason: Option<String>,
+/// The backend of each role, and of the checks.
+#[derive(Default)]
+pub(crate) struct Placement(Vec<(Occupant, Arc<dyn Backend>)>);
+
+impl Placement {
+    /// Fails unless each backend can be reached, and confines as much as the contract demands.
+    pub(crate) fn choose(
+        occupants: impl IntoIterator<Item = Occupant>,
+        settings: &Settings,
+        safeguards: &Safeguards,
+        environment: &Environment,
+    ) -> Result<Self> {
+        let (mut placement, mut reached) = (Self::default(), Vec::<(_, Arc<dyn Backend>)>::new());
+        for occupant in occupants {
+            let name = named_for(occupant, settings);
+            if let Some(name) = name.as_ref().filter(|name| safeguards.need_sandbox() && !name.confines()) {
+                return Err(Fault::NoSandbox(format!("the backend is set to `{name}`")).into());
+            }
+            let backend = match (reached.iter().find(|(earlier, _)| *earlier == name), &name) {
+                (Some((_, backend)), _) => backend.clone(),
+                (None, Some(name)) if !name.is_native() => remote::reach(name, settings, environment)?,
+                (None, _) => Arc::new(Native::choose(name.as_ref(), safeguards.need_sandbox(), settings, environment)?),
+            };
+            reached.push((name, backend.clone()));
+            placement.0.push((occupant, backend));
+        }
+        Ok(placement)
+    }
+
+    /// Local, for one who was not to run at all.
+    pub(crate) fn of(&self, occupant: Occupant) -> &dyn Backend {
+        self.0.iter().find(|(placed, _)| *placed == occupant).map_or(&Native::LOCAL, |(_, backend)| backend.as_ref())
+    }
+
+    fn distinct(&self) -> impl Iterator<Item = &dyn Backend> {
+        let is_first = |i: usize| self.0[..i].iter().all(|(_, earlier)| !Arc::ptr_eq(earlier, &self.0[i].1));
+        (0..self.0.len()).filter(move |i| is_first(*i)).map(|i| self.0[i].1.as_ref())
+    }
+
+    pub(crate) fn caveats(&self) -> Vec<String> {
+        self.distinct().filter_map(Backend::caveat).collect()
+    }
+
+    /// Reclaims from these backends, and from any that a killed engine was using. Returns what failed.
+    pub(crate) fn reclaim(&self, workspaces: &Utf8Path, settings: &Settings, environment: &Environment) -> Vec<String> {
+        let earlier = remote::left_at(workspaces).into_iter();
+        let earlier = earlier.filter(|name| self.distinct().all(|backend| backend.name() != *name));
+        let earlier = earlier.map(|name| remote::reach(&name, settings, environment)?.reclaim(workspaces));
+        let failures =
+            earlier.chain(self.distinct().map(|backend| backend.reclaim(workspaces))).filter_map(Result::err);
+        failures.map(|error| format!("What an earlier run left could not all be brought home: {error}")).collect()
+    }
 }
 
-impl Backend for Local {
-    fn name(&self) -> BackendName {
-        BackendName::Local
-    }
-
-    fn place(&self, command: Command, _: &Site) -> Result<Command> {
-        Ok(command)
-    }
-
-    fn caveat(&self) -> Option<String> {
-        self.reason.as_ref().map(|reason| format!("Agents and checks run with your rights, as {reason}"))
-    }
-}
-
-pub(crate) fn local() -> Box<dyn Backend> {
-    Box::new(Local { reason: None })
-}
-
-/// The sandbox, unless the settings choose otherwise or there is none and nothing demands one.
-/// `workspaces` is the directory that holds those of every loop.
-pub(crate) fn choose(
-    settings: &Settings,
-    safeguards: &Safeguards,
-    workspaces: &Utf8Path,
-    environment: &Environment,
-) -> Result<Box<dyn Backend>> {
-    let sandbox = match settings.backend {
-        Some(BackendName::Local) if !safeguards.need_sandbox() => return Ok(local()),
-        Some(BackendName::Local) => Err("the backend is set to `local`".into()),
-        _ => Sandbox::probe(settings, workspaces, environment),
-    };
-    match sandbox {
-        Ok(sandbox) => Ok(Box::new(sandbox)),
-        Err(reason) if safeguards.need_sandbox() || settings.backend.is_some() => Err(Fault::NoSandbox(reason).into()),
-        Err(reason) => Ok(Box::new(Local { reason: Some(reason) })),
-    }
+/// `None` stands for the sandbox, if there is one.
+pub(crate) fn named_for(occupant: Occupant, settings: &Settings) -> Option<BackendName> {
+    settings.backends.clone().and_then(|mut backends| backends.of(occupant).take()).or(settings.backend.clone())
 }
 
 /// Whether the sandbox withholds this variable, unless the settings name it as an agent's key.

@@ -14,9 +14,9 @@ use superloop_protocol::*;
 pub(crate) use self::crew::Crew;
 pub(crate) use self::items::DISCOVERY_LOGS;
 pub(crate) use self::turn::{WORKER_SETUP_LOG, turn_logs};
-use crate::backend::Site;
+use crate::backend::{Network, Purpose, Site};
 use crate::error::{Context, Fault, Result};
-use crate::process::Supervisor;
+use crate::process::{Observer, Supervisor};
 use crate::repository::Repository;
 use crate::run::Staff;
 use crate::station::Station;
@@ -52,7 +52,7 @@ pub(crate) struct Job<'a> {
     pub(crate) brief: Brief,
     pub(crate) cancel: &'a Cancel,
     /// Returns once the observation is journalled, or the job cancelled because it cannot be.
-    pub(crate) observe: &'a (dyn Fn(Observation) + Sync),
+    pub(crate) observe: Observer<'a>,
     /// Passes on an event of an item's loop.
     pub(crate) relay: &'a (dyn Fn(&Event, &State) + Sync),
 }
@@ -87,25 +87,34 @@ impl Job<'_> {
     fn station(&self, purpose: &str, occupant: Occupant) -> Station<'_> {
         let Bench { staff, supervisor, around, invocation, .. } = self.bench;
         let (workspace, execution) = (self.workspace(purpose), self.contract.execution.as_ref());
-        let Safeguards { offline, hide, .. } = self.contract.safeguards();
+        let safeguards @ Safeguards { hide, .. } = self.contract.safeguards();
         let copy =
             execution.iter().flat_map(|execution| &execution.copy).chain(hide.iter().filter(|_| purpose == HIDDEN));
         Station {
             site: Site {
-                has_network: !offline.contains(&occupant),
+                network: Network::of(occupant, safeguards),
+                purpose: Purpose {
+                    contract_sha256: Some(self.contract.digest().clone()),
+                    part: self.part().cloned(),
+                    tree: None,
+                },
                 is_agent: occupant != Occupant::Checks,
                 ..workspace.site(around.clone())
             },
             workspace,
-            backend: staff.backend.as_ref(),
+            backend: staff.placement.of(occupant),
             supervisor,
             cancel: self.cancel,
             setup: execution.map_or(&[], |execution| &execution.setup),
             patience: self.contract.attempt_timeout(),
             copy: copy.cloned().collect(),
             invocation,
-            on_activity: Box::new(|text| (self.observe)(Observation::Activity { text })),
+            observe: self.observe,
         }
+    }
+
+    fn part(&self) -> Option<&Id> {
+        if let Subject::Part(id) = &self.run.subject { Some(id) } else { None }
     }
 
     fn guard(&self) -> Guard {

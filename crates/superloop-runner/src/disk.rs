@@ -1,7 +1,7 @@
 //! Files that are durable, and whole or absent.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Seek, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
@@ -54,6 +54,12 @@ pub(crate) fn write(path: &Utf8Path, bytes: impl AsRef<[u8]>) -> Result<()> {
 /// Fails if the file cannot be read, is too large, or is not UTF-8.
 pub fn read_source(path: &Utf8Path) -> Result<Source> {
     Ok(Source::from_bytes(path.as_str(), &File::open(path).and_then(Source::bytes_of).cannot("read", path)?)?)
+}
+
+/// A file without a name, for a program to read as its input.
+pub(crate) fn input_of(bytes: &[u8]) -> Result<File> {
+    let filled = |mut file: File| file.write_all(bytes).and_then(|()| file.rewind()).map(|()| file);
+    tempfile::tempfile().and_then(filled).cannot("write", "a temporary file")
 }
 
 /// Makes a directory and its parents, durably.

@@ -1,10 +1,14 @@
 //! Looks over a project's tools, settings and loops.
 
+mod smoke;
+
 use camino::Utf8Path;
 use superloop_core::{Clock, Standing, TRANSACTION};
 use superloop_protocol::{BackendName, Executor, Lease, Role, Runtime, Seat, Settings};
 
+pub use self::smoke::smoke_test;
 use crate::agent::{Cast, first_installed};
+use crate::backend::named_for;
 use crate::error::{Error, Fault, Result};
 use crate::git::Git;
 use crate::loops::{LEASE, SETTINGS};
@@ -48,7 +52,10 @@ pub fn diagnose(cwd: &Utf8Path, loops: &[Loop], environment: &Environment) -> Ve
     // Plain loops need no git.
     findings[0].is_fault &= loops.is_empty() || loops.iter().any(|home| home.is_managed().unwrap_or(false));
     findings.push(match team(Settings::default(), &[Role::Worker, Role::Planner, Role::Evaluator], cwd, environment) {
-        Ok(Some(seats)) => Finding::fine(format!("settings: the worker of `loopctl run` is {}", seats[0].agent)),
+        Ok(Some(seats)) => Finding::fine(format!(
+            "settings: the worker of `loopctl run` is {}; only --smoke tells whether it works",
+            seats[0].agent
+        )),
         Ok(None) => Finding::fine("settings: no agent is installed, so `loopctl run` needs --agent-cmd CMD"),
         Err(error) => failure("settings", &error, "mend that setting"),
     });
@@ -73,15 +80,21 @@ fn git(cwd: &Utf8Path, environment: &Environment) -> Finding {
     }
 }
 
-/// Who would play these roles, if any agent is named or installed.
-fn team(given: Settings, roles: &[Role], cwd: &Utf8Path, environment: &Environment) -> Result<Option<Vec<Seat>>> {
+fn settings_for(given: Settings, cwd: &Utf8Path, environment: &Environment) -> Result<Settings> {
     let cwd = cwd.canonicalize_utf8().unwrap_or(cwd.to_owned());
     let top = Repository::enclosing(&cwd, environment).ok().flatten().map_or(cwd.clone(), |repository| repository.top);
-    let mut settings = settings::resolve(given, &cwd, &top, environment)?;
+    settings::resolve(given, &cwd, &top, environment)
+}
+
+/// Who would play these roles, if any agent is named or installed.
+fn team(given: Settings, roles: &[Role], cwd: &Utf8Path, environment: &Environment) -> Result<Option<Vec<Seat>>> {
+    let mut settings = settings_for(given, cwd, environment)?;
     if !settings.worker().names_agent() && first_installed(environment).is_none() {
         return Ok(None);
     }
-    Ok(Some(Cast::assemble(roles, Vec::new(), &mut settings, BackendName::Local, Some(&cwd), environment)?.seats()))
+    let named = settings.clone();
+    let backend_of = |role: Role| named_for(role.into(), &named).unwrap_or(BackendName::Local);
+    Ok(Some(Cast::assemble(roles, Vec::new(), &mut settings, &backend_of, Some(cwd), environment)?.seats()))
 }
 
 fn examine(home: &Loop, cwd: &Utf8Path) -> Vec<Finding> {

@@ -40,7 +40,7 @@ pub(crate) trait Hands {
     fn learn(&mut self, lesson: Lesson) -> Result<()>;
 
     /// Doing it again changes nothing. `statement` is the receipt's, for a signer's public key.
-    fn hand_over(&mut self, progress: &Progress, statement: &dyn Fn(String) -> Option<Statement>) -> Result<Delivery>;
+    fn hand_over(&mut self, progress: &Progress, statement: &dyn Fn(String) -> Option<Statement>) -> Result<Handover>;
 }
 
 /// One task, with the state that it was planned from.

@@ -3,7 +3,7 @@ use std::io;
 
 use camino::Utf8PathBuf;
 use superloop_core::JournalError;
-use superloop_protocol::{Invalid, Lease};
+use superloop_protocol::{BackendName, Exit, Hindrance, Invalid, Lease};
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
@@ -28,12 +28,12 @@ pub(crate) enum Fault {
     MissingAgent(String),
     #[error("the built-in agent has no endpoint: {0}")]
     Endpoint(String),
-    #[error("`{program}` is not installed, so the check `{command}` could never pass")]
-    MissingProgram { program: String, command: String },
+    #[error("`{program}` is not installed{place}, so the check `{command}` could never pass")]
+    MissingProgram { program: String, place: String, command: String },
     #[error("the check `{command}` is not valid in `sh`: {complaint}")]
     Syntax { command: String, complaint: String },
     #[error("the setup command `{command}` {exit}:\n{output}")]
-    Setup { command: String, exit: superloop_protocol::Exit, output: String },
+    Setup { command: String, exit: Exit, output: String },
     #[error("the discovery command {0}")]
     Discovery(String),
     #[error("`{0}` recurs, and each of its items has a loop and a branch of its own")]
@@ -70,6 +70,15 @@ pub(crate) enum Fault {
     WorkspacesInside(Utf8PathBuf),
     #[error("a sandbox is demanded, but {0}")]
     NoSandbox(String),
+    #[error("the backend {name} cannot be used: {reason}")]
+    Backend { name: BackendName, reason: String },
+    /// It failed while an agent was at work.
+    #[error("{name} lost it: {reason}")]
+    Lost { name: BackendName, reason: String },
+    #[error("{refusal}")]
+    Ungranted { name: String, refusal: superloop_core::Refusal },
+    #[error("cannot deliver: {0}")]
+    Delivery(String),
     #[error("{0}")]
     Unsigned(String),
     #[error("{0} was changed after its check ran; restore it, or start a new loop")]
@@ -100,6 +109,9 @@ impl Error {
             Fault::Journal(_) | Fault::MalformedLease { .. } | Fault::ChangedLog(_) => "unreadable-loop",
             Fault::Git { .. } => "git",
             Fault::NoSandbox(_) => "no-sandbox",
+            Fault::Backend { .. } | Fault::Lost { .. } => "backend",
+            Fault::Ungranted { .. } => "needs-grant",
+            Fault::Delivery(_) => "delivery",
             Fault::NoAgent | Fault::MissingAgent(_) | Fault::Endpoint(_) => "no-agent",
             Fault::MissingProgram { .. } => "missing-program",
             Fault::Setup { .. } => "setup-failed",
@@ -131,6 +143,10 @@ impl Error {
             Fault::Discovery(_) => "it runs in a copy of the project, and must exit with 0 even if it finds nothing".into(),
             Fault::Recurring(name) => format!("name one of those; `loopctl show {name}` lists them"),
             Fault::NoSandbox(_) => "install bubblewrap, allow user namespaces, and leave --backend unset".into(),
+            Fault::Backend { .. } => "mend it or choose another --backend; `loopctl doctor --smoke` tries each".into(),
+            Fault::Ungranted { name, .. } => {
+                format!("confirm it at a terminal, or have a human run `loopctl deliver {name} --grant 8h`")
+            }
             Fault::Untrusted(_) => "read the file, then run `loopctl trust`".into(),
             Fault::UntrustedSkill(_) => "read the file, then run `loopctl trust`; or choose with --skill NAME or --no-skills".into(),
             Fault::NoLoop(_) => "`loopctl status` lists the loops here; --cwd DIR looks elsewhere".into(),
@@ -177,6 +193,15 @@ impl Error {
             }
             other => other.into(),
         })
+    }
+
+    /// How an agent's turn ended, if this is its backend's fault.
+    pub(crate) fn as_hindrance(&self) -> Option<(Exit, Hindrance)> {
+        match *self.0 {
+            Fault::Backend { .. } => Some((Exit::Unavailable, Hindrance::Broken)),
+            Fault::Lost { .. } => Some((Exit::Lost, Hindrance::Backend)),
+            _ => None,
+        }
     }
 
     /// Whether the loop's own commands are at fault, so that resuming it could not help.

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{self, BufReader, PipeReader, Seek, Write};
+use std::io::{self, BufReader, PipeReader};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -13,6 +13,7 @@ use rustix::fs::statvfs;
 use superloop_protocol::ObjectId;
 
 use crate::Environment;
+use crate::disk::input_of;
 use crate::error::{Context, Fault, Result};
 use crate::together::together;
 
@@ -83,8 +84,7 @@ pub(crate) struct Call(Command);
 
 impl Call {
     pub(crate) fn input(mut self, bytes: &[u8]) -> Result<Self> {
-        let filled = |mut file: File| file.write_all(bytes).and_then(|()| file.rewind()).map(|()| file);
-        self.0.stdin(tempfile::tempfile().and_then(filled).cannot("write", "a temporary file")?);
+        self.0.stdin(input_of(bytes)?);
         Ok(self)
     }
 

@@ -1,13 +1,13 @@
 //! Signs human decisions with an SSH key, and checks who signed, through `ssh-keygen`.
 
-use std::io::{Seek, Write};
+use std::io::Write;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use superloop_core::{Contract, headline};
 use superloop_protocol::{Digest, SshSignature, Timestamp};
 use tempfile::NamedTempFile;
 
-use crate::disk::write;
+use crate::disk::{input_of, write};
 use crate::error::{Context, Fault, Result};
 use crate::store::Journal;
 use crate::{Environment, settings};
@@ -141,9 +141,7 @@ impl Notary {
     }
 
     fn keygen(&self, arguments: &[&str], input: &[u8], failure: &str) -> Result<String> {
-        let filled = |mut file: std::fs::File| file.write_all(input).and_then(|()| file.rewind()).map(|()| file);
-        let stdin = tempfile::tempfile().and_then(filled).cannot("write", "a temporary file")?;
-        let output = self.environment.command("ssh-keygen").arg("-Y").args(arguments).stdin(stdin).output();
+        let output = self.environment.command("ssh-keygen").arg("-Y").args(arguments).stdin(input_of(input)?).output();
         let output = output.cannot("run", "`ssh-keygen`, which signatures need")?;
         if !output.status.success() {
             return Err(Fault::Unsigned(format!(

@@ -2,14 +2,20 @@
 
 use camino::Utf8Path;
 use superloop_core::{Check, headline, missed_path, missing_tool};
-use superloop_protocol::Exit;
+use superloop_protocol::{BackendName, Exit};
 
 use crate::Environment;
+use crate::backend::CONFINED;
 use crate::error::{Context, Error, Fault, Result};
-use crate::workspace::Workspace;
+use crate::station::Station;
 
-pub(crate) fn before(check: &Check, workspace: &Workspace<'_>) -> Result<()> {
-    vet(&check.name, &workspace.localise(&check.script), &workspace.environment(), Some(&workspace.cwd()))
+/// What resolvers and sockets say where there is no network, in lowercase.
+const OFFLINE: [&str; 6] =
+    ["resolve host", "name resolution", "network is unreachable", "eai_again", "bad address", "no such host"];
+
+pub(crate) fn before(check: &Check, Station { workspace, backend, .. }: &Station<'_>) -> Result<()> {
+    let cwd = backend.name().is_native().then(|| workspace.cwd());
+    vet(&check.name, &workspace.localise(&check.script), &workspace.environment(), cwd.as_deref())
 }
 
 /// Parses `script`, which is how `check` will be run, and looks for its programs from any `cwd`.
@@ -19,24 +25,33 @@ pub(crate) fn vet(check: &str, script: &str, environment: &Environment, cwd: Opt
         let complaint = headline(&String::from_utf8_lossy(&parsed.stderr), 200);
         return Err(Fault::Syntax { command: headline(check, 200), complaint }.into());
     }
-    cwd.and_then(|cwd| missing_program(script, environment, cwd)).map_or(Ok(()), |program| Err(missing(program, check)))
+    cwd.and_then(|cwd| missing_program(script, environment, cwd))
+        .map_or(Ok(()), |program| Err(missing(program, check, BackendName::Local)))
 }
 
 /// Returns what the user should know.
-pub(crate) fn after(check: &Check, exit: Exit, output: &str, workspace: &Workspace<'_>) -> Result<Vec<String>> {
+pub(crate) fn after(check: &Check, exit: Exit, output: &str, station: &Station<'_>) -> Result<Vec<String>> {
     if !matches!(exit, Exit::Code(1..)) {
         return Ok(Vec::new());
     }
+    let backend = station.backend.name();
     if let Some(tool) = missing_tool(&check.script, output) {
-        return Err(missing(tool, &check.name));
+        return Err(missing(tool, &check.name, backend));
     }
     let notice =
         |path| format!("The check may need `{path}`, which git ignores; if so, start again with --copy or --setup");
-    Ok(missed_path(output, &workspace.left_out()?).into_iter().filter(|_| !check.is_hidden).map(notice).collect())
+    let missed = missed_path(output, &station.workspace.left_out()?).filter(|_| !check.is_hidden).map(notice);
+    let confined = match backend {
+        BackendName::Sandbox => output.contains("Read-only file system").then_some(CONFINED),
+        _ => (backend.confines() && OFFLINE.iter().any(|words| output.to_lowercase().contains(words)))
+            .then_some("Checks have no network there; fetch what they need with --setup, or set `remote.onlineChecks`"),
+    };
+    Ok(missed.into_iter().chain(confined.map(str::to_owned)).collect())
 }
 
-fn missing(program: String, check: &str) -> Error {
-    Fault::MissingProgram { program, command: headline(check, 200) }.into()
+fn missing(program: String, check: &str, backend: BackendName) -> Error {
+    let place = if backend.is_native() { String::new() } else { format!(" at {backend}") };
+    Fault::MissingProgram { program, place, command: headline(check, 200) }.into()
 }
 
 /// The first program that `script` needs and that a shell in this environment cannot find.

@@ -1,23 +1,19 @@
 //! The one supervisor of agents, checks and setup commands.
-//!
-//! Each runs in the process group of a watchdog shell, which waits on a pipe from the engine. When
-//! that pipe closes, because the command is over or because the engine was killed, the watchdog
-//! kills everything that the command started.
 
+mod group;
 mod log;
 mod output;
 
 use std::fs::File;
-use std::io::{self, Read};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Child, Command, Stdio};
+use std::io::{self, PipeWriter};
+use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use camino::Utf8Path;
-use rustix::process::{Pid, Signal, kill_process_group};
-use superloop_protocol::Exit;
+use superloop_protocol::{Exit, Observation};
 
+pub(crate) use self::group::{Group, new_marker};
 pub(crate) use self::log::CappedLog;
 use self::output::Output;
 use crate::Cancel;
@@ -30,20 +26,6 @@ const GRACE: Duration = Duration::from_secs(2);
 const LINGER: Duration = Duration::from_secs(10);
 /// How long output is still read once every process should be dead.
 const DRAIN: Duration = Duration::from_secs(1);
-
-/// Closing stderr says that the traps are set. Processes that left the group are found by the
-/// variable `$1` in their environment, where there is a `/proc`.
-const WATCHDOG: &str = r#"
-trap '' HUP INT TERM TSTP TTIN TTOU
-exec 2>/dev/null
-read -r _
-for _ in 1 2 3 4 5 6 7 8 9 10; do
-    found=$(command -p grep -lsF "$1=" /proc/[0-9]*/environ)
-    [ -n "$found" ] || break
-    for file in $found; do file=${file#/proc/}; kill -KILL "${file%/environ}"; done
-done
-kill -KILL 0
-"#;
 
 #[derive(Clone)]
 pub(crate) struct Supervisor {
@@ -73,46 +55,92 @@ pub(crate) enum Flow {
 /// Hears each line of output.
 pub(crate) type Watcher<'a> = &'a mut dyn FnMut(Channel, &[u8]) -> Flow;
 
+pub(crate) type Observer<'a> = &'a (dyn Fn(Observation) + Sync);
+
 pub(crate) struct Supervision<'a> {
     /// Receives stdout and, unless it has a log of its own, stderr.
     pub(crate) log: &'a Utf8Path,
     pub(crate) error_log: Option<&'a Utf8Path>,
-    pub(crate) stdin: Stdio,
+    pub(crate) stdin: Option<File>,
     pub(crate) timeout: Duration,
     /// The longest that the process may go without output.
     pub(crate) silence: Duration,
     pub(crate) cancel: &'a Cancel,
     pub(crate) watcher: Option<Watcher<'a>>,
+    /// Hears what the user should know of the backend.
+    pub(crate) observe: Observer<'a>,
 }
 
 impl<'a> Supervision<'a> {
     pub(crate) fn new(log: &'a Utf8Path, timeout: Duration, cancel: &'a Cancel) -> Self {
-        Self { log, error_log: None, stdin: Stdio::null(), timeout, silence: Duration::MAX, cancel, watcher: None }
+        Self {
+            log,
+            error_log: None,
+            stdin: None,
+            timeout,
+            silence: Duration::MAX,
+            cancel,
+            watcher: None,
+            observe: &|_| {},
+        }
+    }
+}
+
+/// A process here, or the connection to one elsewhere.
+pub(crate) trait Supervised {
+    type End;
+
+    fn has_ended(&mut self) -> io::Result<bool>;
+
+    fn ask_to_stop(&mut self);
+
+    /// Kills whatever is left of it.
+    fn end(self) -> io::Result<Self::End>;
+}
+
+pub(crate) struct Streams {
+    pub(crate) stdin: Option<File>,
+    pub(crate) stdout: PipeWriter,
+    /// Only if it has a log of its own.
+    pub(crate) stderr: Option<PipeWriter>,
+}
+
+impl Streams {
+    pub(crate) fn attach(self, mut command: Command) -> Command {
+        let stdin = self.stdin.map_or_else(Stdio::null, Stdio::from);
+        command.stdin(stdin).stdout(self.stdout).stderr(self.stderr.map_or_else(Stdio::null, Stdio::from));
+        command
     }
 }
 
 impl Supervisor {
     /// On return, the command and all that it started are dead, and its log is durable.
-    pub(crate) fn run(&self, command: Command, supervision: Supervision<'_>) -> Result<Exit> {
+    pub(crate) fn run(&self, command: Command, mut supervision: Supervision<'_>) -> Result<Exit> {
         let subject = format!("{} (with its output in {})", command.get_program().display(), supervision.log);
-        self.supervise(command, supervision).cannot("run", subject)
+        let start = |mut streams: Streams| {
+            streams.stderr = Some(streams.stderr.take().map_or_else(|| streams.stdout.try_clone(), Ok)?);
+            Group::start(streams.attach(command), &self.lock)
+        };
+        let (cut_short, natural) = self.supervise(&mut supervision, start).cannot("run", subject)?;
+        Ok(cut_short.unwrap_or(natural))
     }
 
-    fn supervise(&self, mut command: Command, supervision: Supervision<'_>) -> io::Result<Exit> {
-        let Supervision { log, error_log, stdin, timeout, silence, cancel, watcher } = supervision;
-        let mut output = Output::new(&self.secrets, watcher);
+    /// Returns why it was cut short, if it was, and how it ended. It uses up the input and the watcher.
+    pub(crate) fn supervise<T: Supervised>(
+        &self,
+        supervision: &mut Supervision<'_>,
+        start: impl FnOnce(Streams) -> io::Result<T>,
+    ) -> io::Result<(Option<Exit>, T::End)> {
+        let Supervision { log, error_log, timeout, silence, cancel, .. } = *supervision;
+        let mut output = Output::new(&self.secrets, supervision.watcher.take());
         let stdout = output.open(Channel::Stdout, log)?;
-        let stderr = error_log.map_or_else(|| stdout.try_clone(), |log| output.open(Channel::Stderr, log))?;
-        let marker = format!("SUPERLOOP_PROCESS_{}", uuid::Uuid::new_v4().simple());
-        let watchdog = Watchdog::start(&marker, &self.lock)?;
-        command.env(marker, "1").process_group(watchdog.group().as_raw_pid());
-        let mut child = command.stdin(stdin).stdout(stdout).stderr(stderr).spawn()?;
-        drop(command);
+        let stderr = error_log.map(|log| output.open(Channel::Stderr, log)).transpose()?;
+        let mut process = start(Streams { stdin: supervision.stdin.take(), stdout, stderr })?;
 
         let started = Instant::now();
         let (mut heard, mut finished) = (started, None);
         let mut stopping: Option<(Exit, Instant)> = None;
-        while child.try_wait()?.is_none() && stopping.is_none_or(|(_, since)| since.elapsed() < GRACE) {
+        while !process.has_ended()? && stopping.is_none_or(|(_, since)| since.elapsed() < GRACE) {
             if output.pump()? {
                 heard = Instant::now();
             }
@@ -128,44 +156,13 @@ impl Supervisor {
             };
             if let (None, Some(exit)) = (stopping, cause) {
                 stopping = Some((exit, Instant::now()));
-                let _ = kill_process_group(watchdog.group(), Signal::TERM);
+                process.ask_to_stop();
             }
         }
-        drop(watchdog);
-        let _ = child.kill();
-        let status = child.wait()?;
+        let end = process.end()?;
         let draining = Instant::now();
         while output.is_open() && output.pump()? && draining.elapsed() < DRAIN {}
         output.finish()?;
-
-        let natural = status.code().map_or_else(|| Exit::Signal(status.signal().unwrap_or(0)), Exit::Code);
-        Ok(stopping.map_or(natural, |(exit, _)| exit))
-    }
-}
-
-struct Watchdog(Child);
-
-impl Watchdog {
-    fn start(marker: &str, lock: &File) -> io::Result<Self> {
-        let mut command = Command::new("/bin/sh");
-        command.args(["-c", WATCHDOG, "superloop-watchdog", marker]).env_clear().current_dir("/").process_group(0);
-        let mut watchdog =
-            Self(command.stdin(Stdio::piped()).stdout(lock.try_clone()?).stderr(Stdio::piped()).spawn()?);
-        if let Some(mut until_ready) = watchdog.0.stderr.take() {
-            until_ready.read_to_end(&mut Vec::new())?;
-        }
-        Ok(watchdog)
-    }
-
-    fn group(&self) -> Pid {
-        Pid::from_child(&self.0)
-    }
-}
-
-impl Drop for Watchdog {
-    fn drop(&mut self) {
-        // A command can stop its whole group. Waiting closes the pipe.
-        let _ = kill_process_group(self.group(), Signal::CONT);
-        let _ = self.0.wait();
+        Ok((stopping.map(|(exit, _)| exit), end))
     }
 }

@@ -1,4 +1,4 @@
-//! Signs a statement into a DSSE envelope, and opens one.
+//! Signs a statement or a task into a DSSE envelope, and opens one.
 
 use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
@@ -7,8 +7,10 @@ use base64::Engine as _;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE};
 use camino::{Utf8Path, Utf8PathBuf};
 use ed25519_dalek::pkcs8::spki::der::pem::LineEnding;
-use ed25519_dalek::pkcs8::{DecodePublicKey, EncodePublicKey};
+use ed25519_dalek::pkcs8::{DecodePublicKey, EncodePrivateKey, EncodePublicKey};
 use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::json;
 use superloop_protocol::{Digest, ReceiptSignature, SignedReceipt, Statement};
 
@@ -16,7 +18,24 @@ use crate::Environment;
 use crate::disk::{read_source, write, write_new};
 use crate::error::{Context, Fault, Result};
 
-const PAYLOAD_TYPE: &str = "application/vnd.in-toto+json";
+/// What an envelope can hold.
+pub(crate) trait Signed: Serialize + DeserializeOwned {
+    const TYPE: &str;
+    /// What it is called in an error.
+    const NAME: &str;
+
+    /// That of its signer, as PEM.
+    fn public_key(&self) -> &str;
+}
+
+impl Signed for Statement {
+    const TYPE: &str = "application/vnd.in-toto+json";
+    const NAME: &str = "in-toto statement";
+
+    fn public_key(&self) -> &str {
+        &self.predicate.public_key
+    }
+}
 
 /// The user's key for receipts.
 pub(crate) struct Key(SigningKey);
@@ -55,11 +74,16 @@ impl Key {
         id_of(&self.0.verifying_key())
     }
 
-    pub(crate) fn sign(&self, statement: &Statement) -> SignedReceipt {
-        let payload = superloop_protocol::to_value(statement).to_string();
-        let sig = BASE64_STANDARD.encode(self.0.sign(&signed_bytes(payload.as_bytes())).to_bytes());
+    /// As PKCS #8.
+    pub(crate) fn private(&self) -> Vec<u8> {
+        self.0.to_pkcs8_der().expect("every Ed25519 key has a DER form").as_bytes().to_vec()
+    }
+
+    pub(crate) fn sign<T: Signed>(&self, content: &T) -> SignedReceipt {
+        let payload = superloop_protocol::to_value(content).to_string();
+        let sig = BASE64_STANDARD.encode(self.0.sign(&signed_bytes::<T>(payload.as_bytes())).to_bytes());
         let signatures = vec![ReceiptSignature { keyid: self.id().to_string(), sig }];
-        SignedReceipt { payload_type: PAYLOAD_TYPE.into(), payload: BASE64_STANDARD.encode(payload), signatures }
+        SignedReceipt { payload_type: T::TYPE.into(), payload: BASE64_STANDARD.encode(payload), signatures }
     }
 }
 
@@ -78,20 +102,19 @@ pub(crate) fn read(path: &Utf8Path) -> Result<SignedReceipt> {
     Ok(serde_json::from_value(read_source(path)?.value()?).map_err(wrong)?)
 }
 
-/// The statement, and the key that is in it and signed it. Fails with what is wrong.
-pub(crate) fn open(receipt: &SignedReceipt) -> std::result::Result<(Statement, VerifyingKey), String> {
+/// The content, and the key that is in it and signed it. Fails with what is wrong.
+pub(crate) fn open<T: Signed>(receipt: &SignedReceipt) -> std::result::Result<(T, VerifyingKey), String> {
     let decode = |text: &str| BASE64_STANDARD.decode(text).or_else(|_| BASE64_URL_SAFE.decode(text)).ok();
     let payload = decode(&receipt.payload)
-        .filter(|_| receipt.payload_type == PAYLOAD_TYPE)
-        .ok_or("its payload is no in-toto statement")?;
-    let statement: Statement = serde_json::from_slice(&payload)
-        .map_err(|error| format!("its statement is damaged, or from a later SuperLoop: {error}"))?;
-    let key =
-        VerifyingKey::from_public_key_pem(&statement.predicate.public_key).map_err(|_| "its public key is damaged")?;
+        .filter(|_| receipt.payload_type == T::TYPE)
+        .ok_or_else(|| format!("its payload is no {}", T::NAME))?;
+    let content: T = serde_json::from_slice(&payload)
+        .map_err(|error| format!("its {} is damaged, or from a later SuperLoop: {error}", T::NAME))?;
+    let key = VerifyingKey::from_public_key_pem(content.public_key()).map_err(|_| "its public key is damaged")?;
     let mut signatures =
         receipt.signatures.iter().filter_map(|signature| Signature::from_slice(&decode(&signature.sig)?).ok());
-    match signatures.any(|signature| key.verify_strict(&signed_bytes(&payload), &signature).is_ok()) {
-        true => Ok((statement, key)),
+    match signatures.any(|signature| key.verify_strict(&signed_bytes::<T>(&payload), &signature).is_ok()) {
+        true => Ok((content, key)),
         false => Err("its signature does not hold: it was changed after it was signed".into()),
     }
 }
@@ -103,6 +126,6 @@ pub(crate) fn id_of(key: &VerifyingKey) -> Digest {
 }
 
 /// DSSE's pre-authentication encoding.
-fn signed_bytes(payload: &[u8]) -> Vec<u8> {
-    [format!("DSSEv1 {} {PAYLOAD_TYPE} {} ", PAYLOAD_TYPE.len(), payload.len()).as_bytes(), payload].concat()
+fn signed_bytes<T: Signed>(payload: &[u8]) -> Vec<u8> {
+    [format!("DSSEv1 {} {} {} ", T::TYPE.len(), T::TYPE, payload.len()).as_bytes(), payload].concat()
 }

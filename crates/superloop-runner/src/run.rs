@@ -30,6 +30,8 @@ pub struct Run<'a> {
     name: Option<Name>,
     grant: Grant,
     settings: Settings,
+    /// Whether no file or variable adds to them.
+    are_settings_whole: bool,
     own: Own<'a>,
     /// Whether the user wrote more than a goal, so that there is nothing to plan.
     is_outlined: bool,
@@ -55,6 +57,7 @@ impl<'a> Run<'a> {
             name: None,
             grant: Grant::default(),
             settings: Settings::default(),
+            are_settings_whole: false,
             own: Vec::new(),
             is_outlined: true,
             is_planned: None,
@@ -148,6 +151,10 @@ impl<'a> Run<'a> {
     /// These come before the environment and the settings files.
     pub fn settings(self, settings: Settings) -> Self {
         Self { settings, ..self }
+    }
+
+    pub(crate) fn only_with(self, settings: Settings) -> Self {
+        Self { settings, are_settings_whole: true, ..self }
     }
 
     /// Uses a closure as the worker. If it fails, what it wrote is checked all the same.

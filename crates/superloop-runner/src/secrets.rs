@@ -49,6 +49,10 @@ impl Secrets {
         Self { variables, pattern: Regex::new(&any).ok().filter(|_| !values.is_empty()), values }
     }
 
+    pub(crate) fn variables(&self) -> &[String] {
+        &self.variables
+    }
+
     pub(crate) fn values(&self) -> &[String] {
         &self.values
     }

@@ -5,11 +5,15 @@ use std::collections::BTreeSet;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use superloop_core::SETTINGS_FILE;
-use superloop_protocol::{BackendName, Document, Player, Problem, Settings};
+use superloop_protocol::{BackendName, Document, Occupant, Player, Problem, Remote, Settings};
 
+use crate::backend::{is_credential, named_for};
 use crate::disk::read_source;
 use crate::error::{Context, Fault, Result};
 use crate::{Environment, trust};
+
+pub(crate) const OCCUPANTS: [Occupant; 4] =
+    [Occupant::Planner, Occupant::Worker, Occupant::Evaluator, Occupant::Checks];
 
 /// Fills the gaps in `given`. `top` is the top of the project that holds `cwd`.
 pub(crate) fn resolve(given: Settings, cwd: &Utf8Path, top: &Utf8Path, environment: &Environment) -> Result<Settings> {
@@ -60,15 +64,38 @@ pub(crate) fn over(mut first: Settings, second: Settings) -> Settings {
         first.fallback = second.fallback;
     }
     first.prices = second.prices.into_iter().chain(first.prices).collect();
-    first.keys = first.keys.into_iter().chain(second.keys).collect::<BTreeSet<_>>().into_iter().collect();
+    first.keys = union(first.keys, second.keys);
     first.history = first.history.or(second.history);
     first.team = first.team.or(second.team);
     first.teams = second.teams.into_iter().chain(first.teams).collect();
     first.jobs = first.jobs.or(second.jobs);
+    // One backend for all outranks what a later source says of some.
+    let mut later = second.backends.filter(|_| first.backend.is_none()).unwrap_or_default();
+    for occupant in OCCUPANTS {
+        if let Some(name) = later.of(occupant).take() {
+            first.backends.get_or_insert_default().of(occupant).get_or_insert(name);
+        }
+    }
     first.backend = first.backend.or(second.backend);
-    first.writable = first.writable.into_iter().chain(second.writable).collect::<BTreeSet<_>>().into_iter().collect();
+    first.remote = match (first.remote, second.remote) {
+        (Some(first), Some(second)) => Some(remote_over(first, second)),
+        (first, second) => first.or(second),
+    };
+    first.writable = union(first.writable, second.writable);
     first.workspaces = first.workspaces.or(second.workspaces);
     first
+}
+
+fn remote_over(mut first: Remote, second: Remote) -> Remote {
+    first.variables = union(first.variables, second.variables);
+    (first.cpus, first.memory_mb) = (first.cpus.or(second.cpus), first.memory_mb.or(second.memory_mb));
+    first.online_checks = first.online_checks.or(second.online_checks);
+    (first.kubernetes, first.service) = (first.kubernetes.or(second.kubernetes), first.service.or(second.service));
+    first
+}
+
+fn union(first: Vec<String>, second: Vec<String>) -> Vec<String> {
+    Vec::from_iter(first.into_iter().chain(second).collect::<BTreeSet<_>>())
 }
 
 /// The two ways to name an agent fill one gap, and a model is not handed to another agent.
@@ -99,9 +126,10 @@ fn players(settings: &Settings) -> Vec<(String, Player)> {
 fn guarded(settings: &Settings) -> impl PartialEq + use<> {
     let commands =
         players(settings).into_iter().filter_map(|(place, player)| Some((place, player.command()?.to_owned())));
-    let Settings { workspaces, writable, backend, keys, prices, .. } = settings.clone();
-    let opened: Vec<_> = keys.into_iter().filter(|key| crate::backend::is_credential(key)).chain(writable).collect();
-    (commands.collect::<Vec<_>>(), workspaces, opened, backend.filter(|name| *name != BackendName::Sandbox), prices)
+    let Settings { workspaces, writable, remote, keys, prices, .. } = settings.clone();
+    let opened: Vec<_> = keys.into_iter().filter(|key| is_credential(key)).chain(writable).collect();
+    let backends = OCCUPANTS.map(|occupant| named_for(occupant, settings).filter(|name| *name != BackendName::Sandbox));
+    (commands.collect::<Vec<_>>(), workspaces, opened, backends, remote, prices)
 }
 
 fn problems(settings: &Settings) -> Vec<Problem> {

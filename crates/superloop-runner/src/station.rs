@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use camino::Utf8Path;
 use superloop_core::{Aftermath, headline, printable};
-use superloop_protocol::{Exit, ObjectId, Snapshot};
+use superloop_protocol::{Exit, ObjectId, Observation, Snapshot};
 
 use crate::Cancel;
-use crate::backend::{Backend, Site};
+use crate::backend::{Backend, Network, Site};
 use crate::error::{Context, Result};
-use crate::process::{Supervision, Supervisor};
+use crate::process::{Observer, Supervision, Supervisor};
 use crate::together::together;
-use crate::workspace::Workspace;
+use crate::workspace::{Needs, Workspace};
 
 const LEFT: &str = "left";
 
@@ -28,7 +28,7 @@ pub(crate) struct Station<'a> {
     pub(crate) copy: Vec<String>,
     /// Tells one invocation of a loop from its others.
     pub(crate) invocation: &'a str,
-    pub(crate) on_activity: Box<dyn Fn(String) + 'a>,
+    pub(crate) observe: Observer<'a>,
 }
 
 /// A setup command that failed. Its output is in the log.
@@ -80,9 +80,9 @@ impl Station<'_> {
         log: &Utf8Path,
         timeout: Duration,
     ) -> Result<(Exit, Aftermath)> {
-        let (exit, mut aftermath) = self
-            .workspace
-            .watch(tree, || self.shell(script, &self.site, Supervision::new(log, timeout, self.cancel)))?;
+        let (exit, mut aftermath) = self.workspace.watch(tree, || {
+            self.shell(script, &self.site.holding(tree), Supervision::new(log, timeout, self.cancel))
+        })?;
         if !aftermath.output.is_empty() {
             let reports = self.supervisor.secrets.redact(&aftermath.output);
             let file = std::fs::File::options().append(true).open(log);
@@ -104,19 +104,24 @@ impl Station<'_> {
     }
 
     fn supply(&self) -> Result<()> {
-        self.workspace.supply(&self.copy, !self.setup.is_empty(), self.invocation)
+        let needs =
+            Needs { copy: &self.copy, has_setup: !self.setup.is_empty(), is_native: self.backend.name().is_native() };
+        self.workspace.supply(&needs, self.invocation)
     }
 
     /// Runs the setup commands, unless they last succeeded on this `occasion`.
     fn set_up(&self, tree: &ObjectId, occasion: &str, log: &Utf8Path) -> Result<BrokenSetup> {
+        // What was set up elsewhere goes when the invocation ends.
+        let occasion =
+            &if self.backend.name().is_native() { occasion.into() } else { format!("{} {occasion}", self.invocation) };
         if self.setup.is_empty() || self.workspace.recalls("setup", occasion) {
             return Ok(None);
         }
         self.workspace.remember("setup", "")?;
-        let site = Site { is_writable: true, has_network: true, is_agent: false, ..self.site.clone() };
+        let site = Site { is_writable: true, network: Network::Needed, is_agent: false, ..self.site.holding(tree) };
         let failure = self.workspace.prepare(tree, || {
             for command in self.setup {
-                (self.on_activity)(format!("Setup: {}", headline(command, 200)));
+                (self.observe)(Observation::Activity { text: format!("Setup: {}", headline(command, 200)) });
                 let exit = self.shell(command, &site, Supervision::new(log, self.patience, self.cancel))?;
                 if exit != Exit::SUCCESS {
                     return Ok(Some((command.clone(), exit)));
@@ -130,13 +135,13 @@ impl Station<'_> {
         Ok(failure)
     }
 
-    pub(crate) fn shell(&self, script: &str, site: &Site, supervision: Supervision<'_>) -> Result<Exit> {
+    pub(crate) fn shell<'s>(&'s self, script: &str, site: &Site, supervision: Supervision<'s>) -> Result<Exit> {
         let environment = self.supervisor.secrets.withhold(self.workspace.environment());
         // pytest then names the tests that passed.
         let options = format!("{} -rpfE", environment.get("PYTEST_ADDOPTS").unwrap_or_default());
         let mut command = environment.with("PYTEST_ADDOPTS", options.trim()).shell(&self.workspace.localise(script));
         command.current_dir(self.workspace.cwd());
-        self.supervisor.run(self.backend.place(command, site)?, supervision)
+        self.backend.run(command, site, self.supervisor, Supervision { observe: self.observe, ..supervision })
     }
 }
 

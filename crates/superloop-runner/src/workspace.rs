@@ -15,9 +15,10 @@ use camino::{Utf8Path, Utf8PathBuf};
 use superloop_core::{Globs, is_test};
 use superloop_protocol::{ObjectId, Origin};
 
+pub(crate) use self::carry::Needs;
 use self::reroot::Reroot;
 use crate::Environment;
-use crate::backend::Site;
+use crate::backend::{EXCHANGE, Site};
 use crate::disk::{remove, unlock, write};
 use crate::error::{Context, Result};
 use crate::git::{Git, join_paths, split_paths};
@@ -82,7 +83,7 @@ impl<'a> Workspace<'a> {
 
     /// This workspace as a backend sees it.
     pub(crate) fn site(&self, around: Site) -> Site {
-        let lent = [("exchange", true), (carry::VENV, true), ("python", false)];
+        let lent = [(EXCHANGE, true), (carry::VENV, true), ("python", false)];
         Site {
             top: self.top.clone(),
             home: self.home.clone(),
@@ -132,13 +133,13 @@ impl<'a> Workspace<'a> {
 
     /// Copies in the ignored files that the project needs: once for each `invocation`, since the
     /// user may have mended them in between, and whenever one has gone.
-    pub(crate) fn supply(&self, copy: &[String], has_setup: bool, invocation: &str) -> Result<()> {
+    pub(crate) fn supply(&self, needs: &Needs<'_>, invocation: &str) -> Result<()> {
         let is_there = |path: &PathBuf| self.top.as_std_path().join(path).symlink_metadata().is_ok();
         if self.exists() && self.recalls("supplied", invocation) && self.list(CARRIED).iter().all(is_there) {
             return Ok(());
         }
         reroot::install_hook(&self.beside("python"))?;
-        let carried = carry::carry(self, copy, has_setup)?;
+        let carried = carry::carry(self, needs)?;
         self.forget_repository()?;
         self.remember("supplied", invocation)?;
         write(&self.beside(CARRIED), join_paths(&carried))

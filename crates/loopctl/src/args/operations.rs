@@ -15,7 +15,15 @@ pub(crate) enum Operation {
         json: bool,
     },
     /// Diagnose the project's tools, settings and loops
-    Doctor(Root),
+    Doctor {
+        #[command(flatten)]
+        root: Root,
+        /// Also take each configured agent and backend through a tiny real task; each agent is paid for one turn
+        #[arg(long)]
+        smoke: bool,
+        #[command(flatten)]
+        places: super::Places,
+    },
     /// Let a loop start no new run
     Pause {
         #[command(flatten)]

@@ -2,9 +2,9 @@ use std::time::Duration;
 
 use camino::Utf8PathBuf;
 use clap::Args;
-use superloop_protocol::{AgentName, BackendName, History, Occupant};
+use superloop_protocol::{AgentName, BackendName, History, Occupant, Settings};
 
-use super::{name, prose};
+use super::{duration, name, prose};
 
 #[derive(Args)]
 pub(crate) struct RunArgs {
@@ -89,9 +89,8 @@ pub(crate) struct Agents {
     /// Parts to work on at once [default: 1]
     #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=256), allow_negative_numbers = true)]
     pub(crate) jobs: Option<u64>,
-    /// sandbox or local [default: sandbox, if bubblewrap works]
-    #[arg(long, value_name = "NAME")]
-    pub(crate) backend: Option<BackendName>,
+    #[command(flatten)]
+    pub(crate) places: Places,
     /// Take the network from: planner, worker, evaluator, checks
     #[arg(long, value_name = "WHO", value_delimiter = ',')]
     pub(crate) offline: Vec<Occupant>,
@@ -117,6 +116,28 @@ pub(crate) struct Agents {
     /// Let the checks alone decide
     #[arg(long, conflicts_with_all = ["evaluator", "evaluator_cmd", "evaluator_model"])]
     pub(crate) no_evaluator: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Places {
+    /// sandbox, local, container:IMAGE, ssh://HOST, kubernetes:IMAGE or service; for one role alone, as in
+    /// checks=NAME (repeatable) [default: sandbox, if bubblewrap works]
+    #[arg(long, value_name = "[WHO=]NAME", value_parser = place)]
+    backend: Vec<(Option<Occupant>, BackendName)>,
+}
+
+impl Places {
+    pub(crate) fn settings(&self) -> Settings {
+        let mut settings = Settings::default();
+        for (who, name) in &self.backend {
+            let slot = match who {
+                Some(who) => settings.backends.get_or_insert_default().of(*who),
+                None => &mut settings.backend,
+            };
+            *slot = Some(name.clone());
+        }
+        settings
+    }
 }
 
 #[derive(Args)]
@@ -189,6 +210,11 @@ fn text(value: &str) -> Result<String, &'static str> {
     if value.trim().is_empty() { Err("it must not be blank") } else { Ok(value.to_owned()) }
 }
 
+fn place(value: &str) -> Result<(Option<Occupant>, BackendName), Box<dyn std::error::Error + Send + Sync>> {
+    let (who, name) = value.split_once('=').map_or((None, value), |(who, name)| (Some(who), name));
+    Ok((who.map(str::parse).transpose()?, name.parse()?))
+}
+
 fn count(value: &str) -> Result<u64, &'static str> {
     value
         .parse::<u32>()
@@ -209,12 +235,4 @@ fn object(value: &str) -> Result<serde_json::Value, &'static str> {
 
 fn usd(value: &str) -> Result<f64, &'static str> {
     value.parse().ok().filter(|usd: &f64| usd.is_finite() && *usd > 0.0).ok_or("give dollars above 0, such as 2.50")
-}
-
-fn duration(value: &str) -> Result<Duration, &'static str> {
-    let span = value.parse::<jiff::Span>().and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()));
-    let duration = span.ok().and_then(|duration| Duration::try_from(duration).ok());
-    duration
-        .filter(|duration| duration.as_millis() > 0)
-        .ok_or("give a time above 0 with its unit, such as 90s, 45m or 2h30m")
 }

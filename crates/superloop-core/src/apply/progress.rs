@@ -38,7 +38,7 @@ pub(super) fn fold(contract: &Contract, progress: &mut Progress, event: &Event) 
     }
     match &event.kind {
         EventKind::Invoked(Invocation { seats, team, backend, jobs, .. }) => {
-            (progress.backend, progress.jobs) = (*backend, *jobs);
+            (progress.backend, progress.jobs) = (backend.clone(), *jobs);
             progress.open.iter_mut().for_each(|run| run.reserve = None);
             progress.passes.retain(|pass| pass.backend == *backend);
             (progress.halt, progress.stop, progress.waiting) = (None, None, None);
@@ -73,7 +73,10 @@ pub(super) fn fold(contract: &Contract, progress: &mut Progress, event: &Event) 
         EventKind::Interrupted => {
             progress.halt = Some(Stop { cause: StopCause::Interrupted, reason: "the run was interrupted".into() });
         }
-        EventKind::HandedOver(delivery) => progress.delivery = Some(delivery.clone()),
+        EventKind::HandedOver(handover) => progress.handover = Some(handover.clone()),
+        EventKind::Delivered(request) => {
+            (progress.delivery_grant, progress.pull_request) = (None, Some(request.clone()))
+        }
         EventKind::Stopped(stop) => (progress.stop, progress.waiting) = (Some(stop.clone()), None),
         _ => {}
     }
@@ -101,7 +104,7 @@ fn amend(contract: &Contract, progress: &mut Progress, kept: &[Id]) {
     if let Some(gate) = &mut progress.outdated_goal {
         gate.checks.retain(|check| contract.checks().contains(&&check.command));
     }
-    (progress.baseline, progress.passes) = (None, Vec::new());
+    (progress.baseline, progress.passes, progress.delivery_grant) = (None, Vec::new(), None);
     progress.goal_attempts_left = contract.max_goal_attempts();
 }
 
@@ -126,7 +129,9 @@ fn charge_time(progress: &mut Progress, event: &Event) {
     }
 }
 
-fn extend(progress: &mut Progress, Grant { attempts, part: only, limits, allow_edit, reason, .. }: &Grant) {
+fn extend(progress: &mut Progress, grant: &Grant) {
+    let Grant { attempts, part: only, limits, allow_edit, delivery, reason, .. } = grant;
+    progress.delivery_grant = delivery.clone().or(progress.delivery_grant.take());
     if let Some(attempts) = *attempts {
         for (_, part) in progress.parts.iter_mut().filter(|(id, _)| only.as_ref().is_none_or(|only| only == *id)) {
             (part.attempts_left, part.idle) = (attempts, 0);

@@ -6,12 +6,13 @@ use superloop_protocol::*;
 use crate::Contract;
 use crate::budget::spend_on;
 use crate::recurring::{allowance, item, unseen};
-use crate::review::unanswered;
+use crate::review::{finished_plan, unanswered};
 
 pub(super) fn fold(contract: &Contract, state: &mut State, event: &Event) {
     let Some(progress) = state.execution.as_ref().filter(|progress| progress.rounds.is_some()) else { return };
-    let (max_usd, mut today) =
-        (allowance(contract, state, progress, &event.at).ok().flatten(), spend_on(state, event.at.day()));
+    let takes_item = matches!(event.kind, EventKind::RunStarted { subject: Subject::Item(_), .. });
+    let max_usd = takes_item.then(|| allowance(contract, state, progress, &event.at).ok()?).flatten();
+    let mut today = spend_on(state, event.at.day());
     let Some(progress @ Progress { rounds: Some(_), .. }) = &mut state.execution else { return };
     match &event.kind {
         EventKind::Invoked(_) => return begin_round(progress),
@@ -61,8 +62,7 @@ fn take(Rounds { taken, latest, .. }: &mut Rounds, name: &Name, max_usd: Option<
 }
 
 fn listed_in(turn: &Turn) -> Result<Vec<WorkItem>, String> {
-    let reply = turn.plan().filter(|_| turn.exit == Exit::SUCCESS && turn.trouble.is_none());
-    let reply = reply.ok_or_else(|| format!("the agent found no list of items: {}", unanswered(turn)))?;
+    let reply = finished_plan(turn).ok_or_else(|| format!("the agent found no list of items: {}", unanswered(turn)))?;
     Ok(reply.outline.parts.iter().map(|part| item(part.id.as_str(), &part.objective)).collect())
 }
 

@@ -27,7 +27,7 @@ pub(super) fn end(progress: &mut Progress, id: &RunId, turn: &Turn, at: &Timesta
     }
 
     // An agent that was ended from outside may have been paying for a call that it never told of.
-    let is_whole = matches!(turn.exit, Exit::Code(_) | Exit::Stopped);
+    let is_whole = matches!(turn.exit, Exit::Code(_) | Exit::Stopped | Exit::Unavailable);
     let spent = &mut progress.spent;
     spent.usd += turn.usd.unwrap_or(0.0);
     spent.dearest.usd = spent.dearest.usd.into_iter().chain(turn.usd).reduce(f64::max);

@@ -6,7 +6,7 @@ use super::join::join;
 use super::proposal_file;
 use crate::action::actions;
 use crate::outline::padded;
-use crate::review::unanswered;
+use crate::review::{finished_plan, unanswered};
 use crate::skill::with_skills;
 use crate::text::headline;
 use crate::{Contract, Proposal, Terms, expand};
@@ -22,8 +22,8 @@ pub(crate) fn propose(
     turn: &Turn,
     now: &Timestamp,
 ) -> Result<(Proposed, Proposal), Vec<String>> {
-    let reply = turn.plan().filter(|_| turn.exit == Exit::SUCCESS && turn.trouble.is_none());
-    let (reply, commission) = reply.zip(provisional.commission()).ok_or_else(|| vec![unanswered(turn)])?;
+    let (reply, commission) =
+        finished_plan(turn).zip(provisional.commission()).ok_or_else(|| vec![unanswered(turn)])?;
     if longest_text(&reply.outline, &commission.outline) + reply.assumptions.concat().len() > LONGEST_TEXT {
         return Err(vec![format!(
             "the plan is too wordy: its lists and any one Part must fit in {LONGEST_TEXT} bytes"

@@ -2,7 +2,7 @@
 
 use superloop_protocol::*;
 
-use super::{Assurance, CounterEvidence, ran_locally, results};
+use super::{Assurance, CounterEvidence, backends, results};
 use crate::Contract;
 use crate::check::{falls_short, listed, name_of};
 use crate::gate::counter_evidence;
@@ -126,14 +126,30 @@ impl Worth<'_> {
     }
 
     fn isolation(&self, Assurance { established, not_checked, .. }: &mut Assurance) {
-        if !ran_locally(self.events) {
-            return established.push("every agent and check ran in the sandbox".into());
+        let (backends, Safeguards { hide, verify_hidden, offline, .. }) =
+            (backends(self.events), self.contract.safeguards());
+        let has_hidden = !hide.is_empty() || !verify_hidden.is_empty();
+        if backends.iter().all(|backend| backend.confines()) {
+            let place = |backend: &&BackendName| match backend {
+                BackendName::Sandbox => "the sandbox".into(),
+                other => other.to_string(),
+            };
+            let places: Vec<_> = backends.iter().map(place).collect();
+            established.push(format!("every agent and check ran in {}", places.join(" or ")));
         }
-        let Safeguards { hide, verify_hidden, .. } = self.contract.safeguards();
-        let hidden = if hide.is_empty() && verify_hidden.is_empty() { "" } else { ", the hidden checks" };
-        not_checked.push(format!(
-            "whether agents left the loop's state{hidden} and the signing key alone: there was no sandbox"
-        ));
+        not_checked.extend(backends.into_iter().filter_map(|backend| match backend {
+            BackendName::Local => Some(format!(
+                "whether agents left the loop's state{} and the signing key alone: there was no sandbox",
+                if has_hidden { ", the hidden checks" } else { "" }
+            )),
+            BackendName::Ssh(_) | BackendName::Service => {
+                Some(format!("whether {backend} kept agents and checks apart, and told the truth of them"))
+            }
+            BackendName::Kubernetes(_) if !offline.is_empty() => {
+                Some("whether the cluster enforces the NetworkPolicy that keeps some offline".into())
+            }
+            _ => None,
+        }));
     }
 
     fn decisions(&self, Assurance { established, .. }: &mut Assurance) {

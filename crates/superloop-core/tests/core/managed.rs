@@ -92,7 +92,7 @@ impl Engine {
                 Command::Observe(run, Observation::CheckEnded(Box::new(result)))
             }
             Step::Record(run) => return self.journal.record(&run).map(drop),
-            Step::HandOver => Command::HandOver(Delivery { branch: None, signer: None }),
+            Step::HandOver => Command::HandOver(Handover { branch: None, signer: None }),
             Step::Stop(stop) => Command::Stop(stop),
             other => panic!("{other:?}"),
         };
@@ -240,7 +240,7 @@ fn success_cannot_be_claimed() {
     evidence.gather(&honest.store, journal.state(), &record);
     for (claim, why) in [
         (record, "differs"),
-        (Command::HandOver(Delivery { branch: None, signer: None }), "no proven work"),
+        (Command::HandOver(Handover { branch: None, signer: None }), "no proven work"),
         (Command::Stop(Stop { cause: StopCause::Proven, reason: "trust me".into() }), "not been proven"),
         (Command::Start(Subject::Goal), "does not call for"),
     ] {

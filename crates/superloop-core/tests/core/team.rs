@@ -94,7 +94,7 @@ impl Night {
                 NOW.set(wait.until.millis());
                 return Ok(());
             }
-            Step::HandOver => Command::HandOver(Delivery { branch: None, signer: None }),
+            Step::HandOver => Command::HandOver(Handover { branch: None, signer: None }),
             Step::Stop(stop) => Command::Stop(stop),
             other => panic!("{other:?}"),
         };

@@ -97,6 +97,16 @@ pub enum Occupant {
     Checks,
 }
 
+impl From<crate::Role> for Occupant {
+    fn from(role: crate::Role) -> Self {
+        match role {
+            crate::Role::Planner => Self::Planner,
+            crate::Role::Worker => Self::Worker,
+            crate::Role::Evaluator => Self::Evaluator,
+        }
+    }
+}
+
 /// An outline that later contracts are made from.
 #[apply(object)]
 pub struct Commission {

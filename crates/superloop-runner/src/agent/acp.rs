@@ -3,6 +3,7 @@
 mod messages;
 
 use std::io::Write;
+use std::os::fd::OwnedFd;
 use std::sync::mpsc;
 
 use serde_json::{Value, json};
@@ -39,11 +40,11 @@ impl Agent for Acp {
         });
 
         let prompt = reply::prompt(assignment.brief, assignment.role());
-        let mut client = Client::start(sender, assignment.workspace.to_string(), prompt, assignment.launch.rights);
+        let mut client = Client::start(sender, assignment.cwd().into_string(), prompt, assignment.launch.rights);
         let mut account = Account::new(&self.model);
         let command = assignment.environment.shell(&self.script);
-        let exit =
-            assignment.follow(command, stdin.into(), &mut account, |line, account| client.read(line, account))?;
+        let exit = assignment
+            .follow(command, OwnedFd::from(stdin).into(), &mut account, |line, account| client.read(line, account))?;
         if !account.is_over && exit == superloop_protocol::Exit::SUCCESS {
             account.fails("it ended without an answer; is this the command that speaks ACP?".into(), None);
         }

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use serde::Deserialize;
-use superloop_protocol::{BackendName, Hindrance, Metering};
+use superloop_protocol::{Hindrance, Metering};
 
 use super::account::{Account, Usage, hindrance_of};
 use super::program::Vendor;
@@ -39,7 +39,7 @@ impl Vendor for Codex {
             .args(["-c", r#"approval_policy="never""#]);
         let mode = match assignment.backend.name() {
             // Its own sandbox runs no command inside ours.
-            BackendName::Sandbox => "danger-full-access",
+            backend if backend.confines() => "danger-full-access",
             _ if assignment.launch.rights.may_edit => "workspace-write",
             _ => "read-only",
         };

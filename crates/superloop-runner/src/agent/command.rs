@@ -51,7 +51,7 @@ impl Agent for CommandAgent {
             Flow::Continue
         };
         let supervision = Supervision {
-            stdin: assignment.input(&brief)?,
+            stdin: Some(assignment.input(&brief)?),
             silence: launch.idle_timeout.unwrap_or(Duration::MAX),
             watcher: Some(&mut watcher),
             ..Supervision::new(&assignment.log, launch.timeout, assignment.cancel)

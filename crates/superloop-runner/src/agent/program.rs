@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::marker::PhantomData;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::Duration;
 
 use camino::Utf8PathBuf;
@@ -86,8 +86,8 @@ impl Assignment<'_> {
         std::fs::write(&path, text).cannot("write", &path).map(|()| path)
     }
 
-    pub(super) fn input(&self, path: &Utf8PathBuf) -> Result<Stdio> {
-        File::open(path).map(Stdio::from).cannot("read", path)
+    pub(super) fn input(&self, path: &Utf8PathBuf) -> Result<File> {
+        File::open(path).cannot("read", path)
     }
 
     /// The longest that a model may keep the engine waiting.
@@ -95,38 +95,45 @@ impl Assignment<'_> {
         self.launch.idle_timeout.unwrap_or(SILENCE)
     }
 
-    pub(super) fn run(&self, command: Command, supervision: Supervision<'_>) -> Result<Exit> {
+    pub(super) fn run<'s>(&'s self, command: Command, supervision: Supervision<'s>) -> Result<Exit> {
         self.run_at(&self.site, command, supervision)
     }
 
-    pub(super) fn run_at(&self, site: &Site, mut command: Command, supervision: Supervision<'_>) -> Result<Exit> {
+    pub(super) fn run_at<'s>(
+        &'s self,
+        site: &Site,
+        mut command: Command,
+        supervision: Supervision<'s>,
+    ) -> Result<Exit> {
         command.current_dir(&self.workspace).envs([
             ("SUPERLOOP_ROLE", self.role().to_string().as_str()),
             ("SUPERLOOP_TEAM_ROLE", self.launch.seat.post.as_ref().map_or("", Id::as_str)),
             ("SUPERLOOP_PART", self.part().unwrap_or_default()),
             ("SUPERLOOP_ATTEMPT", &self.attempt.to_string()),
         ]);
-        self.supervisor.run(self.backend.place(command, site)?, supervision)
+        self.backend.run(command, site, self.supervisor, Supervision { observe: self.observe, ..supervision })
     }
 
     /// Runs a program, keeping an account of the events that `read` finds on its stdout.
     pub(super) fn follow(
         &self,
         command: Command,
-        stdin: Stdio,
+        stdin: File,
         account: &mut Account,
         mut read: impl FnMut(&[u8], &mut Account),
     ) -> Result<Exit> {
         let mut watcher = |channel, line: &[u8]| {
             match channel {
                 Channel::Stdout => read(line, account),
+                // These are `kubectl`'s words, which would hide the program's last.
+                Channel::Stderr if line.starts_with(b"command terminated with exit code") => {}
                 Channel::Stderr => account.complains(line),
             }
             account.activity.drain(..).for_each(|activity| self.report(&activity));
             account.flow(self.launch)
         };
         let supervision = Supervision {
-            stdin,
+            stdin: Some(stdin),
             error_log: Some(&self.error_log),
             silence: self.patience(),
             watcher: Some(&mut watcher),

@@ -33,7 +33,7 @@ impl<'a> Cast<'a> {
         roles: &[Role],
         mut own: Own<'a>,
         settings: &mut Settings,
-        backend: BackendName,
+        backend_of: &dyn Fn(Role) -> BackendName,
         cwd: Option<&Utf8Path>,
         environment: &Environment,
     ) -> Result<Self> {
@@ -63,7 +63,8 @@ impl<'a> Cast<'a> {
             }
             for (post, player) in players {
                 for (player, after_failures) in line_up(role, player, settings, environment)? {
-                    let agent = hire(&player, settings, cwd, environment)?;
+                    let backend = backend_of(role);
+                    let agent = hire(&player, settings, &backend, cwd, environment)?;
                     let mut seat = agent.seat(role);
                     (seat.post, seat.backend, seat.after_failures) = (post.clone(), backend, after_failures);
                     cast.seats.push((seat, agent));
@@ -138,9 +139,12 @@ pub(crate) fn first_installed(environment: &Environment) -> Option<AgentName> {
 fn hire(
     player: &Player,
     settings: &Settings,
+    backend: &BackendName,
     cwd: Option<&Utf8Path>,
     environment: &Environment,
 ) -> Result<Box<dyn Agent>> {
+    // Any other backend looks for programs itself.
+    let cwd = cwd.filter(|_| backend.is_native());
     if let Some(program) = player.command().zip(cwd).and_then(|(script, cwd)| missing_program(script, environment, cwd))
     {
         return Err(Fault::MissingAgent(program).into());
@@ -153,7 +157,10 @@ fn hire(
     let (name, title) = (player.model.clone().or(usual.map(str::to_owned)), agent.to_string());
     let price = name.iter().chain([&title]).find_map(|key| settings.prices.get(key)).cloned();
     let model = Model { name, price };
-    let program = || environment.find_program(&title).ok_or_else(|| Fault::MissingAgent(title.clone()));
+    let program = || match backend.is_native() {
+        true => environment.find_program(&title).ok_or_else(|| Fault::MissingAgent(title.clone())),
+        false => Ok(title.clone().into()),
+    };
     Ok(match agent {
         AgentName::Claude => Program::<claude::Claude>::boxed(program()?, model),
         AgentName::Codex => Program::<codex::Codex>::boxed(program()?, model),

@@ -8,7 +8,7 @@ use superloop_core::{Contract, Globs, account_of, headline, hidden_checks, salie
 use superloop_protocol::*;
 
 use super::AuditReport;
-use crate::backend::{self, Site};
+use crate::backend::{Backend, Network, Placement, Purpose, Site};
 use crate::disk::remove;
 use crate::error::{Context, Fault, Result};
 use crate::process::Supervisor;
@@ -20,11 +20,11 @@ use crate::{Cancel, Environment, Finding, settings};
 
 const TIMEOUT: Duration = Duration::from_secs(60 * 60);
 
-struct Scratch(Utf8PathBuf);
+struct Scratch<'a>(Utf8PathBuf, &'a dyn Backend);
 
-impl Drop for Scratch {
+impl Drop for Scratch<'_> {
     fn drop(&mut self) {
-        let _ = remove(&self.0);
+        let _ = (self.1.reclaim(&self.0), remove(&self.0));
     }
 }
 
@@ -45,8 +45,9 @@ pub(super) fn rerun(
     let settings = settings::of_user(Settings::default(), &repository.top, environment)?;
     let root = Utf8PathBuf::from(settings.workspaces.clone().unwrap_or_default());
     let safeguards = contract.map_or(&proof.safeguards, Contract::safeguards);
-    let backend = backend::choose(&settings, safeguards, &root, environment)?;
-    let scratch = Scratch(root.join(format!("audit-{}", uuid::Uuid::new_v4().simple())));
+    let placement = Placement::choose([Occupant::Checks], &settings, safeguards, environment)?;
+    let backend = placement.of(Occupant::Checks);
+    let scratch = Scratch(root.join(format!("audit-{}", uuid::Uuid::new_v4().simple())), backend);
     let lock = Arc::new(tempfile::tempfile().cannot("create", "a temporary file")?);
     let supervisor = Supervisor { lock, secrets: Secrets::of(environment, &settings.keys) };
     let snapshot = Snapshot { commit: subject.digest.git_commit.clone(), tree: subject.digest.git_tree.clone() };
@@ -77,18 +78,19 @@ pub(super) fn rerun(
         };
         let veiled = Globs::new(veiled, &origin.folder).map_err(Fault::Usage)?;
         let workspace = Workspace::new(scratch.0.join(purpose), repository, &origin, veiled, environment);
-        let has_network = !safeguards.offline.contains(&Occupant::Checks);
+        let network = Network::of(Occupant::Checks, safeguards);
+        let purpose = Purpose { contract_sha256: Some(proof.contract_sha256.clone()), ..Purpose::default() };
         let station = Station {
-            site: Site { has_network, ..workspace.site(Site::around(repository, &origin.folder)?) },
+            site: Site { network, purpose, ..workspace.site(Site::around(repository, &origin.folder)?) },
             workspace,
-            backend: backend.as_ref(),
+            backend,
             supervisor: &supervisor,
             cancel,
             setup: &proof.setup,
             patience: TIMEOUT,
             copy: [&proof.copy[..], shown].concat(),
             invocation: "audit",
-            on_activity: Box::new(drop),
+            observe: &drop,
         };
         let (log, tree) = (scratch.0.join("check.log"), &snapshot.tree);
         let mut again = CheckResult::new(

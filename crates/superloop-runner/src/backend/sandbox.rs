@@ -7,9 +7,9 @@ use std::process::Command;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use superloop_core::headline;
-use superloop_protocol::{BackendName, Digest, Settings};
+use superloop_protocol::{Digest, Settings};
 
-use super::{Backend, Site, holdings};
+use super::{Network, Site, holdings};
 use crate::Environment;
 use crate::disk::{normalise, remove};
 use crate::error::{Context, Result};
@@ -111,14 +111,8 @@ impl Sandbox {
         paths.retain(|path| !self.writable.contains(path));
         Ok(paths.into_iter().filter(|path| path.is_dir()).collect())
     }
-}
 
-impl Backend for Sandbox {
-    fn name(&self) -> BackendName {
-        BackendName::Sandbox
-    }
-
-    fn place(&self, command: Command, site: &Site) -> Result<Command> {
+    pub(super) fn place(&self, command: Command, site: &Site) -> Result<Command> {
         let variables = command.get_envs().filter_map(|(name, value)| Some((name, value?)));
         let is_withheld = |name: &&str| !(site.is_agent && self.keys.iter().any(|key| key == name));
         let environment = holdings::credential_variables()
@@ -129,7 +123,7 @@ impl Backend for Sandbox {
         let command_line = words.join(OsStr::new(" ")).display().to_string();
 
         let mut bwrap = Mounts(environment.command(&self.program));
-        bwrap.0.args(BASE.split(' ')).args(site.has_network.then_some("--share-net"));
+        bwrap.0.args(BASE.split(' ')).args((site.network != Network::Denied).then_some("--share-net"));
         let resolver =
             Utf8Path::new("/etc/resolv.conf").canonicalize_utf8().ok().filter(|path| path.starts_with("/run"));
         resolver.iter().for_each(|path| bwrap.show(path, false));
@@ -152,7 +146,7 @@ impl Backend for Sandbox {
         Ok(bwrap.0)
     }
 
-    fn caveat(&self) -> Option<String> {
+    pub(super) fn caveat(&self) -> Option<String> {
         let caveat = "Agents can write to your toolchains' download caches, which checks use too; \
             bubblewrap 0.11 with overlays would keep them apart";
         (!self.has_overlays).then(|| caveat.into())

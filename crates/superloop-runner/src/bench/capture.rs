@@ -40,7 +40,7 @@ impl Job<'_> {
     /// Commits `tree` on `base`, and keeps the Part's artifacts as they are after so many `merges`.
     fn keep(&self, tree: ObjectId, base: &Snapshot, merges: u64) -> Result<Capture> {
         let (Bench { repository, key, .. }, contract) = (self.bench, &self.contract);
-        let part = if let Subject::Part(id) = &self.run.subject { contract.part(id.as_str()) } else { None };
+        let part = self.part().and_then(|id| contract.part(id.as_str()));
         let title = part.map_or("", |part| part.title.trim());
         let item = contract.item().map(|item| format!(": {}", headline(&item.id, 72))).unwrap_or_default();
         let message = format!("{title}{item}\n\nSuperLoop-Run: {}/{}\n", contract.metadata.name, self.run.id);

@@ -8,11 +8,10 @@ use superloop_protocol::*;
 
 use super::Job;
 use super::capture::stage;
-use crate::backend::CONFINED;
 use crate::error::{Context, Fault, Result};
 use crate::preflight;
-use crate::station::{last_words, output_in};
-use crate::workspace::{CHECK, HIDDEN, Workspace};
+use crate::station::{Station, last_words, output_in};
+use crate::workspace::{CHECK, HIDDEN};
 
 impl Job<'_> {
     pub(super) fn check(&self, check: &Check, timeout: Duration) -> Result<()> {
@@ -47,7 +46,7 @@ impl Job<'_> {
             }
             None => {
                 if is_preflight {
-                    preflight::before(check, &station.workspace)?;
+                    preflight::before(check, &station)?;
                 }
                 station.check(&check.script, check.files(), &log, timeout)?
             }
@@ -56,11 +55,11 @@ impl Job<'_> {
             return Ok(());
         }
         if is_preflight {
-            self.advise(check, exit, &aftermath.output, &station.workspace)?;
+            self.advise(check, exit, &aftermath.output, &station)?;
         }
         let (log, sha256) = self.bind(&name)?;
         let mut result = check.result(exit, log, sha256);
-        result.backend = self.bench.staff.backend.name();
+        result.backend = station.backend.name();
         result.duration_ms = started.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
         let examiner = Examiner::new(check, &self.contract, &self.progress, &self.run);
         if examiner.start.is_none() {
@@ -76,17 +75,11 @@ impl Job<'_> {
         Ok(())
     }
 
-    fn advise(&self, check: &Check, exit: Exit, output: &str, workspace: &Workspace<'_>) -> Result<()> {
-        let mut notices = preflight::after(check, exit, output, workspace)?;
-        if exit != Exit::SUCCESS
-            && self.bench.staff.backend.name() == BackendName::Sandbox
-            && output.contains("Read-only file system")
-        {
-            notices.push(CONFINED.into());
-        }
+    fn advise(&self, check: &Check, exit: Exit, output: &str, station: &Station<'_>) -> Result<()> {
+        let mut notices = preflight::after(check, exit, output, station)?;
         if self.run.checks.is_empty() {
             let left_out = |path| format!("Your uncommitted changes in the submodule `{path}` are left out");
-            notices.extend(workspace.dirty_submodules(&check.tree)?.into_iter().map(left_out));
+            notices.extend(station.workspace.dirty_submodules(&check.tree)?.into_iter().map(left_out));
         }
         notices.iter().for_each(|text| (self.observe)(Observation::Notice { text: headline(text, 400) }));
         Ok(())

@@ -100,7 +100,7 @@ impl Hands for Crew<'_, '_> {
         Notebook::of(self.bench.home.project())?.add(lesson)
     }
 
-    fn hand_over(&mut self, progress: &Progress, statement: &dyn Fn(String) -> Option<Statement>) -> Result<Delivery> {
+    fn hand_over(&mut self, progress: &Progress, statement: &dyn Fn(String) -> Option<Statement>) -> Result<Handover> {
         let Bench { home, repository, environment, workspaces, .. } = self.bench;
         let key = Key::load(environment)?;
         let statement = statement(key.public()).ok_or_else(|| Fault::NotProven(home.name().into()))?;
@@ -112,6 +112,6 @@ impl Hands for Crew<'_, '_> {
         }
         // Only caches are left there, and one that resists removal takes nothing from the proof.
         let _ = remove(workspaces);
-        Ok(Delivery { branch, signer: Some(key.id()) })
+        Ok(Handover { branch, signer: Some(key.id()) })
     }
 }

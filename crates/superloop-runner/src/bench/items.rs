@@ -7,7 +7,7 @@ use superloop_core::{contract_for, new_items};
 use superloop_protocol::*;
 
 use super::{Bench, Job};
-use crate::backend::Site;
+use crate::backend::{Network, Site};
 use crate::engine::Opening;
 use crate::error::{Fault, Result};
 use crate::loops::{Naming, create};
@@ -33,7 +33,11 @@ impl Job<'_> {
         let (checkout, [log, errors]) = (self.checkout()?, DISCOVERY_LOGS.map(|name| self.path(name)));
         station.clear(&checkout, &checkout.tree, &checkout.tree, &log)?;
         let supervision = Supervision { error_log: Some(&errors), ..Supervision::new(&log, timeout, self.cancel) };
-        let exit = station.shell(script, &Site { has_network: true, ..station.site.clone() }, supervision)?;
+        let exit = station.shell(
+            script,
+            &Site { network: Network::Needed, ..station.site.holding(&checkout.tree) },
+            supervision,
+        )?;
         let items = match (exit, output_in(&log)?) {
             (Exit::Interrupted, _) => return Ok(()),
             (Exit::SUCCESS, list) if list.len() > LONGEST_LIST => Err("printed more than 4 MiB".into()),

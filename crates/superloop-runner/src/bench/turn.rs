@@ -4,12 +4,12 @@ use superloop_core::Launch;
 use superloop_protocol::*;
 
 use super::{Bench, Job};
-use crate::backend::Site;
+use crate::backend::{EXCHANGE, Site};
 use crate::disk::{remove, write};
 use crate::error::{Context, Result};
 use crate::station::Station;
 use crate::workspace::{READ, WORK};
-use crate::{Assignment, preflight};
+use crate::{Assignment, Error, preflight};
 
 pub(crate) const WORKER_SETUP_LOG: &str = "worker-setup.log";
 /// The characters of an agent's own words that are journalled.
@@ -25,13 +25,9 @@ impl Job<'_> {
     pub(super) fn play(&self, launch: &Launch) -> Result<()> {
         let Bench { staff, supervisor, .. } = self.bench;
         let (seat, role) = (&launch.seat, launch.seat.role);
-        let part = if let Subject::Part(id) = &self.run.subject { Some(id) } else { None };
+        let part = self.part();
         let history = part.and_then(|part| self.progress.parts.get(part)).cloned().unwrap_or_default();
-        let station = match role {
-            Role::Worker => self.station(WORK, Occupant::Worker),
-            Role::Planner => self.station(READ, Occupant::Planner),
-            _ => self.station(READ, Occupant::Evaluator),
-        };
+        let station = self.station(if role == Role::Worker { WORK } else { READ }, role.into());
         let (workspace, is_discovery) = (&station.workspace, self.run.subject == Subject::Items);
         let diff = (role == Role::Evaluator).then(|| self.change()).transpose()?;
         let tree = match role {
@@ -43,7 +39,7 @@ impl Job<'_> {
         };
         let brief = supervisor.secrets.redact(&self.brief.render(&String::from_utf8_lossy(&diff.unwrap_or_default())));
         write(&self.path(if role == Role::Evaluator { "evaluator-brief.md" } else { "brief.md" }), &brief)?;
-        let exchange = workspace.beside("exchange");
+        let exchange = workspace.beside(EXCHANGE);
         remove(&exchange)?;
         std::fs::create_dir_all(&exchange).cannot("create", &exchange)?;
         if self.cancel.is_cancelled() {
@@ -52,6 +48,7 @@ impl Job<'_> {
 
         let mut logs = (1..).map(|number| turn_logs(role, number).map(|name| self.path(&name)));
         let [log, error_log] = logs.find(|[log, _]| !log.exists()).unwrap_or_default();
+        let site = Site { is_writable: launch.rights.may_edit, ..station.site.holding(&tree) };
         (self.observe)(Observation::TurnStarted { seat: seat.clone(), tree });
         // As it is if the start could not be put on record, and so could not be charged.
         if self.cancel.is_cancelled() {
@@ -60,22 +57,23 @@ impl Job<'_> {
             (self.observe)(Observation::TurnEnded(Box::new(turn)));
             return Ok(());
         }
-        let mut turn = staff.cast.agent(seat)?.play(&Assignment {
+        let played = staff.cast.agent(seat)?.play(&Assignment {
             launch,
             part,
             attempt: (history.attempts + u64::from(role == Role::Worker)).max(1),
             brief: &brief,
             workspace: workspace.cwd(),
-            site: Site { is_writable: launch.rights.may_edit, ..station.site.clone() },
+            site,
             backend: station.backend,
             environment: workspace.environment(),
             cancel: self.cancel,
-            on_activity: &|text| (self.observe)(Observation::Activity { text }),
+            observe: self.observe,
             supervisor,
             exchange,
             log,
             error_log,
-        })?;
+        });
+        let mut turn = played.or_else(|error| hindered(seat, error))?;
         if let Some(plan) = turn.plan().filter(|_| turn.trouble.is_none() && !is_discovery) {
             turn.trouble = self.unrunnable(&plan.outline);
         }
@@ -105,10 +103,11 @@ impl Job<'_> {
 
     /// Why a plan's commands could never pass, found without running any of them.
     fn unrunnable(&self, plan: &Outline) -> Option<String> {
-        let Bench { repository, environment, .. } = self.bench;
+        let Bench { repository, environment, staff, .. } = self.bench;
         let cwd = repository.top.join(&self.progress.origin.folder);
-        let has_all_tools =
-            plan.setup.is_empty() && self.contract.execution.iter().all(|execution| execution.setup.is_empty());
+        let has_all_tools = staff.placement.of(Occupant::Checks).name().is_native()
+            && plan.setup.is_empty()
+            && self.contract.execution.iter().all(|execution| execution.setup.is_empty());
         let commands = plan.setup.iter().chain(&plan.verify).chain(plan.parts.iter().flat_map(|part| &part.verify));
         let vetted = commands
             .map(|command| preflight::vet(command, command, environment, has_all_tools.then_some(cwd.as_path())));
@@ -128,4 +127,15 @@ impl Job<'_> {
         kept.seat = turn.seat;
         kept
     }
+}
+
+/// A backend's fault ends the turn, and not the run.
+fn hindered(seat: &Seat, error: Error) -> Result<Turn> {
+    let Some((exit, hindrance)) = error.as_hindrance() else { return Err(error) };
+    let mut turn = Turn::new(seat.clone(), exit);
+    (turn.hindrance, turn.trouble) = (Some(hindrance), Some(error.to_string()));
+    if exit == Exit::Unavailable {
+        (turn.usd, turn.tokens) = (Some(0.0), Some(0));
+    }
+    Ok(turn)
 }

@@ -36,8 +36,8 @@ impl<S: Store, C: Clock> Engine<'_, S, C> {
                 }
                 Some(Step::Wait(_)) | None => self.attend()?,
                 Some(Step::HandOver) => {
-                    let delivery = self.hands.hand_over(self.journal.progress(), &|key| self.journal.statement(key))?;
-                    self.submit(Command::HandOver(delivery))?;
+                    let handover = self.hands.hand_over(self.journal.progress(), &|key| self.journal.statement(key))?;
+                    self.submit(Command::HandOver(handover))?;
                 }
                 Some(Step::Stop(stop)) => return Ok(stop),
                 Some(other) => return Err(Fault::Usage(format!("this runner cannot take the step {other:?}")).into()),

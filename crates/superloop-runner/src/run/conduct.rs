@@ -4,10 +4,10 @@ use std::thread;
 
 use camino::Utf8Path;
 use superloop_core::Report;
-use superloop_protocol::{Document, Invocation, Progress, Settings};
+use superloop_protocol::{Document, Invocation, Occupant, Progress, Settings};
 
 use crate::agent::Cast;
-use crate::backend::{Backend, Site};
+use crate::backend::{Placement, Site};
 use crate::bench::{Bench, Crew};
 use crate::disk::{remove, write};
 use crate::engine::{Call, Engine, Listener, Opening};
@@ -22,7 +22,7 @@ use crate::{Cancel, Error, Loop};
 /// Who works, and where.
 pub(crate) struct Staff<'a> {
     pub(crate) cast: Cast<'a>,
-    pub(crate) backend: Box<dyn Backend>,
+    pub(crate) placement: Placement,
     pub(crate) settings: Settings,
     /// What the user should know of how they were found.
     pub(crate) warnings: Vec<String>,
@@ -35,7 +35,7 @@ impl Staff<'_> {
 
     fn invocation(&self) -> Invocation {
         let mut invocation = Invocation::new(self.cast.seats());
-        (invocation.team, invocation.backend) = (self.cast.team.clone(), self.backend.name());
+        (invocation.team, invocation.backend) = (self.cast.team.clone(), self.placement.of(Occupant::Checks).name());
         invocation.jobs = self.settings.jobs.unwrap_or(1);
         invocation
     }
@@ -97,18 +97,17 @@ impl Owned {
             restore_branch(repository, journal.progress())?;
         }
         // For an item, the recurring loop has given them.
-        let warnings = staff
-            .backend
-            .caveat()
-            .into_iter()
-            .chain(staff.warnings.clone())
-            .filter(|_| journal.contract().item().is_none());
+        let warnings = staff.placement.caveats().into_iter().chain(staff.warnings.clone());
+        let reclaim = || staff.placement.reclaim(&bench.workspaces, &staff.settings, environment);
+        let warnings = warnings.filter(|_| journal.contract().item().is_none()).chain(reclaim());
         let call =
             Call { opening, actor: environment.actor(), invocation: staff.invocation(), warnings: warnings.collect() };
         let history = staff.settings.history.unwrap_or_default();
         let result = thread::scope(|scope| {
             Engine::new(journal, &mut Crew::new(&bench, cancel, scope), listener, history).run(call)
         });
+        // What resists is tried again, and told of, on a resume.
+        reclaim();
         let Progress { spent, seats, rounds, .. } = journal.progress();
         let is_unused = spent.answered_turns == 0 && rounds.iter().all(|rounds| rounds.taken.is_empty());
         let is_hopeless = |error: &Error| seats.is_empty() || (error.is_preflight() && is_unused);
@@ -121,8 +120,8 @@ impl Owned {
     }
 }
 
-fn restore_branch(repository: &Repository, Progress { delivery, head, .. }: &Progress) -> Result<()> {
-    match delivery.as_ref().and_then(|delivery| delivery.branch.as_ref()) {
+fn restore_branch(repository: &Repository, Progress { handover, head, .. }: &Progress) -> Result<()> {
+    match handover.as_ref().and_then(|handover| handover.branch.as_ref()) {
         Some(branch) if !repository.branches()?.contains(branch) => repository.create_branch(branch, &head.commit),
         _ => Ok(()),
     }

@@ -2,16 +2,17 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 use superloop_core::{Contract, Report, Terms, expand};
-use superloop_protocol::{Grant, Invalid, Name, Outline, Player, Role};
+use superloop_protocol::{Grant, Invalid, Name, Occupant, Outline, Player, Role};
 
 use super::{Owned, Run, Staff};
 use crate::agent::{Cast, team_of};
+use crate::backend::Placement;
 use crate::engine::Opening;
 use crate::error::{Context, Fault, Result};
 use crate::loops::{self, Naming, SETTINGS};
 use crate::repository::Repository;
 use crate::skills::Shelf;
-use crate::{Environment, Error, Loop, Request, backend, settings};
+use crate::{Environment, Error, Loop, Request, settings};
 
 impl<'a> Run<'a> {
     /// Runs the loop in the project folder `cwd`, blocking until it is proven or stops.
@@ -59,7 +60,9 @@ impl<'a> Run<'a> {
             self.outline.safeguards.signers =
                 settings::signers(self.settings.allowed_signers.take(), &existing, environment)?;
         }
-        self.settings = settings::resolve(self.settings.clone(), &project, &top, environment)?;
+        if !self.are_settings_whole {
+            self.settings = settings::resolve(self.settings.clone(), &project, &top, environment)?;
+        }
         let (mut terms, mut shelf) = (self.terms()?, Shelf::of(&project, &top).serving(&self.outline)?);
         if terms.is_planned {
             shelf.withhold_untrusted(&self.outline, environment);
@@ -113,24 +116,25 @@ impl<'a> Run<'a> {
             _ => {}
         }
         let staff = match journal.state().is_completed() {
-            true => self.staff(Cast::default(), backend::local()),
+            true => self.staff(Cast::default(), Placement::default()),
             false => self.assemble(journal.contract(), home.project(), &home.environment)?,
         };
         staff.save_settings(&home.dir).map(|()| staff)
     }
 
     fn assemble(&mut self, contract: &Contract, cwd: &Utf8Path, environment: &Environment) -> Result<Staff<'a>> {
-        let workspaces = self.settings.workspaces.as_deref().unwrap_or_default();
-        let backend = backend::choose(&self.settings, contract.safeguards(), workspaces.into(), environment)?;
+        let occupants = contract.roles().into_iter().map(Occupant::from).chain([Occupant::Checks]);
+        let placement = Placement::choose(occupants, &self.settings, contract.safeguards(), environment)?;
+        let backend_of = |role: Role| placement.of(role.into()).name();
         let has_all_tools = contract.execution.as_ref().is_none_or(|execution| execution.setup.is_empty());
         let own = std::mem::take(&mut self.own);
         let cwd = has_all_tools.then_some(cwd);
-        let cast = Cast::assemble(&contract.roles(), own, &mut self.settings, backend.name(), cwd, environment)?;
-        Ok(self.staff(cast, backend))
+        let cast = Cast::assemble(&contract.roles(), own, &mut self.settings, &backend_of, cwd, environment)?;
+        Ok(self.staff(cast, placement))
     }
 
-    fn staff(&self, cast: Cast<'a>, backend: Box<dyn backend::Backend>) -> Staff<'a> {
-        Staff { cast, backend, settings: self.settings.clone(), warnings: Vec::new() }
+    fn staff(&self, cast: Cast<'a>, placement: Placement) -> Staff<'a> {
+        Staff { cast, placement, settings: self.settings.clone(), warnings: Vec::new() }
     }
 
     /// A named agent plays the other roles too, where a command or a closure does not.

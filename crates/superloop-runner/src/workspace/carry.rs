@@ -18,15 +18,24 @@ pub(super) const VENV: &str = "venv";
 /// Larger files are not searched for the checkout's path.
 const LARGEST_REWRITTEN: u64 = 1024 * 1024;
 
+/// What a workspace is to be supplied for.
+pub(crate) struct Needs<'a> {
+    pub(crate) copy: &'a [String],
+    pub(crate) has_setup: bool,
+    /// Whether its commands run with this machine's programs.
+    pub(crate) is_native: bool,
+}
+
 /// Copies what is missing here or newer there. Returns its paths, relative to the top.
-pub(super) fn carry(workspace: &Workspace<'_>, globs: &[String], has_setup: bool) -> Result<Vec<PathBuf>> {
+pub(super) fn carry(workspace: &Workspace<'_>, needs: &Needs<'_>) -> Result<Vec<PathBuf>> {
     // Setup would install into the user's own environment, and an editable install tests their code.
-    let venv = outside_venv(workspace).filter(|venv| has_setup || names_checkout(venv, workspace));
+    let venv =
+        outside_venv(workspace).filter(|venv| needs.is_native && (needs.has_setup || names_checkout(venv, workspace)));
     if venv.is_some() {
         fs::create_dir_all(workspace.beside(VENV)).cannot("create", workspace.beside(VENV))?;
     }
-    let globs = Globs::new(globs, &workspace.origin.folder).map_err(Fault::Usage)?;
-    let (reroot, paths) = (workspace.reroot(), wanted(workspace, &globs)?);
+    let globs = Globs::new(needs.copy, &workspace.origin.folder).map_err(Fault::Usage)?;
+    let (reroot, paths) = (workspace.reroot(), wanted(workspace, &globs, needs)?);
     let is_shown = |entry: &DirEntry| {
         let path = entry.path().strip_prefix(&workspace.repository.top);
         !path.is_ok_and(|path| workspace.hidden.matches(&path.to_string_lossy()))
@@ -67,7 +76,7 @@ pub(super) fn outside_tree(workspace: &Workspace<'_>) -> Result<Vec<PathBuf>> {
     git.call(["ls-files", "-z", "--others", "--directory", "--exclude", ".superloop"]).paths()
 }
 
-fn wanted(workspace: &Workspace<'_>, globs: &Globs) -> Result<Vec<PathBuf>> {
+fn wanted(workspace: &Workspace<'_>, globs: &Globs, needs: &Needs<'_>) -> Result<Vec<PathBuf>> {
     let (top, folder) = (workspace.repository.top.as_std_path(), Path::new(&workspace.origin.folder));
     let mut paths = Vec::new();
     for outside_tree in outside_tree(workspace)? {
@@ -80,7 +89,7 @@ fn wanted(workspace: &Workspace<'_>, globs: &Globs) -> Result<Vec<PathBuf>> {
             let is_named = globs.matches(&path.to_string_lossy());
             // In a monorepo, the dependencies of other projects are not this one's.
             let is_near = path.starts_with(folder) || path.parent().is_some_and(|parent| folder.starts_with(parent));
-            let is_wanted = is_named || (entry.depth() == 0 && is_near && is_dependency(&entry));
+            let is_wanted = is_named || (entry.depth() == 0 && is_near && is_dependency(&entry, needs));
             if is_wanted && !workspace.hidden.matches(&path.to_string_lossy()) {
                 paths.push(path.to_owned());
                 if entry.file_type().is_dir() {
@@ -92,11 +101,14 @@ fn wanted(workspace: &Workspace<'_>, globs: &Globs) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-fn is_dependency(entry: &DirEntry) -> bool {
-    // Installing a Python package writes its `_version.py`.
-    ["node_modules", "_version.py"].iter().any(|name| entry.file_name() == *name)
-        || is_dotenv(entry.path())
-        || entry.path().join("pyvenv.cfg").exists()
+fn is_dependency(entry: &DirEntry, needs: &Needs<'_>) -> bool {
+    match entry.file_name().to_str() {
+        // Installing a Python package writes it.
+        Some("_version.py") => true,
+        // Another machine does better with what the setup installs there, and can never use our Python.
+        Some("node_modules") => needs.is_native || !needs.has_setup,
+        _ => is_dotenv(entry.path()) || (needs.is_native && entry.path().join("pyvenv.cfg").exists()),
+    }
 }
 
 fn is_dotenv(path: &Path) -> bool {

@@ -1,6 +1,5 @@
 //! A client of `POST /chat/completions`, at the one address that the user gave.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -12,6 +11,7 @@ use ureq::tls::TlsConfig;
 
 use crate::Environment;
 use crate::agent::account::{Usage, hindrance_of};
+use crate::cryptography::cryptography;
 use crate::error::{Fault, Result};
 
 pub(in crate::agent) const BASE_URL: &str = "LLM_BASE_URL";
@@ -51,14 +51,12 @@ impl Endpoint {
             ),
             _ => return Err(wrong("LLM_AUTH_MODE is neither `none` nor `bearer`").into()),
         };
-        #[allow(deprecated, reason = "its successor is a large C build, for every embedder")]
-        let cryptography = Arc::new(rustls::crypto::ring::default_provider());
         let client = ureq::Agent::config_builder()
             .http_status_as_error(false)
             // Either would take the key, and the code, to an address that the user did not give.
             .max_redirects(0)
             .proxy(None)
-            .tls_config(TlsConfig::builder().unversioned_rustls_crypto_provider(cryptography).build());
+            .tls_config(TlsConfig::builder().unversioned_rustls_crypto_provider(cryptography()).build());
         Ok(Self { client: client.build().into(), url, authorization, model: model.to_owned() })
     }
 

@@ -193,9 +193,9 @@ impl Hands for Dice<'_> {
         Ok(())
     }
 
-    fn hand_over(&mut self, progress: &Progress, statement: &dyn Fn(String) -> Option<Statement>) -> Result<Delivery> {
+    fn hand_over(&mut self, progress: &Progress, statement: &dyn Fn(String) -> Option<Statement>) -> Result<Handover> {
         assert!(statement(String::new()).is_some(), "there is no receipt for what is handed over");
         self.truth.handed_over.insert(progress.head.commit.clone());
-        Ok(Delivery { branch: None, signer: None })
+        Ok(Handover { branch: None, signer: None })
     }
 }

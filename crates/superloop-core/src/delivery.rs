@@ -1,0 +1,48 @@
+//! When proven work may leave the machine, and what CI makes of it.
+
+use superloop_protocol::{DeliveryGrant, Progress, Timestamp};
+
+use crate::refusal::{Refusal, ensure, refusal};
+
+/// Refuses unless the work is on a branch, and an unused grant for this `repository` holds `now`.
+pub fn may_deliver(progress: &Progress, repository: &str, now: &Timestamp) -> Result<(), Refusal> {
+    let DeliveryGrant { expires_at, .. } = grant_for(progress, repository)?;
+    ensure!(now.millis() < expires_at.millis(), OutOfTurn, "the grant to deliver it expired at {expires_at}");
+    Ok(())
+}
+
+pub(crate) fn grant_for<'a>(progress: &'a Progress, repository: &str) -> Result<&'a DeliveryGrant, Refusal> {
+    let has_branch = progress.handover.as_ref().is_some_and(|handover| handover.branch.is_some());
+    ensure!(has_branch, OutOfTurn, "there is no proven branch to deliver");
+    let grant = progress.delivery_grant.as_ref().ok_or_else(|| match &progress.pull_request {
+        Some(earlier) => refusal!(OutOfTurn, "the grant to deliver it was used up by {}", earlier.url),
+        None => refusal!(OutOfTurn, "no human has granted its delivery"),
+    })?;
+    ensure!(grant.repository == repository, OutOfTurn, "the grant is for {}, not {repository}", grant.repository);
+    Ok(grant)
+}
+
+/// How one CI job stands on a commit, or all of them together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum CiStatus {
+    Skipped,
+    Passed,
+    Pending,
+    Failed,
+}
+
+impl CiStatus {
+    /// A commit on which no job has really run has not passed.
+    ///
+    /// ```
+    /// # use superloop_core::CiStatus::{self, *};
+    /// assert_eq!(CiStatus::of_all([Passed, Skipped]), Passed);
+    /// assert_eq!(CiStatus::of_all([Pending, Failed]), Failed);
+    /// assert_eq!(CiStatus::of_all([Skipped]), Pending);
+    /// ```
+    pub fn of_all(jobs: impl IntoIterator<Item = Self>) -> Self {
+        jobs.into_iter().filter(|job| *job != Self::Skipped).max().unwrap_or(Self::Pending)
+    }
+}

@@ -1,0 +1,181 @@
+//! Where agents and checks run.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::macros::{apply, object};
+use crate::{Digest, Occupant};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+#[non_exhaustive]
+pub enum BackendName {
+    /// With the user's own rights.
+    Local,
+    /// Inside bubblewrap.
+    Sandbox,
+    /// In a container of this image.
+    Container(String),
+    /// At `[USER@]HOST[:PORT]`.
+    Ssh(String),
+    /// In a Job of this image.
+    Kubernetes(String),
+    /// At the executor that the settings name.
+    Service,
+}
+
+impl BackendName {
+    /// Whether processes there have this machine's programs and files.
+    pub fn is_native(&self) -> bool {
+        matches!(self, Self::Local | Self::Sandbox)
+    }
+
+    /// Whether it keeps each process from all but its own workspace, and can take its network.
+    pub fn confines(&self) -> bool {
+        matches!(self, Self::Sandbox | Self::Container(_) | Self::Kubernetes(_))
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "{0:?} is no backend. Allowed: sandbox, local, container:IMAGE, ssh://[USER@]HOST[:PORT], kubernetes:IMAGE, service"
+)]
+pub struct UnknownBackend(String);
+
+impl FromStr for BackendName {
+    type Err = UnknownBackend;
+
+    fn from_str(name: &str) -> Result<Self, UnknownBackend> {
+        // It goes to another program as an argument, where it must not pass for an option.
+        let is_word = |word: &&str, marks: &str| {
+            word.starts_with(|c: char| c.is_ascii_alphanumeric() || "[_".contains(c))
+                && word.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
+        };
+        let after = |prefix, marks| name.strip_prefix(prefix).filter(|rest| is_word(rest, marks)).map(str::to_owned);
+        let image = |prefix| after(prefix, "._-/:@");
+        match name {
+            "local" => Some(Self::Local),
+            "sandbox" => Some(Self::Sandbox),
+            "service" => Some(Self::Service),
+            _ => (image("container:").map(Self::Container))
+                .or(image("kubernetes:").map(Self::Kubernetes))
+                .or(after("ssh://", "._-:@[]").map(Self::Ssh)),
+        }
+        .ok_or_else(|| UnknownBackend(name.to_owned()))
+    }
+}
+
+impl fmt::Display for BackendName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Local => f.write_str("local"),
+            Self::Sandbox => f.write_str("sandbox"),
+            Self::Container(image) => write!(f, "container:{image}"),
+            Self::Ssh(destination) => write!(f, "ssh://{destination}"),
+            Self::Kubernetes(image) => write!(f, "kubernetes:{image}"),
+            Self::Service => f.write_str("service"),
+        }
+    }
+}
+
+impl TryFrom<String> for BackendName {
+    type Error = UnknownBackend;
+
+    fn try_from(name: String) -> Result<Self, UnknownBackend> {
+        name.parse()
+    }
+}
+
+impl From<BackendName> for String {
+    fn from(name: BackendName) -> Self {
+        name.to_string()
+    }
+}
+
+impl schemars::JsonSchema for BackendName {
+    fn schema_name() -> Cow<'static, str> {
+        "BackendName".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        let examples = ["sandbox", "local", "container:IMAGE", "ssh://HOST", "kubernetes:IMAGE", "service"];
+        schemars::json_schema!({ "type": "string", "examples": examples })
+    }
+}
+
+/// The backends of those who are not to use the usual one.
+#[apply(object)]
+#[derive(Default)]
+#[non_exhaustive]
+pub struct Backends {
+    pub planner: Option<BackendName>,
+    pub worker: Option<BackendName>,
+    pub evaluator: Option<BackendName>,
+    pub checks: Option<BackendName>,
+}
+
+impl Backends {
+    pub fn of(&mut self, occupant: Occupant) -> &mut Option<BackendName> {
+        match occupant {
+            Occupant::Planner => &mut self.planner,
+            Occupant::Worker => &mut self.worker,
+            Occupant::Evaluator => &mut self.evaluator,
+            Occupant::Checks => &mut self.checks,
+        }
+    }
+}
+
+/// What the backends other than `local` and `sandbox` are told.
+#[apply(object)]
+#[derive(Default)]
+#[non_exhaustive]
+pub struct Remote {
+    /// Further variables that agents and checks take along.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(inner(pattern(r"^[A-Za-z_][A-Za-z0-9_]*$")))]
+    pub variables: Vec<String>,
+    /// The most that a container may use, and what a pod asks for: 1 unless given.
+    #[schemars(range(min = 0.01, max = 1024))]
+    pub cpus: Option<f64>,
+    /// For each container or pod, in MiB; 4096 unless given.
+    #[schemars(range(min = 16, max = 16_777_216))]
+    pub memory_mb: Option<u64>,
+    /// Whether checks in a container or pod have the network.
+    pub online_checks: Option<bool>,
+    pub kubernetes: Option<Cluster>,
+    pub service: Option<ServiceAddress>,
+}
+
+/// Without it, `kubectl`'s own context and namespace are used.
+#[apply(object)]
+#[derive(Default)]
+#[non_exhaustive]
+pub struct Cluster {
+    pub context: Option<String>,
+    pub namespace: Option<String>,
+    /// A Secret whose entries are variables of agents, and not of checks.
+    pub secret: Option<String>,
+    pub image_pull_secret: Option<String>,
+    pub runtime_class: Option<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub node_selector: BTreeMap<String, String>,
+}
+
+#[apply(object)]
+#[non_exhaustive]
+pub struct ServiceAddress {
+    /// `HOST:PORT`.
+    pub address: String,
+    /// The id of its key, which it prints when it starts.
+    pub key: Digest,
+}
+
+impl ServiceAddress {
+    pub fn new(address: impl Into<String>, key: Digest) -> Self {
+        Self { address: address.into(), key }
+    }
+}

@@ -1,0 +1,72 @@
+//! This machine: in the sandbox, or with the user's own rights.
+
+use std::process::Command;
+
+use superloop_protocol::{BackendName, Exit, Settings};
+
+use super::sandbox::Sandbox;
+use super::{Backend, Site};
+use crate::Environment;
+use crate::error::{Fault, Result};
+use crate::process::{Supervision, Supervisor};
+
+pub(super) enum Native {
+    Sandbox(Box<Sandbox>),
+    /// With why, unless the user asked for it.
+    Local(Option<String>),
+}
+
+impl Native {
+    pub(super) const LOCAL: Self = Self::Local(None);
+
+    /// Given no `name`, the sandbox, unless there is none and none `is_demanded`.
+    pub(super) fn choose(
+        name: Option<&BackendName>,
+        is_demanded: bool,
+        settings: &Settings,
+        environment: &Environment,
+    ) -> Result<Self> {
+        if name == Some(&BackendName::Local) {
+            return Ok(Self::LOCAL);
+        }
+        match Sandbox::probe(settings, settings.workspaces.as_deref().unwrap_or_default().into(), environment) {
+            Ok(sandbox) => Ok(Self::Sandbox(Box::new(sandbox))),
+            Err(reason) if is_demanded || name.is_some() => Err(Fault::NoSandbox(reason).into()),
+            Err(reason) => Ok(Self::Local(Some(reason))),
+        }
+    }
+
+    /// The command that runs `command` at `site`.
+    pub(super) fn place(&self, command: Command, site: &Site) -> Result<Command> {
+        match self {
+            Self::Sandbox(sandbox) => sandbox.place(command, site),
+            Self::Local(_) => Ok(command),
+        }
+    }
+}
+
+impl Backend for Native {
+    fn name(&self) -> BackendName {
+        match self {
+            Self::Sandbox(_) => BackendName::Sandbox,
+            Self::Local(_) => BackendName::Local,
+        }
+    }
+
+    fn run(
+        &self,
+        command: Command,
+        site: &Site,
+        supervisor: &Supervisor,
+        supervision: Supervision<'_>,
+    ) -> Result<Exit> {
+        supervisor.run(self.place(command, site)?, supervision)
+    }
+
+    fn caveat(&self) -> Option<String> {
+        match self {
+            Self::Sandbox(sandbox) => sandbox.caveat(),
+            Self::Local(reason) => Some(format!("Agents and checks run with your rights, as {}", reason.as_ref()?)),
+        }
+    }
+}

@@ -1,0 +1,227 @@
+//! Another machine, or a container. A workspace's files make a trip there for each command, and come back.
+//!
+//! The workspace here stays the truth, so all else works as it does locally, and a trip that is lost can be repeated.
+
+mod call;
+mod container;
+mod errand;
+mod host;
+mod kubernetes;
+mod parcel;
+mod service;
+mod ssh;
+
+use std::io;
+use std::process::Command;
+use std::sync::Arc;
+use std::time::Duration;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use superloop_core::{headline, pause_after};
+use superloop_protocol::{BackendName, Digest, Exit, Observation, Settings};
+
+use self::container::Container;
+use self::errand::Errand;
+pub(super) use self::host::left_at;
+use self::kubernetes::Kubernetes;
+use self::parcel::Parcel;
+pub use self::service::RemoteExecutor;
+use self::service::Service;
+use self::ssh::Ssh;
+use super::{Backend, Network, Site};
+use crate::disk::write;
+use crate::error::{Fault, Result};
+use crate::process::{Observer, Supervision, Supervisor};
+use crate::{Environment, Error};
+
+/// The longest wait for a backend's first answer.
+const REACH: Duration = Duration::from_secs(12);
+const MEMORY_MB: u64 = 4096;
+
+#[derive(Debug)]
+enum Trouble {
+    /// The command has not started, and may well on another try.
+    Passing(String),
+    /// Trying again would not help.
+    Lasting(String),
+    /// The command had started.
+    Lost(String),
+    Cancelled,
+}
+
+type Tried<T> = std::result::Result<T, Trouble>;
+
+impl Trouble {
+    fn reason(&self) -> &str {
+        match self {
+            Self::Passing(reason) | Self::Lasting(reason) | Self::Lost(reason) => reason,
+            Self::Cancelled => "it was cancelled",
+        }
+    }
+
+    fn into_error(self, name: BackendName) -> Error {
+        let reason = headline(self.reason(), 600);
+        if matches!(self, Self::Lost(_)) { Fault::Lost { name, reason } } else { Fault::Backend { name, reason } }
+            .into()
+    }
+}
+
+/// A fault of this machine.
+impl From<io::Error> for Trouble {
+    fn from(error: io::Error) -> Self {
+        Self::Lasting(error.to_string())
+    }
+}
+
+impl From<Error> for Trouble {
+    fn from(error: Error) -> Self {
+        Self::Lasting(error.to_string())
+    }
+}
+
+/// How a backend gets a command there, and its result back.
+trait Transport: Send + Sync {
+    fn lodging(&self) -> Lodging;
+
+    /// The directory there for the workspace of this name.
+    fn directory(&self, place: &str) -> Utf8PathBuf;
+
+    fn carry(&self, trip: &Trip<'_>, supervisor: &Supervisor, supervision: &mut Supervision<'_>) -> Tried<Exit>;
+
+    fn reclaim(&self, workspaces: &Utf8Path, name: &BackendName) -> Tried<()>;
+}
+
+/// What a command finds there.
+#[derive(Clone, Copy)]
+struct Lodging {
+    /// Whether it is in a container of its own, which has no home directory.
+    is_boxed: bool,
+    /// Whether its directory lasts until the next command, so that caches need not travel.
+    is_standing: bool,
+}
+
+/// One try at one command.
+struct Trip<'a> {
+    backend: &'a BackendName,
+    site: &'a Site,
+    errand: Errand,
+    parcel: Parcel,
+    has_network: bool,
+}
+
+/// The start of the name of all that is made there for these workspaces.
+fn owner_of(workspaces: &Utf8Path) -> String {
+    format!("superloop-{:.12}", Digest::of_bytes(workspaces.file_name().unwrap_or_default().as_bytes()))
+}
+
+/// The name there of the workspace at `home`.
+fn place_of(home: &Utf8Path) -> String {
+    format!("{}-{}", owner_of(home.parent().unwrap_or(home)), home.file_name().unwrap_or_default())
+}
+
+struct Remote {
+    name: BackendName,
+    transport: Box<dyn Transport>,
+    settings: superloop_protocol::Remote,
+    /// The user's own.
+    environment: Environment,
+}
+
+/// Fails, naming it, unless the backend answers.
+pub(super) fn reach(name: &BackendName, settings: &Settings, environment: &Environment) -> Result<Arc<dyn Backend>> {
+    fn boxed(transport: impl Transport + 'static) -> Box<dyn Transport> {
+        Box::new(transport)
+    }
+    let settings = settings.remote.clone().unwrap_or_default();
+    let transport = match name {
+        BackendName::Container(image) => Container::reach(image, &settings, environment).map(boxed),
+        BackendName::Ssh(destination) => Ssh::reach(destination, environment).map(boxed),
+        BackendName::Kubernetes(image) => Kubernetes::reach(image, &settings, environment).map(boxed),
+        BackendName::Service => Service::reach(settings.service.as_ref(), environment).map(boxed),
+        _ => Err(Trouble::Lasting("this runner does not know it".into())),
+    };
+    let transport = transport.map_err(|trouble| trouble.into_error(name.clone()))?;
+    Ok(Arc::new(Remote { name: name.clone(), transport, settings, environment: environment.clone() }))
+}
+
+impl Remote {
+    fn trip<'a>(&'a self, command: &Command, site: &'a Site, supervisor: &Supervisor) -> Trip<'a> {
+        let lodging = self.transport.lodging();
+        let is_passed = |name: &str| {
+            let is_for_agents =
+                supervisor.secrets.variables().iter().any(|key| key == name) || errand::configures_agent(name);
+            self.settings.variables.iter().any(|passed| passed == name) || (site.is_agent && is_for_agents)
+        };
+        let root = self.translate(site, &site.home);
+        let errand = Errand::new(command, site, &root, lodging, |name, value| {
+            is_passed(name) || errand::is_ours(name, value, &self.environment)
+        });
+        let has_network = match site.network {
+            Network::Denied => false,
+            Network::Unneeded => self.settings.online_checks.unwrap_or(false),
+            Network::Needed => true,
+        };
+        Trip { backend: &self.name, site, errand, parcel: Parcel::of(site, root, lodging), has_network }
+    }
+}
+
+impl Backend for Remote {
+    fn name(&self) -> BackendName {
+        self.name.clone()
+    }
+
+    fn run(
+        &self,
+        command: Command,
+        site: &Site,
+        supervisor: &Supervisor,
+        mut supervision: Supervision<'_>,
+    ) -> Result<Exit> {
+        let mut faults = 0;
+        loop {
+            let trouble =
+                match self.transport.carry(&self.trip(&command, site, supervisor), supervisor, &mut supervision) {
+                    Ok(exit) => return Ok(exit),
+                    Err(Trouble::Cancelled) => break,
+                    Err(_) if supervision.cancel.is_cancelled() => break,
+                    // An agent may have spent money, so its next turn goes through the journal.
+                    Err(trouble @ Trouble::Lost(_)) if site.is_agent => return Err(trouble.into_error(self.name())),
+                    Err(trouble @ Trouble::Lasting(_)) => return Err(trouble.into_error(self.name())),
+                    Err(trouble) => trouble,
+                };
+            faults += 1;
+            let Some(pause) = pause_after(faults) else {
+                return Err(
+                    Trouble::Lasting(format!("{} (tried {faults} times)", trouble.reason())).into_error(self.name())
+                );
+            };
+            tell(supervision.observe, &format!("Trying {} again in {pause:?}: {}", self.name, trouble.reason()));
+            if !supervision.cancel.sleep(pause) {
+                break;
+            }
+        }
+        // It may never have started, and whoever ran it will read its log.
+        if !supervision.log.exists() {
+            write(supervision.log, "")?;
+        }
+        Ok(Exit::Interrupted)
+    }
+
+    fn translate(&self, site: &Site, path: &Utf8Path) -> Utf8PathBuf {
+        let root = self.transport.directory(&place_of(&site.home)).join(errand::ROOT);
+        path.strip_prefix(&site.home).map_or(path.to_owned(), |rest| root.join(rest).components().collect())
+    }
+
+    fn caveat(&self) -> Option<String> {
+        let caveat = || format!("What runs at {} has the rights of your account there", self.name);
+        matches!(self.name, BackendName::Ssh(_)).then(caveat)
+    }
+
+    fn reclaim(&self, workspaces: &Utf8Path) -> Result<()> {
+        self.transport.reclaim(workspaces, &self.name).map_err(|trouble| trouble.into_error(self.name()))
+    }
+}
+
+fn tell(observe: Observer<'_>, text: &str) {
+    observe(Observation::Notice { text: headline(text, 600) });
+}

@@ -1,0 +1,110 @@
+//! A command as a script that any shell can run, and what that script reports.
+
+use std::process::Command;
+
+use camino::Utf8Path;
+use superloop_core::required_programs;
+use superloop_protocol::Exit;
+
+use super::parcel::HOME;
+use super::{Lodging, Tried, Trouble};
+use crate::Environment;
+use crate::backend::Site;
+
+pub(super) const SCRIPT: &str = include_str!("trip.sh");
+/// The root of the present trip, in its workspace's directory.
+pub(super) const ROOT: &str = "now";
+
+const AGENT_PREFIXES: [&str; 7] =
+    ["ANTHROPIC_", "CLAUDE_CODE_", "CODEX_", "GEMINI_", "GOOGLE_GE", "OPENAI_", "OPENCODE_"];
+
+/// Whether it tells an agent program which model or server to use. Our directories mean nothing there.
+pub(super) fn configures_agent(name: &str) -> bool {
+    AGENT_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+        && !["HOME", "DIR", "PATH"].iter().any(|end| name.ends_with(end))
+}
+
+/// Whether the engine set it, for another reason than to find this machine's programs.
+pub(super) fn is_ours(name: &str, value: &str, users: &Environment) -> bool {
+    users.get(name) != Some(value) && !name.ends_with("PATH") && !["VIRTUAL_ENV", "SUPERLOOP_CHECKOUT"].contains(&name)
+}
+
+/// With every path of the workspace leading to its copy there.
+pub(super) struct Errand {
+    pub(super) words: Vec<String>,
+    cwd: String,
+    variables: Vec<(String, String)>,
+    /// The programs without which it is not worth starting.
+    needs: Vec<String>,
+}
+
+impl Errand {
+    pub(super) fn new(
+        command: &Command,
+        site: &Site,
+        root: &Utf8Path,
+        lodging: Lodging,
+        travels: impl Fn(&str, &str) -> bool,
+    ) -> Self {
+        let (here, there) = (format!("{}/", site.home), format!("{root}/"));
+        let moved = |text: &str| text.replace(&here, &there);
+        let words = [command.get_program()].into_iter().chain(command.get_args());
+        let words: Vec<_> = words.map(|word| moved(&word.to_string_lossy())).collect();
+        let is_name = |name: &str| {
+            !name.starts_with(|c: char| c.is_ascii_digit())
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        };
+        // An image's own places for these are read-only.
+        let homes =
+            [("HOME", ""), ("CARGO_HOME", "/.cargo"), ("GOPATH", "/go")].into_iter().filter(|_| lodging.is_boxed);
+        let homes = homes.map(|(name, rest)| (name.to_owned(), format!("{there}{HOME}{rest}")));
+        let given = command.get_envs().filter_map(|(name, value)| Some((name.to_str()?, value?.to_str()?)));
+        let given = given.filter(|(name, value)| is_name(name) && !value.is_empty() && travels(name, value));
+        // A check may lack what the work is to bring.
+        let needs = match &words[..] {
+            _ if !site.is_agent => Vec::new(),
+            [_shell, flag, script, ..] if flag == "-c" => required_programs(script),
+            words => words[..1].to_vec(),
+        };
+        Self {
+            cwd: moved(&command.get_current_dir().unwrap_or(site.top.as_ref()).to_string_lossy()),
+            variables: homes.chain(given.map(|(name, value)| (name.to_owned(), moved(value)))).collect(),
+            words,
+            needs,
+        }
+    }
+
+    /// It holds keys, so it travels as a file, which is removed before the command starts.
+    pub(super) fn script(&self, has_error_log: bool) -> String {
+        let exports: String =
+            self.variables.iter().map(|(name, value)| format!("export {name}={}\n", quoted(value))).collect();
+        let (needs, cwd, words) = (quoted(&self.needs.join(" ")), quoted(&self.cwd), line_of(&self.words));
+        let joined = if has_error_log { "" } else { " 2>&1" };
+        format!("needs={needs}\nerrand() {{\n{exports}cd {cwd} && exec {words}\n}}{joined}\n")
+    }
+}
+
+/// In a way that every login shell reads alike.
+pub(super) fn quoted(word: &str) -> String {
+    format!("'{}'", word.replace('\'', r"'\''"))
+}
+
+pub(super) fn line_of(words: &[impl AsRef<str>]) -> String {
+    words.iter().map(|word| quoted(word.as_ref())).collect::<Vec<_>>().join(" ")
+}
+
+/// How the command ended, if its `status` bears out how the connection to it `ended`. That alone cannot tell a
+/// command's failure from its own.
+pub(super) fn exit_in(status: &str, ended: Exit) -> Tried<Exit> {
+    if let Some(program) = status.lines().find_map(|line| line.strip_prefix("missing ")) {
+        return Err(Trouble::Lasting(format!(
+            "`{program}` is not installed there; put it there, or have --setup do so"
+        )));
+    }
+    let code = status.lines().find_map(|line| line.strip_prefix("exit ")?.parse().ok());
+    match code.map(Exit::Code).filter(|exit| *exit == ended) {
+        Some(Exit::SUCCESS) => Ok(Exit::SUCCESS),
+        _ if status.lines().any(|line| line == "out-of-memory") => Ok(Exit::OutOfMemory),
+        exit => exit.ok_or_else(|| Trouble::Lost(format!("the connection {ended} before the command was over"))),
+    }
+}

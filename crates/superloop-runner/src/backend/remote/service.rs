@@ -1,0 +1,207 @@
+//! A standing executor, which takes signed tasks and returns signed receipts.
+
+mod executor;
+mod task;
+mod tls;
+mod wire;
+
+use std::fs::File;
+use std::io::{self, BufReader, Seek, Write};
+use std::sync::mpsc::sync_channel;
+use std::thread::{self, ScopedJoinHandle};
+use std::time::Duration;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use serde_json::json;
+use sha2::{Digest as _, Sha256};
+use superloop_core::Clock;
+use superloop_protocol::{BackendName, Digest, Exit, ServiceAddress, SignedReceipt};
+
+pub use self::executor::RemoteExecutor;
+use self::task::{LIFETIME_MS, Task, TaskReceipt};
+use self::wire::{Frame, Lane, Message, Wire, digest_of, feed};
+use super::errand::exit_in;
+use super::{Lodging, REACH, Transport, Tried, Trip, Trouble, place_of};
+use crate::process::{Streams, Supervised, Supervision, Supervisor};
+use crate::receipt::{self, Key};
+use crate::store::{SystemClock, new_id};
+use crate::{Cancel, Environment, disk};
+
+const LODGING: Lodging = Lodging { is_boxed: false, is_standing: false };
+
+pub(super) struct Service {
+    address: ServiceAddress,
+    key: Key,
+    /// Holds our workspaces there.
+    root: Utf8PathBuf,
+}
+
+fn passing(error: io::Error) -> Trouble {
+    Trouble::Passing(error.to_string())
+}
+
+fn lost(error: io::Error) -> Trouble {
+    Trouble::Lost(error.to_string())
+}
+
+impl Service {
+    pub(super) fn reach(address: Option<&ServiceAddress>, environment: &Environment) -> Tried<Self> {
+        let unset = "set `remote.service` to the `address` and `key` that `loopd executor` prints";
+        let address = address.cloned().ok_or(Trouble::Lasting(unset.into()))?;
+        let key = Key::load(environment)?;
+        let service = Self { address, key, root: Utf8PathBuf::new() };
+        service.greet().map(|(_, root)| Self { root, ..service })
+    }
+
+    fn greet(&self) -> Tried<(Wire, Utf8PathBuf)> {
+        let unreachable = |error| Trouble::Passing(format!("{}: {error}", self.address.address));
+        let mut wire = tls::connect(&self.address, REACH / 2).map_err(unreachable)?;
+        wire.say(&Message::Hello { key: self.key.id() }).map_err(unreachable)?;
+        match wire.hear(REACH / 2).map_err(unreachable)? {
+            Message::Welcome { root } => Ok((wire, root)),
+            other => Err(other.into()),
+        }
+    }
+
+    /// Returns the connection, once the executor has the task and its files.
+    fn submit(&self, envelope: &SignedReceipt, archive: File, cancel: &Cancel) -> Tried<Wire> {
+        let (mut wire, _) = self.greet()?;
+        wire.say(&Message::Task(envelope.clone())).map_err(passing)?;
+        match wire.hear(REACH).map_err(passing)? {
+            Message::Accepted => wire.send_file(archive, cancel).map_err(passing).map(|()| wire),
+            other => Err(other.into()),
+        }
+    }
+
+    fn task_for(&self, trip: &Trip<'_>, archive: &mut File, timeout: Duration) -> io::Result<Task> {
+        let input_sha256 = Digest::of_reader(BufReader::new(&*archive))?;
+        archive.rewind()?;
+        Ok(Task {
+            id: new_id(),
+            executor: self.address.key.clone(),
+            expires_at: SystemClock.now().plus_millis(LIFETIME_MS / 2),
+            purpose: trip.site.purpose.clone(),
+            place: place_of(&trip.site.home),
+            command: trip.errand.words.clone(),
+            is_agent: trip.site.is_agent,
+            timeout_ms: timeout.as_millis().try_into().unwrap_or(u64::MAX),
+            input_sha256,
+            returned: trip.parcel.returned.clone(),
+            public_key: self.key.public(),
+        })
+    }
+}
+
+impl Transport for Service {
+    fn lodging(&self) -> Lodging {
+        LODGING
+    }
+
+    fn directory(&self, place: &str) -> Utf8PathBuf {
+        self.root.join(place)
+    }
+
+    fn carry(&self, trip: &Trip<'_>, supervisor: &Supervisor, supervision: &mut Supervision<'_>) -> Tried<Exit> {
+        let mut archive = trip.parcel.pack(&trip.errand.script(supervision.error_log.is_some()), LODGING)?;
+        let task = self.key.sign(&self.task_for(trip, &mut archive, supervision.timeout)?);
+        let mut wire = self.submit(&task, archive, supervision.cancel)?;
+
+        let stop = Cancel::default();
+        let (cut_short, output_sha256) = thread::scope(|scope| {
+            let (wire, stop) = (&mut wire, &stop);
+            let supervised = supervisor.supervise(supervision, move |streams| {
+                Ok(Relay { thread: scope.spawn(move || relay(wire, streams, stop)), stop })
+            });
+            stop.cancel();
+            let (cut_short, thread) = supervised?;
+            Tried::Ok((
+                cut_short,
+                thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map_err(lost)?,
+            ))
+        })?;
+
+        let (files, files_sha256) = wire.receive_file().map_err(lost)?;
+        let Message::Receipt(signed) = wire.hear(REACH).map_err(lost)? else {
+            return Err(Trouble::Lost("it gave no receipt".into()));
+        };
+        let (receipt, signer) =
+            receipt::open::<TaskReceipt>(&signed).map_err(|why| Trouble::Lasting(format!("its receipt: {why}")))?;
+        let seen = (&self.address.key, &task::digest(&task), &output_sha256, &files_sha256);
+        if seen != (&receipt::id_of(&signer), &receipt.task_sha256, &receipt.output_sha256, &receipt.files_sha256) {
+            return Err(Trouble::Lasting("its receipt is not for this task, and what came back from it".into()));
+        }
+        let kept = format!("{:#}\n", json!({ "task": task, "receipt": signed }));
+        disk::write(&supervision.log.with_extension("receipt.json"), kept)?;
+
+        let returned = trip.parcel.open(files).map_err(lost)?;
+        let exit = cut_short.map_or_else(|| exit_in(&returned.status, receipt.exit), Ok);
+        if exit.is_ok() || trip.site.is_agent {
+            returned.accept()?;
+        }
+        exit
+    }
+
+    /// It kills and removes a task as soon as its connection closes.
+    fn reclaim(&self, _: &Utf8Path, _: &BackendName) -> Tried<()> {
+        Ok(())
+    }
+}
+
+impl From<Message> for Trouble {
+    fn from(message: Message) -> Self {
+        match message {
+            Message::Refused { reason } => Self::Lasting(format!("it refused: {reason}")),
+            Message::Busy => Self::Passing("it is still clearing this workspace".into()),
+            _ => Self::Lasting("it speaks another protocol".into()),
+        }
+    }
+}
+
+/// The task, as the supervisor sees it.
+struct Relay<'s> {
+    thread: ScopedJoinHandle<'s, io::Result<Digest>>,
+    stop: &'s Cancel,
+}
+
+impl<'s> Supervised for Relay<'s> {
+    type End = ScopedJoinHandle<'s, io::Result<Digest>>;
+
+    fn has_ended(&mut self) -> io::Result<bool> {
+        Ok(self.thread.is_finished())
+    }
+
+    fn ask_to_stop(&mut self) {
+        self.stop.cancel();
+    }
+
+    fn end(self) -> io::Result<Self::End> {
+        Ok(self.thread)
+    }
+}
+
+/// Passes the streams on until the task has ended, and returns the digest of its output.
+fn relay(wire: &mut Wire, Streams { stdin, stdout, stderr }: Streams, stop: &Cancel) -> io::Result<Digest> {
+    let (sender, input) = sync_channel(16);
+    match stdin {
+        Some(stdin) => feed(stdin, Lane::Stdin, sender),
+        None => wire.send(Lane::Stdin, &[])?,
+    }
+    let (mut output, mut is_stopping) = (Sha256::new(), false);
+    loop {
+        input.try_iter().take(16).try_for_each(|Frame(lane, bytes)| wire.send(lane, &bytes))?;
+        if stop.is_cancelled() && !std::mem::replace(&mut is_stopping, true) {
+            wire.say(&Message::Stop)?;
+        }
+        let (mut pipe, bytes) = match wire.poll()? {
+            Some(Frame(Lane::Stdout, bytes)) => (&stdout, bytes),
+            Some(Frame(Lane::Stderr, bytes)) => (stderr.as_ref().unwrap_or(&stdout), bytes),
+            Some(_ended) => return Ok(digest_of(output)),
+            None => continue,
+        };
+        output.update(&bytes);
+        // Soon no one will be reading.
+        if !is_stopping {
+            pipe.write_all(&bytes)?;
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! Takes each configured backend and agent through a tiny real loop.
+
+use std::time::Duration;
+
+use camino::Utf8Path;
+use superloop_core::headline;
+use superloop_protocol::{BackendName, Player, Role, Settings};
+
+use super::{Finding, settings_for};
+use crate::agent::{first_installed, team_of};
+use crate::backend::named_for;
+use crate::disk::remove;
+use crate::error::{Context, Fault, Result};
+use crate::settings::{OCCUPANTS, filled};
+use crate::{Cancel, Environment, Outcome, Run};
+
+const GOAL: &str = "Write the number 42, and a newline, to the file `answer`";
+const CHECK: &str = r#"[ -f answer ] && { read -r number < answer; [ "$number" = 42 ]; }"#;
+const FIX: &str = "echo 42 > answer";
+const PATIENCE: Duration = Duration::from_secs(5 * 60);
+
+/// A backend by itself, or an agent on it.
+#[derive(PartialEq)]
+struct Trial {
+    backend: Option<BackendName>,
+    agent: Option<(Role, Player)>,
+}
+
+/// Tries each backend and each agent that the settings for `cwd` name, with `given` before them, in a temporary
+/// folder. Each agent takes a real turn, which costs money. `report` hears each result as it comes.
+pub fn smoke_test(
+    given: Settings,
+    cwd: &Utf8Path,
+    environment: &Environment,
+    cancel: &Cancel,
+    mut report: impl FnMut(Finding),
+) -> Result<()> {
+    let mut settings = settings_for(given, cwd, environment)?;
+    if !settings.worker().names_agent() {
+        settings.agent = first_installed(environment);
+    }
+    for trial in trials(&settings)?.iter().take_while(|_| !cancel.is_cancelled()) {
+        report(match trial.run(&settings, environment, cancel) {
+            Ok(()) => Finding::fine(format!("{}: working", trial.title())),
+            Err(error) => Finding::fault(format!("{}: configured, but not working: {error}", trial.title())),
+        });
+    }
+    Ok(())
+}
+
+fn trials(settings: &Settings) -> Result<Vec<Trial>> {
+    let workers = [Player::default()].into_iter().chain(settings.fallback.clone()).chain(settings.stronger.clone());
+    let usual = |role| match role {
+        Role::Planner => settings.planner.clone().unwrap_or_default(),
+        Role::Evaluator => settings.evaluator.clone().unwrap_or_default(),
+        _ => Player::default(),
+    };
+    let team = team_of(settings)?;
+    let posts = team.roles.values().map(|post| (post.plays.unwrap_or(Role::Worker), post.player()));
+    let players = workers
+        .map(|player| (Role::Worker, player))
+        .chain([Role::Planner, Role::Evaluator].map(|role| (role, Player::default())));
+    let agents = players.chain(posts).filter_map(|(role, player)| {
+        let own = filled(player, usual(role));
+        let player = filled(own.clone(), settings.worker());
+        // A named agent is the same program in every role, and a command knows only its own.
+        let tried_as = if player.agent.is_some() { Role::Worker } else { role };
+        let plays = player.agent.is_some() || own.names_agent() || (role == Role::Worker && player.names_agent());
+        plays.then(|| Trial { backend: named_for(role.into(), settings), agent: Some((tried_as, player)) })
+    });
+    let backends = OCCUPANTS.map(|occupant| Trial { backend: named_for(occupant, settings), agent: None });
+    Ok(backends.into_iter().chain(agents).fold(Vec::new(), |mut trials, trial| {
+        trials.extend((!trials.contains(&trial)).then_some(trial));
+        trials
+    }))
+}
+
+impl Trial {
+    fn title(&self) -> String {
+        let place = self.backend.as_ref().map_or("the default backend".into(), |name| format!("the backend {name}"));
+        let Some((role, Player { agent, agent_cmd, model, .. })) = &self.agent else {
+            return place;
+        };
+        let command = || format!("the {role} `{}`", headline(agent_cmd.as_deref().unwrap_or_default(), 60));
+        let model = model.as_ref().map(|model| format!(" ({model})")).unwrap_or_default();
+        format!("{}{model}, on {place}", agent.as_ref().map_or_else(command, ToString::to_string))
+    }
+
+    fn run(&self, settings: &Settings, environment: &Environment, cancel: &Cancel) -> Result<()> {
+        let scratch = tempfile::tempdir().cannot("create", "a temporary folder")?;
+        let dir = Utf8Path::from_path(scratch.path()).ok_or(Fault::Usage("set TMPDIR to a path in UTF-8".into()))?;
+        let mut alone = Settings::default();
+        (alone.keys, alone.writable) = (settings.keys.clone(), settings.writable.clone());
+        (alone.backend, alone.remote) = (self.backend.clone(), settings.remote.clone());
+        (alone.agent_cmd, alone.workspaces) = (Some(FIX.into()), Some(dir.join("workspaces").into_string()));
+        let role = self.agent.as_ref().map(|(role, _)| *role);
+        match self.agent.clone() {
+            Some((Role::Planner, player)) => alone.planner = Some(player),
+            Some((Role::Evaluator, player)) => alone.evaluator = Some(player),
+            Some((_, player)) => alone.set_worker(player),
+            None => {}
+        }
+        let run =
+            Run::goal(GOAL).verify(CHECK).only_with(alone).max_attempts(1).max_time(PATIENCE).cancel_on(cancel.clone());
+        let report = run
+            .planned(role == Some(Role::Planner))
+            .reviewed(role == Some(Role::Evaluator))
+            .execute(&dir.join("project"), environment);
+        let _ = remove(dir);
+        match report? {
+            report
+                if report.outcome == Outcome::Proven
+                    || report.plan.is_some()
+                    || !report.assurance.reviews.is_empty() =>
+            {
+                Ok(())
+            }
+            report => Err(Fault::Usage(report.reason).into()),
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! One suite on every backend, and what is particular to each. `.ci/beds` sets them up, and runs this.
+
+#[path = "../env.rs"]
+mod env;
+#[path = "../executor.rs"]
+mod executor;
+#[path = "../model.rs"]
+mod model;
+
+/// Makes a test of each part of the suite that applies to this kind of bed.
+macro_rules! suite {
+    ($kind:ident: $($test:ident)*) => {
+        $(#[test]
+        fn $test() {
+            crate::suite::$test(crate::bed::Bed::new(crate::bed::Kind::$kind));
+        })*
+    };
+    (native $kind:ident) => {
+        suite!($kind:
+            files_and_exit_codes_are_true
+            output_is_live_and_a_cancellation_kills_but_keeps_the_work
+            a_deadline_kills_and_a_leftover_child_hangs_nothing
+            a_crash_leaves_nothing_behind
+            links_lead_no_file_out_of_the_workspace
+            a_missing_program_is_named_and_costs_no_attempt
+        );
+    };
+    (remote $kind:ident) => {
+        suite!(native $kind);
+        suite!($kind: a_fault_is_retried_and_costs_no_attempt one_that_is_down_is_an_error_that_names_it);
+    };
+}
+
+mod bed;
+mod container;
+mod kubernetes;
+mod ssh;
+mod suite;
+
+mod local {
+    suite!(native Local);
+}
+
+mod sandbox {
+    suite!(native Sandbox);
+}
+
+mod service {
+    suite!(remote Service);
+}
