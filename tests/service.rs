@@ -21,6 +21,7 @@ fn each_task_is_bound_to_its_work_and_its_receipt_to_the_task() {
     let (check, worker) = (format!("touch $ROOT/checked; echo seen; {IS_42}"), format!("touch $ROOT/worked; {FIX}"));
     env.run(&check, &worker, &["--backend", "checks=service"]).exits(0).says("checks at service, worker locally");
     assert!(env.root.join("worked").exists() && executor.machine.root.join("checked").exists());
+    env.loopctl(&["show"]).says("its machine lacks `find` or `stat`");
 
     let kept: Value =
         serde_json::from_str(&env.sh("cat .superloop/loops/job/runs/0001-main/check-1.receipt.json")).unwrap();
@@ -61,6 +62,16 @@ fn an_executor_with_another_key_is_told_nothing() {
 }
 
 #[test]
+fn a_resume_finds_an_executor_that_has_moved() {
+    let (env, executor) = served();
+    env.run(IS_42, "true", &["--backend", "service", "--max-iterations", "1"]).exits(2);
+    drop(executor);
+    let mut moved = Executor::start(TestEnv::folder());
+    moved.admit(&env);
+    env.loopctl(&["run", "--resume", "job", "--agent-cmd", FIX]).exits(0).says("at service");
+}
+
+#[test]
 fn a_check_that_changes_the_snapshot_there_is_caught() {
     let (env, _executor) = served();
     let worker = format!("echo 'cp -p answer old; {FIX}; touch -r old answer; rm old' > prepare");
@@ -91,6 +102,11 @@ fn a_project_cannot_send_work_or_variables_elsewhere_unless_it_is_trusted() {
         env.write("superloop.yaml", setting);
         env.run(IS_42, FIX, &[]).exits(1).says("loopctl trust");
     }
+    env.write("superloop.yaml", "keys: [DATABASE_PASSWORD]");
+    env.run(IS_42, FIX, &["--backend", "service"]).exits(1).says("loopctl trust");
+    env.write("../home/.config/superloop/settings.yaml", "backend: service");
+    env.write("superloop.yaml", "backend: sandbox");
+    env.run(IS_42, FIX, &[]).exits(1).says("loopctl trust");
     // A flag for all outranks a file's choice for some.
     env.write("superloop.yaml", "backends: {checks: 'ssh://box'}");
     env.run(IS_42, FIX, &["--backend", "local"]).exits(0);

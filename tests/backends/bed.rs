@@ -61,7 +61,7 @@ impl Bed {
             }
             Kind::Service => {
                 let machine = TestEnv::folder();
-                machine.lend("bwrap setsid");
+                machine.lend("bwrap setsid find stat");
                 bed.executor.insert(Executor::start(machine)).admit(&bed.env);
             }
         }

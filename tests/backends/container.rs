@@ -14,10 +14,10 @@ fn it_is_confined_and_only_those_who_need_the_network_have_it() {
     let confined =
         r#"! touch /bin/x && grep -q 'CapEff:.0*$' /proc/self/status && [ "$PASSED$UNNAMED" = yes ] && touch /tmp/x"#;
     let (check, worker) = (
-        format!("{confined} && [ ! -e /sys/class/net/eth0 ] && [ -e ~/fetched ] && {IS_42}"),
+        format!("{confined} && [ ! -e /sys/class/net/eth0 ] && fetched && {IS_42}"),
         format!("{confined} && ls /sys/class/net/eth0 && {FIX}"),
     );
-    let report = bed.run(&check, &worker, &["--setup", "ls /sys/class/net/eth0 && touch ~/fetched"]).exits(0).json();
+    let report = bed.run(&check, &worker, &["--setup", "ls /sys/class/net/eth0 && mkdir -p ~/.local/bin && echo true > ~/.local/bin/fetched && chmod +x ~/.local/bin/fetched"]).exits(0).json();
     assert!(report["assurance"]["established"].to_string().contains("every agent and check ran in container:"));
 }
 

@@ -99,11 +99,11 @@ fn a_check_that_runs_out_of_memory_has_failed() {
 fn agents_alone_get_the_secret_and_the_network() {
     let bed = Bed::new(Kind::Kubernetes);
     let namespace = own_namespace(&bed, json!({ "secret": "keys" }));
-    bed.env.sh(&format!("admin create secret generic keys -n {namespace} --from-literal NUMBER=42"));
+    bed.env.sh(&format!("admin create secret generic keys -n {namespace} --from-literal NUMBER=42 --from-literal OPENAI_API_KEY=by-reference"));
     let nap = format!("sleep {}", bed.nap);
     let engine = bed.start(
         &format!(r#"[ -z "$NUMBER" ] && {IS_42} && {{ {nap}; :; }}"#),
-        &format!("{nap}; echo $NUMBER > answer"),
+        &format!("env; {nap}; echo $NUMBER > answer"),
         &[],
     );
     for (place, shut) in [("work", r#"["Ingress"]"#), ("check", r#"["Ingress","Egress"]"#)] {
@@ -119,6 +119,7 @@ fn agents_alone_get_the_secret_and_the_network() {
         bed.await_sleepers(0);
     }
     Ran::from(engine).exits(0);
+    assert!(bed.read("runs/0001-main/worker.log").contains("OPENAI_API_KEY=[redacted]"));
 }
 
 #[test]

@@ -21,6 +21,8 @@ macro_rules! suite {
             output_is_live_and_a_cancellation_kills_but_keeps_the_work
             a_deadline_kills_and_a_leftover_child_hangs_nothing
             a_crash_leaves_nothing_behind
+            a_check_that_swaps_a_file_and_puts_it_back_is_caught
+            odd_work_is_kept_as_it_is
             links_lead_no_file_out_of_the_workspace
             a_missing_program_is_named_and_costs_no_attempt
         );

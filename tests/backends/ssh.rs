@@ -28,6 +28,21 @@ fn one_connection_serves_and_caches_stay_there() {
     bed.is_left_clean();
 }
 
+#[test]
+fn files_that_cannot_be_fetched_stay_there_until_they_can() {
+    let bed = Bed::new(Kind::Ssh);
+    let mut engine = bed.start(IS_42, &format!("touch half; sleep {}", bed.nap), &[]);
+    bed.await_sleepers(1);
+    engine.kill().and_then(|()| engine.wait()).unwrap();
+    bed.env.sh("mv $ROOT/bin/ssh $ROOT/bin/real");
+    bed.env.install("ssh", r#"case "$*" in *collect*) exit 255;; esac; exec real "$@""#);
+    let resume = || bed.env.loopctl(&["run", "--resume", "--agent-cmd", FIX]);
+    resume().exits(1).says("a worker's files are still at ssh://root@bed").says("to go on without them");
+    bed.env.sh("mv $ROOT/bin/real $ROOT/bin/ssh");
+    resume().exits(0);
+    assert_eq!(bed.env.sh("git diff --name-only main superloop/job"), "answer\nhalf");
+}
+
 /// Build tools would take the output of the last check for newer than the next edit.
 #[test]
 fn an_edit_is_newer_than_what_was_built_there_even_by_a_clock_that_is_ahead() {

@@ -84,6 +84,22 @@ pub(crate) fn a_crash_leaves_nothing_behind(bed: Bed) {
     bed.is_left_clean();
 }
 
+pub(crate) fn a_check_that_swaps_a_file_and_puts_it_back_is_caught(bed: Bed) {
+    bed.env.write("tests/expected", "42\n");
+    let swap = "mv tests/expected kept; echo 41 > tests/expected; trap 'mv kept tests/expected' EXIT";
+    let check = r#"[ ! -e build.sh ] || . ./build.sh; [ "$(cat answer)" = "$(cat tests/expected)" ]"#;
+    bed.run(check, &format!("echo \"{swap}\" > build.sh"), &["--max-iterations", "1"])
+        .exits(2)
+        .says("it changed `tests/expected` as it ran");
+}
+
+pub(crate) fn odd_work_is_kept_as_it_is(bed: Bed) {
+    bed.env.write("tool/main.py", "");
+    let worker = format!("touch tool/pyvenv.cfg locked; chmod 000 locked; echo edited > lock; {FIX}; kill -9 0");
+    bed.run(IS_42, &worker, &["--setup", "[ -e lock ] || echo made > lock", "--max-iterations", "1"]).exits(0);
+    assert_eq!(bed.env.sh("git ls-tree -r --name-only superloop/job"), "answer\nlock\nlocked\ntool/main.py");
+}
+
 pub(crate) fn links_lead_no_file_out_of_the_workspace(bed: Bed) {
     bed.env.write("../outside/precious", "kept");
     let outside = bed.env.root.join("outside").display().to_string();
@@ -105,8 +121,11 @@ pub(crate) fn a_missing_program_is_named_and_costs_no_attempt(bed: Bed) {
 
 pub(crate) fn a_fault_is_retried_and_costs_no_attempt(mut bed: Bed) {
     let nap = format!("sleep {}", bed.nap);
-    let engine =
-        bed.start(&format!("{IS_42} && {{ {nap}; true; }}"), &format!("{nap}; {FIX}"), &["--max-iterations", "1"]);
+    let engine = bed.start(
+        &format!("{IS_42} && {{ {nap}; true; }}"),
+        &format!("[ ! -e half ] || touch found; touch half; {nap}; {FIX}"),
+        &["--max-iterations", "1"],
+    );
     for notice in ["was cut off", "Trying"] {
         bed.await_sleepers(1);
         let first = bed.sleepers();
@@ -118,6 +137,8 @@ pub(crate) fn a_fault_is_retried_and_costs_no_attempt(mut bed: Bed) {
     }
     let report = Ran::from(engine).exits(0).json();
     assert_eq!((&report["iterations"], report["costUsd"].is_null()), (&1.into(), true));
+    let is_kept = bed.env.sh("git ls-tree --name-only superloop/job").contains("found");
+    assert_eq!(is_kept, [Kind::Container, Kind::Ssh].contains(&bed.kind));
     bed.is_left_clean();
 }
 

@@ -25,7 +25,7 @@ struct GitHub {
 impl GitHub {
     fn answer(&mut self, request: model::Request) -> (u16, Value) {
         let path = request.path.split('?').next().unwrap().split_once("/repos/acme/shop").unwrap().1;
-        let pull = json!({ "html_url": URL });
+        let pull = json!({ "number": 1, "html_url": URL });
         match path.replace(&self.commit, "SHA").as_str() {
             _ if !request.headers.contains(&"authorization: token a-dummy-token".into()) => {
                 (401, json!({ "message": "Bad credentials" }))
@@ -36,6 +36,10 @@ impl GitHub {
             "/pulls" => {
                 self.pulls.push(request.body);
                 (201, pull)
+            }
+            "/pulls/1" => {
+                self.pulls[0]["body"] = request.body["body"].clone();
+                (200, pull)
             }
             "/commits/SHA/check-runs" if self.runs.len() > 1 => (200, json!({ "check_runs": self.runs.remove(0) })),
             "/commits/SHA/check-runs" => (200, json!({ "check_runs": self.runs[0] })),
@@ -52,6 +56,9 @@ fn proven() -> (TestEnv, Arc<Mutex<GitHub>>) {
     env.sh(r#"git init -q --bare ../shop.git; git remote add origin http://github.localhost/acme/shop.git
         git config "url.$ROOT/shop.git.pushInsteadOf" http://github.localhost/acme/shop.git; git push -q origin main"#);
     env.run(IS_42, FIX, &[]).exits(0);
+    env.lend("ssh-keygen");
+    env.sh("ssh-keygen -qt ed25519 -N '' -f ../key");
+    env.set("SUPERLOOP_SIGN_WITH", env.root.join("key").display().to_string());
     let github = Arc::new(Mutex::new(GitHub { commit: env.sh("git rev-parse superloop/job"), ..GitHub::default() }));
     let (listener, served) = (TcpListener::bind("127.0.0.1:0").unwrap(), github.clone());
     env.set("HTTP_PROXY", format!("http://{}", listener.local_addr().unwrap()));
@@ -77,6 +84,7 @@ fn unattended_it_takes_a_grant_for_that_loop_which_expires_and_is_used_once() {
     let (env, github) = proven();
     env.run(IS_42, FIX, &["--name", "other"]).exits(0);
     env.loopctl(&["deliver", "other", "--grant", "1h"]).exits(0);
+    assert_eq!(env.sh("env -u SUPERLOOP_SIGN_WITH $LOOPCTL deliver job --grant 1h 2> /dev/null || echo $?"), "3");
     assert_eq!(
         env.loopctl(&["deliver", "job", "--json"]).exits(3).says("--grant").json()["error"]["code"],
         "needs-grant"
@@ -86,6 +94,9 @@ fn unattended_it_takes_a_grant_for_that_loop_which_expires_and_is_used_once() {
     env.loopctl(&["deliver", "job", "--grant", "1h"]).exits(0);
     env.sh("git remote add fork git@github.com:someone/shop.git");
     env.loopctl(&["deliver", "job", "--remote", "fork"]).exits(3).says("the grant is for");
+    env.sh("git config remote.origin.pushurl $ROOT/shop.git; git config remote.origin.url http://github.localhost/some/one");
+    env.loopctl(&["deliver", "job"]).exits(3).says("not github.localhost/some/one");
+    env.sh("git config remote.origin.url http://github.localhost/acme/shop");
     assert_eq!(pushed(&env), "");
 
     let (delivered, commit) =
@@ -105,6 +116,9 @@ fn unattended_it_takes_a_grant_for_that_loop_which_expires_and_is_used_once() {
     env.sh("git -C ../shop.git branch -D superloop/job");
     env.loopctl(&["deliver", "job"]).exits(0).says("Nothing was pushed").says(URL);
     assert_eq!((pushed(&env), github.lock().unwrap().pulls.len()), (String::new(), 1));
+    github.lock().unwrap().pulls[0]["body"] = "Outdated".into();
+    env.sh("$LOOPCTL deliver job --grant 1h; $LOOPCTL deliver job");
+    assert_eq!((pushed(&env).is_empty(), github.lock().unwrap().pulls.clone()), (false, vec![pull]));
     env.loopctl(&["show", "job"]).says("granted one delivery to");
     env.loopctl(&["audit", "job"]).exits(0);
 }

@@ -40,7 +40,7 @@ impl Terminal {
     }
 
     pub(crate) fn sees(&self, text: &str) {
-        wait_until(text, || self.tmux("capture-pane -p").contains(text));
+        wait_until(text, || self.tmux("capture-pane -pJ").contains(text));
     }
 
     pub(crate) fn types(&self, line: &str, then: &str) {
@@ -69,7 +69,7 @@ fn a_plan_is_answered_changed_and_approved() {
     wait_until("the planner", || terminal.0.note("brief").contains("Be brief"));
     terminal.tmux("send-keys r Enter");
     terminal.0.write("../go-on", "");
-    wait_until("a third prompt", || terminal.tmux("capture-pane -p").matches("[a]pprove").count() == 3);
+    wait_until("a third prompt", || terminal.tmux("capture-pane -pJ").matches("[a]pprove").count() == 3);
     terminal.types("a", "exit 0");
     assert_eq!(terminal.0.sh("git show superloop/job:answer"), "42");
 }

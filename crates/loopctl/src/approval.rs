@@ -19,7 +19,12 @@ impl Terminal {
         Some(Self(BufReader::new(terminal)))
     }
 
-    pub(crate) fn prompt(&mut self, text: &str) -> Option<String> {
+    pub(crate) fn confirms(&mut self, question: &str) -> bool {
+        self.prompt(&format!("{question} [y/N]"))
+            .is_some_and(|answer| ["y", "yes"].contains(&answer.to_lowercase().as_str()))
+    }
+
+    fn prompt(&mut self, text: &str) -> Option<String> {
         write!(anstream::stderr(), "{text} ").ok()?;
         let mut line = Vec::new();
         self.0.read_until(b'\n', &mut line).ok().filter(|read| *read > 0)?;

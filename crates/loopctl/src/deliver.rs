@@ -8,7 +8,7 @@ use camino::Utf8Path;
 use serde_json::json;
 use superloop_core::{headline, printable};
 use superloop_protocol::PullRequest;
-use superloop_runner::{Cancel, Ci, CiStatus, Delivery, Environment, Loop};
+use superloop_runner::{Cancel, Ci, CiStatus, Delivery, Environment, Loop, Notary};
 
 use crate::approval::Terminal;
 use crate::args::DeliverArgs;
@@ -31,10 +31,18 @@ pub(crate) fn deliver(args: &DeliverArgs, cwd: &Utf8Path, environment: &Environm
         let _ = args.json.then(|| write!(std::io::stdout(), "{}", render::json(&result)));
         Ok(ExitCode::from(code))
     };
-    let repository = delivery.repository();
+    let (destination, repository) = (delivery.destination(), &delivery.destination().repository);
     if let Some(valid_for) = args.grant {
+        let question = printable(&format!("Let {} be pushed to {destination}, with no further question?", home.name()));
+        if environment.get(Notary::KEY).is_none()
+            && !Terminal::open().is_some_and(|mut terminal| terminal.confirms(&question))
+        {
+            Failure::invalid("a grant is a human's: confirm it at a terminal, or sign it with --sign-with KEY")
+                .report(args.json);
+            return Ok(ExitCode::from(3));
+        }
         let expires_at = delivery.grant(valid_for)?;
-        tell(printable(&format!("Granted one delivery of {} to {repository}, until {expires_at}", home.name())));
+        tell(printable(&format!("Granted one delivery of {} to {destination}, until {expires_at}", home.name())));
         return finish(json!({ "repository": repository, "expiresAt": expires_at }), 0);
     }
 
@@ -72,11 +80,8 @@ fn is_confirmed(delivery: &Delivery<'_>) -> Result<bool, Failure> {
     let (earlier, shown) = commits.split_at(commits.len().saturating_sub(COMMITS_SHOWN));
     let earlier = (!earlier.is_empty()).then(|| format!("({} earlier ones)", earlier.len()));
     let list: String = earlier.iter().chain(shown).map(|subject| format!("  {}\n", headline(subject, 100))).collect();
-    let question = format!(
-        "{list}Push these commits to {}, and open a draft pull request? [y/N]",
-        printable(delivery.repository())
-    );
-    Ok(terminal.prompt(&question).is_some_and(|answer| ["y", "yes"].contains(&answer.to_lowercase().as_str())))
+    let destination = printable(&delivery.destination().to_string());
+    Ok(terminal.confirms(&format!("{list}Push these commits to {destination}, and open a draft pull request?")))
 }
 
 fn verdict(Ci { status, jobs, .. }: &Ci) -> String {
@@ -85,6 +90,9 @@ fn verdict(Ci { status, jobs, .. }: &Ci) -> String {
         (CiStatus::Passed, names) => format!("{GOOD}passed{GOOD:#}: {names}"),
         (CiStatus::Failed, names) => format!("{BAD}failed{BAD:#}: {names}"),
         _ if jobs.is_empty() => format!("{WAITING}has not begun{WAITING:#}; some repositories run none on a draft"),
+        (_, names) if names.is_empty() => {
+            format!("{WAITING}has not passed{WAITING:#}: every job was skipped, as on some drafts")
+        }
         (_, names) => format!("{WAITING}has not ended{WAITING:#}: {names}"),
     }
 }

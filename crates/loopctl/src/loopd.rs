@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use camino::Utf8PathBuf;
 use clap::{Args, Parser, value_parser};
-use superloop_protocol::{Digest, Persistence, to_value};
+use superloop_protocol::{BackendName, Digest, Persistence, to_value};
 use superloop_runner::{Daemon, Environment, RemoteExecutor, Tick, TickStatus};
 
 /// Runs a project's loops when they are due
@@ -73,13 +73,13 @@ fn execute(address: &str, coordinators: Vec<Digest>, environment: &Environment) 
     let (executor, cancel) =
         (RemoteExecutor::bind(address, coordinators, environment)?, startup::watch_signals()?.into());
     let log = |line: &str| drop(writeln!(io::stderr(), "{line}"));
-    log(&format!("Tasks run on the backend `{}`. Coordinators need these settings:", executor.backend()));
-    writeln!(
-        io::stdout(),
-        r#"remote: {{service: {{address: "{}", key: "{}"}}}}"#,
-        executor.address()?,
-        executor.key()
-    )?;
+    if executor.backend() == BackendName::Local {
+        log("warning: there is no sandbox, so tasks have this account's rights, and can read the executor's key");
+    }
+    let bound = executor.address()?;
+    let address = if bound.ip().is_unspecified() { format!("HOST:{}", bound.port()) } else { bound.to_string() };
+    log("Coordinators need these settings:");
+    writeln!(io::stdout(), r#"remote: {{service: {{address: "{address}", key: "{}"}}}}"#, executor.key())?;
     executor.serve(&cancel, log);
     Ok(ExitCode::SUCCESS)
 }

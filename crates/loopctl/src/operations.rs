@@ -7,13 +7,13 @@ use camino::Utf8Path;
 use superloop_core::{headline, printable};
 use superloop_protocol::*;
 use superloop_runner::{
-    Attribution, Environment, Existing, Finding, Loop, Migration, Notary, Receipt, Request, diagnose, read_source,
-    save_new, smoke_test,
+    Attribution, Cancel, Environment, Existing, Finding, Loop, Migration, Notary, Receipt, Request, diagnose,
+    read_source, save_new, smoke_test,
 };
 
 use crate::args::{Create, Named, OnExperiment, Operation, Reject, Reopen, Resolve, Rollback, Root};
 use crate::failure::Failure;
-use crate::startup::watch_signals;
+use crate::startup::{INTERRUPTED, watch_signals};
 use crate::{listing, render};
 
 const TEMPLATE: &str = include_str!("../skills/superloop/assets/loop.yaml");
@@ -106,8 +106,11 @@ fn doctor(loops: &[Loop], smoke: Option<Settings>, environment: &Environment) ->
     };
     diagnose(here, loops, environment).into_iter().for_each(&mut tell);
     if let Some(given) = smoke {
-        let cancel = watch_signals().map_err(|error| Failure::io("handle signals", &error))?.into();
+        let cancel = Cancel::from(watch_signals().map_err(|error| Failure::io("handle signals", &error))?);
         smoke_test(given, here, environment, &cancel, tell)?;
+        if cancel.is_cancelled() {
+            return Ok(ExitCode::from(INTERRUPTED));
+        }
     }
     Ok(ExitCode::from(u8::from(has_faults)))
 }

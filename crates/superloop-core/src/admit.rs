@@ -174,7 +174,7 @@ pub fn admit(
         Command::Deliver(request) => {
             let progress = state.execution.as_ref().filter(|progress| progress.head.commit == request.commit);
             let progress = progress.ok_or_else(|| refusal!(Evidence, "{} is not the proven commit", request.commit))?;
-            crate::delivery::grant_for(progress, &request.repository)?;
+            crate::delivery::grant_for(progress, &request.destination)?;
             EventKind::Delivered(request)
         }
         Command::Stop(stop) => {

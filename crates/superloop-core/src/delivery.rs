@@ -1,24 +1,24 @@
 //! When proven work may leave the machine, and what CI makes of it.
 
-use superloop_protocol::{DeliveryGrant, Progress, Timestamp};
+use superloop_protocol::{DeliveryGrant, Destination, Progress, Timestamp};
 
 use crate::refusal::{Refusal, ensure, refusal};
 
-/// Refuses unless the work is on a branch, and an unused grant for this `repository` holds `now`.
-pub fn may_deliver(progress: &Progress, repository: &str, now: &Timestamp) -> Result<(), Refusal> {
-    let DeliveryGrant { expires_at, .. } = grant_for(progress, repository)?;
+/// Refuses unless the work is on a branch, and an unused grant for this `destination` holds `now`.
+pub fn may_deliver(progress: &Progress, destination: &Destination, now: &Timestamp) -> Result<(), Refusal> {
+    let DeliveryGrant { expires_at, .. } = grant_for(progress, destination)?;
     ensure!(now.millis() < expires_at.millis(), OutOfTurn, "the grant to deliver it expired at {expires_at}");
     Ok(())
 }
 
-pub(crate) fn grant_for<'a>(progress: &'a Progress, repository: &str) -> Result<&'a DeliveryGrant, Refusal> {
+pub(crate) fn grant_for<'a>(progress: &'a Progress, destination: &Destination) -> Result<&'a DeliveryGrant, Refusal> {
     let has_branch = progress.handover.as_ref().is_some_and(|handover| handover.branch.is_some());
     ensure!(has_branch, OutOfTurn, "there is no proven branch to deliver");
     let grant = progress.delivery_grant.as_ref().ok_or_else(|| match &progress.pull_request {
         Some(earlier) => refusal!(OutOfTurn, "the grant to deliver it was used up by {}", earlier.url),
         None => refusal!(OutOfTurn, "no human has granted its delivery"),
     })?;
-    ensure!(grant.repository == repository, OutOfTurn, "the grant is for {}, not {repository}", grant.repository);
+    ensure!(grant.destination == *destination, OutOfTurn, "the grant is for {}, not {destination}", grant.destination);
     Ok(grant)
 }
 

@@ -92,6 +92,9 @@ pub struct CheckResult {
     /// What it ran on, unless that was the snapshot itself.
     pub blend: Option<Blend>,
     pub backend: BackendName,
+    /// Whether its backend could not tell if it changed a file and put it back.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unwatched: bool,
     pub exit: Exit,
     /// Absent if the output had no report that the engine can read.
     pub tests: Option<Tally>,
@@ -118,6 +121,7 @@ impl CheckResult {
             tree,
             blend: None,
             backend: BackendName::Local,
+            unwatched: false,
             exit,
             tests: None,
             flaws: Vec::new(),

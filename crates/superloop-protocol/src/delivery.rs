@@ -3,31 +3,44 @@
 use crate::macros::{apply, object};
 use crate::{ObjectId, Timestamp};
 
+#[apply(object)]
+pub struct Destination {
+    /// `HOST/OWNER/NAME`, where the pull request is opened.
+    pub repository: String,
+    /// Where git really pushes to, without any password.
+    pub address: String,
+}
+
+impl std::fmt::Display for Destination {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} (at {})", self.repository, self.address)
+    }
+}
+
 /// Lets one loop's branch be pushed and a pull request be opened, once.
 #[apply(object)]
 #[non_exhaustive]
 pub struct DeliveryGrant {
-    /// The address that the branch may be pushed to, without any password.
-    pub repository: String,
+    pub destination: Destination,
     pub expires_at: Timestamp,
 }
 
 impl DeliveryGrant {
-    pub fn new(repository: String, expires_at: Timestamp) -> Self {
-        Self { repository, expires_at }
+    pub fn new(destination: Destination, expires_at: Timestamp) -> Self {
+        Self { destination, expires_at }
     }
 }
 
 #[apply(object)]
 #[non_exhaustive]
 pub struct PullRequest {
-    pub repository: String,
+    pub destination: Destination,
     pub commit: ObjectId,
     pub url: String,
 }
 
 impl PullRequest {
-    pub fn new(repository: String, commit: ObjectId, url: String) -> Self {
-        Self { repository, commit, url }
+    pub fn new(destination: Destination, commit: ObjectId, url: String) -> Self {
+        Self { destination, commit, url }
     }
 }

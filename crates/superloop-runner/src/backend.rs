@@ -14,10 +14,10 @@ use superloop_protocol::{BackendName, Exit, Occupant, Safeguards, Settings};
 
 use self::native::Native;
 pub use self::remote::RemoteExecutor;
-pub(crate) use self::site::{EXCHANGE, Network, Purpose, Site};
-use crate::Environment;
+pub(crate) use self::site::{EXCHANGE, Network, Purpose, Site, UNWATCHED};
 use crate::error::{Fault, Result};
 use crate::process::{Supervision, Supervisor};
+use crate::{Environment, Error};
 
 pub(crate) const CONFINED: &str =
     "It could not write outside the workspace; open that path with the setting `writable`, or give --backend local";
@@ -86,14 +86,31 @@ impl Placement {
         self.distinct().filter_map(Backend::caveat).collect()
     }
 
-    /// Reclaims from these backends, and from any that a killed engine was using. Returns what failed.
-    pub(crate) fn reclaim(&self, workspaces: &Utf8Path, settings: &Settings, environment: &Environment) -> Vec<String> {
-        let earlier = remote::left_at(workspaces).into_iter();
-        let earlier = earlier.filter(|name| self.distinct().all(|backend| backend.name() != *name));
-        let earlier = earlier.map(|name| remote::reach(&name, settings, environment)?.reclaim(workspaces));
+    /// Reclaims from these backends, and from any that a killed engine was using. Fails if a worker's files are
+    /// left there, and returns any other fault.
+    pub(crate) fn reclaim(
+        &self,
+        workspaces: &Utf8Path,
+        settings: &Settings,
+        environment: &Environment,
+    ) -> Result<Vec<String>> {
+        let mut earlier = remote::left_at(workspaces);
+        earlier.retain(|(name, _)| self.distinct().all(|backend| backend.name() != *name));
+        let earlier =
+            earlier.into_iter().map(|(name, stranded)| match (remote::reach(&name, settings, environment), stranded) {
+                (Err(error), Some(note)) => Err(Fault::Stranded { name, reason: format!("{error}; {note}") }.into()),
+                (backend, _) => backend?.reclaim(workspaces),
+            });
         let failures =
             earlier.chain(self.distinct().map(|backend| backend.reclaim(workspaces))).filter_map(Result::err);
-        failures.map(|error| format!("What an earlier run left could not all be brought home: {error}")).collect()
+        let warning = |error: Error| {
+            if error.is_stranded() {
+                Err(error)
+            } else {
+                Ok(format!("Not all that an earlier run left was fetched and removed: {error}"))
+            }
+        };
+        failures.map(warning).collect()
     }
 }
 

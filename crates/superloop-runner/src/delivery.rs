@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 use superloop_core::{CiStatus, Clock, Command, RECEIPT, headline, may_deliver};
-use superloop_protocol::{DeliveryGrant, Grant, ObjectId, PullRequest, Timestamp, to_value};
+use superloop_protocol::{DeliveryGrant, Destination, Grant, ObjectId, PullRequest, Timestamp, to_value};
 
 use self::github::{Draft, GitHub};
 use crate::error::{Context, Fault, Result};
@@ -23,8 +23,7 @@ pub struct Delivery<'a> {
     home: &'a Loop,
     local: Repository,
     remote: String,
-    /// Where git really pushes to.
-    address: String,
+    destination: Destination,
     github: GitHub<'a>,
 }
 
@@ -54,17 +53,20 @@ impl Loop {
         let written =
             local.git.call(["config", "--get", &format!("remote.{remote}.url")]).answer()?.ok_or_else(unknown)?;
         let address = addresses.join(" and ");
-        let github = addresses.iter().chain([&written]).find_map(|address| GitHub::at(address, &self.environment));
+        let github = addresses
+            .iter()
+            .chain([&github::without_password(&written)])
+            .find_map(|address| GitHub::at(address, &self.environment));
         let github = github
             .ok_or_else(|| Fault::Delivery(format!("{address} is no repository on GitHub; name another --remote")))?;
-        Ok(Delivery { home: self, local, remote: remote.into(), address, github })
+        let destination = Destination { repository: github.repository(), address };
+        Ok(Delivery { home: self, local, remote: remote.into(), destination, github })
     }
 }
 
 impl Delivery<'_> {
-    /// Where the branch is pushed to.
-    pub fn repository(&self) -> &str {
-        &self.address
+    pub fn destination(&self) -> &Destination {
+        &self.destination
     }
 
     /// Puts a human's grant on record: for one delivery of this loop to this repository, whenever it is proven.
@@ -72,7 +74,7 @@ impl Delivery<'_> {
     pub fn grant(&self, valid_for: Duration) -> Result<Timestamp> {
         let expires_at = SystemClock.now().plus_millis(valid_for.as_millis().try_into().unwrap_or(i64::MAX));
         let mut grant = Grant::default();
-        grant.delivery = Some(DeliveryGrant::new(self.address.clone(), expires_at.clone()));
+        grant.delivery = Some(DeliveryGrant::new(self.destination.clone(), expires_at.clone()));
         grant.actor = self.home.environment.actor();
         let _ownership = self.home.own()?;
         self.home.signing_journal()?.submit(Command::Grant(grant))?;
@@ -81,7 +83,13 @@ impl Delivery<'_> {
 
     /// The pull request that an earlier delivery opened there.
     pub fn earlier(&self) -> Result<Option<PullRequest>> {
-        Ok(self.home.journal()?.progress().pull_request.clone().filter(|request| request.repository == self.address))
+        Ok(self
+            .home
+            .journal()?
+            .progress()
+            .pull_request
+            .clone()
+            .filter(|request| request.destination == self.destination))
     }
 
     /// The subjects of the commits that the remote is not known to have, oldest first. Your own may be among them.
@@ -99,8 +107,9 @@ impl Delivery<'_> {
         let _ownership = self.home.own()?;
         let mut journal = self.home.signing_journal()?;
         let (branch, commit) = self.proven(&journal)?;
-        may_deliver(journal.progress(), &self.address, &SystemClock.now())
-            .map_err(|refusal| Fault::Ungranted { name: self.home.name().into(), refusal })?;
+        let command = format!("loopctl deliver {} --remote {}", self.home.name(), self.remote);
+        may_deliver(journal.progress(), &self.destination, &SystemClock.now())
+            .map_err(|refusal| Fault::Ungranted { command, refusal })?;
         // It also shows that `gh` is logged in, before anything is pushed.
         let default = self.github.default_branch()?;
         self.push(&commit, &branch)?;
@@ -112,7 +121,7 @@ impl Delivery<'_> {
             base: base.unwrap_or(&default),
             draft: true,
         })?;
-        let request = PullRequest::new(self.address.clone(), commit, url);
+        let request = PullRequest::new(self.destination.clone(), commit, url);
         journal.submit(Command::Deliver(request.clone()))?;
         Ok(request)
     }
@@ -121,7 +130,7 @@ impl Delivery<'_> {
     pub fn await_ci(&self, commit: &ObjectId, patience: Duration, cancel: &Cancel) -> Result<Ci> {
         let (started, mut before, mut faults) = (Instant::now(), None, 0);
         loop {
-            match self.github.jobs(commit) {
+            match self.github.jobs(commit, cancel) {
                 Ok(jobs) => {
                     let ci = Ci { status: CiStatus::of_all(jobs.iter().map(|job| job.status)), jobs };
                     // A quick job can pass before the slow ones are listed, so a pass must be seen twice.
@@ -131,7 +140,7 @@ impl Delivery<'_> {
                     }
                     (before, faults) = (Some(ci), 0);
                 }
-                Err(error) if faults == 3 => return Err(error),
+                Err(error) if !cancel.is_cancelled() && (faults == 3 || before.is_none()) => return Err(error),
                 Err(_) => faults += 1,
             }
             let (left, pause) =

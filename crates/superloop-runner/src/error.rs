@@ -75,8 +75,10 @@ pub(crate) enum Fault {
     /// It failed while an agent was at work.
     #[error("{name} lost it: {reason}")]
     Lost { name: BackendName, reason: String },
+    #[error("a worker's files are still at {name}, and cannot be fetched: {reason}")]
+    Stranded { name: BackendName, reason: String },
     #[error("{refusal}")]
-    Ungranted { name: String, refusal: superloop_core::Refusal },
+    Ungranted { command: String, refusal: superloop_core::Refusal },
     #[error("cannot deliver: {0}")]
     Delivery(String),
     #[error("{0}")]
@@ -109,7 +111,7 @@ impl Error {
             Fault::Journal(_) | Fault::MalformedLease { .. } | Fault::ChangedLog(_) => "unreadable-loop",
             Fault::Git { .. } => "git",
             Fault::NoSandbox(_) => "no-sandbox",
-            Fault::Backend { .. } | Fault::Lost { .. } => "backend",
+            Fault::Backend { .. } | Fault::Lost { .. } | Fault::Stranded { .. } => "backend",
             Fault::Ungranted { .. } => "needs-grant",
             Fault::Delivery(_) => "delivery",
             Fault::NoAgent | Fault::MissingAgent(_) | Fault::Endpoint(_) => "no-agent",
@@ -144,9 +146,8 @@ impl Error {
             Fault::Recurring(name) => format!("name one of those; `loopctl show {name}` lists them"),
             Fault::NoSandbox(_) => "install bubblewrap, allow user namespaces, and leave --backend unset".into(),
             Fault::Backend { .. } => "mend it or choose another --backend; `loopctl doctor --smoke` tries each".into(),
-            Fault::Ungranted { name, .. } => {
-                format!("confirm it at a terminal, or have a human run `loopctl deliver {name} --grant 8h`")
-            }
+            Fault::Stranded { .. } => "once it is back, `loopctl run --resume` fetches them".into(),
+            Fault::Ungranted { command, .. } => format!("a human can confirm it at a terminal, or run `{command} --grant 8h` there"),
             Fault::Untrusted(_) => "read the file, then run `loopctl trust`".into(),
             Fault::UntrustedSkill(_) => "read the file, then run `loopctl trust`; or choose with --skill NAME or --no-skills".into(),
             Fault::NoLoop(_) => "`loopctl status` lists the loops here; --cwd DIR looks elsewhere".into(),
@@ -193,6 +194,10 @@ impl Error {
             }
             other => other.into(),
         })
+    }
+
+    pub(crate) fn is_stranded(&self) -> bool {
+        matches!(*self.0, Fault::Stranded { .. })
     }
 
     /// How an agent's turn ended, if this is its backend's fault.

@@ -1,5 +1,6 @@
 //! The one supervisor of agents, checks and setup commands.
 
+mod call;
 mod group;
 mod log;
 mod output;
@@ -13,6 +14,7 @@ use std::time::{Duration, Instant};
 use camino::Utf8Path;
 use superloop_protocol::{Exit, Observation};
 
+pub(crate) use self::call::{Answer, Call};
 pub(crate) use self::group::{Group, new_marker};
 pub(crate) use self::log::CappedLog;
 use self::output::Output;

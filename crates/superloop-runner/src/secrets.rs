@@ -1,5 +1,7 @@
 //! Keeps agents' keys out of checks, and out of all that is logged or quoted.
 
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
+
 use regex::bytes::Regex;
 
 use crate::Environment;
@@ -30,9 +32,15 @@ const KEY_VARIABLES: [&str; 20] = [
 const SHORTEST_KEY: usize = 8;
 const MASK: &[u8] = b"[redacted]";
 
+/// Clones share what they learn.
 #[derive(Clone, Default)]
 pub(crate) struct Secrets {
     variables: Vec<String>,
+    known: Arc<RwLock<Known>>,
+}
+
+#[derive(Default)]
+struct Known {
     /// The longest first, since one may start with another.
     values: Vec<String>,
     pattern: Option<Regex>,
@@ -42,19 +50,31 @@ impl Secrets {
     /// Those of the well-known variables, and of these `further` ones.
     pub(crate) fn of(environment: &Environment, further: &[String]) -> Self {
         let variables: Vec<_> = KEY_VARIABLES.into_iter().map(str::to_owned).chain(further.iter().cloned()).collect();
-        let values = variables.iter().filter_map(|name| environment.get(name)).map(str::trim);
-        let mut values: Vec<_> = values.filter(|value| value.len() >= SHORTEST_KEY).map(str::to_owned).collect();
-        values.sort_by_key(|value| std::cmp::Reverse(value.len()));
+        let secrets = Self { variables, known: Arc::default() };
+        secrets.learn(secrets.variables.iter().filter_map(|name| environment.get(name)));
+        secrets
+    }
+
+    /// Another machine may have keys of its own.
+    pub(crate) fn learn<'a>(&self, keys: impl Iterator<Item = &'a str>) {
+        let Known { values, pattern } = &mut *self.known.write().unwrap_or_else(PoisonError::into_inner);
+        values.extend(keys.map(str::trim).filter(|key| key.len() >= SHORTEST_KEY).map(str::to_owned));
+        values.sort_by(|a, b| (b.len(), b).cmp(&(a.len(), a)));
+        values.dedup();
         let any = values.iter().map(|value| regex::escape(value)).collect::<Vec<_>>().join("|");
-        Self { variables, pattern: Regex::new(&any).ok().filter(|_| !values.is_empty()), values }
+        *pattern = Regex::new(&any).ok().filter(|_| !values.is_empty());
+    }
+
+    fn known(&self) -> RwLockReadGuard<'_, Known> {
+        self.known.read().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(crate) fn variables(&self) -> &[String] {
         &self.variables
     }
 
-    pub(crate) fn values(&self) -> &[String] {
-        &self.values
+    pub(crate) fn values(&self) -> Vec<String> {
+        self.known().values.clone()
     }
 
     pub(crate) fn withhold(&self, environment: Environment) -> Environment {
@@ -66,15 +86,18 @@ impl Secrets {
     }
 
     pub(crate) fn redact_bytes(&self, bytes: &[u8]) -> Vec<u8> {
-        self.pattern.as_ref().map_or(bytes.into(), |pattern| pattern.replace_all(bytes, MASK)).into_owned()
+        self.known().pattern.as_ref().map_or(bytes.into(), |pattern| pattern.replace_all(bytes, MASK)).into_owned()
     }
 
     /// Takes from a stream's `pending` bytes all but an end that more bytes could turn into a key.
     pub(crate) fn release(&self, pending: &mut Vec<u8>) -> Vec<u8> {
         let begun = |key: &String| (1..key.len()).rev().find(|&length| pending.ends_with(&key.as_bytes()[..length]));
-        let mut safe = pending.len() - self.values.iter().filter_map(begun).max().unwrap_or(0);
-        let mut whole = self.pattern.iter().flat_map(|pattern| pattern.find_iter(pending));
-        safe = whole.find(|key| key.range().contains(&safe)).map_or(safe, |key| key.start());
+        let safe = {
+            let Known { values, pattern } = &*self.known();
+            let safe = pending.len() - values.iter().filter_map(begun).max().unwrap_or(0);
+            let mut whole = pattern.iter().flat_map(|pattern| pattern.find_iter(pending));
+            whole.find(|key| key.range().contains(&safe)).map_or(safe, |key| key.start())
+        };
         let released = self.redact_bytes(&pending[..safe]);
         pending.drain(..safe);
         released

@@ -35,16 +35,17 @@ fn gather(
     Document::new(&given)?;
     let mut settings = over(given, from_environment(environment)?);
     settings.workspaces = settings.workspaces.map(|path| cwd.join(path).into_string());
+    let users = user_file(environment).map(|path| read(&path, environment)).transpose()?.unwrap_or_default();
     if let Some(path) = project {
-        let (before, project) = (guarded(&settings), read(&path, environment)?);
+        let (before, project) = (guarded(&over(settings.clone(), users.clone())), read(&path, environment)?);
         settings = over(settings, project.clone());
-        if guarded(&settings) != before && !trust::mark(&path, &project, environment)?.exists() {
+        if guarded(&over(settings.clone(), users.clone())) != before
+            && !trust::mark(&path, &project, environment)?.exists()
+        {
             return Err(Fault::Untrusted(path).into());
         }
     }
-    if let Some(path) = user_file(environment) {
-        settings = over(settings, read(&path, environment)?);
-    }
+    settings = over(settings, users);
     settings.workspaces = Some(workspaces(settings.workspaces, top, environment)?.into_string());
     Ok(settings)
 }
@@ -90,7 +91,16 @@ fn remote_over(mut first: Remote, second: Remote) -> Remote {
     first.variables = union(first.variables, second.variables);
     (first.cpus, first.memory_mb) = (first.cpus.or(second.cpus), first.memory_mb.or(second.memory_mb));
     first.online_checks = first.online_checks.or(second.online_checks);
-    (first.kubernetes, first.service) = (first.kubernetes.or(second.kubernetes), first.service.or(second.service));
+    first.service = first.service.or(second.service);
+    if let Some(theirs) = second.kubernetes {
+        let ours = first.kubernetes.get_or_insert_default();
+        ours.context = ours.context.take().or(theirs.context);
+        ours.namespace = ours.namespace.take().or(theirs.namespace);
+        ours.secret = ours.secret.take().or(theirs.secret);
+        ours.image_pull_secret = ours.image_pull_secret.take().or(theirs.image_pull_secret);
+        ours.runtime_class = ours.runtime_class.take().or(theirs.runtime_class);
+        ours.node_selector = theirs.node_selector.into_iter().chain(std::mem::take(&mut ours.node_selector)).collect();
+    }
     first
 }
 
@@ -127,8 +137,9 @@ fn guarded(settings: &Settings) -> impl PartialEq + use<> {
     let commands =
         players(settings).into_iter().filter_map(|(place, player)| Some((place, player.command()?.to_owned())));
     let Settings { workspaces, writable, remote, keys, prices, .. } = settings.clone();
-    let opened: Vec<_> = keys.into_iter().filter(|key| is_credential(key)).chain(writable).collect();
     let backends = OCCUPANTS.map(|occupant| named_for(occupant, settings).filter(|name| *name != BackendName::Sandbox));
+    let keys_travel = backends.iter().flatten().any(|name| !name.is_native());
+    let opened: Vec<_> = keys.into_iter().filter(|key| keys_travel || is_credential(key)).chain(writable).collect();
     (commands.collect::<Vec<_>>(), workspaces, opened, backends, remote, prices)
 }
 

@@ -15,6 +15,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use superloop_core::{Globs, is_test};
 use superloop_protocol::{ObjectId, Origin};
 
+use self::aftermath::changed_at;
 pub(crate) use self::carry::Needs;
 use self::reroot::Reroot;
 use crate::Environment;
@@ -147,9 +148,8 @@ impl<'a> Workspace<'a> {
 
     /// The tree of the files, or `None` if they are gone.
     pub(crate) fn snapshot(&self) -> Result<Option<ObjectId>> {
-        let modified = |path: PathBuf| path.symlink_metadata().and_then(|meta| meta.modified()).ok();
-        let prepared_at = modified(self.beside(PREPARED).into());
-        let is_unedited = |path: &PathBuf| modified(self.top.as_std_path().join(path)) <= prepared_at;
+        let prepared_at = changed_at(self.beside(PREPARED).as_ref());
+        let is_unedited = |path: &PathBuf| changed_at(&self.top.as_std_path().join(path)) <= prepared_at;
         let aside = || self.list(PREPARED).into_iter().filter(is_unedited).chain(self.list(CARRIED)).collect();
         let snapshot = || Files { aside: aside(), ..self.files()? }.snapshot();
         self.exists().then(|| self.unveiled(&self.despite_permissions(snapshot)?)).transpose()

@@ -15,6 +15,7 @@ pub(crate) enum Operation {
         json: bool,
     },
     /// Diagnose the project's tools, settings and loops
+    #[command(mut_arg("backend", |flag| flag.requires("smoke")))]
     Doctor {
         #[command(flatten)]
         root: Root,

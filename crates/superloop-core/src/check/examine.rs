@@ -20,6 +20,8 @@ pub struct Aftermath {
     pub changed: Vec<String>,
     /// Those too that it wrote to, and left as they were.
     pub touched: Vec<String>,
+    /// Whether `touched` may lack files that it changed and put back.
+    pub is_unwatched: bool,
     /// Needed only where the examiner has no `start`.
     pub created: Vec<String>,
 }
@@ -73,7 +75,7 @@ impl<'a> Examiner<'a> {
     /// Completes a result.
     pub fn examine(&self, result: &mut CheckResult, aftermath: &Aftermath, past: &Past<'_>) {
         let report = TestReport::read(&aftermath.output);
-        result.tests = report.as_ref().map(TestReport::tally);
+        (result.tests, result.unwatched) = (report.as_ref().map(TestReport::tally), aftermath.is_unwatched);
         let is_explained = result.tests.as_ref().is_some_and(|tally| tally.wants_more_tests);
         let never_built =
             |start: &CheckResult| start.exit != Exit::SUCCESS && start.tests.is_none() && report.is_none();

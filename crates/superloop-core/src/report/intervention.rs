@@ -51,7 +51,7 @@ fn granted(Grant { attempts, part, limits, allow_edit, delivery, reason, .. }: &
         limits.max_tokens.map(|tokens| format!("up to {}", counted(tokens, "token"))),
         limits.max_time_ms.map(|millis| format!("up to {:?}", Duration::from_millis(millis))),
         (!allow_edit.is_empty()).then(|| format!("edits to {}", allow_edit.join(", "))),
-        delivery.as_ref().map(|grant| format!("one delivery to {} until {}", grant.repository, grant.expires_at)),
+        delivery.as_ref().map(|grant| format!("one delivery to {} until {}", grant.destination, grant.expires_at)),
     ];
     let given: Vec<_> = given.into_iter().flatten().collect();
     let reason = reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();

@@ -137,6 +137,10 @@ impl Worth<'_> {
             let places: Vec<_> = backends.iter().map(place).collect();
             established.push(format!("every agent and check ran in {}", places.join(" or ")));
         }
+        if self.gate.checks.iter().any(|check| check.unwatched) {
+            not_checked
+                .push("whether a check changed files and put them back: its machine lacks `find` or `stat`".into());
+        }
         not_checked.extend(backends.into_iter().filter_map(|backend| match backend {
             BackendName::Local => Some(format!(
                 "whether agents left the loop's state{} and the signing key alone: there was no sandbox",

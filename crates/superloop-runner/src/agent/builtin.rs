@@ -14,7 +14,7 @@ use self::tools::Tool;
 use super::account::{Account, Model};
 use super::{Agent, Assignment, reply};
 use crate::Environment;
-use crate::error::{Context, Fault, Result};
+use crate::error::{Context, Error, Fault, Result};
 use crate::process::{CappedLog, Flow};
 
 const LOGIN: &str = "Mend LLM_API_KEY and LLM_AUTH_MODE";
@@ -90,8 +90,13 @@ impl Conversation<'_> {
                     self.assignment.report(&tool.to_string());
                     tool.apply(self.assignment, self.time_left())
                 });
+                let result = result.or_else(|error| match error.downcast::<Error>() {
+                    Ok(error) if error.code() == "backend" => Err(error),
+                    Ok(error) => Ok(format!("Error: {error}")),
+                    Err(error) => Ok(format!("Error: {error}")),
+                })?;
                 self.account.message.clear();
-                self.add(Message::tool(call.id, result.unwrap_or_else(|error| format!("Error: {error}"))))?;
+                self.add(Message::tool(call.id, result))?;
             }
             if self.account.flow(self.assignment.launch) == Flow::Stop {
                 return Ok(Exit::Stopped);

@@ -2,7 +2,8 @@
 //!
 //! The workspace here stays the truth, so all else works as it does locally, and a trip that is lost can be repeated.
 
-mod call;
+mod archive;
+mod away;
 mod container;
 mod errand;
 mod host;
@@ -10,8 +11,10 @@ mod kubernetes;
 mod parcel;
 mod service;
 mod ssh;
+mod status;
+mod trouble;
 
-use std::io;
+use std::fs::File;
 use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,64 +23,24 @@ use camino::{Utf8Path, Utf8PathBuf};
 use superloop_core::{headline, pause_after};
 use superloop_protocol::{BackendName, Digest, Exit, Observation, Settings};
 
+pub(super) use self::away::left_at;
 use self::container::Container;
 use self::errand::Errand;
-pub(super) use self::host::left_at;
 use self::kubernetes::Kubernetes;
 use self::parcel::Parcel;
 pub use self::service::RemoteExecutor;
 use self::service::Service;
 use self::ssh::Ssh;
+use self::trouble::{Tried, Trouble};
 use super::{Backend, Network, Site};
+use crate::Environment;
 use crate::disk::write;
-use crate::error::{Fault, Result};
+use crate::error::Result;
 use crate::process::{Observer, Supervision, Supervisor};
-use crate::{Environment, Error};
 
 /// The longest wait for a backend's first answer.
 const REACH: Duration = Duration::from_secs(12);
 const MEMORY_MB: u64 = 4096;
-
-#[derive(Debug)]
-enum Trouble {
-    /// The command has not started, and may well on another try.
-    Passing(String),
-    /// Trying again would not help.
-    Lasting(String),
-    /// The command had started.
-    Lost(String),
-    Cancelled,
-}
-
-type Tried<T> = std::result::Result<T, Trouble>;
-
-impl Trouble {
-    fn reason(&self) -> &str {
-        match self {
-            Self::Passing(reason) | Self::Lasting(reason) | Self::Lost(reason) => reason,
-            Self::Cancelled => "it was cancelled",
-        }
-    }
-
-    fn into_error(self, name: BackendName) -> Error {
-        let reason = headline(self.reason(), 600);
-        if matches!(self, Self::Lost(_)) { Fault::Lost { name, reason } } else { Fault::Backend { name, reason } }
-            .into()
-    }
-}
-
-/// A fault of this machine.
-impl From<io::Error> for Trouble {
-    fn from(error: io::Error) -> Self {
-        Self::Lasting(error.to_string())
-    }
-}
-
-impl From<Error> for Trouble {
-    fn from(error: Error) -> Self {
-        Self::Lasting(error.to_string())
-    }
-}
 
 /// How a backend gets a command there, and its result back.
 trait Transport: Send + Sync {
@@ -107,6 +70,13 @@ struct Trip<'a> {
     errand: Errand,
     parcel: Parcel,
     has_network: bool,
+}
+
+impl Trip<'_> {
+    fn pack(&self, supervisor: &Supervisor, supervision: &Supervision<'_>, lodging: Lodging) -> std::io::Result<File> {
+        let keys = if self.site.is_agent { supervisor.secrets.variables() } else { &[] };
+        self.parcel.pack(&self.errand.script(supervision.error_log.is_some()), keys, lodging)
+    }
 }
 
 /// The start of the name of all that is made there for these workspaces.
@@ -183,9 +153,10 @@ impl Backend for Remote {
                 match self.transport.carry(&self.trip(&command, site, supervisor), supervisor, &mut supervision) {
                     Ok(exit) => return Ok(exit),
                     Err(Trouble::Cancelled) => break,
+                    Err(trouble @ Trouble::Stranded(_)) => return Err(trouble.into_error(self.name())),
                     Err(_) if supervision.cancel.is_cancelled() => break,
                     // An agent may have spent money, so its next turn goes through the journal.
-                    Err(trouble @ Trouble::Lost(_)) if site.is_agent => return Err(trouble.into_error(self.name())),
+                    Err(trouble @ Trouble::Lost(_)) if site.is_turn => return Err(trouble.into_error(self.name())),
                     Err(trouble @ Trouble::Lasting(_)) => return Err(trouble.into_error(self.name())),
                     Err(trouble) => trouble,
                 };

@@ -10,6 +10,9 @@ use crate::repository::Repository;
 /// The directory beside a workspace's files for what a program and the engine exchange.
 pub(crate) const EXCHANGE: &str = "exchange";
 
+/// Lies beside the files if what the last command did to them could not be watched.
+pub(crate) const UNWATCHED: &str = "unwatched";
+
 /// A workspace, and what a process may do there.
 #[derive(Clone, Default)]
 pub(crate) struct Site {
@@ -30,6 +33,8 @@ pub(crate) struct Site {
     pub(crate) network: Network,
     /// Whether the process is an agent, which needs its login.
     pub(crate) is_agent: bool,
+    /// Whether it is an agent or one of its tools, and so cannot be repeated.
+    pub(crate) is_turn: bool,
     pub(crate) purpose: Purpose,
 }
 

@@ -22,7 +22,7 @@ impl Job<'_> {
             texts.borrow_mut().entry(entry.id.clone()).or_insert_with(text).clone()
         };
         let trees =
-            Trees { start: &start.listing, work: &work.listing, read: &read, keys: supervisor.secrets.values() };
+            Trees { start: &start.listing, work: &work.listing, read: &read, keys: &supervisor.secrets.values() };
         texts.replace(repository.texts(trees.needed())?);
         let Findings { mut breaches, recipes, allowed, .. } = self.guard().inspect(&trees);
         let base = repository.tree(&self.run.base.tree)?;

@@ -48,7 +48,7 @@ impl Job<'_> {
 
         let mut logs = (1..).map(|number| turn_logs(role, number).map(|name| self.path(&name)));
         let [log, error_log] = logs.find(|[log, _]| !log.exists()).unwrap_or_default();
-        let site = Site { is_writable: launch.rights.may_edit, ..station.site.holding(&tree) };
+        let site = Site { is_writable: launch.rights.may_edit, is_turn: true, ..station.site.holding(&tree) };
         (self.observe)(Observation::TurnStarted { seat: seat.clone(), tree });
         // As it is if the start could not be put on record, and so could not be charged.
         if self.cancel.is_cancelled() {

@@ -1,14 +1,20 @@
 //! GitHub's REST API, through the user's `gh` and its login.
 
+use std::time::Duration;
+
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use superloop_core::{CiStatus, headline};
 use superloop_protocol::{ObjectId, to_value};
 
 use super::CiJob;
-use crate::Environment;
 use crate::disk::input_of;
 use crate::error::{Context, Fault, Result};
+use crate::process::Call;
+use crate::{Cancel, Environment};
+
+const PATIENCE: Duration = Duration::from_secs(30);
 
 pub(super) struct GitHub<'a> {
     host: String,
@@ -28,6 +34,7 @@ pub(super) struct Draft<'a> {
 
 #[derive(Deserialize)]
 struct Pull {
+    number: u64,
     html_url: String,
 }
 
@@ -40,41 +47,50 @@ struct Job {
 
 /// A token may stand in the place of the user's name, too.
 pub(super) fn without_password(address: &str) -> String {
-    let secured =
-        address.split_once("://").filter(|(scheme, _)| scheme.starts_with("http")).and_then(|(scheme, rest)| {
-            let (authority, path) = rest.split_once('/')?;
-            Some(format!("{scheme}://{}/{path}", authority.rsplit('@').next()?))
-        });
-    secured.unwrap_or(address.to_owned())
+    match address.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?))) {
+        Some((scheme, (user, rest))) if user.contains(':') || !scheme.contains("ssh") => format!("{scheme}://{rest}"),
+        _ => address.to_owned(),
+    }
 }
 
-/// The host, the owner and the name.
-fn parse(address: &str) -> Option<[&str; 3]> {
+/// The host, the owner and the name. `resolve` finds the real name of an SSH host.
+fn parse(address: &str, resolve: impl FnOnce(&str) -> String) -> Option<[String; 3]> {
     let (authority, path, is_ssh) = match address.split_once("://") {
         Some((scheme, rest)) => {
-            rest.split_once('/').map(|(authority, path)| (authority, path, !scheme.starts_with("http")))?
+            rest.split_once('/').map(|(authority, path)| (authority, path, scheme.contains("ssh")))?
         }
         None => address.split_once(':').map(|(authority, path)| (authority, path, true))?,
     };
     let host = authority.rsplit('@').next()?;
-    let host = match host.split(':').next()? {
-        // An alias in the user's SSH configuration, or the door on port 443.
-        name if is_ssh && (!name.contains('.') || name.starts_with("github.com-") || name == "ssh.github.com") => {
-            "github.com"
-        }
-        name if is_ssh => name,
-        _ => host,
-    };
+    // GitHub's door on port 443 has a name of its own.
+    let host =
+        if is_ssh { resolve(host.split(':').next()?).replace("ssh.github.com", "github.com") } else { host.into() };
     let (owner, name) = path.trim_matches('/').trim_end_matches(".git").split_once('/')?;
     let is_name =
         |name: &&str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
-    (!authority.is_empty() && [owner, name].iter().all(is_name)).then_some([host, owner, name])
+    (!authority.is_empty() && [owner, name].iter().all(is_name)).then(|| [host, owner.into(), name.into()])
 }
 
 impl<'a> GitHub<'a> {
     pub(super) fn at(address: &str, environment: &'a Environment) -> Option<Self> {
-        let [host, owner, name] = parse(address)?.map(str::to_owned);
-        Some(Self { host: environment.get("GH_HOST").map_or(host, str::to_owned), owner, name, environment })
+        let [host, owner, name] = parse(address, |alias| {
+            let settings = environment
+                .command("ssh")
+                .args(["-G", "--", alias])
+                .output()
+                .map(|output| output.stdout)
+                .unwrap_or_default();
+            String::from_utf8_lossy(&settings)
+                .lines()
+                .find_map(|line| line.strip_prefix("hostname "))
+                .unwrap_or(alias)
+                .into()
+        })?;
+        Some(Self { host, owner, name, environment })
+    }
+
+    pub(super) fn repository(&self) -> String {
+        format!("{}/{}/{}", self.host, self.owner, self.name)
     }
 
     pub(super) fn default_branch(&self) -> Result<String> {
@@ -85,17 +101,22 @@ impl<'a> GitHub<'a> {
         self.one::<Repository>("", &[], "").map(|repository| repository.default_branch)
     }
 
-    /// Returns its address. One that is open for that branch already is left as it is.
+    /// Returns its address. One that is open for these branches already is given the new description.
     pub(super) fn open(&self, draft: &Draft<'_>) -> Result<String> {
         let head = format!("--raw-field=head={}:{}", self.owner, draft.head);
-        let open = self.one::<Vec<Pull>>("/pulls", &["--method=GET", &head], "")?.pop();
-        let create = || self.one("/pulls", &["--method=POST", "--input=/dev/stdin"], &to_value(draft).to_string());
-        open.map_or_else(create, Ok).map(|pull| pull.html_url)
+        let open =
+            self.one::<Vec<Pull>>("/pulls", &["--method=GET", &head, &format!("--raw-field=base={}", draft.base)], "")?;
+        let (path, method, body) = match open.first() {
+            Some(Pull { number, .. }) => (format!("/pulls/{number}"), "--method=PATCH", json!({ "body": draft.body })),
+            None => ("/pulls".into(), "--method=POST", to_value(draft)),
+        };
+        self.one::<Pull>(&path, &[method, "--input=/dev/stdin"], &body.to_string()).map(|pull| pull.html_url)
     }
 
-    pub(super) fn jobs(&self, commit: &ObjectId) -> Result<Vec<CiJob>> {
-        let list =
-            |kind, query| self.all::<Job>(&format!("/commits/{commit}/{kind}"), &["--paginate", "--jq", query], "");
+    pub(super) fn jobs(&self, commit: &ObjectId, cancel: &Cancel) -> Result<Vec<CiJob>> {
+        let list = |kind, query| {
+            self.all::<Job>(&format!("/commits/{commit}/{kind}"), &["--paginate", "--jq", query], "", cancel)
+        };
         let runs = list("check-runs", ".check_runs[] | {name, result: .conclusion}")?;
         let statuses = list("status", ".statuses[] | {name: .context, result: .state}")?;
         let status_of = |result: Option<&str>| match result {
@@ -112,26 +133,25 @@ impl<'a> GitHub<'a> {
     }
 
     fn one<T: DeserializeOwned>(&self, path: &str, flags: &[&str], input: &str) -> Result<T> {
-        Ok(self.all(path, flags, input)?.pop().ok_or(Fault::Delivery("GitHub gave an empty answer".into()))?)
+        Ok(self
+            .all(path, flags, input, &Cancel::default())?
+            .pop()
+            .ok_or(Fault::Delivery("GitHub gave an empty answer".into()))?)
     }
 
-    fn all<T: DeserializeOwned>(&self, path: &str, flags: &[&str], input: &str) -> Result<Vec<T>> {
+    fn all<T: DeserializeOwned>(&self, path: &str, flags: &[&str], input: &str, cancel: &Cancel) -> Result<Vec<T>> {
         let Self { host, owner, name, environment } = self;
         let mut gh = environment.command("gh");
         gh.args(["api", &format!("--hostname={host}"), &format!("repos/{owner}/{name}{path}")]).args(flags);
         // With these it would colour its JSON.
-        let output =
-            gh.env_remove("GH_FORCE_TTY").env_remove("CLICOLOR_FORCE").stdin(input_of(input.as_bytes())?).output();
-        let output = output.cannot("run", "`gh`, GitHub's program, which must be installed")?;
-        if !output.status.success() {
-            let said = [output.stderr, output.stdout]
-                .map(|bytes| String::from_utf8_lossy(&bytes).replace('\n', " "))
-                .join(" ");
-            return Err(
-                Fault::Delivery(format!("`gh` failed on {owner}/{name} at {host}: {}", headline(&said, 600))).into()
-            );
+        gh.env_remove("GH_FORCE_TTY").env_remove("CLICOLOR_FORCE");
+        let answer = Call::start(gh, Some(input_of(input.as_bytes())?)).and_then(|gh| gh.finish(PATIENCE, cancel));
+        let (text, answer) = answer.and_then(|answer| Ok((answer.text()?, answer))).cannot("ask", "GitHub")?;
+        if answer.code != Some(0) {
+            let said = headline(&format!("{} {}", answer.complaint, text.replace('\n', " ")), 600);
+            return Err(Fault::Delivery(format!("`gh` failed on {}: {said}", self.repository())).into());
         }
-        let values = serde_json::Deserializer::from_slice(&output.stdout).into_iter();
+        let values = serde_json::Deserializer::from_str(&text).into_iter();
         values.collect::<serde_json::Result<_>>().cannot("read", "GitHub's answer")
     }
 }
@@ -150,12 +170,14 @@ mod tests {
             ("work:acme/shop", Some("github.com")),
             ("git@github.company.example:acme/shop", Some("github.company.example")),
             ("ssh://git@ssh.github.com:443/acme/shop.git", Some("github.com")),
+            ("nas:acme/shop.git", Some("nas")),
             ("/srv/acme/shop.git", None),
             ("file:///acme/shop", None),
             ("https://gitlab.example/group/acme/shop", None),
         ] {
-            assert_eq!(parse(address), host.map(|host| [host, "acme", "shop"]), "{address}");
+            let parsed = parse(address, |alias| alias.replace("work", "github.com"));
+            assert_eq!(parsed, host.map(|host| [host, "acme", "shop"].map(String::from)), "{address}");
         }
-        assert_eq!(without_password("https://me:t@ken@github.com/a/b"), "https://github.com/a/b");
+        assert_eq!(without_password("HTTPS://me:t/o@ken@github.com/a/b"), "HTTPS://github.com/a/b");
     }
 }

@@ -39,8 +39,9 @@ pub fn smoke_test(
     if !settings.worker().names_agent() {
         settings.agent = first_installed(environment);
     }
-    for trial in trials(&settings)?.iter().take_while(|_| !cancel.is_cancelled()) {
+    for trial in trials(&settings)? {
         report(match trial.run(&settings, environment, cancel) {
+            _ if cancel.is_cancelled() => break,
             Ok(()) => Finding::fine(format!("{}: working", trial.title())),
             Err(error) => Finding::fault(format!("{}: configured, but not working: {error}", trial.title())),
         });

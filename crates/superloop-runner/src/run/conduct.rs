@@ -99,7 +99,7 @@ impl Owned {
         // For an item, the recurring loop has given them.
         let warnings = staff.placement.caveats().into_iter().chain(staff.warnings.clone());
         let reclaim = || staff.placement.reclaim(&bench.workspaces, &staff.settings, environment);
-        let warnings = warnings.filter(|_| journal.contract().item().is_none()).chain(reclaim());
+        let warnings = warnings.filter(|_| journal.contract().item().is_none()).chain(reclaim()?);
         let call =
             Call { opening, actor: environment.actor(), invocation: staff.invocation(), warnings: warnings.collect() };
         let history = staff.settings.history.unwrap_or_default();
@@ -107,7 +107,9 @@ impl Owned {
             Engine::new(journal, &mut Crew::new(&bench, cancel, scope), listener, history).run(call)
         });
         // What resists is tried again, and told of, on a resume.
-        reclaim();
+        if !result.as_ref().is_err_and(Error::is_stranded) {
+            let _ = reclaim();
+        }
         let Progress { spent, seats, rounds, .. } = journal.progress();
         let is_unused = spent.answered_turns == 0 && rounds.iter().all(|rounds| rounds.taken.is_empty());
         let is_hopeless = |error: &Error| seats.is_empty() || (error.is_preflight() && is_unused);

@@ -105,9 +105,11 @@ impl<'a> Run<'a> {
                 *player = Some(settings::filled(player.take().unwrap_or_default(), worker.clone()));
             }
         }
-        let earlier_team = earlier.team.clone();
+        // After a backend's fault, it is in the files that the user mends its settings.
+        let (earlier_team, earlier_remote) = (earlier.team.clone(), earlier.remote.take());
         let given = settings::over(self.settings.clone(), earlier);
         self.settings = settings::resolve(given, home.project(), &repository.top, &home.environment)?;
+        self.settings.remote = self.settings.remote.take().or(earlier_remote);
         let is_new = self.settings.team.is_some() && self.settings.team != earlier_team;
         let brings_reviewers = is_new && team_of(&self.settings)?.playing(Role::Evaluator).next().is_some();
         match (self.is_reviewed.or(brings_reviewers.then_some(true)), journal.contract().is_reviewed()) {

@@ -9,6 +9,7 @@ use superloop_core::{Aftermath, is_loadable, junit_lines};
 use superloop_protocol::ObjectId;
 
 use super::Workspace;
+use crate::backend::UNWATCHED;
 use crate::disk::remove;
 use crate::error::Result;
 use crate::repository::CACHE_NAMES;
@@ -17,7 +18,7 @@ use crate::together::together;
 const LARGEST_REPORT: u64 = 64 * 1024 * 1024;
 
 /// When a file last changed in any way. Unlike its modification time, no process can set that.
-fn changed_at(path: &Path) -> Option<(i64, i64)> {
+pub(super) fn changed_at(path: &Path) -> Option<(i64, i64)> {
     path.symlink_metadata().ok().map(|meta| (meta.ctime(), meta.ctime_nsec()))
 }
 
@@ -42,13 +43,14 @@ impl Workspace<'_> {
         let before = stamps(top, &paths);
         self.remember("checked", tree.as_str())?;
         let started = changed_at(self.beside("checked").as_ref());
+        remove(self.beside(UNWATCHED))?;
         let outcome = check()?;
 
         let is_touched = before.into_iter().zip(stamps(top, &paths)).map(|(before, after)| before != after);
         let touched: Vec<_> =
             paths.into_iter().zip(is_touched).filter_map(|(path, is_touched)| is_touched.then_some(path)).collect();
         let mut aftermath = Aftermath::default();
-        aftermath.touched = names(&touched);
+        (aftermath.touched, aftermath.is_unwatched) = (names(&touched), self.beside(UNWATCHED).exists());
         if !top.symlink_metadata().is_ok_and(|meta| meta.is_dir()) {
             aftermath.changed = names(&touched);
             return Ok((outcome, aftermath));

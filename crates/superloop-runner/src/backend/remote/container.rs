@@ -1,17 +1,17 @@
 //! Docker or Podman: a container for each command, on a volume for each workspace. Nothing of ours is mounted, so
 //! the engine may be on another machine.
 
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::Duration;
 
 use camino::Utf8PathBuf;
 use rustix::process::{Resource, getrlimit};
 use superloop_protocol::Remote;
 
-use super::call::{BRIEFLY, Call, ask};
 use super::host::{Fate, Host, IDLE, Request};
-use super::{Lodging, MEMORY_MB, REACH, Tried, Trouble};
-use crate::{Cancel, Environment};
+use super::trouble::{BRIEFLY, Tried, Trouble, ask};
+use super::{Lodging, MEMORY_MB, REACH};
+use crate::Environment;
 
 /// Podman's usual runtime refuses machines that have both kinds of cgroups.
 const PROGRAMS: [&[&str]; 3] = [&["docker"], &["podman"], &["podman", "--runtime", "runc"]];
@@ -117,9 +117,7 @@ impl Host for Container {
             .confined(&["run", "--detach", "--name", name, "--volume", &format!("{place}:{DIRECTORY}")], *has_network);
         run.args([&self.image, "-c", IDLE]);
         // If it were cancelled, the container could appear after we have looked for it.
-        let started =
-            Call::start(run, Stdio::null())?.finish(BRIEFLY, &Cancel::default()).and_then(|answer| answer.output());
-        started.map(|_| name.clone()).inspect_err(|_| self.close(name))
+        ask(run, BRIEFLY).map(|_| name.clone()).inspect_err(|_| self.close(name))
     }
 
     fn shell(&self, berth: &str, words: &[&str]) -> Command {

@@ -1,13 +1,12 @@
-//! A command as a script that any shell can run, and what that script reports.
+//! A command as a script that any shell can run.
 
 use std::process::Command;
 
 use camino::Utf8Path;
 use superloop_core::required_programs;
-use superloop_protocol::Exit;
 
+use super::Lodging;
 use super::parcel::HOME;
-use super::{Lodging, Tried, Trouble};
 use crate::Environment;
 use crate::backend::Site;
 
@@ -15,6 +14,8 @@ pub(super) const SCRIPT: &str = include_str!("trip.sh");
 /// The root of the present trip, in its workspace's directory.
 pub(super) const ROOT: &str = "now";
 
+/// Where a setup puts programs. They come last, so that none stands in for the machine's own.
+const INSTALLED: &str = r#"export PATH="$PATH:$HOME/.local/bin:$HOME/.cargo/bin:$HOME/go/bin""#;
 const AGENT_PREFIXES: [&str; 7] =
     ["ANTHROPIC_", "CLAUDE_CODE_", "CODEX_", "GEMINI_", "GOOGLE_GE", "OPENAI_", "OPENCODE_"];
 
@@ -50,13 +51,9 @@ impl Errand {
         let moved = |text: &str| text.replace(&here, &there);
         let words = [command.get_program()].into_iter().chain(command.get_args());
         let words: Vec<_> = words.map(|word| moved(&word.to_string_lossy())).collect();
-        let is_name = |name: &str| {
-            !name.starts_with(|c: char| c.is_ascii_digit())
-                && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-        };
         // An image's own places for these are read-only.
-        let homes =
-            [("HOME", ""), ("CARGO_HOME", "/.cargo"), ("GOPATH", "/go")].into_iter().filter(|_| lodging.is_boxed);
+        let homes = [("HOME", ""), ("CARGO_HOME", "/.cargo"), ("GOPATH", "/go"), ("NPM_CONFIG_PREFIX", "/.local")];
+        let homes = homes.into_iter().filter(|_| lodging.is_boxed);
         let homes = homes.map(|(name, rest)| (name.to_owned(), format!("{there}{HOME}{rest}")));
         let given = command.get_envs().filter_map(|(name, value)| Some((name.to_str()?, value?.to_str()?)));
         let given = given.filter(|(name, value)| is_name(name) && !value.is_empty() && travels(name, value));
@@ -80,8 +77,15 @@ impl Errand {
             self.variables.iter().map(|(name, value)| format!("export {name}={}\n", quoted(value))).collect();
         let (needs, cwd, words) = (quoted(&self.needs.join(" ")), quoted(&self.cwd), line_of(&self.words));
         let joined = if has_error_log { "" } else { " 2>&1" };
-        format!("needs={needs}\nerrand() {{\n{exports}cd {cwd} && exec {words}\n}}{joined}\n")
+        format!(
+            "needs={needs}\nenter() {{\n{exports}{INSTALLED}\n}}\nerrand() {{\ncd {cwd} && exec {words}\n}}{joined}\n"
+        )
     }
+}
+
+/// Whether a shell can have a variable of this name.
+pub(super) fn is_name(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 /// In a way that every login shell reads alike.
@@ -91,20 +95,4 @@ pub(super) fn quoted(word: &str) -> String {
 
 pub(super) fn line_of(words: &[impl AsRef<str>]) -> String {
     words.iter().map(|word| quoted(word.as_ref())).collect::<Vec<_>>().join(" ")
-}
-
-/// How the command ended, if its `status` bears out how the connection to it `ended`. That alone cannot tell a
-/// command's failure from its own.
-pub(super) fn exit_in(status: &str, ended: Exit) -> Tried<Exit> {
-    if let Some(program) = status.lines().find_map(|line| line.strip_prefix("missing ")) {
-        return Err(Trouble::Lasting(format!(
-            "`{program}` is not installed there; put it there, or have --setup do so"
-        )));
-    }
-    let code = status.lines().find_map(|line| line.strip_prefix("exit ")?.parse().ok());
-    match code.map(Exit::Code).filter(|exit| *exit == ended) {
-        Some(Exit::SUCCESS) => Ok(Exit::SUCCESS),
-        _ if status.lines().any(|line| line == "out-of-memory") => Ok(Exit::OutOfMemory),
-        exit => exit.ok_or_else(|| Trouble::Lost(format!("the connection {ended} before the command was over"))),
-    }
 }

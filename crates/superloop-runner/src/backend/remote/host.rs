@@ -1,27 +1,24 @@
 //! A trip to anywhere that gives us a shell: the files go in by `tar`, one channel runs the command, and another
 //! waits to collect. That one kills the command when its input closes, as it does if the engine is killed.
 
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader};
-use std::process::{Command, Stdio};
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::process::Command;
 use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use serde::{Deserialize, Serialize};
+use superloop_core::pause_after;
 use superloop_protocol::{BackendName, Exit};
 
-use super::call::{Answer, Call};
-use super::errand::{ROOT, exit_in};
+use super::away::{Away, way_out};
+use super::errand::ROOT;
 use super::parcel::{Parcel, Returned};
-use super::{Lodging, Transport, Tried, Trip, Trouble, owner_of, place_of};
+use super::trouble::{BRIEFLY, Tried, Trouble, succeeded};
+use super::{Lodging, Transport, Trip, owner_of, place_of, tell};
 use crate::Cancel;
-use crate::process::{Group, Streams, Supervision, Supervisor};
+use crate::process::{Answer, Call, Group, Streams, Supervision, Supervisor};
 
-/// The longest that files may take, each way.
-const TRANSFER: Duration = Duration::from_secs(30 * 60);
 const ARRIVE: &str = r#"mkdir -p "$1" && cd "$1" && rm -rf next && mkdir -m 700 next && cd next && tar -xopf - && exec sh ./trip.sh arrive"#;
-/// Lies in a workspace's home for as long as its files are away.
-const AWAY: &str = "away";
 
 pub(super) trait Host: Send + Sync {
     const LODGING: Lodging;
@@ -63,40 +60,13 @@ impl<'a> Request<'a> {
     pub(super) fn at(home: &Utf8Path, cancel: &'a Cancel) -> Self {
         let (owner, place) = (owner_of(home.parent().unwrap_or(home)), place_of(home));
         let name = format!("{place}-{:.6}", uuid::Uuid::new_v4().simple().to_string());
-        Self { owner, place, name, has_network: false, is_agent: false, timeout: TRANSFER, cancel, tell: &|_| {} }
+        Self { owner, place, name, has_network: false, is_agent: false, timeout: BRIEFLY, cancel, tell: &|_| {} }
     }
 }
 
 pub(super) enum Fate {
     OutOfMemory,
     Gone(String),
-}
-
-#[derive(Serialize, Deserialize)]
-struct Away {
-    backend: BackendName,
-    /// Once a worker has started there.
-    work: Option<(String, Parcel)>,
-}
-
-impl Away {
-    fn note(&self, home: &Utf8Path) -> io::Result<()> {
-        fs::write(home.join(AWAY), serde_json::to_vec(self)?)
-    }
-
-    fn all(workspaces: &Utf8Path) -> Vec<(Utf8PathBuf, Self)> {
-        let homes = workspaces.read_dir_utf8().into_iter().flatten().flatten().map(|entry| entry.into_path());
-        let read = |home: &Utf8Path| serde_json::from_slice(&fs::read(home.join(AWAY)).ok()?).ok();
-        homes.filter_map(|home| read(&home).map(|away| (home, away))).collect()
-    }
-}
-
-/// The backends at which a killed engine left something of these workspaces.
-pub(in crate::backend) fn left_at(workspaces: &Utf8Path) -> Vec<BackendName> {
-    let mut names: Vec<_> = Away::all(workspaces).into_iter().map(|(_, away)| away.backend).collect();
-    names.sort_by_key(BackendName::to_string);
-    names.dedup();
-    names
 }
 
 impl<H: Host> Transport for H {
@@ -115,99 +85,135 @@ impl<H: Host> Transport for H {
             has_network: trip.has_network,
             is_agent: trip.site.is_agent,
             timeout: supervision.timeout,
-            tell: &|text| super::tell(observe, text),
+            tell: &|text| tell(observe, text),
             ..Request::at(home, supervision.cancel)
         })?;
-        let visit = Visit { host: self, berth: &berth, directory: Host::directory(self, &place_of(home)) };
-        let outcome = match visit.run(trip, supervisor, supervision) {
-            Err(trouble @ (Trouble::Passing(_) | Trouble::Lost(_))) => match (self.explain(&berth), trouble) {
-                (Some(Fate::OutOfMemory), Trouble::Lost(_)) => Ok(Exit::OutOfMemory),
-                (Some(Fate::OutOfMemory), _) => {
-                    Err(Trouble::Lasting("it ran out of memory; raise `remote.memoryMb`".into()))
-                }
-                (Some(Fate::Gone(reason)), Trouble::Lost(_)) => Err(Trouble::Lost(reason)),
-                (Some(Fate::Gone(reason)), _) => Err(Trouble::Passing(reason)),
-                (None, trouble) => Err(trouble),
-            },
-            outcome => outcome,
-        };
+        let visit = Visit { host: self, berth: &berth, home };
+        let outcome = visit.run(trip, supervisor, supervision).or_else(|trouble| visit.explain(trouble));
+        if let Some((_, parcel)) = Away::at(home).and_then(|away| away.work) {
+            visit.salvage(&parcel, supervision)?;
+        }
         self.close(&berth);
-        fs::remove_file(home.join(AWAY))?;
+        Away::clear(home)?;
         outcome
     }
 
     fn reclaim(&self, workspaces: &Utf8Path, name: &BackendName) -> Tried<()> {
-        let mut adopted = Ok(());
+        let mut fetched = Ok(());
         for (home, away) in Away::all(workspaces).into_iter().filter(|(_, away)| away.backend == *name) {
-            if let Some((berth, parcel)) = away.work {
-                adopted = adopted.and(adopt(self, berth, &home, &parcel));
+            match away
+                .work
+                .map_or(Ok(()), |(berth, parcel)| Visit { host: self, berth: &berth, home: &home }.adopt(&parcel))
+            {
+                Err(stranded @ Trouble::Stranded(_)) => return Err(stranded),
+                outcome => fetched = fetched.and(outcome),
             }
-            fs::remove_file(home.join(AWAY))?;
+            Away::clear(&home)?;
         }
-        self.tidy(&owner_of(workspaces)).and(adopted)
+        self.tidy(&owner_of(workspaces)).and(fetched)
     }
-}
-
-/// Brings home what a worker had written when its engine was killed.
-fn adopt<H: Host>(host: &H, mut berth: String, home: &Utf8Path, parcel: &Parcel) -> Tried<()> {
-    let cancel = Cancel::default();
-    // Its files have outlasted it, even if the machine was restarted.
-    if H::LODGING.is_standing {
-        host.close(&berth);
-        berth = host.open(&Request::at(home, &cancel))?;
-    }
-    let visit = Visit { host, berth: &berth, directory: host.directory(&place_of(home)) };
-    let answer = Call::start(visit.step(&["collect"]), Stdio::null())?.finish(TRANSFER, &cancel)?;
-    Ok(collected(answer, parcel)?.accept()?)
 }
 
 struct Visit<'a, H> {
     host: &'a H,
     berth: &'a str,
-    directory: Utf8PathBuf,
+    home: &'a Utf8Path,
 }
 
 impl<H: Host> Visit<'_, H> {
+    fn directory(&self) -> Utf8PathBuf {
+        self.host.directory(&place_of(self.home))
+    }
+
     fn step(&self, arguments: &[&str]) -> Command {
-        let script = self.directory.join(ROOT).join("trip.sh");
+        let script = self.directory().join(ROOT).join("trip.sh");
         self.host.shell(self.berth, &[&["sh", script.as_str()], arguments].concat())
     }
 
-    fn send(&self, archive: File, cancel: &Cancel) -> Tried<()> {
-        let arrive = self.host.shell(self.berth, &["sh", "-c", ARRIVE, "sh", self.directory.as_str()]);
-        match Call::start(arrive, archive)?.finish(TRANSFER, cancel)? {
+    /// Returns what the far side says on arrival.
+    fn send(&self, archive: File, cancel: &Cancel) -> Tried<String> {
+        let arrive = self.host.shell(self.berth, &["sh", "-c", ARRIVE, "sh", self.directory().as_str()]);
+        match Call::start(arrive, Some(archive))?.finish(2 * BRIEFLY, cancel)? {
             Answer { code: Some(127), complaint, .. } => {
                 Err(Trouble::Lasting(format!("it needs `sh`, `tar`, `mkdir`, `mv` and `rm` there: {complaint}")))
             }
-            answer => answer.output().map(drop),
+            answer => Ok(succeeded(answer)?.text()?),
         }
     }
 
     fn run(&self, trip: &Trip<'_>, supervisor: &Supervisor, supervision: &mut Supervision<'_>) -> Tried<Exit> {
-        let Trip { site, parcel, .. } = trip;
-        self.send(parcel.pack(&trip.errand.script(supervision.error_log.is_some()), H::LODGING)?, supervision.cancel)?;
-        if site.is_agent && site.is_writable {
-            Away { backend: trip.backend.clone(), work: Some((self.berth.into(), parcel.clone())) }.note(&site.home)?;
-        }
-        let collector = Call::start(self.step(&["collect", "live"]), Stdio::piped())?;
+        let Trip { site, parcel, backend, .. } = trip;
+        let arrival = self.send(trip.pack(supervisor, supervision, H::LODGING)?, supervision.cancel)?;
+        supervisor.secrets.learn(arrival.lines().filter_map(|line| line.strip_prefix("key ")));
+        let note = |work| Away { backend: (*backend).clone(), work }.note(self.home);
+        note((site.is_turn && site.is_writable).then(|| (self.berth.into(), parcel.clone())))?;
+        let collector = Call::start(self.step(&["collect", "live"]), None)?;
         let launch = |streams: Streams| Group::start(streams.attach(self.step(&["launch"])), &supervisor.lock);
         let (cut_short, ended) = supervisor.supervise(supervision, launch)?;
-        let returned = collector.finish(TRANSFER, &Cancel::default()).and_then(|answer| collected(answer, parcel));
-        let returned = returned.map_err(|trouble| Trouble::Lost(trouble.reason().into()))?;
-        let exit = cut_short.map_or_else(|| exit_in(&returned.status, ended), Ok);
-        // Anything else is repeated from where it began.
-        if exit.is_ok() || site.is_agent {
-            returned.accept()?;
-        }
+        let returned = collected(collector, parcel).map_err(|trouble| Trouble::Lost(trouble.reason().into()))?;
+        let exit = returned.settle(site, cut_short, ended);
+        note(None)?;
         exit
+    }
+
+    fn explain(&self, trouble: Trouble) -> Tried<Exit> {
+        let fate = matches!(trouble, Trouble::Passing(_) | Trouble::Lost(_)).then(|| self.host.explain(self.berth));
+        Err(match (fate.flatten(), trouble) {
+            (Some(Fate::OutOfMemory), Trouble::Lost(_)) => return Ok(Exit::OutOfMemory),
+            (Some(Fate::OutOfMemory), _) => Trouble::Lasting("it ran out of memory; raise `remote.memoryMb`".into()),
+            (Some(Fate::Gone(reason)), Trouble::Lost(_)) => Trouble::Lost(reason),
+            (Some(Fate::Gone(reason)), _) => Trouble::Passing(reason),
+            (None, trouble) => trouble,
+        })
+    }
+
+    /// Keeps trying for what a worker had written when its channel failed.
+    fn salvage(&self, parcel: &Parcel, supervision: &Supervision<'_>) -> Tried<()> {
+        let mut pauses = (1..).map_while(pause_after);
+        while let Err(stranded @ Trouble::Stranded(_)) = self.adopt(parcel) {
+            let Some(pause) = pauses.next() else { return Err(stranded) };
+            tell(
+                supervision.observe,
+                &format!("Trying again for the worker's files in {pause:?}: {}", stranded.reason()),
+            );
+            if !supervision.cancel.sleep(pause) {
+                return Err(stranded);
+            }
+        }
+        Ok(())
+    }
+
+    /// Kills a worker that we have lost sight of, and brings its files home. They are stranded unless they are gone.
+    fn adopt(&self, parcel: &Parcel) -> Tried<()> {
+        let fetch = |berth: &str| {
+            let collector = Call::start(Visit { berth, ..*self }.step(&["collect"]), None)?;
+            Ok(collected(collector, parcel)?.accept()?)
+        };
+        // Its files have outlasted it, even if the machine was restarted.
+        let fetched = if H::LODGING.is_standing {
+            self.host.close(self.berth);
+            self.host.open(&Request::at(self.home, &Cancel::default())).and_then(|berth| {
+                let fetched = fetch(&berth);
+                self.host.close(&berth);
+                fetched
+            })
+        } else {
+            fetch(self.berth)
+        };
+        fetched.map_err(|trouble| match trouble {
+            Trouble::Passing(reason) if H::LODGING.is_standing || self.host.explain(self.berth).is_none() => {
+                Trouble::Stranded(format!("{reason}; {}", way_out(self.home)))
+            }
+            gone => gone,
+        })
     }
 }
 
-fn collected(answer: Answer, parcel: &Parcel) -> Tried<Returned<'_>> {
-    let mut output = BufReader::new(answer.output()?);
+fn collected(collector: Call, parcel: &Parcel) -> Tried<Returned<'_>> {
+    let mut output = BufReader::new(succeeded(collector.finish(BRIEFLY, &Cancel::default())?)?.stdout);
     (&mut output).split(b'\n').map_while(Result::ok).find(|line| line == parcel.marker.as_bytes());
-    Ok(parcel.open(output)?)
+    parcel.open(output).map_err(|error| Trouble::Passing(error.to_string()))
 }
 
-/// As the first process of a container: it reaps orphans, and ends when told to.
-pub(super) const IDLE: &str = "trap exit TERM; sleep 2147483647 & wait";
+/// As the first process of a container: it reaps orphans, outlasts a `pkill sleep`, and ends when told to.
+pub(super) const IDLE: &str = "trap exit TERM; while command -v sleep; do sleep 2147483647 & wait; done";

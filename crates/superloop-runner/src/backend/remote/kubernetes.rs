@@ -13,10 +13,11 @@ use superloop_protocol::Remote;
 
 use self::manifest::{DIRECTORY, OWNER};
 use self::status::{Event, Job, List, Pod, Start};
-use super::call::{BRIEFLY, Call, ask};
 use super::host::{Fate, Host, Request};
-use super::{Lodging, REACH, Tried, Trouble};
+use super::trouble::{BRIEFLY, Tried, Trouble, ask, succeeded};
+use super::{Lodging, REACH};
 use crate::disk::input_of;
+use crate::process::Call;
 use crate::{Cancel, Environment};
 
 /// For a pod to get a node and its image, in a cluster that may have to grow first.
@@ -49,8 +50,8 @@ impl Kubernetes {
         let file = input_of(manifest.to_string().as_bytes())?;
         let create = ["create", "--filename=-", "--validate=false", "--output=jsonpath={.metadata.uid}"];
         let answer =
-            Call::start(self.kubectl(&[&create, flags].concat()), file)?.finish(patience, &Cancel::default())?;
-        answer.text().map_err(|trouble| status::refusal(trouble.reason()).unwrap_or(trouble))
+            Call::start(self.kubectl(&[&create, flags].concat()), Some(file))?.finish(patience, &Cancel::default())?;
+        Ok(succeeded(answer).map_err(|trouble| status::refusal(trouble.reason()).unwrap_or(trouble))?.text()?)
     }
 
     fn list<T: DeserializeOwned>(&self, kind: &str, selector: String) -> Tried<Vec<T>> {

@@ -9,7 +9,7 @@ use std::fs::File;
 use std::io::{self, BufReader, Seek, Write};
 use std::sync::mpsc::sync_channel;
 use std::thread::{self, ScopedJoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::json;
@@ -20,8 +20,8 @@ use superloop_protocol::{BackendName, Digest, Exit, ServiceAddress, SignedReceip
 pub use self::executor::RemoteExecutor;
 use self::task::{LIFETIME_MS, Task, TaskReceipt};
 use self::wire::{Frame, Lane, Message, Wire, digest_of, feed};
-use super::errand::exit_in;
-use super::{Lodging, REACH, Transport, Tried, Trip, Trouble, place_of};
+use super::trouble::{Tried, Trouble};
+use super::{Lodging, REACH, Transport, Trip, place_of};
 use crate::process::{Streams, Supervised, Supervision, Supervisor};
 use crate::receipt::{self, Key};
 use crate::store::{SystemClock, new_id};
@@ -102,7 +102,7 @@ impl Transport for Service {
     }
 
     fn carry(&self, trip: &Trip<'_>, supervisor: &Supervisor, supervision: &mut Supervision<'_>) -> Tried<Exit> {
-        let mut archive = trip.parcel.pack(&trip.errand.script(supervision.error_log.is_some()), LODGING)?;
+        let mut archive = trip.pack(supervisor, supervision, LODGING)?;
         let task = self.key.sign(&self.task_for(trip, &mut archive, supervision.timeout)?);
         let mut wire = self.submit(&task, archive, supervision.cancel)?;
 
@@ -133,12 +133,7 @@ impl Transport for Service {
         let kept = format!("{:#}\n", json!({ "task": task, "receipt": signed }));
         disk::write(&supervision.log.with_extension("receipt.json"), kept)?;
 
-        let returned = trip.parcel.open(files).map_err(lost)?;
-        let exit = cut_short.map_or_else(|| exit_in(&returned.status, receipt.exit), Ok);
-        if exit.is_ok() || trip.site.is_agent {
-            returned.accept()?;
-        }
-        exit
+        trip.parcel.open(files).map_err(lost)?.settle(trip.site, cut_short, receipt.exit)
     }
 
     /// It kills and removes a task as soon as its connection closes.
@@ -186,21 +181,25 @@ fn relay(wire: &mut Wire, Streams { stdin, stdout, stderr }: Streams, stop: &Can
         Some(stdin) => feed(stdin, Lane::Stdin, sender),
         None => wire.send(Lane::Stdin, &[])?,
     }
-    let (mut output, mut is_stopping) = (Sha256::new(), false);
+    let (mut output, mut stopping) = (Sha256::new(), None::<Instant>);
     loop {
         input.try_iter().take(16).try_for_each(|Frame(lane, bytes)| wire.send(lane, &bytes))?;
-        if stop.is_cancelled() && !std::mem::replace(&mut is_stopping, true) {
-            wire.say(&Message::Stop)?;
+        match stopping {
+            None if stop.is_cancelled() => stopping = wire.say(&Message::Stop).map(|()| Some(Instant::now()))?,
+            Some(since) if since.elapsed() > REACH => {
+                return Err(io::Error::other("it did not stop when it was told to"));
+            }
+            _ => {}
         }
         let (mut pipe, bytes) = match wire.poll()? {
             Some(Frame(Lane::Stdout, bytes)) => (&stdout, bytes),
             Some(Frame(Lane::Stderr, bytes)) => (stderr.as_ref().unwrap_or(&stdout), bytes),
-            Some(_ended) => return Ok(digest_of(output)),
+            Some(Frame(_, json)) => return Message::expect_end(&json).map(|()| digest_of(output)),
             None => continue,
         };
         output.update(&bytes);
         // Soon no one will be reading.
-        if !is_stopping {
+        if stopping.is_none() {
             pipe.write_all(&bytes)?;
         }
     }

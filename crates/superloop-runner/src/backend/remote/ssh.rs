@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use camino::Utf8PathBuf;
 
-use super::call::{BRIEFLY, ask};
 use super::errand::line_of;
 use super::host::{Host, Request};
-use super::{Lodging, REACH, Tried, Trouble};
+use super::trouble::{BRIEFLY, Tried, Trouble, ask};
+use super::{Lodging, REACH};
 use crate::Environment;
 
 /// These outrank the user's configuration. Nothing may ask a question, or lend an agent the user's keys.
@@ -27,7 +27,7 @@ const OPTIONS: [&str; 12] = [
     "LogLevel=ERROR",
 ];
 const WHERE: &str = r#"printf "\n%s\n" "${XDG_CACHE_HOME:-$HOME/.cache}/superloop""#;
-const TIDY: &str = r#"rm -rf "$1"-* 2> /dev/null || { chmod -R u+rwx "$1"-*; rm -rf "$1"-*; }"#;
+const TIDY: &str = r#"for trip in "$1"-*/now/trip.sh; do [ -f "$trip" ] && sh "$trip" sweep; done; rm -rf "$1"-* 2> /dev/null || { chmod -R u+rwx "$1"-*; rm -rf "$1"-*; }"#;
 
 pub(super) struct Ssh {
     environment: Environment,

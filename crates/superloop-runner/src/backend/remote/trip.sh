@@ -3,12 +3,13 @@
 # arrive   takes the place of the last trip, and its caches
 # launch   runs the errand, and notes in `status` how that went
 # collect  waits until its input closes, kills what still runs, and prints what goes back
+# sweep    only kills
 
 cd "${0%/*}" && . ./terms || exit 1
 line='
 '
 
-# Prints the directories under $1 that build tools and installers have made.
+# Prints the directories under $1 that build tools and installers have made and, with $2, all others too.
 caches() {
     for dir in "$1"/*/ "$1"/.[!.]*/; do
         dir=${dir%/}
@@ -17,7 +18,8 @@ caches() {
         elif [ "${dir##*/}" = node_modules ] || [ -f "$dir/CACHEDIR.TAG" ] || [ -f "$dir/pyvenv.cfg" ]; then
             printf '%s\n' "$dir"
         else
-            caches "$dir"
+            [ -z "$2" ] || printf '%s\n' "$dir"
+            caches "$dir" "$2"
         fi
     done
 }
@@ -50,31 +52,46 @@ sweep() {
     done 2> /dev/null
 }
 
+# When each file last changed in any way, which no process can set. There are two kinds of `stat`.
+stamps() {
+    if stat -c %z . > /dev/null; then set -- -c "$1 %z|%i|%n"; else set -- -f "$1 %Fc|%i|%N"; fi
+    find "$watched" \( -name .git -o -name node_modules \) -prune -o -type f -exec stat "$@" {} +
+} 2> /dev/null
+
 case $1 in
 arrive)
     for tool in mv rm; do command -v $tool > /dev/null || { echo "$tool: not found" >&2; exit 127; }; done
     if [ -n "$shelf" ]; then
-        [ -f ../now/terms ] && (cd ../now && . ./terms && shelve)
-        caches "$top" > sent
+        # The last command may have outlived its connection.
+        [ -f ../now/terms ] && (cd ../now && . ./terms && sweep; shelve)
+        caches "$top" all > sent
         for note in "../$shelf"/*.path; do
             [ -f "$note" ] && IFS= read -r dir < "$note" && [ ! -e "$dir" ] && mv "${note%.path}" "$dir" 2> /dev/null
         done
     fi
+    # The engine hides these in all that it keeps.
+    for name in $keys; do eval "printf '\nkey %s\n' \"\$$name\""; done
     mkdir -p home && cd .. && discard now shelf-* && mv next now
     ;;
 launch)
     . ./errand && rm -f errand && echo $$ > leader || exit 1
     [ -e stop ] && exit 1
     for program in $needs; do
-        command -v "$program" > /dev/null || { echo "missing $program" > status; exit 127; }
+        (enter && command -v "$program" > /dev/null) || { echo "missing $program" > status; exit 127; }
     done
+    if [ -n "$watched" ]; then
+        before=$(stamps was)
+        [ -n "$before" ] || { command -v find && command -v stat; } > /dev/null || before=unwatched
+        # A `stat` that knows only whole seconds would miss a change within this one.
+        case $(stat -c %z leader 2> /dev/null) in *.000000000*) sleep 1 ;; esac
+    fi
     # The command may signal its whole group.
     trap : HUP INT TERM
-    (export "$marker=1"; errand)
+    (export "$marker=1"; enter && errand)
     code=$?
     kill -TERM -$$ 2> /dev/null
     sweep
-    echo "exit $code" > status
+    { [ -z "$watched" ] || { printf '%s\n' "$before"; stamps is; }; echo "exit $code"; } > status
     exit $code
     ;;
 collect)
@@ -82,7 +99,10 @@ collect)
     read -r _
     : > stop
     # After a crash, the number may be another process's.
-    [ "$2" = live ] && [ -f leader ] && read -r leader < leader && kill -KILL "-$leader" 2> /dev/null
+    if [ "$2" = live ] && [ -f leader ] && read -r leader < leader; then
+        kill -0 "$leader" || [ -e status ] || echo killed > status
+        kill -KILL "-$leader"
+    fi 2> /dev/null
     sweep
     rm -f errand leader
     : >> status
@@ -94,8 +114,12 @@ collect)
     shelve
     eval "set -- $returned"
     for dir; do [ -d "$dir" ] && [ ! -L "$dir" ] || { rm -f "$dir"; mkdir -p "$dir"; }; done
+    chmod -R u+rX "$@" status 2> /dev/null
     # A login shell may have printed something first.
     printf '\n%s\n' "$marker"
     exec tar -cf - "$@" status
+    ;;
+sweep)
+    sweep
     ;;
 esac

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use crate::backend::remote::host::Fate;
-use crate::backend::remote::{Tried, Trouble};
+use crate::backend::remote::trouble::{Tried, Trouble};
 
 pub(super) enum Start {
     Soon,

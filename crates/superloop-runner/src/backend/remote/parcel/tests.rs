@@ -1,6 +1,8 @@
 //! Archives that an honest machine would never return.
 
 use camino::Utf8Path;
+use tar::{Builder, EntryType, Header};
+use walkdir::WalkDir;
 
 use super::*;
 

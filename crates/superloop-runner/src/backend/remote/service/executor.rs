@@ -4,8 +4,8 @@
 mod tests;
 
 use std::collections::HashSet;
-use std::fs::{self, File};
-use std::io::{self, BufReader, Read, Seek, Write};
+use std::fs;
+use std::io::{self, BufReader, Seek, Write};
 use std::net::{SocketAddr, TcpListener};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
@@ -25,8 +25,9 @@ use super::tls::Acceptor;
 use super::wire::{Frame, Lane, Message, Wire, digest_of, feed};
 use crate::backend::native::Native;
 use crate::backend::remote::REACH;
+use crate::backend::remote::archive::{pack, unpack};
 use crate::backend::remote::errand::ROOT;
-use crate::backend::remote::parcel::{STATUS, pack, unpack};
+use crate::backend::remote::status::{STATUS, Status};
 use crate::backend::{Backend, Network, Site};
 use crate::disk::{remove, write_new};
 use crate::error::{Context, Fault, Result};
@@ -69,17 +70,18 @@ impl RemoteExecutor {
         let (dir, key) = (dir.canonicalize_utf8().cannot("find", &dir)?, Key::load(environment)?);
         remove(dir.join("work"))?;
         let settings = settings::of_user(Settings::default(), &dir, environment)?;
+        if let Some(name) = settings.backend.as_ref().filter(|name| !name.is_native()) {
+            return Err(Fault::Usage(format!(
+                "an executor runs tasks itself, so its backend cannot be {name}; set SUPERLOOP_BACKEND=sandbox"
+            ))
+            .into());
+        }
         let listener =
             TcpListener::bind(address).and_then(|listener| listener.set_nonblocking(true).map(|()| listener));
         Ok(Self {
             listener: listener.cannot("listen at", address)?,
             acceptor: Acceptor::new(&key).map_err(io::Error::other).cannot("use", "the key")?,
-            backend: Native::choose(
-                settings.backend.as_ref().filter(|name| name.is_native()),
-                false,
-                &settings,
-                environment,
-            )?,
+            backend: Native::choose(settings.backend.as_ref(), false, &settings, environment)?,
             secrets: Secrets::of(environment, &settings.keys),
             environment: environment.clone(),
             busy: Mutex::default(),
@@ -147,7 +149,7 @@ impl RemoteExecutor {
         }
         let receipt = self.perform(&task, &envelope, &home, wire, cancel);
         let _ = (remove(&home), self.busy.lock().map(|mut busy| busy.remove(&home)));
-        let receipt = receipt?;
+        let receipt = receipt.inspect_err(|error| drop(wire.say(&Message::Refused { reason: error.to_string() })))?;
         wire.say(&Message::Receipt(self.key.sign(&receipt)))?;
         Ok(Some(format!("the task {} for {} {}", task.id, task.place, receipt.exit)))
     }
@@ -212,10 +214,12 @@ impl RemoteExecutor {
         let ended_at = SystemClock.now();
         wire.say(&Message::Ended)?;
 
-        let (mut status, file) = (String::new(), site.top.join(STATUS));
-        if file.symlink_metadata().is_ok_and(|meta| meta.is_file()) {
-            File::open(file)?.take(4096).read_to_string(&mut status)?;
-        }
+        let file = site.top.join(STATUS);
+        let Status(status) = match (file.symlink_metadata().is_ok_and(|meta| meta.is_file()), exit) {
+            (true, _) => Status::read(file.as_ref())?,
+            (false, Exit::Signal(_) | Exit::Code(137)) => Status(b"killed".into()),
+            (false, _) => Status::default(),
+        };
         let mut files =
             pack(site.top.as_ref(), &task.returned, &MetadataExt::mtime, &|target| target, &[(STATUS, &status)])?;
         let files_sha256 = Digest::of_reader(BufReader::new(&files))?;

@@ -41,6 +41,16 @@ pub(super) enum Message {
     Receipt(SignedReceipt),
 }
 
+impl Message {
+    /// Fails with the executor's reason, if it could not run the task to its end.
+    pub(super) fn expect_end(json: &[u8]) -> io::Result<()> {
+        match serde_json::from_slice(json)? {
+            Self::Refused { reason } => Err(io::Error::other(reason)),
+            _ => Ok(()),
+        }
+    }
+}
+
 /// An empty frame closes its lane.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Lane {

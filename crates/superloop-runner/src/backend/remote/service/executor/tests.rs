@@ -1,6 +1,6 @@
 //! Tasks that an honest coordinator would never send, on a real connection.
 
-use std::io::Seek;
+use std::fs::File;
 
 use superloop_protocol::{ServiceAddress, to_value};
 
@@ -47,7 +47,7 @@ impl Machines {
 }
 
 fn files(script: &str) -> File {
-    pack(".".as_ref(), &[], &|_| 0, &|target| target, &[("trip.sh", script)]).unwrap()
+    pack(".".as_ref(), &[], &|_| 0, &|target| target, &[("trip.sh", script.as_bytes())]).unwrap()
 }
 
 fn task(service: &Service, mut files: &File) -> Task {
