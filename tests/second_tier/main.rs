@@ -5,11 +5,15 @@
 mod env;
 #[path = "../model.rs"]
 mod model;
+#[path = "../server.rs"]
+mod server;
 
 mod agents;
 mod cheats;
+mod dashboard;
 mod delivery;
 mod full_disk;
+mod peers;
 mod projects;
 mod sandbox;
 mod scale;

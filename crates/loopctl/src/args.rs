@@ -1,7 +1,9 @@
+mod agents;
 mod documents;
 mod lessons;
 mod operations;
 mod run;
+mod serve;
 
 use std::time::Duration;
 
@@ -9,7 +11,7 @@ use camino::Utf8PathBuf;
 use clap::{Args, Parser, Subcommand};
 use superloop_runner::Attribution;
 
-pub(crate) use self::{documents::*, lessons::*, operations::*, run::*};
+pub(crate) use self::{agents::*, documents::*, lessons::*, operations::*, run::*, serve::*};
 
 /// Runs a coding agent until a goal is proven, then hands over a branch and the proof
 #[derive(Parser)]
@@ -40,6 +42,8 @@ pub(crate) enum Command {
     Deliver(DeliverArgs),
     #[command(flatten)]
     Result(ResultCommand),
+    #[command(flatten)]
+    Server(ServerCommand),
     /// Read and edit what the project has learnt from failures
     #[command(subcommand)]
     Lesson(LessonCommand),
@@ -72,6 +76,9 @@ pub(crate) enum ResultCommand {
         /// Print it as Markdown, for a pull request
         #[arg(long, conflicts_with = "json")]
         markdown: bool,
+        /// Print it as one HTML file, with the dashboard's view of the loop
+        #[arg(long, conflicts_with_all = ["json", "markdown"])]
+        html: bool,
     },
     /// Free the workspaces of stopped loops; no work is lost
     Clean {
@@ -192,6 +199,10 @@ fn name(value: &str) -> Result<String, &'static str> {
         && value.trim_matches('-') == value
         && value.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
     is_valid.then(|| value.to_owned()).ok_or("use 3 to 64 lowercase letters, digits and inner hyphens")
+}
+
+fn text(value: &str) -> Result<String, &'static str> {
+    if value.trim().is_empty() { Err("it must not be blank") } else { Ok(value.to_owned()) }
 }
 
 /// Prose may start with one hyphen. With two, its value was forgotten and this is the next flag.

@@ -47,6 +47,12 @@ impl From<superloop_runner::Error> for Failure {
     }
 }
 
+impl From<superloop_server::Error> for Failure {
+    fn from(error: superloop_server::Error) -> Self {
+        Self { code: error.code(), message: error.to_string(), hint: error.hint().map(str::to_owned) }
+    }
+}
+
 impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
         Self::io("print", &error)

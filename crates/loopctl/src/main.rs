@@ -13,6 +13,7 @@ mod progress;
 mod render;
 mod results;
 mod run;
+mod serve;
 mod skill;
 mod startup;
 
@@ -38,6 +39,7 @@ fn main() -> ExitCode {
         Command::Audit(args) => results::audit(args, &cwd, &environment),
         Command::Deliver(args) => deliver::deliver(&args, &cwd, &environment),
         Command::Result(command) => results::dispatch(command, &cwd, &environment).map(|()| ExitCode::SUCCESS),
+        Command::Server(command) => serve::dispatch(command, &cwd, &environment).map(|()| ExitCode::SUCCESS),
         Command::Lesson(command) => lessons::dispatch(command, &cwd).map(|()| ExitCode::SUCCESS),
         Command::Operation(operation) => enter(&cwd).and_then(|()| operations::dispatch(operation, &environment)),
         Command::Document(command) => enter(&cwd).and_then(|()| documents::dispatch(command, &environment)),

@@ -8,14 +8,14 @@ mod readiness;
 use anstyle::{AnsiColor, Style};
 use camino::Utf8Path;
 use superloop_core::{
-    Intervention, ItemReport, RECEIPT, ReviewReport, SHORT_DIGEST, account_of, falls_short, headline, printable,
+    Intervention, ItemReport, RECEIPT, ReviewReport, SHORT_DIGEST, account_of, headline, is_good_news, printable,
 };
-use superloop_protocol::{BlendKind, CheckResult, Opinion, StopCause};
+use superloop_protocol::{CheckResult, Opinion, StopCause};
 use superloop_runner::{AuditReport, Finding, Outcome, Report};
 
 pub(crate) use self::amendment::amendment;
 pub(crate) use self::graph::mermaid;
-pub(crate) use self::plan::{plan, waiting_plan};
+pub(crate) use self::plan::plan;
 pub(crate) use self::readiness::{markdown, readiness};
 
 pub(crate) const BOLD: Style = Style::new().bold();
@@ -32,11 +32,8 @@ pub(crate) fn mark(passed: bool) -> String {
     if passed { format!("{GOOD}✓{GOOD:#}") } else { format!("{BAD}✗{BAD:#}") }
 }
 
-/// A run on a blend that decides nothing is neither good nor bad.
 pub(crate) fn result(check: &CheckResult) -> String {
-    let is_old_code = check.blend.as_ref().is_some_and(|blend| blend.kind == BlendKind::OldCode);
-    let is_aside = is_old_code || (!check.passed() && !falls_short(check));
-    format!("{} {}", if is_aside { "·".into() } else { mark(check.passed()) }, account_of(check))
+    format!("{} {}", is_good_news(check).map_or("·".into(), mark), account_of(check))
 }
 
 pub(crate) fn audit(report: &AuditReport) -> String {
@@ -94,12 +91,10 @@ fn next_commands(report: &Report) -> Vec<(String, &'static str)> {
     let on_loop = |command: &str, why| (format!("{command} {name}"), why);
     let resume = |flags: &str, why| (format!("run --resume {name}{flags}"), why);
     let (diff, logs) = (on_loop("diff", "read the work"), on_loop("logs", "read what agents and checks printed"));
-    if let Some(plan) = waiting_plan(report) {
-        return vec![
-            resume(&format!(" --approve {:.SHORT_DIGEST$}", plan.sha256), "approve it"),
-            resume(" --revise \"...\"", "answer, or ask for changes"),
-            resume(" --reject", "reject it"),
-        ];
+    if let Some(plan) = report.waiting_plan() {
+        let approve = resume(&format!(" --approve {:.SHORT_DIGEST$}", plan.sha256), "approve it");
+        let revise = plan.revisable.then(|| resume(" --revise \"...\"", "answer, or ask for changes"));
+        return [approve].into_iter().chain(revise).chain([resume(" --reject", "reject it")]).collect();
     }
     if report.items.is_some() {
         let next = if report.outcome == Outcome::Running {

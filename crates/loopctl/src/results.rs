@@ -4,8 +4,8 @@ use std::io::{self, IsTerminal, Read, Write};
 use std::process::ExitCode;
 
 use camino::Utf8Path;
-use superloop_core::{Estimate, SHORT_DIGEST, headline, printable};
-use superloop_runner::{Audit, Cleaned, Environment, Loop, Outcome, Report, Request, read_source};
+use superloop_core::{SHORT_DIGEST, headline, printable};
+use superloop_runner::{Audit, Cleaned, Environment, Loop, Outcome, Request, read_source};
 
 use crate::args::{AmendArgs, AuditArgs, ResultCommand, Target};
 use crate::failure::Failure;
@@ -19,16 +19,17 @@ pub(crate) fn dispatch(command: ResultCommand, cwd: &Utf8Path, environment: &Env
         ResultCommand::Show { target, mermaid: true, .. } => render::mermaid(&find(target)?.report()?.parts),
         ResultCommand::Report { target, json: true, .. } => render::json(&find(target)?.readiness()?),
         ResultCommand::Report { target, markdown: true, .. } => render::markdown(&find(target)?.readiness()?),
+        ResultCommand::Report { target, html: true, .. } => superloop_server::html_report(&find(target)?)?,
         ResultCommand::Report { target, .. } => render::readiness(&find(target)?.readiness()?),
         ResultCommand::Clean { name: None } => clean(&Loop::all(cwd, environment)?)?,
         ResultCommand::Clean { name } => clean(&[find(Target { name })?])?,
         ResultCommand::Show { target, .. } => {
             let found = find(target)?;
             let report = found.report()?;
-            match render::waiting_plan(&report) {
+            match report.waiting_plan() {
                 Some(plan) => format!(
                     "{}\n{}",
-                    render::plan(plan, estimate(&report, cwd, environment)),
+                    render::plan(plan, found.estimate(report.parts.len())),
                     render::summary(&report, cwd)
                 ),
                 None => render::details(&report, found.directory(), cwd),
@@ -75,12 +76,6 @@ pub(crate) fn audit(args: AuditArgs, cwd: &Utf8Path, environment: &Environment) 
     // The exit code is the result, even if no one is left to read about it.
     let _ = write!(anstream::stdout(), "{}", if args.json { render::json(&report) } else { render::audit(&report) });
     Ok(ExitCode::from(if report.ok { 0 } else { 2 }))
-}
-
-/// A loop that cannot be read is no history.
-pub(crate) fn estimate(planned: &Report, cwd: &Utf8Path, environment: &Environment) -> Option<Estimate> {
-    let history: Vec<_> = Loop::all(cwd, environment).ok()?.iter().flat_map(Loop::report).collect();
-    Estimate::of(planned.parts.len(), &history)
 }
 
 fn clean(loops: &[Loop]) -> Result<String, Failure> {

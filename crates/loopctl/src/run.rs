@@ -5,14 +5,14 @@ use std::process::ExitCode;
 use std::sync::atomic::Ordering;
 
 use camino::Utf8Path;
-use superloop_protocol::{AgentName, Player, Source};
-use superloop_runner::{Decision, Environment, Outcome, Report, Role, Run, read_source};
+use superloop_protocol::Source;
+use superloop_runner::{Decision, Environment, Loop, Outcome, Report, Role, Run, read_source};
 
-use crate::args::{Agents, Approval, RunArgs};
+use crate::args::{Approval, RunArgs};
 use crate::failure::Failure;
 use crate::progress::Display;
 use crate::startup::{INTERRUPTED, watch_signals};
-use crate::{approval, render, results};
+use crate::{approval, render};
 
 pub(crate) fn run(args: RunArgs, cwd: &Utf8Path, environment: &Environment) -> Result<ExitCode, Failure> {
     if let Some(path) = args.report.as_ref().filter(|path| path.is_dir() || !path.with_file_name(".").is_dir()) {
@@ -28,13 +28,14 @@ pub(crate) fn run(args: RunArgs, cwd: &Utf8Path, environment: &Environment) -> R
     };
 
     let mut report = execute(run)?;
-    while let Some(plan) = render::waiting_plan(&report) {
-        let _ = write!(anstream::stderr(), "\n{}", render::plan(plan, results::estimate(&report, cwd, environment)));
+    while let Some(plan) = report.waiting_plan() {
+        let target = resumed.clone().flatten().unwrap_or(report.name.to_string());
+        let estimate = Loop::find(cwd, Some(&target), environment)?.estimate(report.parts.len());
+        let _ = write!(anstream::stderr(), "\n{}", render::plan(plan, estimate));
         // There is no work to save now, so one signal is enough.
         let was_signalled = signalled.swap(true, Ordering::Relaxed);
         let Some(decision) = (!was_signalled).then(|| approval::ask(plan)).flatten() else { break };
         signalled.store(false, Ordering::Relaxed);
-        let target = resumed.clone().flatten().unwrap_or(report.name.to_string());
         report = execute(Run::resume(Some(&target)).decide(decision))?;
     }
 
@@ -100,7 +101,6 @@ fn configure<'a>(mut run: Run<'a>, args: &RunArgs) -> Run<'a> {
     run = args.hide.iter().fold(run, Run::hide);
     run = args.protect.iter().fold(run, Run::protect);
     run = args.allow_edit.iter().fold(run, Run::allow_edit);
-    run = args.agents.offline.iter().copied().fold(run, Run::offline);
     run = args.setup.iter().fold(run, Run::setup);
     run = args.copy.iter().fold(run, Run::copy);
     run = args.name.iter().fold(run, Run::name);
@@ -111,7 +111,9 @@ fn configure<'a>(mut run: Run<'a>, args: &RunArgs) -> Run<'a> {
     if args.approval.yes {
         run = run.approve_unseen();
     }
-    cast(limit(run, args), args)
+    let mut settings = args.agents.settings();
+    settings.history = args.familiar.history_policy;
+    args.agents.on(limit(run, args)).settings(settings)
 }
 
 fn decision(Approval { approve, revise, reject, .. }: &Approval) -> Option<Decision> {
@@ -136,28 +138,4 @@ fn limit<'a>(mut run: Run<'a>, RunArgs { limits, familiar, .. }: &RunArgs) -> Ru
         }
     }
     run
-}
-
-fn cast<'a>(mut run: Run<'a>, RunArgs { agents, familiar, .. }: &RunArgs) -> Run<'a> {
-    let Agents { no_plan, no_evaluator, .. } = *agents;
-    let mut settings = agents.places.settings();
-    settings.set_worker(player(&agents.agent, &agents.agent_cmd, &agents.model).unwrap_or_default());
-    settings.planner = player(&agents.planner, &agents.planner_cmd, &agents.planner_model);
-    settings.evaluator = player(&agents.evaluator, &agents.evaluator_cmd, &agents.evaluator_model);
-    settings.jobs = agents.jobs;
-    settings.team.clone_from(&agents.team);
-    settings.history = familiar.history_policy;
-    if no_plan || settings.planner.is_some() {
-        run = run.planned(!no_plan);
-    }
-    if no_evaluator || settings.evaluator.is_some() {
-        run = run.reviewed(!no_evaluator);
-    }
-    run.settings(settings)
-}
-
-fn player(agent: &Option<AgentName>, command: &Option<String>, model: &Option<String>) -> Option<Player> {
-    let mut player = Player::default();
-    (player.agent, player.agent_cmd, player.model) = (agent.clone(), command.clone(), model.clone());
-    (player != Player::default()).then_some(player)
 }

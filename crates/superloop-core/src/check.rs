@@ -161,3 +161,9 @@ pub(crate) fn listed(names: &[String]) -> String {
     let shown: Vec<_> = names.iter().take(3).map(|name| format!("`{}`", headline(name, 100))).collect();
     shown.join(", ") + if names.len() > 3 { " and more" } else { "" }
 }
+
+/// `None` for a run on a blend that decides nothing.
+pub fn is_good_news(check: &CheckResult) -> Option<bool> {
+    let is_old_code = check.blend.as_ref().is_some_and(|blend| blend.kind == BlendKind::OldCode);
+    (!is_old_code && (check.passed() || falls_short(check))).then(|| check.passed())
+}

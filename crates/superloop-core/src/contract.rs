@@ -166,10 +166,15 @@ impl Contract {
             .map_or_else(|| subjects.any(|subject| is_reviewed(self, &subject)), |order| order.reviewed)
     }
 
+    /// Whether a planner has yet to work it out.
+    pub fn has_planner(&self) -> bool {
+        self.commission().is_some_and(|commission| commission.held != Some(Held::AsItIs))
+    }
+
     /// The roles that agents have yet to play.
     pub fn roles(&self) -> Vec<Role> {
         let is_asked = self.recur().is_some_and(|recur| recur.ask.is_some());
-        let planner = (self.commission().is_some() || is_asked).then_some(Role::Planner);
+        let planner = (self.has_planner() || is_asked).then_some(Role::Planner);
         [Some(Role::Worker), planner, self.is_reviewed().then_some(Role::Evaluator)].into_iter().flatten().collect()
     }
 

@@ -36,7 +36,9 @@ pub(crate) enum Need<'a> {
 /// What a run still needs before it can be judged.
 pub(crate) fn next_need<'a>(contract: &'a Contract, run: &'a RunProgress) -> Option<Need<'a>> {
     match (&run.subject, &run.work, &run.capture) {
-        (Subject::Plan, work, _) => return work.is_none().then_some(Need::Turn(Role::Planner)),
+        (Subject::Plan, work, _) => {
+            return (work.is_none() && contract.has_planner()).then_some(Need::Turn(Role::Planner));
+        }
         (Subject::Items, ..) => {
             return Some(contract.recur()?.discover.as_ref().map_or(Need::Turn(Role::Planner), Need::Discover));
         }

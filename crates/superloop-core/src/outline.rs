@@ -23,6 +23,8 @@ pub struct Terms {
     pub is_reviewed: bool,
     /// Whether a planner is to work the outline out. The contract is then provisional.
     pub is_planned: bool,
+    /// Whether the outline waits for a human's approval, planned or not. The contract is then provisional.
+    pub is_held: bool,
     /// Those that Parts can name or match.
     pub skills: Skills,
     /// The item of a recurring loop that it is for.
@@ -39,6 +41,7 @@ impl Terms {
             limits: Limits::default(),
             is_reviewed: false,
             is_planned: false,
+            is_held: false,
             skills: Skills::new(),
             item: None,
         }
@@ -65,6 +68,14 @@ pub fn names_for(goal: &str) -> impl Iterator<Item = Name> + use<> {
 /// Fails with every problem of the outline, each pointing into it.
 pub fn expand(outline: &Outline, terms: &Terms) -> Result<Contract, Vec<Problem>> {
     Document::new(outline).map_err(|invalid| invalid.problems)?;
+    let Safeguards { verify_hidden, hide, .. } = &outline.safeguards;
+    let unshown = [("verifyHidden", verify_hidden.len()), ("hide", hide.len()), ("recur", outline.recur.iter().len())];
+    if let Some((key, _)) = unshown.into_iter().find(|(_, count)| terms.is_held && *count > 0) {
+        return Err(vec![Problem::new(
+            format!("/{key}"),
+            "no plan shows this, so only someone who may approve can set it",
+        )]);
+    }
     if terms.is_planned && outline.recur.is_some() {
         return Err(vec![Problem::new(
             "/recur",
@@ -82,8 +93,11 @@ pub fn expand(outline: &Outline, terms: &Terms) -> Result<Contract, Vec<Problem>
     let parts = if outline.parts.is_empty() { &whole[..] } else { &outline.parts };
     let mut contract = build::contract(outline, parts, terms);
     if let Some(recur) = &outline.recur {
-        contract =
-            recur::recurring(contract, Commission { outline: outline.clone(), reviewed: terms.is_reviewed }, recur)?;
+        contract = recur::recurring(
+            contract,
+            Commission { outline: outline.clone(), reviewed: terms.is_reviewed, held: None },
+            recur,
+        )?;
     }
     Contract::new(Document::new(&contract).map_err(|invalid| invalid.problems)?)
 }

@@ -11,7 +11,7 @@ use crate::plan::{Phase, Plan, is_exhausted, is_workable, waiting_on};
 /// Output that callers read and never build.
 macro_rules! readouts {
     ($($item:item)*) => {$(
-        #[derive(Clone, Debug, PartialEq, Serialize)]
+        #[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
         #[serde(rename_all = "camelCase")]
         #[non_exhaustive]
         $item

@@ -30,7 +30,7 @@ pub struct Plan {
     pub steps: Vec<Step>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Phase {
     Work,
@@ -93,7 +93,8 @@ pub fn plan(contract: &Contract, state: &State, now: &Timestamp) -> Plan {
         .map(|part| part.id.clone())
         .collect();
     let obstacles = obstacles(contract, state, phase, &eligible, now);
-    let is_unchecked = |progress: &Progress| progress.baseline.is_none() && contract.has_checks();
+    let is_held = contract.commission().is_some_and(|commission| commission.held.is_some());
+    let is_unchecked = |progress: &Progress| progress.baseline.is_none() && contract.has_checks() && !is_held;
     let subject = match (phase, eligible.first()) {
         _ if state.execution.as_ref().is_some_and(is_unchecked) => Subject::Baseline,
         _ if contract.commission().is_some() => Subject::Plan,

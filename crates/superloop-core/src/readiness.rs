@@ -8,7 +8,7 @@ use crate::outlook::readouts;
 use crate::text::{counted, headline};
 use crate::{Outcome, Report};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Signal {
     Go,

@@ -4,6 +4,7 @@ mod assurance;
 mod intervention;
 mod worth;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use superloop_protocol::*;
 
@@ -15,7 +16,7 @@ use crate::guard::RESERVED;
 use crate::outlook::readouts;
 use crate::text::headline;
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Report {
@@ -47,7 +48,14 @@ pub struct Report {
     pub items: Option<Vec<ItemReport>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+impl Report {
+    /// The plan, while it waits for a decision.
+    pub fn waiting_plan(&self) -> Option<&PlanReport> {
+        self.plan.as_ref().filter(|plan| plan.decision.is_none() && self.cause == Some(StopCause::NeedsApproval))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Outcome {
@@ -67,7 +75,7 @@ impl std::fmt::Display for Outcome {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct PartReport {
@@ -100,6 +108,8 @@ readouts! {
         pub proposed: PlannerReply,
         /// Whether an evaluator will judge the work.
         pub reviewed: bool,
+        /// Whether it has a planner, who can be asked for changes.
+        pub revisable: bool,
         /// For each Part.
         pub attempts: u64,
         pub limits: Limits,
@@ -218,6 +228,7 @@ fn plan(contract: &Contract, progress: &Progress) -> Option<PlanReport> {
         unseen: decision.as_ref().is_some_and(|decided| decided.unseen),
         proposed: plan,
         reviewed: contract.is_reviewed(),
+        revisable: contract.has_planner(),
         attempts: if decision.is_none() { progress.goal_attempts_left } else { contract.max_goal_attempts() },
         limits: progress.limits.clone(),
         protected,

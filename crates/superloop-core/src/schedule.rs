@@ -96,6 +96,7 @@ impl Scheduler<'_> {
         match (&subject, &self.progress.planning) {
             (Subject::Part(_), _) => self.with_agent(Role::Worker, &subject, |_| shares.next().and(Some(start))),
             (Subject::Plan, Some(planning)) => match stage(planning)? {
+                Stage::Drafting if !self.contract.has_planner() => Ok(Some(start)),
                 Stage::Drafting => self.with_agent(Role::Planner, &subject, |_| Some(start)),
                 Stage::ApprovedInAdvance => Ok(Some(Step::Approve)),
             },

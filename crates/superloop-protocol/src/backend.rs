@@ -26,6 +26,8 @@ pub enum BackendName {
     Kubernetes(String),
     /// At the executor that the settings name.
     Service,
+    /// Wherever an outside agent runs. It cannot be chosen.
+    Outside,
 }
 
 impl BackendName {
@@ -61,6 +63,7 @@ impl FromStr for BackendName {
             "local" => Some(Self::Local),
             "sandbox" => Some(Self::Sandbox),
             "service" => Some(Self::Service),
+            "outside" => Some(Self::Outside),
             _ => (image("container:").map(Self::Container))
                 .or(image("kubernetes:").map(Self::Kubernetes))
                 .or(after("ssh://", "._-:@[]").map(Self::Ssh)),
@@ -78,6 +81,7 @@ impl fmt::Display for BackendName {
             Self::Ssh(destination) => write!(f, "ssh://{destination}"),
             Self::Kubernetes(image) => write!(f, "kubernetes:{image}"),
             Self::Service => f.write_str("service"),
+            Self::Outside => f.write_str("outside"),
         }
     }
 }

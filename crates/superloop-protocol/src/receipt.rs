@@ -6,7 +6,7 @@ use crate::macros::{apply, choice, object};
 use crate::*;
 
 /// The DSSE envelope. Other tools may add fields to it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SignedReceipt {
     pub payload_type: String,
@@ -15,7 +15,7 @@ pub struct SignedReceipt {
     pub signatures: Vec<ReceiptSignature>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct ReceiptSignature {
     #[serde(default)]
     pub keyid: String,

@@ -40,6 +40,9 @@ pub struct Settings {
     /// Further variables that hold an agent's key.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub keys: Vec<String>,
+    /// For an outside agent, by its name: the variable that holds its bearer token.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub tokens: BTreeMap<String, String>,
     pub history: Option<History>,
     /// How many Parts are worked on at once; 1 unless given.
     #[schemars(range(min = 1, max = 256))]
@@ -85,6 +88,12 @@ pub struct Player {
 impl Player {
     pub fn names_agent(&self) -> bool {
         self.agent.is_some() || self.agent_cmd.is_some()
+    }
+
+    /// Whether it cannot plan or evaluate too, when it is the worker.
+    pub fn only_works(&self) -> bool {
+        self.agent_cmd.is_some()
+            || self.agent.as_ref().is_some_and(|agent| *agent == AgentName::Checkout || agent.url().is_some())
     }
 
     /// The shell command that it would run, if it is one.
@@ -133,22 +142,48 @@ pub enum AgentName {
     Builtin,
     /// A shell command that speaks the Agent Client Protocol.
     Acp(String),
+    /// No agent: the work is whatever is in the checkout when the loop is resumed.
+    Checkout,
+    /// The address of an A2A agent.
+    A2a(String),
+    /// The address of an MCP server, `#`, and the name of its tool.
+    Mcp(String),
+    /// An address that takes a POST.
+    Http(String),
 }
 
 impl AgentName {
     /// In the order in which they are looked for.
     pub const KNOWN: &[Self] = &[Self::Claude, Self::Codex, Self::Gemini, Self::OpenCode, Self::Builtin];
+
+    /// Only for an agent on someone else's machine.
+    pub fn url(&self) -> Option<&str> {
+        if let Self::A2a(url) | Self::Mcp(url) | Self::Http(url) = self { Some(url) } else { None }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("{0:?} is no agent. Allowed: claude, codex, gemini, opencode, builtin, acp:CMD")]
+#[error(
+    "{0:?} is no agent. Allowed: claude, codex, gemini, opencode, builtin, acp:CMD, checkout, a2a:URL, mcp:URL#TOOL, or a URL"
+)]
 pub struct UnknownAgent(String);
 
 impl FromStr for AgentName {
     type Err = UnknownAgent;
 
     fn from_str(name: &str) -> Result<Self, UnknownAgent> {
+        let is_url = |url: &&str| {
+            ["http://", "https://"].iter().any(|scheme| url.strip_prefix(scheme).is_some_and(|rest| !rest.is_empty()))
+        };
+        let url_after = |prefix| name.strip_prefix(prefix).filter(is_url).map(str::to_owned);
+        let tool = url_after("mcp:").filter(|url| url.split_once('#').is_some_and(|(_, tool)| !tool.is_empty()));
+        if let Some(outside) =
+            url_after("a2a:").map(Self::A2a).or(tool.map(Self::Mcp)).or(url_after("").map(Self::Http))
+        {
+            return Ok(outside);
+        }
         match (name, name.strip_prefix("acp:")) {
+            ("checkout", _) => Ok(Self::Checkout),
             ("claude" | "claude-code", _) => Ok(Self::Claude),
             ("codex", _) => Ok(Self::Codex),
             ("gemini" | "gemini-cli", _) => Ok(Self::Gemini),
@@ -169,6 +204,10 @@ impl fmt::Display for AgentName {
             Self::OpenCode => "opencode",
             Self::Builtin => "builtin",
             Self::Acp(command) => return write!(f, "acp:{command}"),
+            Self::Checkout => "checkout",
+            Self::A2a(url) => return write!(f, "a2a:{url}"),
+            Self::Mcp(url) => return write!(f, "mcp:{url}"),
+            Self::Http(url) => url,
         })
     }
 }

@@ -3,6 +3,7 @@
 mod account;
 mod acp;
 mod builtin;
+mod checkout;
 mod claude;
 mod closure;
 mod codex;
@@ -11,11 +12,15 @@ mod command;
 pub(crate) mod fuzzing;
 mod gemini;
 mod opencode;
+mod outside;
 mod program;
 #[cfg(test)]
 mod recordings;
 mod reply;
 mod team;
+
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use superloop_core::{Launch, headline};
@@ -46,6 +51,8 @@ pub struct Assignment<'a> {
     pub(crate) brief: &'a str,
     pub(crate) workspace: Utf8PathBuf,
     pub(crate) site: Site,
+    /// Makes the workspace equal to the user's checkout, and says whether that has changed since the loop began.
+    pub(crate) take_checkout: &'a (dyn Fn() -> Result<bool> + Sync),
     pub(crate) backend: &'a dyn Backend,
     pub(crate) environment: Environment,
     pub(crate) cancel: &'a Cancel,
@@ -99,6 +106,25 @@ impl Assignment<'_> {
     /// A turn that ended so, as yet without a reply or a cost.
     pub fn turn(&self, exit: Exit) -> Turn {
         Turn::new(self.launch.seat.clone(), exit)
+    }
+
+    /// Waits for a request on a thread of its own, which cannot be interrupted, only left behind. It is given up at
+    /// a cancellation, or once `overdue` says why.
+    fn await_request<T: Send + 'static>(
+        &self,
+        request: impl FnOnce() -> T + Send + 'static,
+        overdue: impl Fn() -> Option<Exit>,
+    ) -> std::result::Result<T, Exit> {
+        let (sender, answer) = mpsc::channel();
+        std::thread::spawn(move || sender.send(request()));
+        loop {
+            match answer.recv_timeout(Duration::from_millis(20)) {
+                Ok(answer) => return Ok(answer),
+                Err(RecvTimeoutError::Timeout) if self.is_cancelled() => return Err(Exit::Interrupted),
+                Err(RecvTimeoutError::Timeout) => overdue().map_or(Ok(()), Err)?,
+                Err(RecvTimeoutError::Disconnected) => return Err(Exit::Code(1)),
+            }
+        }
     }
 
     /// The workspace, as the agent's own process calls it.

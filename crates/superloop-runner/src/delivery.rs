@@ -6,14 +6,14 @@ use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
-use superloop_core::{CiStatus, Clock, Command, RECEIPT, headline, may_deliver};
+use superloop_core::{CiStatus, Clock, Command, headline, may_deliver};
 use superloop_protocol::{DeliveryGrant, Destination, Grant, ObjectId, PullRequest, Timestamp, to_value};
 
 use self::github::{Draft, GitHub};
 use crate::error::{Context, Fault, Result};
 use crate::repository::Repository;
 use crate::store::{Journal, SystemClock};
-use crate::{Audit, Cancel, Loop, receipt};
+use crate::{Audit, Cancel, Loop};
 
 /// GitHub's limit.
 const LONGEST_BODY: usize = 65_536;
@@ -174,7 +174,7 @@ impl Delivery<'_> {
     }
 
     fn body(&self, description: &str) -> Result<String> {
-        let receipt = to_value(&receipt::read(&self.home.path(RECEIPT))?);
+        let receipt = to_value(&self.home.signed_receipt()?);
         let receipt = format!(
             "\n<details><summary>Receipt</summary>\n\n```json superloop-receipt\n{receipt}\n```\n\n</details>\n"
         );

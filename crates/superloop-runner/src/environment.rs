@@ -40,6 +40,9 @@ impl fmt::Debug for Environment {
 }
 
 impl Environment {
+    /// The variable that names whoever acts, for the record. Without it, that is the user.
+    pub const ACTOR: &str = "SUPERLOOP_ACTOR";
+
     pub fn with(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
         self.0.insert(name.into(), value.into());
         self
@@ -62,7 +65,8 @@ impl Environment {
 
     /// Who the record says acted, where no one is named.
     pub(crate) fn actor(&self) -> String {
-        self.get("USER").map_or("user".into(), |name| format!("user {name}"))
+        let user = || self.get("USER").map_or("user".into(), |name| format!("user {name}"));
+        self.get(Self::ACTOR).map_or_else(user, str::to_owned)
     }
 
     pub(crate) fn names(&self) -> impl Iterator<Item = &str> {

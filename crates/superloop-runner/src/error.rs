@@ -83,7 +83,7 @@ pub(crate) enum Fault {
     Delivery(String),
     #[error("{0}")]
     Unsigned(String),
-    #[error("{0} was changed after its check ran; restore it, or start a new loop")]
+    #[error("{0} was changed after it was put on record; restore it, or start a new loop")]
     ChangedLog(Utf8PathBuf),
     #[error("{0}")]
     Usage(String),

@@ -1,6 +1,7 @@
 //! A loop on disk: finding it and opening it.
 
 mod create;
+mod follow;
 mod init;
 mod lease;
 mod operate;
@@ -16,6 +17,7 @@ use superloop_core::{CONTRACT, Contract, EVENTS, JournalError, Standing, Store};
 use superloop_protocol::*;
 
 pub(crate) use self::create::{Naming, create};
+pub use self::follow::Follower;
 pub use self::init::Existing;
 pub(crate) use self::lease::{Holder, LEASE, hostname};
 pub use self::operate::{Migration, Receipt};
@@ -200,7 +202,7 @@ impl Loop {
     }
 
     /// The folder that the loop was started in.
-    pub(crate) fn project(&self) -> &Utf8Path {
+    pub fn project(&self) -> &Utf8Path {
         self.dir.ancestors().nth(3).unwrap_or(&self.dir)
     }
 

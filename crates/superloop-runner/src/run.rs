@@ -37,6 +37,9 @@ pub struct Run<'a> {
     is_outlined: bool,
     is_planned: Option<bool>,
     is_reviewed: Option<bool>,
+    is_held: bool,
+    /// Whether a new loop stays even if it could never have worked.
+    is_kept: bool,
     decision: Option<Decision>,
     guidance: Vec<String>,
     listener: Listener<'a>,
@@ -62,6 +65,8 @@ impl<'a> Run<'a> {
             is_outlined: true,
             is_planned: None,
             is_reviewed: None,
+            is_held: false,
+            is_kept: false,
             decision: None,
             guidance: Vec::new(),
             listener: Box::new(|_, _| {}),
@@ -82,8 +87,8 @@ impl<'a> Run<'a> {
         Self { resume: Some(target.map(str::to_owned)), is_granted: true, ..Self::outline(Outline::default()) }
     }
 
-    /// Goes on with a loop within the limits that it has.
-    pub(crate) fn carry_on(home: &Loop) -> Self {
+    /// Goes on with a loop within the limits that it has, and with no new grant.
+    pub fn carry_on(home: &Loop) -> Self {
         Self { is_granted: false, ..Self::resume(Some(home.dir.as_str())) }
     }
 
@@ -191,6 +196,16 @@ impl<'a> Run<'a> {
     pub fn approve_unseen(mut self) -> Self {
         self.grant.approves_plan = true;
         self
+    }
+
+    /// Has the outline wait for approval as a planner's would, for one whose author may not run commands here.
+    pub fn held(self) -> Self {
+        Self { is_held: true, ..self }
+    }
+
+    /// A new loop that cannot even start is removed again, unless this keeps it for others to read why.
+    pub fn kept(self) -> Self {
+        Self { is_kept: true, ..self }
     }
 
     /// On a resume, answers the plan that waits.

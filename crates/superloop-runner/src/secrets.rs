@@ -3,6 +3,7 @@
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 
 use regex::bytes::Regex;
+use superloop_protocol::Settings;
 
 use crate::Environment;
 
@@ -47,9 +48,10 @@ struct Known {
 }
 
 impl Secrets {
-    /// Those of the well-known variables, and of these `further` ones.
-    pub(crate) fn of(environment: &Environment, further: &[String]) -> Self {
-        let variables: Vec<_> = KEY_VARIABLES.into_iter().map(str::to_owned).chain(further.iter().cloned()).collect();
+    /// Those of the well-known variables, and of any that the settings name.
+    pub(crate) fn of(environment: &Environment, settings: &Settings) -> Self {
+        let further = settings.keys.iter().chain(settings.tokens.values()).cloned();
+        let variables: Vec<_> = KEY_VARIABLES.into_iter().map(str::to_owned).chain(further).collect();
         let secrets = Self { variables, known: Arc::default() };
         secrets.learn(secrets.variables.iter().filter_map(|name| environment.get(name)));
         secrets
@@ -111,7 +113,9 @@ mod tests {
     #[test]
     fn a_key_is_hidden_wherever_a_stream_is_cut() {
         let keys = [("LLM_API_KEY", "sk-12345-s"), ("MINE", "sk-12345-sk-long"), ("XAI_API_KEY", "a")];
-        let secrets = Secrets::of(&Environment::from_iter(keys), &["MINE".into()]);
+        let mut settings = Settings::default();
+        settings.keys.push("MINE".into());
+        let secrets = Secrets::of(&Environment::from_iter(keys), &settings);
         let text = b"a sk-12345-s, sk-12345-sk-long and sk-12";
         for size in 1..text.len() {
             let (mut pending, mut shown) = (Vec::new(), Vec::new());

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use superloop_core::SETTINGS_FILE;
-use superloop_protocol::{BackendName, Document, Occupant, Player, Problem, Remote, Settings};
+use superloop_protocol::{AgentName, BackendName, Document, Occupant, Player, Problem, Remote, Settings};
 
 use crate::backend::{is_credential, named_for};
 use crate::disk::read_source;
@@ -66,6 +66,7 @@ pub(crate) fn over(mut first: Settings, second: Settings) -> Settings {
     }
     first.prices = second.prices.into_iter().chain(first.prices).collect();
     first.keys = union(first.keys, second.keys);
+    first.tokens = second.tokens.into_iter().chain(first.tokens).collect();
     first.history = first.history.or(second.history);
     first.team = first.team.or(second.team);
     first.teams = second.teams.into_iter().chain(first.teams).collect();
@@ -132,15 +133,15 @@ fn players(settings: &Settings) -> Vec<(String, Player)> {
     [(String::new(), settings.worker())].into_iter().chain(named).chain(fallbacks).chain(posts).collect()
 }
 
-/// What a stranger's file must not choose: commands, directories, the backend, and the prices behind a money limit.
+/// What a stranger's file must not choose: commands, addresses, directories, the backend, and the prices behind a money limit.
 fn guarded(settings: &Settings) -> impl PartialEq + use<> {
-    let commands =
-        players(settings).into_iter().filter_map(|(place, player)| Some((place, player.command()?.to_owned())));
-    let Settings { workspaces, writable, remote, keys, prices, .. } = settings.clone();
+    let reach = |player: Player| player.command().or(player.agent.as_ref().and_then(AgentName::url)).map(str::to_owned);
+    let commands = players(settings).into_iter().filter_map(|(place, player)| Some((place, reach(player)?)));
+    let Settings { workspaces, writable, remote, keys, tokens, prices, .. } = settings.clone();
     let backends = OCCUPANTS.map(|occupant| named_for(occupant, settings).filter(|name| *name != BackendName::Sandbox));
     let keys_travel = backends.iter().flatten().any(|name| !name.is_native());
     let opened: Vec<_> = keys.into_iter().filter(|key| keys_travel || is_credential(key)).chain(writable).collect();
-    (commands.collect::<Vec<_>>(), workspaces, opened, backends, remote, prices)
+    (commands.collect::<Vec<_>>(), workspaces, opened, backends, remote, tokens, prices)
 }
 
 fn problems(settings: &Settings) -> Vec<Problem> {

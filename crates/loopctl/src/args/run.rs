@@ -2,9 +2,9 @@ use std::time::Duration;
 
 use camino::Utf8PathBuf;
 use clap::Args;
-use superloop_protocol::{AgentName, BackendName, History, Occupant, Settings};
+use superloop_protocol::History;
 
-use super::{duration, name, prose};
+use super::{Agents, duration, name, prose, text};
 
 #[derive(Args)]
 pub(crate) struct RunArgs {
@@ -68,76 +68,6 @@ pub(crate) struct RunArgs {
 
     #[command(flatten)]
     pub(crate) familiar: Familiar,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Agents")]
-pub(crate) struct Agents {
-    /// claude, codex, gemini, opencode, builtin or acp:CMD [default: the first installed]
-    #[arg(long, value_name = "NAME")]
-    pub(crate) agent: Option<AgentName>,
-    /// A shell command as the worker; the brief is on its stdin
-    #[arg(long, value_name = "CMD", value_parser = text, conflicts_with = "agent")]
-    pub(crate) agent_cmd: Option<String>,
-    /// The model that the agent uses
-    #[arg(long, value_name = "NAME", value_parser = text)]
-    pub(crate) model: Option<String>,
-
-    /// solo, engineering, research, or a team of your settings
-    #[arg(long, value_name = "NAME", value_parser = text)]
-    pub(crate) team: Option<String>,
-    /// Parts to work on at once [default: 1]
-    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=256), allow_negative_numbers = true)]
-    pub(crate) jobs: Option<u64>,
-    #[command(flatten)]
-    pub(crate) places: Places,
-    /// Take the network from: planner, worker, evaluator, checks
-    #[arg(long, value_name = "WHO", value_delimiter = ',')]
-    pub(crate) offline: Vec<Occupant>,
-
-    /// Who plans [default: the agent, if there is no check]; also --planner-cmd, --planner-model
-    #[arg(long, value_name = "NAME")]
-    pub(crate) planner: Option<AgentName>,
-    #[arg(long, value_name = "CMD", value_parser = text, conflicts_with = "planner", hide = true)]
-    pub(crate) planner_cmd: Option<String>,
-    #[arg(long, value_name = "NAME", value_parser = text, hide = true)]
-    pub(crate) planner_model: Option<String>,
-    /// Take the goal as it is
-    #[arg(long, conflicts_with_all = ["planner", "planner_cmd", "planner_model"])]
-    pub(crate) no_plan: bool,
-
-    /// Who reviews [default: the agent]; also --evaluator-cmd, --evaluator-model
-    #[arg(long, value_name = "NAME")]
-    pub(crate) evaluator: Option<AgentName>,
-    #[arg(long, value_name = "CMD", value_parser = text, conflicts_with = "evaluator", hide = true)]
-    pub(crate) evaluator_cmd: Option<String>,
-    #[arg(long, value_name = "NAME", value_parser = text, hide = true)]
-    pub(crate) evaluator_model: Option<String>,
-    /// Let the checks alone decide
-    #[arg(long, conflicts_with_all = ["evaluator", "evaluator_cmd", "evaluator_model"])]
-    pub(crate) no_evaluator: bool,
-}
-
-#[derive(Args)]
-pub(crate) struct Places {
-    /// sandbox, local, container:IMAGE, ssh://HOST, kubernetes:IMAGE or service; for one role alone, as in
-    /// checks=NAME (repeatable) [default: sandbox, if bubblewrap works]
-    #[arg(long, value_name = "[WHO=]NAME", value_parser = place)]
-    backend: Vec<(Option<Occupant>, BackendName)>,
-}
-
-impl Places {
-    pub(crate) fn settings(&self) -> Settings {
-        let mut settings = Settings::default();
-        for (who, name) in &self.backend {
-            let slot = match who {
-                Some(who) => settings.backends.get_or_insert_default().of(*who),
-                None => &mut settings.backend,
-            };
-            *slot = Some(name.clone());
-        }
-        settings
-    }
 }
 
 #[derive(Args)]
@@ -205,15 +135,6 @@ pub(crate) struct Familiar {
 /// What these say goes into the contract, which a resume cannot change.
 const CONTRACT_FLAGS: [&str; 10] =
     ["name", "verify", "verify_hidden", "hide", "protect", "offline", "setup", "copy", "skill", "no_skills"];
-
-fn text(value: &str) -> Result<String, &'static str> {
-    if value.trim().is_empty() { Err("it must not be blank") } else { Ok(value.to_owned()) }
-}
-
-fn place(value: &str) -> Result<(Option<Occupant>, BackendName), Box<dyn std::error::Error + Send + Sync>> {
-    let (who, name) = value.split_once('=').map_or((None, value), |(who, name)| (Some(who), name));
-    Ok((who.map(str::parse).transpose()?, name.parse()?))
-}
 
 fn count(value: &str) -> Result<u64, &'static str> {
     value

@@ -1,17 +1,12 @@
 //! A plan as one screen, with all that approving it would allow.
 
 use superloop_core::{Estimate, PlanReport, SHORT_DIGEST, printable};
-use superloop_protocol::{OutlinePart, PlannerReply, StopCause};
-use superloop_runner::Report;
+use superloop_protocol::{OutlinePart, PlannerReply};
 
 use super::{BOLD, DIM, WAITING, attempts, duration};
 
 const WIDTH: usize = 80;
 const MARGIN: usize = 12;
-
-pub(crate) fn waiting_plan(report: &Report) -> Option<&PlanReport> {
-    report.plan.as_ref().filter(|plan| plan.decision.is_none() && report.cause == Some(StopCause::NeedsApproval))
-}
 
 pub(crate) fn plan(plan: &PlanReport, estimate: Option<Estimate>) -> String {
     let PlannerReply { outline, questions, assumptions, risks, advice, .. } = &plan.proposed;
@@ -34,6 +29,7 @@ pub(crate) fn plan(plan: &PlanReport, estimate: Option<Estimate>) -> String {
         ("Assumes", bullets(assumptions)),
         ("Risks", bullets(risks)),
         ("Copies", outline.copy.iter().map(|glob| exact(glob)).collect()),
+        ("May edit", outline.safeguards.allow_edit.iter().map(|glob| exact(glob)).collect()),
         ("Protected", wrapped("", &format!("The tests' configuration and scripts, {}", plan.protected.join(", ")))),
         ("Review", wrapped("", review)),
         ("Limits", wrapped("", &limits(plan))),

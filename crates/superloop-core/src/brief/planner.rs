@@ -33,7 +33,8 @@ fail before the work is done, and test behaviour. Prefer the project's own test 
 
 pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     let Sources { contract, progress, .. } = sources;
-    let (Some(Commission { outline, reviewed }), Some(planning)) = (contract.commission(), &progress.planning) else {
+    let (Some(Commission { outline, reviewed, .. }), Some(planning)) = (contract.commission(), &progress.planning)
+    else {
         return;
     };
     brief.section("Your task", TASK);

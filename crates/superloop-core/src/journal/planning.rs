@@ -66,10 +66,12 @@ impl<S: Store, C: Clock> Journal<S, C> {
     }
 
     pub(super) fn propose(&mut self, run: RunProgress) -> Result<&Event, JournalError> {
-        let turn = run.work.ok_or_else(|| refusal!(Evidence, "the planner has not had its turn"))?;
+        if run.work.is_none() && self.contract.has_planner() {
+            return Err(refusal!(Evidence, "the planner has not had its turn").into());
+        }
         let now = self.now();
-        let (proposal, problems) = match propose(&self.contract, self.progress(), &turn, &now) {
-            _ if turn.is_cut_short() => (None, Vec::new()),
+        let (proposal, problems) = match propose(&self.contract, self.progress(), run.work.as_ref(), &now) {
+            _ if run.work.as_ref().is_some_and(Turn::is_cut_short) => (None, Vec::new()),
             Ok((proposed, proposal)) => {
                 self.file(&proposed.artifact, &proposal.to_json())?;
                 (Some(Box::new(proposed)), Vec::new())
@@ -85,6 +87,11 @@ impl<S: Store, C: Clock> Journal<S, C> {
 
     fn rule(&mut self, decision: Option<&Decision>, actor: &str) -> Result<&Event, JournalError> {
         let (pending, now) = (awaited(self.progress())?, self.now());
+        if matches!(decision, Some(Decision::Revise(_))) && !self.contract.has_planner() {
+            return Err(
+                refusal!(OutOfTurn, "this plan has no planner to revise it; reject it, and start another").into()
+            );
+        }
         let load = |revision| Ok::<_, JournalError>(Proposal::parse(&read(&self.store, &proposal_file(revision))?)?);
         let (proposal, parent) = (load(pending.revision)?, (pending.revision > 1).then(|| load(pending.revision - 1)));
         if *proposal.digest() != pending.sha256 {

@@ -118,8 +118,12 @@ pub(super) fn contract(outline: &Outline, parts: &[OutlinePart], terms: &Terms) 
 fn execution(outline: &Outline, parts: &[OutlinePart], terms: &Terms) -> Execution {
     let mut execution = Execution::default();
     execution.limits = terms.limits.clone();
-    execution.commission =
-        terms.is_planned.then(|| Commission { outline: outline.clone(), reviewed: terms.is_reviewed });
+    let held = terms.is_held.then_some(if terms.is_planned { Held::ForPlanner } else { Held::AsItIs });
+    execution.commission = (terms.is_planned || terms.is_held).then(|| Commission {
+        outline: outline.clone(),
+        reviewed: terms.is_reviewed,
+        held,
+    });
     execution.item = terms.item.clone();
     execution.setup = outline.setup.clone();
     execution.copy = outline.copy.clone();

@@ -15,15 +15,17 @@ use crate::{Contract, Proposal, Terms, expand};
 const LONGEST_TEXT: usize = 16 * 1024;
 const MOST_PROBLEMS: usize = 20;
 
-/// The next revision, from the planner's finished turn on the `provisional` contract.
+/// The next revision, from the planner's finished turn on the `provisional` contract or, without one, its own outline.
 pub(crate) fn propose(
     provisional: &Contract,
     progress: &Progress,
-    turn: &Turn,
+    turn: Option<&Turn>,
     now: &Timestamp,
 ) -> Result<(Proposed, Proposal), Vec<String>> {
-    let (reply, commission) =
-        finished_plan(turn).zip(provisional.commission()).ok_or_else(|| vec![unanswered(turn)])?;
+    let commission = provisional.commission().ok_or_else(|| vec!["a plan has been approved already".to_owned()])?;
+    let mut own = PlannerReply::default();
+    own.outline = commission.outline.clone();
+    let reply = turn.map_or(Ok(&own), |turn| finished_plan(turn).ok_or_else(|| vec![unanswered(turn)]))?;
     if longest_text(&reply.outline, &commission.outline) + reply.assumptions.concat().len() > LONGEST_TEXT {
         return Err(vec![format!(
             "the plan is too wordy: its lists and any one Part must fit in {LONGEST_TEXT} bytes"
@@ -110,7 +112,7 @@ fn document(contract: &Loop, plan: &PlannerReply, parent: Option<&Proposed>, now
         routing: Routing {
             classification: if plan.is_unsafe() { Classification::UnsafeLoop } else { Classification::AgenticLoop },
             execution_shape: Some(ExecutionShape::FinitePlan),
-            rationale: advice.clone().unwrap_or("The planner found that the job suits a loop".into()),
+            rationale: advice.clone().unwrap_or("The job suits a loop".into()),
             signals: Vec::new(),
         },
         readiness: Readiness {

@@ -149,6 +149,7 @@ impl Worth<'_> {
             BackendName::Ssh(_) | BackendName::Service => {
                 Some(format!("whether {backend} kept agents and checks apart, and told the truth of them"))
             }
+            BackendName::Outside => Some("what an outside agent did with the files that it was sent".into()),
             BackendName::Kubernetes(_) if !offline.is_empty() => {
                 Some("whether the cluster enforces the NetworkPolicy that keeps some offline".into())
             }

@@ -114,6 +114,17 @@ pub struct Commission {
     pub outline: Outline,
     /// Whether an evaluator will judge the work.
     pub reviewed: bool,
+    /// Only if its author may not approve it. None of its commands then runs before someone does.
+    pub held: Option<Held>,
+}
+
+/// What becomes of an outline that waits for approval.
+#[apply(choice)]
+#[non_exhaustive]
+pub enum Held {
+    /// It is the plan, and there is no planner.
+    AsItIs,
+    ForPlanner,
 }
 
 #[apply(object)]

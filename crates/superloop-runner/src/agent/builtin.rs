@@ -3,7 +3,7 @@
 mod endpoint;
 mod tools;
 
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use superloop_protocol::{Exit, Hindrance, Metering, Role, Seat, Turn};
@@ -23,7 +23,6 @@ const MOST_CALLS: usize = 200;
 const MEMORY: usize = 192 * 1024;
 /// A conversation under way is worth these pauses before it is given up.
 const RETRIES: [Duration; 3] = [Duration::from_secs(1), Duration::from_secs(4), Duration::from_secs(15)];
-const TICK: Duration = Duration::from_millis(50);
 
 pub(super) struct Builtin {
     endpoint: Arc<Endpoint>,
@@ -125,29 +124,19 @@ impl Conversation<'_> {
     }
 
     fn call(&self, pause: Duration) -> std::result::Result<Response, Exit> {
-        let asked = Instant::now();
-        let check = || match () {
-            () if self.assignment.is_cancelled() => Err(Exit::Interrupted),
-            () if self.time_left().is_zero() => Err(Exit::TimedOut),
-            () if asked.elapsed().saturating_sub(pause) > self.assignment.patience() => Err(Exit::Silent),
-            () => Ok(()),
-        };
-        while check().map(|()| asked.elapsed() < pause)? {
-            std::thread::sleep(TICK);
+        if !self.assignment.cancel.sleep(pause.min(self.time_left())) {
+            return Err(Exit::Interrupted);
         }
+        let asked = Instant::now();
+        let overdue = || match () {
+            () if self.time_left().is_zero() => Some(Exit::TimedOut),
+            () => (asked.elapsed() > self.assignment.patience()).then_some(Exit::Silent),
+        };
+        overdue().map_or(Ok(()), Err)?;
         let (endpoint, messages) = (self.endpoint.clone(), self.messages.clone());
         let (tools, timeout) =
             (Tool::offered(self.assignment.launch.rights), self.time_left() + Duration::from_secs(1));
-        let (sender, answer) = mpsc::channel();
-        // A request cannot be interrupted, only left behind.
-        std::thread::spawn(move || sender.send(endpoint.complete(&messages, tools, timeout)));
-        loop {
-            match answer.recv_timeout(TICK) {
-                Ok(answer) => return Ok(answer),
-                Err(mpsc::RecvTimeoutError::Timeout) => check()?,
-                Err(mpsc::RecvTimeoutError::Disconnected) => return Err(Exit::Code(1)),
-            }
-        }
+        self.assignment.await_request(move || endpoint.complete(&messages, tools, timeout), overdue)
     }
 
     fn add(&mut self, mut message: Message) -> Result<()> {

@@ -6,7 +6,9 @@ use superloop_protocol::{AgentName, BackendName, Player, Role, Seat, Settings, S
 use super::account::Model;
 use super::acp::Acp;
 use super::builtin::{BASE_URL, Builtin};
+use super::checkout::Checkout;
 use super::command::CommandAgent;
+use super::outside::Outside;
 use super::program::Program;
 use super::{Agent, claude, codex, gemini, opencode};
 use crate::Environment;
@@ -63,7 +65,12 @@ impl<'a> Cast<'a> {
             }
             for (post, player) in players {
                 for (player, after_failures) in line_up(role, player, settings, environment)? {
-                    let backend = backend_of(role);
+                    let is_outside = player.agent.as_ref().is_some_and(|agent| agent.url().is_some());
+                    let backend = match player.agent {
+                        _ if is_outside => BackendName::Outside,
+                        Some(AgentName::Checkout) => BackendName::Local,
+                        _ => backend_of(role),
+                    };
                     let agent = hire(&player, settings, &backend, cwd, environment)?;
                     let mut seat = agent.seat(role);
                     (seat.post, seat.backend, seat.after_failures) = (post.clone(), backend, after_failures);
@@ -71,7 +78,7 @@ impl<'a> Cast<'a> {
                 }
             }
         }
-        let secrets = Secrets::of(environment, &settings.keys);
+        let secrets = Secrets::of(environment, settings);
         cast.seats.iter_mut().for_each(|(seat, _)| seat.agent = secrets.redact(&seat.agent));
         // The seats say who plays, and a command may hold a key.
         cast.team.roles.values_mut().for_each(|post| (post.agent, post.agent_cmd) = (None, None));
@@ -115,14 +122,15 @@ fn line_up(
     if !settings.worker().names_agent() && !player.names_agent() {
         settings.agent = Some(first_installed(environment).ok_or(Fault::NoAgent)?);
     }
-    if role != Role::Worker && settings.agent_cmd.is_some() && !player.names_agent() {
+    let is_workers_own = settings.agent_cmd.is_some() || settings.agent == Some(AgentName::Checkout);
+    if role != Role::Worker && is_workers_own && !player.names_agent() {
         return Err(
             Fault::Usage(format!("the worker's command is no {role}; name one with --{role} or --{role}-cmd")).into()
         );
     }
     let whole = |player: &Player| filled(player.clone(), settings.worker());
     // A command knows only the role that it was written for.
-    let fallbacks = settings.fallback.iter().map(whole).filter(|player| role == Role::Worker || player.agent.is_some());
+    let fallbacks = settings.fallback.iter().map(whole).filter(|player| role == Role::Worker || !player.only_works());
     let stronger = settings.stronger.iter().filter(|_| role == Role::Worker);
     let stronger = stronger.map(|player| (whole(player), Some(settings.stronger_after.unwrap_or(STRONGER_AFTER))));
     Ok([whole(&player)].into_iter().chain(fallbacks).map(|player| (player, None)).chain(stronger).collect())
@@ -168,6 +176,7 @@ fn hire(
         AgentName::OpenCode => Program::<opencode::OpenCode>::boxed(program()?, model),
         AgentName::Builtin => Box::new(Builtin::new(model, environment)?),
         AgentName::Acp(script) => Box::new(Acp { script: script.clone(), model }),
-        _ => return Err(Fault::MissingAgent(title).into()),
+        AgentName::Checkout => Box::new(Checkout),
+        _ => Box::new(Outside::new(agent, settings.tokens.get(&title), environment)?),
     })
 }

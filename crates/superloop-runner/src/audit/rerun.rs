@@ -49,7 +49,7 @@ pub(super) fn rerun(
     let backend = placement.of(Occupant::Checks);
     let scratch = Scratch(root.join(format!("audit-{}", uuid::Uuid::new_v4().simple())), backend);
     let lock = Arc::new(tempfile::tempfile().cannot("create", "a temporary file")?);
-    let supervisor = Supervisor { lock, secrets: Secrets::of(environment, &settings.keys) };
+    let supervisor = Supervisor { lock, secrets: Secrets::of(environment, &settings) };
     let snapshot = Snapshot { commit: subject.digest.git_commit.clone(), tree: subject.digest.git_tree.clone() };
     // A clone may have the proven commit and no other.
     let origin = Origin::new(snapshot.clone(), &proof.origin.folder, true);

@@ -108,7 +108,7 @@ pub(super) fn reach(name: &BackendName, settings: &Settings, environment: &Envir
         BackendName::Ssh(destination) => Ssh::reach(destination, environment).map(boxed),
         BackendName::Kubernetes(image) => Kubernetes::reach(image, &settings, environment).map(boxed),
         BackendName::Service => Service::reach(settings.service.as_ref(), environment).map(boxed),
-        _ => Err(Trouble::Lasting("this runner does not know it".into())),
+        _ => Err(Trouble::Lasting("nothing can be started there".into())),
     };
     let transport = transport.map_err(|trouble| trouble.into_error(name.clone()))?;
     Ok(Arc::new(Remote { name: name.clone(), transport, settings, environment: environment.clone() }))

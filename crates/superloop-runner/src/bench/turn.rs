@@ -64,6 +64,10 @@ impl Job<'_> {
             brief: &brief,
             workspace: workspace.cwd(),
             site,
+            take_checkout: &|| {
+                let Snapshot { tree, .. } = self.checkout()?;
+                workspace.restore(&tree).map(|()| tree != self.progress.origin.start.tree)
+            },
             backend: station.backend,
             environment: workspace.environment(),
             cancel: self.cancel,

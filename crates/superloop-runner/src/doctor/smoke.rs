@@ -65,8 +65,8 @@ fn trials(settings: &Settings) -> Result<Vec<Trial>> {
         let own = filled(player, usual(role));
         let player = filled(own.clone(), settings.worker());
         // A named agent is the same program in every role, and a command knows only its own.
-        let tried_as = if player.agent.is_some() { Role::Worker } else { role };
-        let plays = player.agent.is_some() || own.names_agent() || (role == Role::Worker && player.names_agent());
+        let tried_as = if player.only_works() { role } else { Role::Worker };
+        let plays = player.names_agent() && (!player.only_works() || own.names_agent() || role == Role::Worker);
         plays.then(|| Trial { backend: named_for(role.into(), settings), agent: Some((tried_as, player)) })
     });
     let backends = OCCUPANTS.map(|occupant| Trial { backend: named_for(occupant, settings), agent: None });
@@ -92,6 +92,7 @@ impl Trial {
         let dir = Utf8Path::from_path(scratch.path()).ok_or(Fault::Usage("set TMPDIR to a path in UTF-8".into()))?;
         let mut alone = Settings::default();
         (alone.keys, alone.writable) = (settings.keys.clone(), settings.writable.clone());
+        alone.tokens.clone_from(&settings.tokens);
         (alone.backend, alone.remote) = (self.backend.clone(), settings.remote.clone());
         (alone.agent_cmd, alone.workspaces) = (Some(FIX.into()), Some(dir.join("workspaces").into_string()));
         let role = self.agent.as_ref().map(|(role, _)| *role);

@@ -24,6 +24,13 @@ pub enum Request {
     Guide { text: String },
 }
 
+#[derive(Serialize, Deserialize)]
+struct Queued {
+    #[serde(flatten)]
+    request: Request,
+    actor: String,
+}
+
 impl Loop {
     /// Carries out a request or, if the loop is being run, leaves it for whoever runs it. Returns
     /// whether it was carried out. A plain loop can only be paused.
@@ -51,7 +58,8 @@ impl Loop {
     pub(crate) fn enqueue(&self, request: &Request) -> Result<()> {
         let sent = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
         let path = self.dir.join(QUEUE).join(format!("{sent:020}-{}.json", uuid::Uuid::new_v4().simple()));
-        write(&path, serde_json::to_vec(request).cannot("write", &path)?)
+        let queued = Queued { request: request.clone(), actor: self.environment.actor() };
+        write(&path, serde_json::to_vec(&queued).cannot("write", &path)?)
     }
 
     /// Submits the waiting requests in order. Each is removed only once it is journalled.
@@ -61,13 +69,16 @@ impl Loop {
         let mut paths: Vec<_> = paths.filter(|path| path.extension() == Some("json") && path.is_file()).collect();
         paths.sort();
         for path in paths {
-            match serde_json::from_slice(&std::fs::read(&path).cannot("read", &path)?) {
-                Ok(Request::Pause { reason }) => submit(Command::Pause { reason })?,
-                Ok(Request::Cancel) => submit(Command::Interrupt)?,
-                Ok(Request::Guide { text }) => submit(Command::Guide { text, actor: self.environment.actor() })?,
-                // A stray file must not stop the loop.
-                Err(_) => continue,
-            }
+            // A stray file must not stop the loop.
+            let Ok(Queued { request, actor }) = serde_json::from_slice(&std::fs::read(&path).cannot("read", &path)?)
+            else {
+                continue;
+            };
+            submit(match request {
+                Request::Pause { reason } => Command::Pause { reason },
+                Request::Cancel => Command::Interrupt,
+                Request::Guide { text } => Command::Guide { text, actor },
+            })?;
             remove(path)?;
         }
         Ok(())

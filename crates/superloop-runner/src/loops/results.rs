@@ -3,7 +3,7 @@
 use std::io::{self, Seek};
 
 use camino::Utf8PathBuf;
-use superloop_core::{Guard, Readiness, Report, account_of, run_file};
+use superloop_core::{Estimate, Guard, RECEIPT, Readiness, Report, Store, account_of, run_file};
 use superloop_protocol::*;
 
 use super::{Loop, Ownership};
@@ -21,6 +21,8 @@ pub struct Log {
     pub run: RunId,
     pub title: String,
     pub path: Utf8PathBuf,
+    /// That of a hidden check, which no agent may see.
+    pub is_hidden: bool,
 }
 
 /// What became of a loop's workspaces.
@@ -61,6 +63,13 @@ impl Loop {
         Ok(self.journal()?.report(running))
     }
 
+    /// What so many Parts may cost, by its project's proven loops. One that cannot be read is no history.
+    pub fn estimate(&self, parts: usize) -> Option<Estimate> {
+        let history: Vec<_> =
+            Self::all(self.project(), &self.environment).ok()?.iter().flat_map(Self::report).collect();
+        Estimate::of(parts, &history)
+    }
+
     pub fn events(&self) -> Result<Vec<Event>> {
         Ok(self.journal()?.events().to_vec())
     }
@@ -70,8 +79,10 @@ impl Loop {
         let (mut logs, mut turns) = (Vec::new(), Vec::new());
         let journal = self.journal()?;
         for event in journal.events() {
-            let mut add =
-                |run: &RunId, title, file| logs.push(Log { run: run.clone(), title, path: self.dir.join(file) });
+            let is_hidden = matches!(&event.kind, EventKind::Observed { observation: Observation::CheckEnded(check), .. } if check.hidden);
+            let mut add = |run: &RunId, title, file| {
+                logs.push(Log { run: run.clone(), title, path: self.dir.join(file), is_hidden })
+            };
             match &event.kind {
                 EventKind::RunStarted { run, subject: Subject::Items } => {
                     for (title, name) in ["discovery", "discovery, on stderr"].into_iter().zip(DISCOVERY_LOGS) {
@@ -101,12 +112,32 @@ impl Loop {
     pub fn diff(&self) -> Result<impl io::Read + use<>> {
         let journal = self.goal_journal()?;
         let (repository, progress) = (self.repository(&journal)?, journal.progress());
-        let mut patch = tempfile::tempfile().cannot("create", "a temporary file")?;
-        repository
-            .diff(&progress.origin.start.tree, &self.latest_work(&repository, &journal)?.tree, PATCH)
-            .output_to(&patch)?;
-        patch.rewind().cannot("read", "a temporary file")?;
-        Ok(patch)
+        patch(&repository, [&progress.origin.start.tree, &self.latest_work(&repository, &journal)?.tree])
+    }
+
+    /// A patch from one of its trees to another, such as a run's [`change`](superloop_core::RunReport::change).
+    pub fn diff_between(&self, [from, to]: &[ObjectId; 2]) -> Result<impl io::Read + use<>> {
+        patch(&self.repository(&self.goal_journal()?)?, [from, to])
+    }
+
+    /// Fails if it is not what the run left.
+    pub fn artifact(&self, Artifact { reference, sha256, .. }: &Artifact) -> Result<Vec<u8>> {
+        let bytes = self.store()?.read(reference).cannot("read", reference)?;
+        if Digest::of_bytes(&bytes) == *sha256 {
+            Ok(bytes)
+        } else {
+            Err(Fault::ChangedLog(self.path(reference)).into())
+        }
+    }
+
+    /// Fails unless it is proven.
+    pub fn signed_receipt(&self) -> Result<SignedReceipt> {
+        let is_signed = self.goal_journal()?.progress().handover.is_some();
+        if is_signed {
+            crate::receipt::read(&self.path(RECEIPT))
+        } else {
+            Err(Fault::NotProven(self.name().into()).into())
+        }
     }
 
     /// Brings the proven work into the working tree, merged with any edits since, and returns the
@@ -157,4 +188,10 @@ impl Loop {
             Workspace::new(home, repository, &journal.progress().origin, hidden, &self.environment).snapshot()?;
         tree.map(|tree| repository.commit(tree, Some(&run.base), "Interrupted work\n")).transpose()
     }
+}
+
+fn patch(repository: &Repository, [from, to]: [&ObjectId; 2]) -> Result<std::fs::File> {
+    let mut patch = tempfile::tempfile().cannot("create", "a temporary file")?;
+    repository.diff(from, to, PATCH).output_to(&patch)?;
+    patch.rewind().cannot("read", "a temporary file").map(|()| patch)
 }

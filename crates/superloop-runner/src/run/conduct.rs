@@ -47,7 +47,8 @@ pub(crate) struct Owned {
     pub(crate) journal: Journal,
     pub(super) repository: Repository,
     ownership: Ownership,
-    is_new: bool,
+    /// Whether it is to be removed if it could never have worked.
+    pub(super) is_disposable: bool,
 }
 
 impl Owned {
@@ -59,11 +60,11 @@ impl Owned {
         home.own().and_then(|ownership| Self::open(home, ownership, false))
     }
 
-    fn open(home: Loop, ownership: Ownership, is_new: bool) -> Result<Self> {
+    fn open(home: Loop, ownership: Ownership, is_disposable: bool) -> Result<Self> {
         let journal = home.signing_journal()?;
         let mut repository = home.repository(&journal)?;
         repository.git = repository.git.holding(ownership.supervisor.lock.clone());
-        Ok(Self { home, journal, repository, ownership, is_new })
+        Ok(Self { home, journal, repository, ownership, is_disposable })
     }
 
     /// Runs the loop until it stops. A new one that could never have worked is removed again.
@@ -74,7 +75,7 @@ impl Owned {
         cancel: &Cancel,
         listener: Listener<'_>,
     ) -> Result<Report> {
-        let Self { home, journal, repository, ownership, is_new } = self;
+        let Self { home, journal, repository, ownership, is_disposable } = self;
         let environment = &home.environment.clone().for_item(journal.contract().item().map(|item| &item.id));
         let mut around = Site::around(repository, &journal.progress().origin.folder)?;
         around.private.push(home.dir.clone());
@@ -84,7 +85,7 @@ impl Owned {
             repository: repository.clone(),
             environment,
             supervisor: Supervisor {
-                secrets: Secrets::of(environment, &staff.settings.keys),
+                secrets: Secrets::of(environment, &staff.settings),
                 ..ownership.supervisor.clone()
             },
             staff,
@@ -113,7 +114,7 @@ impl Owned {
         let Progress { spent, seats, rounds, .. } = journal.progress();
         let is_unused = spent.answered_turns == 0 && rounds.iter().all(|rounds| rounds.taken.is_empty());
         let is_hopeless = |error: &Error| seats.is_empty() || (error.is_preflight() && is_unused);
-        if *is_new && result.as_ref().is_err_and(is_hopeless) {
+        if *is_disposable && result.as_ref().is_err_and(is_hopeless) {
             remove(&bench.workspaces)?;
             return home.discard(journal).and(result);
         }

@@ -28,6 +28,7 @@ impl<'a> Run<'a> {
             }
             None => self.create(cwd, environment)?,
         };
+        owned.is_disposable &= !self.is_kept;
         for text in self.guidance {
             owned.home.enqueue(&Request::Guide { text })?;
         }
@@ -92,14 +93,14 @@ impl<'a> Run<'a> {
     }
 
     fn recall_staff(&mut self, Owned { home, journal, repository, .. }: &Owned) -> Result<Staff<'a>> {
-        if self.is_planned == Some(false) && journal.contract().commission().is_some() {
+        if self.is_planned == Some(false) && journal.contract().has_planner() {
             return Err(fixed("this one has a planner, so to do without"));
         }
         let mut earlier = settings::read(&home.dir.join(SETTINGS), &home.environment)?;
         // Interrupted work may be waiting in the earlier workspaces.
         self.settings.workspaces = earlier.workspaces.clone().or(self.settings.workspaces.take());
         // A command takes over the work, but not the other roles of a named agent.
-        if self.settings.agent_cmd.is_some() && earlier.agent.is_some() {
+        if self.settings.worker().only_works() && earlier.agent.is_some() && !earlier.worker().only_works() {
             let worker = earlier.worker();
             for player in [&mut earlier.planner, &mut earlier.evaluator] {
                 *player = Some(settings::filled(player.take().unwrap_or_default(), worker.clone()));
@@ -141,7 +142,7 @@ impl<'a> Run<'a> {
 
     /// A named agent plays the other roles too, where a command or a closure does not.
     fn terms(&self) -> Result<Terms> {
-        let is_named = self.settings.agent_cmd.is_none() && self.own.iter().all(|(role, _)| *role != Role::Worker);
+        let is_named = !self.settings.worker().only_works() && self.own.iter().all(|(role, _)| *role != Role::Worker);
         let team = team_of(&self.settings)?;
         let is_there = |role, player: &Option<Player>| {
             is_named || team.playing(role).next().is_some() || player.iter().any(Player::names_agent)
@@ -150,6 +151,7 @@ impl<'a> Run<'a> {
             !self.is_outlined && self.outline.verify.is_empty() && self.outline.safeguards.verify_hidden.is_empty();
         let mut terms = Terms::new(Name::new("unnamed"));
         terms.attempts = self.grant.attempts.unwrap_or(terms.attempts);
+        terms.is_held = self.is_held;
         terms.limits = self.grant.limits.clone();
         terms.is_planned = self.is_planned.unwrap_or(is_bare && is_there(Role::Planner, &self.settings.planner));
         // A recurring loop's planner only finds its items.

@@ -7,12 +7,10 @@ use serde_json::{Value, json};
 use superloop_core::headline;
 use superloop_protocol::Hindrance;
 use ureq::http::{HeaderValue, Uri};
-use ureq::tls::TlsConfig;
 
-use crate::Environment;
 use crate::agent::account::{Usage, hindrance_of};
-use crate::cryptography::cryptography;
 use crate::error::{Fault, Result};
+use crate::{Environment, http};
 
 pub(in crate::agent) const BASE_URL: &str = "LLM_BASE_URL";
 
@@ -51,13 +49,7 @@ impl Endpoint {
             ),
             _ => return Err(wrong("LLM_AUTH_MODE is neither `none` nor `bearer`").into()),
         };
-        let client = ureq::Agent::config_builder()
-            .http_status_as_error(false)
-            // Either would take the key, and the code, to an address that the user did not give.
-            .max_redirects(0)
-            .proxy(None)
-            .tls_config(TlsConfig::builder().unversioned_rustls_crypto_provider(cryptography()).build());
-        Ok(Self { client: client.build().into(), url, authorization, model: model.to_owned() })
+        Ok(Self { client: http::client(), url, authorization, model: model.to_owned() })
     }
 
     pub(super) fn complete(&self, messages: &[Message], tools: Vec<Value>, timeout: Duration) -> Response {

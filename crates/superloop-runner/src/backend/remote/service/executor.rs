@@ -82,7 +82,7 @@ impl RemoteExecutor {
             listener: listener.cannot("listen at", address)?,
             acceptor: Acceptor::new(&key).map_err(io::Error::other).cannot("use", "the key")?,
             backend: Native::choose(settings.backend.as_ref(), false, &settings, environment)?,
-            secrets: Secrets::of(environment, &settings.keys),
+            secrets: Secrets::of(environment, &settings),
             environment: environment.clone(),
             busy: Mutex::default(),
             key,

@@ -1,0 +1,110 @@
+use clap::Args;
+use superloop_protocol::{AgentName, BackendName, Occupant, Player, Settings};
+use superloop_runner::Run;
+
+use super::text;
+
+#[derive(Args)]
+#[command(next_help_heading = "Agents")]
+pub(crate) struct Agents {
+    /// claude, codex, gemini, opencode, builtin, acp:CMD, a2a:URL, mcp:URL#TOOL or a URL [default: the first installed]
+    #[arg(long, value_name = "NAME")]
+    agent: Option<AgentName>,
+    /// A shell command as the worker; the brief is on its stdin
+    #[arg(long, value_name = "CMD", value_parser = text, conflicts_with = "agent")]
+    agent_cmd: Option<String>,
+    /// The model that the agent uses
+    #[arg(long, value_name = "NAME", value_parser = text)]
+    model: Option<String>,
+
+    /// solo, engineering, research, or a team of your settings
+    #[arg(long, value_name = "NAME", value_parser = text)]
+    team: Option<String>,
+    /// Parts to work on at once [default: 1]
+    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=256), allow_negative_numbers = true)]
+    jobs: Option<u64>,
+    #[command(flatten)]
+    places: Places,
+    /// Take the network from: planner, worker, evaluator, checks
+    #[arg(long, value_name = "WHO", value_delimiter = ',')]
+    offline: Vec<Occupant>,
+
+    /// Who plans [default: the agent, if there is no check]; also --planner-cmd, --planner-model
+    #[arg(long, value_name = "NAME")]
+    planner: Option<AgentName>,
+    #[arg(long, value_name = "CMD", value_parser = text, conflicts_with = "planner", hide = true)]
+    planner_cmd: Option<String>,
+    #[arg(long, value_name = "NAME", value_parser = text, hide = true)]
+    planner_model: Option<String>,
+    /// Take the goal as it is
+    #[arg(long, conflicts_with_all = ["planner", "planner_cmd", "planner_model"])]
+    no_plan: bool,
+
+    /// Who reviews [default: the agent]; also --evaluator-cmd, --evaluator-model
+    #[arg(long, value_name = "NAME")]
+    evaluator: Option<AgentName>,
+    #[arg(long, value_name = "CMD", value_parser = text, conflicts_with = "evaluator", hide = true)]
+    evaluator_cmd: Option<String>,
+    #[arg(long, value_name = "NAME", value_parser = text, hide = true)]
+    evaluator_model: Option<String>,
+    /// Let the checks alone decide
+    #[arg(long, conflicts_with_all = ["evaluator", "evaluator_cmd", "evaluator_model"])]
+    no_evaluator: bool,
+}
+
+impl Agents {
+    pub(crate) fn settings(&self) -> Settings {
+        let mut settings = self.places.settings();
+        settings.set_worker(player(&self.agent, &self.agent_cmd, &self.model).unwrap_or_default());
+        settings.planner = player(&self.planner, &self.planner_cmd, &self.planner_model);
+        settings.evaluator = player(&self.evaluator, &self.evaluator_cmd, &self.evaluator_model);
+        settings.jobs = self.jobs;
+        settings.team.clone_from(&self.team);
+        settings
+    }
+
+    /// Adds what these flags say of the contract.
+    pub(crate) fn on<'a>(&self, mut run: Run<'a>) -> Run<'a> {
+        let Settings { planner, evaluator, .. } = self.settings();
+        if self.no_plan || planner.is_some() {
+            run = run.planned(!self.no_plan);
+        }
+        if self.no_evaluator || evaluator.is_some() {
+            run = run.reviewed(!self.no_evaluator);
+        }
+        self.offline.iter().copied().fold(run, Run::offline)
+    }
+}
+
+fn player(agent: &Option<AgentName>, command: &Option<String>, model: &Option<String>) -> Option<Player> {
+    let mut player = Player::default();
+    (player.agent, player.agent_cmd, player.model) = (agent.clone(), command.clone(), model.clone());
+    (player != Player::default()).then_some(player)
+}
+
+#[derive(Args)]
+pub(crate) struct Places {
+    /// sandbox, local, container:IMAGE, ssh://HOST, kubernetes:IMAGE or service; for one role alone, as in
+    /// checks=NAME (repeatable) [default: sandbox, if bubblewrap works]
+    #[arg(long, value_name = "[WHO=]NAME", value_parser = place)]
+    backend: Vec<(Option<Occupant>, BackendName)>,
+}
+
+impl Places {
+    pub(crate) fn settings(&self) -> Settings {
+        let mut settings = Settings::default();
+        for (who, name) in &self.backend {
+            let slot = match who {
+                Some(who) => settings.backends.get_or_insert_default().of(*who),
+                None => &mut settings.backend,
+            };
+            *slot = Some(name.clone());
+        }
+        settings
+    }
+}
+
+fn place(value: &str) -> Result<(Option<Occupant>, BackendName), Box<dyn std::error::Error + Send + Sync>> {
+    let (who, name) = value.split_once('=').map_or((None, value), |(who, name)| (Some(who), name));
+    Ok((who.map(str::parse).transpose()?, name.parse()?))
+}

@@ -1,0 +1,64 @@
+//! What all requests share, and what each knows of its caller.
+
+use std::sync::Arc;
+
+use superloop_protocol::Settings;
+use superloop_runner::{Cancel, Environment, Loop, Run};
+
+use crate::engines::Engines;
+use crate::error::{Error, Result};
+use crate::projects::Projects;
+use crate::tokens::{Scope, Token};
+use crate::views::Summaries;
+
+pub(crate) type Configure = Box<dyn Fn(Run<'static>) -> Run<'static> + Send + Sync>;
+
+pub(crate) struct App {
+    pub(crate) projects: Projects,
+    pub(crate) engines: Engines,
+    pub(crate) summaries: Summaries,
+    pub(crate) environment: Environment,
+    /// With `configure`, for new loops.
+    pub(crate) settings: Settings,
+    pub(crate) configure: Configure,
+    /// The server is stopping.
+    pub(crate) cancel: Cancel,
+}
+
+#[derive(Clone)]
+pub(crate) struct Caller {
+    pub(crate) app: Arc<App>,
+    pub(crate) token: Token,
+}
+
+impl Caller {
+    pub(crate) fn has(&self, scope: Scope) -> bool {
+        self.token.scopes.contains(&scope)
+    }
+
+    pub(crate) fn needs(&self, scope: Scope) -> Result<()> {
+        if self.has(scope) { Ok(()) } else { Err(Error::new("forbidden", format!("this takes the scope `{scope}`"))) }
+    }
+
+    /// Who the record says acted.
+    pub(crate) fn actor(&self) -> String {
+        format!("token {}", self.token.name)
+    }
+
+    pub(crate) fn environment(&self) -> Environment {
+        self.app.environment.clone().with(Environment::ACTOR, self.actor())
+    }
+
+    pub(crate) fn find(&self, id: &str) -> Result<Loop> {
+        self.app.projects.find(id, &self.environment())
+    }
+
+    /// The runner blocks, so it is called on a thread that may.
+    pub(crate) async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let caller = self.clone();
+        tokio::task::spawn_blocking(move || work(&caller)).await.map_err(|error| Error::io("finish", error))?
+    }
+}

@@ -1,0 +1,123 @@
+//! Who may call, and what for. Only a token's digest is stored.
+
+use std::fs;
+use std::io::{self, Write};
+
+use base64::Engine as _;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use camino::{Utf8Path, Utf8PathBuf};
+use schemars::JsonSchema;
+use serde::de::value::{Error as ValueError, StrDeserializer};
+use serde::{Deserialize, Serialize};
+use superloop_protocol::{Digest, to_value};
+use superloop_runner::Environment;
+
+use crate::error::{Error, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Scope {
+    /// To see loops, their work and their logs.
+    Read,
+    /// To start goals, which then wait for approval, and to steer loops.
+    Run,
+    /// To approve plans and raise limits, and so to have any command run.
+    Approve,
+}
+
+impl Scope {
+    pub const ALL: &[Self] = &[Self::Read, Self::Run, Self::Approve];
+}
+
+impl std::fmt::Display for Scope {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl std::str::FromStr for Scope {
+    type Err = ValueError;
+
+    fn from_str(word: &str) -> std::result::Result<Self, ValueError> {
+        Self::deserialize(StrDeserializer::new(word))
+    }
+}
+
+/// All that is kept of a token.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Token {
+    pub name: String,
+    pub scopes: Vec<Scope>,
+}
+
+/// The user's tokens. A change holds for every server at once.
+#[derive(Clone, Debug)]
+pub struct Tokens {
+    dir: Utf8PathBuf,
+}
+
+impl Tokens {
+    pub fn of(environment: &Environment) -> Result<Self> {
+        Ok(Self { dir: environment.scratch_dir()?.join("server/tokens") })
+    }
+
+    /// Returns the secret, which cannot be had again.
+    pub fn create(&self, name: &str, scopes: &[Scope]) -> Result<String> {
+        if self.list().iter().any(|token| token.name == name) {
+            return Err(Error::new(
+                "name-taken",
+                format!("a token called `{name}` exists; revoke it, or choose another name"),
+            ));
+        }
+        let mut random = [0; 32];
+        getrandom::fill(&mut random).map_err(|error| Error::io("make a token", error))?;
+        let (secret, token) = (
+            format!("slt_{}", BASE64_URL_SAFE_NO_PAD.encode(random)),
+            Token { name: name.into(), scopes: scopes.into() },
+        );
+        keep(&self.file(&secret), &to_value(&token).to_string()).map(|()| secret)
+    }
+
+    /// By name.
+    pub fn list(&self) -> Vec<Token> {
+        let mut tokens: Vec<_> = self.files().map(|(_, token)| token).collect();
+        tokens.sort_by(|a, b| a.name.cmp(&b.name));
+        tokens
+    }
+
+    pub fn revoke(&self, name: &str) -> Result<()> {
+        let unknown =
+            || Error::new("not-found", format!("no token is called `{name}`; `loopctl token list` shows them"));
+        let (file, _) = self.files().find(|(_, token)| token.name == name).ok_or_else(unknown)?;
+        fs::remove_file(&file).map_err(|error| Error::io(format!("remove {file}"), error))
+    }
+
+    pub(crate) fn find(&self, secret: &str) -> Option<Token> {
+        read(&self.file(secret))
+    }
+
+    fn file(&self, secret: &str) -> Utf8PathBuf {
+        self.dir.join(format!("{}.json", Digest::of_bytes(secret.as_bytes())))
+    }
+
+    fn files(&self) -> impl Iterator<Item = (Utf8PathBuf, Token)> {
+        let paths = self.dir.read_dir_utf8().into_iter().flatten().flatten().map(|entry| entry.into_path());
+        paths.filter_map(|path| read(&path).map(|token| (path, token)))
+    }
+}
+
+fn read(path: &Utf8Path) -> Option<Token> {
+    serde_json::from_slice(&fs::read(path).ok()?).ok()
+}
+
+/// Replaces one of the server's own files in one step. Only its owner can read it.
+pub(crate) fn keep(path: &Utf8Path, text: &str) -> Result<()> {
+    let write = |dir: &Utf8Path| -> io::Result<()> {
+        let mut file = fs::create_dir_all(dir).and_then(|()| tempfile::NamedTempFile::new_in(dir))?;
+        file.write_all(text.as_bytes()).and_then(|()| file.as_file().sync_all())?;
+        Ok(file.persist(path).map(drop)?)
+    };
+    write(path.parent().unwrap_or(path)).map_err(|error| Error::io(format!("write {path}"), error))
+}

@@ -1,0 +1,154 @@
+//! Tells another service of each loop's milestones: in order, at least once, and signed as Standard Webhooks are.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use base64::Engine as _;
+use base64::prelude::BASE64_STANDARD;
+use camino::{Utf8Path, Utf8PathBuf};
+use hmac::{Hmac, KeyInit, Mac};
+use serde_json::json;
+use sha2::Sha256;
+use superloop_core::{Clock, EVENTS};
+use superloop_protocol::{Digest, Event, EventKind, to_value};
+use superloop_runner::{Follower, Loop, SystemClock};
+use ureq::http::Uri;
+use ureq::tls::TlsConfig;
+
+use crate::app::App;
+use crate::error::{Error, Result};
+use crate::tokens::keep;
+
+const LOOK: Duration = Duration::from_secs(1);
+const PATIENCE: Duration = Duration::from_secs(15);
+/// With pauses that double up to an hour, about a day.
+const MOST_TRIES: u32 = 35;
+
+pub(crate) struct Webhook {
+    url: Uri,
+    key: Hmac<Sha256>,
+}
+
+/// How far one loop's events have been told.
+struct Cursor {
+    follower: Follower,
+    /// Holds the sequence number of the last that was.
+    file: Utf8PathBuf,
+    /// The next one last.
+    waiting: Vec<Event>,
+    tries: u32,
+    due: Instant,
+}
+
+fn is_milestone(event: &Event) -> bool {
+    use EventKind::*;
+    matches!(
+        event.kind,
+        Created { .. } | Planned { .. } | Decided(_) | RunRecorded(_) | HandedOver(_) | Delivered(_) | Stopped(_)
+    )
+}
+
+fn number_in(file: &Utf8Path) -> Option<u64> {
+    std::fs::read_to_string(file).ok()?.parse().ok()
+}
+
+impl Webhook {
+    pub(crate) fn new(url: &str, secret: &str) -> Result<Self> {
+        let url = url.parse::<Uri>().ok().filter(|url| matches!(url.scheme_str(), Some("http" | "https")));
+        let key = secret
+            .trim()
+            .strip_prefix("whsec_")
+            .and_then(|key| BASE64_STANDARD.decode(key).ok())
+            .filter(|key| key.len() >= 24);
+        let weak = || {
+            Error::invalid(
+                "a webhook's secret is `whsec_` and then 24 or more bytes in base64, as `openssl rand -base64 32` prints",
+            )
+        };
+        Ok(Self {
+            url: url.ok_or_else(|| Error::invalid("a webhook must be an http or https URL"))?,
+            key: key.and_then(|key| Hmac::new_from_slice(&key).ok()).ok_or_else(weak)?,
+        })
+    }
+
+    /// Returns what tells of each event since this webhook was first set, until the server stops.
+    pub(crate) fn prepare(self, app: Arc<App>, state: &Utf8Path) -> Result<impl FnOnce(&dyn Fn(&Error)) + use<>> {
+        let dir = state.join("webhooks").join(Digest::of_bytes(self.url.to_string().as_bytes()).as_str());
+        let since = number_in(&dir.join("since")).map_or(SystemClock.now().millis(), |since| since as i64);
+        keep(&dir.join("since"), &since.to_string())?;
+        Ok(move |warn: &dyn Fn(&Error)| {
+            let mut cursors = HashMap::new();
+            while !app.cancel.is_cancelled() {
+                for (id, home) in app.projects.loops(&app.environment) {
+                    let Some(life) = life_of(&home) else { continue };
+                    let Ok(follower) = home.follow(number_in(&dir.join(&life)).unwrap_or(0)) else { continue };
+                    let file = dir.join(&life);
+                    let fresh = Cursor { follower, file, waiting: Vec::new(), tries: 0, due: Instant::now() };
+                    let _ =
+                        self.tell(&id, &life, cursors.entry(life.clone()).or_insert(fresh), since).inspect_err(warn);
+                }
+                std::thread::sleep(LOOK);
+            }
+        })
+    }
+
+    fn tell(&self, id: &str, life: &str, cursor: &mut Cursor, since: i64) -> Result<()> {
+        while cursor.due <= Instant::now() {
+            let Some(event) = cursor.waiting.last() else {
+                let events = cursor.follower.poll()?;
+                if events.is_empty() {
+                    break;
+                }
+                cursor.waiting = events
+                    .into_iter()
+                    .rev()
+                    .filter(|event| is_milestone(event) && event.at.millis() >= since)
+                    .collect();
+                continue;
+            };
+            let sent = self.send(&format!("{life}-{}", event.sequence), id, event);
+            cursor.tries = if sent.is_ok() { 0 } else { (cursor.tries + 1) % MOST_TRIES };
+            match cursor.tries {
+                0 => keep(&cursor.file, &event.sequence.to_string()).map(|()| drop(cursor.waiting.pop()))?,
+                tries => cursor.due = Instant::now() + Duration::from_secs(3600.min(1 << (tries - 1))),
+            }
+            sent?;
+        }
+        Ok(())
+    }
+
+    fn send(&self, message: &str, id: &str, event: &Event) -> Result<()> {
+        let data = to_value(event);
+        let body = json!({ "type": data["type"], "timestamp": event.at, "loop": id, "data": data }).to_string();
+        let now = (SystemClock.now().millis() / 1000).to_string();
+        let signature = self.key.clone().chain_update(format!("{message}.{now}.{body}")).finalize().into_bytes();
+        #[allow(deprecated, reason = "its successor is a large C build")]
+        let tls = TlsConfig::builder()
+            .unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into())
+            .build();
+        let client = ureq::Agent::config_builder()
+            .tls_config(tls)
+            .max_redirects(0)
+            .proxy(None)
+            .timeout_global(Some(PATIENCE))
+            .build();
+        let request = client.new_agent().post(&self.url).content_type("application/json").header("webhook-id", message);
+        let request = request
+            .header("webhook-timestamp", now)
+            .header("webhook-signature", format!("v1,{}", BASE64_STANDARD.encode(signature)));
+        // The rest of its address may be a secret.
+        let failed =
+            |why: String| Error::io(format!("tell the webhook at {}", self.url.host().unwrap_or_default()), why);
+        let status = request.send(body).map_err(|error| failed(error.to_string()))?.status();
+        if status.is_success() { Ok(()) } else { Err(failed(format!("it answered {status}"))) }
+    }
+}
+
+/// Names are reused, and first events are not. A plain loop has none.
+fn life_of(home: &Loop) -> Option<String> {
+    let first = BufReader::new(File::open(home.path(EVENTS)).ok()?).lines().next()?.ok()?;
+    Some(format!("{:.32}", Digest::of_bytes(first.as_bytes())))
+}

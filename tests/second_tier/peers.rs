@@ -1,0 +1,1 @@
+//! MCP, A2A and REST, with the official SDKs and test suites as peers.
