@@ -7,9 +7,11 @@ import json
 import os
 import resource
 import shutil
+import socket
 import statistics
 import subprocess
 import tempfile
+import threading
 import time
 from collections.abc import Callable
 from datetime import datetime
@@ -154,13 +156,47 @@ class Bench:
         early, late = statistics.median(times[5:15]), statistics.median(times[-10:])
         print(f"attempt 1,000: {late:.0f} ms, {late / early:.2f} x attempt 10")
 
+    def subscribers(self) -> None:
+        """The subscribers share the cores with the run. The first of them never reads."""
+        made = subprocess.run(self.loopctl("token", "create", "bench"), capture_output=True, check=True, text=True)
+
+        def drain(stream: socket.socket) -> None:
+            while stream.recv(1 << 16):
+                pass
+
+        def watched(count: int) -> float:
+            project = self.project(10)
+            serve = self.loopctl("serve", "--listen", "127.0.0.1:0")
+            with subprocess.Popen(serve, cwd=project, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
+                assert server.stdout
+                port = int(server.stdout.readline().strip("/\n").rpartition(":")[2])
+                streams = [socket.create_connection(("127.0.0.1", port)) for _ in range(count)]
+
+                def subscribe() -> None:
+                    while not (project / ".superloop/loops" / NAME / "events.jsonl").exists():
+                        time.sleep(0.01)
+                    head = f"GET /v1/loops/{NAME}/stream HTTP/1.1\r\nHost: localhost\r\n"
+                    for stream in streams:
+                        stream.sendall(f"{head}Authorization: Bearer {made.stdout.strip()}\r\n\r\n".encode())
+                    for stream in streams[1:]:
+                        threading.Thread(target=drain, args=[stream]).start()
+
+                threading.Thread(target=subscribe).start()
+                each = statistics.mean(self.attempts(project, 200)[20:])
+                assert not streams or b" 200 " in streams[0].recv(16), "the stream was refused"
+                server.terminate()
+            return each
+
+        alone, crowded = map(statistics.median, zip(*[(watched(0), watched(100)) for _ in range(5)]))
+        print(f"an attempt, 100 subscribers: {crowded:.0f} ms, {crowded / alone:.2f} x none")
+
 
 def main() -> None:
     def absolute(path: str) -> Path:
         return Path(path).absolute()
 
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["protocol", "peers", "large", "long"])
+    parser.add_argument("--only", choices=["protocol", "peers", "large", "long", "subscribers"])
     parser.add_argument("--loopctl", type=absolute, default=str(Path(__file__).parent / "../target/release/loopctl"))
     parser.add_argument("--goaly", type=absolute, help="its program, to compare with")
     parser.add_argument("--agentloop", type=absolute, help="the same for agentloop-cli")
@@ -174,7 +210,8 @@ def main() -> None:
         bench = Bench(options.loopctl, Path(scratch))
         peers = functools.partial(bench.peers, options.goaly, options.agentloop)
         sections: dict[str, Callable[[], None]] = {"protocol": bench.protocol, "peers": peers}
-        for name, measure in (sections | {"large": bench.large, "long": bench.long}).items():
+        sections |= {"large": bench.large, "long": bench.long, "subscribers": bench.subscribers}
+        for name, measure in sections.items():
             if options.only in (None, name):
                 measure()
 

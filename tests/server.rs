@@ -29,15 +29,25 @@ pub(crate) fn job() -> Value {
 impl Server {
     pub(crate) fn start(env: &TestEnv, worker: &str, more: &[&str]) -> Self {
         let owner = token(env, &format!("owner-{}", fastrand::u32(..)), "read,run,approve");
-        let mut process = env.spawn(&[&["serve", "--listen", "127.0.0.1:0", "--agent-cmd", worker], more].concat());
+        let mut server = Self::announced(env, &[&["--agent-cmd", worker], more].concat());
+        server.owner = owner;
+        server
+    }
+
+    /// Its owner is the token in the address that it prints, if there is one.
+    pub(crate) fn announced(env: &TestEnv, flags: &[&str]) -> Self {
+        let mut process = env.spawn(&[&["serve", "--listen", "127.0.0.1:0"], flags].concat());
         let mut url = String::new();
         BufReader::new(process.stdout.as_mut().unwrap()).read_line(&mut url).unwrap();
         assert!(url.starts_with("http://"), "{:?}", process.wait_with_output());
-        Self { process, url: url.trim_end().trim_end_matches('/').into(), owner }
+        let (url, owner) = url.trim_end().split_once("#token=").unwrap_or((url.trim_end(), ""));
+        Self { process, url: url.trim_end_matches('/').into(), owner: owner.into() }
     }
 
-    pub(crate) fn pid(&self) -> u32 {
-        self.process.id()
+    /// Returns once it has ended.
+    pub(crate) fn signal(mut self, env: &TestEnv, signal: &str) {
+        env.sh(&format!("kill -{signal} {}", self.process.id()));
+        self.process.wait().unwrap();
     }
 
     /// The `route` is a method and a path. A body that is no JSON comes back as a string.

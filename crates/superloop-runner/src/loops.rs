@@ -195,9 +195,14 @@ impl Loop {
         error.into()
     }
 
+    /// Those that it remembers for a resume.
+    pub fn settings(&self) -> Result<Settings> {
+        settings::read(&self.dir.join(SETTINGS), &self.environment)
+    }
+
     /// The directory that holds this loop's workspaces.
     pub(crate) fn workspaces(&self, state: &State) -> Result<Utf8PathBuf> {
-        let root = settings::read(&self.dir.join(SETTINGS), &self.environment)?.workspaces.unwrap_or_default();
+        let root = self.settings()?.workspaces.unwrap_or_default();
         Ok(Utf8PathBuf::from(root).join(key_of(state)))
     }
 

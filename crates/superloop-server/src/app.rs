@@ -17,6 +17,8 @@ pub(crate) struct App {
     pub(crate) projects: Projects,
     pub(crate) engines: Engines,
     pub(crate) summaries: Summaries,
+    /// Each request that waits for a loop holds a clone.
+    pub(crate) waiters: Arc<()>,
     pub(crate) environment: Environment,
     /// With `configure`, for new loops.
     pub(crate) settings: Settings,
@@ -53,11 +55,15 @@ impl Caller {
         self.app.projects.find(id, &self.environment())
     }
 
-    /// The runner blocks, so it is called on a thread that may.
+    /// The runner blocks, so it is called on a thread that may. A stream comes here for each step, and so ends with
+    /// its token.
     pub(crate) async fn blocking<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
     ) -> Result<T> {
+        if self.token.is_revoked() {
+            return Err(Error::new("unauthorized", "the token has been revoked"));
+        }
         let caller = self.clone();
         tokio::task::spawn_blocking(move || work(&caller)).await.map_err(|error| Error::io("finish", error))?
     }

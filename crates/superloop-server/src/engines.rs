@@ -42,12 +42,10 @@ impl Engines {
         Some(self.notes.as_ref()?.join(Digest::of_bytes(project.join(name).as_str().as_bytes()).as_str()))
     }
 
-    /// Returns once they have all saved their work.
-    pub(crate) fn stop(&self) {
+    /// Returns whether they have all saved their work yet.
+    pub(crate) fn stop(&self) -> bool {
         self.cancel.cancel();
-        while self.count() > 0 {
-            std::thread::sleep(TICK);
-        }
+        self.count() == 0
     }
 }
 
@@ -60,7 +58,10 @@ impl App {
         run: impl FnOnce(&Self) -> Run<'static> + Send + 'static,
     ) -> Result<Name> {
         let thread = self.engines.threads.clone();
-        if self.engines.count() > MOST_AT_ONCE || self.engines.cancel.is_cancelled() {
+        if self.engines.cancel.is_cancelled() {
+            return Err(Error::new("stopping", "this server is stopping; ask the next one"));
+        }
+        if self.engines.count() > MOST_AT_ONCE {
             return Err(Error::new(
                 "too-many",
                 format!("this server runs at most {MOST_AT_ONCE} loops at once; wait for one to stop"),
@@ -124,11 +125,12 @@ impl App {
             };
             let project = home.project().to_owned();
             let launched = match home.report().map(|report| report.outcome) {
-                Ok(Outcome::Interrupted) => {
+                Ok(Outcome::Interrupted) if !was_cancelled(&home) => {
                     self.launch(&project, self.environment.clone(), move |_| Run::carry_on(&home)).map(drop)
                 }
                 Ok(Outcome::Running) => Ok(()),
-                _ => std::fs::remove_file(&note).map_err(|error| Error::io(format!("remove {note}"), error)),
+                Err(error) => Err(error.into()),
+                Ok(_) => std::fs::remove_file(&note).map_err(|error| Error::io(format!("remove {note}"), error)),
             };
             failures.extend(
                 launched.err().map(|error| Error::new(error.code(), format!("cannot go on with {id}: {error}"))),
@@ -136,4 +138,14 @@ impl App {
         }
         failures
     }
+}
+
+/// An engine that is stopped with its server has the last word. A later one is a human's.
+fn was_cancelled(home: &Loop) -> bool {
+    let last = home.events().unwrap_or_default().into_iter().rev().find_map(|event| match event.kind {
+        EventKind::Interrupted => Some(true),
+        EventKind::Invoked(_) | EventKind::Stopped(_) => Some(false),
+        _ => None,
+    });
+    last == Some(true)
 }

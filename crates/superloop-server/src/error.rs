@@ -53,6 +53,7 @@ impl Error {
             "not-found" => StatusCode::NOT_FOUND,
             "too-large" => StatusCode::PAYLOAD_TOO_LARGE,
             "too-many" => StatusCode::TOO_MANY_REQUESTS,
+            "stopping" => StatusCode::SERVICE_UNAVAILABLE,
             "io" | "git" => StatusCode::INTERNAL_SERVER_ERROR,
             // The request is sound, but not where the loop, the project or the settings stand.
             _ => StatusCode::CONFLICT,

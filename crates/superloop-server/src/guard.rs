@@ -82,7 +82,7 @@ impl Guard {
     fn check_source(&self, headers: &HeaderMap) -> Result<()> {
         let host = header_of(headers, header::HOST).unwrap_or_default();
         let is_ours = |name: &str| {
-            name == "localhost"
+            name.eq_ignore_ascii_case("localhost")
                 || name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
                 || self.hosts.iter().any(|ours| ours.eq_ignore_ascii_case(name))
         };

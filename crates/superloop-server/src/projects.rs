@@ -43,6 +43,9 @@ impl Projects {
                     && rest.components().all(|name| matches!(name, Utf8Component::Normal(name) if may_be_project(name)))
             })
         };
+        // Its loops and lessons would be written wherever that leads.
+        let real =
+            real.filter(|real| !Utf8Path::new(Persistence::LOOPS).ancestors().any(|own| real.join(own).is_symlink()));
         let roots = || self.roots.iter().map(|root| root.as_str()).collect::<Vec<_>>().join(", ");
         real.filter(is_within).ok_or_else(|| {
             Error::new(

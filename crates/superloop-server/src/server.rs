@@ -1,6 +1,8 @@
 //! The builder, and the life of a server.
 
+use std::io;
 use std::net::TcpListener;
+use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex};
 
 use axum::routing::get;
@@ -19,6 +21,9 @@ use crate::projects::Projects;
 use crate::tokens::{Scope, Token, Tokens};
 use crate::webhooks::Webhook;
 use crate::{a2a, dashboard, events, mcp, openapi, rest};
+
+/// What the kernel may queue for a client that does not read, which is otherwise megabytes.
+const SEND_BUFFER: u32 = 128 * 1024;
 
 /// Serves the loops of the projects under some roots, whoever started them.
 #[must_use = "nothing happens until `serve` or `serve_mcp` is called"]
@@ -109,8 +114,7 @@ impl Server {
         let router =
             routes().layer(Extension(metrics)).layer(middleware::from_fn_with_state(Arc::new(guard), guard::watch));
         live(&app, async {
-            let listener = listener.set_nonblocking(true).and_then(|()| tokio::net::TcpListener::from_std(listener));
-            axum::serve(listener.map_err(|error| Error::io("listen", error))?, router)
+            axum::serve(adopt(listener).map_err(|error| Error::io("listen", error))?, router)
                 .await
                 .map_err(|error| Error::io("serve", error))
         })
@@ -119,17 +123,31 @@ impl Server {
     /// Serves MCP on stdin and stdout to one caller with these scopes. Its loops stop when it hangs up, and can be resumed.
     pub fn serve_mcp(self, scopes: &[Scope], cancel: &Cancel) -> Result<()> {
         let app = self.into_app(None, cancel);
-        live(
-            &app,
-            mcp::serve_stdio(Caller { app: app.clone(), token: Token { name: "mcp".into(), scopes: scopes.into() } }),
-        )
+        live(&app, mcp::serve_stdio(Caller { app: app.clone(), token: Token::new("mcp", scopes) }))
     }
 
     fn into_app(self, notes: Option<Utf8PathBuf>, cancel: &Cancel) -> Arc<App> {
         let Self { roots, environment, settings, configure, .. } = self;
-        let (projects, engines, summaries) = (Projects::under(roots), Engines::new(notes), Default::default());
-        Arc::new(App { projects, engines, summaries, environment, settings, configure, cancel: cancel.clone() })
+        let (projects, engines) = (Projects::under(roots), Engines::new(notes));
+        let (summaries, waiters) = Default::default();
+        Arc::new(App {
+            projects,
+            engines,
+            summaries,
+            waiters,
+            environment,
+            settings,
+            configure,
+            cancel: cancel.clone(),
+        })
     }
+}
+
+fn adopt(listener: TcpListener) -> io::Result<tokio::net::TcpListener> {
+    listener.set_nonblocking(true)?;
+    let socket = tokio::net::TcpSocket::from_std_stream(OwnedFd::from(listener).into());
+    socket.set_send_buffer_size(SEND_BUFFER)?;
+    socket.listen(1024)
 }
 
 fn routes() -> Router {
@@ -153,12 +171,18 @@ fn live(app: &App, serving: impl Future<Output = Result<()>>) -> Result<()> {
         while !app.cancel.is_cancelled() {
             tokio::time::sleep(TICK).await;
         }
+        // The port is kept until the loops are free, or the next server would find them taken and leave them.
+        while !app.engines.stop() {
+            tokio::time::sleep(TICK).await;
+        }
     };
     let result = runtime.block_on(async {
         tokio::select! { result = serving => result, () = cancelled => Ok(()) }
     });
     // No client is waited for: one that has stalled would never let go.
     runtime.shutdown_background();
-    app.engines.stop();
+    while !app.engines.stop() {
+        std::thread::sleep(TICK);
+    }
     result
 }

@@ -50,6 +50,18 @@ impl std::str::FromStr for Scope {
 pub struct Token {
     pub name: String,
     pub scopes: Vec<Scope>,
+    #[serde(skip)]
+    file: Option<Utf8PathBuf>,
+}
+
+impl Token {
+    pub(crate) fn new(name: &str, scopes: &[Scope]) -> Self {
+        Self { name: name.into(), scopes: scopes.into(), file: None }
+    }
+
+    pub(crate) fn is_revoked(&self) -> bool {
+        self.file.as_ref().is_some_and(|file| !file.exists())
+    }
 }
 
 /// The user's tokens. A change holds for every server at once.
@@ -73,43 +85,44 @@ impl Tokens {
         }
         let mut random = [0; 32];
         getrandom::fill(&mut random).map_err(|error| Error::io("make a token", error))?;
-        let (secret, token) = (
-            format!("slt_{}", BASE64_URL_SAFE_NO_PAD.encode(random)),
-            Token { name: name.into(), scopes: scopes.into() },
-        );
-        keep(&self.file(&secret), &to_value(&token).to_string()).map(|()| secret)
+        let secret = format!("slt_{}", BASE64_URL_SAFE_NO_PAD.encode(random));
+        keep(&self.file(&secret), &to_value(&Token::new(name, scopes)).to_string()).map(|()| secret)
     }
 
     /// By name.
     pub fn list(&self) -> Vec<Token> {
-        let mut tokens: Vec<_> = self.files().map(|(_, token)| token).collect();
+        let paths = self.dir.read_dir_utf8().into_iter().flatten().flatten().map(|entry| entry.into_path());
+        let mut tokens: Vec<_> = paths.filter(|path| path.extension() == Some("json")).filter_map(read).collect();
         tokens.sort_by(|a, b| a.name.cmp(&b.name));
         tokens
     }
 
     pub fn revoke(&self, name: &str) -> Result<()> {
-        let unknown =
-            || Error::new("not-found", format!("no token is called `{name}`; `loopctl token list` shows them"));
-        let (file, _) = self.files().find(|(_, token)| token.name == name).ok_or_else(unknown)?;
-        fs::remove_file(&file).map_err(|error| Error::io(format!("remove {file}"), error))
+        // Two that were made at the same moment may share a name.
+        let files: Vec<_> = self.list().into_iter().filter(|it| it.name == name).filter_map(|it| it.file).collect();
+        if files.is_empty() {
+            return Err(Error::new(
+                "not-found",
+                format!("no token is called `{name}`; `loopctl token list` shows them"),
+            ));
+        }
+        files
+            .iter()
+            .try_for_each(|file| fs::remove_file(file).map_err(|error| Error::io(format!("remove {file}"), error)))
     }
 
     pub(crate) fn find(&self, secret: &str) -> Option<Token> {
-        read(&self.file(secret))
+        read(self.file(secret))
     }
 
     fn file(&self, secret: &str) -> Utf8PathBuf {
         self.dir.join(format!("{}.json", Digest::of_bytes(secret.as_bytes())))
     }
-
-    fn files(&self) -> impl Iterator<Item = (Utf8PathBuf, Token)> {
-        let paths = self.dir.read_dir_utf8().into_iter().flatten().flatten().map(|entry| entry.into_path());
-        paths.filter_map(|path| read(&path).map(|token| (path, token)))
-    }
 }
 
-fn read(path: &Utf8Path) -> Option<Token> {
-    serde_json::from_slice(&fs::read(path).ok()?).ok()
+fn read(file: Utf8PathBuf) -> Option<Token> {
+    let token = serde_json::from_slice(&fs::read(&file).ok()?).ok()?;
+    Some(Token { file: Some(file), ..token })
 }
 
 /// Replaces one of the server's own files in one step. Only its owner can read it.

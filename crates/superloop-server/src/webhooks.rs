@@ -1,8 +1,6 @@
 //! Tells another service of each loop's milestones: in order, at least once, and signed as Standard Webhooks are.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::{BufRead, BufReader};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -12,9 +10,9 @@ use camino::{Utf8Path, Utf8PathBuf};
 use hmac::{Hmac, KeyInit, Mac};
 use serde_json::json;
 use sha2::Sha256;
-use superloop_core::{Clock, EVENTS};
+use superloop_core::Clock;
 use superloop_protocol::{Digest, Event, EventKind, to_value};
-use superloop_runner::{Follower, Loop, SystemClock};
+use superloop_runner::{Follower, SystemClock};
 use ureq::http::Uri;
 use ureq::tls::TlsConfig;
 
@@ -35,7 +33,7 @@ pub(crate) struct Webhook {
 /// How far one loop's events have been told.
 struct Cursor {
     follower: Follower,
-    /// Holds the sequence number of the last that was.
+    /// Holds the sequence number of the last that was told.
     file: Utf8PathBuf,
     /// The next one last.
     waiting: Vec<Event>,
@@ -80,15 +78,20 @@ impl Webhook {
         let since = number_in(&dir.join("since")).map_or(SystemClock.now().millis(), |since| since as i64);
         keep(&dir.join("since"), &since.to_string())?;
         Ok(move |warn: &dyn Fn(&Error)| {
-            let mut cursors = HashMap::new();
+            let mut cursors = HashMap::<String, Cursor>::new();
             while !app.cancel.is_cancelled() {
+                // Those of loops that have been removed are left behind.
+                let mut earlier = std::mem::take(&mut cursors);
                 for (id, home) in app.projects.loops(&app.environment) {
-                    let Some(life) = life_of(&home) else { continue };
-                    let Ok(follower) = home.follow(number_in(&dir.join(&life)).unwrap_or(0)) else { continue };
-                    let file = dir.join(&life);
-                    let fresh = Cursor { follower, file, waiting: Vec::new(), tries: 0, due: Instant::now() };
-                    let _ =
-                        self.tell(&id, &life, cursors.entry(life.clone()).or_insert(fresh), since).inspect_err(warn);
+                    let Ok(life) = home.follow(0).map(|log| format!("{:.32}", log.life())) else { continue };
+                    let fresh = || {
+                        let file = dir.join(&life);
+                        let follower = home.follow(number_in(&file).unwrap_or(0)).ok()?;
+                        Some(Cursor { follower, file, waiting: Vec::new(), tries: 0, due: Instant::now() })
+                    };
+                    let Some(mut cursor) = earlier.remove(&life).or_else(fresh) else { continue };
+                    let _ = self.tell(&id, &life, &mut cursor, since).inspect_err(warn);
+                    cursors.insert(life, cursor);
                 }
                 std::thread::sleep(LOOK);
             }
@@ -145,10 +148,4 @@ impl Webhook {
         let status = request.send(body).map_err(|error| failed(error.to_string()))?.status();
         if status.is_success() { Ok(()) } else { Err(failed(format!("it answered {status}"))) }
     }
-}
-
-/// Names are reused, and first events are not. A plain loop has none.
-fn life_of(home: &Loop) -> Option<String> {
-    let first = BufReader::new(File::open(home.path(EVENTS)).ok()?).lines().next()?.ok()?;
-    Some(format!("{:.32}", Digest::of_bytes(first.as_bytes())))
 }

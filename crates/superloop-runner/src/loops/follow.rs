@@ -3,23 +3,24 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom};
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use superloop_core::{EVENTS, JournalError};
-use superloop_protocol::Event;
+use superloop_protocol::{Digest, Event};
 
 use super::Loop;
-use crate::error::{Context, Result};
+use crate::error::{Context, Fault, Result};
 
 /// The bytes after which a batch is full.
-const BATCH: u64 = 256 * 1024;
+const BATCH: usize = 256 * 1024;
 
-/// A place in a loop's event log. Unlike [`Loop::events`], it verifies nothing.
+/// A place in a loop's event log. Unlike [`Loop::events`], it verifies nothing. It keeps no file open.
 #[derive(Debug)]
 pub struct Follower {
     path: Utf8PathBuf,
-    file: File,
+    life: Digest,
     offset: u64,
-    after: u64,
+    /// The lines that are still to be passed over.
+    skip: u64,
 }
 
 impl Loop {
@@ -29,23 +30,43 @@ impl Loop {
         if !path.exists() {
             return Err(JournalError::NotManaged.into());
         }
-        Ok(Follower { file: File::open(&path).cannot("read", &path)?, path, offset: 0, after })
+        Ok(Follower { life: open(&path)?.1, path, offset: 0, skip: after })
     }
 }
 
+/// The log, and the digest of its first line.
+fn open(path: &Utf8Path) -> Result<(BufReader<File>, Digest)> {
+    let (mut lines, mut first) = (BufReader::new(File::open(path).cannot("read", path)?), Vec::new());
+    lines.read_until(b'\n', &mut first).cannot("read", path)?;
+    Ok((lines, Digest::of_bytes(&first)))
+}
+
 impl Follower {
-    /// The next events, in order, or none if there are none yet.
+    /// Tells this loop from any other that had, or will have, its name.
+    pub fn life(&self) -> &Digest {
+        &self.life
+    }
+
+    /// The next events, in order, or none if there are none yet. Fails once the loop has been removed.
     pub fn poll(&mut self) -> Result<Vec<Event>> {
-        let (mut events, mut line, mut start) = (Vec::new(), Vec::new(), self.offset);
-        let mut lines = BufReader::new(&self.file);
-        lines.seek(SeekFrom::Start(start)).cannot("read", &self.path)?;
-        while self.offset - start < BATCH && lines.read_until(b'\n', &mut line).cannot("read", &self.path)? > 0 {
-            // It is still being written, or was torn and will be written over.
-            let Some(event) = serde_json::from_slice::<Event>(&line).ok().filter(|_| line.ends_with(b"\n")) else {
-                break;
-            };
-            self.offset += std::mem::take(&mut line).len() as u64;
-            if event.sequence > self.after { events.push(event) } else { start = self.offset }
+        let ((mut lines, life), mut events, mut line, mut batch) = (open(&self.path)?, Vec::new(), Vec::new(), 0);
+        if life != self.life {
+            return Err(Fault::Usage(format!("{} is now another loop's", self.path)).into());
+        }
+        lines.seek(SeekFrom::Start(self.offset)).cannot("read", &self.path)?;
+        // A line that is not whole is still being written, or was torn and will be written over.
+        while batch < BATCH
+            && lines.read_until(b'\n', &mut line).cannot("read", &self.path).map(|_| line.ends_with(b"\n"))?
+        {
+            if self.skip > 0 {
+                self.skip -= 1;
+            } else {
+                let Ok(event) = serde_json::from_slice(&line) else { break };
+                events.push(event);
+                batch += line.len();
+            }
+            self.offset += line.len() as u64;
+            line.clear();
         }
         Ok(events)
     }

@@ -1,6 +1,7 @@
 //! The operations that change nothing.
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use schemars::JsonSchema;
@@ -18,6 +19,8 @@ use crate::views::{Attempt, Detail, Output, Patch, Summary, logs_of, runs_of, vi
 
 /// Less than the minute after which many clients give up.
 const LONGEST_WAIT: u8 = 50;
+/// Each takes one of the runtime's 512 threads, and a request to cancel must still find one.
+const MOST_WAITERS: usize = 256;
 
 inputs! {
     pub(crate) struct Nothing {}
@@ -107,11 +110,18 @@ pub(crate) fn summary(caller: &Caller, id: &str) -> Result<Summary> {
 pub(crate) fn wait(caller: &Caller, Wait { id, seconds }: Wait) -> Result<Summary> {
     let (started, patience) =
         (Instant::now(), Duration::from_secs(seconds.unwrap_or(u8::MAX).min(LONGEST_WAIT).into()));
+    let waiters = caller.app.waiters.clone();
     loop {
         let looked = Instant::now();
         let summary = summary(caller, &id)?;
         if summary.outcome != Outcome::Running || started.elapsed() >= patience || caller.app.cancel.is_cancelled() {
             return Ok(summary);
+        }
+        if Arc::strong_count(&waiters) - 1 > MOST_WAITERS {
+            return Err(Error::new(
+                "too-many",
+                format!("{MOST_WAITERS} requests are waiting; follow the loop's stream"),
+            ));
         }
         // A long history takes long to read, and the engine needs the processor more.
         std::thread::sleep((10 * looked.elapsed()).clamp(2 * TICK, Duration::from_secs(5)));

@@ -92,9 +92,9 @@ pub(crate) fn start(caller: &Caller, Start { outline, project, name, self_work, 
     let (outline, project) = (outline.into_inner(), caller.app.projects.confine(project.as_deref())?);
     let is_held = !caller.has(Scope::Approve);
     // A plan shows none of these, so whoever approved it would allow them unseen.
-    let Safeguards { verify_hidden, signers, .. } = &outline.safeguards;
-    if is_held && !(verify_hidden.is_empty() && signers.is_empty() && outline.recur.is_none()) {
-        return Err(Error::new("forbidden", "`verifyHidden`, `signers` and `recur` take the scope `approve`"));
+    let Safeguards { verify_hidden, hide, signers, .. } = &outline.safeguards;
+    if is_held && !(verify_hidden.is_empty() && hide.is_empty() && signers.is_empty() && outline.recur.is_none()) {
+        return Err(Error::new("forbidden", "`verifyHidden`, `hide`, `signers` and `recur` take the scope `approve`"));
     }
     let name = caller.app.launch(&project, caller.environment(), move |app| {
         let run = if outline == Outline::new(&outline.goal) { Run::goal(outline.goal) } else { Run::outline(outline) };
@@ -102,8 +102,10 @@ pub(crate) fn start(caller: &Caller, Start { outline, project, name, self_work, 
         let run = limits.on(name.into_iter().fold((app.configure)(run.settings(settings)), Run::name));
         if is_held { run.held() } else { run }
     })?;
+    let id = caller.app.projects.id_of(&project, name.as_str());
     // Without a planner it is held at once, and the caller needs the digest.
-    wait(caller, Wait { id: caller.app.projects.id_of(&project, name.as_str()), seconds: Some(is_held.into()) })
+    let is_brief = is_held && !caller.find(&id)?.standing()?.contract.has_planner();
+    wait(caller, Wait { id, seconds: (!is_brief).then_some(0) })
 }
 
 fn relaunch(
@@ -179,6 +181,9 @@ pub(crate) fn reopen(caller: &Caller, Reopen { id, part, reason }: Reopen) -> Re
 }
 
 pub(crate) fn gate(caller: &Caller, wanted: Wait) -> Result<Summary> {
-    relaunch(caller, &wanted.id, |run| run.settings(by_checkout(Settings::default())).max_attempts(1))?;
+    if caller.find(&wanted.id)?.settings()?.agent != Some(AgentName::Checkout) {
+        return Err(Error::new("refused", "this loop has a worker of its own; start one with `selfWork`"));
+    }
+    relaunch(caller, &wanted.id, |run| run.max_attempts(1))?;
     wait(caller, wanted)
 }
