@@ -157,8 +157,9 @@ fn a_token_is_stored_hashed_and_ends_when_it_is_revoked() {
         server.call(&ci, "GET /v1/session", Value::Null).1["token"],
         json!({ "name": "ci", "scopes": ["read"] })
     );
-    assert_eq!(env.sh(&format!("grep -rlF -e {ci} $ROOT; true")), "");
-    env.loopctl(&["token", "create", "ci"]).exits(1).says("ci");
+    env.sh(&format!("! grep -rF {ci} $ROOT"));
+    env.loopctl(&["token", "create", "ci"]).exits(1).says("exists");
+    env.loopctl(&["token", "create", "two\nlines"]).exits(1).says("one word");
     env.loopctl(&["token", "revoke", "ci"]).exits(0);
     assert_eq!(server.call(&ci, "GET /v1/session", Value::Null).0, 401);
 }

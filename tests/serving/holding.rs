@@ -94,11 +94,9 @@ fn a_rejected_outline_never_runs() {
 fn what_no_plan_shows_takes_the_scope_approve() {
     let env = TestEnv::repository();
     let (server, helper) = (Server::start(&env, FIX, &[]), token(&env, "helper", "read,run"));
-    for (key, value) in [
-        ("verifyHidden", json!(["true"])),
-        ("hide", json!(["answer"])),
-        ("recur", json!({ "every": "1h", "discover": "true" })),
-    ] {
+    for (key, value) in
+        [("verifyHidden", json!(["true"])), ("hide", json!(["answer"])), ("recur", json!({ "discover": "true" }))]
+    {
         let mut start = telltale();
         start["outline"][key] = value;
         assert_eq!(server.refusal(&helper, "POST /v1/loops", start), (403, "forbidden".into()), "{key}");

@@ -120,9 +120,15 @@ fn logs(found: &Loop) -> Result<(), Failure> {
 }
 
 fn cancel(found: &Loop) -> Result<String, Failure> {
-    if found.report()?.outcome != Outcome::Running {
-        return Ok(format!("{} is not running.\n", found.name()));
+    let outcome = found.report()?.outcome;
+    // The next server would go on with one that was interrupted.
+    if matches!(outcome, Outcome::Running | Outcome::Interrupted) {
+        found.send(&Request::Cancel)?;
     }
-    found.send(&Request::Cancel)?;
-    Ok(format!("Asked {} to stop.\n", found.name()))
+    let name = found.name();
+    Ok(if outcome == Outcome::Running {
+        format!("Asked {name} to stop.\n")
+    } else {
+        format!("{name} is not running.\n")
+    })
 }

@@ -77,6 +77,9 @@ impl Tokens {
 
     /// Returns the secret, which cannot be had again.
     pub fn create(&self, name: &str, scopes: &[Scope]) -> Result<String> {
+        if !(1..=64).contains(&name.len()) || name.contains(|it: char| it.is_whitespace() || it.is_control()) {
+            return Err(Error::invalid("a token's name is one word of at most 64 bytes"));
+        }
         if self.list().iter().any(|token| token.name == name) {
             return Err(Error::new(
                 "name-taken",

@@ -46,6 +46,9 @@ function complain(error) {
 /** @param {string} title @param {Child[]} children */
 const card = (title, ...children) => h('section', { class: 'card' }, h('h2', {}, title), children);
 
+/** What stands between backticks is set as code. @param {string} text */
+const prose = text => text.split(/`([^`\n]+)`/).map((piece, index) => index % 2 ? h('code', {}, piece) : piece);
+
 /** @param {Child[] | undefined} items */
 const bullets = items => !!items?.length && h('ul', {}, items.map(item => h('li', {}, item)));
 

@@ -5,7 +5,7 @@ function loopRow({ id, goal, outcome, needs, parts, partsPassed, attempts, costU
   const figures = [id, parts > 0 && `${partsPassed} of ${counted(parts, 'Part')}`, counted(attempts, 'attempt'), dollars(costUsd)];
   return h('a', { class: 'loop', href: `#/loops/${encodeURIComponent(id)}` },
     h('strong', {}, goal || id), badge(outcome),
-    needs.map(need => h('span', { class: 'gist' }, need)),
+    needs.map(need => h('span', { class: 'gist' }, prose(need))),
     h('span', { class: 'dim' }, figures.filter(Boolean).join(' · '), updatedAt && [' · ', time(updatedAt)]));
 }
 

@@ -16,7 +16,7 @@ function steering({ outcome, cause, reason, needs, report }, source) {
   const act = (/** @type {string} */ label, /** @type {string} */ operation) => button(label, () => source.act(operation));
   return h('section', { class: `card ${TONES[outcome] ?? ''}` },
     h('h2', {}, isRunning ? 'At work' : 'Stopped'),
-    bullets(needs.length > 1 ? needs : []) || h('p', { class: 'words' }, needs[0] ?? reason),
+    bullets(needs.length > 1 ? needs.map(prose) : []) || !isRunning && h('p', { class: 'words' }, prose(needs[0] ?? reason)),
     source.may('run') && cause !== 'rejected' && [
       h('p', { class: 'actions' }, isRunning ? [act('Pause', 'pause'), report && act('Cancel', 'cancel')] : act('Resume', 'resume')),
       report && form(isAsking ? 'Answer and go on' : 'Send', () => source.act(isAsking ? 'answer' : 'guide', { text: text.value }),
@@ -41,7 +41,7 @@ function assurance(id, { assurance: { established, notChecked, flaky, claimed },
   const lists = [['Established', established], ['Not checked', notChecked], ['Flaky', flaky], ['Claimed, and not counted', claimed]];
   return card('Assurance',
     !commit && h('p', {}, 'The goal is not proven.'),
-    lists.map(([title, items]) => items.length > 0 && [h('h3', {}, title), bullets(items)]),
+    lists.map(([title, items]) => items.length > 0 && [h('h3', {}, title), bullets(items.map(prose))]),
     commit && h('p', {}, 'Commit ', codes([commit.slice(0, 12)]), signer && ['signed by key ', codes([signer.slice(0, 12)])]),
     signer && folded('Receipt', async () => receiptView(id, await source.receipt())));
 }

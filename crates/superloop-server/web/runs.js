@@ -8,8 +8,9 @@ function diff(patch) {
   if (!patch?.text) return h('p', { class: 'dim' }, 'Nothing has changed.');
   const kind = (/** @type {string} */ line) =>
     /^(diff |index |\+\+\+ |--- |@@)/.test(line) ? 'dim' : line[0] === '+' ? 'added' : line[0] === '-' ? 'removed' : false;
+  const text = patch.text.replace(/^GIT binary patch\n[^]*?(?=^diff --git |(?![^]))/gm, 'A binary file\n');
   return [
-    h('pre', { class: 'diff', tabindex: 0 }, patch.text.trimEnd().split('\n').map(line => h('span', { class: kind(line) }, `${line}\n`))),
+    h('pre', { class: 'diff', tabindex: 0 }, text.trimEnd().split('\n').map(line => h('span', { class: kind(line) }, `${line}\n`))),
     patch.isCut && h('p', { class: 'dim' }, 'There is more, which loopctl diff shows.'),
   ];
 }
@@ -17,7 +18,7 @@ function diff(patch) {
 /** @param {Moment} moment */
 function moment({ at, text, isGood, said, criteria, costUsd }) {
   return h('li', { class: isGood === null ? false : isGood ? 'good' : 'bad' },
-    h('p', {}, time(at), ' ', isGood !== null && h('b', {}, isGood ? '✓ ' : '✗ '), text, !!costUsd && ` (${dollars(costUsd)})`),
+    h('p', {}, time(at), ' ', isGood !== null && h('b', {}, isGood ? '✓ ' : '✗ '), prose(text), !!costUsd && ` (${dollars(costUsd)})`),
     said && h('blockquote', {}, said),
     criteria.map(({ id, verdict, summary }) => h('p', {}, badge(verdict), ` ${id}: ${summary}`)));
 }
@@ -49,7 +50,7 @@ function timeline(list, source) {
       update(summary, [run.verdict, run.endedAt, isRunning], () => [
         h('strong', {}, title), ' ', badge(run.verdict ?? (run.endedAt ? 'done' : isRunning ? 'running' : 'open')), ' ',
         h('span', { class: 'dim' }, time(run.startedAt), run.endedAt && `, ${duration(Date.parse(run.endedAt) - Date.parse(run.startedAt))}`),
-        run.verdict !== 'pass' && run.summary && h('span', { class: 'gist' }, run.summary),
+        run.verdict !== 'pass' && run.summary && h('span', { class: 'gist' }, prose(run.summary)),
       ]);
       update(moments, run, () => (load(), run.moments.map(moment)));
     };

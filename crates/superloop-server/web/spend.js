@@ -2,15 +2,18 @@
 
 const CHART = { width: 340, height: 110 };
 
-/** In dollars if every turn has a price, or else in tokens, or else in time.
+/** In dollars if there is a price or a budget, or else in tokens, or else in time.
  * @param {Detail} detail @param {LoopReport} report @param {Run[]} runs */
 function spend({ costUsd, limits }, { tokens, elapsedMs }, runs) {
   const moments = runs.flatMap(run => run.moments).sort((a, b) => Date.parse(a.at) - Date.parse(b.at));
   const ended = runs.flatMap(run => run.endedAt ? [Date.parse(run.endedAt) - Date.parse(run.startedAt)] : []);
   // Runs may overlap, so each gets its share of the time that has passed.
   const share = elapsedMs / (ended.reduce((sum, millis) => sum + millis, 0) || 1);
+  const prices = moments.flatMap(it => it.costUsd ?? []);
+  const known = costUsd ?? prices.reduce((sum, usd) => sum + usd, 0);
+  const isMoney = !!(known || limits?.maxUsd);
   const { steps, total, limit, words } =
-    costUsd ? { steps: moments.flatMap(it => it.costUsd ?? []), total: costUsd, limit: limits?.maxUsd, words: dollars }
+    isMoney ? { steps: prices, total: known, limit: limits?.maxUsd, words: dollars }
     : tokens ? { steps: moments.flatMap(it => it.tokens ?? []), total: tokens, limit: limits?.maxTokens, words: (/** @type {number} */ n) => counted(n, 'token') }
     : { steps: ended.map(millis => millis * share), total: elapsedMs, limit: limits?.maxTimeMs, words: duration };
 
@@ -24,7 +27,7 @@ function spend({ costUsd, limits }, { tokens, elapsedMs }, runs) {
   });
   const caption = `${words(total)} ${limit ? `of ${words(limit)}` : 'with no limit'}`;
   return card('Spend',
-    h('p', {}, h('strong', {}, caption), costUsd === null && '; the cost is unknown'),
+    h('p', {}, h('strong', {}, caption), costUsd === null && (isMoney ? ', and what has yet to be reported' : '; the cost is unknown')),
     steps.length > 0 && svg('svg', { class: 'chart', viewBox: `0 0 ${CHART.width} ${CHART.height + 18}`, role: 'img', 'aria-label': caption },
       bars,
       !!limit && [
@@ -32,5 +35,5 @@ function spend({ costUsd, limits }, { tokens, elapsedMs }, runs) {
         svg('text', { x: 0, y: y(limit) - 5 }, `budget ${words(limit)}`),
       ],
       svg('path', { class: 'edge', d: `M0 ${CHART.height}H${CHART.width}` }),
-      svg('text', { x: 0, y: CHART.height + 15 }, `the total after each ${costUsd || tokens ? 'turn of an agent' : 'run'}`)));
+      svg('text', { x: 0, y: CHART.height + 15 }, `the total after each ${isMoney || tokens ? 'turn of an agent' : 'run'}`)));
 }

@@ -70,7 +70,7 @@ fn cheats_misfits_and_strangers_get_no_proof_and_a_late_task_is_cancelled() {
 
     env.set("SESAME", "open-barley-1234");
     for agent in &names {
-        println!("{:?}", run(&env, agent, PATCH, &alone).exits(3).says("401"));
+        run(&env, agent, PATCH, &alone).exits(1).says("401");
     }
     env.variables.clear();
     run(&env, &names[0], PATCH, &alone).exits(1).says("SESAME, which is to hold the token");

@@ -1,5 +1,6 @@
 """Serves on a free port of loopback, and prints its URL."""
 
+import contextlib
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
@@ -12,7 +13,8 @@ class Handler(BaseHTTPRequestHandler):
         for name, value in [*headers, ("content-length", len(body))]:
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(body)
+        with contextlib.suppress(BrokenPipeError):
+            self.wfile.write(body)
 
     def log_message(self, *_):
         pass

@@ -2,7 +2,7 @@ use camino::Utf8PathBuf;
 use clap::{Args, Subcommand, value_parser};
 use superloop_server::{Scope, Server};
 
-use super::{Agents, name};
+use super::Agents;
 
 #[derive(Subcommand)]
 pub(crate) enum ServerCommand {
@@ -56,7 +56,6 @@ pub(crate) enum TokenCommand {
     /// Make a token, and print it once
     Create {
         /// Who it is for; the record names it for what it does
-        #[arg(value_parser = name)]
         name: String,
         /// What it may do: read, run, approve
         #[arg(long, value_name = "SCOPES", value_delimiter = ',', default_value = "read,run")]

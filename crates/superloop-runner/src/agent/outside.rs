@@ -141,9 +141,12 @@ fn take(redacted: &str, answer: &str, turn: &mut Turn, assignment: &Assignment<'
     };
     patch.extend((!patch.ends_with('\n')).then_some('\n'));
     // Git keeps a patch out of `.git`, and from every path that leads outside.
+    let git = Git::at(&assignment.site.top, &assignment.environment);
     let apply =
-        Git::at(&assignment.site.top, &assignment.environment).call(["apply", "--recount", "--whitespace=nowarn"]);
-    let applied = apply.input(patch.as_bytes())?.exiting_with(&[0, 1, 128])?;
+        |counts| git.call(["apply", counts, "--whitespace=nowarn"]).input(patch.as_bytes())?.exiting_with(&[0, 1, 128]);
+    // Models miscount a hunk's lines, but a recount takes the next file's bare `---` for one of them.
+    let recounted = apply("--recount")?;
+    let applied = if recounted.status.success() { recounted } else { apply("--no-recount")? };
     if !applied.status.success() {
         let complaint = String::from_utf8_lossy(&applied.stderr).replace('\n', " ");
         (turn.exit, turn.trouble) =
