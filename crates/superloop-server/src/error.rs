@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
+pub(crate) type Warn = std::sync::Arc<dyn Fn(&Error) + Send + Sync>;
 
 /// Why an operation was not done.
 #[derive(Clone, Debug, Serialize, JsonSchema, thiserror::Error)]

@@ -14,7 +14,7 @@ use superloop_runner::{Cancel, Environment, Run};
 
 use crate::app::{App, Caller, Configure};
 use crate::engines::{Engines, TICK};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, Warn};
 use crate::guard::{self, Guard};
 use crate::metrics::{self, Metrics};
 use crate::projects::Projects;
@@ -35,7 +35,7 @@ pub struct Server {
     hosts: Vec<String>,
     rate: u32,
     webhooks: Vec<Webhook>,
-    warn: Arc<dyn Fn(&Error) + Send + Sync>,
+    warn: Warn,
 }
 
 impl Server {
@@ -103,10 +103,7 @@ impl Server {
         let (webhooks, hosts, rate, warn) =
             (std::mem::take(&mut self.webhooks), self.hosts.clone(), self.rate.into(), self.warn.clone());
         let app = self.into_app(Some(state.join("running")), cancel);
-        for webhook in webhooks {
-            let (tell, warn) = (webhook.prepare(app.clone(), &state)?, warn.clone());
-            std::thread::spawn(move || tell(warn.as_ref()));
-        }
+        webhooks.into_iter().try_for_each(|webhook| webhook.spawn(app.clone(), &state, warn.clone()))?;
         app.carry_on().iter().for_each(warn.as_ref());
         let metrics = Arc::<Metrics>::default();
         let guard =

@@ -17,7 +17,7 @@ use ureq::http::Uri;
 use ureq::tls::TlsConfig;
 
 use crate::app::App;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, Warn};
 use crate::tokens::keep;
 
 const LOOK: Duration = Duration::from_secs(1);
@@ -72,12 +72,12 @@ impl Webhook {
         })
     }
 
-    /// Returns what tells of each event since this webhook was first set, until the server stops.
-    pub(crate) fn prepare(self, app: Arc<App>, state: &Utf8Path) -> Result<impl FnOnce(&dyn Fn(&Error)) + use<>> {
+    /// Tells of each event since this webhook was first set, until the server stops.
+    pub(crate) fn spawn(self, app: Arc<App>, state: &Utf8Path, warn: Warn) -> Result<()> {
         let dir = state.join("webhooks").join(Digest::of_bytes(self.url.to_string().as_bytes()).as_str());
         let since = number_in(&dir.join("since")).map_or(SystemClock.now().millis(), |since| since as i64);
         keep(&dir.join("since"), &since.to_string())?;
-        Ok(move |warn: &dyn Fn(&Error)| {
+        std::thread::spawn(move || {
             let mut cursors = HashMap::<String, Cursor>::new();
             while !app.cancel.is_cancelled() {
                 // Those of loops that have been removed are left behind.
@@ -90,12 +90,13 @@ impl Webhook {
                         Some(Cursor { follower, file, waiting: Vec::new(), tries: 0, due: Instant::now() })
                     };
                     let Some(mut cursor) = earlier.remove(&life).or_else(fresh) else { continue };
-                    let _ = self.tell(&id, &life, &mut cursor, since).inspect_err(warn);
+                    let _ = self.tell(&id, &life, &mut cursor, since).inspect_err(warn.as_ref());
                     cursors.insert(life, cursor);
                 }
                 std::thread::sleep(LOOK);
             }
-        })
+        });
+        Ok(())
     }
 
     fn tell(&self, id: &str, life: &str, cursor: &mut Cursor, since: i64) -> Result<()> {
