@@ -56,6 +56,7 @@ fn a_plan_waits_with_the_command_that_approves_it() {
     Assumes     - It is in base ten
     Risks       - The question is unknown
     Protected   The tests' configuration and scripts, superloop.yaml, .superloop
+    Worker      `echo 42 > answer`
     Review      None: the checks decide.
     Limits      3 attempts for each Part, $5, no time limit
     Estimate    None: no loop of this project was proven at a known cost.

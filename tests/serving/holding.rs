@@ -103,3 +103,38 @@ fn what_no_plan_shows_takes_the_scope_approve() {
     }
     assert_eq!(server.get("/v1/loops")["loops"], json!([]));
 }
+
+#[test]
+fn a_plan_shows_who_would_work_and_what_they_would_be_told_until_it_is_withdrawn() {
+    let env = TestEnv::repository();
+    let (server, helper) = (Server::start(&env, FIX, &[]), token(&env, "helper", "read,run"));
+    let mut start = telltale();
+    start["selfWork"] = json!(true);
+    let digest = server.call(&helper, "POST /v1/loops", start).1["digest"].clone();
+    server.call(&helper, "POST /v1/loops/job/guide", json!({ "text": "Write it in hex" }));
+    env.loopctl(&["show", "job"]).says("Guidance    - Write it in hex").says("Worker      the checkout");
+
+    let withdrawn = server.act("cancel", json!({}));
+    assert_eq!(
+        json!([withdrawn["outcome"], withdrawn["digest"], withdrawn["needs"]]),
+        json!(["interrupted", null, []])
+    );
+    server.act("resume", json!({}));
+    assert_eq!(server.stops("job", "needs-human")["digest"], digest);
+}
+
+#[test]
+fn a_plan_that_another_has_guided_is_not_approved_unseen() {
+    let env = TestEnv::repository();
+    let plan = replying(&env, "planner", &[json!({ "goal": "Write it", "verify": ["touch $ROOT/ran"] })]);
+    let planner = format!("[ -e $ROOT/began ] || {{ echo > $ROOT/began; sleep 600; }}; {plan}");
+    let mut engine =
+        env.spawn(&["run", "Write it", "--name", "job", "--yes", "--agent-cmd", FIX, "--planner-cmd", &planner]);
+    let (server, helper) = (Server::start(&env, FIX, &[]), token(&env, "helper", "read,run"));
+    env.await_note("began");
+    assert_eq!(server.call(&helper, "POST /v1/loops/job/cancel", json!({})).0, 200);
+    engine.wait().unwrap();
+    assert_eq!(server.call(&helper, "POST /v1/loops/job/answer", json!({ "text": "Check with touch" })).0, 200);
+    assert!(server.stops("job", "needs-human")["digest"].is_string());
+    assert!(!env.root.join("ran").exists());
+}

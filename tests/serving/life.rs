@@ -95,6 +95,7 @@ fn a_loop_is_guided_paused_cancelled_and_resumed_in_the_tokens_name() {
     let paused = server.get("/v1/loops/job/wait");
     assert_eq!(json!([paused["cause"], paused["attempts"]]), json!(["paused", 1]));
     assert!(paused["reason"].as_str().unwrap().contains("token helper"), "{paused}");
+    assert!(paused["needs"][0].as_str().unwrap().starts_with("Resume it"), "{paused}");
 
     assert_eq!(act("resume", json!({ "limits": { "maxUsd": 100 } })).0, 403);
     act("resume", json!({}));

@@ -132,6 +132,8 @@ pub(crate) fn fold(planning: &mut Planning, open: &[RunProgress], event: &EventK
             planning.turns_left = PLANNER_TURNS;
             planning.approver = grant.approves_plan.then(|| grant.actor.clone()).or(planning.approver.take());
         }
+        // They vouched for a plan of their own words, and another's would choose the commands.
+        EventKind::Guided { actor, .. } => drop(planning.approver.take_if(|approver| approver != actor)),
         _ => {}
     }
 }

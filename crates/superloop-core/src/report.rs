@@ -116,6 +116,10 @@ readouts! {
         /// What no worker may change, besides whatever decides a check.
         pub protected: Vec<String>,
         pub hidden_checks: usize,
+        /// Who would do the work.
+        pub workers: Vec<String>,
+        /// What has been sent for every brief.
+        pub guidance: Vec<String>,
     }
 
     /// An item of a recurring loop, as it stood when that let it go.
@@ -233,6 +237,13 @@ fn plan(contract: &Contract, progress: &Progress) -> Option<PlanReport> {
         limits: progress.limits.clone(),
         protected,
         hidden_checks: contract.safeguards().verify_hidden.len(),
+        workers: progress
+            .seats
+            .iter()
+            .filter(|seat| seat.role == Role::Worker)
+            .map(|seat| seat.agent.clone())
+            .collect(),
+        guidance: progress.guidance.clone(),
     })
 }
 

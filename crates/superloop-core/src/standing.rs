@@ -207,8 +207,9 @@ impl Standing {
         }) {
             needs.push(format!("The last {FAILING} runs all failed: `loopctl runs {name}` leads to their logs"));
         }
+        let is_withdrawn = report.as_ref().is_some_and(|report| report.cause == Some(StopCause::Interrupted));
         match state.execution.as_ref().and_then(|progress| progress.planning.as_ref()).map(stage) {
-            Some(Err(Stop { cause: StopCause::NeedsApproval, .. })) => {
+            Some(Err(Stop { cause: StopCause::NeedsApproval, .. })) if !is_withdrawn => {
                 needs.push(format!("The plan waits for approval: `loopctl show {name}` has it, and how to answer"));
             }
             Some(Err(Stop { cause: StopCause::OutOfAttempts, .. })) => {

@@ -108,6 +108,11 @@ impl Summary {
             None if state.is_paused() => (Outcome::NeedsHuman, "it is paused".into()),
             None => (if needs.is_empty() { Outcome::Idle } else { Outcome::NeedsHuman }, due.reason.clone()),
         };
+        let needs = match outcome {
+            Outcome::Running if report.is_some() => Vec::new(),
+            Outcome::NeedsHuman if needs.is_empty() => vec![format!("Resume it: {reason}")],
+            _ => needs,
+        };
         Self {
             id: id.into(),
             project: home.project().to_string(),
@@ -115,7 +120,7 @@ impl Summary {
             outcome,
             cause: report.and_then(|report| report.cause),
             reason,
-            needs: if outcome == Outcome::Running && report.is_some() { Vec::new() } else { needs },
+            needs,
             digest: report.and_then(Report::waiting_plan).map(|plan| plan.sha256.clone()),
             parts: report.map_or(state.items.len(), |report| report.parts.len()),
             parts_passed: state.items.iter().filter(|item| item.status == ItemStatus::Passed).count(),

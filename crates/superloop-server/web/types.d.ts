@@ -23,7 +23,8 @@ interface Criterion { id: string; verdict: string; summary: string }
 interface Assurance { established: string[]; notChecked: string[]; claimed: string[]; flaky: string[] }
 interface Plan {
   revision: number; sha256: string; goal: string; reviewed: boolean; revisable: boolean; attempts: number; limits: Limits;
-  protected: string[]; hiddenChecks: number; parts?: PlannedPart[]; advice?: { kind: string; reason: string };
+  protected: string[]; hiddenChecks: number; workers: string[]; guidance: string[];
+  parts?: PlannedPart[]; advice?: { kind: string; reason: string };
   verify?: string[]; setup?: string[]; criteria?: string[]; nonGoals?: string[]; decisions?: string[]; context?: string[];
   assumptions?: string[]; risks?: string[]; questions?: string[]; copy?: string[]; allowEdit?: string[]; skills?: string[];
 }

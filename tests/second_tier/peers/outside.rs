@@ -37,7 +37,9 @@ fn order(env: &TestEnv, role: &str) -> Value {
 #[test]
 fn a_patch_is_proven_unless_an_outside_evaluator_vetoes_it() {
     let (env, _peer, names) = with_agent();
-    let answers = [json!({ "patch": PATCH }).to_string(), PATCH.into(), format!("Here:\n```diff\n{PATCH}```\nDone.")];
+    let notes = "--- /dev/null\n+++ b/notes\n@@ -0,0 +1 @@\n+```\n";
+    let fenced = format!("Here:\n```diff\n{notes}```\nAnd:\n```patch \n{PATCH}```\nDone.");
+    let answers = [json!({ "patch": PATCH }).to_string(), format!("\n{PATCH}"), fenced];
     for (agent, answer) in names.iter().zip(answers) {
         env.write("../evaluator.answer", verdict("fail", "No reason is given", 0).to_string());
         run(&env, agent, &answer, &["--evaluator", agent]).exits(2).says("No reason is given");

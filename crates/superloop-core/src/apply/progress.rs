@@ -72,6 +72,10 @@ pub(super) fn fold(contract: &Contract, progress: &mut Progress, event: &Event) 
         EventKind::Guided { text, .. } => progress.guidance.push(text.clone()),
         EventKind::Interrupted => {
             progress.halt = Some(Stop { cause: StopCause::Interrupted, reason: "the run was interrupted".into() });
+            // It withdraws a plan that waits, until the loop is resumed.
+            if progress.stop.as_ref().is_some_and(|stop| stop.cause == StopCause::NeedsApproval) {
+                progress.stop.clone_from(&progress.halt);
+            }
         }
         EventKind::HandedOver(handover) => progress.handover = Some(handover.clone()),
         EventKind::Delivered(request) => {

@@ -133,12 +133,11 @@ fn take(redacted: &str, answer: &str, turn: &mut Turn, assignment: &Assignment<'
         reply.remove("patch");
         reply::read(turn, to_value(&reply).to_string().as_bytes(), Author::Program);
     }
-    let fenced = answer.split_once("```diff\n").and_then(|(_, rest)| Some(rest.split_once("\n```")?.0.to_owned()));
-    let bare = ["diff --git ", "--- "].iter().any(|start| answer.starts_with(start)).then(|| answer.to_owned());
-    let patch = object(answer).and_then(|reply| Some(reply["patch"].as_str()?.to_owned())).or(bare).or(fenced);
-    let Some(mut patch) = patch.filter(|patch| assignment.is_worker() && !patch.trim().is_empty()) else {
+    let patch = object(answer).and_then(|reply| Some(reply["patch"].as_str()?.to_owned()));
+    let mut patch = patch.unwrap_or_else(|| diff_in(answer));
+    if !assignment.is_worker() || patch.trim().is_empty() {
         return Ok(());
-    };
+    }
     patch.extend((!patch.ends_with('\n')).then_some('\n'));
     // Git keeps a patch out of `.git`, and from every path that leads outside.
     let git = Git::at(&assignment.site.top, &assignment.environment);
@@ -153,4 +152,16 @@ fn take(redacted: &str, answer: &str, turn: &mut Turn, assignment: &Assignment<'
             (Exit::Code(1), Some(format!("its patch does not apply: {}", headline(&complaint, 600))));
     }
     Ok(())
+}
+
+/// The answer itself, if it is a diff, or else all its fenced ones.
+fn diff_in(answer: &str) -> String {
+    if ["diff --git ", "--- "].iter().any(|start| answer.trim_start().starts_with(start)) {
+        return answer.trim_start().to_owned();
+    }
+    let (mut lines, mut diff) = (answer.split_inclusive('\n'), String::new());
+    while lines.any(|line| matches!(line.trim(), "```diff" | "```patch")) {
+        diff.extend(lines.by_ref().take_while(|line| !line.starts_with("```")));
+    }
+    diff
 }
