@@ -49,6 +49,11 @@ pub(crate) struct Model {
 impl Model {
     /// Answers each request with the next step, and then with the last one for ever.
     pub(crate) fn start(script: Vec<Step>) -> Self {
+        Self::answering(move |_, number| script[number.min(script.len() - 1)].clone())
+    }
+
+    /// Answers as `respond` says, given a request and the number of those before it.
+    pub(crate) fn answering(respond: impl Fn(&Request, usize) -> Step + Send + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let model = Self { address: listener.local_addr().unwrap(), requests: Arc::default() };
         let requests = model.requests.clone();
@@ -59,15 +64,15 @@ impl Model {
                 let mut requests = requests.lock().unwrap();
                 let number = requests.len();
                 let step = match wire::is_aside(&request) {
-                    true => &Step::Say("Aside."),
+                    true => Step::Say("Aside."),
                     false => {
                         requests.push(request.clone());
-                        &script[number.min(script.len() - 1)]
+                        respond(&request, number)
                     }
                 };
                 match step {
                     Step::Hang => hanging.push(stream),
-                    _ => drop(stream.write_all(wire::respond(step, &request, number).as_bytes())),
+                    _ => drop(stream.write_all(wire::respond(&step, &request, number).as_bytes())),
                 }
             }
         });

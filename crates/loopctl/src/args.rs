@@ -4,6 +4,7 @@ mod lessons;
 mod operations;
 mod run;
 mod serve;
+mod study;
 
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use camino::Utf8PathBuf;
 use clap::{Args, Parser, Subcommand};
 use superloop_runner::Attribution;
 
-pub(crate) use self::{agents::*, documents::*, lessons::*, operations::*, run::*, serve::*};
+pub(crate) use self::{agents::*, documents::*, lessons::*, operations::*, run::*, serve::*, study::*};
 
 /// Runs a coding agent until a goal is proven, then hands over a branch and the proof
 #[derive(Parser)]
@@ -117,6 +118,8 @@ impl Command {
             Self::Result(ResultCommand::Show { json, .. } | ResultCommand::Report { json, .. })
             | Self::Deliver(DeliverArgs { json, .. })
             | Self::Audit(AuditArgs { json, .. }) => *json,
+            Self::Operation(Operation::Experiment(ExperimentCommand::Run { study, .. }))
+            | Self::Document(DocumentCommand::Skill(SkillCommand::Evolve { study, .. })) => study.json,
             _ => false,
         }
     }
@@ -216,4 +219,8 @@ fn duration(value: &str) -> Result<Duration, &'static str> {
     duration
         .filter(|duration| duration.as_millis() > 0)
         .ok_or("give a time above 0 with its unit, such as 90s, 45m or 2h30m")
+}
+
+fn usd(value: &str) -> Result<f64, &'static str> {
+    value.parse().ok().filter(|usd: &f64| usd.is_finite() && *usd > 0.0).ok_or("give dollars above 0, such as 2.50")
 }

@@ -46,6 +46,9 @@ struct Start {
     /// Run the commands, agents and checks that contracts name; without it, only dry runs happen
     #[arg(long)]
     allow_command: bool,
+    /// Run a plain loop's strategy experiment when it is due, with the agents of your settings
+    #[arg(long, requires = "allow_command")]
+    allow_experiments: bool,
     /// How many loops may run at a time
     #[arg(long, value_name = "N", default_value_t = Daemon::DEFAULT_JOBS as u8, value_parser = value_parser!(u8).range(1..))]
     jobs: u8,
@@ -88,6 +91,7 @@ fn start(args: Start, environment: &Environment) -> Result<ExitCode, Box<dyn Err
     let daemon = Daemon::new(".".into(), environment)
         .root(&args.root)
         .allow_commands(args.allow_command)
+        .allow_experiments(args.allow_experiments)
         .jobs(args.jobs.into())
         .cancel_on(startup::watch_signals()?.into());
     let daemon = args.only.iter().fold(daemon, Daemon::only);

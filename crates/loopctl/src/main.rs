@@ -16,6 +16,7 @@ mod run;
 mod serve;
 mod skill;
 mod startup;
+mod study;
 
 use std::process::ExitCode;
 

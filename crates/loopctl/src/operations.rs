@@ -7,14 +7,14 @@ use camino::Utf8Path;
 use superloop_core::{headline, printable};
 use superloop_protocol::*;
 use superloop_runner::{
-    Attribution, Cancel, Environment, Existing, Finding, Loop, Migration, Notary, Receipt, Request, diagnose,
+    Attribution, Cancel, Environment, Existing, Finding, Loop, Migration, Notary, Receipt, Request, Study, diagnose,
     read_source, save_new, smoke_test,
 };
 
-use crate::args::{Create, Named, OnExperiment, Operation, Reject, Reopen, Resolve, Rollback, Root};
+use crate::args::{Create, ExperimentCommand, Named, OnExperiment, Operation, Reopen, Resolve, Rollback, Root};
 use crate::failure::Failure;
 use crate::startup::{INTERRUPTED, watch_signals};
-use crate::{listing, render};
+use crate::{listing, render, study};
 
 const TEMPLATE: &str = include_str!("../skills/superloop/assets/loop.yaml");
 
@@ -82,7 +82,11 @@ pub(crate) fn dispatch(operation: Operation, environment: &Environment) -> Resul
             notary.seal(&out)?;
             format!("Wrote approval: {out}\n")
         }
-        Operation::Experiment(Reject::Reject { on, by }) => {
+        Operation::Experiment(ExperimentCommand::Run { target, cases, study: args }) => {
+            let home = find(target)?;
+            return study::run(|| Study::of_strategy(&home, cases.as_deref()), &args, environment);
+        }
+        Operation::Experiment(ExperimentCommand::Reject { on, by }) => {
             let (home, experiment) = open(on)?;
             let Receipt { file, layout, .. } = home.reject(&experiment, by.into())?;
             format!("Rejected the pending experiment: {file}\nUpdated {}\n", home.path(&layout.state))
@@ -144,10 +148,7 @@ fn evolved(home: &Loop, Receipt { outcome: entry, file, layout, contract, .. }: 
     let least = contract.evolving().map_or(0.0, |evolution| evolution.metric.minimum_improvement);
     let advice = match outcome {
         ExperimentOutcome::Promoted => format!("Promoted strategy v{version}: {}", home.path(&layout.strategy)),
-        ExperimentOutcome::PendingReview => {
-            "A human decides: `loopctl approval create` and `loopctl evolve --approval`, or `loopctl experiment reject`"
-                .into()
-        }
+        ExperimentOutcome::PendingReview => render::HUMAN_DECIDES.into(),
         ExperimentOutcome::Rejected if (least - 1e-9..least).contains(improvement) => {
             format!(
                 "WARN It misses the threshold of {least} only by rounding, for which the protocol makes no allowance"

@@ -4,6 +4,7 @@ mod amendment;
 mod graph;
 mod plan;
 mod readiness;
+mod study;
 
 use anstyle::{AnsiColor, Style};
 use camino::Utf8Path;
@@ -17,6 +18,10 @@ pub(crate) use self::amendment::amendment;
 pub(crate) use self::graph::mermaid;
 pub(crate) use self::plan::plan;
 pub(crate) use self::readiness::{markdown, readiness};
+pub(crate) use self::study::{bill, question, study};
+
+pub(crate) const HUMAN_DECIDES: &str =
+    "A human decides: `loopctl approval create` and `loopctl evolve --approval`, or `loopctl experiment reject`";
 
 pub(crate) const BOLD: Style = Style::new().bold();
 pub(crate) const DIM: Style = Style::new().dimmed();

@@ -39,13 +39,7 @@ pub(crate) fn run(args: RunArgs, cwd: &Utf8Path, environment: &Environment) -> R
         report = execute(Run::resume(Some(&target)).decide(decision))?;
     }
 
-    // The exit code is the result, even if no one is left to read about it.
-    let summary = render::summary(&report, cwd);
-    let _ = if args.json {
-        write!(anstream::stderr(), "\n{summary}").and(write!(io::stdout(), "{}", render::json(&report)))
-    } else {
-        writeln!(anstream::stderr()).and(write!(anstream::stdout(), "{summary}"))
-    };
+    conclude(&render::summary(&report, cwd), args.json.then_some(&report));
     if let Some(path) = &args.report {
         std::fs::write(path, render::json(&report)).map_err(|error| Failure::io(&format!("write {path}"), &error))?;
     }
@@ -56,6 +50,14 @@ pub(crate) fn run(args: RunArgs, cwd: &Utf8Path, environment: &Environment) -> R
         Outcome::Interrupted => INTERRUPTED,
         _ => 1,
     }))
+}
+
+/// The exit code is the result, even if no one is left to read about it.
+pub(crate) fn conclude(summary: &str, json: Option<&impl serde::Serialize>) {
+    let _ = match json {
+        Some(report) => write!(anstream::stderr(), "\n{summary}").and(write!(io::stdout(), "{}", render::json(report))),
+        None => writeln!(anstream::stderr()).and(write!(anstream::stdout(), "{summary}")),
+    };
 }
 
 /// The loop to go on with, which is the latest unless it is named.

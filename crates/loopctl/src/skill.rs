@@ -9,11 +9,11 @@ use serde::Serialize;
 use serde_json::Value;
 use superloop_core::{headline, slug};
 use superloop_protocol::Source;
-use superloop_runner::Environment;
+use superloop_runner::{Environment, Study};
 
 use crate::args::{Platform, Scope, SkillCommand};
 use crate::failure::Failure;
-use crate::render;
+use crate::{render, study};
 
 static BUNDLED: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/skills/superloop");
 
@@ -23,6 +23,9 @@ const MOST_LINES: usize = 500;
 
 pub(crate) fn dispatch(command: SkillCommand, environment: &Environment) -> Result<ExitCode, Failure> {
     match command {
+        SkillCommand::Evolve { skill, study: args } => {
+            return study::run(|| Study::of_skill(&skill), &args, environment);
+        }
         SkillCommand::Path => writeln!(io::stdout(), "{}", unpacked(environment)?)?,
         SkillCommand::Validate { dir, json } => {
             return validate(&dir.map_or_else(|| unpacked(environment), Ok)?).print(json);

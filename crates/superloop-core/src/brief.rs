@@ -4,6 +4,7 @@
 mod discovery;
 mod evaluator;
 mod planner;
+pub(crate) mod study;
 mod worker;
 
 use superloop_protocol::*;

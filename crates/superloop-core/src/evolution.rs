@@ -59,6 +59,14 @@ impl<'a> Evolving<'a> {
         met.map(|(count, noun)| format!("{} since the last experiment", counted(count, noun))).collect()
     }
 
+    pub(crate) fn takes_experiment(&self) -> Result<(), Refusal> {
+        self.none_pending()?;
+        let EvolutionTrigger { after_runs, consecutive_failures: failures } = self.rules.trigger;
+        let is_due = !self.triggers().is_empty();
+        ensure!(is_due, OutOfTurn, "no experiment is due before {after_runs} runs, or {failures} failures in a row");
+        Ok(())
+    }
+
     pub(crate) fn entry(&self, id: &str) -> Option<&'a ExperimentEntry> {
         self.state.history.iter().find(|entry| entry.experiment_id == id)
     }

@@ -63,6 +63,7 @@ mod skill;
 mod stall;
 mod standing;
 mod store;
+pub mod study;
 mod symptom;
 mod tally;
 mod team;
@@ -95,7 +96,7 @@ pub use outlook::{
 };
 pub use plain::{Executed, Layout, PlainJournal, Settled, TRANSACTION, instantiate};
 pub use plan::{Phase, Plan, Step, Task, plan};
-pub use planning::{Decision, SHORT_DIGEST};
+pub use planning::{Decision, SHORT_DIGEST, abbreviates};
 pub use proposal::Proposal;
 pub use readiness::{Aspect, Estimate, Readiness, Signal};
 pub use recurring::{contract_for, new_items};

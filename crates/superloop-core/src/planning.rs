@@ -15,6 +15,11 @@ pub(crate) const PLANNER_TURNS: u64 = 3;
 /// So much of a proposal's digest is shown, and is enough to approve it.
 pub const SHORT_DIGEST: usize = 12;
 
+/// Whether what a human gave is enough of this digest.
+pub fn abbreviates(given: &str, digest: &Digest) -> bool {
+    given.len() >= SHORT_DIGEST && digest.as_str().starts_with(given)
+}
+
 /// What a human says to the plan that waits.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -76,7 +81,7 @@ pub(crate) fn decide(
     let (ruling, reason, changes) = match decision {
         None => (Ruling::Approve, "Approved in advance, unseen", Vec::new()),
         Some(Decision::Approve(digest)) => {
-            let is_this = digest.len() >= SHORT_DIGEST && pending.sha256.as_str().starts_with(digest.as_str());
+            let is_this = abbreviates(digest, &pending.sha256);
             ensure!(
                 is_this,
                 Evidence,

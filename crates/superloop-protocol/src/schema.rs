@@ -91,6 +91,11 @@ kinds! {
     WorkerReply: "worker-reply", "schemas/worker-reply.schema.json";
     EvaluatorReply: "evaluator-reply", "schemas/evaluator-reply.schema.json";
     PlannerReply: "planner-reply", "schemas/planner-reply.schema.json";
+    TaskCard: "task-card", "schemas/task-card.schema.json";
+    SkillCases: "skill-cases", "schemas/skill-cases.schema.json";
+    StrategyCases: "strategy-cases", "schemas/strategy-cases.schema.json";
+    StudyRecord: "study", "schemas/study.schema.json";
+    Marks: "marks", "schemas/marks.schema.json";
 }
 
 fn generate<T: JsonSchema>() -> String {

@@ -26,7 +26,7 @@ pub struct Post {
     pub agent_cmd: Option<String>,
     #[schemars(pattern(r"\S"))]
     pub model: Option<String>,
-    #[schemars(length(max = 2000))]
+    #[schemars(length(max = 16000))]
     pub instructions: Option<String>,
     /// Takes from a worker what is not listed. It can add nothing to the contract's.
     pub permissions: Option<Vec<Ability>>,

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use camino::{Utf8Path, Utf8PathBuf};
 use superloop_protocol::Persistence;
 
-pub use self::tick::{Tick, TickStatus};
+pub use self::tick::{Studied, Tick, TickStatus};
 use crate::error::Result;
 use crate::{Cancel, Environment, Loop};
 
@@ -26,6 +26,7 @@ pub struct Daemon {
     root: Utf8PathBuf,
     only: Option<String>,
     may_run_commands: bool,
+    may_experiment: bool,
     jobs: usize,
     cancel: Cancel,
 }
@@ -41,6 +42,7 @@ impl Daemon {
             root: Persistence::LOOPS.into(),
             only: None,
             may_run_commands: false,
+            may_experiment: false,
             jobs: Self::DEFAULT_JOBS,
             cancel: Cancel::default(),
         }
@@ -59,6 +61,11 @@ impl Daemon {
     /// Without this only dry runs happen, since a contract's command is anyone's code.
     pub fn allow_commands(self, may_run_commands: bool) -> Self {
         Self { may_run_commands, ..self }
+    }
+
+    /// With this too, it [studies](crate::Study) the strategy of a plain loop whose experiment is due, unasked.
+    pub fn allow_experiments(self, may_experiment: bool) -> Self {
+        Self { may_experiment, ..self }
     }
 
     /// How many loops may run at a time.

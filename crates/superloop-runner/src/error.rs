@@ -46,14 +46,18 @@ pub(crate) enum Fault {
     NoSettings(Utf8PathBuf),
     #[error("there is no loop {0}")]
     NoLoop(String),
-    #[error("the loop {0} is tracked by git, so its commands may be someone else's")]
-    TrackedLoop(Utf8PathBuf),
+    #[error("the {0} {1} is tracked by git, so its commands may be someone else's")]
+    Tracked(&'static str, Utf8PathBuf),
     #[error("a loop called `{0}` exists")]
     NameTaken(String),
     #[error("the branch `{0}` is in the way of this loop's branch")]
     BranchTaken(String),
     #[error("the loop `{0}` is being run by another process")]
     Busy(String),
+    #[error("the study in {0} is being run by another process")]
+    StudyBusy(Utf8PathBuf),
+    #[error("the study cannot go on: {0}")]
+    StudyStuck(String),
     #[error("the loop is leased to {}", holder(.lease))]
     Leased { path: Utf8PathBuf, lease: Option<Box<Lease>> },
     #[error("{invalid}")]
@@ -118,10 +122,11 @@ impl Error {
             Fault::MissingProgram { .. } => "missing-program",
             Fault::Setup { .. } => "setup-failed",
             Fault::Discovery(_) => "discovery-failed",
-            Fault::Untrusted(_) | Fault::UntrustedSkill(_) | Fault::TrackedLoop(_) => "untrusted",
+            Fault::Untrusted(_) | Fault::UntrustedSkill(_) | Fault::Tracked(..) => "untrusted",
             Fault::NoSettings(_) | Fault::NoLoop(_) => "not-found",
             Fault::NameTaken(_) | Fault::BranchTaken(_) | Fault::Occupied(_) => "name-taken",
-            Fault::Busy(_) | Fault::Leased { .. } => "busy",
+            Fault::Busy(_) | Fault::StudyBusy(_) | Fault::Leased { .. } => "busy",
+            Fault::StudyStuck(_) => "call-failed",
             Fault::NotProven(_) => "not-proven",
             Fault::Conflict(_) => "conflict",
         }
@@ -151,10 +156,11 @@ impl Error {
             Fault::Untrusted(_) => "read the file, then run `loopctl trust`".into(),
             Fault::UntrustedSkill(_) => "read the file, then run `loopctl trust`; or choose with --skill NAME or --no-skills".into(),
             Fault::NoLoop(_) => "`loopctl status` lists the loops here; --cwd DIR looks elsewhere".into(),
-            Fault::TrackedLoop(_) => "if it is yours, untrack it with `git rm -r --cached`".into(),
+            Fault::Tracked(..) => "if it is yours, untrack it with `git rm -r --cached`".into(),
             Fault::NameTaken(name) => format!("go on with `loopctl run --resume {name}`, or choose another --name"),
             Fault::BranchTaken(branch) => format!("rename it with `git branch -m {branch} NEW`, then try again"),
             Fault::Busy(name) => format!("wait for it, or stop it with `loopctl cancel {name}`"),
+            Fault::StudyStuck(_) => "mend that, and run the same command; no finished call is paid for again".into(),
             Fault::Leased { path, .. } => format!("wait for the run to end; if that process is gone, delete {path}"),
             Fault::MalformedLease { path, .. } => {
                 format!("make sure that no daemon is running this loop, then delete {path}")

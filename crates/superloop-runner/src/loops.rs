@@ -34,6 +34,10 @@ use crate::{Environment, Notary, settings};
 
 /// Where a loop remembers its settings for a resume.
 pub(crate) const SETTINGS: &str = "settings.json";
+/// Where a project keeps the loops that studies have run, apart from the user's own.
+pub(crate) const TRIALS: &str = ".superloop/trials";
+/// The cases that a loop's strategy is studied on, in its directory.
+pub(crate) const CASES: &str = "experiment-cases.yaml";
 
 /// A loop's directory, usually `.superloop/loops/NAME`. Reading one never waits for a run to end.
 #[derive(Clone, Debug)]
@@ -155,6 +159,10 @@ impl Loop {
         Ok(self.dir.join(EVENTS).exists() && self.contract()?.execution.is_some())
     }
 
+    pub(crate) fn is_trial(&self) -> bool {
+        self.dir.parent().is_some_and(|root| root.ends_with(TRIALS))
+    }
+
     pub(crate) fn store(&self) -> Result<FileStore> {
         FileStore::at(&self.shown)
     }
@@ -216,7 +224,7 @@ impl Loop {
         if let Some(repository) = &enclosing
             && repository.tracks(&self.dir)?
         {
-            return Err(Fault::TrackedLoop(self.dir.clone()).into());
+            return Err(Fault::Tracked("loop", self.dir.clone()).into());
         }
         if !journal.progress().origin.in_repository {
             return Repository::private(&self.dir, self.project(), &self.environment);

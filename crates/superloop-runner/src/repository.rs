@@ -121,6 +121,11 @@ impl Repository {
         Ok(self.git.call(["rev-parse", "--quiet", "--verify", revision]).answer()?.map(ObjectId::new))
     }
 
+    pub(crate) fn snapshot_of(&self, revision: &str) -> Result<Option<Snapshot>> {
+        let Some(commit) = self.resolve(&format!("{revision}^{{commit}}"))? else { return Ok(None) };
+        Ok(self.resolve(&format!("{commit}^{{tree}}"))?.map(|tree| Snapshot { commit, tree }))
+    }
+
     /// `tree` as a commit on `parent`, or `parent` itself if it has that tree.
     pub(crate) fn commit(&self, tree: ObjectId, parent: Option<&Snapshot>, message: &str) -> Result<Snapshot> {
         if let Some(parent) = parent.filter(|parent| parent.tree == tree) {

@@ -28,6 +28,8 @@ pub struct Run<'a> {
     /// The text that the outline came from, to say where a problem is.
     source: Option<Source>,
     name: Option<Name>,
+    /// Only for a study's trial: the snapshot that it starts from, unless that is the checkout.
+    trial: Option<Option<Snapshot>>,
     grant: Grant,
     settings: Settings,
     /// Whether no file or variable adds to them.
@@ -58,6 +60,7 @@ impl<'a> Run<'a> {
             outline,
             source: None,
             name: None,
+            trial: None,
             grant: Grant::default(),
             settings: Settings::default(),
             are_settings_whole: false,
@@ -160,6 +163,10 @@ impl<'a> Run<'a> {
 
     pub(crate) fn only_with(self, settings: Settings) -> Self {
         Self { settings, are_settings_whole: true, ..self }
+    }
+
+    pub(crate) fn trial(self, name: Name, start: Option<Snapshot>) -> Self {
+        Self { name: Some(name), trial: Some(start), ..self }.max_attempts(1)
     }
 
     /// Uses a closure as the worker. If it fails, what it wrote is checked all the same.

@@ -6,7 +6,7 @@ use super::text;
 
 #[derive(Args)]
 #[command(next_help_heading = "Agents")]
-pub(crate) struct Agents {
+pub(crate) struct Players {
     /// claude, codex, gemini, opencode, builtin, acp:CMD, a2a:URL, mcp:URL#TOOL or a URL [default: the first installed]
     #[arg(long, value_name = "NAME")]
     agent: Option<AgentName>,
@@ -17,28 +17,13 @@ pub(crate) struct Agents {
     #[arg(long, value_name = "NAME", value_parser = text)]
     model: Option<String>,
 
-    /// solo, engineering, research, or a team of your settings
-    #[arg(long, value_name = "NAME", value_parser = text)]
-    team: Option<String>,
-    /// Parts to work on at once [default: 1]
-    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=256), allow_negative_numbers = true)]
-    jobs: Option<u64>,
-    #[command(flatten)]
-    places: Places,
-    /// Take the network from: planner, worker, evaluator, checks
-    #[arg(long, value_name = "WHO", value_delimiter = ',')]
-    offline: Vec<Occupant>,
-
-    /// Who plans [default: the agent, if there is no check]; also --planner-cmd, --planner-model
+    /// Who plans or proposes [default: the agent]; also --planner-cmd, --planner-model
     #[arg(long, value_name = "NAME")]
     planner: Option<AgentName>,
     #[arg(long, value_name = "CMD", value_parser = text, conflicts_with = "planner", hide = true)]
     planner_cmd: Option<String>,
     #[arg(long, value_name = "NAME", value_parser = text, hide = true)]
     planner_model: Option<String>,
-    /// Take the goal as it is
-    #[arg(long, conflicts_with_all = ["planner", "planner_cmd", "planner_model"])]
-    no_plan: bool,
 
     /// Who reviews [default: the agent]; also --evaluator-cmd, --evaluator-model
     #[arg(long, value_name = "NAME")]
@@ -47,6 +32,39 @@ pub(crate) struct Agents {
     evaluator_cmd: Option<String>,
     #[arg(long, value_name = "NAME", value_parser = text, hide = true)]
     evaluator_model: Option<String>,
+
+    /// Parts or cases to work on at once [default: 1]
+    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=256), allow_negative_numbers = true)]
+    jobs: Option<u64>,
+    #[command(flatten)]
+    places: Places,
+}
+
+impl Players {
+    pub(crate) fn settings(&self) -> Settings {
+        let mut settings = self.places.settings();
+        settings.set_worker(player(&self.agent, &self.agent_cmd, &self.model).unwrap_or_default());
+        settings.planner = player(&self.planner, &self.planner_cmd, &self.planner_model);
+        settings.evaluator = player(&self.evaluator, &self.evaluator_cmd, &self.evaluator_model);
+        settings.jobs = self.jobs;
+        settings
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Agents")]
+pub(crate) struct Agents {
+    #[command(flatten)]
+    players: Players,
+    /// solo, engineering, research, or a team of your settings
+    #[arg(long, value_name = "NAME", value_parser = text)]
+    team: Option<String>,
+    /// Take the network from: planner, worker, evaluator, checks
+    #[arg(long, value_name = "WHO", value_delimiter = ',')]
+    offline: Vec<Occupant>,
+    /// Take the goal as it is, even if it has no check
+    #[arg(long, conflicts_with_all = ["planner", "planner_cmd", "planner_model"])]
+    no_plan: bool,
     /// Let the checks alone decide
     #[arg(long, conflicts_with_all = ["evaluator", "evaluator_cmd", "evaluator_model"])]
     no_evaluator: bool,
@@ -54,11 +72,7 @@ pub(crate) struct Agents {
 
 impl Agents {
     pub(crate) fn settings(&self) -> Settings {
-        let mut settings = self.places.settings();
-        settings.set_worker(player(&self.agent, &self.agent_cmd, &self.model).unwrap_or_default());
-        settings.planner = player(&self.planner, &self.planner_cmd, &self.planner_model);
-        settings.evaluator = player(&self.evaluator, &self.evaluator_cmd, &self.evaluator_model);
-        settings.jobs = self.jobs;
+        let mut settings = self.players.settings();
         settings.team.clone_from(&self.team);
         settings
     }

@@ -3,7 +3,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgGroup, Subcommand, ValueEnum};
 use superloop_protocol::Schema;
 
-use super::{By, prose};
+use super::{By, STUDY_EXITS, StudyArgs, prose};
 
 #[derive(Subcommand)]
 pub(crate) enum DocumentCommand {
@@ -39,7 +39,7 @@ pub(crate) enum DocumentCommand {
         #[arg(long, value_name = "DIR", default_value = "rendered")]
         out: Utf8PathBuf,
     },
-    /// Install or validate the SuperLoop Agent Skill
+    /// Evolve or validate a skill, or install SuperLoop's own
     #[command(subcommand)]
     Skill(SkillCommand),
 }
@@ -103,6 +103,14 @@ pub(crate) enum ProposalCommand {
 
 #[derive(Subcommand)]
 pub(crate) enum SkillCommand {
+    /// Search for better instructions, and test whether they are; the skill stays as it is
+    #[command(after_help = STUDY_EXITS)]
+    Evolve {
+        /// Its folder, or its SKILL.md
+        skill: Utf8PathBuf,
+        #[command(flatten)]
+        study: Box<StudyArgs>,
+    },
     /// Copy the Skill to where an agent finds it
     Install {
         platform: Platform,

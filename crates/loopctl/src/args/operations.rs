@@ -2,7 +2,7 @@ use camino::Utf8PathBuf;
 use clap::{Args, Subcommand};
 use superloop_protocol::Persistence;
 
-use super::{By, Target, name, prose};
+use super::{By, STUDY_EXITS, StudyArgs, Target, name, prose};
 
 #[derive(Subcommand)]
 pub(crate) enum Operation {
@@ -88,9 +88,9 @@ pub(crate) enum Operation {
     /// Write an approval of the pending experiment
     #[command(subcommand)]
     Approval(Create),
-    /// Turn the pending experiment down
+    /// Run a strategy experiment, or turn the pending one down
     #[command(subcommand)]
-    Experiment(Reject),
+    Experiment(ExperimentCommand),
     /// Go back to an earlier strategy
     #[command(subcommand)]
     Strategy(Rollback),
@@ -171,8 +171,19 @@ pub(crate) enum Create {
 }
 
 #[derive(Subcommand)]
-pub(crate) enum Reject {
-    /// Record the decision, and keep the active strategy
+pub(crate) enum ExperimentCommand {
+    /// Propose new instructions, try them against the active ones, and file the result
+    #[command(after_help = STUDY_EXITS)]
+    Run {
+        #[command(flatten)]
+        target: Named,
+        /// The cases [default: the loop's experiment-cases.yaml, or else made from its failures]
+        #[arg(long, value_name = "FILE")]
+        cases: Option<Utf8PathBuf>,
+        #[command(flatten)]
+        study: Box<StudyArgs>,
+    },
+    /// Turn the pending experiment down, and keep the active strategy
     Reject {
         #[command(flatten)]
         on: OnExperiment,

@@ -4,7 +4,7 @@ use camino::Utf8PathBuf;
 use clap::Args;
 use superloop_protocol::History;
 
-use super::{Agents, duration, name, prose, text};
+use super::{Agents, duration, name, prose, text, usd};
 
 #[derive(Args)]
 pub(crate) struct RunArgs {
@@ -152,8 +152,4 @@ fn millis(value: &str) -> Result<Duration, &'static str> {
 fn object(value: &str) -> Result<serde_json::Value, &'static str> {
     let object = serde_json::from_str(value).ok().filter(serde_json::Value::is_object);
     object.ok_or(r#"give a JSON object, such as '{"style": "terse"}'"#)
-}
-
-fn usd(value: &str) -> Result<f64, &'static str> {
-    value.parse().ok().filter(|usd: &f64| usd.is_finite() && *usd > 0.0).ok_or("give dollars above 0, such as 2.50")
 }

@@ -86,7 +86,7 @@ fn cost(Estimate { least_usd, most_usd, loops, .. }: Estimate) -> String {
 }
 
 /// Whole, and never wrapped, since it is what will run.
-fn command(indent: &str, script: &str) -> Vec<String> {
+pub(super) fn command(indent: &str, script: &str) -> Vec<String> {
     let prompts = ["$"].into_iter().chain(std::iter::repeat(">"));
     script.split('\n').zip(prompts).map(|(line, prompt)| format!("{indent}{prompt} {}", exact(line))).collect()
 }
@@ -97,7 +97,7 @@ pub(super) fn exact(text: &str) -> String {
     text.chars().map(spell).collect()
 }
 
-fn wrapped(marker: &str, text: &str) -> Vec<String> {
+pub(super) fn wrapped(marker: &str, text: &str) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
     for word in printable(text).split_whitespace() {
         match lines.last_mut() {

@@ -21,16 +21,9 @@ pub(super) fn judge(
     match &approval {
         Some(approval) => check_approval(contract, &evolving, &experiment, &approval.document, now)?,
         None => {
-            evolving.none_pending()?;
             let id = experiment.experiment_id.as_str();
             ensure!(evolving.entry(id).is_none(), OutOfTurn, "the experiment `{id}` is already on record");
-            let EvolutionTrigger { after_runs, consecutive_failures: failures } = evolving.rules.trigger;
-            let is_due = !evolving.triggers().is_empty();
-            ensure!(
-                is_due,
-                OutOfTurn,
-                "no experiment is due before {after_runs} runs, or {failures} failures in a row"
-            );
+            evolving.takes_experiment()?;
         }
     }
     let active = evidence.strategy(&evolving.active)?;

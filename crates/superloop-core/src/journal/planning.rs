@@ -8,7 +8,7 @@ use crate::error::{JournalError, changed};
 use crate::planning::{Ruled, awaited, decide, proposal_file, propose};
 use crate::refusal::refusal;
 use crate::store::{read, write};
-use crate::{Amendment, Clock, Contract, Decision, Proposal, SHORT_DIGEST, Step, Store};
+use crate::{Amendment, Clock, Contract, Decision, Proposal, Step, Store, abbreviates};
 
 impl<S: Store, C: Clock> Journal<S, C> {
     /// Files a human's decision on the plan that waits. The name is a claim: nothing authenticates it.
@@ -51,7 +51,7 @@ impl<S: Store, C: Clock> Journal<S, C> {
         actor: &str,
     ) -> Result<&Event, JournalError> {
         let Amendment { contract, kept, .. } = self.amendment(outline, skills)?;
-        if digest.len() < SHORT_DIGEST || !contract.digest().as_str().starts_with(digest) {
+        if !abbreviates(digest, contract.digest()) {
             return Err(refusal!(
                 Evidence,
                 "that is not the digest of this amendment; read it again, without --approve"

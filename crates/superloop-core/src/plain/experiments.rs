@@ -11,7 +11,10 @@ use crate::error::{changed, damaged};
 use crate::evolution::Evolving;
 use crate::refusal::{Ground, refusal};
 use crate::store::{read, read_if_any};
+use crate::study::StrategyStudy;
 use crate::{Clock, Store};
+
+const MOST_RUNS_STUDIED: usize = 200;
 
 impl<S: Store, C: Clock> PlainJournal<S, C> {
     /// Files an experiment or, given an approval, promotes the pending one. Submitting the same
@@ -94,6 +97,17 @@ impl<S: Store, C: Clock> PlainJournal<S, C> {
         self.evolving()?;
         self.submit(Command::RollBack { to, by })?;
         Ok(self.evolving()?.active.version)
+    }
+
+    /// A study of the active strategy on these cases. Fails unless the loop would take its experiment now.
+    pub fn study(&self, cases: StrategyCases) -> Result<StrategyStudy> {
+        let baseline = self.strategy(&self.layout.strategy, self.evolving()?.active.version)?.into_inner();
+        let log = |entry: &LedgerEntry| match read(&self.store, &entry.artifact)?.parse::<RunLog>()? {
+            log if *log.digest() == entry.sha256 => Ok(log.into_inner()),
+            _ => Err(changed(&entry.artifact)),
+        };
+        let logs = self.state.ledger().iter().rev().take(MOST_RUNS_STUDIED).map(log).collect::<Result<Vec<_>>>()?;
+        Ok(StrategyStudy::new(&self.contract, &self.state, baseline, cases, &logs)?)
     }
 
     /// The stored copy of an experiment, which must be intact.

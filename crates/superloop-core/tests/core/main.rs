@@ -8,6 +8,7 @@ mod plain;
 mod rules;
 mod shell;
 mod skills;
+mod studies;
 mod tally;
 mod team;
 

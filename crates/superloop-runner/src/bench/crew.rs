@@ -93,7 +93,8 @@ impl Hands for Crew<'_, '_> {
     }
 
     fn lessons(&mut self) -> Result<Vec<Lesson>> {
-        Notebook::of(self.bench.home.project())?.lessons()
+        // One learnt between two trials would make them unequal.
+        if self.bench.home.is_trial() { Ok(Vec::new()) } else { Notebook::of(self.bench.home.project())?.lessons() }
     }
 
     fn learn(&mut self, lesson: Lesson) -> Result<()> {
@@ -105,9 +106,10 @@ impl Hands for Crew<'_, '_> {
         let key = Key::load(environment)?;
         let statement = statement(key.public()).ok_or_else(|| Fault::NotProven(home.name().into()))?;
         write(&home.dir.join(RECEIPT), format!("{:#}\n", to_value(&key.sign(&statement))))?;
-        let branch = repository.is_users().then(|| branch_of(&statement.predicate.name));
+        let branch = (repository.is_users() && !home.is_trial()).then(|| branch_of(&statement.predicate.name));
         match &branch {
             Some(branch) => repository.create_branch(branch, &progress.head.commit)?,
+            None if home.is_trial() => {}
             None => drop(repository.apply(&progress.origin.start, &progress.head)?),
         }
         // Only caches are left there, and one that resists removal takes nothing from the proof.

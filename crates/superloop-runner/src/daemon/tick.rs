@@ -2,11 +2,13 @@
 
 use camino::Utf8PathBuf;
 use serde::Serialize;
+use superloop_core::study::{Filing, StudyOutcome, StudyReport};
 use superloop_core::{Outcome, Skip};
 use superloop_protocol::{Executor, RunId, StopCause};
 
 use super::Daemon;
 use crate::error::Result;
+use crate::study::study_if_due;
 use crate::{Loop, Run};
 
 /// A line of `loopd`'s output.
@@ -31,6 +33,17 @@ pub struct Tick {
     /// Only for a managed loop.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outcome: Option<Outcome>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub experiment: Option<Studied>,
+}
+
+/// What came of a study of the loop's strategy.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Studied {
+    pub outcome: StudyOutcome,
+    pub reason: String,
+    pub filing: Option<Filing>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -55,10 +68,11 @@ impl Daemon {
             run_file: None,
             executor: None,
             outcome: None,
+            experiment: None,
         };
         let result = home.is_managed().and_then(|is_managed| match is_managed {
             true => self.drive(home, is_named, &mut tick),
-            false => self.execute(home, is_named, &mut tick),
+            false => self.execute(home, is_named, &mut tick).inspect(|_| tick.experiment = self.experiment(home)),
         });
         match result {
             Ok(Some(skip)) => tick.why = skip,
@@ -66,6 +80,17 @@ impl Daemon {
             Err(error) => (tick.status, tick.why.reason) = (TickStatus::Error, error.to_string()),
         }
         tick
+    }
+
+    fn experiment(&self, home: &Loop) -> Option<Studied> {
+        let study =
+            (self.may_experiment && self.may_run_commands).then(|| study_if_due(home, &self.cwd, &self.cancel))?;
+        let report = study.unwrap_or_else(|error| Some(StudyReport::new(StudyOutcome::Error, error.to_string())))?;
+        Some(Studied {
+            outcome: report.outcome,
+            reason: report.reason,
+            filing: report.conclusion.and_then(|it| it.experiment),
+        })
     }
 
     /// Hands a managed loop to the engine of `loopctl run`, with no new grant.

@@ -5,9 +5,9 @@ use std::fs::{self, File};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use superloop_core::{CONTRACT, Contract, Globs, names_for};
-use superloop_protocol::{Name, Origin, Persistence};
+use superloop_protocol::{Name, Origin, Persistence, Snapshot};
 
-use super::{Loop, Ownership, key_of};
+use super::{Loop, Ownership, TRIALS, key_of};
 use crate::Environment;
 use crate::disk::{create_dir, remove, sync_dir, write};
 use crate::error::{Context, Fault, Result};
@@ -16,12 +16,15 @@ use crate::store::{FileStore, Journal, SystemClock};
 
 pub(super) const STAGING: &str = ".staging";
 
+#[derive(Clone, Copy)]
 pub(crate) enum Naming<'a> {
     Exactly(&'a Name),
     /// Any loop of this name is the caller's to remove, in `furnish`.
     Replacing(&'a Name),
     /// The first free name that suits this goal.
     After(&'a str),
+    /// A study's trial, which gets no branch. It starts from this snapshot, or else from the checkout.
+    Trial(&'a Name, Option<&'a Snapshot>),
 }
 
 /// The one place where a project's loops are built, locked while it is in use.
@@ -67,7 +70,10 @@ pub(crate) fn create(
     furnish: impl FnOnce(&Utf8Path) -> Result<()>,
     environment: &Environment,
 ) -> Result<(Loop, Ownership)> {
-    let root = project.join(Persistence::LOOPS);
+    let (root, start) = match naming {
+        Naming::Trial(_, start) => (project.join(TRIALS), start.cloned()),
+        _ => (project.join(Persistence::LOOPS), None),
+    };
     let staging = Staging::claim(&root)?;
     let branches = enclosing.as_ref().map(Repository::branches).transpose()?.unwrap_or_default();
     let name = free_name(naming, &root, &branches)?;
@@ -84,7 +90,8 @@ pub(crate) fn create(
     let ownership = Ownership::take(&staging.dir)?.ok_or_else(|| Fault::Busy(staging.dir.to_string()))?;
     let repository = enclosing.map_or_else(|| Repository::private(&staging.dir, project, environment), Ok)?;
     let folder = project.strip_prefix(&repository.top).unwrap_or("".into());
-    let start = repository.snapshot_checkout(&hidden_in(&repository.top, folder, &contract.safeguards().hide)?)?;
+    let hidden = hidden_in(&repository.top, folder, &contract.safeguards().hide)?;
+    let start = start.map_or_else(|| repository.snapshot_checkout(&hidden), Ok)?;
     let origin = Origin::new(start.clone(), folder.as_str(), repository.is_users());
     let store = FileStore::at(&staging.dir)?;
     let journal = Journal::create(store, SystemClock, contract, &uuid::Uuid::new_v4().to_string(), origin)?;
@@ -117,7 +124,7 @@ fn free_name(naming: Naming<'_>, root: &Utf8Path, branches: &[String]) -> Result
         branches.iter().find(|other| ours.starts_with(other) || Utf8Path::new(other).starts_with(&ours))
     };
     let name = match naming {
-        Naming::Exactly(name) | Naming::Replacing(name) => name.clone(),
+        Naming::Exactly(name) | Naming::Replacing(name) | Naming::Trial(name, _) => name.clone(),
         Naming::After(goal) => {
             let is_free = |name: &Name| !has_loop(name) && rival(name).is_none_or(|branch| branch == "superloop");
             names_for(goal).find(is_free).expect("there is no end to the names")

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use superloop_core::{Store, TRANSACTION};
 use superloop_protocol::{Digest, Lease};
 
-use super::{Loop, Ownership};
+use super::{CASES, Loop, Ownership};
 use crate::disk::{create_dir, remove, replace, write};
 use crate::error::{Context, Fault, Result};
 use crate::store::PlainJournal;
@@ -66,7 +66,7 @@ impl Vault<'_> {
         let (store, mut files) = (self.home.store()?, Vec::new());
         let label = |path: &str| if path == journal.layout().state { "state" } else { "record" };
         let records = journal.protected().into_iter().map(|path| (label(&path), path));
-        for (label, path) in records.chain([("loop-spec", self.home.contract.clone())]) {
+        for (label, path) in records.chain([("loop-spec", self.home.contract.clone()), ("record", CASES.into())]) {
             let Ok(facts) = store.inspect(&path) else { continue };
             let copy = self.dir.join(facts.sha256.as_str());
             remove(&copy).and_then(|()| fs::copy(&facts.identity, &copy).cannot("copy", &path))?;
@@ -74,7 +74,13 @@ impl Vault<'_> {
         }
         // Either, planted by the command, would keep its run from being charged.
         let absent = [TRANSACTION.to_owned(), journal.daemon_log(&lease.run_id)];
-        files.extend(absent.map(|path| Guarded { path, label: "record".into(), original: None }));
+        // Nor may it choose what its strategy is judged on.
+        let cases = self.home.dir.join(CASES).symlink_metadata().is_err().then(|| CASES.to_owned());
+        files.extend(absent.into_iter().chain(cases).map(|path| Guarded {
+            path,
+            label: "record".into(),
+            original: None,
+        }));
         self.save(&Manifest { lease: lease.clone(), folder: folder.to_owned(), files })
     }
 

@@ -17,8 +17,7 @@ impl Repository {
             files.aside =
                 files.untracked()?.into_iter().filter(|path| hidden.matches(&path.to_string_lossy())).collect();
         }
-        let head = self.resolve("HEAD^{commit}")?.zip(self.resolve("HEAD^{tree}")?);
-        let head = head.map(|(commit, tree)| Snapshot { commit, tree });
+        let head = self.snapshot_of("HEAD")?;
         self.commit(files.snapshot()?, head.as_ref(), "Keep the files that were uncommitted when the loop began\n")
     }
 

@@ -79,6 +79,8 @@ impl Owned {
         let environment = &home.environment.clone().for_item(journal.contract().item().map(|item| &item.id));
         let mut around = Site::around(repository, &journal.progress().origin.folder)?;
         around.private.push(home.dir.clone());
+        // A skill's trials lie within its study, whose cases their agents must not read.
+        around.private.extend(home.dir.ancestors().filter(|dir| dir.ends_with(".superloop")).map(Utf8Path::to_owned));
         let bench = Bench {
             home,
             store: home.store()?,

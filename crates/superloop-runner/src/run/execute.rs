@@ -74,7 +74,11 @@ impl<'a> Run<'a> {
         let staff = Staff { warnings: shelf.warnings(), ..self.assemble(&contract, &existing, environment)? };
 
         std::fs::create_dir_all(&project).cannot("create", &project)?;
-        let naming = self.name.as_ref().map_or(Naming::After(&self.outline.goal), Naming::Exactly);
+        let naming = match (&self.name, &self.trial) {
+            (Some(name), Some(start)) => Naming::Trial(name, start.as_ref()),
+            (Some(name), None) => Naming::Exactly(name),
+            (None, _) => Naming::After(&self.outline.goal),
+        };
         let enclosing = Repository::enclosing(&project, environment)?;
         let (contract, save) = (|name| self.contract(&terms, name), |dir: &Utf8Path| staff.save_settings(dir));
         let owned = Owned::created(loops::create(&project, enclosing, naming, contract, save, environment)?)?;
@@ -108,8 +112,10 @@ impl<'a> Run<'a> {
         }
         // After a backend's fault, it is in the files that the user mends its settings.
         let (earlier_team, earlier_remote) = (earlier.team.clone(), earlier.remote.take());
-        let given = settings::over(self.settings.clone(), earlier);
-        self.settings = settings::resolve(given, home.project(), &repository.top, &home.environment)?;
+        if !self.are_settings_whole {
+            let given = settings::over(self.settings.clone(), earlier);
+            self.settings = settings::resolve(given, home.project(), &repository.top, &home.environment)?;
+        }
         self.settings.remote = self.settings.remote.take().or(earlier_remote);
         let is_new = self.settings.team.is_some() && self.settings.team != earlier_team;
         let brings_reviewers = is_new && team_of(&self.settings)?.playing(Role::Evaluator).next().is_some();

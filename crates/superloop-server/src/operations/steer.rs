@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 use std::time::Duration;
 
 use serde_json::Value;
-use superloop_core::SHORT_DIGEST;
+use superloop_core::abbreviates;
 use superloop_protocol::{AgentName, Document, Invalid, Outline, Player, Safeguards, Settings};
 use superloop_runner::{Attribution, Decision, Loop, Outcome, Request, Run};
 
@@ -131,7 +131,7 @@ pub(crate) fn approve(caller: &Caller, OnPlan { id, digest }: OnPlan) -> Result<
 
 pub(crate) fn reject(caller: &Caller, OnPlan { id, digest }: OnPlan) -> Result<Summary> {
     let waiting = summary(caller, &id)?.digest;
-    if !waiting.is_some_and(|waiting| digest.len() >= SHORT_DIGEST && waiting.as_str().starts_with(&digest)) {
+    if !waiting.is_some_and(|waiting| abbreviates(&digest, &waiting)) {
         return Err(Error::new("refused", "that is not the digest of a plan that waits"));
     }
     relaunch(caller, &id, |run| run.decide(Decision::Reject)).and_then(|_| wait(caller, Wait { id, seconds: None }))

@@ -1,0 +1,277 @@
+//! The optimiser. The same answers lead to the same calls, so a lab that remembers them resumes by running it again.
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+use superloop_protocol::Digest;
+
+use super::grade::shortfall;
+use super::{Comparison, Design, Grade, Shortfall, Stage, mean_of};
+
+/// In bytes.
+pub const LONGEST_INSTRUCTIONS: usize = 16_000;
+/// The words that an edit may always add and remove. In long instructions it is a third of them.
+const LEAST_EDIT: usize = 150;
+
+/// Makes the calls. Its error ends the study, as the failure of one call does not.
+pub trait Lab {
+    type Error;
+
+    /// New instructions, or why there are none.
+    fn write(&self, stage: Stage, order: &Order<'_>) -> Result<Result<String, String>, Self::Error>;
+
+    /// A grade for each of the stage's cases.
+    fn grade(&self, stage: Stage, instructions: &str) -> Result<Vec<Grade>, Self::Error>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Method {
+    Original,
+    Afresh,
+    Rewrite,
+    Exploit,
+    Diversify,
+    Repair,
+}
+
+impl Method {
+    pub(super) const EDITS: [Self; 3] = [Self::Exploit, Self::Diversify, Self::Repair];
+}
+
+impl std::fmt::Display for Method {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// All that a proposer learns of the search. A candidate has no grades but those of the train cases.
+#[non_exhaustive]
+pub struct Order<'a> {
+    pub method: Method,
+    pub generation: u8,
+    pub parent: &'a Candidate,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Candidate {
+    pub method: Method,
+    pub generation: u8,
+    /// Its place among the candidates.
+    pub parent: usize,
+    pub instructions: String,
+    pub sha256: Digest,
+    /// Why it was not evaluated at all.
+    pub dropped: Option<String>,
+    pub train: Vec<Grade>,
+    pub shortfall: Option<Shortfall>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Showing {
+    Better,
+    /// A lead by the margin is ruled out.
+    NoBetter,
+    Inconclusive,
+    Disqualified,
+}
+
+/// The original and one candidate, on the same cases.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Contest {
+    /// Its place among the candidates.
+    pub candidate: usize,
+    pub original: Vec<Grade>,
+    pub challenger: Vec<Grade>,
+    pub comparison: Comparison,
+    pub shortfall: Option<Shortfall>,
+    pub showing: Showing,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Results {
+    /// The original first.
+    pub candidates: Vec<Candidate>,
+    pub selection: Option<Contest>,
+    pub control: Option<Contest>,
+    pub audit: Option<Contest>,
+}
+
+/// Searches on the train cases, and takes one challenger to the select cases, and only a winner to the sealed ones.
+pub fn optimise<L: Lab>(lab: &L, design: &Design, original: &str) -> Result<Results, L::Error> {
+    let mut search = Search { lab, design, candidates: vec![Candidate::new(Method::Original, 0, 0, original)] };
+    search.train(0)?;
+    search.propose(if design.starts_afresh { Method::Afresh } else { Method::Rewrite }, 0, 0)?;
+    for generation in design.generations() {
+        for (method, parent) in Method::EDITS.into_iter().zip(search.parents(generation)) {
+            parent.map_or(Ok(()), |parent| search.propose(method, generation, parent))?;
+        }
+    }
+    let challenger = search.best(|candidate| candidate.method != Method::Original && candidate.shortfall.is_none());
+    let challenger = challenger.filter(|&it| search.candidates[it].mean() >= search.candidates[0].mean());
+    let selection = challenger.map(|it| search.contest(Stage::Selection, it)).transpose()?;
+    let control = design.starts_afresh.then(|| search.write(Stage::Control, Method::Rewrite, 0, 0)).transpose()?;
+    let control = control.flatten().map(|it| search.contest(Stage::Control, it)).transpose()?;
+    let winner = selection.as_ref().filter(|contest| contest.showing == Showing::Better && design.sealed > 0);
+    let audit = winner.map(|contest| search.contest(Stage::Audit, contest.candidate)).transpose()?;
+    Ok(Results { candidates: search.candidates, selection, control, audit })
+}
+
+struct Search<'a, L> {
+    lab: &'a L,
+    design: &'a Design,
+    candidates: Vec<Candidate>,
+}
+
+impl<L: Lab> Search<'_, L> {
+    fn propose(&mut self, method: Method, generation: u8, parent: usize) -> Result<(), L::Error> {
+        self.write(Stage::Search, method, generation, parent)?.map_or(Ok(()), |new| self.train(new))
+    }
+
+    /// Adds a candidate, and returns its place unless it is dropped.
+    fn write(
+        &mut self,
+        stage: Stage,
+        method: Method,
+        generation: u8,
+        parent: usize,
+    ) -> Result<Option<usize>, L::Error> {
+        let order = Order { method, generation, parent: &self.candidates[parent] };
+        let written = self.lab.write(stage, &order)?;
+        let mut new = Candidate::new(method, generation, parent, written.as_deref().unwrap_or_default());
+        let twin = self.candidates.iter().position(|other| other.sha256 == new.sha256 && other.dropped.is_none());
+        let twin = twin.filter(|_| stage == Stage::Search).map(|twin| format!("it equals candidate {twin}"));
+        new.dropped = written.err().or(order.overstepped_by(&new.instructions)).or(twin);
+        let place = new.dropped.is_none().then_some(self.candidates.len());
+        self.candidates.push(new);
+        Ok(place)
+    }
+
+    fn train(&mut self, place: usize) -> Result<(), L::Error> {
+        self.candidates[place].train = self.lab.grade(Stage::Search, &self.candidates[place].instructions)?;
+        self.candidates[place].shortfall =
+            shortfall(&self.candidates[place].train, &self.candidates[0].train, self.design.floor);
+        Ok(())
+    }
+
+    /// Of equals, the earliest.
+    fn best(&self, is_wanted: impl Fn(&Candidate) -> bool) -> Option<usize> {
+        let wanted = self.candidates.iter().enumerate().filter(|(_, it)| it.dropped.is_none() && is_wanted(it));
+        wanted.min_by(|(_, a), (_, b)| b.mean().total_cmp(&a.mean())).map(|(place, _)| place)
+    }
+
+    /// For each kind of edit: the best; one that is better than it on some case, or else the anchor; and the best that fails a gate.
+    fn parents(&self, generation: u8) -> [Option<usize>; 3] {
+        let best = self.best(|it| it.shortfall.is_none()).unwrap_or(0);
+        let leader = |case: usize| {
+            let points = |place: &usize| Some(self.candidates[*place].train.get(case)?.score()?.points);
+            let fit = (0..self.candidates.len()).filter(|place| self.candidates[*place].shortfall.is_none());
+            fit.max_by_key(points).filter(|leader| points(leader) > points(&best))
+        };
+        let diverse = crate::text::distinct((0..self.design.train).filter_map(leader));
+        let diverse = diverse.into_iter().cycle().nth(generation.into()).unwrap_or(0);
+        let is_flawed = |it: &Candidate| it.shortfall.as_ref().is_some_and(Shortfall::disqualifies);
+        [Some(best), Some(diverse), self.best(is_flawed)]
+    }
+
+    fn contest(&self, stage: Stage, candidate: usize) -> Result<Contest, L::Error> {
+        let original = self.lab.grade(stage, &self.candidates[0].instructions)?;
+        let challenger = self.lab.grade(stage, &self.candidates[candidate].instructions)?;
+        let difference =
+            |(new, old): (&Grade, &Grade)| Some(i32::from(new.score()?.points) - i32::from(old.score()?.points));
+        let differences = Vec::from_iter(challenger.iter().zip(&original).filter_map(difference));
+        let comparison = Comparison::of(&differences, self.design);
+        let shortfall = shortfall(&challenger, &original, self.design.floor);
+        let showing = match &shortfall {
+            Some(shortfall) if shortfall.disqualifies() => Showing::Disqualified,
+            None if comparison.p <= comparison.alpha && comparison.gain >= self.design.margin => Showing::Better,
+            None if f64::from(comparison.interval[1]) <= self.design.margin => Showing::NoBetter,
+            _ => Showing::Inconclusive,
+        };
+        Ok(Contest { candidate, original, challenger, comparison, shortfall, showing })
+    }
+}
+
+impl Shortfall {
+    fn disqualifies(&self) -> bool {
+        !matches!(self, Self::Unevaluated { .. })
+    }
+}
+
+impl Candidate {
+    fn new(method: Method, generation: u8, parent: usize, instructions: &str) -> Self {
+        let instructions = instructions.trim_start_matches('\u{feff}').trim().replace("\r\n", "\n");
+        let sha256 = Digest::of_bytes(instructions.as_bytes());
+        Self { method, generation, parent, instructions, sha256, dropped: None, train: Vec::new(), shortfall: None }
+    }
+
+    fn mean(&self) -> f64 {
+        mean_of(&self.train).unwrap_or(0.0)
+    }
+}
+
+impl Order<'_> {
+    /// The words that it may add and remove, if it is for an edit.
+    pub fn most_words(&self) -> Option<usize> {
+        Method::EDITS
+            .contains(&self.method)
+            .then(|| LEAST_EDIT.max(self.parent.instructions.split_whitespace().count() / 3))
+    }
+
+    fn overstepped_by(&self, instructions: &str) -> Option<String> {
+        let mut surplus = HashMap::<&str, isize>::new();
+        for (text, sign) in [(instructions, 1), (&self.parent.instructions, -1)] {
+            text.split_whitespace().for_each(|word| *surplus.entry(word).or_default() += sign);
+        }
+        let changed: usize = surplus.values().map(|count| count.unsigned_abs()).sum();
+        if instructions.chars().count() < 10 || instructions.len() > LONGEST_INSTRUCTIONS {
+            return Some(format!("it has {} bytes, and not 10 to {LONGEST_INSTRUCTIONS}", instructions.len()));
+        }
+        self.most_words()
+            .filter(|most| changed > *most)
+            .map(|most| format!("it changes {changed} words, and {most} may change"))
+    }
+}
+
+impl Results {
+    /// The winner of the selection, unless it failed a gate or fell behind on the sealed cases.
+    pub fn champion(&self) -> Option<&Candidate> {
+        let holds = |audit: &Contest| audit.shortfall.is_none() && audit.comparison.gain >= 0.0;
+        let winner = self.selection.as_ref().filter(|it| it.showing == Showing::Better && self.audit.iter().all(holds));
+        winner.map(|contest| &self.candidates[contest.candidate])
+    }
+
+    /// Why there is a champion, or none.
+    pub fn reason(&self) -> String {
+        match (&self.selection, &self.audit) {
+            (None, _) => "no candidate passed the gates and matched the original on the train cases".into(),
+            (Some(selection), None) => format!("on the select cases, {selection}"),
+            (Some(selection), Some(audit)) => format!("on the select cases, {selection}; on the sealed ones, {audit}"),
+        }
+    }
+}
+
+impl std::fmt::Display for Contest {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Comparison { cases, gain, p, alpha, interval: [least, most], cases_needed } = self.comparison;
+        write!(f, "candidate {} gains {gain:+.1} points over {cases} cases ", self.candidate)?;
+        write!(f, "({least:+} to {most:+}, p = {p:.4} against {alpha:.4})")?;
+        match (&self.shortfall, self.showing) {
+            (Some(shortfall), _) => write!(f, ", but {shortfall}"),
+            (None, Showing::Inconclusive) => {
+                write!(f, ", which is inconclusive: about {cases_needed} cases would be needed")
+            }
+            (None, Showing::NoBetter) => write!(f, ", which is no lead by the margin"),
+            _ => Ok(()),
+        }
+    }
+}

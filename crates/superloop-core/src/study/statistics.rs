@@ -1,0 +1,63 @@
+//! Compares two sets of instructions on the same cases. The case is the unit, however often it was answered.
+
+use serde::Serialize;
+
+use super::Design;
+
+const MOST_POINTS: i32 = 100;
+
+/// A challenger's gain over the original, in points out of 100.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Comparison {
+    /// Those on which both were evaluated.
+    pub cases: usize,
+    pub gain: f64,
+    /// The chance of at least such a gain between equals.
+    pub p: f64,
+    /// The largest `p` that counts.
+    pub alpha: f64,
+    /// The gains that the same test cannot rule out, at `alpha` on either side.
+    pub interval: [i32; 2],
+    /// So many cases would settle it, if they differed as these do.
+    pub cases_needed: usize,
+}
+
+impl Comparison {
+    pub fn of(differences: &[i32], design: &Design) -> Self {
+        let (cases, alpha) = (differences.len(), design.alpha());
+        let mean = |of: fn(f64) -> f64| differences.iter().map(|&d| of(d.into())).sum::<f64>() / cases.max(1) as f64;
+        let (gain, reversed) = (mean(|d| d), Vec::from_iter(differences.iter().map(|d| -d)));
+        // Hoeffding's bound on the test, for the gain that was seen or else the least that matters.
+        let needed = -2.0 * alpha.ln() * mean(|d| d * d) / gain.max(design.margin).max(1.0).powi(2);
+        Self {
+            cases,
+            gain,
+            p: chance(differences.iter().copied()),
+            alpha,
+            interval: [least_gain(differences, alpha), -least_gain(&reversed, alpha)],
+            cases_needed: (needed.ceil() as usize).max(design.fewest_cases()).max(cases + 1),
+        }
+    }
+}
+
+/// The exact one-sided sign-flip test: between equals each difference could as well have had the other sign, so this
+/// is the share of all ways to sign them in which the losses add up to no more than they did.
+fn chance(differences: impl Iterator<Item = i32> + Clone) -> f64 {
+    let losses: i32 = differences.clone().map(|d| (-d).max(0)).sum();
+    let mut shares = vec![0.0; losses as usize + 1];
+    shares[0] = 1.0;
+    for size in differences.map(|d| d.unsigned_abs() as usize) {
+        for total in (0..shares.len()).rev() {
+            shares[total] = (shares[total] + total.checked_sub(size).map_or(0.0, |rest| shares[rest])) / 2.0;
+        }
+    }
+    shares.iter().sum()
+}
+
+/// The greatest whole gain that the differences are shown to exceed.
+fn least_gain(differences: &[i32], alpha: f64) -> i32 {
+    let gains = Vec::from_iter(-MOST_POINTS..=MOST_POINTS);
+    gains[gains.partition_point(|gain| chance(differences.iter().map(|d| d - gain)) <= alpha).saturating_sub(1)]
+}

@@ -1,0 +1,86 @@
+//! What one invocation of a study has in hand, whatever its subject: the folder, the agents and the human's word.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use superloop_core::study::{Inquiry, StudyReport};
+use superloop_core::{Clock, abbreviates, headline};
+use superloop_protocol::Confirmation;
+
+use super::caller::Tab;
+use super::folder::Folder;
+use super::troupe::Troupe;
+use super::{Going, Halt, Study};
+use crate::error::{Fault, Result};
+use crate::repository::Repository;
+use crate::{Environment, SystemClock, settings};
+
+pub(super) struct Invocation<'a> {
+    pub(super) study: &'a Study<'a>,
+    pub(super) environment: &'a Environment,
+    pub(super) folder: Folder,
+    pub(super) troupe: Troupe,
+    pub(super) tab: Tab,
+    is_approval_known: AtomicBool,
+}
+
+impl<'a> Invocation<'a> {
+    /// Takes the study in `dir`, and reports what `conduct` comes to.
+    pub(super) fn run(
+        study: &'a Study<'a>,
+        dir: Utf8PathBuf,
+        project: &Utf8Path,
+        environment: &'a Environment,
+        conduct: impl FnOnce(&Self) -> Going<StudyReport>,
+    ) -> Result<StudyReport> {
+        let repository = Repository::enclosing(project, environment)?;
+        let folder = Folder::open(dir, repository.as_ref())?;
+        let given = settings::over(study.settings.clone(), folder.record().settings);
+        let top = repository.as_ref().map_or(project, |repository| &repository.top);
+        let troupe = Troupe::of(settings::resolve(given.clone(), project, top, environment)?, environment)?;
+        folder.update(|record| {
+            (record.settings, record.max_usd) = (given, study.max_usd.or(record.max_usd));
+            record.max_stage_usd = study.max_stage_usd.or(record.max_stage_usd);
+        })?;
+        let this = Self { study, environment, folder, troupe, tab: Tab::default(), is_approval_known: false.into() };
+        let (result, spent) = (conduct(&this), this.tab.bills());
+        this.folder.update(|record| record.usual_usd = spent.usual_usd().or(record.usual_usd))?;
+        let mut report = result.or_else(|halt| match halt {
+            Halt::Stops(report) => Ok(*report),
+            Halt::Fails(error) => Err(error),
+        })?;
+        (report.spent, report.directory) = (spent, this.folder.dir.to_string());
+        this.folder.publish(&mut report, environment).map(|()| report)
+    }
+
+    pub(super) fn caps(&self) -> (Option<f64>, Option<f64>) {
+        let record = self.folder.record();
+        (record.max_usd.or(self.study.usual_max_usd), record.max_stage_usd)
+    }
+
+    pub(super) fn usual_usd(&self) -> Option<f64> {
+        self.folder.record().usual_usd.or(self.tab.bills().usual_usd())
+    }
+
+    /// Goes on only if a human has confirmed exactly this.
+    pub(super) fn confirm(&self, mut question: Inquiry) -> Going<()> {
+        let Study { approval, is_approved_unseen, .. } = self.study;
+        let is_named = approval.as_ref().is_some_and(|given| abbreviates(given, &question.sha256));
+        let is_known = self.is_approval_known.fetch_or(is_named, Ordering::Relaxed);
+        if self.folder.record().confirmations.iter().any(|it| it.sha256 == question.sha256) {
+            return Ok(());
+        }
+        if is_named || *is_approved_unseen {
+            let (actor, at) = (self.environment.actor(), SystemClock.now());
+            let confirmation = Confirmation { sha256: question.sha256, actor, at, unseen: !is_named };
+            return Ok(self.folder.update(|record| record.confirmations.push(confirmation))?);
+        }
+        if let Some(given) = approval.as_ref().filter(|_| !is_known) {
+            let given = headline(given, 64);
+            Err(Fault::Usage(format!("`{given}` is not the digest of what waits; read that without --approve")))?;
+        }
+        question.players = self.troupe.titles(self.environment);
+        (question.max_usd, question.max_stage_usd) = self.caps();
+        Err(Halt::Stops(Box::new(StudyReport::asking(question))))
+    }
+}
