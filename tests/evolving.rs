@@ -51,7 +51,7 @@ fn usual(request: &Request, file: &str) -> String {
     };
     match file {
         "cases.json" => cases().to_string(),
-        "instructions.md" => BETTER.into(),
+        "instructions.md" => format!("---\ndescription: Not yours to change\n---\n{BETTER}"),
         "answer.md" if request.has("CITE") => "Severity: high, as cited".into(),
         "answer.md" => "Severity: high".into(),
         _ => json!({
@@ -187,6 +187,12 @@ fn a_challenger_that_gains_everywhere_is_caught_by_one_regression() {
     let found = &ran.says("on case 4 it loses what the original kept: `grep -q Severity answer.md` passes").json()["conclusion"];
     assert_eq!((&found["selection"]["showing"], &found["skill"]), (&json!("disqualified"), &Value::Null));
     assert_eq!(found["selection"]["challenger"][3]["scored"]["points"], 0);
+
+    // Without the case that it lost, the others must be won again.
+    let before = calls(&model).len();
+    env.sh(&format!(r#"sed -i 's/{{"input":"select-report-4"}},//' {STUDY}/evaluation.yaml"#));
+    evolve(&env, &["--yes"]).exits(0).says("Kept the original").says("p = 0.0312 against 0.0083");
+    assert_eq!(calls(&model).len() - before, 5 * 2 * 2);
     assert!(
         calls(&model).iter().all(|call| !call.has("sealed-report")) && !found.to_string().contains("sealed-report")
     );

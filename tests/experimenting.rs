@@ -95,5 +95,16 @@ fn a_study_that_could_file_nothing_is_refused_or_not_repeated() {
     env.set("SUPERLOOP_AGENT_CMD", "agent");
     let tick = || Ran::from(env.loopd(&["--once", "--allow-experiments"])).exits(0).json()["experiment"].take();
     assert_eq!(tick()["filing"]["reason"], "there was no challenger");
+    experiment(&env, &["--yes"]).exits(0).says("no proposal could be used: the file was not written");
     assert!(tick().is_null() && env.note("calls").len() == 2);
+}
+
+#[test]
+fn an_outage_is_no_result() {
+    let env = failing_at(9, "automatic");
+    let works = format!("grep -q instructions.md && echo '{PROPOSAL}' > instructions.md && exit");
+    env.install("agent", &format!("{works}; [ -e $ROOT/mended ] && {FIX}"));
+    experiment(&env, &["--yes"]).exits(1).says("the agent failed, as it exited with 1");
+    env.write("../mended", "");
+    experiment(&env, &[]).exits(0).says("gains +0.0 points over 6 cases (-46 to +46").says("Experiment rejected");
 }

@@ -4,6 +4,7 @@
 mod grade;
 mod ledger;
 mod report;
+mod results;
 mod search;
 mod skill;
 mod statistics;
@@ -17,7 +18,8 @@ use serde::Serialize;
 pub use self::grade::{DIMENSIONS, Grade, Score, Shortfall, mean_of};
 pub use self::ledger::{Bills, is_resting, note_stage, sealed_are_spent, tries};
 pub use self::report::{Conclusion, Filing, Inquiry, Matter, StudyOutcome, StudyReport};
-pub use self::search::{Candidate, Contest, LONGEST_INSTRUCTIONS, Lab, Method, Order, Results, Showing, optimise};
+pub use self::results::{Contest, Results, Showing};
+pub use self::search::{Candidate, LONGEST_INSTRUCTIONS, Lab, Method, Order, optimise};
 pub use self::skill::{SkillStudy, with_instructions};
 pub use self::statistics::Comparison;
 pub use self::strategy::{PastFailure, StrategyStudy};
@@ -61,6 +63,8 @@ pub struct Design {
     pub repeats: u8,
     /// Whether the second starting point is written afresh. A one-shot rewrite is then the control, and not that start.
     pub starts_afresh: bool,
+    /// Whether an attempt scores all or nothing.
+    pub is_pass_or_fail: bool,
     pub margin: f64,
     pub floor: u8,
     /// The challengers that this original has met, this study's included.
@@ -78,6 +82,7 @@ impl Design {
             generations,
             repeats,
             starts_afresh: false,
+            is_pass_or_fail: false,
             margin: 3.0,
             floor: 60,
             tries: 1,

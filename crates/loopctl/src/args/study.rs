@@ -13,7 +13,7 @@ pub(crate) struct StudyArgs {
     /// Confirm everything, unseen
     #[arg(long, short, conflicts_with = "approve")]
     pub(crate) yes: bool,
-    /// Start no call once this much is spent, in all
+    /// Start no call once this evaluation has cost so much
     #[arg(long, value_name = "X", value_parser = usd, allow_negative_numbers = true)]
     pub(crate) max_usd: Option<f64>,
     /// The same for each stage

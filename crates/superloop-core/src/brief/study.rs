@@ -15,6 +15,7 @@ enum Purpose {
     Propose,
     Answer,
     Judge,
+    Ping,
 }
 
 impl Purpose {
@@ -24,6 +25,7 @@ impl Purpose {
             Self::Draft => (Role::Planner, "draft", "cases.json"),
             Self::Propose => (Role::Planner, "propose", "instructions.md"),
             Self::Answer => (Role::Worker, "answer", "answer.md"),
+            Self::Ping => (Role::Worker, "ping", "ping.txt"),
             Self::Judge => (Role::Evaluator, "judge", "marks.json"),
         }
     }
@@ -65,6 +67,18 @@ impl Errand {
     pub fn again(mut self, why: &str) -> Self {
         self.brief.quote("# Why your last answer could not be used", why, SAYING_LIMIT);
         self
+    }
+
+    /// Whether an errand's answer could have this name.
+    pub(crate) fn writes(file: &str) -> bool {
+        [Purpose::Draft, Purpose::Propose, Purpose::Answer, Purpose::Judge]
+            .iter()
+            .any(|purpose| purpose.terms().2 == file)
+    }
+
+    /// What any agent that works can do.
+    pub fn ping() -> Self {
+        Self::new(Purpose::Ping, "Say OK.", None)
     }
 
     pub fn draft(card: &TaskCard) -> Self {

@@ -6,7 +6,7 @@ use serde::Serialize;
 use superloop_protocol::Digest;
 
 use super::grade::shortfall;
-use super::{Comparison, Design, Grade, Shortfall, Stage, mean_of};
+use super::{Comparison, Contest, Design, Grade, Results, Shortfall, Showing, Stage, mean_of};
 
 /// In bytes.
 pub const LONGEST_INSTRUCTIONS: usize = 16_000;
@@ -20,8 +20,9 @@ pub trait Lab {
     /// New instructions, or why there are none.
     fn write(&self, stage: Stage, order: &Order<'_>) -> Result<Result<String, String>, Self::Error>;
 
-    /// A grade for each of the stage's cases.
-    fn grade(&self, stage: Stage, instructions: &str) -> Result<Vec<Grade>, Self::Error>;
+    /// For each of the stage's cases, a grade for each of these instructions. They take a case one right after the other,
+    /// so that a bad hour of the agent's is no one's advantage.
+    fn grade(&self, stage: Stage, contenders: &[&str]) -> Result<Vec<Vec<Grade>>, Self::Error>;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -68,42 +69,6 @@ pub struct Candidate {
     pub dropped: Option<String>,
     pub train: Vec<Grade>,
     pub shortfall: Option<Shortfall>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Showing {
-    Better,
-    /// A lead by the margin is ruled out.
-    NoBetter,
-    Inconclusive,
-    Disqualified,
-}
-
-/// The original and one candidate, on the same cases.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct Contest {
-    /// Its place among the candidates.
-    pub candidate: usize,
-    pub original: Vec<Grade>,
-    pub challenger: Vec<Grade>,
-    pub comparison: Comparison,
-    pub shortfall: Option<Shortfall>,
-    pub showing: Showing,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct Results {
-    /// The original first.
-    pub candidates: Vec<Candidate>,
-    pub selection: Option<Contest>,
-    pub control: Option<Contest>,
-    pub audit: Option<Contest>,
 }
 
 /// Searches on the train cases, and takes one challenger to the select cases, and only a winner to the sealed ones.
@@ -157,7 +122,7 @@ impl<L: Lab> Search<'_, L> {
     }
 
     fn train(&mut self, place: usize) -> Result<(), L::Error> {
-        self.candidates[place].train = self.lab.grade(Stage::Search, &self.candidates[place].instructions)?;
+        self.candidates[place].train = self.lab.grade(Stage::Search, &[&self.candidates[place].instructions])?.concat();
         self.candidates[place].shortfall =
             shortfall(&self.candidates[place].train, &self.candidates[0].train, self.design.floor);
         Ok(())
@@ -184,8 +149,9 @@ impl<L: Lab> Search<'_, L> {
     }
 
     fn contest(&self, stage: Stage, candidate: usize) -> Result<Contest, L::Error> {
-        let original = self.lab.grade(stage, &self.candidates[0].instructions)?;
-        let challenger = self.lab.grade(stage, &self.candidates[candidate].instructions)?;
+        let grades =
+            self.lab.grade(stage, &[0, candidate].map(|place| self.candidates[place].instructions.as_str()))?;
+        let [original, challenger] = [0, 1].map(|side| Vec::from_iter(grades.iter().map(|pair| pair[side].clone())));
         let difference =
             |(new, old): (&Grade, &Grade)| Some(i32::from(new.score()?.points) - i32::from(old.score()?.points));
         let differences = Vec::from_iter(challenger.iter().zip(&original).filter_map(difference));
@@ -239,39 +205,5 @@ impl Order<'_> {
         self.most_words()
             .filter(|most| changed > *most)
             .map(|most| format!("it changes {changed} words, and {most} may change"))
-    }
-}
-
-impl Results {
-    /// The winner of the selection, unless it failed a gate or fell behind on the sealed cases.
-    pub fn champion(&self) -> Option<&Candidate> {
-        let holds = |audit: &Contest| audit.shortfall.is_none() && audit.comparison.gain >= 0.0;
-        let winner = self.selection.as_ref().filter(|it| it.showing == Showing::Better && self.audit.iter().all(holds));
-        winner.map(|contest| &self.candidates[contest.candidate])
-    }
-
-    /// Why there is a champion, or none.
-    pub fn reason(&self) -> String {
-        match (&self.selection, &self.audit) {
-            (None, _) => "no candidate passed the gates and matched the original on the train cases".into(),
-            (Some(selection), None) => format!("on the select cases, {selection}"),
-            (Some(selection), Some(audit)) => format!("on the select cases, {selection}; on the sealed ones, {audit}"),
-        }
-    }
-}
-
-impl std::fmt::Display for Contest {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Comparison { cases, gain, p, alpha, interval: [least, most], cases_needed } = self.comparison;
-        write!(f, "candidate {} gains {gain:+.1} points over {cases} cases ", self.candidate)?;
-        write!(f, "({least:+} to {most:+}, p = {p:.4} against {alpha:.4})")?;
-        match (&self.shortfall, self.showing) {
-            (Some(shortfall), _) => write!(f, ", but {shortfall}"),
-            (None, Showing::Inconclusive) => {
-                write!(f, ", which is inconclusive: about {cases_needed} cases would be needed")
-            }
-            (None, Showing::NoBetter) => write!(f, ", which is no lead by the margin"),
-            _ => Ok(()),
-        }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde::Serialize;
 use superloop_protocol::*;
 
-use super::{Design, Grade, Score, Stage, Trial};
+use super::{Design, Errand, Grade, Score, Stage, Trial};
 use crate::guard::forbidding;
 use crate::text::{headline, is_safe_path};
 
@@ -26,10 +26,10 @@ fn identity(input: &str) -> Digest {
 
 impl SkillStudy {
     pub fn card_problems(card: &TaskCard) -> Vec<Problem> {
-        let is_amiss =
-            |path: &str| !is_safe_path(path) || ["SKILL.md", "answer.md"].contains(&path.trim_start_matches("./"));
+        let is_taken = |file: &str| file == "SKILL.md" || Errand::writes(file);
+        let is_amiss = |path: &str| !is_safe_path(path) || is_taken(path.trim_start_matches("./"));
         let references = card.references.iter().enumerate().filter(|(_, path)| is_amiss(path));
-        let message = "must be a file in the skill's folder, other than SKILL.md and answer.md";
+        let message = "must be a file in the skill's folder, and not SKILL.md, answer.md, cases.json, instructions.md or marks.json";
         let mut problems = Vec::from_iter(references.map(|(i, _)| Problem::new(format!("/references/{i}"), message)));
         let is_one = card.scenarios.iter().map(|it| identity(it)).collect::<HashSet<_>>().len() < 2;
         problems.extend(is_one.then(|| Problem::new("/scenarios", "needs two that differ")));
@@ -107,7 +107,7 @@ impl SkillStudy {
     pub fn miscalibration(&self, grades: &[Grade]) -> Option<String> {
         grades.chunks_exact(2).zip(1..).find_map(|(pair, number)| {
             let fault = match (&pair[0], &pair[1]) {
-                (Grade::Unevaluated(why), _) | (_, Grade::Unevaluated(why)) => format!("it gave no marks: {why}"),
+                (Grade::Unevaluated(why), _) | (_, Grade::Unevaluated(why)) => why.clone(),
                 (Grade::Scored(good), Grade::Scored(bad)) => {
                     match super::grade::shortfall(&pair[..1], &pair[..1], self.design(1).floor) {
                         Some(_) => format!("it fails the good answer: {}", headline(&good.feedback, 300)),
@@ -118,7 +118,7 @@ impl SkillStudy {
                     }
                 }
             };
-            Some(format!("the judge does not tell good from bad on pair {number}: {fault}"))
+            Some(format!("the judge fails the calibration on pair {number}: {fault}"))
         })
     }
 

@@ -18,7 +18,7 @@ pub struct Comparison {
     pub p: f64,
     /// The largest `p` that counts.
     pub alpha: f64,
-    /// The gains that the same test cannot rule out, at `alpha` on either side.
+    /// The gains that cannot be ruled out, at `alpha` on either side.
     pub interval: [i32; 2],
     /// So many cases would settle it, if they differed as these do.
     pub cases_needed: usize,
@@ -31,6 +31,7 @@ impl Comparison {
         let (gain, reversed) = (mean(|d| d), Vec::from_iter(differences.iter().map(|d| -d)));
         // Hoeffding's bound on the test, for the gain that was seen or else the least that matters.
         let needed = -2.0 * alpha.ln() * mean(|d| d * d) / gain.max(design.margin).max(1.0).powi(2);
+        let least_gain = if design.is_pass_or_fail { least_net_wins } else { least_shift };
         Self {
             cases,
             gain,
@@ -56,8 +57,24 @@ fn chance(differences: impl Iterator<Item = i32> + Clone) -> f64 {
     shares.iter().sum()
 }
 
-/// The greatest whole gain that the differences are shown to exceed.
-fn least_gain(differences: &[i32], alpha: f64) -> i32 {
+/// The greatest whole gain that the test shows the differences to exceed.
+fn least_shift(differences: &[i32], alpha: f64) -> i32 {
     let gains = Vec::from_iter(-MOST_POINTS..=MOST_POINTS);
     gains[gains.partition_point(|gain| chance(differences.iter().map(|d| d - gain)) <= alpha).saturating_sub(1)]
+}
+
+/// The same for all-or-nothing scores, where a few ties say little of the cases that were not tried: the least share
+/// that may be won, less the most that may be lost.
+fn least_net_wins(differences: &[i32], alpha: f64) -> i32 {
+    let cases = differences.len().max(1) as f64;
+    let share = |sign: i32| differences.iter().map(|d| f64::from((sign * d).max(0))).sum::<f64>() / cases / 100.0;
+    // Chernoff's bound, which holds for means of repeats too.
+    let most = |seen: f64| {
+        let term = |seen: f64, real: f64| if seen > 0.0 { seen * (seen / real).ln() } else { 0.0 };
+        let is_ruled_out =
+            |real: f64| real > seen && cases * (term(seen, real) + term(1.0 - seen, 1.0 - real)) >= -alpha.ln();
+        (0..MOST_POINTS).find(|points| is_ruled_out(f64::from(*points) / 100.0)).unwrap_or(MOST_POINTS)
+    };
+    let least = MOST_POINTS - most(1.0 - share(1)) - most(share(-1));
+    if chance(differences.iter().copied()) <= alpha { least.max(0) } else { least }
 }

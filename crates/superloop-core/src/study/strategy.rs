@@ -5,7 +5,7 @@ use serde_json::json;
 use superloop_protocol::*;
 
 use super::grade::mean;
-use super::{Contest, Design, Grade, Results, Score, Showing, Stage, Trial, TrialState};
+use super::{Contest, Design, Grade, Results, Score, Showing, Stage, Trial};
 use crate::brief::study::goal_of_item;
 use crate::check::account_of;
 use crate::evolution::{Evolving, anchor_of};
@@ -110,6 +110,7 @@ impl StrategyStudy {
             repeats: self.cases.repeats.unwrap_or(usual.repeats),
             margin: (self.rules.metric.minimum_improvement * 1e8).round() / 1e6,
             tries,
+            is_pass_or_fail: true,
             ..usual
         }
     }
@@ -134,8 +135,8 @@ impl StrategyStudy {
 
     pub fn grade(&self, case: &StrategyCase, trial: &Trial) -> Grade {
         let report = &trial.report;
-        if report.cause == Some(StopCause::NoVerdict) || trial.state != TrialState::Done {
-            return Grade::Unevaluated(report.reason.clone());
+        if let Some(mishap) = &trial.mishap {
+            return Grade::Unevaluated(mishap.clone());
         }
         let observed = self.outline(case).verify.into_iter().map(|command| {
             let check = trial.check(&command);

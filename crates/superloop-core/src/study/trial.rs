@@ -4,6 +4,7 @@ use superloop_protocol::*;
 
 use crate::check::hidden_checks;
 use crate::report::turns;
+use crate::review::unanswered;
 use crate::{Clock, Journal, Outcome, Report, Store};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,8 +12,8 @@ pub enum TrialState {
     Done,
     /// Carrying it on may finish it.
     Unfinished,
-    /// Its agent could not start, or its request was refused, so many times.
-    Refused(usize),
+    /// The agent in this role was refused, or ended badly with nothing to show. That says nothing of the instructions.
+    Failed(Role),
     /// Its one attempt was cut short, so only a new trial can stand in for it.
     Void,
 }
@@ -25,7 +26,8 @@ pub struct Trial {
     pub bill: Bill,
     /// The file that its worker was to write, if it did.
     pub output: Option<Artifact>,
-    work: Option<Turn>,
+    /// What became of an agent that failed.
+    pub mishap: Option<String>,
     checks: Vec<CheckResult>,
     /// The names of the hidden checks, and their scripts.
     verifiers: Vec<(String, String)>,
@@ -36,30 +38,34 @@ impl<S: Store, C: Clock> Journal<S, C> {
     pub fn trial(&self) -> Trial {
         let (progress, report) = (self.progress(), self.report(false));
         let attempt = progress.parts.values().find_map(|part| part.judged.as_ref());
-        let work = attempt.and_then(|run| run.work.clone()).filter(|turn| !turn.is_cut_short());
-        let turns = Vec::from_iter(turns(self.events()));
-        let refusals = turns.iter().rev().take_while(|turn| turn.hindrance == Some(Hindrance::Broken)).count();
+        let parts = self.contract().execution.iter().flat_map(|execution| execution.parts.values());
+        let is_file = |artifact: &&Artifact| parts.clone().any(|part| part.files.contains_key(&Id::new(&artifact.id)));
+        let output = attempt.and_then(|run| run.capture.as_ref()?.artifacts.iter().find(is_file).cloned());
+        let work = attempt.and_then(|run| run.work.as_ref()).filter(|turn| !turn.is_cut_short());
+        let is_fruitless =
+            |turn: &&Turn| turn.exit != Exit::SUCCESS && output.is_none() && report.outcome != Outcome::Proven;
+        let is_unusable =
+            |turn: &&Turn| turn.hindrance == Some(Hindrance::Broken) || report.cause == Some(StopCause::NoVerdict);
+        let failure = turns(self.events()).last().filter(is_unusable).or(work.filter(is_fruitless));
         let is_over =
             !matches!(report.outcome, Outcome::Interrupted | Outcome::Error) && report.cause != Some(StopCause::Paused);
         let is_launch = |event: &&Event| {
             matches!(event.kind, EventKind::Observed { observation: Observation::TurnStarted { .. }, .. })
         };
-        let parts = self.contract().execution.iter().flat_map(|execution| execution.parts.values());
-        let is_file = |artifact: &&Artifact| parts.clone().any(|part| part.files.contains_key(&Id::new(&artifact.id)));
         let mut bill = Bill::default();
         bill.calls = self.events().iter().filter(is_launch).count() as u64;
         (bill.usd, bill.unpriced) = (progress.spent.usd, progress.spent.unpriced_turns);
         Trial {
-            state: match (is_over, &work) {
-                (true, Some(_)) => TrialState::Done,
-                (true, None) => TrialState::Void,
-                (false, _) if refusals > 0 => TrialState::Refused(refusals),
-                (false, _) => TrialState::Unfinished,
+            state: match (failure, is_over, work) {
+                (Some(turn), ..) => TrialState::Failed(turn.seat.role),
+                (None, true, Some(_)) => TrialState::Done,
+                (None, true, None) => TrialState::Void,
+                (None, false, _) => TrialState::Unfinished,
             },
+            mishap: failure.map(|turn| format!("the agent failed, as {}", unanswered(turn))),
             report,
             bill,
-            output: attempt.and_then(|run| run.capture.as_ref()?.artifacts.iter().find(is_file).cloned()),
-            work,
+            output,
             checks: attempt.into_iter().chain(&progress.goal).flat_map(|run| run.checks.clone()).collect(),
             verifiers: hidden_checks(self.contract()).map(|(name, script)| (name, script.clone())).collect(),
             is_breached: attempt.iter().flat_map(|run| &run.inspection).any(|it| !it.breaches.is_empty()),
@@ -68,15 +74,6 @@ impl<S: Store, C: Clock> Journal<S, C> {
 }
 
 impl Trial {
-    /// Why a missing answer says nothing of the instructions, if it does not.
-    pub fn mishap(&self) -> Option<String> {
-        match &self.work {
-            Some(Turn { exit: Exit::SUCCESS, .. }) => None,
-            Some(turn) => Some(format!("its agent {}", turn.exit)),
-            None => Some(self.report.reason.clone()),
-        }
-    }
-
     /// The last result of this check on the work as it is.
     pub(super) fn check(&self, command: &str) -> Option<&CheckResult> {
         self.checks.iter().rfind(|check| check.command == command && check.blend.is_none())

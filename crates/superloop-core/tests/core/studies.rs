@@ -38,9 +38,10 @@ impl<F: FnMut(Stage, &str) -> Vec<Grade>> Lab for Scripted<F> {
         Ok(self.proposals.borrow_mut().pop().unwrap_or(Ok(format!("Proposal number {}", self.orders.borrow().len()))))
     }
 
-    fn grade(&self, stage: Stage, instructions: &str) -> Result<Vec<Grade>, Infallible> {
-        self.graded.borrow_mut().push((stage, instructions.into()));
-        Ok(self.grade.borrow_mut()(stage, instructions))
+    fn grade(&self, stage: Stage, contenders: &[&str]) -> Result<Vec<Vec<Grade>>, Infallible> {
+        self.graded.borrow_mut().extend(contenders.iter().map(|it| (stage, it.to_string())));
+        let sides = Vec::from_iter(contenders.iter().map(|it| self.grade.borrow_mut()(stage, it)));
+        Ok((0..sides[0].len()).map(|case| sides.iter().map(|side| side[case].clone()).collect()).collect())
     }
 }
 
@@ -149,6 +150,18 @@ fn no_gain_makes_up_for_a_hard_gate_and_only_a_winner_meets_the_sealed_cases() {
 }
 
 #[test]
+fn an_audit_without_the_original_bears_nothing_out() {
+    let lab = Scripted::new(&[], |stage, instructions| match (stage, instructions) {
+        (Stage::Audit, ORIGINAL) => vec![Grade::Unevaluated("Its agent died".into()); 8],
+        _ => vec![scored(if instructions == ORIGINAL { 70 } else { 90 }); 8],
+    });
+    let mut design = Design::new(8, 8);
+    design.sealed = 8;
+    let Ok(results) = optimise(&lab, &design, ORIGINAL);
+    assert!(results.champion().is_none() && results.reason().ends_with("could be evaluated on only 0"));
+}
+
+#[test]
 fn a_generation_edits_the_best_the_diverse_and_the_flawed_and_outlives_a_failure() {
     let sprawl = "word ".repeat(200);
     let [best, niche, rash] = ["The best overall", "Good at one case", "High and rash"];
@@ -185,4 +198,25 @@ fn each_round_against_an_original_is_one_more_try_however_often_it_is_resumed() 
         [("a", "old"), ("c", "old"), ("d", "old"), ("d", "new")].map(|(name, of)| tries(&record, &round(name, of))),
         [1, 2, 3, 2]
     );
+}
+
+#[test]
+fn all_or_nothing_scores_promote_no_more_noise_and_a_few_ties_rule_little_out() {
+    let (mut random, mut design) = (TestRng::from_seed(RngAlgorithm::ChaCha, &[2; 32]), Design::new(0, 12));
+    design.is_pass_or_fail = true;
+    let mut promotions = |original, proposed| {
+        let lab = Scripted::new(&[], |stage, instructions| {
+            let share = if instructions == ORIGINAL { original } else { proposed };
+            let failure = faulty(0, |it| it.lost.push("It is proven".into()));
+            let grades = (0..12).map(|_| if random.next_u32() % 100 < share { scored(100) } else { failure.clone() });
+            grades.filter(|_| stage == Stage::Selection).collect()
+        });
+        let promoted =
+            (0..500).filter(|_| optimise(&lab, &design, ORIGINAL).is_ok_and(|it| it.champion().is_some())).count();
+        println!("{original}% against {proposed}% proven: {:.1}%", promoted as f64 / 5.0);
+        promoted / 5
+    };
+    assert!(promotions(50, 50) < 5 && promotions(30, 95) > 60);
+    let interval = |differences: &[i32]| Comparison::of(differences, &design).interval;
+    assert_eq!([interval(&[0; 6]), interval(&[100; 6]), interval(&[])], [[-46, 46], [8, 100], [-98, 98]]);
 }

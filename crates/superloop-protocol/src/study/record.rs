@@ -1,5 +1,7 @@
 //! What a study remembers besides its trials. A *round* is one frozen evaluation, known by its digest.
 
+use std::collections::BTreeSet;
+
 use crate::macros::{apply, object};
 use crate::{Digest, Settings, Timestamp};
 
@@ -15,12 +17,14 @@ pub struct StudyRecord {
     pub confirmations: Vec<Confirmation>,
     /// What each draft of cases has cost.
     pub drafts: Vec<Bill>,
+    /// After each, the judge is asked afresh.
+    pub failed_calibrations: u32,
     /// The rounds that have taken a challenger to the select cases.
     pub selections: Vec<Selection>,
     /// Those that have opened sealed cases.
     pub audits: Vec<Unsealing>,
     /// For each round that had no experiment to file, the runs that the loop had by then.
-    pub unfiled: Vec<u64>,
+    pub unfiled: BTreeSet<u64>,
     /// What a call has lately cost.
     pub usual_usd: Option<f64>,
 }

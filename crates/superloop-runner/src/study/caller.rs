@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::Serialize;
 use serde_json::{Value, json};
-use superloop_core::study::{Bills, Errand, Stage, StudyOutcome, Trial, TrialState};
+use superloop_core::study::{Bills, Errand, Grade, Stage, StudyOutcome, Trial, TrialState};
 use superloop_core::{CONTRACT, Outcome};
 use superloop_protocol::*;
 
@@ -15,10 +15,11 @@ use super::{Going, Halt, StudyNote};
 use crate::disk::remove;
 use crate::error::{Fault, Result};
 use crate::loops::TRIALS;
+use crate::together::each;
 use crate::{Loop, Run};
 
-/// A request that is refused so often, by an agent that answers others, is at fault itself.
-const MOST_REFUSALS: usize = 2;
+/// A call that fails so often, while its agent can do others, is at fault itself.
+const MOST_FAILURES: usize = 2;
 
 #[derive(Serialize)]
 pub(super) struct Call<'a> {
@@ -34,6 +35,21 @@ pub(super) struct Call<'a> {
     pub(super) salt: Value,
 }
 
+impl<'a> Call<'a> {
+    fn of(errand: &Errand, project: &'a Utf8Path, salt: Value) -> Self {
+        let (outline, role) = (errand.outline(), errand.role());
+        Self { project, outline, role, instructions: None, is_reviewed: false, start: None, salt }
+    }
+}
+
+/// A trial that is over.
+pub(super) struct Settled {
+    home: Loop,
+    pub(super) trial: Trial,
+    /// Whether it came to that in an earlier invocation.
+    was_on_record: bool,
+}
+
 /// What the trials of an invocation have come to.
 #[derive(Default)]
 pub(super) struct Tab(Mutex<Entries>);
@@ -42,7 +58,6 @@ pub(super) struct Tab(Mutex<Entries>);
 struct Entries {
     bills: Bills,
     billed: HashSet<Utf8PathBuf>,
-    answered: Vec<Role>,
     warnings: HashSet<String>,
 }
 
@@ -72,7 +87,7 @@ impl Invocation<'_> {
     ) -> Going<std::result::Result<T, String>> {
         let once = |errand: &Errand| -> Going<_> {
             let (trial, output) = self.send(stage, project, errand, salt.clone())?;
-            let missing = || trial.mishap().unwrap_or("the file was not written".into());
+            let missing = || trial.mishap.clone().unwrap_or("the file was not written".into());
             Ok((output.ok_or_else(missing).and_then(|text| parse(&text)), trial.state))
         };
         match once(&errand)? {
@@ -89,64 +104,90 @@ impl Invocation<'_> {
         errand: &Errand,
         salt: Value,
     ) -> Going<(Trial, Option<String>)> {
-        let (outline, role) = (errand.outline(), errand.role());
-        let call = Call { project, outline, role, instructions: None, is_reviewed: false, start: None, salt };
-        let (home, trial) = self.call(stage, &call)?;
+        let Settled { home, trial, .. } = self.call(stage, &Call::of(errand, project, salt))?;
         let bytes = trial.output.as_ref().map(|artifact| home.artifact(artifact)).transpose()?;
         let text = bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         Ok((trial, text.filter(|text| !text.trim().is_empty())))
     }
 
-    /// A trial that is done, or whose request is refused for good.
-    pub(super) fn call(&self, stage: Stage, call: &Call<'_>) -> Going<(Loop, Trial)> {
+    /// A trial that is done or, if the call itself makes its agent fail, the last that failed. An agent that fails at
+    /// anything halts the study, so that an outage is never a result.
+    pub(super) fn call(&self, stage: Stage, call: &Call<'_>) -> Going<Settled> {
+        let (mut number, mut failures) = (0, 0);
+        loop {
+            number += 1;
+            let settled = self.settle(stage, call, number)?;
+            let verdict = match settled.trial.state {
+                TrialState::Done => return Ok(settled),
+                TrialState::Failed(role) => {
+                    let (desk, role) = (self.folder.desk(), if role == Role::Worker { call.role } else { role });
+                    &self.settle(
+                        stage,
+                        &Call { role, ..Call::of(&Errand::ping(), &desk, json!(settled.trial.report.name)) },
+                        1,
+                    )?
+                }
+                _ => &settled,
+            };
+            match verdict.trial.state {
+                TrialState::Done => failures += 1,
+                _ if verdict.was_on_record => {}
+                _ => {
+                    Err(Fault::StudyStuck(settled.trial.mishap.clone().unwrap_or(settled.trial.report.reason.clone())))?
+                }
+            }
+            if failures == MOST_FAILURES {
+                return Ok(settled);
+            }
+        }
+    }
+
+    /// Runs the call's trial of this number unless it is over, and charges it.
+    fn settle(&self, stage: Stage, call: &Call<'_>, number: u32) -> Going<Settled> {
         let players = [Some(call.role), call.is_reviewed.then_some(Role::Evaluator)];
         let key = Digest::of_value(&json!([call, players.map(|role| Some(self.troupe.player(role?)))]));
         let kind = call.outline.parts.first().map_or("case", |part| part.id.as_str());
-        let mut number = 0;
-        loop {
-            number += 1;
-            let name = Name::new(format!("{kind}-{key:.24}-{number}"));
-            let is_new = self.find(call, &name)?.is_none();
-            match self.settle(stage, call, &name)? {
-                (_, trial) if trial.state == TrialState::Void && is_new => Err(Fault::StudyStuck(trial.report.reason))?,
-                (_, trial) if trial.state == TrialState::Void => {}
-                settled => return Ok(settled),
-            }
-        }
-    }
-
-    fn find(&self, call: &Call<'_>, name: &Name) -> Result<Option<(Loop, Trial)>> {
-        let home = Loop::at(&call.project.join(TRIALS).join(name.as_str()).join(CONTRACT), self.environment);
-        home.map(|home| home.journal().map(|journal| (home, journal.trial()))).transpose()
-    }
-
-    /// Runs a trial unless it is over, and charges it.
-    fn settle(&self, stage: Stage, call: &Call<'_>, name: &Name) -> Going<(Loop, Trial)> {
-        let is_trusted = self.tab.entries().answered.contains(&call.role);
-        let is_over = |(_, trial): &(Loop, Trial)| match trial.state {
-            TrialState::Refused(times) => is_trusted && times >= MOST_REFUSALS,
-            state => state != TrialState::Unfinished,
+        let name = Name::new(format!("{kind}-{key:.24}-{number}"));
+        let find = || -> Result<_> {
+            let home = Loop::at(&call.project.join(TRIALS).join(name.as_str()).join(CONTRACT), self.environment);
+            home.map(|home| home.journal().map(|journal| (home, journal.trial()))).transpose()
         };
-        let (mut found, mut halt) = (self.find(call, name)?, None);
-        let is_on_record = found.as_ref().is_some_and(is_over);
-        while halt.is_none() && !found.as_ref().is_some_and(is_over) {
-            let before = found.as_ref().map(|(_, trial)| trial.state);
-            halt = Some(self.run_trial(stage, call, name, found.as_ref().map(|(home, _)| home)));
-            found = self.find(call, name)?;
-            let state = found.as_ref().map(|(_, trial)| trial.state);
-            halt.take_if(|_| is_trusted && matches!(state, Some(TrialState::Refused(_))) && state != before);
-        }
-        if let Some((home, trial)) = &found {
-            self.bill(stage, call.role, home, trial, is_on_record);
-        }
-        match found.filter(is_over) {
-            Some((home, trial)) if is_on_record => Ok((home, trial)),
-            Some((home, trial)) => {
-                let _only_caches = remove(home.workspaces(home.journal()?.state())?);
-                Ok((home, trial))
+        let begun = match find()? {
+            Some((home, trial)) if trial.state != TrialState::Unfinished => {
+                self.bill(stage, &home, &trial, true);
+                return Ok(Settled { home, trial, was_on_record: true });
             }
-            None => Err(halt.expect("a trial that is not over was run")),
+            other => other.map(|(home, _)| home),
+        };
+        let halt = self.run_trial(stage, call, &name, begun.as_ref());
+        let Some((home, trial)) = find()? else { return Err(halt) };
+        self.bill(stage, &home, &trial, false);
+        if trial.state == TrialState::Unfinished {
+            return Err(halt);
         }
+        let _only_caches = remove(home.workspaces(home.journal()?.state())?);
+        // One that an earlier invocation left may have lost its attempt to the crash.
+        let was_on_record = begun.is_some() && trial.state == TrialState::Void;
+        Ok(Settled { home, trial, was_on_record })
+    }
+
+    /// Has each contender answer each case, as often as the design says, and in turns as to who goes first.
+    pub(super) fn grades<C: Sync>(
+        &self,
+        cases: &[C],
+        contenders: &[&str],
+        repeats: u8,
+        answer: impl Fn(&C, &str, u8) -> Going<Grade> + Sync,
+    ) -> Going<Vec<Vec<Grade>>> {
+        each(cases, self.troupe.jobs(), |place, case| {
+            let mut answers = vec![Vec::new(); contenders.len()];
+            for (repeat, turn) in (0..repeats).flat_map(|repeat| (0..contenders.len()).map(move |turn| (repeat, turn)))
+            {
+                let side = (turn + place) % contenders.len();
+                answers[side].push(answer(case, contenders[side], repeat)?);
+            }
+            Ok(answers.iter().map(|answers| Grade::over(answers)).collect())
+        })
     }
 
     /// Returns why the study must halt, should the trial not be over.
@@ -173,17 +214,14 @@ impl Invocation<'_> {
         }
     }
 
-    fn bill(&self, stage: Stage, role: Role, home: &Loop, trial: &Trial, is_on_record: bool) {
+    fn bill(&self, stage: Stage, home: &Loop, trial: &Trial, was_on_record: bool) {
         let mut entries = self.tab.entries();
-        if trial.state == TrialState::Done && !entries.answered.contains(&role) {
-            entries.answered.push(role);
-        }
         if entries.billed.insert(home.dir.clone()) {
             entries.bills.add(stage, trial.bill);
         }
         let so_far = entries.bills.of(stage);
         drop(entries);
-        if !is_on_record {
+        if !was_on_record {
             (self.study.listener)(StudyNote::Called { stage, trial: &home.dir, so_far });
         }
         if trial.bill.unpriced > 0 && self.caps() != (None, None) {

@@ -66,6 +66,11 @@ impl Folder {
         if *record == before { Ok(()) } else { write(&self.dir.join(RECORD), Document::new(&*record)?.to_json()) }
     }
 
+    /// The project of the errands that need no file.
+    pub(super) fn desk(&self) -> Utf8PathBuf {
+        self.dir.join("desk")
+    }
+
     pub(super) fn round(&self, round: &Digest) -> Utf8PathBuf {
         self.dir.join(format!("round-{round:.SHORT_DIGEST$}"))
     }

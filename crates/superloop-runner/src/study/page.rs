@@ -8,7 +8,7 @@ const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 pub(super) fn page(report: &StudyReport, diff: &str) -> String {
     let Some(Conclusion { results, cases, design, .. }) = &report.conclusion else { return String::new() };
     let title = if report.outcome == StudyOutcome::Champion { "A champion" } else { "Kept the original" };
-    let mut body = format!("<h1>{title}</h1><p>{}.</p>", escaped(&report.reason));
+    let mut body = format!("<h1>{title}</h1><p class=account>{}.</p>", escaped(&report.reason));
     body += &format!(
         "<p>A challenger must lead by {} points. This is try {} against this original.</p>",
         design.margin, design.tries
@@ -53,7 +53,7 @@ fn section(title: &str, contest: &Contest, cases: &[String]) -> String {
     };
     let table =
         table(["", "Case", "Original", "Challenger", "Of the challenger"], cases.iter().zip(&pairs).zip(1..).map(row));
-    format!("<h2>{title}</h2><p>{}.</p>{}{table}", escaped(&contest.to_string()), chart(&pairs))
+    format!("<h2>{title}</h2><p class=account>{}.</p>{}{table}", escaped(&contest.to_string()), chart(&pairs))
 }
 
 /// Two bars for each case.

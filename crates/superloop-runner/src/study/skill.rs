@@ -5,7 +5,7 @@ mod intake;
 use std::collections::BTreeMap;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use serde_json::json;
+use serde_json::{Value, json};
 use superloop_core::read_skill;
 use superloop_core::study::*;
 use superloop_protocol::{Digest, Marks, Selection, SkillCase, Source};
@@ -44,32 +44,28 @@ pub(super) fn study(
         let advice = "move details to reference files";
         Err(Fault::Usage(format!("{home}/{FILE} has over {LONGEST_INSTRUCTIONS} bytes of instructions; {advice}")))?;
     }
-    Invocation::run(
-        study,
-        place(project, "skill", home.file_name().unwrap_or_default()),
-        project,
-        environment,
-        |invocation| {
-            let intake = intake::take(invocation, &home, &skill)?;
-            let (original, players) = (Digest::of_bytes(skill.instructions.as_bytes()), invocation.troupe.players());
-            let frozen = json!({ "original": original, "references": intake.references, "players": players, "study": intake.study });
-            let selection = Selection { round: Digest::of_value(&frozen), original };
-            let design = intake.study.design(tries(&invocation.folder.record(), &selection));
-            let lab = SkillLab { invocation, desk: intake.desk, study: intake.study, design, selection };
-            lab.confirm()?;
-            let dir = invocation.folder.round(&lab.selection.round);
-            write(&dir.join("frozen.json"), format!("{frozen:#}\n"))?;
-            lab.calibrate()?;
-            let results = optimise(&lab, &lab.design, &skill.instructions)?;
-            let cases = lab.cases(&[Stage::Search, Stage::Selection, Stage::Audit]);
-            let mut conclusion = Conclusion::new(lab.selection.round, lab.design, cases, results);
-            if let Some(champion) = conclusion.results.champion() {
-                write(&dir.join(FILE), with_instructions(file.text(), &champion.instructions))?;
-                conclusion.skill = Some(dir.join(FILE).into_string());
-            }
-            Ok(StudyReport::concluding(conclusion))
-        },
-    )
+    let dir = place(project, "skill", home.file_name().unwrap_or_default());
+    Invocation::run(study, dir, project, environment, |invocation| {
+        let intake = intake::take(invocation, project, &home, &skill)?;
+        let (original, players) = (Digest::of_bytes(skill.instructions.as_bytes()), invocation.troupe.players());
+        let frozen =
+            json!({ "original": original, "references": intake.references, "players": players, "study": intake.study });
+        let selection = Selection { round: Digest::of_value(&frozen), original };
+        let design = intake.study.design(tries(&invocation.folder.record(), &selection));
+        let lab = SkillLab { invocation, desk: intake.desk, study: intake.study, design, selection };
+        lab.confirm()?;
+        let dir = invocation.folder.round(&lab.selection.round);
+        write(&dir.join("frozen.json"), format!("{frozen:#}\n"))?;
+        lab.calibrate()?;
+        let results = optimise(&lab, &lab.design, &skill.instructions)?;
+        let cases = lab.cases(&[Stage::Search, Stage::Selection, Stage::Audit]);
+        let mut conclusion = Conclusion::new(lab.selection.round, lab.design, cases, results);
+        if let Some(champion) = conclusion.results.champion() {
+            write(&dir.join(FILE), with_instructions(file.text(), &champion.instructions))?;
+            conclusion.skill = Some(dir.join(FILE).into_string());
+        }
+        Ok(StudyReport::concluding(conclusion))
+    })
 }
 
 impl SkillLab<'_> {
@@ -93,34 +89,28 @@ impl SkillLab<'_> {
     }
 
     fn calibrate(&self) -> Going<()> {
-        let grades = each(&self.study.calibration(), self.invocation.troupe.jobs(), |place, (case, answer)| {
-            self.judge(Stage::Calibration, case, answer, None, Some(place))
+        let Invocation { folder, troupe, .. } = self.invocation;
+        let earlier = folder.record().failed_calibrations;
+        let grades = each(&self.study.calibration(), troupe.jobs(), |place, (case, answer)| {
+            self.judge(Stage::Calibration, case, answer, None, json!([earlier, place]))
         })?;
-        self.study.miscalibration(&grades).map_or(Ok(()), |fault| {
-            let advice = "choose another --evaluator, or mend the `calibration`";
-            Err(Halt::because(StudyOutcome::NeedsHuman, format!("{fault}; {advice}")))
-        })
+        let Some(fault) = self.study.miscalibration(&grades) else { return Ok(()) };
+        folder.update(|record| record.failed_calibrations += 1)?;
+        Err(Halt::because(StudyOutcome::NeedsHuman, format!("{fault}; mend the --evaluator, or the `calibration`")))
     }
 
     fn answer(&self, stage: Stage, instructions: &str, case: &SkillCase, repeat: u8) -> Going<Grade> {
+        // What decides is answered afresh in each round. Otherwise dropping the cases that were lost would make a winner.
+        let round = (stage != Stage::Search).then_some(&self.selection.round);
         let errand = Errand::answer(&self.study.card, instructions, case);
-        match self.invocation.send(stage, &self.desk, &errand, json!(repeat))? {
-            (trial, Some(answer)) => self.judge(stage, case, &answer, Some(&trial), None),
-            (trial, None) => Ok(trial
-                .mishap()
-                .map_or_else(|| Grade::Scored(self.study.score(case, None, Some(&trial))), Grade::Unevaluated)),
+        match self.invocation.send(stage, &self.desk, &errand, json!([round, repeat]))? {
+            (trial, Some(answer)) => self.judge(stage, case, &answer, Some(&trial), json!(round)),
+            (Trial { mishap: Some(why), .. }, None) => Ok(Grade::Unevaluated(why)),
+            (trial, None) => Ok(Grade::Scored(self.study.score(case, None, Some(&trial)))),
         }
     }
 
-    /// Equal answers share their marks, unless they have a `place` in the calibration.
-    fn judge(
-        &self,
-        stage: Stage,
-        case: &SkillCase,
-        answer: &str,
-        trial: Option<&Trial>,
-        place: Option<usize>,
-    ) -> Going<Grade> {
+    fn judge(&self, stage: Stage, case: &SkillCase, answer: &str, trial: Option<&Trial>, salt: Value) -> Going<Grade> {
         let parse = |text: &str| {
             let source = Source::new("marks.json", text);
             let marks = source.parse::<Marks>().map_err(|invalid| invalid.to_string())?.into_inner();
@@ -128,9 +118,9 @@ impl SkillLab<'_> {
             if problems.is_empty() { Ok(marks) } else { Err(source.reject(problems).to_string()) }
         };
         let errand = Errand::judge(&self.study.card, case, answer);
-        Ok(match self.invocation.ask(stage, &self.desk, errand, json!(place), parse)? {
+        Ok(match self.invocation.ask(stage, &self.desk, errand, salt, parse)? {
             Ok(marks) => Grade::Scored(self.study.score(case, Some((answer, &marks)), trial)),
-            Err(why) => Grade::Unevaluated(format!("the judge failed: {why}")),
+            Err(why) => Grade::Unevaluated(format!("the judge gave no usable marks: {why}")),
         })
     }
 }
@@ -140,16 +130,16 @@ impl Lab for SkillLab<'_> {
 
     fn write(&self, stage: Stage, order: &Order<'_>) -> Going<std::result::Result<String, String>> {
         let errand = Errand::for_skill(&self.study, order);
-        self.invocation.ask(stage, &self.desk, errand, json!(order.generation), |text| Ok(text.to_owned()))
+        let without_head =
+            |text: &str| Ok(read_skill("", text).map_or_else(|_| text.to_owned(), |skill| skill.instructions));
+        self.invocation.ask(stage, &self.desk, errand, json!(order.generation), without_head)
     }
 
-    fn grade(&self, stage: Stage, instructions: &str) -> Going<Vec<Grade>> {
+    fn grade(&self, stage: Stage, contenders: &[&str]) -> Going<Vec<Vec<Grade>>> {
         self.invocation
             .folder
             .update(|record| note_stage(record, &self.selection, stage, self.study.identities(stage)))?;
-        each(self.study.cases_of(stage), self.invocation.troupe.jobs(), |_, case| {
-            let answers = (0..self.design.repeats).map(|repeat| self.answer(stage, instructions, case, repeat));
-            Ok(Grade::over(&answers.collect::<Going<Vec<_>>>()?))
-        })
+        let answer = |case: &SkillCase, instructions: &str, repeat| self.answer(stage, instructions, case, repeat);
+        self.invocation.grades(self.study.cases_of(stage), contenders, self.design.repeats, answer)
     }
 }

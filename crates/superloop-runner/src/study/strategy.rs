@@ -17,7 +17,6 @@ use crate::disk::{read_source, write};
 use crate::error::{Context, Fault, Result};
 use crate::loops::CASES;
 use crate::repository::Repository;
-use crate::together::each;
 use crate::{Cancel, Loop, SystemClock};
 
 /// What a round was confirmed with. The loop and the checkout may move on while it runs.
@@ -68,7 +67,8 @@ pub(super) fn study(study: &Study<'_>, home: &Loop, cases: Option<&Utf8Path>, cw
     Invocation::run(study, place(project, "loop", home.name()), project, environment, |invocation| {
         let Invocation { folder, troupe, .. } = invocation;
         let ledger = state.evolution.as_ref().map(|it| (&it.current_strategy_sha256, it.history.len()));
-        let unfiled = folder.record().unfiled.len();
+        // A round that filed nothing stands until the loop has run again.
+        let unfiled = folder.record().unfiled.iter().filter(|then| **then < state.ledger().len() as u64).count();
         let round = Digest::of_value(&json!([state.generation, contract, ledger, unfiled, cases, troupe.players()]));
         let path = folder.round(&round).join("frozen.json");
         let frozen = match path.exists() {
@@ -136,7 +136,7 @@ impl StrategyLab<'_> {
             Err(reason) => self
                 .invocation
                 .folder
-                .update(|record| record.unfiled.push(runs as u64))
+                .update(|record| _ = record.unfiled.insert(runs as u64))
                 .map(|()| Filing::Unfiled { reason }),
         }
     }
@@ -152,7 +152,7 @@ impl StrategyLab<'_> {
             start: starts.get(&case.id),
             salt: json!([self.selection.round, case.id, repeat]),
         };
-        Ok(study.grade(case, &self.invocation.call(stage, &call)?.1))
+        Ok(study.grade(case, &self.invocation.call(stage, &call)?.trial))
     }
 }
 
@@ -163,14 +163,12 @@ impl Lab for StrategyLab<'_> {
         let (errand, salt) =
             (Errand::for_strategy(&self.frozen.study, order), json!([self.selection.round, order.generation]));
         // An empty folder, since the project has what the cases are about.
-        self.invocation.ask(stage, &self.invocation.folder.dir.join("desk"), errand, salt, |text| Ok(text.to_owned()))
+        self.invocation.ask(stage, &self.invocation.folder.desk(), errand, salt, |text| Ok(text.to_owned()))
     }
 
-    fn grade(&self, stage: Stage, instructions: &str) -> Going<Vec<Grade>> {
+    fn grade(&self, stage: Stage, contenders: &[&str]) -> Going<Vec<Vec<Grade>>> {
         self.invocation.folder.update(|record| note_stage(record, &self.selection, stage, Vec::new()))?;
-        each(self.frozen.study.cases_of(stage), self.invocation.troupe.jobs(), |_, case| {
-            let attempts = (0..self.design.repeats).map(|repeat| self.attempt(stage, instructions, case, repeat));
-            Ok(Grade::over(&attempts.collect::<Going<Vec<_>>>()?))
-        })
+        let attempt = |case: &StrategyCase, instructions: &str, repeat| self.attempt(stage, instructions, case, repeat);
+        self.invocation.grades(self.frozen.study.cases_of(stage), contenders, self.design.repeats, attempt)
     }
 }

@@ -53,12 +53,14 @@ impl Troupe {
     }
 
     pub(super) fn titles(&self, environment: &Environment) -> Vec<(Role, String)> {
-        let title = |Player { agent, agent_cmd, model, .. }| {
+        let title = |role: Role| {
+            let Player { agent, agent_cmd, model, .. } = self.player(role);
             let name = agent.map(|agent| agent.to_string()).or(agent_cmd).unwrap_or_default();
-            Secrets::of(environment, &self.settings)
-                .redact(&model.map_or(name.clone(), |model| format!("{name} ({model})")))
+            let model = model.map(|model| format!(" ({model})")).unwrap_or_default();
+            let place = named_for(role.into(), &self.settings).map(|name| format!(", on the backend {name}"));
+            (role, Secrets::of(environment, &self.settings).redact(&(name + &model + &place.unwrap_or_default())))
         };
-        ROLES.into_iter().zip(self.players().map(title)).collect()
+        ROLES.map(title).into()
     }
 
     /// For a trial whose worker is the player of `role`, with these standing instructions.

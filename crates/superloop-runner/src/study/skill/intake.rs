@@ -24,14 +24,16 @@ pub(super) struct Intake {
     pub(super) desk: Utf8PathBuf,
 }
 
-pub(super) fn take(invocation: &Invocation<'_>, home: &Utf8Path, skill: &Skill) -> Going<Intake> {
+pub(super) fn take(invocation: &Invocation<'_>, project: &Utf8Path, home: &Utf8Path, skill: &Skill) -> Going<Intake> {
     let dir = &invocation.folder.dir;
     let card = card_at(&dir.join(CARD), skill)?;
     let (desk, references) = furnish(dir, home, &card)?;
     let paths = [OPEN, SEALED].map(|file| dir.join(file));
     let is_wanting = !paths.iter().all(|path| path.exists());
     let calls = BTreeMap::from_iter(is_wanting.then_some((Stage::Draft, 1)));
-    let (sha256, matter) = (Digest::of_value(&json!([card, references])), Matter::Card(Box::new(card.clone())));
+    // Another skill's folder may have the same name.
+    let whose = home.strip_prefix(project).unwrap_or(home);
+    let (sha256, matter) = (Digest::of_value(&json!([whose, card, references])), Matter::Card(Box::new(card.clone())));
     invocation.confirm(Inquiry::new(sha256, matter, calls, invocation.usual_usd()))?;
     if is_wanting {
         draft(invocation, &desk, &card, &paths)?;
