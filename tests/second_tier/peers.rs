@@ -13,7 +13,7 @@ use crate::tool;
 
 /// One of the scripts beside this file.
 fn python(env: &TestEnv, script: &str, args: &[&str]) -> Command {
-    let mut command = env.command(tool("python/bin/python").to_str().unwrap());
+    let mut command = env.command(tool("peers/bin/python").to_str().unwrap());
     command.arg("-B").arg(repository_root().join("tests/second_tier/peers").join(script)).args(args);
     command
 }
@@ -98,7 +98,7 @@ fn schemathesis_finds_no_server_error_and_no_answer_outside_its_schema() {
         let options = "--checks not_a_server_error,response_schema_conformance,content_type_conformance \
             --phases fuzzing --max-examples 10 --seed 1 --no-shrink --generation-database none \
             --suppress-health-check all --no-color";
-        let mut command = env.command(tool("python/bin/schemathesis").to_str().unwrap());
+        let mut command = env.command(tool("peers/bin/schemathesis").to_str().unwrap());
         command.current_dir(&env.root).args(["run", &format!("{}/openapi.json", server.url)]);
         command.args(["--header", &format!("Authorization: Bearer {token}")]);
         passes(command.args(options.split(' ')).args(filter.split(' ')))
