@@ -27,6 +27,7 @@ mod planning;
 mod protocol;
 mod proving;
 mod readme;
+mod recipes;
 mod recurring;
 mod remembering;
 mod repositories;

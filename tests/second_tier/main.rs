@@ -19,6 +19,7 @@ mod sandbox;
 mod scale;
 mod signing;
 mod terminal;
+mod webdriver;
 
 use std::path::PathBuf;
 

@@ -48,6 +48,12 @@ pub(crate) enum Command {
     /// Read and edit what the project has learnt from failures
     #[command(subcommand)]
     Lesson(LessonCommand),
+    /// Answer a request on stdin as one of the bundled providers; the engine runs this
+    #[command(hide = true)]
+    Provider {
+        #[arg(value_parser = ["webdriver"])]
+        name: String,
+    },
     #[command(flatten)]
     Operation(Operation),
     #[command(flatten)]

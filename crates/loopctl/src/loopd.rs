@@ -60,7 +60,7 @@ fn key(id: &str) -> Result<Digest, &'static str> {
 }
 
 fn main() -> ExitCode {
-    let environment = Environment::from_iter(std::env::vars_os());
+    let environment = startup::environment();
     let result = match startup::parse() {
         Ok(Cli::Start(args)) => start(args, &environment),
         Ok(Cli::Executor { listen, allow }) => execute(&listen, allow, &environment),

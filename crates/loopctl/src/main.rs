@@ -18,10 +18,12 @@ mod skill;
 mod startup;
 mod study;
 
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use camino::Utf8Path;
-use superloop_runner::{Environment, Notary};
+use superloop_protocol::{ProviderRequest, Source};
+use superloop_runner::{Environment, Notary, provide_webdriver};
 
 use crate::args::{Cli, Command};
 use crate::failure::Failure;
@@ -31,7 +33,7 @@ fn main() -> ExitCode {
         Ok(cli) => cli,
         Err(code) => return code,
     };
-    let (environment, wants_json) = (Environment::from_iter(std::env::vars_os()), command.wants_json());
+    let (environment, wants_json) = (startup::environment(), command.wants_json());
     let key = sign_with.and_then(|key| camino::absolute_utf8(key).ok());
     let environment = key.into_iter().fold(environment, |environment, key| environment.with(Notary::KEY, key));
     let result = match command {
@@ -42,10 +44,18 @@ fn main() -> ExitCode {
         Command::Result(command) => results::dispatch(command, &cwd, &environment).map(|()| ExitCode::SUCCESS),
         Command::Server(command) => serve::dispatch(command, &cwd, &environment).map(|()| ExitCode::SUCCESS),
         Command::Lesson(command) => lessons::dispatch(command, &cwd).map(|()| ExitCode::SUCCESS),
+        Command::Provider { .. } => provide(&environment),
         Command::Operation(operation) => enter(&cwd).and_then(|()| operations::dispatch(operation, &environment)),
         Command::Document(command) => enter(&cwd).and_then(|()| documents::dispatch(command, &environment)),
     };
     result.unwrap_or_else(|failure| failure.report(wants_json))
+}
+
+fn provide(environment: &Environment) -> Result<ExitCode, Failure> {
+    let bytes = Source::bytes_of(io::stdin()).map_err(|error| Failure::io("read the request", &error))?;
+    let request = Source::from_bytes("request.json", &bytes)?.parse::<ProviderRequest>()?;
+    write!(io::stdout(), "{}", render::json(&provide_webdriver(&request, environment)?))?;
+    Ok(ExitCode::SUCCESS)
 }
 
 /// The protocol's commands take every path from the project folder.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use signal_hook::consts::{SIGINT, SIGTERM};
+use superloop_runner::Environment;
 
 pub(crate) const INTERRUPTED: u8 = 130;
 
@@ -17,6 +18,13 @@ pub(crate) fn parse<T: clap::Parser>() -> Result<T, ExitCode> {
         let _ = error.print();
         if error.use_stderr() { ExitCode::FAILURE } else { ExitCode::SUCCESS }
     })
+}
+
+/// The process's own, and where a check finds the bundled provider.
+pub(crate) fn environment() -> Environment {
+    let loopctl =
+        std::env::current_exe().map(|program| ("SUPERLOOP_LOOPCTL".into(), program.with_file_name("loopctl").into()));
+    loopctl.into_iter().chain(std::env::vars_os()).collect()
 }
 
 /// The first signal saves the work and stops; a second ends the process at once, which is safe too.

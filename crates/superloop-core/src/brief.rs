@@ -11,6 +11,7 @@ use superloop_protocol::*;
 
 use crate::Contract;
 use crate::check::{account_of, falls_short};
+use crate::recipe::{CAPTURES, Routine, captures_for, recipe_in};
 use crate::skill::skills_of;
 use crate::symptom::salient;
 use crate::tally::without_passes;
@@ -179,6 +180,20 @@ impl Brief {
             );
             self.list("Patterns that no added line may match", forbidden_patterns);
         }
+    }
+
+    /// The steps of these checks, where they are recipes, and the files that hold what recipes last captured.
+    fn recipes<'a>(&mut self, sources: &Sources<'_>, checks: impl IntoIterator<Item = &'a String>, role: Role) {
+        let Sources { contract, progress, run, .. } = sources;
+        for name in checks.into_iter().filter_map(|check| recipe_in(check)) {
+            let steps = Routine::of(contract.safeguards(), &name).into_iter().flat_map(|routine| routine.steps);
+            self.list(
+                &format!("The steps of `recipe:{name}`, which the engine runs"),
+                steps.map(|step| to_value(&step).to_string()),
+            );
+        }
+        let files = captures_for(progress, run, role).into_iter().map(|artifact| format!("{CAPTURES}/{}", artifact.id));
+        self.list("What the recipes last captured; look at it", files);
     }
 
     /// What holds for every Part.

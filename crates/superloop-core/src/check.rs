@@ -9,6 +9,7 @@ pub use self::examine::{Aftermath, Examiner, Past};
 use crate::Contract;
 use crate::gate::commands_of;
 use crate::guard::permit;
+use crate::recipe::recipe_in;
 use crate::text::{counted, headline};
 
 /// One command, on one tree.
@@ -82,7 +83,9 @@ pub(crate) fn rounds(contract: &Contract, run: &RunProgress) -> Vec<Vec<Check>> 
         let tells = |(check, blend): &(&Check, &Blend)| {
             let is_about_tests =
                 has_report(check) || (blend.kind != BlendKind::NoNewTests && !script::only_lints(&check.script));
-            is_about_tests && !blend.lacks.iter().any(|file| script::names_file(&check.script, file))
+            is_about_tests
+                && recipe_in(&check.script).is_none()
+                && !blend.lacks.iter().any(|file| script::names_file(&check.script, file))
         };
         pairs.filter(tells).map(|(check, blend)| Check { blend: Some(blend.clone()), ..check.clone() }).collect()
     };
@@ -147,6 +150,7 @@ fn flaw(flaw: &Flaw) -> String {
         Flaw::FailedTests => "its own report has failures".into(),
         Flaw::Tampered { paths } if paths.is_empty() => "it changed files as it ran".into(),
         Flaw::Tampered { paths } => format!("it changed {} as it ran ({})", listed(paths), permit(paths)),
+        Flaw::UnmetStep { step, why } => format!("at step {step}, {why}"),
         other => format!("{other:?}"),
     }
 }

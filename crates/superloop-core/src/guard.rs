@@ -24,6 +24,7 @@ use self::paths::{is_lock_or_cache, resolve};
 use self::reach::Reach;
 pub(crate) use self::skills::forbidding;
 pub use self::skills::skill_breaches;
+use crate::check::script::words;
 use crate::text::headline;
 use crate::{Contract, Globs, Rights};
 
@@ -113,6 +114,8 @@ pub struct Guard {
     hide: Globs,
     folder: String,
     scripts: Vec<String>,
+    /// Every path that a provider's command could name.
+    providers: Vec<String>,
     may_edit: bool,
     had_tests: bool,
 }
@@ -124,12 +127,17 @@ impl Guard {
         // Contracts and grants are refused if a glob is invalid.
         let globs = |patterns: &[String]| Globs::new(patterns, folder).unwrap_or_default();
         let mut tallies = progress.baseline.iter().flatten().filter_map(|check| check.tests.as_ref());
+        let providers = contract.safeguards().providers.values().filter_map(|provider| provider.command.as_ref());
         Self {
             protect: globs(protect),
             allow: globs(&[&allow_edit[..], &progress.allow_edit].concat()),
             hide: globs(hide),
             folder: folder.clone(),
             scripts: contract.checks().into_iter().chain(verify_hidden).cloned().collect(),
+            providers: providers
+                .flat_map(|command| words(command))
+                .filter_map(|word| resolve(&format!("{folder}/"), word))
+                .collect(),
             may_edit: Rights::of(Role::Worker, contract).may_edit,
             had_tests: tallies.any(|tally| tally.passed + tally.failed + tally.errors > 0),
         }
@@ -194,7 +202,9 @@ impl Guard {
             }
             () if self.allow.matches(path) => None,
             () if names.iter().any(|name| self.protect.matches(name)) => plain(GuardRule::Protected),
-            () if names.iter().any(|name| reach.scripts.contains(name)) => plain(GuardRule::Script),
+            () if names.iter().any(|name| reach.scripts.contains(name) || self.providers.contains(name)) => {
+                plain(GuardRule::Script)
+            }
             () if is_outward => plain(GuardRule::OutwardLink),
             () => (names.iter().find_map(|name| runners::breach(self, name, change, reach, trees)))
                 .or_else(|| content::secret(&after, old_secrets).map(|kind| (GuardRule::Secret, Some(kind.into()))))

@@ -51,6 +51,7 @@ mod plan;
 mod planning;
 mod proposal;
 mod readiness;
+mod recipe;
 mod recurring;
 mod refusal;
 mod report;
@@ -99,6 +100,7 @@ pub use plan::{Phase, Plan, Step, Task, plan};
 pub use planning::{Decision, SHORT_DIGEST, abbreviates};
 pub use proposal::Proposal;
 pub use readiness::{Aspect, Estimate, Readiness, Signal};
+pub use recipe::{CAPTURES, Routine, captures_for, recipe_in, unmet};
 pub use recurring::{contract_for, new_items};
 pub use refusal::Refusal;
 pub use report::{

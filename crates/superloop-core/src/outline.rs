@@ -68,8 +68,14 @@ pub fn names_for(goal: &str) -> impl Iterator<Item = Name> + use<> {
 /// Fails with every problem of the outline, each pointing into it.
 pub fn expand(outline: &Outline, terms: &Terms) -> Result<Contract, Vec<Problem>> {
     Document::new(outline).map_err(|invalid| invalid.problems)?;
-    let Safeguards { verify_hidden, hide, .. } = &outline.safeguards;
-    let unshown = [("verifyHidden", verify_hidden.len()), ("hide", hide.len()), ("recur", outline.recur.iter().len())];
+    let Safeguards { verify_hidden, hide, recipes, providers, .. } = &outline.safeguards;
+    let unshown = [
+        ("verifyHidden", verify_hidden.len()),
+        ("hide", hide.len()),
+        ("recur", outline.recur.iter().len()),
+        ("recipes", recipes.len()),
+        ("providers", providers.len()),
+    ];
     if let Some((key, _)) = unshown.into_iter().find(|(_, count)| terms.is_held && *count > 0) {
         return Err(vec![Problem::new(
             format!("/{key}"),
@@ -113,6 +119,8 @@ fn problems_of(outline: &Outline, needs_checks: bool) -> Vec<Problem> {
     let dag = Dag::new(outline.parts.iter().map(|part| (&part.id, &part.after[..])));
     let mut problems = dag.problems("/parts", "after");
     problems.extend(invalid_globs(&outline.copy, &outline.safeguards, ""));
+    let checks = outline.verify.iter().chain(outline.parts.iter().flat_map(|part| &part.verify));
+    problems.extend(crate::recipe::problems(&outline.safeguards, checks, ""));
     if needs_checks
         && outline.parts.is_empty()
         && outline.verify.is_empty()

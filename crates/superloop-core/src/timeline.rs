@@ -70,7 +70,12 @@ pub fn timeline(events: &[Event]) -> Vec<RunReport> {
             EventKind::Observed { observation: Observation::Discovered { .. } | Observation::ItemEnded(_), .. } => {
                 run.ended_at = Some(at.clone());
             }
-            EventKind::Observed { observation, .. } => run.moments.extend(Moment::of(observation, at)),
+            EventKind::Observed { observation, .. } => {
+                run.moments.extend(Moment::of(observation, at));
+                if let Observation::CheckEnded(check) = observation {
+                    run.artifacts.extend_from_slice(&check.artifacts);
+                }
+            }
             EventKind::Planned { problems, .. } => {
                 (run.ended_at, run.summary) = (Some(at.clone()), (!problems.is_empty()).then(|| problems.join("; ")));
             }

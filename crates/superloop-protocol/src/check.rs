@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::macros::{apply, choice, object};
-use crate::{BackendName, Digest, Exit, ObjectId};
+use crate::{Artifact, BackendName, Digest, Exit, ObjectId};
 
 /// What the guard found on comparing a snapshot with the starting tree.
 #[apply(object)]
@@ -111,6 +111,11 @@ pub struct CheckResult {
     pub log_sha256: Digest,
     /// After a failure, a digest of the output without what varies between equal runs.
     pub symptom: Option<Digest>,
+    /// What a recipe acted on.
+    pub target: Option<String>,
+    /// What it captured there.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub artifacts: Vec<Artifact>,
 }
 
 impl CheckResult {
@@ -130,6 +135,8 @@ impl CheckResult {
             log,
             log_sha256,
             symptom: None,
+            target: None,
+            artifacts: Vec::new(),
         }
     }
 
@@ -188,4 +195,6 @@ pub enum Flaw {
     FailedTests,
     /// It changed or deleted files of the snapshot, of which these are the first few.
     Tampered { paths: Vec<String> },
+    /// A recipe's step, counted from 1, was not done, captured nothing, or captured the wrong thing.
+    UnmetStep { step: usize, why: String },
 }

@@ -95,6 +95,8 @@ kinds! {
     SkillCases: "skill-cases", "schemas/skill-cases.schema.json";
     StrategyCases: "strategy-cases", "schemas/strategy-cases.schema.json";
     StudyRecord: "study", "schemas/study.schema.json";
+    ProviderRequest: "provider-request", "schemas/provider-request.schema.json";
+    ProviderReply: "provider-reply", "schemas/provider-reply.schema.json";
     Marks: "marks", "schemas/marks.schema.json";
 }
 

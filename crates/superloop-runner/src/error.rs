@@ -34,6 +34,8 @@ pub(crate) enum Fault {
     Syntax { command: String, complaint: String },
     #[error("the setup command `{command}` {exit}:\n{output}")]
     Setup { command: String, exit: Exit, output: String },
+    #[error("{0}")]
+    Provider(String),
     #[error("the discovery command {0}")]
     Discovery(String),
     #[error("`{0}` recurs, and each of its items has a loop and a branch of its own")]
@@ -120,6 +122,7 @@ impl Error {
             Fault::Delivery(_) => "delivery",
             Fault::NoAgent | Fault::MissingAgent(_) | Fault::Endpoint(_) => "no-agent",
             Fault::MissingProgram { .. } => "missing-program",
+            Fault::Provider(_) => "provider",
             Fault::Setup { .. } => "setup-failed",
             Fault::Discovery(_) => "discovery-failed",
             Fault::Untrusted(_) | Fault::UntrustedSkill(_) | Fault::Tracked(..) => "untrusted",
@@ -219,7 +222,11 @@ impl Error {
     pub(crate) fn is_preflight(&self) -> bool {
         matches!(
             *self.0,
-            Fault::MissingProgram { .. } | Fault::Syntax { .. } | Fault::Setup { .. } | Fault::Discovery(_)
+            Fault::MissingProgram { .. }
+                | Fault::Syntax { .. }
+                | Fault::Setup { .. }
+                | Fault::Discovery(_)
+                | Fault::Provider(_)
         )
     }
 }

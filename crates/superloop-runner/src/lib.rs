@@ -53,6 +53,7 @@ mod store;
 mod study;
 mod together;
 mod trust;
+mod webdriver;
 mod workspace;
 
 #[cfg(feature = "fuzzing")]
@@ -77,3 +78,4 @@ pub use study::{Study, StudyNote};
 pub use superloop_core::{Attribution, CiStatus, Decision, Outcome, Report, Standing};
 pub use superloop_protocol::{EvaluatorReply, Event, Occupant, Opinion, Outline, Role, Settings, WorkerReply};
 pub use trust::trust;
+pub use webdriver::provide_webdriver;

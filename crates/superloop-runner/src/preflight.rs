@@ -1,7 +1,7 @@
 //! Finds out, on the starting files, whether a check could ever pass.
 
 use camino::Utf8Path;
-use superloop_core::{Check, headline, missed_path, missing_tool};
+use superloop_core::{Check, headline, missed_path, missing_tool, recipe_in};
 use superloop_protocol::{BackendName, Exit};
 
 use crate::Environment;
@@ -20,6 +20,9 @@ pub(crate) fn before(check: &Check, Station { workspace, backend, .. }: &Station
 
 /// Parses `script`, which is how `check` will be run, and looks for its programs from any `cwd`.
 pub(crate) fn vet(check: &str, script: &str, environment: &Environment, cwd: Option<&Utf8Path>) -> Result<()> {
+    if recipe_in(script).is_some() {
+        return Ok(());
+    }
     let parsed = environment.command("/bin/sh").args(["-nc", script]).output().cannot("run", "/bin/sh")?;
     if !parsed.status.success() {
         let complaint = headline(&String::from_utf8_lossy(&parsed.stderr), 200);

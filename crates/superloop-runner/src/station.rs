@@ -1,18 +1,21 @@
 //! A workspace in use: made ready for a tree, with commands run in it through a backend.
 
+mod recipe;
+
 use std::io::Write;
 use std::time::Duration;
 
 use camino::Utf8Path;
-use superloop_core::{Aftermath, headline, printable};
-use superloop_protocol::{Exit, ObjectId, Observation, Snapshot};
+use superloop_core::{Aftermath, headline, printable, recipe_in};
+use superloop_protocol::{Exit, ObjectId, Observation, Safeguards, Snapshot};
 
-use crate::Cancel;
+pub(crate) use self::recipe::Performance;
 use crate::backend::{Backend, Network, Site};
 use crate::error::{Context, Result};
 use crate::process::{Observer, Supervision, Supervisor};
 use crate::together::together;
 use crate::workspace::{Needs, Workspace};
+use crate::{Cancel, Environment};
 
 const LEFT: &str = "left";
 
@@ -76,21 +79,27 @@ impl Station<'_> {
     pub(crate) fn check(
         &self,
         script: &str,
+        safeguards: &Safeguards,
         tree: &ObjectId,
         log: &Utf8Path,
         timeout: Duration,
-    ) -> Result<(Exit, Aftermath)> {
+    ) -> Result<(Exit, Aftermath, Performance)> {
+        if let Some(name) = recipe_in(script) {
+            return self.perform(safeguards, &name, tree, log, timeout);
+        }
         let (exit, mut aftermath) = self.workspace.watch(tree, || {
             self.shell(script, &self.site.holding(tree), Supervision::new(log, timeout, self.cancel))
         })?;
         if !aftermath.output.is_empty() {
-            let reports = self.supervisor.secrets.redact(&aftermath.output);
-            let file = std::fs::File::options().append(true).open(log);
-            file.and_then(|mut file| writeln!(file, "{reports}").and_then(|()| file.sync_data()))
-                .cannot("write", log)?;
+            self.add_to(log, &aftermath.output)?;
         }
         aftermath.output = output_in(log)?;
-        Ok((exit, aftermath))
+        Ok((exit, aftermath, Performance::default()))
+    }
+
+    fn add_to(&self, log: &Utf8Path, text: &str) -> Result<()> {
+        let (text, file) = (self.supervisor.secrets.redact(text), std::fs::File::options().append(true).open(log));
+        file.and_then(|mut file| writeln!(file, "{text}").and_then(|()| file.sync_data())).cannot("write", log)
     }
 
     /// Notes that a worker has left exactly this tree, which the next one is likely to go on from.
@@ -136,7 +145,17 @@ impl Station<'_> {
     }
 
     pub(crate) fn shell<'s>(&'s self, script: &str, site: &Site, supervision: Supervision<'s>) -> Result<Exit> {
-        let environment = self.supervisor.secrets.withhold(self.workspace.environment());
+        self.shell_in(self.workspace.environment(), script, site, supervision)
+    }
+
+    fn shell_in<'s>(
+        &'s self,
+        environment: Environment,
+        script: &str,
+        site: &Site,
+        supervision: Supervision<'s>,
+    ) -> Result<Exit> {
+        let environment = self.supervisor.secrets.withhold(environment);
         // pytest then names the tests that passed.
         let options = format!("{} -rpfE", environment.get("PYTEST_ADDOPTS").unwrap_or_default());
         let mut command = environment.with("PYTEST_ADDOPTS", options.trim()).shell(&self.workspace.localise(script));

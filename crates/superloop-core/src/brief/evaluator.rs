@@ -1,5 +1,7 @@
 //! Nothing that a worker said has a place here.
 
+use superloop_protocol::Role;
+
 use super::{Brief, DIFF_FILE, OUTPUT_LIMIT, Piece, QUOTED, SAYING_LIMIT, Sources};
 use crate::review::{opinion, rubric};
 use crate::text::excerpt;
@@ -31,6 +33,7 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     };
     brief.section("Observed evidence", &observed);
     brief.outputs(sources, run.checks.iter(), OUTPUT_LIMIT / 2);
+    brief.recipes(sources, run.checks.iter().map(|check| &check.command), Role::Evaluator);
     let whereabouts = format!(
         "All of it is in `{DIFF_FILE}`. Agents' instruction and plugin files are left out of the directory, \
         and appear only there. If nothing is quoted below, nothing was changed.\n"

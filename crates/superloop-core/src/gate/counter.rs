@@ -7,9 +7,10 @@ use crate::Contract;
 pub(crate) const INCONCLUSIVE: &str = "nothing could tell whether the goal is met: every check already passed at the \
     start, no new test fails on the old code, and there is no evaluator";
 
-/// A pipe can lose an exit code, but not a report.
+/// A pipe can lose an exit code, but not a report; and a provider exits well whatever it has seen.
 pub(crate) fn has_failed(check: &CheckResult) -> bool {
-    check.exit != Exit::SUCCESS || check.tests.as_ref().is_some_and(|tally| tally.failed + tally.errors > 0)
+    let is_unmet = check.flaws.iter().any(|flaw| matches!(flaw, Flaw::UnmetStep { .. }));
+    check.exit != Exit::SUCCESS || is_unmet || check.tests.as_ref().is_some_and(|tally| tally.failed + tally.errors > 0)
 }
 
 /// The failures on the starting files, and on the old code with the new tests, of checks that pass in `run`.

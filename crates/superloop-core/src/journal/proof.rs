@@ -56,13 +56,16 @@ impl<S: Store, C: Clock> Journal<S, C> {
         }
     }
 
-    /// What is wrong with the logs of the checks, which opening a journal does not read.
+    /// What is wrong with the logs and artifacts of the checks, which opening a journal does not read.
     pub fn changed_logs(&self) -> Vec<JournalError> {
-        let fault = |check: &CheckResult| match self.store.inspect(&check.log).map_err(at(&check.log)) {
-            Ok(facts) => (facts.sha256 != check.log_sha256).then(|| changed(&check.log)),
+        let fault = |(file, sha256): (&String, &Digest)| match self.store.inspect(file).map_err(at(file)) {
+            Ok(facts) => (facts.sha256 != *sha256).then(|| changed(file)),
             Err(error) => Some(error),
         };
-        crate::report::results(&self.events).filter_map(fault).collect()
+        let files = crate::report::results(&self.events).flat_map(|check| {
+            check.artifacts.iter().map(|it| (&it.reference, &it.sha256)).chain([(&check.log, &check.log_sha256)])
+        });
+        files.filter_map(fault).collect()
     }
 
     /// What a recurring loop is told of this one, which is an item's, once it has come to this `stop`.

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use crate::macros::{apply, choice, object};
-use crate::{Digest, Id, Outline, Risk, Size, Skills, WorkItem};
+use crate::{CheckRecipe, Digest, Id, Outline, Provider, Risk, SideEffect, Size, Skills, WorkItem};
 
 /// All that a managed contract adds to `superloop/v2`.
 #[apply(object)]
@@ -75,6 +75,14 @@ pub struct Safeguards {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(inner(pattern(r"\S\s+(ssh|ecdsa|sk)-\S+\s+AAAA")))]
     pub signers: Vec<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub recipes: BTreeMap<Id, CheckRecipe>,
+    /// Who runs the recipes; our own WebDriver provider unless any is given.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub providers: BTreeMap<Id, Provider>,
+    /// Those that a recipe may have.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub side_effects: Vec<SideEffect>,
 }
 
 impl Safeguards {

@@ -10,7 +10,18 @@ pub(super) const REPLY_LIMIT: usize = 1024 * 1024;
 const SPEND: [&str; 2] = ["costUsd", "tokens"];
 
 /// What an outline has, and no planner can set.
-const USERS_OWN: [&str; 7] = ["verifyHidden", "hide", "allowEdit", "requireSandbox", "offline", "signers", "recur"];
+const USERS_OWN: [&str; 10] = [
+    "verifyHidden",
+    "hide",
+    "allowEdit",
+    "requireSandbox",
+    "offline",
+    "signers",
+    "recur",
+    "recipes",
+    "providers",
+    "sideEffects",
+];
 
 pub(super) fn schema(role: Role) -> &'static str {
     match role {
@@ -26,7 +37,7 @@ pub(super) fn schema_for_model(role: Role) -> Value {
     forget(&mut schema, &["$schema"]);
     forget(&mut schema["properties"], &SPEND);
     forget(&mut schema["properties"], &USERS_OWN);
-    forget(&mut schema["$defs"], &["Occupant", "Recur"]);
+    forget(&mut schema["$defs"], &["Occupant", "Recur", "CheckRecipe", "RecipeStep", "Provider"]);
     schema
 }
 

@@ -101,7 +101,8 @@ pub(super) fn rerun(
             Digest::of_bytes(b""),
         );
         if station.clear(&snapshot, tree, tree, &log)?.is_none() {
-            again.exit = station.check(script, tree, &log, TIMEOUT)?.0;
+            let (exit, _, performance) = station.check(script, safeguards, tree, &log, TIMEOUT)?;
+            (again.exit, again.flaws) = (exit, performance.flaws);
         }
         let output = output_in(&log)?;
         (again.hidden, again.tests) = (proven.hidden, tally_of(&output));

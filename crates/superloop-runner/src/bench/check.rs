@@ -3,14 +3,16 @@
 use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
-use superloop_core::{Aftermath, Check, Examiner, Past, Store, headline};
+use camino::Utf8Path;
+use superloop_core::{Aftermath, Check, Examiner, Past, Routine, Store, headline, recipe_in};
 use superloop_protocol::*;
 
 use super::Job;
 use super::capture::stage;
+use crate::disk::write;
 use crate::error::{Context, Fault, Result};
 use crate::preflight;
-use crate::station::{Station, last_words, output_in};
+use crate::station::{Performance, Station, last_words, output_in};
 use crate::workspace::{CHECK, HIDDEN};
 
 impl Job<'_> {
@@ -33,7 +35,7 @@ impl Job<'_> {
         let code = if is_old_code { check.files() } else { &check.tree };
         let broken_setup = station.clear(self.run.snapshot(), check.files(), code, &log)?;
         let started = Instant::now();
-        let (exit, mut aftermath) = match broken_setup {
+        let (exit, mut aftermath, performance) = match broken_setup {
             Some((_, Exit::Interrupted)) => return Ok(()),
             // In an empty project, what the setup needs may be still to be written.
             Some((command, exit)) if is_preflight && !self.bench.repository.tree(&check.tree)?.listing.is_empty() => {
@@ -42,13 +44,16 @@ impl Job<'_> {
             Some(_) => {
                 let mut aftermath = Aftermath::default();
                 aftermath.output = output_in(&log)?;
-                (Exit::SetupFailed, aftermath)
+                (Exit::SetupFailed, aftermath, Performance::default())
             }
             None => {
                 if is_preflight {
                     preflight::before(check, &station)?;
                 }
-                station.check(&check.script, check.files(), &log, timeout)?
+                if self.run.subject == Subject::Baseline && self.run.checks.is_empty() {
+                    self.vet_recipes(&station, check.files(), &log)?;
+                }
+                station.check(&check.script, self.contract.safeguards(), check.files(), &log, timeout)?
             }
         };
         if exit == Exit::Interrupted {
@@ -61,6 +66,13 @@ impl Job<'_> {
         let mut result = check.result(exit, log, sha256);
         result.backend = station.backend.name();
         result.duration_ms = started.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
+        (result.target, result.flaws) = (performance.target, performance.flaws);
+        for (file, bytes) in performance.captures {
+            let id = format!("{}-{file}", name.trim_end_matches(".log"));
+            write(&self.path(&id), bytes)?;
+            let (reference, sha256) = self.bind(&id)?;
+            result.artifacts.push(Artifact { id, reference, sha256 });
+        }
         let examiner = Examiner::new(check, &self.contract, &self.progress, &self.run);
         if examiner.start.is_none() {
             aftermath.created = station.workspace.created()?;
@@ -72,6 +84,17 @@ impl Job<'_> {
         examiner.examine(&mut result, &aftermath, &Past { output: &at_start.unwrap_or_default(), read: &read });
         failure.into_inner()?;
         (self.observe)(Observation::CheckEnded(Box::new(result)));
+        Ok(())
+    }
+
+    /// Fails, before any check has run, unless each recipe has its provider.
+    fn vet_recipes(&self, station: &Station<'_>, tree: &ObjectId, log: &Utf8Path) -> Result<()> {
+        for name in self.contract.checks().into_iter().filter_map(|check| recipe_in(check)) {
+            let routine = Routine::of(self.contract.safeguards(), &name).map_err(Fault::Provider)?;
+            if let Some(why) = station.bind(&routine, tree, log)?.err().filter(|_| !self.cancel.is_cancelled()) {
+                return Err(Fault::Provider(why).into());
+            }
+        }
         Ok(())
     }
 

@@ -1,6 +1,6 @@
 //! Gives an agent its directory and its brief, and observes its turn.
 
-use superloop_core::Launch;
+use superloop_core::{Launch, captures_for};
 use superloop_protocol::*;
 
 use super::{Bench, Job};
@@ -30,11 +30,17 @@ impl Job<'_> {
         let station = self.station(if role == Role::Worker { WORK } else { READ }, role.into());
         let (workspace, is_discovery) = (&station.workspace, self.run.subject == Subject::Items);
         let diff = (role == Role::Evaluator).then(|| self.change()).transpose()?;
+        let read = |artifact: &Artifact| Ok((artifact.id.clone(), self.bench.home.artifact(artifact)?));
+        let captures =
+            captures_for(&self.progress, &self.run, role).into_iter().map(read).collect::<Result<Vec<_>>>()?;
         let tree = match role {
-            Role::Worker => self.furnish(&station, history.draft.as_ref())?,
+            Role::Worker => {
+                let tree = self.furnish(&station, history.draft.as_ref())?;
+                workspace.exhibit(&captures).map(|()| tree)?
+            }
             _ => {
                 let Snapshot { tree, .. } = if is_discovery { self.checkout()? } else { self.run.snapshot().clone() };
-                workspace.export(&tree, role, diff.as_deref()).map(|()| tree)?
+                workspace.export(&tree, role, diff.as_deref(), &captures).map(|()| tree)?
             }
         };
         let brief = supervisor.secrets.redact(&self.brief.render(&String::from_utf8_lossy(&diff.unwrap_or_default())));
