@@ -14,6 +14,7 @@ mod evaluating;
 mod evolving;
 mod executor;
 mod experimenting;
+mod flows;
 mod guarding;
 mod hardship;
 mod interruptions;

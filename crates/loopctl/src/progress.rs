@@ -111,6 +111,9 @@ impl Display {
             Observation::CheckStarted { command } => {
                 self.live.set_message(format!("checking: {}", headline(command, 200)))
             }
+            Observation::Examined(reading) => {
+                self.line(format_args!("  · {}", superloop_core::account_of_reading(reading)))
+            }
             Observation::CheckEnded(check) => {
                 self.line(format_args!("  {} {DIM}({}){DIM:#}", result(check), duration(check.duration_ms)));
             }

@@ -75,6 +75,7 @@ pub(crate) fn summary(report: &Report, cwd: &Utf8Path) -> String {
     };
     let mut lines =
         vec![format!("{style}{verdict}{style:#}: {} {DIM}({}){DIM:#}", headline(&report.reason, 1000), effort(report))];
+    lines.splice(..0, report.case.iter().map(|case| format!("{}\n", printable(case))));
     lines.extend(report.assurance.not_checked.iter().map(|gap| format!("Not checked: {gap}")));
     match (&report.branch, report.outcome) {
         (Some(branch), _) => lines.push(format!("The work is on the branch {BOLD}{branch}{BOLD:#}.")),

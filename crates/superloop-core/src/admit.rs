@@ -226,6 +226,11 @@ fn observe(contract: &Contract, state: &State, id: RunId, observation: Observati
         (Some(Need::Turn(_)), Observation::Reserved(_)) => run.playing.is_none(),
         (None | Some(Need::Inspect | Need::Check(_)), Observation::Merged { .. }) => run.capture.is_some(),
         (Some(Need::Inspect), Observation::Inspected(inspection)) => inspection.tree == *tree,
+        (Some(Need::Examine(due)), Observation::Examined(reading)) => {
+            let wanted = if due.is_on_work { tree } else { &progress.origin.start.tree };
+            (&reading.exam, &reading.run, &reading.tree) == (&due.exam, &id, wanted)
+                && reading.exit != Exit::Interrupted
+        }
         (Some(Need::Check(due)), Observation::CheckStarted { command }) => due.name == *command,
         (Some(Need::Check(due)), Observation::CheckEnded(check)) => {
             ensure!(check.tree == *tree, Evidence, "a check on tree {} says nothing of tree {tree}", check.tree);

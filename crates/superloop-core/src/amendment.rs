@@ -44,9 +44,13 @@ impl Amendment {
         if outline.recur.is_some() == current.is_finite() {
             return Err(vec![Problem::new("", "a loop cannot begin or cease to `recur`; start a new loop")]);
         }
+        outline.flow = outline.flow.or(execution.flow.clone());
+        if outline.flow != execution.flow {
+            return Err(vec![Problem::new("/flow", "must stay as it is; for another, start a new loop")]);
+        }
         let before = spelt_out(current);
         keep_skills(&mut outline, &before);
-        terms.item = execution.item;
+        (terms.item, terms.flows) = (execution.item, execution.flows);
         (terms.attempts, terms.limits, terms.is_reviewed) =
             (current.max_goal_attempts(), execution.limits, current.is_reviewed());
         terms.skills = skills.clone().into_iter().chain(execution.skills).collect();
@@ -63,8 +67,10 @@ impl Amendment {
         let after = spelt_out(&contract);
         let has_same_inputs =
             (&before.setup, &before.copy, &before.safeguards) == (&after.setup, &after.copy, &after.safeguards);
+        let has_same_symptoms = contract.execution.iter().all(|now| now.symptoms == execution.symptoms);
         let is_same = |id: &Id| {
             has_same_inputs
+                && has_same_symptoms
                 && current.part_digest(id.as_str()) == contract.part_digest(id.as_str())
                 && demands(current, id) == demands(&contract, id)
         };
@@ -135,6 +141,8 @@ fn spelt_out(contract: &Contract) -> Outline {
     if outline.parts == [whole_part(&outline)] {
         outline.parts.clear();
     }
+    outline.verify.extend(execution.symptoms);
+    outline.flow = execution.flow;
     (outline.setup, outline.copy, outline.safeguards) = (execution.setup, execution.copy, execution.safeguards);
     (outline.criteria, outline.non_goals) = (execution.criteria, execution.non_goals);
     (outline.decisions, outline.context) = (execution.decisions, execution.context);

@@ -3,6 +3,7 @@
 
 mod discovery;
 mod evaluator;
+mod flow;
 mod planner;
 pub(crate) mod study;
 mod worker;

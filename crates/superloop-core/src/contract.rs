@@ -125,6 +125,16 @@ impl Contract {
         self.execution.as_ref().map_or(&NONE, |execution| &execution.skills)
     }
 
+    pub fn flow(&self) -> Option<(&Id, &Flow)> {
+        let execution = self.execution.as_ref()?;
+        execution.flows.get_key_value(execution.flow.as_ref()?)
+    }
+
+    /// As they read when the contract was made.
+    pub(crate) fn flows(&self) -> Flows {
+        self.execution.as_ref().map(|execution| execution.flows.clone()).unwrap_or_default()
+    }
+
     /// The evidence and commands that a pass of this Part needs: its own, or else the loop's.
     pub fn envelope(&self, part: &Part) -> Envelope {
         let Demands { evidence, commands } = Demands::of_part(self, part);

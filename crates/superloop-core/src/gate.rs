@@ -9,6 +9,7 @@ pub(crate) use self::counter::{INCONCLUSIVE, counter_evidence, has_failed, is_in
 pub(crate) use self::verdict::{Judgement, judge};
 use crate::check::{Check, account_of, falls_short, listed, rounds};
 use crate::contract::{Contract, Demands};
+use crate::diagnosis::{Case, Examination};
 use crate::review::{is_reviewed, opinion};
 use crate::text::{distinct, headline};
 
@@ -29,6 +30,7 @@ pub(crate) enum Need<'a> {
     Capture(&'a Id),
     Inspect,
     Check(Check),
+    Examine(Examination),
     Discover(&'a String),
     Delegate(&'a Name),
 }
@@ -50,6 +52,9 @@ pub(crate) fn next_need<'a>(contract: &'a Contract, run: &'a RunProgress) -> Opt
         (Subject::Part(_) | Subject::Goal, ..) if run.inspection.is_none() => return Some(Need::Inspect),
         _ if run.inspection.as_ref().is_some_and(|inspection| !inspection.breaches.is_empty()) => return None,
         _ => {}
+    }
+    if let Some(examination) = Case::of(contract, run).and_then(|case| case.next()) {
+        return Some(Need::Examine(examination));
     }
     for round in rounds(contract, run) {
         let result = |check: &Check| run.checks.iter().find(|done| check.is_answered_by(done));
@@ -97,6 +102,7 @@ pub(crate) fn shortfalls(contract: &Contract, run: &RunProgress) -> Vec<String> 
         let missing = part.expected_artifacts.iter().filter(is_missing);
         reasons.extend(missing.map(|expected| format!("an artifact is missing ({})", expected.description)));
     }
+    reasons.extend(Case::of(contract, run).filter(|case| case.next().is_none()).iter().flat_map(Case::gaps));
     if let Some(review) = opinion(contract, run).ok().filter(|review| review.opinion != Opinion::Pass) {
         let verb = if review.opinion == Opinion::Fail { "vetoed it" } else { "asks for a human" };
         reasons.push(format!("the evaluator {verb}: {}", headline(&review.critique(), 600)));

@@ -248,6 +248,9 @@ pub(crate) fn account_of(Breach { path, rule, detail }: &Breach) -> String {
         (GuardRule::Conflict, _) => return format!("it left conflict markers in `{shown}`"),
         (GuardRule::Forbidden, Some(line)) => return format!("in `{shown}`, {line}"),
         (GuardRule::Required, Some(skill)) => return format!("`{shown}` is gone, and the skill `{skill}` requires it"),
+        (GuardRule::Sprawl, Some(most)) => {
+            return format!("it changed more than the {most} files that its flow allows");
+        }
         (GuardRule::ReadOnly, _) => return format!("it changed `{shown}`, and the contract permits no writing"),
         (GuardRule::Secret | GuardRule::Trick, Some(thing)) => format!("it put {thing} in `{shown}`"),
         (GuardRule::Configuration, Some(entry)) => format!("it changed {entry} in `{shown}`, which decides a check"),

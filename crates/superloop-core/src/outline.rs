@@ -9,7 +9,7 @@ pub(crate) use self::build::padded;
 use crate::dag::Dag;
 use crate::skill::with_skills;
 use crate::text::is_safe_path;
-use crate::{Contract, Globs};
+use crate::{Contract, Globs, flow};
 
 /// What a contract needs that an outline does not say.
 #[derive(Clone, Debug)]
@@ -27,6 +27,8 @@ pub struct Terms {
     pub is_held: bool,
     /// Those that Parts can name or match.
     pub skills: Skills,
+    /// Those besides the built-in ones.
+    pub flows: Flows,
     /// The item of a recurring loop that it is for.
     pub item: Option<WorkItem>,
 }
@@ -43,6 +45,7 @@ impl Terms {
             is_planned: false,
             is_held: false,
             skills: Skills::new(),
+            flows: Flows::new(),
             item: None,
         }
     }
@@ -91,13 +94,21 @@ pub fn expand(outline: &Outline, terms: &Terms) -> Result<Contract, Vec<Problem>
     let skilled = with_skills(outline, &terms.skills)?;
     // Skills are matched to the Parts that a planner will make.
     let outline = if terms.is_planned { outline } else { &skilled };
-    let problems = problems_of(outline, !terms.is_reviewed && !terms.is_planned);
+    let flows = flow::kept_for(outline, terms).map_err(|problem| vec![problem])?;
+    let chosen = outline.flow.as_ref().and_then(|name| flows.get(name));
+    let mut problems = chosen.map(|chosen| flow::problems(outline, chosen, terms)).unwrap_or_default();
+    problems.extend(problems_of(outline, problems.is_empty() && !terms.is_reviewed && !terms.is_planned));
     if !problems.is_empty() {
         return Err(problems);
     }
-    let whole = [whole_part(outline)];
-    let parts = if outline.parts.is_empty() { &whole[..] } else { &outline.parts };
-    let mut contract = build::contract(outline, parts, terms);
+    let only_looks = chosen.is_some_and(|flow| flow.autonomy == Autonomy::Look) && !terms.is_planned && !terms.is_held;
+    let mut work = outline.clone();
+    let symptoms = if only_looks { flow::take_symptoms(&mut work) } else { Vec::new() };
+    let whole = [whole_part(&work)];
+    let mut contract = build::contract(&work, if work.parts.is_empty() { &whole[..] } else { &work.parts }, terms);
+    contract.handoff.permissions.retain(|permission| !only_looks || *permission != Permission::WriteWorktree);
+    let execution = contract.execution.get_or_insert_default();
+    (execution.flow, execution.flows, execution.symptoms) = (work.flow, flows, symptoms);
     if let Some(recur) = &outline.recur {
         contract = recur::recurring(
             contract,

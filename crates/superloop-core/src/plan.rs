@@ -73,6 +73,8 @@ pub enum Task {
     Inspect,
     /// Run a check, for this long at most.
     Check(Check, Duration),
+    /// Run one command of a diagnosis, for this long at most.
+    Examine(crate::Examination, Duration),
     /// Run a recurring loop's discovery command on the checkout as it stands, for this long at most.
     Discover(String, Duration),
     /// Run the loop of this name until it stops, starting it under [its contract](crate::contract_for) if need be.

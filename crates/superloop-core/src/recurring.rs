@@ -106,5 +106,6 @@ pub fn contract_for(contract: &Contract, progress: &Progress, name: &Name) -> Re
     (terms.attempts, terms.limits) = (progress.goal_attempts_left, progress.limits.clone());
     (terms.is_reviewed, terms.skills) = (*reviewed, contract.skills().clone());
     (terms.limits.max_usd, terms.item) = (taken.max_usd, Some(taken.item.clone()));
+    terms.flows = contract.flows();
     expand(&outline, &terms).map_err(|problems| Invalid::new(crate::CONTRACT, problems))
 }

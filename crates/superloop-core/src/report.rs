@@ -43,6 +43,11 @@ pub struct Report {
     /// Only once a planner has made one.
     pub plan: Option<PlanReport>,
     pub interventions: Vec<Intervention>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flow: Option<Id>,
+    /// Only for a diagnosis: its case file, to read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub case: Option<String>,
     /// Only for a recurring loop: all that it has taken, oldest first.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub items: Option<Vec<ItemReport>>,
@@ -202,6 +207,8 @@ pub(crate) fn report(
         assurance: assurance::of(contract, state, progress, events),
         plan,
         interventions: events.iter().filter_map(intervention).collect(),
+        flow: contract.flow().map(|(name, _)| name.clone()),
+        case: progress.parts.values().find_map(|part| crate::diagnosis::account(contract, part.judged.as_ref()?, true)),
         items: taken.map(|taken| taken.iter().map(item).collect()),
     }
 }

@@ -4,6 +4,7 @@ use superloop_protocol::*;
 
 use crate::Contract;
 use crate::contract::Demands;
+use crate::flow::is_diagnosis;
 use crate::gate::part_of;
 
 /// The type of evidence that an evaluator gives.
@@ -20,6 +21,12 @@ const ASPECTS: [(&str, &str); 6] = [
     ("style", "It reads like the code around it"),
     ("performance", "It is not needlessly slow or wasteful"),
 ];
+
+const MECHANISM: (&str, &str) = (
+    "mechanism",
+    "The case file's cause explains the symptom, and its probes show that. The symptom is the goal's own, and what makes it \
+    go changes the blamed condition, not the test",
+);
 
 pub(crate) fn is_reviewed(contract: &Contract, subject: &Subject) -> bool {
     let demands = match part_of(contract, subject) {
@@ -42,7 +49,10 @@ pub(crate) fn criteria<'a>(contract: &'a Contract, subject: &Subject) -> Vec<&'a
 pub(crate) fn rubric<'a>(contract: &'a Contract, subject: &Subject) -> Vec<(String, &'a str)> {
     let numbered = criteria(contract, subject).into_iter().zip(1..);
     let numbered = numbered.map(|(statement, number)| (format!("criterion-{number}"), statement.as_str()));
-    numbered.chain(ASPECTS.map(|(id, statement)| (id.to_owned(), statement))).collect()
+    let flow = contract.flow().map(|(_, flow)| flow);
+    let of_change = ASPECTS.into_iter().filter(|_| flow.is_none_or(|flow| flow.autonomy != Autonomy::Look));
+    let aspects = flow.filter(|flow| is_diagnosis(flow)).map(|_| MECHANISM).into_iter().chain(of_change);
+    numbered.chain(aspects.map(|(id, statement)| (id.to_owned(), statement))).collect()
 }
 
 /// An evaluator's usable answer.

@@ -74,6 +74,7 @@ impl Scheduler<'_> {
                 (_, Place::Stale(onto)) => Ok(act(Task::Merge(onto))),
                 (Some(Need::Inspect), Place::Free) => Ok(act(Task::Inspect)),
                 (Some(Need::Check(check)), Place::Free) => Ok(act(Task::Check(check, check_timeout(&progress.limits)))),
+                (Some(Need::Examine(it)), Place::Free) => Ok(act(Task::Examine(it, check_timeout(&progress.limits)))),
                 (Some(Need::Turn(role)), _) => match (&run.playing, opinion(contract, run)) {
                     (Some(seat), _) => Ok(Some(play(seat.clone(), run.reserve.unwrap_or_default()))),
                     (None, Err(why)) if run.reviews >= MOST_REVIEWS => {

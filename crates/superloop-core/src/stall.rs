@@ -34,7 +34,8 @@ pub(crate) fn set_back(contract: &Contract, progress: &mut Progress, id: &Id, ru
         || tree == progress.origin.start.tree
         || symptom == at_start
         || part.setbacks.iter().any(|earlier| earlier.tree == tree || earlier.symptom == symptom);
-    part.idle = if is_known { part.idle + 1 } else { 0 };
+    let probes = |run: &RunProgress| run.case.as_ref().map_or(0, crate::diagnosis::entries);
+    part.idle = if is_known && probes(run) <= part.judged.as_ref().map_or(0, probes) { part.idle + 1 } else { 0 };
 
     let said = run.work.as_ref().and_then(|turn| turn.work()?.summary.as_deref());
     let (failure, claim) = (headline(&reasons.join("; "), 300), said.map(|said| headline(said, 200)));

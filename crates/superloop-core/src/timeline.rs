@@ -108,6 +108,7 @@ impl Moment {
         Some(match observation {
             Observation::Notice { text } => plain(text.clone()),
             Observation::CheckEnded(check) => Self { is_good: is_good_news(check), ..plain(account_of(check)) },
+            Observation::Examined(reading) => plain(crate::account_of_reading(reading)),
             Observation::TurnEnded(turn) => {
                 let (review, Seat { role, agent, .. }) = (turn.review(), &turn.seat);
                 let ending = if turn.exit == Exit::SUCCESS { "finished".into() } else { turn.exit.to_string() };

@@ -55,6 +55,8 @@ pub enum GuardRule {
     Forbidden,
     /// The absence of a file that a skill requires.
     Required,
+    /// More changed files than the flow allows.
+    Sprawl,
 }
 
 /// A tree made partly of a snapshot and partly of the starting files.

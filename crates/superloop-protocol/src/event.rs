@@ -219,6 +219,8 @@ pub enum Observation {
         command: String,
     },
     CheckEnded(Box<CheckResult>),
+    /// One of a diagnosis' commands has run.
+    Examined(Box<Reading>),
     /// The new items that a discovery command printed.
     Discovered {
         items: Vec<WorkItem>,

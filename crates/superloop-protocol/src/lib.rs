@@ -10,6 +10,7 @@
 
 mod backend;
 mod bounds;
+mod case;
 mod check;
 mod contract;
 mod delivery;
@@ -19,6 +20,7 @@ mod evaluation;
 mod event;
 mod experiment;
 mod explain;
+mod flow;
 mod lesson;
 mod locate;
 mod locks;
@@ -45,6 +47,7 @@ mod time;
 mod turn;
 
 pub use backend::*;
+pub use case::*;
 pub use check::*;
 pub use contract::*;
 pub use delivery::*;
@@ -53,6 +56,7 @@ pub use document::{Document, Format, Source};
 pub use evaluation::*;
 pub use event::*;
 pub use experiment::*;
+pub use flow::*;
 pub use lesson::*;
 pub use locks::*;
 pub use names::*;

@@ -34,6 +34,8 @@ pub struct Outline {
     /// Files that a worker should read first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub context: Vec<String>,
+    /// The way of working: `bugfix`, `feature`, `refactor`, `investigate`, `docs`, or one of the project's.
+    pub flow: Option<Id>,
     /// The skills of each Part that names none itself.
     pub skills: Option<Vec<String>>,
     pub recur: Option<Recur>,

@@ -1,7 +1,7 @@
 //! What an agent says at the end of its turn. None of it can make a check pass.
 
 use crate::macros::{apply, choice, object, open};
-use crate::{CriterionVerdict, Outline};
+use crate::{Conjectures, CriterionVerdict, Outline};
 
 /// What a worker says of its attempt.
 #[apply(open)]
@@ -13,6 +13,8 @@ pub struct WorkerReply {
     pub notes: Option<String>,
     /// Why the last attempt failed, if this one mends that.
     pub cause: Option<String>,
+    /// Only where the brief asks for a diagnosis.
+    pub case: Option<Box<Conjectures>>,
     #[serde(flatten)]
     pub spend: Spend,
 }

@@ -97,6 +97,7 @@ kinds! {
     StudyRecord: "study", "schemas/study.schema.json";
     ProviderRequest: "provider-request", "schemas/provider-request.schema.json";
     ProviderReply: "provider-reply", "schemas/provider-reply.schema.json";
+    Flow: "flow", "schemas/flow.schema.json";
     Marks: "marks", "schemas/marks.schema.json";
 }
 

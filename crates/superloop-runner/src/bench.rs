@@ -3,6 +3,7 @@
 mod capture;
 mod check;
 mod crew;
+mod examine;
 mod inspect;
 mod items;
 mod turn;
@@ -66,6 +67,7 @@ impl Job<'_> {
             Task::Merge(onto) => self.merge(onto),
             Task::Inspect => self.inspect(),
             Task::Check(check, timeout) => self.check(check, *timeout),
+            Task::Examine(examination, timeout) => self.examine(examination, *timeout),
             Task::Discover(script, timeout) => self.discover(script, *timeout),
             Task::Delegate(name) => self.delegate(name),
             other => Err(Fault::Usage(format!("this runner cannot perform {other:?}")).into()),

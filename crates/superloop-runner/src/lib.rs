@@ -35,6 +35,7 @@ mod doctor;
 mod engine;
 mod environment;
 mod error;
+mod flows;
 mod git;
 mod http;
 mod loops;

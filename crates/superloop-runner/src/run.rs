@@ -150,6 +150,12 @@ impl<'a> Run<'a> {
         self
     }
 
+    /// Works by a built-in flow, or one of the project's. Without it, a planner may choose one.
+    pub fn flow(mut self, name: impl Into<String>) -> Self {
+        self.outline.flow = Some(Id::new(name));
+        self
+    }
+
     /// Without it, the loop is named after its goal.
     pub fn name(mut self, name: impl Into<String>) -> Self {
         self.name = Some(Name::new(name));

@@ -45,6 +45,9 @@ pub(crate) struct RunArgs {
     /// Ignored files to copy into each workspace, besides node_modules, virtual environments and .env (repeatable)
     #[arg(long, value_name = "GLOB", value_parser = text, help_heading = "Proof")]
     pub(crate) copy: Vec<String>,
+    /// bugfix, feature, refactor, investigate, docs, or a flow of the project [default: the planner's choice]
+    #[arg(long, value_name = "NAME", value_parser = text, help_heading = "Proof")]
+    pub(crate) flow: Option<String>,
     /// A skill of the project that the work must follow (repeatable) [default: those that match]
     #[arg(long, value_name = "NAME", value_parser = text, help_heading = "Proof")]
     pub(crate) skill: Vec<String>,
@@ -133,8 +136,8 @@ pub(crate) struct Familiar {
 }
 
 /// What these say goes into the contract, which a resume cannot change.
-const CONTRACT_FLAGS: [&str; 10] =
-    ["name", "verify", "verify_hidden", "hide", "protect", "offline", "setup", "copy", "skill", "no_skills"];
+const CONTRACT_FLAGS: [&str; 11] =
+    ["name", "verify", "verify_hidden", "hide", "protect", "offline", "setup", "copy", "flow", "skill", "no_skills"];
 
 fn count(value: &str) -> Result<u64, &'static str> {
     value

@@ -15,6 +15,7 @@ pub(crate) fn plan(plan: &PlanReport, estimate: Option<Estimate>) -> String {
         if plan.reviewed { "An evaluator judges the work, and can veto it." } else { "None: the checks decide." };
     let sections = [
         ("Goal", wrapped("", &outline.goal)),
+        ("Flow", outline.flow.iter().map(|name| exact(name.as_str())).collect()),
         ("Parts", outline.parts.iter().flat_map(part).collect()),
         ("Setup", outline.setup.iter().flat_map(|script| command("", script)).collect()),
         ("Checks", outline.verify.iter().flat_map(|script| command("", script)).collect()),

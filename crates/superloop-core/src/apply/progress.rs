@@ -3,12 +3,12 @@
 use superloop_protocol::*;
 
 use super::turn;
-use crate::Contract;
 use crate::budget::time_spent;
 use crate::check::{falls_short, rounds};
 use crate::planning::{self, PLANNER_TURNS};
 use crate::review::opinion;
 use crate::stall::{escalate, set_back};
+use crate::{Contract, diagnosis};
 
 pub(super) fn begin(contract: &Contract, origin: &Origin, at: &Timestamp) -> Progress {
     let mut progress = Progress::new(origin.clone(), at.clone());
@@ -55,6 +55,9 @@ pub(super) fn fold(contract: &Contract, progress: &mut Progress, event: &Event) 
             let mut run = RunProgress::new(run.clone(), subject.clone(), event.at.clone(), progress);
             if *subject == Subject::Goal {
                 run.review = review_of_whole(contract, progress);
+            }
+            if let Subject::Part(part) = subject {
+                run.case = diagnosis::open(contract, progress, part);
             }
             progress.runs += 1;
             progress.open.push(run);
@@ -159,6 +162,9 @@ fn observe(contract: &Contract, progress: &mut Progress, id: &RunId, observation
     match observation {
         Observation::TurnStarted { seat, tree } => turn::start(progress, id, seat, tree),
         Observation::TurnEnded(ended) => {
+            if let Some((case, new)) = run.case.as_mut().zip(ended.work().and_then(|reply| reply.case.clone())) {
+                diagnosis::add(case, *new);
+            }
             turn::end(progress, id, ended, at);
             pass_on(contract, progress, id);
         }
@@ -175,6 +181,7 @@ fn observe(contract: &Contract, progress: &mut Progress, id: &RunId, observation
             reuse_passes(contract, &progress.passes, run);
         }
         Observation::CheckEnded(check) => run.checks.push((**check).clone()),
+        Observation::Examined(reading) => run.case.iter_mut().for_each(|case| case.readings.push((**reading).clone())),
         _ => {}
     }
 }
@@ -234,6 +241,8 @@ fn close(contract: &Contract, progress: &mut Progress, Recorded { log, goal, .. 
             if !interrupted || run.given.as_ref() != Some(&draft.work.tree) {
                 part.draft = (log.status != RunStatus::Passed).then_some(draft);
             }
+            // What a worker that may not write has written, the next could not undo.
+            part.draft.take_if(|_| contract.flow().is_some_and(|(_, flow)| flow.autonomy == Autonomy::Look));
             if !interrupted {
                 part.judged = Some(run);
             }

@@ -1,4 +1,4 @@
-//! Nothing that a worker said has a place here.
+//! Nothing that a worker said has a place here, but for a diagnosis, which is what is judged.
 
 use superloop_protocol::Role;
 
@@ -34,6 +34,7 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     brief.section("Observed evidence", &observed);
     brief.outputs(sources, run.checks.iter(), OUTPUT_LIMIT / 2);
     brief.recipes(sources, run.checks.iter().map(|check| &check.command), Role::Evaluator);
+    brief.flow(sources, Role::Evaluator);
     let whereabouts = format!(
         "All of it is in `{DIFF_FILE}`. Agents' instruction and plugin files are left out of the directory, \
         and appear only there. If nothing is quoted below, nothing was changed.\n"

@@ -61,6 +61,7 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
         brief.quote("It was:", &turn.plan().map(pretty).unwrap_or_default(), OUTPUT_LIMIT);
     }
     brief.section("The plan", FORM);
+    brief.flow(sources, Role::Planner);
     let recipes = outline.safeguards.recipes.keys().map(|name| format!("recipe:{name}"));
     brief.list("The user's recipes, which a `verify` list can name as checks", recipes);
     let role = |(name, post): (&Id, &Post)| {

@@ -52,6 +52,7 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     brief.list("Files that must stay as they are", &safeguards.protect);
     brief.list("Tests and configuration that you may change", safeguards.allow_edit.iter().chain(&progress.allow_edit));
     brief.recipes(sources, contract.checks(), Role::Worker);
+    brief.flow(sources, Role::Worker);
     brief.bounds(sources);
     brief.skills(sources);
     let mut at_start = progress.baseline.iter().flatten();

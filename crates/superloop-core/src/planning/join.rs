@@ -15,6 +15,7 @@ pub(super) fn join(user: &Outline, planned: &Outline) -> Outline {
     outline.non_goals = both(&user.non_goals, &planned.non_goals);
     outline.decisions = both(&user.decisions, &planned.decisions);
     outline.context = both(&user.context, &planned.context);
+    outline.flow = outline.flow.or(planned.flow.clone());
     outline.skills = outline.skills.or(planned.skills.clone().filter(|names| !names.is_empty()));
     for part in &planned.parts {
         let mut part = part.clone();

@@ -38,6 +38,7 @@ pub(crate) fn propose(
     let mut terms = Terms::new(provisional.metadata.name.clone());
     (terms.attempts, terms.limits) = (progress.goal_attempts_left, progress.limits.clone());
     (terms.is_reviewed, terms.skills) = (commission.reviewed, provisional.skills().clone());
+    terms.flows = provisional.flows();
     // To approve a plan is to accept what it assumes.
     let mut outline = plan.outline.clone();
     outline.decisions.extend_from_slice(&plan.assumptions);

@@ -23,11 +23,20 @@ impl Worth<'_> {
             self.tests(assurance);
             self.flakiness(assurance);
             self.guard(assurance);
-        } else {
+        } else if !self.is_diagnosis() {
             assurance.not_checked.push("whether the work runs: there was no check, only an evaluator's word".into());
+        }
+        if self.is_diagnosis() {
+            assurance.established.push(
+                "the symptom failed on the starting files, and passed once the blamed condition was changed".into(),
+            );
         }
         self.isolation(assurance);
         self.decisions(assurance);
+    }
+
+    fn is_diagnosis(&self) -> bool {
+        self.progress.parts.values().flat_map(|part| &part.judged).any(|run| run.case.is_some())
     }
 
     fn on_snapshot(&self) -> impl Iterator<Item = &CheckResult> {
@@ -55,7 +64,7 @@ impl Worth<'_> {
         }
         if !is_changed {
             not_checked.push("whether the work did anything: it changed no file".into());
-        } else if found.is_empty() {
+        } else if found.is_empty() && !self.is_diagnosis() {
             not_checked.push("whether the work did anything: every check passed before it too".into());
         }
     }

@@ -19,6 +19,8 @@ impl Rules<'_> {
         require!(self, has_one_shape, "/execution", "needs either a `workPlan`, or a `template` with `recur`");
         require!(self, self.spec.evolving().is_none(), "/evolution/enabled", "must be false in a managed loop");
         self.problems.extend(crate::outline::invalid_globs(&[], &execution.safeguards, "/execution/safeguards"));
+        let is_known = execution.flow.iter().all(|name| execution.flows.contains_key(name));
+        require!(self, is_known, "/execution/flow", "must be one of `execution.flows`");
         let patterns = execution.skills.values().flat_map(|skill| &skill.forbidden_patterns);
         self.problems
             .extend(patterns.filter_map(|pattern| Some(Problem::new("/execution/skills", forbidding(pattern).err()?))));

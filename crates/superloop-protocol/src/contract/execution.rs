@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use crate::macros::{apply, choice, object};
-use crate::{CheckRecipe, Digest, Id, Outline, Provider, Risk, SideEffect, Size, Skills, WorkItem};
+use crate::{CheckRecipe, Digest, Flows, Id, Outline, Provider, Risk, SideEffect, Size, Skills, WorkItem};
 
 /// All that a managed contract adds to `superloop/v2`.
 #[apply(object)]
@@ -33,6 +33,13 @@ pub struct Execution {
     /// Those that its Parts follow or, while it is provisional, could.
     #[serde(default, skip_serializing_if = "Skills::is_empty")]
     pub skills: Skills,
+    pub flow: Option<Id>,
+    /// That one or, while a planner is yet to choose, all that it could.
+    #[serde(default, skip_serializing_if = "Flows::is_empty")]
+    pub flows: Flows,
+    /// Under a flow that only looks, the outline's checks: they show the fault, and need not pass.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub symptoms: Vec<String>,
     /// The contract that this one is a revision of.
     pub amends: Option<Digest>,
     /// Makes the contract *provisional*: it authorises a planner and no worker, until the approved

@@ -33,6 +33,8 @@ pub struct RunProgress {
     pub capture: Option<Capture>,
     pub inspection: Option<Inspection>,
     pub checks: Vec<CheckResult>,
+    /// In a diagnosis, the case file as this run has added to it.
+    pub case: Option<CaseFile>,
     /// The passes of the team's earlier evaluators.
     pub approvals: Vec<Turn>,
     /// The evaluator's last turn that was not cut short.
@@ -64,6 +66,7 @@ impl RunProgress {
             capture: None,
             inspection: None,
             checks: Vec::new(),
+            case: None,
             approvals: Vec::new(),
             review: None,
             reviews: 0,

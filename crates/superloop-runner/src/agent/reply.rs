@@ -71,7 +71,7 @@ pub(super) fn strict(schema: &Value) -> Value {
 /// The brief, and how a model is to end its turn.
 pub(super) fn prompt(brief: &str, role: Role) -> String {
     let form = match role {
-        Role::Worker => r#": `{"status": "done" or "blocked", "summary": "..."}`. Add `notes` if later Parts need to know something, and `cause` if you found why the last attempt failed."#.to_owned(),
+        Role::Worker => r#": `{"status": "done" or "blocked", "summary": "..."}`. Add `notes` if later Parts need to know something, `cause` if you found why the last attempt failed, and `case` if a diagnosis is asked for."#.to_owned(),
         _ => format!(
             ", or call the tool for structured output if you have one. Its schema:\n\n{}",
             schema_for_model(role)

@@ -3,7 +3,7 @@
 use std::io::{self, Seek};
 
 use camino::Utf8PathBuf;
-use superloop_core::{Estimate, Guard, RECEIPT, Readiness, Report, Store, account_of, run_file};
+use superloop_core::{Estimate, Guard, RECEIPT, Readiness, Report, Store, account_of, account_of_reading, run_file};
 use superloop_protocol::*;
 
 use super::{Loop, Ownership};
@@ -97,6 +97,9 @@ impl Loop {
                     if self.dir.join(run_file(run, &errors)).metadata().is_ok_and(|meta| meta.len() > 0) {
                         add(run, format!("{role}, on stderr"), run_file(run, &errors));
                     }
+                }
+                EventKind::Observed { run, observation: Observation::Examined(reading) } => {
+                    add(run, account_of_reading(reading), reading.log.clone());
                 }
                 EventKind::Observed { run, observation: Observation::CheckEnded(check) } => {
                     add(run, account_of(check), check.log.clone());

@@ -69,6 +69,9 @@ impl<'a> Run<'a> {
             shelf.withhold_untrusted(&self.outline, environment);
         }
         terms.skills = shelf.skills.clone();
+        if self.outline.flow.is_some() || terms.is_planned {
+            terms.flows = crate::flows::of(&project, &top)?;
+        }
         let contract = self.contract(&terms, self.name.clone().unwrap_or(Name::new("unnamed")))?;
         shelf.vet(&contract, &self.outline, environment)?;
         let staff = Staff { warnings: shelf.warnings(), ..self.assemble(&contract, &existing, environment)? };

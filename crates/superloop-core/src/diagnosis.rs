@@ -1,0 +1,226 @@
+//! A case file: what the engine runs for it, what that says of each hypothesis, and the four gates of a cause.
+
+mod account;
+
+use superloop_protocol::*;
+
+pub(crate) use self::account::account;
+pub use self::account::account_of_reading;
+use crate::flow::is_diagnosis;
+use crate::gate::has_failed;
+use crate::guard::forbidding;
+use crate::symptom::salient;
+use crate::text::headline;
+use crate::{Contract, Rights, recipe_in};
+
+/// Of each kind. All are run again in every attempt.
+const MOST_ENTRIES: usize = 24;
+const EXCERPT: usize = 600;
+
+/// One command of a diagnosis, on one tree.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Examination {
+    pub exam: Exam,
+    /// Whether it is on the worker's files, and not the starting ones.
+    pub is_on_work: bool,
+    /// A shell command to run there first.
+    pub change: Option<String>,
+    pub script: String,
+    predictions: Vec<Prediction>,
+}
+
+impl Examination {
+    /// `has_flaws` is for a recipe.
+    pub fn reading(
+        &self,
+        run: &RunProgress,
+        exit: Exit,
+        has_flaws: bool,
+        output: &str,
+        log: (String, Digest),
+    ) -> Option<Reading> {
+        let passed = exit == Exit::SUCCESS && !has_flaws;
+        let holds = |Prediction { passes, matches, .. }: &Prediction| {
+            passed == *passes && matches.iter().all(|pattern| forbidding(pattern).is_ok_and(|it| it.is_match(output)))
+        };
+        Some(Reading {
+            exam: self.exam.clone(),
+            run: run.id.clone(),
+            tree: if self.is_on_work { run.snapshot().tree.clone() } else { run.case.as_ref()?.tree.clone()? },
+            exit,
+            passed,
+            held: self.predictions.iter().map(holds).collect(),
+            log: log.0,
+            log_sha256: log.1,
+            excerpt: salient(output.trim_end(), EXCERPT),
+        })
+    }
+}
+
+/// The case file that an attempt starts with, if its flow has one.
+pub(crate) fn open(contract: &Contract, progress: &Progress, part: &Id) -> Option<CaseFile> {
+    contract.flow().filter(|(_, flow)| is_diagnosis(flow))?;
+    let mut case = progress.parts.get(part).and_then(|part| part.judged.as_ref()?.case.clone()).unwrap_or_default();
+    let failing = progress.baseline.iter().flatten().filter(|check| has_failed(check) && !check.hidden);
+    let given = contract.execution.iter().flat_map(|execution| &execution.symptoms);
+    case.symptoms = given.chain(failing.map(|check| &check.command)).cloned().collect();
+    case.tree = Some(progress.origin.start.tree.clone());
+    Some(case)
+}
+
+/// Nothing leaves the file, so a worker cannot drop what speaks against it.
+pub(crate) fn add(case: &mut CaseFile, new: Conjectures) {
+    fn join<T>(known: &mut Vec<T>, new: Vec<T>, id: fn(&T) -> &Id) {
+        for entry in new {
+            if known.len() < MOST_ENTRIES && known.iter().all(|known| id(known) != id(&entry)) {
+                known.push(entry);
+            }
+        }
+    }
+    let known = &mut case.conjectures;
+    join(&mut known.hypotheses, new.hypotheses, |it| &it.id);
+    join(&mut known.probes, new.probes, |it| &it.id);
+    join(&mut known.counters, new.counters, |it| &it.id);
+    (known.reproduce, known.next) = (new.reproduce.or(known.reproduce.take()), new.next);
+    known.cause = new.cause.or(known.cause.take());
+}
+
+pub(crate) fn entries(CaseFile { conjectures, .. }: &CaseFile) -> usize {
+    conjectures.probes.len() + conjectures.counters.len()
+}
+
+/// One run's view of its case file.
+pub(crate) struct Case<'a> {
+    file: &'a CaseFile,
+    run: &'a RunProgress,
+    may_edit: bool,
+}
+
+impl<'a> Case<'a> {
+    pub(crate) fn of(contract: &Contract, run: &'a RunProgress) -> Option<Self> {
+        Some(Self { file: run.case.as_ref()?, run, may_edit: Rights::of(Role::Worker, contract).may_edit })
+    }
+
+    /// The user's, or else the worker's.
+    fn symptoms(&self) -> &'a [String] {
+        if self.file.symptoms.is_empty() { self.file.conjectures.reproduce.as_slice() } else { &self.file.symptoms }
+    }
+
+    /// What this run has seen.
+    fn now(&self, exam: &Exam) -> Option<&'a Reading> {
+        self.file.readings.iter().rfind(|reading| reading.run == self.run.id && reading.exam == *exam)
+    }
+
+    /// What it has yet to run.
+    pub(crate) fn next(&self) -> Option<Examination> {
+        let plain = |exam, script: &String| Examination {
+            exam,
+            is_on_work: false,
+            change: None,
+            script: script.clone(),
+            predictions: Vec::new(),
+        };
+        let (Conjectures { probes, counters, .. }, symptoms) = (&self.file.conjectures, self.symptoms().iter());
+        let shown = symptoms.clone().map(|symptom| plain(Exam::Symptom { symptom: symptom.clone() }, symptom));
+        let probes = probes.iter().map(|Probe { id, run, predictions }| Examination {
+            predictions: predictions.clone(),
+            ..plain(Exam::Probe { id: id.clone() }, run)
+        });
+        let counters = counters.iter().flat_map(|CounterProbe { id, change, variables, .. }| {
+            symptoms.clone().map(|symptom| {
+                let exports = variables.iter().filter(|_| recipe_in(symptom).is_none());
+                let script =
+                    String::from_iter(exports.map(|it| format!("export '{}'\n", it.replace('\'', r"'\''")))) + symptom;
+                Examination {
+                    change: change.clone(),
+                    ..plain(Exam::Counter { id: id.clone(), symptom: symptom.clone() }, &script)
+                }
+            })
+        });
+        let mended = (symptoms.clone().filter(|_| self.may_edit))
+            .map(|symptom| Examination { is_on_work: true, ..plain(Exam::Work { symptom: symptom.clone() }, symptom) });
+        shown.chain(probes).chain(counters).chain(mended).find(|it| self.now(&it.exam).is_none())
+    }
+
+    /// The probes that speak for a hypothesis in this run, and those that have ever spoken against it.
+    fn evidence(&self, hypothesis: &Id) -> [Vec<&'a Id>; 2] {
+        let (mut for_it, mut against) = (Vec::new(), Vec::new());
+        for Probe { id, predictions, .. } in &self.file.conjectures.probes {
+            let exam = Exam::Probe { id: id.clone() };
+            let came_true = |reading: &Reading| {
+                let outcomes = predictions.iter().zip(&reading.held).filter(|(it, _)| it.hypothesis == *hypothesis);
+                outcomes.map(|(_, held)| *held).reduce(|a, b| a && b).filter(|_| has_run(reading))
+            };
+            match self.file.readings.iter().any(|it| it.exam == exam && came_true(it) == Some(false)) {
+                true => against.push(id),
+                false => for_it.extend(self.now(&exam).and_then(came_true).map(|_| id)),
+            }
+        }
+        for CounterProbe { id, .. } in self.counters(hypothesis) {
+            let readings = Vec::from_iter(
+                self.symptoms().iter().filter_map(|symptom| self.under(id, symptom)).filter(|it| has_run(it)),
+            );
+            match readings.iter().any(|reading| reading.passed) {
+                true => for_it.push(id),
+                false => against.extend(readings.first().map(|_| id)),
+            }
+        }
+        [for_it, against]
+    }
+
+    fn counters(&self, hypothesis: &Id) -> impl Iterator<Item = &'a CounterProbe> {
+        self.file.conjectures.counters.iter().filter(move |counter| counter.hypothesis == *hypothesis)
+    }
+
+    fn under(&self, counter: &Id, symptom: &str) -> Option<&'a Reading> {
+        self.now(&Exam::Counter { id: counter.clone(), symptom: symptom.to_owned() })
+    }
+
+    /// Why the case is open, but for the evaluator's word on the mechanism.
+    pub(crate) fn gaps(&self) -> Vec<String> {
+        let quoted = |symptom: &String| format!("`{}`", headline(symptom, 200));
+        let is_shown = |symptom: &&String| {
+            self.now(&Exam::Symptom { symptom: (*symptom).clone() }).is_some_and(|it| has_run(it) && !it.passed)
+        };
+        let unseen = self.symptoms().iter().find(|symptom| !is_shown(symptom));
+        let time = unseen.map(|symptom| format!("{} does not fail on the starting files", quoted(symptom)));
+        let time = time.or(self.symptoms().is_empty().then(|| "nothing reproduces the fault".into()));
+        let mut gaps = Vec::from_iter(time.map(|why| format!("the gate of time is open, as {why}")));
+        let Conjectures { cause, hypotheses, .. } = &self.file.conjectures;
+        let is_listed = |cause: &&Cause| hypotheses.iter().any(|it| it.id == cause.hypothesis);
+        let Some(Cause { hypothesis, cites, .. }) = cause.as_ref().filter(is_listed) else {
+            return [gaps, vec!["no hypothesis is named as the cause yet".into()]].concat();
+        };
+        let [for_it, against] = self.evidence(hypothesis);
+        gaps.extend(against.first().map(|id| format!("the case is open again, as `{id}` contradicts `{hypothesis}`")));
+        let unfounded =
+            cites.iter().find(|id| !for_it.contains(id)).map(|id| format!("`{id}` is no evidence for the cause"));
+        let mechanism = unfounded.or(cites.is_empty().then(|| "the cause cites no probe".into()));
+        gaps.extend(mechanism.map(|why| format!("the gate of mechanism is open, as {why}")));
+
+        // A cure is the best change of the key condition.
+        let goes = |symptom: &&String| match self.may_edit {
+            true => self.now(&Exam::Work { symptom: (*symptom).clone() }).is_some_and(|it| it.passed),
+            false => {
+                self.counters(hypothesis).any(|counter| self.under(&counter.id, symptom).is_some_and(|it| it.passed))
+            }
+        };
+        let (gone, left): (Vec<_>, Vec<_>) = self.symptoms().iter().partition(goes);
+        let means = if self.may_edit { "the work".into() } else { format!("a counter-probe of `{hypothesis}`") };
+        gaps.extend(match (gone.is_empty(), left.first()) {
+            (true, _) => {
+                Some(format!("the gate of counter-evidence is open, as the symptom has not gone under {means}"))
+            }
+            (false, left) => left.map(|symptom| {
+                format!("the gate of scope is open, as {} has not passed under {means}", quoted(symptom))
+            }),
+        });
+        gaps
+    }
+}
+
+/// One that could not even start says nothing.
+fn has_run(reading: &Reading) -> bool {
+    !matches!(reading.exit, Exit::SetupFailed | Exit::Unavailable)
+}

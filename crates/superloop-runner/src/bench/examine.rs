@@ -1,0 +1,46 @@
+//! Runs one command of a diagnosis, and observes its reading.
+
+use std::time::Duration;
+
+use superloop_core::{Examination, forbids};
+use superloop_protocol::*;
+
+use super::Job;
+use crate::disk::write;
+use crate::error::Result;
+use crate::process::Supervision;
+use crate::station::output_in;
+use crate::workspace::PROBE;
+
+impl Job<'_> {
+    pub(super) fn examine(&self, examination: &Examination, timeout: Duration) -> Result<()> {
+        let Examination { change, script, is_on_work, .. } = examination;
+        let earlier = self.run.case.iter().flat_map(|case| &case.readings).filter(|it| it.run == self.run.id).count();
+        // In a folder of its own, so that nothing which an earlier probe built is taken for this one's.
+        let name = format!("probe-{}/output.log", earlier + 1);
+        let (log, station) = (self.path(&name), self.station(PROBE, Occupant::Checks));
+        let snapshot = if *is_on_work { self.run.snapshot() } else { &self.progress.origin.start };
+        let tree = &snapshot.tree;
+        let fault = |script: &String| forbids(script).or(script.contains('\0').then_some("A command cannot hold NUL."));
+        let refusal = change.iter().chain([script]).find_map(fault);
+        write(&log, refusal.unwrap_or_default())?;
+        let prepare = |change: &String| {
+            station.shell(change, &station.site.holding(tree), Supervision::new(&log, timeout, self.cancel))
+        };
+        let is_ready = refusal.is_none()
+            && station.clear(snapshot, tree, tree, &log)?.is_none()
+            && change.as_ref().map(prepare).transpose()?.is_none_or(|exit| exit == Exit::SUCCESS);
+        let (exit, has_flaws) = match is_ready {
+            true => station
+                .check(script, self.contract.safeguards(), tree, &log, timeout)
+                .map(|(exit, _, it)| (exit, !it.flaws.is_empty()))?,
+            false => (Exit::SetupFailed, false),
+        };
+        let reading = examination.reading(&self.run, exit, has_flaws, &output_in(&log)?, self.bind(&name)?);
+        reading
+            .filter(|_| !self.cancel.is_cancelled())
+            .into_iter()
+            .for_each(|it| (self.observe)(Observation::Examined(Box::new(it))));
+        Ok(())
+    }
+}
