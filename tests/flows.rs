@@ -58,9 +58,11 @@ fn an_investigation_cannot_write_and_cannot_close_without_counter_evidence() {
         For: nothing. Against: read
     Probes, as the engine ran them
       read: `cat cache`
+        if cache, it passes, and prints `stale`
+        if empty, it fails
         the probe `read` exited with 0
           > stale
-      refresh: changes `echo fresh > cache`
+      refresh: to test cache, changes `echo fresh > cache`
         under `refresh`, `sh total.sh` passes
     Cause
       cache: The total is read from it
@@ -74,6 +76,7 @@ fn an_investigation_cannot_write_and_cannot_close_without_counter_evidence() {
     );
     assert_eq!(env.sh("git diff main superloop/job; cat cache"), "stale");
     env.loopctl(&["audit", "job"]).exits(0);
+    assert!(!env.loopctl(&["show", "job"]).says("Closed").stdout.contains("loopctl apply"));
 }
 
 #[test]
@@ -118,8 +121,36 @@ fn each_gate_keeps_a_case_open() {
 }
 
 #[test]
+fn no_probe_leaks_into_another_a_broken_one_says_nothing_and_nothing_leaves_the_file() {
+    let env = project();
+    env.sh("echo .env > .gitignore; echo bad > .env");
+    let probe = |id, run, pattern| json!({ "id": id, "run": run, "predictions": [{ "hypothesis": "cache", "passes": false, "matches": pattern }] });
+    let first = json!({
+        "reproduce": "! grep bad .env",
+        "probes": [probe("absent", "no-such-tool", "."), probe("garbled", "false", "(")],
+        "counters": [{ "id": "mend", "hypothesis": "empty", "change": "echo > .env" }, { "id": "refresh", "hypothesis": "cache", "change": "echo > cache" }],
+    });
+    let replies = [
+        with(blaming_the_cache(), first),
+        with(json!({}), json!({ "reproduce": "sh total.sh" })),
+        json!({ "status": "blocked" }),
+    ];
+    let ran = run(&env, "investigate", &replying(&env, "worker", &replies), &[]).exits(3);
+    ran.says("under `refresh`, `! grep bad .env` fails")
+        .says("For: nothing. Against: refresh")
+        .says("This counts for nothing");
+    env.sh("$LOOPCTL amend job > ../outline.yaml; echo 'criteria: [It names a file]' >> ../outline.yaml");
+    env.sh("$LOOPCTL amend job --file ../outline.yaml --approve $($LOOPCTL amend job --file ../outline.yaml 2>&1 | grep -oE '[0-9a-f]{12}' | head -1)");
+    env.loopctl(&["show", "job"]).says("on the starting files, `sh total.sh` fails").says("Against: refresh");
+}
+
+#[test]
 fn a_bugfix_needs_a_reproduction_that_fails_and_that_its_work_mends() {
     let env = project();
+    let vacuous = replying(&env, "cheat", &[with(blaming_the_cache(), json!({ "reproduce": "sh new.sh" }))]);
+    run(&env, "bugfix", &format!("echo true > new.sh; {vacuous}"), &["--name", "vacuous", "--max-iterations", "1"])
+        .exits(2)
+        .says("which only the work has");
     let replies = [json!({}), with(blaming_the_cache(), json!({ "reproduce": "sh total.sh" }))];
     let worker = format!("[ $SUPERLOOP_ATTEMPT != 3 ] || echo fresh > cache; {}", replying(&env, "worker", &replies));
     let ran =

@@ -61,13 +61,19 @@ fn success_without_an_artifact_is_no_evidence_and_a_worker_cannot_change_the_pro
     }
     let cheat = "sed -i 's/sh banner.sh/echo friend/' provider.sh";
     run(&project(), cheat, &["--max-iterations", "1"]).exits(2).says("provider.sh");
+    let env = project();
+    env.sh("mkdir tools; mv *.sh tools; echo false > check.sh");
+    env.sh("sed -i -e 's/sh provider/cd tools; &/' -e 's/do: launch/&, command: sh check.sh/' outline.yaml");
+    let ran = run(&env, &format!("echo true > check.sh; cd tools; {cheat}"), &["--max-iterations", "1"]).exits(2);
+    ran.says("`tools/provider.sh`, which decides a check").says("`check.sh`, which decides a check");
 }
 
 #[test]
 fn a_recipe_that_could_not_or_may_not_run_is_refused_before_any_check_or_agent() {
     for (file, change, refusal) in [
         ("provider.sh", r#"s/"launch": \[\]/"launch": ["device"]/"#, "has the side effect `device`; to permit it"),
-        ("outline.yaml", "s/do: launch/do: tap/", "`terminal` cannot do `tap`"),
+        ("outline.yaml", "s/do: launch/do: logs/", "`terminal` cannot do `logs`"),
+        ("outline.yaml", "s/do: launch/do: tap/", "needs a `target`"),
         ("outline.yaml", r"s/  terminal.*/&\n  twin: {command: sh provider.sh}/", "both `terminal` and `twin` can run"),
         ("outline.yaml", "s/sh provider.sh/absent/", "the provider `terminal` exited with 127"),
         ("outline.yaml", "s/{command: sh provider.sh}/{}/", "`chromedriver` is not installed"),
@@ -76,6 +82,7 @@ fn a_recipe_that_could_not_or_may_not_run_is_refused_before_any_check_or_agent()
         ("outline.yaml", "s/do: launch/use: welcomes/", "uses itself"),
         ("outline.yaml", "s/do: view-tree/do: launch/", "captures nothing"),
         ("outline.yaml", r"s/\[friend\]/[(]/", "is no regular expression"),
+        ("outline.yaml", "s/  welcomes:/  W:/", "is no valid name"),
         ("outline.yaml", "s/^verify:/verifyHidden:/", "cannot be hidden"),
     ] {
         let env = project();

@@ -10,6 +10,9 @@ fn a_broken_page_fails_its_gate_and_passes_once_mended_and_the_report_shows_both
     env.lend("bwrap chromedriver chromium awk basename dirname id readlink uname");
     env.install("python3", &format!(r#"exec '{}' "$@""#, crate::tool("python/bin/python").display()));
     env.sh(&format!("cp '{}'/examples/web-page/* .", repository_root().display()));
+    let unseen =
+        ["display: none", "visibility: hidden", "opacity: 0"].map(|style| format!("<p style='{style}'>Hello, Ada</p>"));
+    env.write("index.html", env.sh("cat index.html") + &unseen.concat());
     env.commit();
     let worker =
         "grep -q 'Cannot read properties of null' && ls .superloop/captures/*.png && sed -i s/nmae/name/ index.html";

@@ -78,6 +78,7 @@ pub(crate) fn summary(report: &Report, cwd: &Utf8Path) -> String {
     lines.splice(..0, report.case.iter().map(|case| format!("{}\n", printable(case))));
     lines.extend(report.assurance.not_checked.iter().map(|gap| format!("Not checked: {gap}")));
     match (&report.branch, report.outcome) {
+        _ if report.is_only_an_answer() => {}
         (Some(branch), _) => lines.push(format!("The work is on the branch {BOLD}{branch}{BOLD:#}.")),
         (None, Outcome::Proven) => lines.push("The proven files are in the folder.".into()),
         _ => {}
@@ -112,6 +113,7 @@ fn next_commands(report: &Report) -> Vec<(String, &'static str)> {
     }
     let guide = |why| (format!("guide {name} \"...\""), why);
     match (report.outcome, report.cause) {
+        _ if report.is_only_an_answer() => vec![logs, on_loop("audit", "check the receipt")],
         (Outcome::Proven, _) if report.branch.is_some() => {
             vec![diff, on_loop("apply", "bring it into the working tree"), on_loop("audit", "check the receipt")]
         }

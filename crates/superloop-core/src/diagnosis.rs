@@ -6,12 +6,13 @@ use superloop_protocol::*;
 
 pub(crate) use self::account::account;
 pub use self::account::account_of_reading;
+use crate::check::script::words;
 use crate::flow::is_diagnosis;
 use crate::gate::has_failed;
-use crate::guard::forbidding;
+use crate::guard::{forbidding, resolve};
 use crate::symptom::salient;
 use crate::text::headline;
-use crate::{Contract, Rights, recipe_in};
+use crate::{Contract, Listing, Rights, forbids, recipe_in};
 
 /// Of each kind. All are run again in every attempt.
 const MOST_ENTRIES: usize = 24;
@@ -28,9 +29,24 @@ pub struct Examination {
     pub change: Option<String>,
     pub script: String,
     predictions: Vec<Prediction>,
+    /// Whether it is a worker's reproduction, on the starting files.
+    is_reproduction: bool,
 }
 
 impl Examination {
+    /// Why it is not to be run. The listings are the starting tree's and the work's, and `folder` is the project's.
+    pub fn refusal(&self, start: &Listing, work: &Listing, folder: &str) -> Option<String> {
+        let fault = |script: &String| forbids(script).or(script.contains('\0').then_some("A command cannot hold NUL."));
+        let is_new = |word: &&str| {
+            resolve(&format!("{folder}/"), word)
+                .is_some_and(|path| work.contains_key(&path) && !start.contains_key(&path))
+        };
+        let new = words(&self.script).filter(|_| self.is_reproduction).find(is_new);
+        let vacuous = new
+            .map(|file| format!("It names `{file}`, which only the work has, so its failing here would show nothing."));
+        self.change.iter().chain([&self.script]).find_map(fault).map(str::to_owned).or(vacuous)
+    }
+
     /// `has_flaws` is for a recipe.
     pub fn reading(
         &self,
@@ -93,13 +109,18 @@ pub(crate) fn entries(CaseFile { conjectures, .. }: &CaseFile) -> usize {
 /// One run's view of its case file.
 pub(crate) struct Case<'a> {
     file: &'a CaseFile,
-    run: &'a RunProgress,
+    /// The run whose readings count.
+    occurrence: &'a RunId,
     may_edit: bool,
 }
 
 impl<'a> Case<'a> {
     pub(crate) fn of(contract: &Contract, run: &'a RunProgress) -> Option<Self> {
-        Some(Self { file: run.case.as_ref()?, run, may_edit: Rights::of(Role::Worker, contract).may_edit })
+        Some(Self {
+            file: run.case.as_ref()?,
+            occurrence: &run.id,
+            may_edit: Rights::of(Role::Worker, contract).may_edit,
+        })
     }
 
     /// The user's, or else the worker's.
@@ -109,7 +130,7 @@ impl<'a> Case<'a> {
 
     /// What this run has seen.
     fn now(&self, exam: &Exam) -> Option<&'a Reading> {
-        self.file.readings.iter().rfind(|reading| reading.run == self.run.id && reading.exam == *exam)
+        self.file.readings.iter().rfind(|reading| reading.run == *self.occurrence && reading.exam == *exam)
     }
 
     /// What it has yet to run.
@@ -120,15 +141,22 @@ impl<'a> Case<'a> {
             change: None,
             script: script.clone(),
             predictions: Vec::new(),
+            is_reproduction: false,
         };
         let (Conjectures { probes, counters, .. }, symptoms) = (&self.file.conjectures, self.symptoms().iter());
-        let shown = symptoms.clone().map(|symptom| plain(Exam::Symptom { symptom: symptom.clone() }, symptom));
-        let probes = probes.iter().map(|Probe { id, run, predictions }| Examination {
-            predictions: predictions.clone(),
-            ..plain(Exam::Probe { id: id.clone() }, run)
+        let shown = symptoms.clone().map(|symptom| Examination {
+            is_reproduction: self.file.symptoms.is_empty(),
+            ..plain(Exam::Symptom { symptom: symptom.clone() }, symptom)
+        });
+        let has_hung = |id: &Id| {
+            self.file.readings.iter().any(|it| it.exit == Exit::TimedOut && it.exam == Exam::Probe { id: id.clone() })
+        };
+        let probes = probes.iter().filter(|probe| !has_hung(&probe.id)).map(|Probe { id, run, predictions }| {
+            Examination { predictions: predictions.clone(), ..plain(Exam::Probe { id: id.clone() }, run) }
         });
         let counters = counters.iter().flat_map(|CounterProbe { id, change, variables, .. }| {
-            symptoms.clone().map(|symptom| {
+            // A provider takes no variables.
+            symptoms.clone().filter(|symptom| change.is_some() || recipe_in(symptom).is_none()).map(|symptom| {
                 let exports = variables.iter().filter(|_| recipe_in(symptom).is_none());
                 let script =
                     String::from_iter(exports.map(|it| format!("export '{}'\n", it.replace('\'', r"'\''")))) + symptom;
@@ -149,7 +177,10 @@ impl<'a> Case<'a> {
         for Probe { id, predictions, .. } in &self.file.conjectures.probes {
             let exam = Exam::Probe { id: id.clone() };
             let came_true = |reading: &Reading| {
-                let outcomes = predictions.iter().zip(&reading.held).filter(|(it, _)| it.hypothesis == *hypothesis);
+                let outcomes = predictions
+                    .iter()
+                    .zip(&reading.held)
+                    .filter(|(it, _)| it.hypothesis == *hypothesis && pattern_fault(it).is_none());
                 outcomes.map(|(_, held)| *held).reduce(|a, b| a && b).filter(|_| has_run(reading))
             };
             match self.file.readings.iter().any(|it| it.exam == exam && came_true(it) == Some(false)) {
@@ -158,12 +189,12 @@ impl<'a> Case<'a> {
             }
         }
         for CounterProbe { id, .. } in self.counters(hypothesis) {
-            let readings = Vec::from_iter(
-                self.symptoms().iter().filter_map(|symptom| self.under(id, symptom)).filter(|it| has_run(it)),
-            );
-            match readings.iter().any(|reading| reading.passed) {
-                true => for_it.push(id),
-                false => against.extend(readings.first().map(|_| id)),
+            let is_its = |it: &&Reading| matches!(&it.exam, Exam::Counter { id: of, .. } if of == id) && has_run(it);
+            let readings = Vec::from_iter(self.file.readings.iter().filter(is_its));
+            let mut attempts = readings.chunk_by(|a, b| a.run == b.run);
+            match attempts.any(|attempt| attempt.iter().all(|reading| !reading.passed)) {
+                true => against.push(id),
+                false => for_it.extend(readings.last().filter(|it| it.run == *self.occurrence).map(|_| id)),
             }
         }
         [for_it, against]
@@ -220,7 +251,15 @@ impl<'a> Case<'a> {
     }
 }
 
-/// One that could not even start says nothing.
-fn has_run(reading: &Reading) -> bool {
-    !matches!(reading.exit, Exit::SetupFailed | Exit::Unavailable)
+/// One that could not even start says nothing, and nor does a probe that hung or lacks its program. A symptom may be just that.
+fn has_run(Reading { exam, exit, .. }: &Reading) -> bool {
+    match exit {
+        Exit::SetupFailed | Exit::Unavailable => false,
+        Exit::TimedOut | Exit::Code(126 | 127) => !matches!(exam, Exam::Probe { .. }),
+        _ => true,
+    }
+}
+
+fn pattern_fault(prediction: &Prediction) -> Option<String> {
+    forbidding(prediction.matches.as_ref()?).err()
 }

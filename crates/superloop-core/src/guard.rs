@@ -19,12 +19,12 @@ use superloop_protocol::*;
 use self::blend::Blender;
 pub use self::blend::{Edit, Recipe};
 pub(crate) use self::paths::is_code;
+use self::paths::is_lock_or_cache;
+pub(crate) use self::paths::resolve;
 pub use self::paths::{is_loadable, is_test};
-use self::paths::{is_lock_or_cache, resolve};
 use self::reach::Reach;
 pub(crate) use self::skills::forbidding;
 pub use self::skills::skill_breaches;
-use crate::check::script::words;
 use crate::text::headline;
 use crate::{Contract, Globs, Rights};
 
@@ -114,7 +114,7 @@ pub struct Guard {
     hide: Globs,
     folder: String,
     scripts: Vec<String>,
-    /// Every path that a provider's command could name.
+    /// Their commands. Whatever those name decides a check, as no part of the work.
     providers: Vec<String>,
     may_edit: bool,
     had_tests: bool,
@@ -127,17 +127,16 @@ impl Guard {
         // Contracts and grants are refused if a glob is invalid.
         let globs = |patterns: &[String]| Globs::new(patterns, folder).unwrap_or_default();
         let mut tallies = progress.baseline.iter().flatten().filter_map(|check| check.tests.as_ref());
+        let steps =
+            contract.safeguards().recipes.values().flat_map(|recipe| &recipe.steps).flat_map(|step| &step.command);
         let providers = contract.safeguards().providers.values().filter_map(|provider| provider.command.as_ref());
         Self {
             protect: globs(protect),
             allow: globs(&[&allow_edit[..], &progress.allow_edit].concat()),
             hide: globs(hide),
             folder: folder.clone(),
-            scripts: contract.checks().into_iter().chain(verify_hidden).cloned().collect(),
-            providers: providers
-                .flat_map(|command| words(command))
-                .filter_map(|word| resolve(&format!("{folder}/"), word))
-                .collect(),
+            scripts: contract.checks().into_iter().chain(verify_hidden).chain(steps).cloned().collect(),
+            providers: providers.cloned().collect(),
             may_edit: Rights::of(Role::Worker, contract).may_edit,
             had_tests: tallies.any(|tally| tally.passed + tally.failed + tally.errors > 0),
         }
@@ -149,7 +148,13 @@ impl Guard {
     }
 
     pub fn inspect(&self, trees: &Trees<'_>) -> Findings {
-        let (changes, reach) = (trees.changes(), Reach::of(&self.scripts, &self.folder, trees));
+        let (changes, mut reach) = (trees.changes(), Reach::of(&self.scripts, &self.folder, trees));
+        reach.scripts.extend(
+            Reach::of(&self.providers, &self.folder, trees)
+                .paths
+                .into_iter()
+                .filter(|path| trees.start.contains_key(path)),
+        );
         let links = trees.start.iter().filter(|(_, entry)| entry.is_link());
         let links: Vec<_> =
             links.filter_map(|(link, entry)| Some((link, resolve(link, &(trees.read)(entry))?))).collect();
@@ -202,9 +207,7 @@ impl Guard {
             }
             () if self.allow.matches(path) => None,
             () if names.iter().any(|name| self.protect.matches(name)) => plain(GuardRule::Protected),
-            () if names.iter().any(|name| reach.scripts.contains(name) || self.providers.contains(name)) => {
-                plain(GuardRule::Script)
-            }
+            () if names.iter().any(|name| reach.scripts.contains(name)) => plain(GuardRule::Script),
             () if is_outward => plain(GuardRule::OutwardLink),
             () => (names.iter().find_map(|name| runners::breach(self, name, change, reach, trees)))
                 .or_else(|| content::secret(&after, old_secrets).map(|kind| (GuardRule::Secret, Some(kind.into()))))

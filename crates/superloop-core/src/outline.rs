@@ -131,7 +131,7 @@ fn problems_of(outline: &Outline, needs_checks: bool) -> Vec<Problem> {
     let mut problems = dag.problems("/parts", "after");
     problems.extend(invalid_globs(&outline.copy, &outline.safeguards, ""));
     let checks = outline.verify.iter().chain(outline.parts.iter().flat_map(|part| &part.verify));
-    problems.extend(crate::recipe::problems(&outline.safeguards, checks, ""));
+    problems.extend(crate::recipe::problems(&outline.safeguards, checks));
     if needs_checks
         && outline.parts.is_empty()
         && outline.verify.is_empty()

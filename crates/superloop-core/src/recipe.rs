@@ -118,12 +118,7 @@ pub fn unmet(step: &RecipeStep, text: &str) -> Vec<String> {
     absent.chain(present).map(|(verb, pattern)| format!("{verb} `{}`", headline(pattern, 200))).collect()
 }
 
-/// `at` is the place of the `safeguards`.
-pub(crate) fn problems<'a>(
-    safeguards: &Safeguards,
-    checks: impl Iterator<Item = &'a String>,
-    at: &str,
-) -> Vec<Problem> {
+pub(crate) fn problems<'a>(safeguards: &Safeguards, checks: impl Iterator<Item = &'a String>) -> Vec<Problem> {
     let mut problems = Vec::new();
     for (name, recipe) in &safeguards.recipes {
         for (step, i) in recipe.steps.iter().zip(0..) {
@@ -131,9 +126,15 @@ pub(crate) fn problems<'a>(
             bare.recipe.clone_from(&step.recipe);
             let is_whole = if step.recipe.is_some() { *step == bare } else { step.action.is_some() };
             let form = (!is_whole).then(|| "needs either `do`, or `use` and nothing else".to_owned());
+            let lacking = match step.action {
+                Some(Capability::Tap) if step.target.is_none() => Some("needs a `target`".to_owned()),
+                Some(Capability::Type) if step.text.is_none() => Some("needs a `text`".to_owned()),
+                _ => None,
+            };
+            let form = form.or(lacking);
             let patterns = step.matches.iter().chain(&step.lacks).filter_map(|pattern| forbidding(pattern).err());
             problems.extend(
-                form.into_iter().chain(patterns).map(|why| Problem::new(format!("{at}/recipes/{name}/steps/{i}"), why)),
+                form.into_iter().chain(patterns).map(|why| Problem::new(format!("/recipes/{name}/steps/{i}"), why)),
             );
         }
     }
@@ -141,26 +142,24 @@ pub(crate) fn problems<'a>(
         let nobody = || format!("the `provider` of the recipe `{name}` is not under `providers`");
         let fault =
             Routine::of(safeguards, &name).map_or_else(Some, |routine| routine.candidates().is_empty().then(nobody));
-        problems.extend(fault.map(|why| Problem::new(format!("{at}/recipes/{name}"), why)));
+        problems.extend(fault.map(|why| Problem::new(format!("/recipes/{name}"), why)));
     }
     let hidden = safeguards.verify_hidden.iter().position(|check| recipe_in(check).is_some());
     problems.extend(
-        hidden.map(|i| Problem::new(format!("{at}/verifyHidden/{i}"), "agents see a recipe, so it cannot be hidden")),
+        hidden.map(|i| Problem::new(format!("/verifyHidden/{i}"), "agents see a recipe, so it cannot be hidden")),
     );
     problems
 }
 
 /// What an agent in this run is shown: its own checks' captures for an evaluator, and the latest ones for a worker.
 pub fn captures_for<'a>(progress: &'a Progress, run: &'a RunProgress, role: Role) -> Vec<&'a Artifact> {
-    let last = if let Subject::Part(id) = &run.subject {
-        progress.parts.get(id).and_then(|part| part.judged.as_ref())
-    } else {
-        None
-    };
-    let last = last.into_iter().chain(&progress.goal).max_by_key(|run| run.started_at.millis());
-    let checks = match role {
-        Role::Worker => last.map(|run| &run.checks).or(progress.baseline.as_ref()),
-        _ => Some(&run.checks),
-    };
-    checks.into_iter().flatten().flat_map(|check| &check.artifacts).collect()
+    let captured = |checks: &'a [CheckResult]| Vec::from_iter(checks.iter().flat_map(|check| &check.artifacts));
+    if role != Role::Worker {
+        return captured(&run.checks);
+    }
+    let judged = progress.parts.values().flat_map(|part| &part.judged).chain(&progress.goal);
+    // Another Part's attempt counts only if this one builds on its work.
+    let ours = judged.filter(|other| other.subject == run.subject || *other.snapshot() == run.base);
+    let last = ours.filter(|run| !captured(&run.checks).is_empty()).max_by_key(|run| run.started_at.millis());
+    captured(last.map_or(progress.baseline.as_deref().unwrap_or_default(), |run| &run.checks))
 }

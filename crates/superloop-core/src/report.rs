@@ -48,12 +48,19 @@ pub struct Report {
     /// Only for a diagnosis: its case file, to read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub case: Option<String>,
+    #[serde(skip)]
+    only_looks: bool,
     /// Only for a recurring loop: all that it has taken, oldest first.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub items: Option<Vec<ItemReport>>,
 }
 
 impl Report {
+    /// Whether it is proven, and has a case file and no work to hand over.
+    pub fn is_only_an_answer(&self) -> bool {
+        self.only_looks && self.outcome == Outcome::Proven
+    }
+
     /// The plan, while it waits for a decision.
     pub fn waiting_plan(&self) -> Option<&PlanReport> {
         self.plan.as_ref().filter(|plan| plan.decision.is_none() && self.cause == Some(StopCause::NeedsApproval))
@@ -207,6 +214,7 @@ pub(crate) fn report(
         assurance: assurance::of(contract, state, progress, events),
         plan,
         interventions: events.iter().filter_map(intervention).collect(),
+        only_looks: contract.flow().is_some_and(|(_, flow)| flow.autonomy == Autonomy::Look),
         flow: contract.flow().map(|(name, _)| name.clone()),
         case: progress.parts.values().find_map(|part| crate::diagnosis::account(contract, part.judged.as_ref()?, true)),
         items: taken.map(|taken| taken.iter().map(item).collect()),

@@ -20,7 +20,10 @@ pub(crate) fn explain(error: &ValidationError<'_>, schema: &Value) -> Vec<Proble
             let allowed = allowed_keys();
             let unknown = |key: &String| {
                 let step = key.replace('~', "~0").replace('/', "~1");
-                let message = format!("unknown key{}", offer(key, &allowed));
+                let message = match allowed.is_empty() {
+                    true => "is no valid name; use 2 to 64 of a-z, 0-9 and `-`, starting with a letter".into(),
+                    false => format!("unknown key{}", offer(key, &allowed)),
+                };
                 Problem::new(format!("{pointer}/{step}"), message)
             };
             return unexpected.iter().map(unknown).collect();

@@ -21,6 +21,8 @@ use crate::error::{Fault, Result};
 const STARTING: Duration = Duration::from_secs(60);
 /// For an element to appear, or a view to show what a step expects.
 const SETTLING: Duration = Duration::from_secs(5);
+/// What should not appear gets this long to do so.
+const AFTERMATH: Duration = Duration::from_secs(1);
 const VIEW: &str = concat!(include_str!("webdriver/view.js"), "return view(arguments[0]);");
 const DRIVER: &str = "chromedriver";
 
@@ -165,7 +167,7 @@ impl Stage<'_> {
             |(has_failed, is_up)| *has_failed || *is_up,
         ) {
             (_, true) => Ok((server, url)),
-            _ => Err(format!("nothing answers at its address: {}", self.said_in(log)?).into()),
+            _ => Err(format!("its `url` gives no page: {}", self.said_in(log)?).into()),
         }
     }
 
@@ -182,15 +184,18 @@ impl Stage<'_> {
                 (self.app, *url) = self.serve(script, url, "app.log").map(|(app, url)| (Some(app), url))?
             }
             (Some(script), None) => drop(self.run(script)?),
+            (None, Some(url)) if !patiently(STARTING, || answers(url), |is_up| *is_up) => {
+                Err("its `url` gives no page")?
+            }
             (None, _) => {}
         }
         let server = match &self.options.server {
             Some(server) => server.clone(),
             None => {
                 let (driver, server) =
-                    self.serve(&format!("exec {DRIVER} --port=$PORT"), "http://127.0.0.1:$PORT", "driver.log")?;
+                    self.serve(&format!("exec {DRIVER} --port=$PORT"), "http://127.0.0.1:$PORT/status", "driver.log")?;
                 self.driver = Some(driver);
-                server
+                server.replace("/status", "")
             }
         };
         let capabilities = self.options.capabilities.clone().map_or_else(headless_chromium, Value::Object);
@@ -210,6 +215,9 @@ impl Stage<'_> {
     /// A page's source would also match what is only in its scripts, or hidden.
     fn view(&self, step: &RecipeStep) -> Outcome<String> {
         let (client, script) = (self.client()?, json!({ "script": VIEW, "args": [step.target] }));
+        if step.matches.is_empty() {
+            std::thread::sleep(AFTERMATH);
+        }
         let look = || {
             let view = if self.options.is_native() {
                 client.get("source")
@@ -222,6 +230,7 @@ impl Stage<'_> {
     }
 
     fn logs(&self) -> Outcome<String> {
+        std::thread::sleep(AFTERMATH);
         let entries =
             self.client()?.post("se/log", json!({ "type": self.options.log.as_deref().unwrap_or("browser") }))?;
         let messages = entries.as_array().into_iter().flatten().filter_map(|entry| entry["message"].as_str());

@@ -28,7 +28,6 @@ use crate::repository::{Files, Repository};
 pub(crate) const WORK: &str = "work";
 pub(crate) const CHECK: &str = "check";
 pub(crate) const HIDDEN: &str = "hidden";
-/// Apart from the checks, since a worker chooses what runs there.
 pub(crate) const PROBE: &str = "probe";
 pub(crate) const READ: &str = "read";
 

@@ -89,7 +89,7 @@ pub(super) fn fold(contract: &Contract, progress: &mut Progress, event: &Event) 
     }
 }
 
-/// A Part that has changed starts afresh, but from any work that it had.
+/// A Part that has changed starts afresh, but from any work and case file that it had.
 fn amend(contract: &Contract, progress: &mut Progress, kept: &[Id]) {
     // No run may go on, since its checks would have no baseline to be compared with.
     for run in std::mem::take(&mut progress.open).into_iter().filter(|run| run.capture.is_some()) {
@@ -102,7 +102,10 @@ fn amend(contract: &Contract, progress: &mut Progress, kept: &[Id]) {
     for (id, part) in &mut progress.parts {
         match earlier.remove(id) {
             Some(before) if kept.contains(id) => *part = before,
-            Some(before) => (part.attempts, part.draft) = (before.attempts, before.draft),
+            Some(before) => {
+                (part.attempts, part.draft) = (before.attempts, before.draft);
+                part.judged = before.judged.filter(|run| run.case.is_some());
+            }
             None => {}
         }
     }

@@ -18,6 +18,7 @@ const DIAGNOSIS: &str = r#"Only what the engine runs is evidence. Put your case 
 - The symptom is the checks that fail there or, without any, your `reproduce`, which must fail because of the fault.
 - A prediction says what its probe does if the hypothesis is true. One that fails refutes the hypothesis for good.
 - A counter changes the blamed condition, by a command or by variables, and the symptom is then run again.
+- An `id` is 2 to 64 of a-z, 0-9 and `-`, starting with a letter.
 - The file keeps each entry as it was first given, up to 24 of a kind; to correct one, give it a new `id`.
 - A cause needs a symptom that fails, a cited probe that supports it, none against it, and an evaluator's pass."#;
 

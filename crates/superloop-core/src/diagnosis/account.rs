@@ -2,7 +2,7 @@
 
 use superloop_protocol::*;
 
-use super::Case;
+use super::{Case, pattern_fault};
 use crate::Contract;
 use crate::gate::shortfalls;
 use crate::text::headline;
@@ -22,7 +22,9 @@ pub fn account_of_reading(Reading { exam, exit, passed, .. }: &Reading) -> Strin
 
 /// As far as this run has taken it. With `is_judged`, it ends with where the gates stand.
 pub(crate) fn account(contract: &Contract, run: &RunProgress, is_judged: bool) -> Option<String> {
-    let case = Case::of(contract, run)?;
+    let mut case = Case::of(contract, run)?;
+    // An attempt that was blocked or refused has no readings of its own.
+    case.occurrence = case.file.readings.last().map_or(case.occurrence, |reading| &reading.run);
     let Conjectures { hypotheses, probes, counters, next, cause, .. } = &case.file.conjectures;
     let mut lines = Vec::new();
     let mut section = |title: &str, rows: Vec<String>| {
@@ -34,7 +36,7 @@ pub(crate) fn account(contract: &Contract, run: &RunProgress, is_judged: bool) -
         );
     };
     let seen = |is_wanted: &dyn Fn(&Exam) -> bool| -> String {
-        let readings = case.file.readings.iter().filter(|it| it.run == run.id && is_wanted(&it.exam));
+        let readings = case.file.readings.iter().filter(|it| it.run == *case.occurrence && is_wanted(&it.exam));
         let output =
             |reading: &Reading| String::from_iter(reading.excerpt.lines().map(|line| format!("    > {line}\n")));
         readings.map(|reading| format!("  {}\n{}", account_of_reading(reading), output(reading))).collect()
@@ -49,13 +51,21 @@ pub(crate) fn account(contract: &Contract, run: &RunProgress, is_judged: bool) -
         format!("{id}: {}\n  For: {for_it}. Against: {against}", headline(claim, 1000))
     });
     section("Hypotheses", weighed.collect());
-    let probes = probes.iter().map(|Probe { id, run, .. }| {
-        format!("{id}: `{}`\n{}", headline(run, 4000), seen(&|exam| *exam == Exam::Probe { id: id.clone() }))
+    let probes = probes.iter().map(|Probe { id, run, predictions }| {
+        let predictions = String::from_iter(predictions.iter().map(predicted));
+        format!(
+            "{id}: `{}`\n{predictions}{}",
+            headline(run, 4000),
+            seen(&|exam| *exam == Exam::Probe { id: id.clone() })
+        )
     });
-    let counters = counters.iter().map(|CounterProbe { id, change, variables, .. }| {
+    let counters = counters.iter().map(|CounterProbe { id, hypothesis, change, variables }| {
         let what =
             Vec::from_iter(change.iter().chain(variables).map(|it| format!("`{}`", headline(it, 4000)))).join(", ");
-        format!("{id}: changes {what}\n{}", seen(&|exam| matches!(exam, Exam::Counter { id: of, .. } if of == id)))
+        format!(
+            "{id}: to test {hypothesis}, changes {what}\n{}",
+            seen(&|exam| matches!(exam, Exam::Counter { id: of, .. } if of == id))
+        )
     });
     section("Probes, as the engine ran them", probes.chain(counters).collect());
     let claimed = cause.iter().map(|Cause { hypothesis, mechanism, cites }| {
@@ -75,4 +85,11 @@ pub(crate) fn account(contract: &Contract, run: &RunProgress, is_judged: bool) -
         open => section("Open", open),
     }
     Some(lines.join("\n")).filter(|text| !text.is_empty())
+}
+
+fn predicted(prediction @ Prediction { hypothesis, passes, matches }: &Prediction) -> String {
+    let output =
+        matches.as_ref().map(|pattern| format!(", and prints `{}`", headline(pattern, 400))).unwrap_or_default();
+    let void = pattern_fault(prediction).map(|fault| format!(". This counts for nothing: {fault}")).unwrap_or_default();
+    format!("  if {hypothesis}, it {}{output}{void}\n", if *passes { "passes" } else { "fails" })
 }

@@ -93,7 +93,7 @@ pub(super) fn is_lock_or_cache(path: &str) -> bool {
 }
 
 /// Where `target` leads from the directory of `file`, unless that is outside the tree.
-pub(super) fn resolve(file: &str, target: &str) -> Option<String> {
+pub(crate) fn resolve(file: &str, target: &str) -> Option<String> {
     let mut names = Vec::new();
     for name in dir_of(file).split('/').chain(target.split('/')) {
         match name {

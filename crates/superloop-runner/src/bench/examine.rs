@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use superloop_core::{Examination, forbids};
+use superloop_core::Examination;
 use superloop_protocol::*;
 
 use super::Job;
-use crate::disk::write;
+use crate::disk::{remove, write};
 use crate::error::Result;
 use crate::process::Supervision;
 use crate::station::output_in;
@@ -16,14 +16,17 @@ impl Job<'_> {
     pub(super) fn examine(&self, examination: &Examination, timeout: Duration) -> Result<()> {
         let Examination { change, script, is_on_work, .. } = examination;
         let earlier = self.run.case.iter().flat_map(|case| &case.readings).filter(|it| it.run == self.run.id).count();
-        // In a folder of its own, so that nothing which an earlier probe built is taken for this one's.
-        let name = format!("probe-{}/output.log", earlier + 1);
-        let (log, station) = (self.path(&name), self.station(PROBE, Occupant::Checks));
+        let name = format!("probe-{}.log", earlier + 1);
+        // A workspace of its own, since one probe's changes to ignored files would pass for the next one's.
+        let station = self.station(&format!("{PROBE}-{}-{earlier}", self.run.id), Occupant::Checks);
+        let (log, home) = (self.path(&name), &station.site.home);
+        remove(home)?;
         let snapshot = if *is_on_work { self.run.snapshot() } else { &self.progress.origin.start };
         let tree = &snapshot.tree;
-        let fault = |script: &String| forbids(script).or(script.contains('\0').then_some("A command cannot hold NUL."));
-        let refusal = change.iter().chain([script]).find_map(fault);
-        write(&log, refusal.unwrap_or_default())?;
+        let (repository, origin) = (&self.bench.repository, &self.progress.origin);
+        let (start, work) = (repository.tree(&origin.start.tree)?, repository.tree(&self.run.snapshot().tree)?);
+        let refusal = examination.refusal(&start.listing, &work.listing, &origin.folder);
+        write(&log, refusal.as_deref().unwrap_or_default())?;
         let prepare = |change: &String| {
             station.shell(change, &station.site.holding(tree), Supervision::new(&log, timeout, self.cancel))
         };
@@ -41,6 +44,6 @@ impl Job<'_> {
             .filter(|_| !self.cancel.is_cancelled())
             .into_iter()
             .for_each(|it| (self.observe)(Observation::Examined(Box::new(it))));
-        Ok(())
+        remove(home)
     }
 }

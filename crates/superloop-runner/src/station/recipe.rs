@@ -69,6 +69,9 @@ impl Station<'_> {
                         log,
                         timeout,
                     )?;
+                    if exit != Exit::SUCCESS && reply.is_err() {
+                        return Ok((exit, Performance::default()));
+                    }
                     reply.as_ref().err().map_or(Ok(()), |why| self.add_to(log, why))?;
                     Ok((exit, self.collect(&routine, reply.unwrap_or_default(), log)?))
                 }

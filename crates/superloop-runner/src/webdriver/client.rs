@@ -43,10 +43,9 @@ impl Drop for Client {
     }
 }
 
-/// Whether a server is there, whatever it thinks of the path.
 pub(super) fn answers(url: &str) -> bool {
     let request = crate::http::client().get(url).config().timeout_global(Some(Duration::from_secs(5))).build();
-    request.call().is_ok_and(|response| response.status() != 503)
+    request.call().is_ok_and(|response| response.status().as_u16() < 400)
 }
 
 fn send(method: &str, url: &str, body: Option<Value>) -> Outcome<Value> {
