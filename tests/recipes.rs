@@ -36,6 +36,11 @@ fn what_a_recipe_captures_decides_its_check_and_reaches_worker_evaluator_and_aud
             && env.note("brief").contains(".superloop/captures/check-1-2-screen.txt")
     );
     assert_eq!(env.sh("git diff --name-only main superloop/job"), "banner.sh");
+    let assurance = report["assurance"].to_string();
+    assert!(
+        assurance.contains("met its assertions on sh, and left 1 artifact")
+            && !assurance.contains("only the exit code")
+    );
     let check = &report["assurance"]["observed"][0];
     assert_eq!(
         (&check["target"], &check["tree"]),

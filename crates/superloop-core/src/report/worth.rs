@@ -6,7 +6,7 @@ use super::{Assurance, CounterEvidence, backends, results};
 use crate::Contract;
 use crate::check::{falls_short, listed, name_of};
 use crate::gate::counter_evidence;
-use crate::text::{counted, distinct};
+use crate::text::{counted, distinct, headline};
 
 pub(super) struct Worth<'a> {
     pub(super) contract: &'a Contract,
@@ -86,8 +86,20 @@ impl Worth<'_> {
                 (tally.waived > 0).then(|| format!("{} that {name} no longer runs", counted(tally.waived, "test"))),
             );
         }
-        let unread: Vec<_> =
-            self.on_snapshot().filter(|check| check.tests.is_none()).map(|check| check.command.clone()).collect();
+        for check in self.on_snapshot().filter(|check| !check.artifacts.is_empty()) {
+            let (target, kept) =
+                (check.target.as_deref().unwrap_or("its target"), counted(check.artifacts.len() as u64, "artifact"));
+            established.push(format!(
+                "{} met its assertions on {}, and left {kept}",
+                name_of(check),
+                headline(target, 80)
+            ));
+        }
+        let unread: Vec<_> = self
+            .on_snapshot()
+            .filter(|check| check.tests.is_none() && check.artifacts.is_empty())
+            .map(|check| check.command.clone())
+            .collect();
         if !unread.is_empty() {
             not_checked.push(format!("which tests ran: only the exit code was seen of {}", listed(&unread)));
         }
