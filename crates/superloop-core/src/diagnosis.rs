@@ -50,27 +50,27 @@ impl Examination {
     /// `has_flaws` is for a recipe.
     pub fn reading(
         &self,
-        run: &RunProgress,
+        (run, tree): (&RunId, &ObjectId),
         exit: Exit,
         has_flaws: bool,
         output: &str,
         log: (String, Digest),
-    ) -> Option<Reading> {
+    ) -> Reading {
         let passed = exit == Exit::SUCCESS && !has_flaws;
         let holds = |Prediction { passes, matches, .. }: &Prediction| {
             passed == *passes && matches.iter().all(|pattern| forbidding(pattern).is_ok_and(|it| it.is_match(output)))
         };
-        Some(Reading {
+        Reading {
             exam: self.exam.clone(),
-            run: run.id.clone(),
-            tree: if self.is_on_work { run.snapshot().tree.clone() } else { run.case.as_ref()?.tree.clone()? },
+            run: run.clone(),
+            tree: tree.clone(),
             exit,
             passed,
             held: self.predictions.iter().map(holds).collect(),
             log: log.0,
             log_sha256: log.1,
             excerpt: salient(output.trim_end(), EXCERPT),
-        })
+        }
     }
 }
 
@@ -81,7 +81,6 @@ pub(crate) fn open(contract: &Contract, progress: &Progress, part: &Id) -> Optio
     let failing = progress.baseline.iter().flatten().filter(|check| has_failed(check) && !check.hidden);
     let given = contract.execution.iter().flat_map(|execution| &execution.symptoms);
     case.symptoms = given.chain(failing.map(|check| &check.command)).cloned().collect();
-    case.tree = Some(progress.origin.start.tree.clone());
     Some(case)
 }
 

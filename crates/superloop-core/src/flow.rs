@@ -2,7 +2,7 @@
 
 use superloop_protocol::*;
 
-use crate::{Contract, Terms, Trees};
+use crate::Terms;
 
 /// A project's own flows are the files in this folder, and each goes by its file's name.
 pub const FLOWS: &str = ".superloop/flows";
@@ -108,12 +108,4 @@ pub(crate) fn problems(outline: &Outline, flow: &Flow, terms: &Terms) -> Vec<Pro
 pub(crate) fn take_symptoms(outline: &mut Outline) -> Vec<String> {
     outline.parts.iter_mut().for_each(|part| (part.verify, part.artifacts, part.skills) = Default::default());
     std::mem::take(&mut outline.verify)
-}
-
-/// Whether the work has changed more files than its flow allows.
-pub fn sprawl(contract: &Contract, Trees { start, work, .. }: &Trees<'_>) -> Option<Breach> {
-    let most = most_files(contract.flow()?.1)?;
-    let written = work.iter().filter(|(path, entry)| start.get(*path) != Some(entry));
-    let (path, _) = written.chain(start.iter().filter(|(path, _)| !work.contains_key(*path))).nth(most)?;
-    Some(Breach { path: path.clone(), rule: GuardRule::Sprawl, detail: Some(most.to_string()) })
 }

@@ -117,6 +117,8 @@ pub struct Guard {
     /// Their commands. Whatever those name decides a check, as no part of the work.
     providers: Vec<String>,
     may_edit: bool,
+    /// The files that its flow lets the work change.
+    most_files: Option<usize>,
     had_tests: bool,
 }
 
@@ -138,6 +140,7 @@ impl Guard {
             scripts: contract.checks().into_iter().chain(verify_hidden).chain(steps).cloned().collect(),
             providers: providers.cloned().collect(),
             may_edit: Rights::of(Role::Worker, contract).may_edit,
+            most_files: contract.flow().and_then(|(_, flow)| crate::flow::most_files(flow)),
             had_tests: tallies.any(|tally| tally.passed + tally.failed + tally.errors > 0),
         }
     }
@@ -171,13 +174,20 @@ impl Guard {
             let (rule, detail) = self.breach(change, &names(change.path), &reach, &old_secrets, trees)?;
             Some(Breach { path: change.path.to_owned(), rule, detail })
         };
+        let sprawl = self.most_files.and_then(|most| {
+            Some(Breach {
+                path: changes.get(most)?.path.to_owned(),
+                rule: GuardRule::Sprawl,
+                detail: Some(most.to_string()),
+            })
+        });
         let allowed = changes.iter().filter(|change| self.allow.matches(change.path));
         // A link from the tests to the code does not make the code a test.
         let is_a_test =
             |path: &str| self.is_test(path) || links.iter().any(|(link, to)| to == path && self.is_case(link));
         let (tests, code) = changes.iter().partition(|change| is_a_test(change.path));
         Findings {
-            breaches: changes.iter().filter_map(breach).take(MOST_BREACHES).collect(),
+            breaches: changes.iter().filter_map(breach).take(MOST_BREACHES).chain(sprawl).collect(),
             allowed: allowed.map(|change| change.path.to_owned()).take(MOST_BREACHES).collect(),
             recipes: Blender { guard: self, reach: &reach, trees, tests, code }.recipes(),
         }

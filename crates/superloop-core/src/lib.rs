@@ -86,7 +86,7 @@ pub use delivery::{CiStatus, may_deliver};
 pub use diagnosis::{Examination, account_of_reading};
 pub use error::JournalError;
 pub use evidence::Evidence;
-pub use flow::{FLOWS, read_flow, sprawl};
+pub use flow::{FLOWS, read_flow};
 pub use gate::run_file;
 pub use globs::Globs;
 pub use guard::{

@@ -85,8 +85,6 @@ pub struct Cause {
 #[derive(Default)]
 #[non_exhaustive]
 pub struct CaseFile {
-    /// The starting tree.
-    pub tree: Option<ObjectId>,
     /// The user's checks that show the fault.
     pub symptoms: Vec<String>,
     /// From all attempts.

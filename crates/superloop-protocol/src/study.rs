@@ -45,6 +45,16 @@ pub struct TaskCard {
     pub verify: Vec<String>,
 }
 
+impl TaskCard {
+    /// Each of its single entries, as a line.
+    pub fn facts(&self) -> [String; 5] {
+        let Self { goal, user, inputs, output, capabilities, .. } = self;
+        let facts =
+            [("Goal", goal), ("User", user), ("Inputs", inputs), ("Output", output), ("Capabilities", capabilities)];
+        facts.map(|(name, text)| format!("{name}: {text}"))
+    }
+}
+
 /// The cases that a skill is tried on, and how it is scored.
 #[apply(object)]
 #[derive(Default)]

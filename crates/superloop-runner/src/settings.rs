@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use superloop_core::SETTINGS_FILE;
-use superloop_protocol::{AgentName, BackendName, Document, Occupant, Player, Problem, Remote, Settings};
+use superloop_protocol::{AgentName, BackendName, Document, Occupant, Player, Problem, Remote, Role, Settings};
 
 use crate::backend::{is_credential, named_for};
 use crate::disk::read_source;
@@ -118,6 +118,15 @@ pub(crate) fn filled(mut first: Player, second: Player) -> Player {
     let is_same = (&first.agent, &first.agent_cmd) == (&second.agent, &second.agent_cmd);
     first.model = first.model.or(second.model.filter(|_| is_for_any || is_same));
     first
+}
+
+/// What the settings say of this role beyond the worker, who fills the gaps.
+pub(crate) fn player_for(role: Role, settings: &Settings) -> Player {
+    match role {
+        Role::Planner => settings.planner.clone().unwrap_or_default(),
+        Role::Evaluator => settings.evaluator.clone().unwrap_or_default(),
+        _ => Player::default(),
+    }
 }
 
 /// Every player, by its place in the file.

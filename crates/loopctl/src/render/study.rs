@@ -50,13 +50,6 @@ fn heading(title: &str) -> String {
 }
 
 fn card_of(card: &TaskCard) -> Vec<String> {
-    let facts = [
-        ("Goal", &card.goal),
-        ("User", &card.user),
-        ("Inputs", &card.inputs),
-        ("Output", &card.output),
-        ("Capabilities", &card.capabilities),
-    ];
     let lists = [
         ("Red lines", &card.red_lines),
         ("Success", &card.success),
@@ -68,7 +61,7 @@ fn card_of(card: &TaskCard) -> Vec<String> {
     let lists = lists.flat_map(|(title, items)| {
         [heading(title)].into_iter().chain(items.iter().flat_map(|item| wrapped("  - ", item)))
     });
-    let facts = facts.into_iter().flat_map(|(name, text)| wrapped("  ", &format!("{name}: {text}")));
+    let facts = card.facts().into_iter().flat_map(|fact| wrapped("  ", &fact));
     facts.chain(lists).chain(commands_of(&card.verify)).collect()
 }
 

@@ -163,8 +163,7 @@ impl Errand {
             errand.brief.quote("# The gate that they failed", &failed.unwrap_or_default(), SAYING_LIMIT);
             for ((input, grade), number) in train.zip(&order.parent.train).zip(1..) {
                 let Grade::Scored(score) = grade else { continue };
-                let faults = (score.crossed.iter().map(|it| format!("Crossed: {it}\n")))
-                    .chain(score.lost.iter().map(|it| format!("Not met: {it}\n")));
+                let faults = score.faults().map(|fault| fault + "\n");
                 let told =
                     format!("{}\nFeedback: {}\n{}", excerpt(input, 1500), score.feedback, faults.collect::<String>());
                 errand.brief.quote(
@@ -192,10 +191,7 @@ impl Brief {
     }
 
     fn card(&mut self, card: &TaskCard) {
-        let TaskCard { goal, user, inputs, output, capabilities, .. } = card;
-        let facts =
-            [("Goal", goal), ("User", user), ("Inputs", inputs), ("Output", output), ("Capabilities", capabilities)];
-        self.list("What the skill is for", facts.map(|(name, text)| format!("{name}: {text}")));
+        self.list("What the skill is for", card.facts());
         self.list("Success", &card.success);
         for (title, items) in [("Red lines", &card.red_lines), ("Protected behaviour", &card.protected)] {
             self.list(title, items.iter().zip(1..).map(|(item, number)| format!("{number}. {item}")));

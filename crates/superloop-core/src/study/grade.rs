@@ -49,6 +49,15 @@ pub enum Shortfall {
     Unevaluated { case: usize, reason: String },
 }
 
+impl Score {
+    pub fn faults(&self) -> impl Iterator<Item = String> {
+        self.crossed
+            .iter()
+            .map(|it| format!("Crossed: {it}"))
+            .chain(self.lost.iter().map(|it| format!("Not met: {it}")))
+    }
+}
+
 impl Grade {
     pub fn score(&self) -> Option<&Score> {
         if let Self::Scored(score) = self { Some(score) } else { None }

@@ -15,7 +15,7 @@ use crate::Environment;
 use crate::error::{Fault, Result};
 use crate::preflight::missing_program;
 use crate::secrets::Secrets;
-use crate::settings::filled;
+use crate::settings::{filled, player_for};
 
 const STRONGER_AFTER: u64 = 2;
 
@@ -49,12 +49,7 @@ impl<'a> Cast<'a> {
                 cast.seats.push((seat, agent));
                 continue;
             }
-            let usual = match role {
-                Role::Planner => settings.planner.clone(),
-                Role::Evaluator => settings.evaluator.clone(),
-                _ => None,
-            };
-            let usual = usual.unwrap_or_default();
+            let usual = player_for(role, settings);
             let mut players: Vec<_> = cast
                 .team
                 .playing(role)

@@ -39,11 +39,11 @@ impl Job<'_> {
                 .map(|(exit, _, it)| (exit, !it.flaws.is_empty()))?,
             false => (Exit::SetupFailed, false),
         };
-        let reading = examination.reading(&self.run, exit, has_flaws, &output_in(&log)?, self.bind(&name)?);
-        reading
-            .filter(|_| !self.cancel.is_cancelled())
-            .into_iter()
-            .for_each(|it| (self.observe)(Observation::Examined(Box::new(it))));
+        if !self.cancel.is_cancelled() {
+            let reading =
+                examination.reading((&self.run.id, tree), exit, has_flaws, &output_in(&log)?, self.bind(&name)?);
+            (self.observe)(Observation::Examined(Box::new(reading)));
+        }
         remove(home)
     }
 }

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-use superloop_core::{Findings, Recipe, TreeEntry, Trees, skill_breaches, sprawl};
+use superloop_core::{Findings, Recipe, TreeEntry, Trees, skill_breaches};
 use superloop_protocol::*;
 
 use super::{Bench, Job};
@@ -25,7 +25,6 @@ impl Job<'_> {
             Trees { start: &start.listing, work: &work.listing, read: &read, keys: &supervisor.secrets.values() };
         texts.replace(repository.texts(trees.needed())?);
         let Findings { mut breaches, recipes, allowed, .. } = self.guard().inspect(&trees);
-        breaches.extend(sprawl(&self.contract, &trees));
         let base = repository.tree(&self.run.base.tree)?;
         breaches.extend(skill_breaches(
             &self.contract,

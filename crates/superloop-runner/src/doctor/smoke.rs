@@ -11,7 +11,7 @@ use crate::agent::{first_installed, team_of};
 use crate::backend::named_for;
 use crate::disk::remove;
 use crate::error::{Context, Fault, Result};
-use crate::settings::{OCCUPANTS, filled};
+use crate::settings::{OCCUPANTS, filled, player_for};
 use crate::{Cancel, Environment, Outcome, Run};
 
 const GOAL: &str = "Write the number 42, and a newline, to the file `answer`";
@@ -51,18 +51,13 @@ pub fn smoke_test(
 
 fn trials(settings: &Settings) -> Result<Vec<Trial>> {
     let workers = [Player::default()].into_iter().chain(settings.fallback.clone()).chain(settings.stronger.clone());
-    let usual = |role| match role {
-        Role::Planner => settings.planner.clone().unwrap_or_default(),
-        Role::Evaluator => settings.evaluator.clone().unwrap_or_default(),
-        _ => Player::default(),
-    };
     let team = team_of(settings)?;
     let posts = team.roles.values().map(|post| (post.plays.unwrap_or(Role::Worker), post.player()));
     let players = workers
         .map(|player| (Role::Worker, player))
         .chain([Role::Planner, Role::Evaluator].map(|role| (role, Player::default())));
     let agents = players.chain(posts).filter_map(|(role, player)| {
-        let own = filled(player, usual(role));
+        let own = filled(player, player_for(role, settings));
         let player = filled(own.clone(), settings.worker());
         // A named agent is the same program in every role, and a command knows only its own.
         let tried_as = if player.only_works() { role } else { Role::Worker };

@@ -106,12 +106,8 @@ fn points(grade: &Grade) -> String {
 fn remark(grade: &Grade) -> String {
     match grade {
         Grade::Unevaluated(why) => why.clone(),
-        Grade::Scored(Score { crossed, lost, feedback, .. }) => {
-            let faults = crossed
-                .iter()
-                .map(|it| format!("Crossed: {it}. "))
-                .chain(lost.iter().map(|it| format!("Not met: {it}. ")));
-            faults.chain([headline(feedback, 400)]).collect()
+        Grade::Scored(score) => {
+            score.faults().map(|fault| fault + ". ").chain([headline(&score.feedback, 400)]).collect()
         }
     }
 }

@@ -7,7 +7,7 @@ use crate::agent::first_installed;
 use crate::backend::named_for;
 use crate::error::{Fault, Result};
 use crate::secrets::Secrets;
-use crate::settings::filled;
+use crate::settings::{filled, player_for};
 
 const ROLES: [Role; 3] = [Role::Planner, Role::Worker, Role::Evaluator];
 
@@ -23,13 +23,13 @@ impl Troupe {
             settings.agent = Some(first_installed(environment).ok_or(Fault::NoAgent)?);
         }
         let is_reviewed = !settings.worker().only_works() || settings.evaluator.iter().any(Player::names_agent);
-        let whole = |player: Option<Player>| {
-            let mut player = filled(player.unwrap_or_default(), settings.worker());
+        let whole = |role| {
+            let mut player = filled(player_for(role, &settings), settings.worker());
             let usual = environment.get("LLM_MODEL").filter(|_| player.agent == Some(AgentName::Builtin));
             player.model = player.model.or(usual.map(str::to_owned));
             player
         };
-        let [planner, worker, evaluator] = [settings.planner.clone(), None, settings.evaluator.clone()].map(whole);
+        let [planner, worker, evaluator] = ROLES.map(whole);
         settings.set_worker(worker);
         (settings.planner, settings.evaluator) = (Some(planner), Some(evaluator));
         (settings.team, settings.stronger, settings.fallback) = (None, None, Vec::new());
@@ -41,11 +41,7 @@ impl Troupe {
     }
 
     pub(super) fn player(&self, role: Role) -> Player {
-        match role {
-            Role::Planner => self.settings.planner.clone().unwrap_or_default(),
-            Role::Evaluator => self.settings.evaluator.clone().unwrap_or_default(),
-            _ => self.settings.worker(),
-        }
+        filled(player_for(role, &self.settings), self.settings.worker())
     }
 
     pub(super) fn players(&self) -> [Player; 3] {
