@@ -50,6 +50,12 @@ impl TestEnv {
         }
     }
 
+    /// The toolchain needs its own PATH, so each command must name its worker, that no agent be looked for.
+    pub(crate) fn lend_cargo(&mut self) {
+        let toolchain = Path::new(env!("CARGO")).parent().unwrap();
+        self.set("PATH", format!("{}:{}", toolchain.display(), std::env::var("PATH").unwrap()));
+    }
+
     pub(crate) fn install(&self, program: &str, script: &str) {
         let path = self.root.join("bin").join(program);
         fs::write(&path, format!("#!/bin/sh\n{script}\n")).unwrap();

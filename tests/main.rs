@@ -17,6 +17,7 @@ mod experimenting;
 mod flows;
 mod guarding;
 mod hardship;
+mod impact;
 mod interruptions;
 mod limits;
 mod model;

@@ -2,12 +2,6 @@
 
 use crate::env::{TestEnv, repository_root};
 
-/// The toolchain needs its own PATH. No agent is looked for, as each command names its worker.
-fn lend_cargo(env: &mut TestEnv) {
-    let toolchain = std::path::Path::new(env!("CARGO")).parent().unwrap();
-    env.set("PATH", format!("{}:{}", toolchain.display(), std::env::var("PATH").unwrap()));
-}
-
 #[test]
 fn the_first_command_proves_the_sample_project_twice() {
     let readme = std::fs::read_to_string(repository_root().join("README.md")).unwrap().replace("\\\n", "");
@@ -20,7 +14,7 @@ fn the_first_command_proves_the_sample_project_twice() {
         "mkdir examples; cp -R '{}' examples; rm -rf examples/*/.superloop examples/*/target",
         sample.display()
     ));
-    lend_cargo(&mut env);
+    env.lend_cargo();
     for _ in 0..2 {
         let ran = env.loopctl(&arguments.iter().map(String::as_str).collect::<Vec<_>>());
         ran.exits(0).says("cargo test` exited with 101").says("cargo test` exited with 0").says("Proven");
@@ -41,7 +35,7 @@ fn the_example_outline_runs() {
 #[test]
 fn the_example_updates_each_dependency_on_a_branch_of_its_own() {
     let mut env = TestEnv::repository();
-    lend_cargo(&mut env);
+    env.lend_cargo();
     let publish = |name: &str, version: &str, function: &str| {
         let put = |file: &str, text: &str| env.write(&format!("../registry/{name}-{version}/{file}"), text);
         put("Cargo.toml", &format!("[package]\nname = '{name}'\nversion = '{version}'\n"));

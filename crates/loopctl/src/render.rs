@@ -9,7 +9,8 @@ mod study;
 use anstyle::{AnsiColor, Style};
 use camino::Utf8Path;
 use superloop_core::{
-    Intervention, ItemReport, RECEIPT, ReviewReport, SHORT_DIGEST, account_of, headline, is_good_news, printable,
+    ImpactReport, Intervention, ItemReport, RECEIPT, ReviewReport, SHORT_DIGEST, account_of, headline, is_good_news,
+    printable,
 };
 use superloop_protocol::{CheckResult, Opinion, StopCause};
 use superloop_runner::{AuditReport, Finding, Outcome, Report};
@@ -111,6 +112,10 @@ fn next_commands(report: &Report) -> Vec<(String, &'static str)> {
         };
         return vec![on_loop("show", "list its items, and their loops"), next];
     }
+    if let Some(impact) = report.impact.as_ref().filter(|_| report.cause == Some(StopCause::NeedsAcceptance)) {
+        let accept = resume(&format!(" --accept-risk {:.SHORT_DIGEST$}", impact.tree), "accept the risk");
+        return vec![on_loop("show", "read the impact review"), diff, accept, resume("", "try again from here")];
+    }
     let guide = |why| (format!("guide {name} \"...\""), why);
     match (report.outcome, report.cause) {
         _ if report.is_only_an_answer() => vec![logs, on_loop("audit", "check the receipt")],
@@ -155,6 +160,9 @@ pub(crate) fn details(report: &Report, directory: &Utf8Path, cwd: &Utf8Path) -> 
         format!("  {} on tree {:.12}\n    {DIM}{}{DIM:#}", result(check), check.tree, directory.join(&check.log))
     });
     section("Observed", observed.collect());
+    if let Some(ImpactReport { level, reasons, findings, .. }) = &report.impact {
+        section(&format!("Impact: {level}"), reasons.iter().chain(findings).map(|line| format!("  {line}")).collect());
+    }
     section("Established", report.assurance.established.iter().map(|fact| format!("  {fact}")).collect());
     let receipt = report.signer.iter().map(|key| format!("  {}, signed by the key {key:.12}", directory.join(RECEIPT)));
     section("Receipt", receipt.collect());

@@ -106,6 +106,7 @@ fn configure<'a>(mut run: Run<'a>, args: &RunArgs) -> Run<'a> {
     run = args.setup.iter().fold(run, Run::setup);
     run = args.copy.iter().fold(run, Run::copy);
     run = args.flow.iter().fold(run, Run::flow);
+    run = args.approval.accept_risk.iter().fold(run, Run::accept_risk);
     run = args.name.iter().fold(run, Run::name);
     run = args.familiar.context.iter().fold(run, |run, context| run.guide(format!("Context: {context}")));
     if args.no_skills || !args.skill.is_empty() {

@@ -10,7 +10,8 @@ use superloop_protocol::*;
 
 pub use self::operator::Attribution;
 use crate::gate::{Need, next_need};
-use crate::plan::{Step, plan};
+use crate::plan::{Step, awaiting_acceptance, plan};
+use crate::planning::abbreviates;
 use crate::refusal::{Refusal, ensure, refusal};
 use crate::text::trim;
 use crate::{Contract, Evidence, Globs};
@@ -141,7 +142,7 @@ pub fn admit(
             EventKind::Invoked(invocation)
         }
         Command::Warn { text } => EventKind::Warned { text },
-        Command::Grant(grant) => grant_of(contract, grant)?,
+        Command::Grant(grant) => grant_of(contract, state, grant)?,
         Command::Start(subject) => {
             ensure!(
                 plan(contract, state, now).steps.contains(&Step::Start(subject.clone())),
@@ -187,7 +188,7 @@ pub fn admit(
     Ok(Event::new(sequence, now.clone(), kind))
 }
 
-fn grant_of(contract: &Contract, grant: Grant) -> Result<EventKind, Refusal> {
+fn grant_of(contract: &Contract, state: &State, mut grant: Grant) -> Result<EventKind, Refusal> {
     // A number that JSON cannot hold turns into null.
     let is_positive = |limit: &serde_json::Value| limit.as_f64().is_some_and(|limit| limit > 0.0);
     let limits = to_value(&grant.limits);
@@ -197,6 +198,14 @@ fn grant_of(contract: &Contract, grant: Grant) -> Result<EventKind, Refusal> {
     Globs::new(&grant.allow_edit, "").map_err(|problem| refusal!(Malformed, "{problem}"))?;
     if let Some(id) = &grant.part {
         ensure!(contract.part(id.as_str()).is_some(), Malformed, "no Part is called `{id}`");
+    }
+    if let Some(given) = &mut grant.accepts_risk {
+        let waiting =
+            awaiting_acceptance(contract, state).ok_or_else(|| refusal!(OutOfTurn, "no risk waits to be accepted"))?;
+        let tree = &waiting.snapshot().tree;
+        let is_this = abbreviates(given.as_str(), tree.as_str());
+        ensure!(is_this, Evidence, "that is not the tree whose risk waits; read its review with `loopctl show`");
+        given.clone_from(tree);
     }
     Ok(EventKind::Granted(grant))
 }

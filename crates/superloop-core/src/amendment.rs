@@ -35,6 +35,7 @@ impl Amendment {
         if outline.safeguards.signers.is_empty() {
             outline.safeguards.signers.clone_from(&was.signers);
         }
+        outline.safeguards.impact.add(&was.impact);
         if (&outline.safeguards.hide, &outline.safeguards.signers) != (&was.hide, &was.signers) {
             return Err(vec![Problem::new(
                 "",

@@ -10,6 +10,7 @@ use superloop_protocol::*;
 use crate::Contract;
 use crate::budget::spend_on;
 use crate::evolution::initial_strategy;
+use crate::gate::has_callers_to_cover;
 use crate::plan::{goal_attempts_spent, was_inconclusive};
 
 /// A continuous loop forgets older runs; their files stay.
@@ -89,7 +90,7 @@ pub(crate) fn fold(contract: &Contract, state: &mut State, event: &Event) {
             state.goal_resolutions.get_or_insert_default().push(resolution.clone());
             set_pause(state, None);
             // The same files would tell no more, but a worker can add a test that does.
-            if was_inconclusive(contract, state) {
+            if was_inconclusive(contract, state) || state.execution.as_ref().is_some_and(has_callers_to_cover) {
                 let leaves = contract.dag().leaves();
                 state.items.iter_mut().filter(|item| leaves.iter().any(|id| id.as_str() == item.id)).for_each(reopen);
             }

@@ -7,7 +7,7 @@ use superloop_protocol::*;
 
 pub use self::examine::{Aftermath, Examiner, Past};
 use crate::Contract;
-use crate::gate::commands_of;
+use crate::gate::{commands_of, notices};
 use crate::guard::permit;
 use crate::recipe::recipe_in;
 use crate::text::{counted, headline};
@@ -95,15 +95,28 @@ pub(crate) fn rounds(contract: &Contract, run: &RunProgress) -> Vec<Vec<Check>> 
         _ => Vec::new(),
     };
     let (open_again, hidden_again) = (old_tests(&open), old_tests(&hidden));
-    vec![open, open_again, hidden, hidden_again, old_code]
+    let broken_callers = with_broken_callers(run, &[&open[..], &hidden].concat());
+    vec![open, open_again, hidden, hidden_again, old_code, broken_callers]
+}
+
+/// For each caller, the checks up to the first that notices it broken.
+fn with_broken_callers(run: &RunProgress, checks: &[Check]) -> Vec<Check> {
+    let blends = run.inspection.iter().flat_map(|inspection| &inspection.blends);
+    let tries = |blend: &Blend| {
+        let telling = checks.iter().filter(|check| script::tries_code(&check.script));
+        let mut tries: Vec<_> = telling.map(|check| Check { blend: Some(blend.clone()), ..check.clone() }).collect();
+        let has_noticed = |check: &Check| run.checks.iter().any(|done| check.is_answered_by(done) && notices(done));
+        tries.truncate(tries.iter().position(has_noticed).map_or(usize::MAX, |last| last + 1));
+        tries
+    };
+    blends.filter(|blend| blend.kind == BlendKind::BrokenCaller).flat_map(tries).collect()
 }
 
 /// Whether this result keeps a gate from passing.
 pub fn falls_short(check: &CheckResult) -> bool {
     let tests = check.tests.as_ref();
     match check.blend.as_ref().map(|blend| blend.kind) {
-        _ if check.passed() => false,
-        Some(BlendKind::OldCode) => false,
+        _ if check.passed() || check.is_control() => false,
         _ if !check.flaws.is_empty() => true,
         // The tests that it wants are the new ones.
         Some(BlendKind::OldTests) => {
@@ -124,6 +137,7 @@ pub fn account_of(check: &CheckResult) -> String {
     let Some(Blend { kind, files, .. }) = &check.blend else { return format!("{name} {}{tests}{flaws}", check.exit) };
     let setting = match kind {
         BlendKind::OldCode => "with the new tests on the old code".into(),
+        BlendKind::BrokenCaller => format!("with the caller at {} broken on purpose", listed(files)),
         BlendKind::OldTests => format!("with the starting version of {}", listed(files)),
         _ => format!("without the changes to tests in {}", listed(files)),
     };
@@ -168,6 +182,5 @@ pub(crate) fn listed(names: &[String]) -> String {
 
 /// `None` for a run on a blend that decides nothing.
 pub fn is_good_news(check: &CheckResult) -> Option<bool> {
-    let is_old_code = check.blend.as_ref().is_some_and(|blend| blend.kind == BlendKind::OldCode);
-    (!is_old_code && (check.passed() || falls_short(check))).then(|| check.passed())
+    (!check.is_control() && (check.passed() || falls_short(check))).then(|| check.passed())
 }

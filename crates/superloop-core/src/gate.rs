@@ -1,11 +1,13 @@
 //! The Part Gate and the Goal Gate: what a run needs before it can be judged, and where it falls short.
 
 mod counter;
+mod risk;
 mod verdict;
 
 use superloop_protocol::*;
 
 pub(crate) use self::counter::{INCONCLUSIVE, counter_evidence, has_failed, is_inconclusive};
+pub(crate) use self::risk::{account_of_caller, has_callers_to_cover, impact_of, is_covered, notices, risks};
 pub(crate) use self::verdict::{Judgement, judge};
 use crate::check::{Check, account_of, falls_short, listed, rounds};
 use crate::contract::{Contract, Demands};
@@ -88,6 +90,11 @@ pub(crate) fn is_blocked(turn: &Turn) -> bool {
 
 /// Every observed reason why a run cannot pass, in words that a worker may read.
 pub(crate) fn shortfalls(contract: &Contract, run: &RunProgress) -> Vec<String> {
+    [faults(contract, run), risk::gaps(run)].concat()
+}
+
+/// Those that no human can accept.
+fn faults(contract: &Contract, run: &RunProgress) -> Vec<String> {
     let breaches = run.inspection.iter().flat_map(|inspection| &inspection.breaches).map(crate::guard::account_of);
     let failed = run.checks.iter().filter(|check| falls_short(check));
     let failed = failed.map(|check| if check.hidden { "a hidden check failed".into() } else { account_of(check) });

@@ -3,13 +3,16 @@
 //! It looks only at trees, so nothing that a worker does with git can hide a change from it.
 
 mod blend;
+mod callers;
 mod content;
+mod impact;
 mod inline;
 mod paths;
 mod reach;
 mod runners;
 mod selector;
 mod skills;
+mod syntax;
 mod tools;
 
 use std::collections::BTreeMap;
@@ -17,7 +20,7 @@ use std::collections::BTreeMap;
 use superloop_protocol::*;
 
 use self::blend::Blender;
-pub use self::blend::{Edit, Recipe};
+pub use self::blend::{Edit, Mix};
 pub(crate) use self::paths::is_code;
 use self::paths::is_lock_or_cache;
 pub(crate) use self::paths::resolve;
@@ -25,6 +28,7 @@ pub use self::paths::{is_loadable, is_test};
 use self::reach::Reach;
 pub(crate) use self::skills::forbidding;
 pub use self::skills::skill_breaches;
+use crate::check::script::tries_code;
 use crate::text::headline;
 use crate::{Contract, Globs, Rights};
 
@@ -59,6 +63,8 @@ pub struct Trees<'a> {
     pub work: &'a Listing,
     /// A file's content, or nothing for one that is too large.
     pub read: &'a dyn Fn(&TreeEntry) -> String,
+    /// The files of `work` that have any of these words.
+    pub search: &'a dyn Fn(&[&str]) -> Vec<String>,
     /// The values of the agents' keys.
     pub keys: &'a [String],
 }
@@ -103,8 +109,9 @@ impl<'a> Trees<'a> {
 #[non_exhaustive]
 pub struct Findings {
     pub breaches: Vec<Breach>,
-    pub recipes: Vec<Recipe>,
+    pub mixes: Vec<Mix>,
     pub allowed: Vec<String>,
+    pub impact: Option<Impact>,
 }
 
 #[derive(Clone, Debug)]
@@ -112,6 +119,9 @@ pub struct Guard {
     protect: Globs,
     allow: Globs,
     hide: Globs,
+    wide: Globs,
+    critical: Globs,
+    can_try_callers: bool,
     folder: String,
     scripts: Vec<String>,
     /// Their commands. Whatever those name decides a check, as no part of the work.
@@ -124,7 +134,7 @@ pub struct Guard {
 
 impl Guard {
     pub fn new(contract: &Contract, progress: &Progress) -> Self {
-        let (Safeguards { protect, allow_edit, hide, verify_hidden, .. }, folder) =
+        let (Safeguards { protect, allow_edit, hide, verify_hidden, impact, .. }, folder) =
             (contract.safeguards(), &progress.origin.folder);
         // Contracts and grants are refused if a glob is invalid.
         let globs = |patterns: &[String]| Globs::new(patterns, folder).unwrap_or_default();
@@ -136,6 +146,9 @@ impl Guard {
             protect: globs(protect),
             allow: globs(&[&allow_edit[..], &progress.allow_edit].concat()),
             hide: globs(hide),
+            wide: globs(&impact.wide),
+            critical: globs(&impact.critical),
+            can_try_callers: contract.checks().into_iter().chain(verify_hidden).any(|script| tries_code(script)),
             folder: folder.clone(),
             scripts: contract.checks().into_iter().chain(verify_hidden).chain(steps).cloned().collect(),
             providers: providers.cloned().collect(),
@@ -150,7 +163,7 @@ impl Guard {
         &self.hide
     }
 
-    pub fn inspect(&self, trees: &Trees<'_>) -> Findings {
+    pub fn inspect(&self, subject: &Subject, trees: &Trees<'_>) -> Findings {
         let (changes, mut reach) = (trees.changes(), Reach::of(&self.scripts, &self.folder, trees));
         reach.scripts.extend(
             Reach::of(&self.providers, &self.folder, trees)
@@ -186,10 +199,14 @@ impl Guard {
         let is_a_test =
             |path: &str| self.is_test(path) || links.iter().any(|(link, to)| to == path && self.is_case(link));
         let (tests, code) = changes.iter().partition(|change| is_a_test(change.path));
+        let (impact, controls) = (*subject == Subject::Goal).then(|| self.impact(&changes, trees)).unzip();
+        let mut mixes = Blender { guard: self, reach: &reach, trees, tests, code }.mixes();
+        mixes.extend(controls.into_iter().flatten());
         Findings {
             breaches: changes.iter().filter_map(breach).take(MOST_BREACHES).chain(sprawl).collect(),
             allowed: allowed.map(|change| change.path.to_owned()).take(MOST_BREACHES).collect(),
-            recipes: Blender { guard: self, reach: &reach, trees, tests, code }.recipes(),
+            mixes,
+            impact,
         }
     }
 

@@ -90,7 +90,7 @@ pub use flow::{FLOWS, read_flow};
 pub use gate::run_file;
 pub use globs::Globs;
 pub use guard::{
-    Edit, Findings, Guard, Listing, Recipe, SETTINGS_FILE, TreeEntry, Trees, is_loadable, is_test, skill_breaches,
+    Edit, Findings, Guard, Listing, Mix, SETTINGS_FILE, TreeEntry, Trees, is_loadable, is_test, skill_breaches,
 };
 pub use journal::{EVENTS, Journal, RECEIPT};
 pub use lesson::recall;
@@ -108,7 +108,8 @@ pub use recipe::{CAPTURES, Routine, captures_for, recipe_in, unmet};
 pub use recurring::{contract_for, new_items};
 pub use refusal::Refusal;
 pub use report::{
-    Assurance, CounterEvidence, Intervention, ItemReport, Outcome, PartReport, PlanReport, Report, ReviewReport,
+    Assurance, CounterEvidence, ImpactReport, Intervention, ItemReport, Outcome, PartReport, PlanReport, Report,
+    ReviewReport,
 };
 pub use review::steers;
 pub use revival::Revival;

@@ -170,8 +170,15 @@ fn problems_of(outline: &Outline, needs_checks: bool) -> Vec<Problem> {
 
 /// `at` is the place of the `safeguards`.
 pub(crate) fn invalid_globs(copy: &[String], safeguards: &Safeguards, at: &str) -> Vec<Problem> {
-    let Safeguards { hide, protect, allow_edit, .. } = safeguards;
-    let lists = [("copy", copy), ("hide", hide), ("protect", protect), ("allowEdit", allow_edit)];
+    let Safeguards { hide, protect, allow_edit, impact, .. } = safeguards;
+    let lists = [
+        ("copy", copy),
+        ("hide", hide),
+        ("protect", protect),
+        ("allowEdit", allow_edit),
+        ("impact/wide", &impact.wide),
+        ("impact/critical", &impact.critical),
+    ];
     let globs = lists
         .into_iter()
         .flat_map(|(key, globs)| globs.iter().zip(0..).map(move |(glob, i)| (format!("{at}/{key}/{i}"), glob)));

@@ -7,7 +7,7 @@ use superloop_protocol::*;
 
 use crate::admit::operator::unresolved;
 use crate::budget::{Launch, spend_on};
-use crate::gate::{INCONCLUSIVE, is_inconclusive, shortfalls};
+use crate::gate::{INCONCLUSIVE, is_inconclusive, risks, shortfalls};
 use crate::review::is_reviewed;
 use crate::schedule::Scheduler;
 use crate::stall::PATIENCE;
@@ -130,9 +130,18 @@ pub(crate) fn was_inconclusive(contract: &Contract, state: &State) -> bool {
     state.execution.as_ref().is_some_and(was)
 }
 
+/// The run of the Goal Gate whose risk waits for a human to accept it.
+pub(crate) fn awaiting_acceptance<'a>(contract: &Contract, state: &'a State) -> Option<&'a RunProgress> {
+    let is_waiting = unresolved(state).is_some() && !was_inconclusive(contract, state);
+    state.execution.as_ref()?.goal.as_ref().filter(|run| is_waiting && !risks(contract, run).is_empty())
+}
+
 pub(crate) fn paused(contract: &Contract, state: &State) -> Option<Stop> {
     if unresolved(state).is_some() && was_inconclusive(contract, state) {
         return Some(Stop { cause: StopCause::Inconclusive, reason: INCONCLUSIVE.into() });
+    }
+    if let Some(run) = awaiting_acceptance(contract, state) {
+        return Some(Stop { cause: StopCause::NeedsAcceptance, reason: risks(contract, run).join("; ") });
     }
     let reason = state.pause_reason.clone().flatten().unwrap_or_default();
     let cause = if unresolved(state).is_some() { StopCause::Blocked } else { StopCause::Paused };

@@ -16,8 +16,8 @@ pub(crate) const PLANNER_TURNS: u64 = 3;
 pub const SHORT_DIGEST: usize = 12;
 
 /// Whether what a human gave is enough of this digest.
-pub fn abbreviates(given: &str, digest: &Digest) -> bool {
-    given.len() >= SHORT_DIGEST && digest.as_str().starts_with(given)
+pub fn abbreviates(given: &str, digest: &str) -> bool {
+    given.len() >= SHORT_DIGEST && digest.starts_with(given)
 }
 
 /// What a human says to the plan that waits.
@@ -81,7 +81,7 @@ pub(crate) fn decide(
     let (ruling, reason, changes) = match decision {
         None => (Ruling::Approve, "Approved in advance, unseen", Vec::new()),
         Some(Decision::Approve(digest)) => {
-            let is_this = abbreviates(digest, &pending.sha256);
+            let is_this = abbreviates(digest, pending.sha256.as_str());
             ensure!(
                 is_this,
                 Evidence,

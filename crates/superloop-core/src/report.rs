@@ -1,6 +1,7 @@
 //! A loop's result, and how much it is worth.
 
 mod assurance;
+mod impact;
 mod intervention;
 mod worth;
 
@@ -9,6 +10,7 @@ use serde::Serialize;
 use superloop_protocol::*;
 
 pub use self::assurance::{Assurance, CounterEvidence, ReviewReport};
+pub use self::impact::ImpactReport;
 pub use self::intervention::Intervention;
 use self::intervention::intervention;
 use crate::Contract;
@@ -40,6 +42,8 @@ pub struct Report {
     pub elapsed_ms: u64,
     pub parts: Vec<PartReport>,
     pub assurance: Assurance,
+    /// Only while the work is as the Goal Gate last saw it.
+    pub impact: Option<ImpactReport>,
     /// Only once a planner has made one.
     pub plan: Option<PlanReport>,
     pub interventions: Vec<Intervention>,
@@ -212,6 +216,7 @@ pub(crate) fn report(
             _ => contract.parts().iter().zip(&state.items).map(part).collect(),
         },
         assurance: assurance::of(contract, state, progress, events),
+        impact: progress.goal.as_ref().and_then(ImpactReport::of).filter(|impact| impact.tree == progress.head.tree),
         plan,
         interventions: events.iter().filter_map(intervention).collect(),
         only_looks: contract.flow().is_some_and(|(_, flow)| flow.autonomy == Autonomy::Look),
@@ -293,6 +298,7 @@ pub(crate) fn outcome_of(cause: StopCause) -> Outcome {
         StopCause::Blocked
         | StopCause::Paused
         | StopCause::NeedsApproval
+        | StopCause::NeedsAcceptance
         | StopCause::NoVerdict
         | StopCause::Inconclusive => Outcome::NeedsHuman,
         StopCause::Interrupted => Outcome::Interrupted,

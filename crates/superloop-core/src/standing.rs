@@ -5,8 +5,10 @@ use superloop_protocol::*;
 
 use crate::admit::operator::unresolved;
 use crate::apply::rounds::begin_round;
+use crate::gate::risks;
 use crate::outlook::{EvolutionOutlook, Outlook, StrategyOutlook, outlook, readouts};
-use crate::plan::{Phase, Step, goal_attempts_spent, is_exhausted, is_stalled, plan};
+use crate::plan::{Phase, Step, awaiting_acceptance, goal_attempts_spent, is_exhausted, is_stalled, plan};
+use crate::planning::SHORT_DIGEST;
 use crate::planning::stage;
 use crate::text::headline;
 use crate::{Contract, Due, Report};
@@ -190,7 +192,13 @@ impl Standing {
                 headline(item.summary.as_deref().unwrap_or_default(), 300)
             ));
         }
-        if goal_attempts_spent(contract, state) {
+        if let Some(run) = awaiting_acceptance(contract, state) {
+            needs.push(format!(
+                "The Goal is held back, as {}: `loopctl run --resume {name} --accept-risk {:.SHORT_DIGEST$}`",
+                headline(&risks(contract, run).join("; "), 600),
+                run.snapshot().tree
+            ));
+        } else if goal_attempts_spent(contract, state) {
             needs.push(format!(
                 "The Goal Gate is out of attempts: {}",
                 if report.is_some() { &resume } else { start_over }

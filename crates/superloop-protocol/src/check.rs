@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::macros::{apply, choice, object};
-use crate::{Artifact, BackendName, Digest, Exit, ObjectId};
+use crate::{Artifact, BackendName, Digest, Exit, Impact, ObjectId};
 
 /// What the guard found on comparing a snapshot with the starting tree.
 #[apply(object)]
@@ -17,11 +17,13 @@ pub struct Inspection {
     pub blends: Vec<Blend>,
     /// Changed files that `allowEdit` names.
     pub allowed: Vec<String>,
+    /// Only at the Goal Gate.
+    pub impact: Option<Impact>,
 }
 
 impl Inspection {
     pub fn new(tree: ObjectId) -> Self {
-        Self { tree, breaches: Vec::new(), blends: Vec::new(), allowed: Vec::new() }
+        Self { tree, breaches: Vec::new(), blends: Vec::new(), allowed: Vec::new(), impact: None }
     }
 }
 
@@ -64,7 +66,7 @@ pub enum GuardRule {
 pub struct Blend {
     pub kind: BlendKind,
     pub tree: ObjectId,
-    /// The first few test files that it is about.
+    /// The first few test files that it is about, or the place of its caller.
     pub files: Vec<String>,
     /// New test files that it lacks although a check names them. It has nothing to tell that check.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -80,6 +82,15 @@ pub enum BlendKind {
     NoNewTests,
     /// The old code with the new tests. A failure shows that the work did something.
     OldCode,
+    /// The new code, with one caller of a changed definition broken on purpose. A failure shows that a check reaches it.
+    BrokenCaller,
+}
+
+impl BlendKind {
+    /// Whether a check is meant to fail on it.
+    pub fn is_control(self) -> bool {
+        matches!(self, Self::OldCode | Self::BrokenCaller)
+    }
 }
 
 #[apply(object)]
@@ -140,6 +151,11 @@ impl CheckResult {
             target: None,
             artifacts: Vec::new(),
         }
+    }
+
+    /// Whether it ran on a blend on which it is meant to fail.
+    pub fn is_control(&self) -> bool {
+        self.blend.as_ref().is_some_and(|blend| blend.kind.is_control())
     }
 
     pub fn passed(&self) -> bool {

@@ -162,6 +162,8 @@ pub struct Grant {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub allow_edit: Vec<String>,
     pub delivery: Option<DeliveryGrant>,
+    /// Accepts what the impact review of this tree found. A command may give the start of the id.
+    pub accepts_risk: Option<ObjectId>,
     /// Who grants it. Only a signature authenticates the name.
     pub actor: String,
     /// Why, if they said. It is guidance too.
@@ -267,6 +269,8 @@ pub enum StopCause {
     Blocked,
     /// Nothing could tell whether the goal is met.
     Inconclusive,
+    /// The impact review found a risk that only a human can accept.
+    NeedsAcceptance,
     /// The evaluator gave no usable answer.
     NoVerdict,
     Paused,

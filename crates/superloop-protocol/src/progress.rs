@@ -52,6 +52,8 @@ pub struct Progress {
     pub guidance: Vec<String>,
     /// Globs that grants have added to the contract's `allowEdit`.
     pub allow_edit: Vec<String>,
+    /// The tree whose risk a human has accepted.
+    pub accepted_risk: Option<ObjectId>,
     /// Where the last invocation ran its checks.
     pub backend: BackendName,
     pub jobs: u64,
@@ -91,6 +93,7 @@ impl Progress {
             passes: Vec::new(),
             guidance: Vec::new(),
             allow_edit: Vec::new(),
+            accepted_risk: None,
             backend: BackendName::Local,
             jobs: 1,
             handover: None,

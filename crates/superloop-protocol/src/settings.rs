@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::macros::{apply, choice, object};
-use crate::{BackendName, Backends, Remote, Team};
+use crate::{BackendName, Backends, ImpactRules, Remote, Team};
 
 /// Who works and where. Settings cannot loosen a contract.
 #[apply(object)]
@@ -58,6 +58,9 @@ pub struct Settings {
     /// An OpenSSH `allowed_signers` file. Human decisions then need the signature of someone in it.
     #[schemars(pattern(r"\S"))]
     pub allowed_signers: Option<String>,
+    /// Those of every source go into the contract of each new loop.
+    #[serde(default, skip_serializing_if = "ImpactRules::is_empty")]
+    pub impact: ImpactRules,
     /// The directory under which workspaces are made.
     #[schemars(pattern(r"\S"))]
     pub workspaces: Option<String>,

@@ -226,6 +226,12 @@ impl<'a> Run<'a> {
         Self { decision: Some(decision), ..self }
     }
 
+    /// On a resume, accepts what the impact review of this tree found. It takes at least 12 digits of the id.
+    pub fn accept_risk(mut self, tree: impl Into<String>) -> Self {
+        self.grant.accepts_risk = Some(ObjectId::new(tree));
+        self
+    }
+
     /// Adds advice to every brief from now on.
     pub fn guide(mut self, text: impl Into<String>) -> Self {
         self.guidance.push(text.into());

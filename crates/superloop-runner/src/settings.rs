@@ -84,6 +84,7 @@ pub(crate) fn over(mut first: Settings, second: Settings) -> Settings {
         (first, second) => first.or(second),
     };
     first.writable = union(first.writable, second.writable);
+    first.impact.add(&second.impact);
     first.workspaces = first.workspaces.or(second.workspaces);
     first
 }

@@ -122,6 +122,8 @@ pub(crate) static OPERATIONS: LazyLock<Vec<Operation>> = LazyLock::new(|| vec![
         "Approve the plan that has this digest, which lets its commands run. Read it first, with get_loop.").tool(),
     Operation::new("reject_plan", "POST /v1/loops/{id}/reject", Approve, steer::reject,
         "Reject the plan that has this digest, which ends the loop.").tool(),
+    Operation::new("accept_risk", "POST /v1/loops/{id}/accept-risk", Approve, steer::accept_risk,
+        "Accept what the impact review of this tree found, so that the Goal Gate can pass."),
     Operation::new("answer", "POST /v1/loops/{id}/answer", Run, steer::answer,
         "Answer a plan's questions or ask for changes to it, or answer a worker that is blocked. The loop then goes on.").tool(),
     Operation::new("send_guidance", "POST /v1/loops/{id}/guide", Run, steer::guide,

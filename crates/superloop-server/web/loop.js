@@ -17,6 +17,8 @@ function steering({ outcome, cause, reason, needs, report }, source) {
   return h('section', { class: `card ${TONES[outcome] ?? ''}` },
     h('h2', {}, isRunning ? 'At work' : 'Stopped'),
     bullets(needs.length > 1 ? needs.map(prose) : []) || !isRunning && h('p', { class: 'words' }, prose(needs[0] ?? reason)),
+    cause === 'needs-acceptance' && source.may('approve') &&
+      h('p', { class: 'actions' }, button('Accept the risk', () => source.act('accept-risk', { tree: report?.impact?.tree }))),
     source.may('run') && cause !== 'rejected' && [
       h('p', { class: 'actions' }, isRunning ? [act('Pause', 'pause'), report && act('Cancel', 'cancel')] : act('Resume', 'resume')),
       report && form(isAsking ? 'Answer and go on' : 'Send', () => source.act(isAsking ? 'answer' : 'guide', { text: text.value }),
@@ -36,9 +38,12 @@ function receiptView(id, receipt) {
 }
 
 /** @param {string} id @param {LoopReport} report @param {Source} source */
-function assurance(id, { assurance: { established, notChecked, flaky, claimed }, commit, signer }, source) {
+function assurance(id, { assurance: { established, notChecked, flaky, claimed }, impact, commit, signer }, source) {
   /** @type {[string, string[]][]} */
-  const lists = [['Established', established], ['Not checked', notChecked], ['Flaky', flaky], ['Claimed, and not counted', claimed]];
+  const lists = [
+    [`Impact: ${impact?.level}`, impact ? [...impact.reasons, ...impact.findings] : []],
+    ['Established', established], ['Not checked', notChecked], ['Flaky', flaky], ['Claimed, and not counted', claimed],
+  ];
   return card('Assurance',
     !commit && h('p', {}, 'The goal is not proven.'),
     lists.map(([title, items]) => items.length > 0 && [h('h3', {}, title), bullets(items.map(prose))]),
@@ -65,7 +70,7 @@ function loopPage(page, source) {
     if (!report) return;
     update(drawing, report.parts, () => report.parts.length > 0 && graph(report.parts));
     update(costs, [detail, runs], () => spend(detail, report, runs));
-    update(proof, [report.assurance, report.signer], () => assurance(id, report, source));
+    update(proof, [report.assurance, report.impact, report.signer], () => assurance(id, report, source));
     update(items, report.items, () => report.items && card('Items', bullets(report.items.map(it => [badge(it.outcome), ` ${it.id}: ${it.reason}`]))));
     update(record, report.interventions, () => report.interventions.length > 0 &&
       card('What people did', bullets(report.interventions.map(({ at, actor, action }) => [time(at), ` ${actor} ${action}`]))));

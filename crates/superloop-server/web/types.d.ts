@@ -16,6 +16,7 @@ interface Limits { maxUsd?: number; maxTokens?: number; maxTimeMs?: number }
 interface LoopReport {
   goal: string; commit: string | null; signer: string | null; tokens: number | null; elapsedMs: number; parts: Part[];
   assurance: Assurance; plan: Plan | null; interventions: { at: string; actor: string; action: string }[];
+  impact: { tree: string; level: string; reasons: string[]; findings: string[] } | null;
   items?: { id: string; outcome: string; reason: string }[];
 }
 interface Part { id: string; title: string; after: string[]; status: string; isUnderway: boolean; attempts: number }

@@ -74,7 +74,7 @@ pub(crate) struct RunArgs {
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "Plan")]
+#[command(next_help_heading = "Decisions")]
 pub(crate) struct Approval {
     /// Approve the planner's plan in advance, unseen
     #[arg(long, short)]
@@ -88,6 +88,9 @@ pub(crate) struct Approval {
     /// With --resume: reject the plan
     #[arg(long, group = "decision")]
     pub(crate) reject: bool,
+    /// With --resume: accept what the impact review of this tree found
+    #[arg(long, value_name = "TREE", group = "decision")]
+    pub(crate) accept_risk: Option<String>,
 }
 
 #[derive(Args)]

@@ -114,7 +114,7 @@ fn amend(contract: &Contract, progress: &mut Progress, kept: &[Id]) {
     if let Some(gate) = &mut progress.outdated_goal {
         gate.checks.retain(|check| contract.checks().contains(&&check.command));
     }
-    (progress.baseline, progress.passes, progress.delivery_grant) = (None, Vec::new(), None);
+    (progress.baseline, progress.passes, progress.delivery_grant, progress.accepted_risk) = Default::default();
     progress.goal_attempts_left = contract.max_goal_attempts();
 }
 
@@ -140,7 +140,8 @@ fn charge_time(progress: &mut Progress, event: &Event) {
 }
 
 fn extend(progress: &mut Progress, grant: &Grant) {
-    let Grant { attempts, part: only, limits, allow_edit, delivery, reason, .. } = grant;
+    let Grant { attempts, part: only, limits, allow_edit, delivery, accepts_risk, reason, .. } = grant;
+    progress.accepted_risk = accepts_risk.clone().or(progress.accepted_risk.take());
     progress.delivery_grant = delivery.clone().or(progress.delivery_grant.take());
     if let Some(attempts) = *attempts {
         for (_, part) in progress.parts.iter_mut().filter(|(id, _)| only.as_ref().is_none_or(|only| only == *id)) {
@@ -182,6 +183,9 @@ fn observe(contract: &Contract, progress: &mut Progress, id: &RunId, observation
         Observation::Inspected(inspection) => {
             run.inspection = Some(inspection.clone());
             reuse_passes(contract, &progress.passes, run);
+            if inspection.impact.as_ref().is_some_and(|impact| impact.level >= ImpactLevel::Wide) {
+                keep_informed_review(contract, progress.goal.as_ref(), run);
+            }
         }
         Observation::CheckEnded(check) => run.checks.push((**check).clone()),
         Observation::Examined(reading) => run.case.iter_mut().for_each(|case| case.readings.push((**reading).clone())),
@@ -206,6 +210,14 @@ fn review_of_whole(contract: &Contract, Progress { parts, head, .. }: &Progress)
     let is_original = contract.execution.iter().all(|execution| execution.amends.is_none());
     let judged = parts.values().next().filter(|_| parts.len() == 1 && is_original)?.judged.as_ref()?;
     judged.review.clone().filter(|_| judged.snapshot().tree == head.tree)
+}
+
+/// A Part's evaluator was not told of the impact, so only a pass at the `last` Goal Gate stands, for the same tree.
+fn keep_informed_review(contract: &Contract, last: Option<&RunProgress>, run: &mut RunProgress) {
+    let has_passed = |last: &RunProgress| opinion(contract, last).is_ok_and(|review| review.opinion == Opinion::Pass);
+    let last = last.filter(|last| last.snapshot().tree == run.snapshot().tree && has_passed(last));
+    (run.approvals, run.review, run.reviews) =
+        last.map(|last| (last.approvals.clone(), last.review.clone(), last.reviews)).unwrap_or_default();
 }
 
 fn reuse_passes(contract: &Contract, passes: &[CheckResult], run: &mut RunProgress) {

@@ -1,8 +1,9 @@
 //! Nothing that a worker said has a place here, but for a diagnosis, which is what is judged.
 
-use superloop_protocol::Role;
+use superloop_protocol::{ImpactLevel, Role};
 
 use super::{Brief, DIFF_FILE, OUTPUT_LIMIT, Piece, QUOTED, SAYING_LIMIT, Sources};
+use crate::ImpactReport;
 use crate::review::{opinion, rubric};
 use crate::text::excerpt;
 
@@ -33,6 +34,10 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     };
     brief.section("Observed evidence", &observed);
     brief.outputs(sources, run.checks.iter(), OUTPUT_LIMIT / 2);
+    if let Some(impact) = ImpactReport::of(run).filter(|impact| impact.level > ImpactLevel::Local) {
+        let caption = format!("# Its impact is {}: judge what it does to each of these", impact.level);
+        brief.quote(&caption, &[impact.reasons, impact.findings].concat().join("\n"), OUTPUT_LIMIT / 2);
+    }
     brief.recipes(sources, run.checks.iter().map(|check| &check.command), Role::Evaluator);
     brief.flow(sources, Role::Evaluator);
     let whereabouts = format!(

@@ -2,7 +2,7 @@ use superloop_protocol::*;
 
 use super::{Brief, OUTPUT_LIMIT, QUOTED, SAYING_LIMIT, Sources};
 use crate::contract::Demands;
-use crate::gate::{has_failed, part_of, shortfalls};
+use crate::gate::{has_callers_to_cover, has_failed, part_of, shortfalls};
 use crate::guard::SETTINGS_FILE;
 use crate::lesson::recall;
 use crate::review::{is_reviewed, opinion};
@@ -31,6 +31,10 @@ That is better than a false claim.";
 const NEW_TEST: &str = "\
 Every check passed before any work, so only a new test can prove the goal: one that a check runs, \
 that fails on the old code and passes on yours.";
+
+const CALLERS: &str = "\
+Those callers may be broken, and no check would tell. Bring each up to date and add a test of it that a check \
+runs, or else keep the definition usable as it was.";
 
 pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     let Sources { contract, state, progress, run, .. } = sources;
@@ -72,6 +76,9 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
             &format!("With every Part in place, this is what was still wrong. {order}."),
         );
         brief.quote("In short:", &shortfalls(contract, gate).join("\n"), SAYING_LIMIT);
+        if has_callers_to_cover(progress) {
+            brief.say(CALLERS);
+        }
         brief.failures(sources, &gate.checks);
         critique(brief, sources, gate);
     }

@@ -80,7 +80,7 @@ impl<'a> Examiner<'a> {
         let never_built =
             |start: &CheckResult| start.exit != Exit::SUCCESS && start.tests.is_none() && report.is_none();
         match (self.start, self.check.blend.as_ref().map(|blend| blend.kind)) {
-            (None, _) | (_, Some(BlendKind::OldCode)) => {}
+            _ if result.is_control() => {}
             (Some(start), kind) if result.exit == Exit::SUCCESS || (kind.is_some() && is_explained) => {
                 self.compare(result, report.as_ref(), start, past);
             }
@@ -151,8 +151,7 @@ impl<'a> Examiner<'a> {
             self.inspection.is_some_and(|seen| seen.allowed.iter().any(|path| is_code(path) && is_open(path)));
         let (nameless, excused) = if opened_code { (0, nameless) } else { (nameless, 0) };
 
-        let changed =
-            self.inspection.iter().flat_map(|seen| &seen.blends).find(|blend| blend.kind != BlendKind::OldCode);
+        let changed = self.inspection.iter().flat_map(|seen| &seen.blends).find(|blend| !blend.kind.is_control());
         let files = distinct(lost.iter().flat_map(|(_, files)| files).map(|file| (*file).clone()).take(MOST_NAMED));
         let files = changed.map(|blend| blend.files.clone()).filter(|_| files.is_empty()).unwrap_or(files);
         let names = lost.iter().map(|(name, _)| name).chain(loss.names.iter().filter(|_| nameless > 0));

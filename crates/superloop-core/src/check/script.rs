@@ -1,21 +1,7 @@
 //! What the form of a check's script says of how to read its output. It is no shell parser.
 
-const LINTERS: [&str; 14] = [
-    "black",
-    "clippy",
-    "eslint",
-    "flake8",
-    "fmt",
-    "lint",
-    "mypy",
-    "prettier",
-    "pylint",
-    "pyright",
-    "ruff",
-    "tsc",
-    "typecheck",
-    "vet",
-];
+const STYLISTS: [&str; 8] = ["black", "eslint", "flake8", "fmt", "lint", "prettier", "pylint", "ruff"];
+const TYPE_CHECKERS: [&str; 6] = ["clippy", "mypy", "pyright", "tsc", "typecheck", "vet"];
 
 pub(crate) fn words(script: &str) -> impl Iterator<Item = &str> {
     script
@@ -32,7 +18,16 @@ fn steps(script: &str) -> impl Iterator<Item = &str> {
 
 /// Whether it judges how files are written, so that the old tests might rightly fail it.
 pub(super) fn only_lints(script: &str) -> bool {
-    steps(script).all(|step| words(step).any(|word| LINTERS.contains(&word.rsplit('/').next().unwrap_or(word))))
+    steps(script).all(|step| runs(step, &STYLISTS) || runs(step, &TYPE_CHECKERS))
+}
+
+/// Whether it could tell that a function is called wrongly. A linter only sees that a name is unknown.
+pub(crate) fn tries_code(script: &str) -> bool {
+    crate::recipe::recipe_in(script).is_none() && !steps(script).all(|step| runs(step, &STYLISTS))
+}
+
+fn runs(step: &str, tools: &[&str]) -> bool {
+    words(step).any(|word| tools.contains(&word.rsplit('/').next().unwrap_or(word)))
 }
 
 /// As in `pytest || pytest --last-failed`.

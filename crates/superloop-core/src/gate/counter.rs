@@ -33,6 +33,6 @@ pub(crate) fn counter_evidence<'a>(progress: &'a Progress, run: &'a RunProgress)
 pub(crate) fn is_inconclusive(contract: &Contract, progress: &Progress, run: &RunProgress) -> bool {
     run.subject == Subject::Goal
         && !contract.is_reviewed()
-        && super::shortfalls(contract, run).is_empty()
+        && super::faults(contract, run).is_empty()
         && counter_evidence(progress, run).is_empty()
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use superloop_protocol::*;
 
+use super::risk::{is_for_a_human, risks};
 use super::{
     CHECK_EVIDENCE, INCONCLUSIVE, SNAPSHOT_EVIDENCE, is_blocked, is_inconclusive, part_of, run_file, shortfalls,
 };
@@ -28,7 +29,8 @@ pub(crate) fn judge(contract: &Contract, state: &State, run: &RunProgress, now: 
     log.budget.runtime_minutes = runtime.as_secs_f64() / 60.0;
     log.budget.estimated_usd = run.usd;
     let is_inconclusive = state.execution.as_ref().is_some_and(|progress| is_inconclusive(contract, progress, run));
-    let gate = Gate { contract, run, review: opinion(contract, run).ok(), is_inconclusive, now };
+    let is_risky = state.execution.as_ref().is_some_and(|progress| is_for_a_human(contract, progress, run));
+    let gate = Gate { contract, run, review: opinion(contract, run).ok(), is_inconclusive, is_risky, now };
     match (part_of(contract, &run.subject), &run.work) {
         (Some(_), Some(work)) if work.is_cut_short() => {
             let failure = Failure { kind: "worker-stopped".into(), summary: format!("the worker {}", work.exit) };
@@ -45,6 +47,7 @@ struct Gate<'a> {
     run: &'a RunProgress,
     review: Option<Review<'a>>,
     is_inconclusive: bool,
+    is_risky: bool,
     now: &'a Timestamp,
 }
 
@@ -93,7 +96,7 @@ impl Gate<'_> {
     }
 
     fn goal(&self, basis_sha256: Digest, mut log: RunLog) -> Judgement {
-        let mut reasons = shortfalls(self.contract, self.run);
+        let mut reasons = if self.is_risky { risks } else { shortfalls }(self.contract, self.run);
         reasons.extend(self.is_inconclusive.then(|| INCONCLUSIVE.into()));
         let summary = self.summarise(&reasons);
         let failed = self.run.checks.iter().filter(|check| falls_short(check));
@@ -139,7 +142,9 @@ impl Gate<'_> {
     }
 
     fn asks_for_human(&self) -> bool {
-        self.is_inconclusive || self.review.as_ref().is_some_and(|review| review.opinion == Opinion::NeedsHuman)
+        self.is_inconclusive
+            || self.is_risky
+            || self.review.as_ref().is_some_and(|review| review.opinion == Opinion::NeedsHuman)
     }
 
     fn summarise(&self, reasons: &[String]) -> String {

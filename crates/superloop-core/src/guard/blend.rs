@@ -10,13 +10,19 @@ use crate::tally::MOST_NAMED;
 
 /// How to make a blend out of the snapshot.
 #[non_exhaustive]
-pub struct Recipe {
+pub struct Mix {
     pub kind: BlendKind,
     /// The first few test files that it is about.
     pub files: Vec<String>,
     pub lacks: Vec<String>,
     /// In the order in which they are to be made.
     pub edits: Vec<(String, Edit)>,
+}
+
+impl Mix {
+    pub(super) fn new(kind: BlendKind, files: Vec<String>, edits: Edits) -> Self {
+        Self { kind, files, lacks: Vec::new(), edits }
+    }
 }
 
 #[derive(Clone)]
@@ -42,7 +48,7 @@ fn undo(change: &Change<'_>) -> (String, Edit) {
 }
 
 impl<'a> Blender<'a> {
-    pub(super) fn recipes(&self) -> Vec<Recipe> {
+    pub(super) fn mixes(&self) -> Vec<Mix> {
         let changed: Edits = self.held(&self.tests).filter(|change| change.before.is_some()).map(undo).collect();
         let added: Vec<_> = self.held(&self.tests).filter(|change| change.before.is_none()).collect();
         let dropped: Edits = added.iter().copied().filter(|change| self.may_drop(change.path)).map(undo).collect();
@@ -56,12 +62,12 @@ impl<'a> Blender<'a> {
         let suspects: Edits = self.held(&self.code).filter_map(inline).chain(suspects).collect();
 
         let (new_tests, old_code) = self.old_code();
-        let recipes = [
-            self.recipe(BlendKind::OldTests, &changed, old_tests),
-            self.recipe(BlendKind::NoNewTests, &suspects, suspects.clone()),
-            self.recipe(BlendKind::OldCode, &new_tests, old_code),
+        let mixes = [
+            self.mix(BlendKind::OldTests, &changed, old_tests),
+            self.mix(BlendKind::NoNewTests, &suspects, suspects.clone()),
+            self.mix(BlendKind::OldCode, &new_tests, old_code),
         ];
-        recipes.into_iter().flatten().collect()
+        mixes.into_iter().flatten().collect()
     }
 
     fn held(&self, changes: &[&'a Change<'a>]) -> impl Iterator<Item = &'a Change<'a>> {
@@ -95,12 +101,12 @@ impl<'a> Blender<'a> {
         (self.tests.iter().copied().filter(|change| change.after.is_some()).map(undo).chain(inline).collect(), edits)
     }
 
-    fn recipe(&self, kind: BlendKind, about: &Edits, edits: Edits) -> Option<Recipe> {
+    fn mix(&self, kind: BlendKind, about: &Edits, edits: Edits) -> Option<Mix> {
         let files: Vec<_> = about.iter().map(|(path, _)| path.clone()).take(MOST_NAMED).collect();
         let removed = edits.iter().filter(|(path, edit)| matches!(edit, Edit::Remove) && self.guard.is_test(path));
         let is_named = |path: &&String| self.guard.scripts.iter().any(|script| names_file(script, path));
         let lacks = removed.map(|(path, _)| path).filter(is_named).cloned().collect();
-        (!files.is_empty() && !edits.is_empty()).then_some(Recipe { kind, files, lacks, edits })
+        (!files.is_empty() && !edits.is_empty()).then_some(Mix { lacks, ..Mix::new(kind, files, edits) })
     }
 }
 

@@ -51,7 +51,7 @@ impl<S: Store, C: Clock> Journal<S, C> {
         actor: &str,
     ) -> Result<&Event, JournalError> {
         let Amendment { contract, kept, .. } = self.amendment(outline, skills)?;
-        if !abbreviates(digest, contract.digest()) {
+        if !abbreviates(digest, contract.digest().as_str()) {
             return Err(refusal!(
                 Evidence,
                 "that is not the digest of this amendment; read it again, without --approve"

@@ -43,7 +43,7 @@ pub(super) fn intervention(event: &Event) -> Option<Intervention> {
     Some(Intervention { at: event.at.clone(), actor: actor.clone(), action: headline(&action, 400), signer })
 }
 
-fn granted(Grant { attempts, part, limits, allow_edit, delivery, reason, .. }: &Grant) -> Option<String> {
+fn granted(Grant { attempts, part, limits, allow_edit, delivery, accepts_risk, reason, .. }: &Grant) -> Option<String> {
     let to = part.as_ref().map(|part| format!(" to Part {part}")).unwrap_or_default();
     let given = [
         attempts.map(|attempts| counted(attempts, "attempt") + &to),
@@ -51,6 +51,7 @@ fn granted(Grant { attempts, part, limits, allow_edit, delivery, reason, .. }: &
         limits.max_tokens.map(|tokens| format!("up to {}", counted(tokens, "token"))),
         limits.max_time_ms.map(|millis| format!("up to {:?}", Duration::from_millis(millis))),
         (!allow_edit.is_empty()).then(|| format!("edits to {}", allow_edit.join(", "))),
+        accepts_risk.as_ref().map(|tree| format!("the risk of tree {tree:.12}")),
         delivery.as_ref().map(|grant| format!("one delivery to {} until {}", grant.destination, grant.expires_at)),
     ];
     let given: Vec<_> = given.into_iter().flatten().collect();

@@ -5,7 +5,7 @@ use superloop_protocol::*;
 use super::{Assurance, CounterEvidence, backends, results};
 use crate::Contract;
 use crate::check::{falls_short, listed, name_of};
-use crate::gate::counter_evidence;
+use crate::gate::{counter_evidence, impact_of, is_covered};
 use crate::text::{counted, distinct, headline};
 
 pub(super) struct Worth<'a> {
@@ -31,6 +31,7 @@ impl Worth<'_> {
                 "the symptom failed on the starting files, and passed once the blamed condition was changed".into(),
             );
         }
+        self.impact(assurance);
         self.isolation(assurance);
         self.decisions(assurance);
     }
@@ -144,6 +145,22 @@ impl Worth<'_> {
         if verify_hidden.is_empty() && !hide.is_empty() {
             not_checked.push("the hidden files, which only a hidden check would have run".into());
         }
+    }
+
+    fn impact(&self, Assurance { established, not_checked, .. }: &mut Assurance) {
+        let Some(Impact { level, callers, unread, .. }) = impact_of(self.gate) else { return };
+        let places = |is_reached: bool| -> Vec<_> {
+            let is_so = |caller: &&Caller| is_covered(self.gate, caller).unwrap_or(false) == is_reached;
+            callers.iter().filter(is_so).map(|caller| caller.place.clone()).collect()
+        };
+        let some = |names: &[String]| (!names.is_empty()).then(|| listed(names));
+        established.extend(
+            some(&places(true)).map(|at| format!("a check reaches the callers of changed definitions at {at}")),
+        );
+        established.extend(self.gate.is_risk_accepted.then(|| format!("a human accepted its {level} impact")));
+        not_checked.extend(some(&places(false)).map(|at| format!("the callers of changed definitions at {at}")));
+        not_checked
+            .extend(some(unread).map(|files| format!("who uses what changed in {files}, which no parser could read")));
     }
 
     fn isolation(&self, Assurance { established, not_checked, .. }: &mut Assurance) {

@@ -2,15 +2,15 @@
 
 use proptest::prelude::*;
 use superloop_core::*;
-use superloop_protocol::{BlendKind, GuardRule, Name, ObjectId, Origin, Outline, Progress, Timestamp};
+use superloop_protocol::{BlendKind, GuardRule, Name, ObjectId, Origin, Outline, Progress, Subject, Timestamp};
 
 use crate::managed::snapshot;
 use crate::seeded;
 
-type Files<'a> = &'a [(&'a str, &'a str)];
+pub(crate) type Files<'a> = &'a [(&'a str, &'a str)];
 
 /// `changes` are laid over `start`, and an empty one removes its file. A file's id is its text.
-fn inspect(check: &str, start: Files<'_>, changes: Files<'_>) -> (Listing, Listing, Findings) {
+pub(crate) fn inspect(check: &str, start: Files<'_>, changes: Files<'_>) -> (Listing, Listing, Findings) {
     let mut outline = Outline::new("Do the work");
     outline.verify.push(check.into());
     let contract = expand(&outline, &Terms::new(Name::new("job"))).unwrap();
@@ -23,7 +23,9 @@ fn inspect(check: &str, start: Files<'_>, changes: Files<'_>) -> (Listing, Listi
     let (start, mut work) = (entries(start), entries(&[start, changes].concat()));
     work.retain(|_, entry| !entry.id.as_str().is_empty());
     let guard = Guard::new(&contract, &Progress::new(Origin::new(snapshot(0), "", true), Timestamp::from_millis(0)));
-    let findings = guard.inspect(&Trees { start: &start, work: &work, read: &|entry| entry.id.to_string(), keys: &[] });
+    let (read, search) = (|entry: &TreeEntry| entry.id.to_string(), |_: &[&str]| work.keys().cloned().collect());
+    let findings =
+        guard.inspect(&Subject::Goal, &Trees { start: &start, work: &work, read: &read, search: &search, keys: &[] });
     (start, work, findings)
 }
 
@@ -154,8 +156,8 @@ proptest! {
         let [start, changes] = [&start, &changes].map(|files| files.iter().map(|(path, text)| (*path, text.as_str())).collect::<Vec<_>>());
         let (start, work, findings) = inspect("make test", &start, &changes);
         let has_changed_test = start.iter().any(|(path, entry)| is_test(path) && work.get(path) != Some(entry));
-        prop_assert_eq!(findings.recipes.iter().any(|recipe| recipe.kind == BlendKind::OldTests), has_changed_test);
-        for recipe in findings.recipes.iter().filter(|recipe| recipe.kind != BlendKind::NoNewTests) {
+        prop_assert_eq!(findings.mixes.iter().any(|recipe| recipe.kind == BlendKind::OldTests), has_changed_test);
+        for recipe in findings.mixes.iter().filter(|recipe| recipe.kind != BlendKind::NoNewTests) {
             let mut blend = work.clone();
             for (path, edit) in &recipe.edits {
                 match edit {

@@ -3,6 +3,7 @@
 mod cadence;
 mod fragile;
 mod guard;
+mod impact;
 mod managed;
 mod plain;
 mod rules;

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use crate::macros::{apply, choice, object};
-use crate::{CheckRecipe, Digest, Flows, Id, Outline, Provider, Risk, SideEffect, Size, Skills, WorkItem};
+use crate::{CheckRecipe, Digest, Flows, Id, ImpactRules, Outline, Provider, Risk, SideEffect, Size, Skills, WorkItem};
 
 /// All that a managed contract adds to `superloop/v2`.
 #[apply(object)]
@@ -72,6 +72,8 @@ pub struct Safeguards {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(inner(pattern(r"\S")))]
     pub allow_edit: Vec<String>,
+    #[serde(default, skip_serializing_if = "ImpactRules::is_empty")]
+    pub impact: ImpactRules,
     /// Whether the loop refuses to run without a sandbox.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub require_sandbox: bool,

@@ -32,6 +32,8 @@ pub struct RunProgress {
     pub work: Option<Turn>,
     pub capture: Option<Capture>,
     pub inspection: Option<Inspection>,
+    /// Whether a human has accepted the risk of the tree that it started from.
+    pub is_risk_accepted: bool,
     pub checks: Vec<CheckResult>,
     /// In a diagnosis, the case file as this run has added to it.
     pub case: Option<CaseFile>,
@@ -65,6 +67,7 @@ impl RunProgress {
             work: None,
             capture: None,
             inspection: None,
+            is_risk_accepted: progress.accepted_risk.as_ref() == Some(&progress.head.tree),
             checks: Vec::new(),
             case: None,
             approvals: Vec::new(),

@@ -10,7 +10,8 @@ pub(super) const REPLY_LIMIT: usize = 1024 * 1024;
 const SPEND: [&str; 2] = ["costUsd", "tokens"];
 
 /// What an outline has, and no planner can set.
-const USERS_OWN: [&str; 10] = [
+const USERS_OWN: [&str; 11] = [
+    "impact",
     "verifyHidden",
     "hide",
     "allowEdit",
@@ -37,7 +38,7 @@ pub(super) fn schema_for_model(role: Role) -> Value {
     forget(&mut schema, &["$schema"]);
     forget(&mut schema["properties"], &SPEND);
     forget(&mut schema["properties"], &USERS_OWN);
-    forget(&mut schema["$defs"], &["Occupant", "Recur", "CheckRecipe", "RecipeStep", "Provider"]);
+    forget(&mut schema["$defs"], &["ImpactRules", "Occupant", "Recur", "CheckRecipe", "RecipeStep", "Provider"]);
     schema
 }
 

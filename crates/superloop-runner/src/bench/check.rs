@@ -31,8 +31,8 @@ impl Job<'_> {
         let is_preflight = self.run.subject == Subject::Baseline && !is_planned;
         (self.observe)(Observation::CheckStarted { command: check.name.clone() });
 
-        let is_old_code = check.blend.as_ref().is_some_and(|blend| blend.kind == BlendKind::OldCode);
-        let code = if is_old_code { check.files() } else { &check.tree };
+        let has_other_code = check.blend.as_ref().is_some_and(|blend| blend.kind.is_control());
+        let code = if has_other_code { check.files() } else { &check.tree };
         let broken_setup = station.clear(self.run.snapshot(), check.files(), code, &log)?;
         let started = Instant::now();
         let (exit, mut aftermath, performance) = match broken_setup {

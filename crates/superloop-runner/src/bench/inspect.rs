@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-use superloop_core::{Findings, Recipe, TreeEntry, Trees, skill_breaches};
+use superloop_core::{Findings, Mix, TreeEntry, Trees, skill_breaches};
 use superloop_protocol::*;
 
 use super::{Bench, Job};
@@ -21,10 +21,14 @@ impl Job<'_> {
             let text = || fetch().unwrap_or_default().into_values().collect();
             texts.borrow_mut().entry(entry.id.clone()).or_insert_with(text).clone()
         };
-        let trees =
-            Trees { start: &start.listing, work: &work.listing, read: &read, keys: &supervisor.secrets.values() };
+        let search = |words: &[&str]| {
+            let found = repository.files_with(words, &snapshot.tree);
+            found.map_err(|error| *failure.borrow_mut() = Err(error)).unwrap_or_default()
+        };
+        let keys = &supervisor.secrets.values();
+        let trees = Trees { start: &start.listing, work: &work.listing, read: &read, search: &search, keys };
         texts.replace(repository.texts(trees.needed())?);
-        let Findings { mut breaches, recipes, allowed, .. } = self.guard().inspect(&trees);
+        let Findings { mut breaches, mixes, allowed, impact, .. } = self.guard().inspect(&self.run.subject, &trees);
         let base = repository.tree(&self.run.base.tree)?;
         breaches.extend(skill_breaches(
             &self.contract,
@@ -35,13 +39,13 @@ impl Job<'_> {
         failure.into_inner()?;
 
         let mut inspection = Inspection::new(snapshot.tree.clone());
-        for Recipe { kind, files, lacks, edits, .. } in recipes.into_iter().filter(|_| breaches.is_empty()) {
+        for Mix { kind, files, lacks, edits, .. } in mixes.into_iter().filter(|_| breaches.is_empty()) {
             let tree = repository.edited(&snapshot.tree, &edits, &[&start, &work])?;
             let kept = repository.commit(tree.clone(), Some(snapshot), &format!("The blend {kind}\n"))?;
-            repository.keep(&format!("{key}/{}-{kind}", self.run.id), &kept.commit)?;
+            repository.keep(&format!("{key}/{}-{kind}-{}", self.run.id, inspection.blends.len()), &kept.commit)?;
             inspection.blends.push(Blend { kind, tree, files, lacks });
         }
-        (inspection.breaches, inspection.allowed) = (breaches, allowed);
+        (inspection.breaches, inspection.allowed, inspection.impact) = (breaches, allowed, impact);
         (self.observe)(Observation::Inspected(inspection));
         Ok(())
     }

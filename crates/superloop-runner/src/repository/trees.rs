@@ -71,6 +71,14 @@ impl Repository {
         self.git.call(["cat-file", "--batch"]).input(ids.as_bytes())?.read(blobs_in)
     }
 
+    /// The files of a tree that have any of these words.
+    pub(crate) fn files_with(&self, words: &[&str], id: &ObjectId) -> Result<Vec<String>> {
+        let grep = ["grep", "--no-color", "--full-name", "--text", "-lzwF", "-f", "-", id.as_str(), "--", ":/"];
+        let found = self.git.call(grep).input(words.join("\n").as_bytes())?.exiting_with(&[0, 1])?;
+        let path = |entry: &str| Some(entry.split_once(':')?.1.to_owned());
+        Ok(String::from_utf8_lossy(&found.stdout).split('\0').filter_map(path).collect())
+    }
+
     /// The tree `id` with these edits. `spelt` are the trees that their paths come from.
     pub(crate) fn edited(&self, id: &ObjectId, edits: &[(String, Edit)], spelt: &[&Tree]) -> Result<ObjectId> {
         if edits.is_empty() {
@@ -84,7 +92,9 @@ impl Repository {
                 Edit::Remove => format!("0 {id}"),
                 Edit::Restore(TreeEntry { mode, id }) => format!("{mode:o} {id}"),
                 Edit::Write(text) => {
-                    format!("100644 {}", git.call(["hash-object", "-w", "--stdin"]).input(text.as_bytes())?.id()?)
+                    let mode =
+                        spelt.iter().rev().find_map(|tree| tree.listing.get(path)).map_or(0o100_644, |it| it.mode);
+                    format!("{mode:o} {}", git.call(["hash-object", "-w", "--stdin"]).input(text.as_bytes())?.id()?)
                 }
             };
             let path = spelt.iter().find_map(|tree| tree.spellings.get(path).cloned()).unwrap_or(path.into());

@@ -39,6 +39,9 @@ impl<'a> Run<'a> {
         if self.guidance.iter().any(|text| text.trim().is_empty()) {
             return Err(Fault::Usage("guidance must not be blank".into()).into());
         }
+        if self.grant.accepts_risk.is_some() && !self.is_granted {
+            return Err(Fault::Usage("a new loop has no risk to accept; resume one".into()).into());
+        }
         match (self.decision.take(), self.is_granted) {
             (Some(decision), true) => Ok(Opening::Decide(decision, self.grant.clone())),
             (Some(_), false) => Err(Fault::Usage("a new loop has no plan to decide on; resume one".into()).into()),
@@ -64,6 +67,7 @@ impl<'a> Run<'a> {
         if !self.are_settings_whole {
             self.settings = settings::resolve(self.settings.clone(), &project, &top, environment)?;
         }
+        self.outline.safeguards.impact.add(&std::mem::take(&mut self.settings.impact));
         let (mut terms, mut shelf) = (self.terms()?, Shelf::of(&project, &top).serving(&self.outline)?);
         if terms.is_planned {
             shelf.withhold_untrusted(&self.outline, environment);

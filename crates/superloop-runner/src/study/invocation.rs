@@ -65,7 +65,7 @@ impl<'a> Invocation<'a> {
     /// Goes on only if a human has confirmed exactly this.
     pub(super) fn confirm(&self, mut question: Inquiry) -> Going<()> {
         let Study { approval, is_approved_unseen, .. } = self.study;
-        let is_named = approval.as_ref().is_some_and(|given| abbreviates(given, &question.sha256));
+        let is_named = approval.as_ref().is_some_and(|given| abbreviates(given, question.sha256.as_str()));
         let is_known = self.is_approval_known.fetch_or(is_named, Ordering::Relaxed);
         if self.folder.record().confirmations.iter().any(|it| it.sha256 == question.sha256) {
             return Ok(());

@@ -47,6 +47,12 @@ inputs! {
         pub(crate) digest: String,
     }
 
+    pub(crate) struct OnTree {
+        id: String,
+        /// The `tree` of the report's `impact`, or at least its first 12 digits.
+        tree: String,
+    }
+
     pub(crate) struct Words {
         pub(crate) id: String,
         pub(crate) text: String,
@@ -131,10 +137,14 @@ pub(crate) fn approve(caller: &Caller, OnPlan { id, digest }: OnPlan) -> Result<
 
 pub(crate) fn reject(caller: &Caller, OnPlan { id, digest }: OnPlan) -> Result<Summary> {
     let waiting = summary(caller, &id)?.digest;
-    if !waiting.is_some_and(|waiting| abbreviates(&digest, &waiting)) {
+    if !waiting.is_some_and(|waiting| abbreviates(&digest, waiting.as_str())) {
         return Err(Error::new("refused", "that is not the digest of a plan that waits"));
     }
     relaunch(caller, &id, |run| run.decide(Decision::Reject)).and_then(|_| wait(caller, Wait { id, seconds: None }))
+}
+
+pub(crate) fn accept_risk(caller: &Caller, OnTree { id, tree }: OnTree) -> Result<Summary> {
+    relaunch(caller, &id, |run| run.accept_risk(tree))
 }
 
 pub(crate) fn answer(caller: &Caller, Words { id, text }: Words) -> Result<Summary> {

@@ -1,0 +1,45 @@
+//! The impact review, as users and the evaluator read it.
+
+use serde::Serialize;
+use superloop_protocol::*;
+
+use crate::gate::{account_of_caller, impact_of, is_covered};
+use crate::outlook::readouts;
+use crate::text::headline;
+
+readouts! {
+    /// How far the whole change reaches.
+    pub struct ImpactReport {
+        /// What it is about. Any other tree has a review of its own.
+        pub tree: ObjectId,
+        pub level: ImpactLevel,
+        /// Why it has that level.
+        pub reasons: Vec<String>,
+        /// Each definition, caller, dependency and configuration file, in a line.
+        pub findings: Vec<String>,
+        pub is_accepted: bool,
+    }
+}
+
+impl ImpactReport {
+    pub(crate) fn of(run: &RunProgress) -> Option<Self> {
+        let Impact { level, reasons, definitions, callers, configuration, dependencies, .. } = impact_of(run)?;
+        let definitions = definitions.iter().map(|ChangedDefinition { path, name, is_removed }| {
+            format!("{}: `{name}` in `{path}`", if *is_removed { "Removed" } else { "Changed" })
+        });
+        let callers = callers.iter().map(|caller| {
+            let standing = is_covered(run, caller).map_or("Not tried", |is| if is { "Covered" } else { "Not covered" });
+            format!("{standing}: {}", account_of_caller(caller))
+        });
+        let findings = (definitions.chain(callers))
+            .chain(dependencies.iter().map(|name| format!("Dependency: `{name}`")))
+            .chain(configuration.iter().map(|path| format!("Configuration: `{path}`")));
+        Some(Self {
+            tree: run.snapshot().tree.clone(),
+            level: *level,
+            reasons: reasons.clone(),
+            findings: findings.map(|line| headline(&line, 400)).collect(),
+            is_accepted: run.is_risk_accepted,
+        })
+    }
+}
