@@ -27,7 +27,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     };
 
     journal.submit(Command::Invoke(Invocation::new(vec![Seat::new(Role::Worker, "an adder")])))?;
-    while journal.progress().stop.is_none() {
+    while journal.report(false).cause.is_none() {
         let step = journal.plan().step;
         println!("{step:?}");
         let command = match step {

@@ -2,7 +2,8 @@
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
-use superloop_core::{Contract, Due, Proposal, outline_of, read_skill};
+use superloop_core::Contract;
+use superloop_core::internal::{Due, Proposal, outline_of, read_skill};
 use superloop_protocol::*;
 
 fn round_trip<T: Kind>(source: &Source) {
@@ -19,7 +20,7 @@ fuzz_target!(|input: &[u8]| {
     let Ok(value) = source.value() else { return };
     for schema in Schema::ALL.iter().filter(|schema| (schema.violations)(&value).is_empty()) {
         match schema.name {
-            Loop::NAME => round_trip::<Loop>(&source),
+            LoopSpec::NAME => round_trip::<LoopSpec>(&source),
             State::NAME => round_trip::<State>(&source),
             RunLog::NAME => round_trip::<RunLog>(&source),
             Settings::NAME => round_trip::<Settings>(&source),

@@ -2,6 +2,7 @@
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
+use superloop_core::internal::*;
 use superloop_core::*;
 
 fuzz_target!(|output: &str| {

@@ -75,9 +75,7 @@ fn a_projects_rule_takes_an_acceptance_of_that_very_tree() {
     let first =
         env.run(IS_42, &worker, &["--evaluator-cmd", &evaluator]).exits(3).says("the impact is critical").json();
     assert!(env.note("evaluator-2").contains("| it changed files that a rule calls critical (`answer`)"));
-    env.loopctl(&["run", "--resume"]).exits(3);
-    assert!(!env.root.join("evaluator-3").exists());
-    env.loopctl(&["run", "--resume", "--accept-risk", "000000000000"]).exits(1).says("that is not the tree");
+    env.loopctl(&["run", "--resume", "--accept-risk", "000000000000"]).exits(1).says("of the tree whose risk waits");
 
     // Neither the settings nor an amendment can take the rule back.
     env.write("superloop.yaml", "{}");
@@ -86,10 +84,11 @@ fn a_projects_rule_takes_an_acceptance_of_that_very_tree() {
     let digest = offer.split_whitespace().skip_while(|word| *word != "--approve").nth(1).unwrap();
     env.loopctl(&["amend", "job", "--file", "../next.yaml", "--approve", digest]).exits(0);
     let second = env.loopctl(&["run", "--resume", "--json"]).exits(3).json();
-    env.loopctl(&["run", "--resume", "--accept-risk", tree(&first)]).exits(1).says("that is not the tree");
+    env.loopctl(&["run", "--resume", "--accept-risk", tree(&first)]).exits(1).says("of the tree whose risk waits");
     env.loopctl(&["run", "--resume", "--accept-risk", tree(&second)]).exits(0);
+    assert_eq!(env.note("evaluator.turns").len(), 4, "an acceptance pays for no second review");
     env.loopctl(&["show"])
-        .says("a human accepted its critical impact")
+        .says("a human accepted the risk that its critical impact carries")
         .says(&format!("the risk of tree {}", tree(&second)));
 }
 
@@ -101,8 +100,10 @@ fn a_wide_change_takes_an_evaluator_who_is_told_of_it_or_else_a_human() {
         env.commit();
         env
     };
-    let (env, worker) = (project(), format!("{FIX}; echo 'on: []' > .github/workflows/ci.yml"));
+    let edit = "grep -q 'impact is wide' && echo 'on: push' || echo 'on: []'";
+    let (env, worker) = (project(), format!("{FIX}; ({edit}) > .github/workflows/ci.yml"));
     env.run(IS_42, &worker, &[]).exits(3).says("which takes an evaluator or a human's acceptance");
+    assert_eq!(env.loopctl(&["run", "--resume", "--json"]).exits(0).json()["impact"]["level"], "local");
 
     let env = project();
     let replies = [json!({ "verdict": "pass" }), json!({ "verdict": "fail", "critique": "CI is off" })];

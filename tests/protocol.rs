@@ -4,7 +4,7 @@ use insta::assert_snapshot;
 use serde_json::{Value, json};
 use superloop_core::Clock;
 use superloop_protocol::Digest;
-use superloop_runner::SystemClock;
+use superloop_runner::internal::SystemClock;
 
 use crate::env::{Ran, TestEnv};
 use crate::plain::{BY, template};

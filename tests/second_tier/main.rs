@@ -13,6 +13,7 @@ mod cheats;
 mod dashboard;
 mod delivery;
 mod full_disk;
+mod impact;
 mod peers;
 mod projects;
 mod sandbox;

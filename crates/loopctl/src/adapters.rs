@@ -7,7 +7,8 @@ use std::io::Write;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::json;
-use superloop_core::{CONTRACT, Contract, headline, slug};
+use superloop_core::Contract;
+use superloop_core::internal::{CONTRACT, headline, slug};
 use superloop_protocol::Persistence;
 use superloop_runner::{Environment, Loop};
 

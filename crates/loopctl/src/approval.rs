@@ -3,7 +3,8 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal, Write};
 
-use superloop_core::{PlanReport, headline};
+use superloop_core::PlanReport;
+use superloop_core::internal::headline;
 use superloop_runner::Decision;
 
 use crate::render::BOLD;

@@ -3,6 +3,7 @@ mod documents;
 mod lessons;
 mod operations;
 mod run;
+#[cfg(feature = "server")]
 mod serve;
 mod study;
 
@@ -10,13 +11,15 @@ use std::time::Duration;
 
 use camino::Utf8PathBuf;
 use clap::{Args, Parser, Subcommand};
-use superloop_runner::Attribution;
+use superloop_core::Attribution;
 
-pub(crate) use self::{agents::*, documents::*, lessons::*, operations::*, run::*, serve::*, study::*};
+#[cfg(feature = "server")]
+pub(crate) use self::serve::*;
+pub(crate) use self::{agents::*, documents::*, lessons::*, operations::*, run::*, study::*};
 
 /// Runs a coding agent until a goal is proven, then hands over a branch and the proof
 #[derive(Parser)]
-#[command(version, args_override_self = true, disable_help_subcommand = true, max_term_width = 100)]
+#[command(version, args_override_self = true, max_term_width = 100)]
 pub(crate) struct Cli {
     #[command(subcommand)]
     pub(crate) command: Command,
@@ -43,11 +46,14 @@ pub(crate) enum Command {
     Deliver(DeliverArgs),
     #[command(flatten)]
     Result(ResultCommand),
+    #[cfg(feature = "server")]
     #[command(flatten)]
     Server(ServerCommand),
     /// Read and edit what the project has learnt from failures
     #[command(subcommand)]
     Lesson(LessonCommand),
+    /// Print a script that completes commands and flags in this shell
+    Completions { shell: clap_complete::Shell },
     /// Answer a request on stdin as one of the bundled providers; the engine runs this
     #[command(hide = true)]
     Provider {
@@ -66,7 +72,7 @@ pub(crate) enum ResultCommand {
     Show {
         #[command(flatten)]
         target: Target,
-        /// Print the report as JSON
+        /// Print JSON
         #[arg(long)]
         json: bool,
         /// Print the Parts as a Mermaid diagram
@@ -77,13 +83,14 @@ pub(crate) enum ResultCommand {
     Report {
         #[command(flatten)]
         target: Target,
-        /// Print it as JSON
+        /// Print JSON
         #[arg(long)]
         json: bool,
         /// Print it as Markdown, for a pull request
         #[arg(long, conflicts_with = "json")]
         markdown: bool,
         /// Print it as one HTML file, with the dashboard's view of the loop
+        #[cfg(feature = "server")]
         #[arg(long, conflicts_with_all = ["json", "markdown"])]
         html: bool,
     },
@@ -122,10 +129,17 @@ impl Command {
         match self {
             Self::Run(args) => args.json,
             Self::Result(ResultCommand::Show { json, .. } | ResultCommand::Report { json, .. })
+            | Self::Operation(
+                Operation::Status { json, .. } | Operation::Runs { json, .. } | Operation::Doctor { json, .. },
+            )
+            | Self::Lesson(LessonCommand::List { json } | LessonCommand::Search { json, .. })
+            | Self::Document(DocumentCommand::Skill(SkillCommand::Validate { json, .. }))
             | Self::Deliver(DeliverArgs { json, .. })
             | Self::Audit(AuditArgs { json, .. }) => *json,
             Self::Operation(Operation::Experiment(ExperimentCommand::Run { study, .. }))
             | Self::Document(DocumentCommand::Skill(SkillCommand::Evolve { study, .. })) => study.json,
+            #[cfg(feature = "server")]
+            Self::Server(ServerCommand::Token(TokenCommand::List { json })) => *json,
             _ => false,
         }
     }
@@ -160,7 +174,7 @@ pub(crate) struct AuditArgs {
     /// Run its setup and checks again, on its commit
     #[arg(long)]
     pub(crate) rerun: bool,
-    /// Print the findings as JSON
+    /// Print JSON
     #[arg(long)]
     pub(crate) json: bool,
 }
@@ -181,7 +195,7 @@ pub(crate) struct DeliverArgs {
     /// Deliver nothing now, but allow one delivery without a terminal within this time
     #[arg(long, value_name = "DURATION", value_parser = duration, conflicts_with_all = ["base", "wait"])]
     pub(crate) grant: Option<Duration>,
-    /// Print the result as JSON
+    /// Print JSON
     #[arg(long)]
     pub(crate) json: bool,
 }

@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use camino::Utf8Path;
 use serde_json::json;
-use superloop_core::{headline, printable};
+use superloop_core::internal::{CiStatus, headline, printable};
 use superloop_protocol::PullRequest;
-use superloop_runner::{Cancel, Ci, CiStatus, Delivery, Environment, Loop, Notary};
+use superloop_runner::internal::{Ci, Delivery, Notary};
+use superloop_runner::{Cancel, Environment, Loop};
 
 use crate::approval::Terminal;
 use crate::args::DeliverArgs;

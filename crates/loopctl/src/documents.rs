@@ -4,9 +4,11 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use superloop_core::{Clock, Contract, Proposal, headline, printable};
+use superloop_core::internal::{Proposal, headline, printable};
+use superloop_core::{Clock, Contract};
 use superloop_protocol::*;
-use superloop_runner::{Environment, Notary, SystemClock, read_source, save_new};
+use superloop_runner::Environment;
+use superloop_runner::internal::{Notary, SystemClock, read_source, save_new};
 
 use crate::args::{DocumentCommand, ProposalCommand};
 use crate::failure::Failure;
@@ -127,7 +129,7 @@ fn contract(source: &Source) -> Verdict {
 
 fn check(schema: Schema, source: &Source) -> Verdict {
     match schema.name {
-        Loop::NAME => contract(source),
+        LoopSpec::NAME => contract(source),
         LoopProposal::NAME => Ok(warnings(Proposal::parse(source)?.warnings())),
         _ => match (schema.violations)(&source.value()?) {
             problems if problems.is_empty() => Ok(Vec::new()),

@@ -1,7 +1,7 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use superloop_core::printable;
+use superloop_core::internal::printable;
 
 use crate::render::{BAD, DIM};
 
@@ -47,6 +47,7 @@ impl From<superloop_runner::Error> for Failure {
     }
 }
 
+#[cfg(feature = "server")]
 impl From<superloop_server::Error> for Failure {
     fn from(error: superloop_server::Error) -> Self {
         Self { code: error.code(), message: error.to_string(), hint: error.hint().map(str::to_owned) }

@@ -3,9 +3,9 @@
 use std::io::Write;
 
 use camino::Utf8Path;
-use superloop_core::{printable, recall};
+use superloop_core::internal::{printable, recall};
 use superloop_protocol::{Lesson, to_value};
-use superloop_runner::Notebook;
+use superloop_runner::internal::Notebook;
 
 use crate::args::LessonCommand;
 use crate::failure::Failure;

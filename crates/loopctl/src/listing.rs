@@ -1,9 +1,10 @@
 //! Lists that scripts read: one line for each entry, with tabs between its fields.
 
 use serde_json::{Value, json};
-use superloop_core::headline;
+use superloop_core::internal::{Standing, headline};
 use superloop_protocol::ItemStatus;
-use superloop_runner::{Finding, Loop, RunFile, Standing};
+use superloop_runner::internal::RunFile;
+use superloop_runner::{Finding, Loop};
 
 use crate::render;
 

@@ -8,13 +8,14 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use camino::Utf8PathBuf;
-use clap::{Args, Parser, value_parser};
+use clap::{Args, CommandFactory, Parser, value_parser};
 use superloop_protocol::{BackendName, Digest, Persistence, to_value};
-use superloop_runner::{Daemon, Environment, RemoteExecutor, Tick, TickStatus};
+use superloop_runner::internal::RemoteExecutor;
+use superloop_runner::{Daemon, Environment, Tick, TickStatus};
 
 /// Runs a project's loops when they are due
 #[derive(Parser)]
-#[command(name = "loopd", version, args_override_self = true, disable_help_subcommand = true, max_term_width = 100)]
+#[command(name = "loopd", version, args_override_self = true, max_term_width = 100)]
 enum Cli {
     /// Look at each loop, run those that are due, and print a line of JSON for each
     Start(Start),
@@ -61,13 +62,13 @@ fn key(id: &str) -> Result<Digest, &'static str> {
 
 fn main() -> ExitCode {
     let environment = startup::environment();
-    let result = match startup::parse() {
+    let result = match startup::parse(Cli::command()) {
         Ok(Cli::Start(args)) => start(args, &environment),
         Ok(Cli::Executor { listen, allow }) => execute(&listen, allow, &environment),
         Err(code) => Ok(code),
     };
     result.unwrap_or_else(|error| {
-        let _ = writeln!(io::stderr(), "error: {}", superloop_core::printable(&error.to_string()));
+        let _ = writeln!(io::stderr(), "error: {}", superloop_core::internal::printable(&error.to_string()));
         ExitCode::FAILURE
     })
 }

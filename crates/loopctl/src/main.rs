@@ -6,6 +6,7 @@ mod args;
 mod deliver;
 mod documents;
 mod failure;
+mod help;
 mod lessons;
 mod listing;
 mod operations;
@@ -13,6 +14,7 @@ mod progress;
 mod render;
 mod results;
 mod run;
+#[cfg(feature = "server")]
 mod serve;
 mod skill;
 mod startup;
@@ -23,13 +25,14 @@ use std::process::ExitCode;
 
 use camino::Utf8Path;
 use superloop_protocol::{ProviderRequest, Source};
-use superloop_runner::{Environment, Notary, provide_webdriver};
+use superloop_runner::Environment;
+use superloop_runner::internal::{Notary, provide_webdriver};
 
 use crate::args::{Cli, Command};
 use crate::failure::Failure;
 
 fn main() -> ExitCode {
-    let Cli { command, cwd, sign_with } = match startup::parse() {
+    let Cli { command, cwd, sign_with } = match startup::parse(help::command()) {
         Ok(cli) => cli,
         Err(code) => return code,
     };
@@ -42,8 +45,10 @@ fn main() -> ExitCode {
         Command::Audit(args) => results::audit(args, &cwd, &environment),
         Command::Deliver(args) => deliver::deliver(&args, &cwd, &environment),
         Command::Result(command) => results::dispatch(command, &cwd, &environment).map(|()| ExitCode::SUCCESS),
+        #[cfg(feature = "server")]
         Command::Server(command) => serve::dispatch(command, &cwd, &environment).map(|()| ExitCode::SUCCESS),
         Command::Lesson(command) => lessons::dispatch(command, &cwd).map(|()| ExitCode::SUCCESS),
+        Command::Completions { shell } => help::completions(shell).map(|()| ExitCode::SUCCESS),
         Command::Provider { .. } => provide(&environment),
         Command::Operation(operation) => enter(&cwd).and_then(|()| operations::dispatch(operation, &environment)),
         Command::Document(command) => enter(&cwd).and_then(|()| documents::dispatch(command, &environment)),

@@ -4,12 +4,13 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use camino::Utf8Path;
-use superloop_core::{headline, printable};
+use superloop_core::Attribution;
+use superloop_core::internal::{headline, printable};
 use superloop_protocol::*;
-use superloop_runner::{
-    Attribution, Cancel, Environment, Existing, Finding, Loop, Migration, Notary, Receipt, Request, Study, diagnose,
-    read_source, save_new, smoke_test,
+use superloop_runner::internal::{
+    Existing, Filing, Migration, Notary, Study, diagnose, read_source, save_new, smoke_test,
 };
+use superloop_runner::{Cancel, Environment, Finding, Loop, Request};
 
 use crate::args::{Create, ExperimentCommand, Named, OnExperiment, Operation, Reopen, Resolve, Rollback, Root};
 use crate::failure::Failure;
@@ -26,8 +27,8 @@ pub(crate) fn dispatch(operation: Operation, environment: &Environment) -> Resul
     let text = match operation {
         Operation::Status { root, json } => listing::status(&all(root)?, json),
         Operation::Runs { target, json } => listing::runs(&find(target)?.runs()?, json),
-        Operation::Doctor { root, smoke, places } => {
-            return doctor(&all(root)?, smoke.then(|| places.settings()), environment);
+        Operation::Doctor { root, smoke, places, json } => {
+            return doctor(&all(root)?, smoke.then(|| places.settings()), json, environment);
         }
         Operation::Next(target) => {
             let outlook = find(target)?.standing()?.outlook;
@@ -88,11 +89,11 @@ pub(crate) fn dispatch(operation: Operation, environment: &Environment) -> Resul
         }
         Operation::Experiment(ExperimentCommand::Reject { on, by }) => {
             let (home, experiment) = open(on)?;
-            let Receipt { file, layout, .. } = home.reject(&experiment, by.into())?;
+            let Filing { file, layout, .. } = home.reject(&experiment, by.into())?;
             format!("Rejected the pending experiment: {file}\nUpdated {}\n", home.path(&layout.state))
         }
         Operation::Strategy(Rollback::Rollback { target, to, by }) => {
-            let Receipt { outcome: version, file, .. } = find(target)?.roll_back(to, by.into())?;
+            let Filing { outcome: version, file, .. } = find(target)?.roll_back(to, by.into())?;
             format!("Restored strategy v{to} as v{version}: {file}\n")
         }
         Operation::Migrate { target, retire_expired_lease } => migrated(find(target)?.migrate(retire_expired_lease)?),
@@ -102,11 +103,16 @@ pub(crate) fn dispatch(operation: Operation, environment: &Environment) -> Resul
 }
 
 /// With `smoke`, the settings that flags give.
-fn doctor(loops: &[Loop], smoke: Option<Settings>, environment: &Environment) -> Result<ExitCode, Failure> {
-    let (here, mut has_faults) = (Utf8Path::new("."), false);
+fn doctor(
+    loops: &[Loop],
+    smoke: Option<Settings>,
+    as_json: bool,
+    environment: &Environment,
+) -> Result<ExitCode, Failure> {
+    let (here, mut findings) = (Utf8Path::new("."), Vec::new());
     let mut tell = |finding: Finding| {
-        has_faults |= finding.is_fault;
-        let _ = write!(io::stdout(), "{}", listing::finding(&finding));
+        let _ = (!as_json).then(|| write!(io::stdout(), "{}", listing::finding(&finding)));
+        findings.push(finding);
     };
     diagnose(here, loops, environment).into_iter().for_each(&mut tell);
     if let Some(given) = smoke {
@@ -116,10 +122,11 @@ fn doctor(loops: &[Loop], smoke: Option<Settings>, environment: &Environment) ->
             return Ok(ExitCode::from(INTERRUPTED));
         }
     }
-    Ok(ExitCode::from(u8::from(has_faults)))
+    let _ = as_json.then(|| write!(io::stdout(), "{}", render::json(&findings)));
+    Ok(ExitCode::from(u8::from(findings.iter().any(|finding| finding.is_fault))))
 }
 
-fn recorded(home: &Loop, Receipt { file, state, layout, .. }: &Receipt<LedgerEntry>) -> String {
+fn recorded(home: &Loop, Filing { file, state, layout, .. }: &Filing<LedgerEntry>) -> String {
     let DailySpend { runs_today, runtime_minutes_today: minutes, estimated_usd_today: usd, .. } = state.budgets;
     let attention = state.items.iter().filter(|item| item.status.waits_for_human()).map(|item| {
         format!("ATTENTION {} is {}; note it in {}\n", headline(&item.id, 200), item.status, home.path(&layout.inbox))
@@ -143,7 +150,7 @@ fn resolution(event: &Event) -> String {
     }
 }
 
-fn evolved(home: &Loop, Receipt { outcome: entry, file, layout, contract, .. }: &Receipt<ExperimentEntry>) -> String {
+fn evolved(home: &Loop, Filing { outcome: entry, file, layout, contract, .. }: &Filing<ExperimentEntry>) -> String {
     let ExperimentEntry { outcome, improvement, candidate_version: version, .. } = entry;
     let least = contract.evolving().map_or(0.0, |evolution| evolution.metric.minimum_improvement);
     let advice = match outcome {
@@ -159,7 +166,7 @@ fn evolved(home: &Loop, Receipt { outcome: entry, file, layout, contract, .. }: 
     format!("Experiment {outcome}: {file}\nMeasured improvement: {improvement}\n{advice}\n")
 }
 
-fn migrated(Receipt { outcome, file, state, contract, .. }: Receipt<Migration>) -> String {
+fn migrated(Filing { outcome, file, state, contract, .. }: Filing<Migration>) -> String {
     format!(
         "{}: {file}\nGeneration: {}\nContract SHA-256: {}\nStrategy archives anchored: {}\n",
         if outcome == Migration::Done { "Migrated" } else { "Already current" },

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use superloop_core::headline;
+use superloop_core::internal::headline;
 use superloop_protocol::*;
 
 use crate::render::{BAD, BOLD, DIM, GOOD, WAITING, duration, result};
@@ -112,7 +112,7 @@ impl Display {
                 self.live.set_message(format!("checking: {}", headline(command, 200)))
             }
             Observation::Examined(reading) => {
-                self.line(format_args!("  · {}", superloop_core::account_of_reading(reading)))
+                self.line(format_args!("  · {}", superloop_core::internal::account_of_reading(reading)))
             }
             Observation::CheckEnded(check) => {
                 self.line(format_args!("  {} {DIM}({}){DIM:#}", result(check), duration(check.duration_ms)));

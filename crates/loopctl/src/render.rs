@@ -8,10 +8,8 @@ mod study;
 
 use anstyle::{AnsiColor, Style};
 use camino::Utf8Path;
-use superloop_core::{
-    ImpactReport, Intervention, ItemReport, RECEIPT, ReviewReport, SHORT_DIGEST, account_of, headline, is_good_news,
-    printable,
-};
+use superloop_core::internal::{RECEIPT, SHORT_DIGEST, account_of, headline, is_good_news, printable};
+use superloop_core::{ImpactReport, Intervention, ItemReport, ReviewReport};
 use superloop_protocol::{CheckResult, Opinion, StopCause};
 use superloop_runner::{AuditReport, Finding, Outcome, Report};
 
@@ -114,7 +112,7 @@ fn next_commands(report: &Report) -> Vec<(String, &'static str)> {
     }
     if let Some(impact) = report.impact.as_ref().filter(|_| report.cause == Some(StopCause::NeedsAcceptance)) {
         let accept = resume(&format!(" --accept-risk {:.SHORT_DIGEST$}", impact.tree), "accept the risk");
-        return vec![on_loop("show", "read the impact review"), diff, accept, resume("", "try again from here")];
+        return vec![on_loop("show", "read the impact review"), diff, accept, resume("", "send the work back instead")];
     }
     let guide = |why| (format!("guide {name} \"...\""), why);
     match (report.outcome, report.cause) {

@@ -4,8 +4,9 @@ use std::io::{self, IsTerminal, Read, Write};
 use std::process::ExitCode;
 
 use camino::Utf8Path;
-use superloop_core::{SHORT_DIGEST, headline, printable};
-use superloop_runner::{Audit, Cleaned, Environment, Loop, Outcome, Request, read_source};
+use superloop_core::internal::{SHORT_DIGEST, headline, printable};
+use superloop_runner::internal::{Cleaned, read_source};
+use superloop_runner::{Audit, Environment, Loop, Outcome, Request};
 
 use crate::args::{AmendArgs, AuditArgs, ResultCommand, Target};
 use crate::failure::Failure;
@@ -19,6 +20,7 @@ pub(crate) fn dispatch(command: ResultCommand, cwd: &Utf8Path, environment: &Env
         ResultCommand::Show { target, mermaid: true, .. } => render::mermaid(&find(target)?.report()?.parts),
         ResultCommand::Report { target, json: true, .. } => render::json(&find(target)?.readiness()?),
         ResultCommand::Report { target, markdown: true, .. } => render::markdown(&find(target)?.readiness()?),
+        #[cfg(feature = "server")]
         ResultCommand::Report { target, html: true, .. } => superloop_server::html_report(&find(target)?)?,
         ResultCommand::Report { target, .. } => render::readiness(&find(target)?.readiness()?),
         ResultCommand::Clean { name: None } => clean(&Loop::all(cwd, environment)?)?,
@@ -45,7 +47,7 @@ pub(crate) fn dispatch(command: ResultCommand, cwd: &Utf8Path, environment: &Env
         }
         ResultCommand::Cancel(target) => cancel(&find(target)?)?,
         ResultCommand::Trust => {
-            let trusted = superloop_runner::trust(cwd, environment)?;
+            let trusted = superloop_runner::internal::trust(cwd, environment)?;
             trusted
                 .iter()
                 .map(|(path, text)| printable(&format!("Trusted {path}, for as long as it says:\n{text}")))

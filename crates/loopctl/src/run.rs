@@ -6,7 +6,8 @@ use std::sync::atomic::Ordering;
 
 use camino::Utf8Path;
 use superloop_protocol::Source;
-use superloop_runner::{Decision, Environment, Loop, Outcome, Report, Role, Run, read_source};
+use superloop_runner::internal::read_source;
+use superloop_runner::{Decision, Environment, Loop, Outcome, Report, Role, Run};
 
 use crate::args::{Approval, RunArgs};
 use crate::failure::Failure;

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::net::TcpListener;
 
 use camino::Utf8Path;
-use superloop_core::printable;
+use superloop_core::internal::printable;
 use superloop_runner::{Cancel, Environment};
 use superloop_server::{Scope, Server, Token, Tokens};
 
@@ -63,7 +63,8 @@ fn token(command: TokenCommand, tokens: &Tokens) -> Result<(), Failure> {
     };
     let text = match command {
         TokenCommand::Create { name, scope } => tokens.create(&name, &scope)? + "\n",
-        TokenCommand::List => tokens.list().iter().map(line).collect(),
+        TokenCommand::List { json: true } => crate::render::json(&tokens.list()),
+        TokenCommand::List { json: false } => tokens.list().iter().map(line).collect(),
         TokenCommand::Revoke { name } => tokens.revoke(&name).map(|()| format!("Revoked {name}.\n"))?,
     };
     Ok(write!(io::stdout(), "{}", printable(&text))?)

@@ -7,9 +7,10 @@ use camino::{Utf8Path, Utf8PathBuf};
 use include_dir::{Dir, include_dir};
 use serde::Serialize;
 use serde_json::Value;
-use superloop_core::{headline, slug};
+use superloop_core::internal::{headline, slug};
 use superloop_protocol::Source;
-use superloop_runner::{Environment, Study};
+use superloop_runner::Environment;
+use superloop_runner::internal::Study;
 
 use crate::args::{Platform, Scope, SkillCommand};
 use crate::failure::Failure;

@@ -12,9 +12,10 @@ pub(crate) const INTERRUPTED: u8 = 130;
 
 /// The arguments or, once help or a usage error is printed, the exit code. Clap's own would be 2,
 /// which here means "not proven" or "not now".
-pub(crate) fn parse<T: clap::Parser>() -> Result<T, ExitCode> {
+pub(crate) fn parse<T: clap::FromArgMatches>(command: clap::Command) -> Result<T, ExitCode> {
     let help = (std::env::args_os().len() < 2).then(|| "--help".into());
-    T::try_parse_from(std::env::args_os().chain(help)).map_err(|error| {
+    let matches = command.try_get_matches_from(std::env::args_os().chain(help));
+    matches.and_then(|matches| T::from_arg_matches(&matches)).map_err(|error| {
         let _ = error.print();
         if error.use_stderr() { ExitCode::FAILURE } else { ExitCode::SUCCESS }
     })

@@ -4,9 +4,10 @@ use std::io::Write;
 use std::process::ExitCode;
 use std::sync::atomic::Ordering;
 
-use superloop_core::printable;
+use superloop_core::internal::printable;
 use superloop_core::study::StudyOutcome;
-use superloop_runner::{Environment, Study, StudyNote};
+use superloop_runner::Environment;
+use superloop_runner::internal::{Study, StudyNote};
 
 use crate::approval::Terminal;
 use crate::args::StudyArgs;

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use superloop_protocol::{Ability, ActionKind, Id, Loop, Output, Permission, Post, Role};
+use superloop_protocol::{Ability, ActionKind, Id, LoopSpec, Output, Permission, Post, Role};
 
 pub(crate) struct Action {
     pub(crate) kind: ActionKind,
@@ -15,7 +15,7 @@ pub(crate) struct Action {
     pub(crate) is_outward: bool,
 }
 
-pub(crate) fn actions(spec: &Loop) -> impl Iterator<Item = Action> {
+pub(crate) fn actions(spec: &LoopSpec) -> impl Iterator<Item = Action> {
     spec.handoff.permissions.iter().copied().map(of_permission).chain(spec.outputs.iter().copied().map(of_output))
 }
 
@@ -121,7 +121,7 @@ impl Rights {
         Self { may_edit: self.may_edit && has(Ability::Edit), may_run: self.may_run && has(Ability::Run) }
     }
 
-    pub(crate) fn of(role: Role, spec: &Loop) -> Self {
+    pub(crate) fn of(role: Role, spec: &LoopSpec) -> Self {
         let is_for_humans =
             |permission| spec.safety.human_gates.human_only.contains(&Id::new(of_permission(permission).id));
         let is_granted = |permission| {

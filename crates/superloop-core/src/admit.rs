@@ -79,7 +79,7 @@ pub enum Command {
     Interrupt,
     Heartbeat,
     HandOver(Handover),
-    /// The branch has been pushed, as [`may_deliver`](crate::may_deliver) allowed.
+    /// The branch has been pushed, as a grant allowed.
     Deliver(PullRequest),
     Stop(Stop),
 }
@@ -204,7 +204,11 @@ fn grant_of(contract: &Contract, state: &State, mut grant: Grant) -> Result<Even
             awaiting_acceptance(contract, state).ok_or_else(|| refusal!(OutOfTurn, "no risk waits to be accepted"))?;
         let tree = &waiting.snapshot().tree;
         let is_this = abbreviates(given.as_str(), tree.as_str());
-        ensure!(is_this, Evidence, "that is not the tree whose risk waits; read its review with `loopctl show`");
+        ensure!(
+            is_this,
+            Evidence,
+            "give at least 12 digits of the tree whose risk waits; read its review with `loopctl show`"
+        );
         given.clone_from(tree);
     }
     Ok(EventKind::Granted(grant))

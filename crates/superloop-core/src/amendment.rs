@@ -55,7 +55,7 @@ impl Amendment {
         (terms.attempts, terms.limits, terms.is_reviewed) =
             (current.max_goal_attempts(), execution.limits, current.is_reviewed());
         terms.skills = skills.clone().into_iter().chain(execution.skills).collect();
-        let mut revised = Loop::clone(&*expand(&outline, &terms)?);
+        let mut revised = LoopSpec::clone(&*expand(&outline, &terms)?);
         // An outline says nothing of these.
         revised.handoff = current.handoff.clone();
         if current.is_finite() {

@@ -10,7 +10,7 @@ use superloop_protocol::*;
 use crate::Contract;
 use crate::budget::spend_on;
 use crate::evolution::initial_strategy;
-use crate::gate::has_callers_to_cover;
+use crate::gate::open_risks;
 use crate::plan::{goal_attempts_spent, was_inconclusive};
 
 /// A continuous loop forgets older runs; their files stay.
@@ -89,8 +89,9 @@ pub(crate) fn fold(contract: &Contract, state: &mut State, event: &Event) {
         EventKind::GoalResolved(resolution) => {
             state.goal_resolutions.get_or_insert_default().push(resolution.clone());
             set_pause(state, None);
-            // The same files would tell no more, but a worker can add a test that does.
-            if was_inconclusive(contract, state) || state.execution.as_ref().is_some_and(has_callers_to_cover) {
+            // The same files would fare no better, but a worker can add a test, or take a risk out.
+            let is_risky = state.execution.iter().any(|progress| !open_risks(contract, progress).is_empty());
+            if is_risky || was_inconclusive(contract, state) {
                 let leaves = contract.dag().leaves();
                 state.items.iter_mut().filter(|item| leaves.iter().any(|id| id.as_str() == item.id)).for_each(reopen);
             }

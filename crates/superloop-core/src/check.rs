@@ -31,7 +31,7 @@ impl Check {
         self.blend.as_ref().map_or(&self.tree, |blend| &blend.tree)
     }
 
-    /// Its result, with its output in the file `log`, before any [`Examiner`] has read that.
+    /// Its result, with its output in the file `log`, as far as the exit code tells.
     pub fn result(&self, exit: Exit, log: String, log_sha256: Digest) -> CheckResult {
         let mut result = CheckResult::new(self.name.clone(), self.tree.clone(), exit, log, log_sha256);
         (result.hidden, result.blend) = (self.is_hidden, self.blend.clone());

@@ -16,7 +16,7 @@ pub const CONTRACT: &str = "loop.yaml";
 /// A contract that obeys every rule of the protocol.
 #[derive(Clone, Debug)]
 pub struct Contract {
-    document: Arc<Document<Loop>>,
+    document: Arc<Document<LoopSpec>>,
     /// Each Part's position and the digest of its definition.
     definitions: Arc<HashMap<String, (usize, OnceLock<Digest>)>>,
 }
@@ -30,28 +30,28 @@ pub(crate) struct Demands<'a> {
 
 impl<'a> Demands<'a> {
     /// A Part's own verification, or else the loop's. The two are never merged.
-    pub(crate) fn of_part(spec: &'a Loop, part: &'a Part) -> Self {
+    pub(crate) fn of_part(spec: &'a LoopSpec, part: &'a Part) -> Self {
         match &part.verification {
             Some(own) => Self { evidence: &own.required_evidence, commands: &own.commands },
             None => Self::of_loop(spec),
         }
     }
 
-    pub(crate) fn of_goal(spec: &'a Loop) -> Self {
+    pub(crate) fn of_goal(spec: &'a LoopSpec) -> Self {
         match spec.work_plan.as_ref().map(|plan| &plan.completion) {
             Some(gate) => Self { evidence: &gate.required_evidence, commands: &gate.commands },
             None => Self::of_loop(spec),
         }
     }
 
-    pub(crate) fn of_loop(spec: &'a Loop) -> Self {
+    pub(crate) fn of_loop(spec: &'a LoopSpec) -> Self {
         Self { evidence: &spec.verification.required_evidence, commands: &spec.verification.commands }
     }
 }
 
 impl Contract {
     /// Fails with every rule that the document breaks.
-    pub fn new(document: Document<Loop>) -> Result<Self, Vec<Problem>> {
+    pub fn new(document: Document<LoopSpec>) -> Result<Self, Vec<Problem>> {
         let problems = rules::check(&document);
         if !problems.is_empty() {
             return Err(problems);
@@ -84,12 +84,14 @@ impl Contract {
     }
 
     /// The digest of a Part's definition, as written.
+    #[doc(hidden)]
     pub fn part_digest(&self, id: &str) -> Option<&Digest> {
         let (position, digest) = self.definitions.get(id)?;
         Some(digest.get_or_init(|| Digest::of_value(&self.value()["workPlan"]["parts"][position])))
     }
 
     /// The digest of what a Goal evaluation is about: this contract, and the Parts as they stand.
+    #[doc(hidden)]
     pub fn goal_basis(&self, state: &State) -> Digest {
         let part = |item: &Item| {
             json!({
@@ -110,21 +112,25 @@ impl Contract {
     }
 
     /// Whether there is any check, open or hidden.
+    #[doc(hidden)]
     pub fn has_checks(&self) -> bool {
         !self.checks().is_empty() || !self.safeguards().verify_hidden.is_empty()
     }
 
+    #[doc(hidden)]
     pub fn safeguards(&self) -> &Safeguards {
         static NONE: LazyLock<Safeguards> = LazyLock::new(Safeguards::default);
         self.execution.as_ref().map_or(&NONE, |execution| &execution.safeguards)
     }
 
     /// As they read when the contract was made.
+    #[doc(hidden)]
     pub fn skills(&self) -> &Skills {
         static NONE: Skills = Skills::new();
         self.execution.as_ref().map_or(&NONE, |execution| &execution.skills)
     }
 
+    #[doc(hidden)]
     pub fn flow(&self) -> Option<(&Id, &Flow)> {
         let execution = self.execution.as_ref()?;
         execution.flows.get_key_value(execution.flow.as_ref()?)
@@ -136,25 +142,30 @@ impl Contract {
     }
 
     /// The evidence and commands that a pass of this Part needs: its own, or else the loop's.
+    #[doc(hidden)]
     pub fn envelope(&self, part: &Part) -> Envelope {
         let Demands { evidence, commands } = Demands::of_part(self, part);
         Envelope { required_evidence: evidence.to_vec(), commands: commands.to_vec() }
     }
 
+    #[doc(hidden)]
     pub fn attempt_timeout(&self) -> Duration {
         Duration::from_secs(self.schedule.timeout_minutes * 60)
     }
 
+    #[doc(hidden)]
     pub fn part_execution(&self, id: &Id) -> Option<&PartExecution> {
         self.execution.as_ref()?.parts.get(id)
     }
 
     /// What a planner is to work out, while the contract is provisional.
+    #[doc(hidden)]
     pub fn commission(&self) -> Option<&Commission> {
         self.execution.as_ref()?.commission.as_ref()
     }
 
     /// What each item's loop is made from, if this one recurs.
+    #[doc(hidden)]
     pub fn template(&self) -> Option<&Commission> {
         self.execution.as_ref()?.template.as_ref()
     }
@@ -164,11 +175,13 @@ impl Contract {
     }
 
     /// The item of a recurring loop that this one is for.
+    #[doc(hidden)]
     pub fn item(&self) -> Option<&WorkItem> {
         self.execution.as_ref()?.item.as_ref()
     }
 
     /// Whether an evaluator judges any of the work.
+    #[doc(hidden)]
     pub fn is_reviewed(&self) -> bool {
         let mut subjects = self.parts().iter().map(|part| Subject::Part(part.id.clone())).chain([Subject::Goal]);
         self.commission()
@@ -177,11 +190,13 @@ impl Contract {
     }
 
     /// Whether a planner has yet to work it out.
+    #[doc(hidden)]
     pub fn has_planner(&self) -> bool {
         self.commission().is_some_and(|commission| commission.held != Some(Held::AsItIs))
     }
 
     /// The roles that agents have yet to play.
+    #[doc(hidden)]
     pub fn roles(&self) -> Vec<Role> {
         let is_asked = self.recur().is_some_and(|recur| recur.ask.is_some());
         let planner = (self.has_planner() || is_asked).then_some(Role::Planner);
@@ -214,9 +229,9 @@ impl Contract {
 }
 
 impl Deref for Contract {
-    type Target = Document<Loop>;
+    type Target = Document<LoopSpec>;
 
-    fn deref(&self) -> &Document<Loop> {
+    fn deref(&self) -> &Document<LoopSpec> {
         &self.document
     }
 }

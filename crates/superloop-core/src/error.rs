@@ -1,9 +1,8 @@
 use std::io;
 
-use superloop_protocol::Invalid;
+use superloop_protocol::{FromTheFuture, Invalid};
 
 use crate::Refusal;
-use crate::journal::FORMAT;
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -20,8 +19,8 @@ pub enum JournalError {
     NotManaged,
     #[error("this is for plain loops; a managed loop takes only what its own engine observed")]
     NotPlain,
-    #[error("the loop has format {0}, and this version reads format {FORMAT}; upgrade SuperLoop")]
-    FromTheFuture(u32),
+    #[error("the loop {0}")]
+    FromTheFuture(FromTheFuture),
 }
 
 pub(crate) fn damaged(path: &str, fault: impl Into<String>) -> JournalError {

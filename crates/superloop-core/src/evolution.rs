@@ -10,7 +10,7 @@ pub(crate) fn archive_of(version: u64) -> String {
     format!("strategies/v{version}.json")
 }
 
-pub(crate) fn initial_strategy(spec: &Loop) -> Option<Strategy> {
+pub(crate) fn initial_strategy(spec: &LoopSpec) -> Option<Strategy> {
     Some(Strategy {
         api_version: ApiVersion::V2,
         loop_name: spec.metadata.name.to_string(),
@@ -40,7 +40,7 @@ pub(crate) struct Evolving<'a> {
 }
 
 impl<'a> Evolving<'a> {
-    pub(crate) fn of(spec: &'a Loop, state: &'a State) -> Result<Self, Refusal> {
+    pub(crate) fn of(spec: &'a LoopSpec, state: &'a State) -> Result<Self, Refusal> {
         let rules = spec.evolving().ok_or_else(|| refusal!(OutOfTurn, "the contract does not enable `evolution`"))?;
         let state = state.evolution.as_ref();
         let (state, sha256) = (state.zip(state.and_then(|state| state.current_strategy_sha256.clone())))

@@ -7,7 +7,7 @@ mod verdict;
 use superloop_protocol::*;
 
 pub(crate) use self::counter::{INCONCLUSIVE, counter_evidence, has_failed, is_inconclusive};
-pub(crate) use self::risk::{account_of_caller, has_callers_to_cover, impact_of, is_covered, notices, risks};
+pub(crate) use self::risk::{account_of_caller, coverage, impact_of, notices, open_risks, risks};
 pub(crate) use self::verdict::{Judgement, judge};
 use crate::check::{Check, account_of, falls_short, listed, rounds};
 use crate::contract::{Contract, Demands};

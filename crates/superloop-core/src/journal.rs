@@ -15,6 +15,7 @@ use std::cell::Cell;
 use superloop_protocol::*;
 
 use self::lines::durability;
+pub use self::open::check_format;
 use self::proof::Notary;
 pub use self::proof::RECEIPT;
 use crate::admit::{Command, Filed, Recorder, admit};
@@ -30,8 +31,6 @@ use crate::{Attribution, Clock, Contract, Evidence, Plan, Readiness, Report, Rev
 /// The name of a managed loop's event log in its directory.
 pub const EVENTS: &str = "events.jsonl";
 const STATE: &str = "state.json";
-/// The version of the event log that this code reads and writes.
-pub(crate) const FORMAT: u32 = 1;
 
 /// Only one journal at a time may write to a store; any number may read it.
 pub struct Journal<S, C> {
@@ -97,6 +96,7 @@ impl<S: Store, C: Clock> Journal<S, C> {
         &self.state
     }
 
+    #[doc(hidden)]
     pub fn progress(&self) -> &Progress {
         self.state.execution.as_ref().expect("a journal's first event creates its progress")
     }
@@ -119,6 +119,7 @@ impl<S: Store, C: Clock> Journal<S, C> {
     }
 
     /// What was learnt, if the last event passed a Part that had failed before.
+    #[doc(hidden)]
     pub fn lesson(&self) -> Option<Lesson> {
         let EventKind::RunRecorded(recorded) = &self.events.last()?.kind else { return None };
         let passed = recorded.log.results.first().filter(|result| result.verdict == Verdict::Pass)?;
@@ -130,6 +131,7 @@ impl<S: Store, C: Clock> Journal<S, C> {
     }
 
     /// Whether the work is fit to merge, and why.
+    #[doc(hidden)]
     pub fn readiness(&self, running: bool) -> Readiness {
         Readiness::of(&self.report(running), self.progress(), &self.events)
     }
@@ -139,6 +141,7 @@ impl<S: Store, C: Clock> Journal<S, C> {
         crate::report::report(&self.contract, &self.state, self.progress(), &self.events, running)
     }
 
+    #[doc(hidden)]
     pub fn standing(&self, running: bool) -> Standing {
         Standing::of_managed(&self.contract, &self.state, self.report(running), &self.events[0].at, &self.now())
     }
@@ -150,6 +153,7 @@ impl<S: Store, C: Clock> Journal<S, C> {
     }
 
     /// What the user should know before any agent starts, such as a limit that could be passed unnoticed.
+    #[doc(hidden)]
     pub fn caveats(&self) -> Vec<String> {
         let roles = crate::team::caveats(&self.contract, &self.progress().team);
         crate::budget::caveats(self.progress())
@@ -160,6 +164,7 @@ impl<S: Store, C: Clock> Journal<S, C> {
     }
 
     /// The commands that get the loop going again. `new_id` gives a fresh UUID.
+    #[doc(hidden)]
     pub fn revival(
         &self,
         revival: Revival,

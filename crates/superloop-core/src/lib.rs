@@ -3,7 +3,7 @@
 //!
 //! There are three verbs: [`plan`] says what to do next, [`admit`] turns a command into an event or
 //! refuses it, and [`apply`] folds an event into the state. A [`Journal`] runs them over a
-//! [`Store`] and a [`Clock`] for a managed loop, and a [`PlainJournal`] for a plain one.
+//! [`Store`] and a [`Clock`].
 //! The `in_memory` example drives a whole loop with them.
 //!
 //! ```
@@ -66,6 +66,7 @@ mod skill;
 mod stall;
 mod standing;
 mod store;
+#[doc(hidden)]
 pub mod study;
 mod symptom;
 mod tally;
@@ -73,52 +74,66 @@ mod team;
 mod text;
 mod timeline;
 
-pub use action::{HUMAN_ONLY, HUMAN_ONLY_REASON, Rights, forbids, human_only_pattern};
+pub use action::Rights;
 pub use admit::{Attribution, Command, Filed, Recorder, admit};
-pub use amendment::{Amendment, outline_of};
 pub use apply::{apply, initial_state};
-pub use brief::{Brief, DIFF_FILE};
+pub use brief::Brief;
 pub use budget::Launch;
-pub use cadence::Due;
-pub use check::{Aftermath, Check, Examiner, Past, account_of, falls_short, hidden_checks, is_good_news};
-pub use contract::{CONTRACT, Contract};
-pub use delivery::{CiStatus, may_deliver};
-pub use diagnosis::{Examination, account_of_reading};
+pub use check::Check;
+pub use contract::Contract;
 pub use error::JournalError;
 pub use evidence::Evidence;
-pub use flow::{FLOWS, read_flow};
 pub use gate::run_file;
-pub use globs::Globs;
-pub use guard::{
-    Edit, Findings, Guard, Listing, Mix, SETTINGS_FILE, TreeEntry, Trees, is_loadable, is_test, skill_breaches,
-};
-pub use journal::{EVENTS, Journal, RECEIPT};
-pub use lesson::recall;
-pub use outline::{Terms, expand, names_for};
-pub use outlook::{
-    BudgetOutlook, EligiblePart, EvolutionOutlook, Exhausted, LockedPart, Outlook, Parked, PartsOutlook, Queued,
-    StrategyOutlook,
-};
-pub use plain::{Executed, Layout, PlainJournal, Settled, TRANSACTION, instantiate};
+pub use journal::Journal;
+pub use outline::{Terms, expand};
 pub use plan::{Phase, Plan, Step, Task, plan};
-pub use planning::{Decision, SHORT_DIGEST, abbreviates};
-pub use proposal::Proposal;
-pub use readiness::{Aspect, Estimate, Readiness, Signal};
-pub use recipe::{CAPTURES, Routine, captures_for, recipe_in, unmet};
-pub use recurring::{contract_for, new_items};
+pub use planning::Decision;
 pub use refusal::Refusal;
 pub use report::{
     Assurance, CounterEvidence, ImpactReport, Intervention, ItemReport, Outcome, PartReport, PlanReport, Report,
     ReviewReport,
 };
-pub use review::steers;
-pub use revival::Revival;
-pub use shell::{missed_path, missing_tool, required_programs};
-pub use skill::read_skill;
-pub use standing::{Skip, Standing, Status};
 pub use store::{Clock, Durability, FileFacts, MemoryStore, Store};
-pub use symptom::{failures_in, salient, symptom_of};
-pub use tally::{junit_lines, tally_of};
-pub use team::pause_after;
-pub use text::{headline, printable, slug};
-pub use timeline::{Moment, RunReport, timeline};
+
+use self::internal::*;
+
+/// What SuperLoop's other crates need besides. It is no part of the API, and any release may change it.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::action::{HUMAN_ONLY, HUMAN_ONLY_REASON, forbids, human_only_pattern};
+    pub use crate::amendment::{Amendment, outline_of};
+    pub use crate::brief::DIFF_FILE;
+    pub use crate::cadence::Due;
+    pub use crate::check::{Aftermath, Examiner, Past, account_of, falls_short, hidden_checks, is_good_news};
+    pub use crate::contract::CONTRACT;
+    pub use crate::delivery::{CiStatus, may_deliver};
+    pub use crate::diagnosis::{Examination, account_of_reading};
+    pub use crate::flow::{FLOWS, read_flow};
+    pub use crate::globs::Globs;
+    pub use crate::guard::{
+        Edit, Findings, Guard, Listing, Mix, SETTINGS_FILE, TreeEntry, Trees, is_loadable, is_test, skill_breaches,
+    };
+    pub use crate::journal::{EVENTS, RECEIPT, check_format};
+    pub use crate::lesson::recall;
+    pub use crate::outline::names_for;
+    pub use crate::outlook::{
+        BudgetOutlook, EligiblePart, EvolutionOutlook, Exhausted, LockedPart, Outlook, Parked, PartsOutlook, Queued,
+        StrategyOutlook,
+    };
+    pub use crate::plain::{Executed, Layout, PlainJournal, Settled, TRANSACTION, instantiate};
+    pub use crate::planning::{SHORT_DIGEST, abbreviates};
+    pub use crate::proposal::Proposal;
+    pub use crate::readiness::{Aspect, Estimate, Readiness, Signal};
+    pub use crate::recipe::{CAPTURES, Routine, captures_for, recipe_in, unmet};
+    pub use crate::recurring::{contract_for, new_items};
+    pub use crate::review::steers;
+    pub use crate::revival::Revival;
+    pub use crate::shell::{missed_path, missing_tool, required_programs};
+    pub use crate::skill::read_skill;
+    pub use crate::standing::{Skip, Standing, Status};
+    pub use crate::symptom::{failures_in, salient, symptom_of};
+    pub use crate::tally::{junit_lines, tally_of};
+    pub use crate::team::pause_after;
+    pub use crate::text::{headline, printable, slug};
+    pub use crate::timeline::{Moment, RunReport, timeline};
+}

@@ -69,15 +69,16 @@ pub enum Task {
     Capture(Id),
     /// Merge the worker's snapshot onto this one.
     Merge(Snapshot),
-    /// Put the run's snapshot before the [`Guard`](crate::Guard).
+    /// Compare the run's snapshot with the starting tree, and say what that shows.
     Inspect,
     /// Run a check, for this long at most.
     Check(Check, Duration),
     /// Run one command of a diagnosis, for this long at most.
+    #[doc(hidden)]
     Examine(crate::Examination, Duration),
     /// Run a recurring loop's discovery command on the checkout as it stands, for this long at most.
     Discover(String, Duration),
-    /// Run the loop of this name until it stops, starting it under [its contract](crate::contract_for) if need be.
+    /// Run the loop of this name until it stops, starting it if need be.
     Delegate(Name),
 }
 

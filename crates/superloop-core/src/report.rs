@@ -61,6 +61,7 @@ pub struct Report {
 
 impl Report {
     /// Whether it is proven, and has a case file and no work to hand over.
+    #[doc(hidden)]
     pub fn is_only_an_answer(&self) -> bool {
         self.only_looks && self.outcome == Outcome::Proven
     }

@@ -18,7 +18,7 @@ use crate::text::{distinct, is_safe_path, repeated, same_role, same_set};
 /// Evidence that only a command can give.
 const EXECUTABLE: [&str; 6] = ["tests", "typecheck", "lint", "build", "security-check", "dom-check"];
 
-pub(crate) fn check(spec: &Document<Loop>) -> Vec<Problem> {
+pub(crate) fn check(spec: &Document<LoopSpec>) -> Vec<Problem> {
     let mut rules = Rules { spec, problems: Vec::new() };
     rules.handoff();
     rules.operation();
@@ -33,8 +33,8 @@ pub(crate) fn check(spec: &Document<Loop>) -> Vec<Problem> {
     rules.problems
 }
 
-pub(crate) fn warnings(spec: &Loop) -> Vec<Problem> {
-    let Loop { goal, handoff, verification, schedule, runner, outputs, work_plan, .. } = spec;
+pub(crate) fn warnings(spec: &LoopSpec) -> Vec<Problem> {
+    let LoopSpec { goal, handoff, verification, schedule, runner, outputs, work_plan, .. } = spec;
     let mut warnings = Vec::new();
     let is_wary = verification.default_stance != Stance::Neutral;
     require!(warnings, is_wary, "/verification/defaultStance", "`assume-broken` catches more than `neutral`");
@@ -77,7 +77,7 @@ pub(crate) fn disagreements(goal: &Goal, full: &GoalContract) -> Vec<Problem> {
     problems
 }
 
-pub(crate) fn nonstandard_layout(spec: &Loop) -> Option<Problem> {
+pub(crate) fn nonstandard_layout(spec: &LoopSpec) -> Option<Problem> {
     let standard = to_value(&Persistence::standard(&spec.metadata.name, spec.evolving().is_some()));
     let declared = to_value(&spec.persistence);
     let (key, path) = standard.as_object()?.iter().find(|(key, path)| declared[key] != **path)?;
@@ -89,7 +89,7 @@ pub(crate) fn dag_of(parts: &[Part]) -> Dag<'_> {
 }
 
 struct Rules<'a> {
-    spec: &'a Document<Loop>,
+    spec: &'a Document<LoopSpec>,
     problems: Vec<Problem>,
 }
 
@@ -130,7 +130,7 @@ impl Rules<'_> {
     }
 
     fn operation(&mut self) {
-        let Loop { discovery, schedule, safety: Safety { budgets, .. }, runner, .. } = &**self.spec;
+        let LoopSpec { discovery, schedule, safety: Safety { budgets, .. }, runner, .. } = &**self.spec;
         let Budgets { max_items_per_run: items, max_runtime_minutes: minutes, .. } = *budgets;
         let at = "/discovery/maxItemsPerRun";
         require!(self, discovery.max_items_per_run <= items, at, "exceeds the budget of {items} items");
@@ -193,7 +193,7 @@ impl Rules<'_> {
     }
 
     fn goal_contract(&mut self) {
-        let Loop { goal, goal_contract: Some(full), verification, .. } = &**self.spec else { return };
+        let LoopSpec { goal, goal_contract: Some(full), verification, .. } = &**self.spec else { return };
         self.problems.extend(disagreements(goal, full));
         for kind in full.acceptance_criteria.iter().flat_map(|criterion| &criterion.evidence) {
             let (required, at) = (verification.required_evidence.contains(kind), "/verification/requiredEvidence");
@@ -233,7 +233,7 @@ impl Rules<'_> {
     }
 
     fn work_plan(&mut self) {
-        let Loop { goal, discovery, safety, verification, work_plan, .. } = &**self.spec;
+        let LoopSpec { goal, discovery, safety, verification, work_plan, .. } = &**self.spec;
         let Some(WorkPlan { parts, completion, max_parts_per_run, .. }) = work_plan else { return };
         self.problems.extend(dag_of(parts).problems("/workPlan/parts", "dependsOn"));
         let (mut criteria, mut artifacts) = (HashSet::new(), HashSet::new());

@@ -24,7 +24,7 @@ use crate::{ApiVersion, Digest, Name, Timestamp};
         "retries": { "properties": { "maxRetriesPerItem": { "maximum": 10 } } }
     } }
 } }))]
-pub struct Loop {
+pub struct LoopSpec {
     pub api_version: ApiVersion,
     pub kind: LoopKind,
     pub metadata: Metadata,
@@ -44,7 +44,7 @@ pub struct Loop {
     pub outputs: Vec<Output>,
 }
 
-impl Loop {
+impl LoopSpec {
     /// The `evolution` block, if it is enabled.
     pub fn evolving(&self) -> Option<&Evolution> {
         self.evolution.as_ref().filter(|evolution| evolution.enabled)

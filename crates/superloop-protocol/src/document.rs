@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::bounds::{MOST_BYTES, excess, too_large};
 use crate::locate::locate;
-use crate::{Digest, Invalid, Kind, Problem, strict};
+use crate::{Digest, FromTheFuture, Invalid, Kind, Problem, strict};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -41,17 +41,20 @@ impl Source {
     }
 
     /// Reads it as JSON whatever its name, and lets keys repeat, as the protocol does with evidence.
+    #[doc(hidden)]
     pub fn lax(self) -> Self {
         Self { read: strict::lax_json, ..self }
     }
 
     /// As much of a file as could be a document, and one byte more.
+    #[doc(hidden)]
     pub fn bytes_of(file: impl Read) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
         file.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
     }
 
     /// Fails if a file with this text would be too large to read again.
+    #[doc(hidden)]
     pub fn fits(name: &str, text: &str) -> Result<(), Invalid> {
         excess(text).map_or(Ok(()), |problem| Err(Invalid::new(name, vec![problem])))
     }
@@ -85,6 +88,7 @@ impl Source {
     }
 
     /// Gives each problem its line and column in this text.
+    #[doc(hidden)]
     pub fn reject(&self, mut problems: Vec<Problem>) -> Invalid {
         // Each search parses the text again.
         let most_located = (4 * 1024 * 1024 / self.text.len()).min(50);
@@ -124,6 +128,7 @@ impl<T: Kind> Document<T> {
 
     /// Fails with every violation of the schema.
     pub fn from_value(value: Value) -> Result<Self, Vec<Problem>> {
+        FromTheFuture::check(&value).map_err(|future| vec![Problem::new("", future.to_string())])?;
         let violations = T::violations(&value);
         if !violations.is_empty() {
             return Err(violations);

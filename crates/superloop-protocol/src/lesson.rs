@@ -6,6 +6,8 @@ use crate::macros::{apply, object};
 #[derive(Default)]
 #[non_exhaustive]
 pub struct Lessons {
+    /// 1 unless given.
+    pub format: Option<u32>,
     /// Oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lessons: Vec<Lesson>,

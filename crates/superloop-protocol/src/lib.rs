@@ -46,6 +46,7 @@ mod study;
 mod team;
 mod time;
 mod turn;
+mod version;
 
 pub use backend::*;
 pub use case::*;
@@ -60,6 +61,7 @@ pub use experiment::*;
 pub use flow::*;
 pub use impact::*;
 pub use lesson::*;
+#[doc(hidden)]
 pub use locks::*;
 pub use names::*;
 pub use outline::*;
@@ -77,7 +79,9 @@ pub use settings::*;
 pub use skill::*;
 pub use state::*;
 pub use strict::to_value;
+#[doc(hidden)]
 pub use study::*;
 pub use team::*;
 pub use time::{InvalidTimestamp, Timestamp};
 pub use turn::*;
+pub use version::{FORMAT, FromTheFuture};

@@ -6,6 +6,7 @@ use crate::{Digest, PlannerReply, Ruling, Turn};
 #[apply(object)]
 #[derive(Default)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Planning {
     /// The planner's turns for the next revision, repairs included.
     pub turns_left: u64,
@@ -22,6 +23,7 @@ pub struct Planning {
 }
 
 #[apply(object)]
+#[doc(hidden)]
 pub struct InvalidPlan {
     pub turn: Turn,
     pub problems: Vec<String>,

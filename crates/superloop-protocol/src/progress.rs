@@ -10,6 +10,7 @@ use crate::*;
 
 #[apply(object)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Progress {
     /// The last event that this state includes.
     pub sequence: u64,
@@ -153,6 +154,7 @@ pub struct Spent {
 #[apply(object)]
 #[derive(Default)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct PartProgress {
     /// Workers started, over all invocations.
     pub attempts: u64,
@@ -173,6 +175,7 @@ pub struct PartProgress {
 
 /// A failed attempt, in short.
 #[apply(object)]
+#[doc(hidden)]
 pub struct Setback {
     pub attempt: u64,
     pub tree: ObjectId,
@@ -188,6 +191,7 @@ pub struct Setback {
 }
 
 #[apply(object)]
+#[doc(hidden)]
 pub struct Draft {
     /// The `head` that the work was done on.
     pub base: Snapshot,

@@ -2,7 +2,7 @@
 
 use crate::macros::{apply, choice, object};
 use crate::time::PATTERN as TIME;
-use crate::{ActorType, ApiVersion, Digest, GoalContract, Id, Loop, Name, Risk, Timestamp};
+use crate::{ActorType, ApiVersion, Digest, GoalContract, Id, LoopSpec, Name, Risk, Timestamp};
 
 /// A goal and the contract that would pursue it. It authorises nothing.
 #[apply(object)]
@@ -183,7 +183,7 @@ pub enum AlternativeMode {
 #[apply(object)]
 pub struct Candidate {
     #[serde(rename = "loop")]
-    pub contract: Loop,
+    pub contract: LoopSpec,
     #[schemars(length(min = 1))]
     pub acceptance_trace: Vec<AcceptanceTrace>,
     #[schemars(length(min = 1))]

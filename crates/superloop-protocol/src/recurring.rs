@@ -41,6 +41,7 @@ pub struct WorkItem {
 #[apply(object)]
 #[derive(Default)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Rounds {
     /// Every item that was given a loop, oldest first.
     pub taken: Vec<Taken>,
@@ -50,6 +51,7 @@ pub struct Rounds {
 #[apply(object)]
 #[derive(Default)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Round {
     /// The new items that wait, once there has been a discovery.
     pub queue: Option<Vec<WorkItem>>,
@@ -60,6 +62,7 @@ pub struct Round {
 }
 
 #[apply(object)]
+#[doc(hidden)]
 pub struct Taken {
     pub item: WorkItem,
     #[serde(rename = "loop")]

@@ -26,6 +26,7 @@ pub trait Kind: Serialize + DeserializeOwned + sealed::Sealed {
 /// A [`Kind`] that is chosen at run time.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Schema {
     pub name: &'static str,
     pub text: &'static str,
@@ -72,7 +73,7 @@ macro_rules! kinds {
 }
 
 kinds! {
-    Loop: "loop", "schemas/loop.schema.json";
+    LoopSpec: "loop", "schemas/loop.schema.json";
     State: "state", "schemas/state.schema.json";
     RunLog: "run-log", "schemas/run-log.schema.json";
     Evaluation: "evaluator", "schemas/evaluator.schema.json";

@@ -30,6 +30,7 @@ pub struct State {
     pub budgets: DailySpend,
     pub evolution: Option<EvolutionState>,
     /// Only in a managed loop.
+    #[doc(hidden)]
     pub execution: Option<Progress>,
 }
 

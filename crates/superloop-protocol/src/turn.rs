@@ -137,6 +137,7 @@ pub struct Reserve {
 
 /// An agent that is not to be launched for now.
 #[apply(object)]
+#[doc(hidden)]
 pub struct Rest {
     /// Absent once waiting has been given up.
     pub until: Option<Timestamp>,

@@ -23,7 +23,8 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use superloop_core::{Launch, headline};
+use superloop_core::Launch;
+use superloop_core::internal::headline;
 use superloop_protocol::{Exit, Id, Observation, Role, Seat, Turn};
 
 pub(crate) use self::closure::{Closure, Failure};

@@ -2,12 +2,15 @@
 
 mod rerun;
 
+use std::path::Path;
+
 use camino::{Utf8Path, Utf8PathBuf};
 use ed25519_dalek::VerifyingKey;
 use serde::Serialize;
-use superloop_core::{CONTRACT, EVENTS, RECEIPT, headline};
+use superloop_core::internal::{CONTRACT, EVENTS, RECEIPT, headline};
 use superloop_protocol::*;
 
+use crate::disk::utf8;
 use crate::error::{Fault, Result};
 use crate::repository::Repository;
 use crate::store::Journal;
@@ -67,7 +70,8 @@ impl Audit {
     }
 
     /// What differs is a finding. It is an error only if there is nothing to audit.
-    pub fn execute(&self, cwd: &Utf8Path, environment: &Environment) -> Result<AuditReport> {
+    pub fn execute(&self, cwd: impl AsRef<Path>, environment: &Environment) -> Result<AuditReport> {
+        let cwd = utf8(cwd.as_ref())?;
         let mut report = AuditReport::default();
         self.examine(cwd, environment, &mut report)?;
         report.ok = !report.findings.iter().any(|finding| finding.is_fault);

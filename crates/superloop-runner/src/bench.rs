@@ -9,7 +9,8 @@ mod items;
 mod turn;
 
 use camino::Utf8PathBuf;
-use superloop_core::{Brief, Contract, Globs, Guard, Store, Task, run_file};
+use superloop_core::internal::{Globs, Guard};
+use superloop_core::{Brief, Contract, Store, Task, run_file};
 use superloop_protocol::*;
 
 pub(crate) use self::crew::Crew;

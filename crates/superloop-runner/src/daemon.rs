@@ -32,6 +32,7 @@ pub struct Daemon {
 }
 
 impl Daemon {
+    #[doc(hidden)]
     pub const DEFAULT_JOBS: usize = 4;
 
     /// Over the loops of the project in `cwd`, which is also where their commands start from.

@@ -6,7 +6,8 @@ use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
-use superloop_core::{CiStatus, Clock, Command, headline, may_deliver};
+use superloop_core::internal::{CiStatus, headline, may_deliver};
+use superloop_core::{Clock, Command};
 use superloop_protocol::{DeliveryGrant, Destination, Grant, ObjectId, PullRequest, Timestamp, to_value};
 
 use self::github::{Draft, GitHub};
@@ -44,6 +45,7 @@ pub struct CiJob {
 
 impl Loop {
     /// Fails unless git has this `remote`, with the address of a repository on GitHub.
+    #[doc(hidden)]
     pub fn delivery(&self, remote: &str) -> Result<Delivery<'_>> {
         let local = self.repository(&self.goal_journal()?)?;
         let unknown = || Fault::Delivery(format!("git has no remote `{remote}`; add it, or name one with --remote"));

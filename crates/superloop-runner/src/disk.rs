@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
-use superloop_protocol::{Document, Format, Kind, Source};
+use superloop_protocol::{Document, Format, FromTheFuture, Kind, Source};
 use tempfile::{NamedTempFile, PersistError};
 
 use crate::error::{Context, Fault, Result};
@@ -54,6 +54,14 @@ pub(crate) fn write(path: &Utf8Path, bytes: impl AsRef<[u8]>) -> Result<()> {
 /// Fails if the file cannot be read, is too large, or is not UTF-8.
 pub fn read_source(path: &Utf8Path) -> Result<Source> {
     Ok(Source::from_bytes(path.as_str(), &File::open(path).and_then(Source::bytes_of).cannot("read", path)?)?)
+}
+
+pub(crate) fn check_format(path: &Utf8Path, stored: &serde_json::Value) -> Result<()> {
+    FromTheFuture::check(stored).map_err(|future| Fault::FromTheFuture(path.to_owned(), future).into())
+}
+
+pub(crate) fn utf8(path: &Path) -> Result<&Utf8Path> {
+    Utf8Path::from_path(path).ok_or_else(|| Fault::Usage(format!("the path {} is not UTF-8", path.display())).into())
 }
 
 /// A file without a name, for a program to read as its input.

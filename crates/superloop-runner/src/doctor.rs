@@ -3,7 +3,8 @@
 mod smoke;
 
 use camino::Utf8Path;
-use superloop_core::{Clock, Standing, TRANSACTION};
+use superloop_core::Clock;
+use superloop_core::internal::{Standing, TRANSACTION};
 use superloop_protocol::{BackendName, Executor, Lease, Role, Runtime, Seat, Settings};
 
 pub use self::smoke::smoke_test;

@@ -9,8 +9,9 @@ mod simulation;
 use std::collections::HashMap;
 use std::mem::Discriminant;
 
+use superloop_core::internal::Revival;
 use superloop_core::{
-    Attribution, Brief, Clock, Command, Contract, Decision, Journal, JournalError, Report, Revival, Store, Task,
+    Attribution, Brief, Clock, Command, Contract, Decision, Journal, JournalError, Report, Store, Task,
 };
 use superloop_protocol::*;
 

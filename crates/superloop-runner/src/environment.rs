@@ -7,6 +7,7 @@ use std::process::Command;
 
 use camino::Utf8PathBuf;
 
+use crate::disk::{check_format, write_new};
 use crate::error::{Fault, Result};
 
 /// Variables that would point git at the user's repository from inside a workspace. Git sets them
@@ -41,6 +42,7 @@ impl fmt::Debug for Environment {
 
 impl Environment {
     /// The variable that names whoever acts, for the record. Without it, that is the user.
+    #[doc(hidden)]
     pub const ACTOR: &str = "SUPERLOOP_ACTOR";
 
     pub fn with(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
@@ -97,23 +99,24 @@ impl Environment {
         self.xdg_dir("XDG_CONFIG_HOME", ".config")
     }
 
-    pub(crate) fn state_dir(&self) -> Option<Utf8PathBuf> {
-        self.xdg_dir("XDG_STATE_HOME", ".local/state")
+    pub(crate) fn state_dir(&self) -> Result<Option<Utf8PathBuf>> {
+        self.xdg_dir("XDG_STATE_HOME", ".local/state").map(versioned).transpose()
     }
 
     /// A directory of SuperLoop's own. Without a home directory it is a temporary one.
+    #[doc(hidden)]
     pub fn scratch_dir(&self) -> Result<Utf8PathBuf> {
-        self.state_dir().map_or_else(|| self.temporary_dir(), Ok)
+        self.state_dir()?.map_or_else(|| self.temporary_dir(), Ok)
     }
 
     /// Its name is known to all, so it is used only if it is ours alone.
     pub(crate) fn temporary_dir(&self) -> Result<Utf8PathBuf> {
-        let user = rustix::process::getuid().as_raw();
+        let user = crate::platform::user_id();
         let dir = Utf8PathBuf::from(self.get("TMPDIR").unwrap_or("/tmp")).join(format!("superloop-{user}"));
         let _may_exist = std::fs::DirBuilder::new().mode(0o700).create(&dir);
         let is_private = dir.symlink_metadata().is_ok_and(|meta| meta.uid() == user && meta.mode() & 0o022 == 0);
         if is_private {
-            Ok(dir)
+            versioned(dir)
         } else {
             Err(Fault::Usage(format!("{dir} is not yours alone; set XDG_STATE_HOME to a directory that is")).into())
         }
@@ -123,4 +126,17 @@ impl Environment {
         let absolute = |name| self.get(name).map(Utf8PathBuf::from).filter(|path| path.is_absolute());
         Some(absolute(variable).or_else(|| Some(absolute("HOME")?.join(under_home)))?.join("superloop"))
     }
+}
+
+/// One version holds for all that is in the directory.
+fn versioned(dir: Utf8PathBuf) -> Result<Utf8PathBuf> {
+    let file = dir.join("format.json");
+    match std::fs::read(&file) {
+        Ok(stored) => check_format(&dir, &serde_json::from_slice(&stored).unwrap_or_default())?,
+        // Where it cannot be written, nothing else can.
+        Err(_) => {
+            drop(write_new(&file, serde_json::json!({ "format": superloop_protocol::FORMAT }).to_string().as_bytes()))
+        }
+    }
+    Ok(dir)
 }

@@ -22,6 +22,8 @@ pub(crate) enum Fault {
     Io { action: String, source: io::Error },
     #[error("`git {command}` failed: {message}")]
     Git { command: String, message: String },
+    #[error("{0} {1}")]
+    FromTheFuture(Utf8PathBuf, superloop_protocol::FromTheFuture),
     #[error("no agent was found on PATH")]
     NoAgent,
     #[error("the agent program `{0}` is not installed, and the flags or settings name it")]
@@ -44,7 +46,7 @@ pub(crate) enum Fault {
     Untrusted(Utf8PathBuf),
     #[error("the skill {0} matches the work and has a test command, and you have not trusted it")]
     UntrustedSkill(Utf8PathBuf),
-    #[error("there is no {}, and no skill with a command, in {} or above it in the project", superloop_core::SETTINGS_FILE, .0)]
+    #[error("there is no {}, and no skill with a command, in {} or above it in the project", superloop_core::internal::SETTINGS_FILE, .0)]
     NoSettings(Utf8PathBuf),
     #[error("there is no loop {0}")]
     NoLoop(String),
@@ -114,6 +116,7 @@ impl Error {
             Fault::Journal(JournalError::NotManaged | JournalError::NotPlain)
             | Fault::Plain(_)
             | Fault::Recurring(_) => "wrong-kind",
+            Fault::Journal(JournalError::FromTheFuture(_)) | Fault::FromTheFuture(..) => "later-format",
             Fault::Journal(_) | Fault::MalformedLease { .. } | Fault::ChangedLog(_) => "unreadable-loop",
             Fault::Git { .. } => "git",
             Fault::NoSandbox(_) => "no-sandbox",
@@ -240,6 +243,13 @@ impl From<Fault> for Error {
 impl From<Invalid> for Error {
     fn from(invalid: Invalid) -> Self {
         Fault::from(invalid).into()
+    }
+}
+
+/// So that an [`Agent`](crate::Agent) of your own can use `?`.
+impl From<io::Error> for Error {
+    fn from(source: io::Error) -> Self {
+        Fault::Io { action: "go on".into(), source }.into()
     }
 }
 

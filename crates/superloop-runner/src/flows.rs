@@ -1,7 +1,7 @@
 //! Finds a project's own flows.
 
 use camino::Utf8Path;
-use superloop_core::{FLOWS, read_flow};
+use superloop_core::internal::{FLOWS, read_flow};
 use superloop_protocol::{Flows, Id};
 
 use crate::disk::read_source;

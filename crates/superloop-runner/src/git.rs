@@ -9,12 +9,12 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::sync::Arc;
 
-use rustix::fs::statvfs;
 use superloop_protocol::ObjectId;
 
 use crate::Environment;
 use crate::disk::input_of;
 use crate::error::{Context, Fault, Result};
+use crate::platform::is_nearly_full;
 use crate::together::together;
 
 /// The user's configuration applies, except where it would run a hook, leave files in their
@@ -139,9 +139,7 @@ impl Call {
         let command = self.0.get_args().step_by(2).find(|word| *word != "-c").unwrap_or_default().display().to_string();
         // Git often leaves the cause out.
         let ours = self.0.get_envs().filter(|(name, _)| *name == "GIT_DIR").filter_map(|(_, dir)| dir.map(Path::new));
-        let is_full =
-            |dir: &&Path| statvfs(*dir).is_ok_and(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) < 1 << 20);
-        let full = self.0.get_current_dir().into_iter().chain(ours).find(is_full);
+        let full = self.0.get_current_dir().into_iter().chain(ours).find(|dir| is_nearly_full(dir));
         let cause = full.map(|dir| format!("; next to no space is left at {}", dir.display())).unwrap_or_default();
         Err(Fault::Git { command, message: line_of(&output.stderr) + &cause }.into())
     }

@@ -41,6 +41,7 @@ mod http;
 mod loops;
 mod notary;
 mod notebook;
+mod platform;
 mod preflight;
 mod process;
 mod receipt;
@@ -57,26 +58,37 @@ mod trust;
 mod webdriver;
 mod workspace;
 
-#[cfg(feature = "fuzzing")]
-#[doc(hidden)]
-pub use agent::fuzzing::turns_from;
 pub use agent::{Agent, Assignment};
 pub use audit::{Audit, AuditReport};
-pub use backend::RemoteExecutor;
 pub use cancel::Cancel;
 pub use daemon::{Daemon, Studied, Tick, TickStatus};
-pub use delivery::{Ci, CiJob, Delivery};
-pub use disk::{read_source, save_new};
-pub use doctor::{Finding, diagnose, smoke_test};
+pub use doctor::Finding;
 pub use environment::Environment;
 pub use error::Error;
-pub use loops::{Cleaned, Existing, Follower, Log, Loop, Migration, Receipt, Request, RunFile};
-pub use notary::Notary;
-pub use notebook::Notebook;
+pub use loops::{Follower, Log, Loop, Request};
 pub use run::Run;
-pub use store::SystemClock;
-pub use study::{Study, StudyNote};
-pub use superloop_core::{Attribution, CiStatus, Decision, Outcome, Report, Standing};
-pub use superloop_protocol::{EvaluatorReply, Event, Occupant, Opinion, Outline, Role, Settings, WorkerReply};
-pub use trust::trust;
-pub use webdriver::provide_webdriver;
+pub use superloop_core::{Decision, Outcome, Report};
+pub use superloop_protocol::{
+    EvaluatorReply, Event, EventKind, Exit, Occupant, Opinion, Outline, Reply, Role, Seat, Settings, State, Turn,
+    WorkerReply,
+};
+
+use self::internal::*;
+
+/// What SuperLoop's other crates need besides. It is no part of the API, and any release may change it.
+#[doc(hidden)]
+pub mod internal {
+    #[cfg(feature = "fuzzing")]
+    pub use crate::agent::fuzzing::turns_from;
+    pub use crate::backend::RemoteExecutor;
+    pub use crate::delivery::{Ci, CiJob, Delivery};
+    pub use crate::disk::{read_source, save_new};
+    pub use crate::doctor::{diagnose, smoke_test};
+    pub use crate::loops::{Cleaned, Existing, Filing, Migration, RunFile};
+    pub use crate::notary::Notary;
+    pub use crate::notebook::Notebook;
+    pub use crate::store::SystemClock;
+    pub use crate::study::{Study, StudyNote};
+    pub use crate::trust::trust;
+    pub use crate::webdriver::provide_webdriver;
+}

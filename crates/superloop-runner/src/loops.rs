@@ -12,21 +12,24 @@ mod results;
 mod runs;
 mod vault;
 
+use std::path::Path;
+
 use camino::{Utf8Path, Utf8PathBuf};
-use superloop_core::{CONTRACT, Contract, EVENTS, JournalError, Standing, Store};
+use superloop_core::internal::{CONTRACT, EVENTS, Standing, check_format};
+use superloop_core::{Contract, JournalError, Store};
 use superloop_protocol::*;
 
 pub(crate) use self::create::{Naming, create};
 pub use self::follow::Follower;
 pub use self::init::Existing;
-pub(crate) use self::lease::{Holder, LEASE, hostname};
-pub use self::operate::{Migration, Receipt};
+pub(crate) use self::lease::{Holder, LEASE};
+pub use self::operate::{Filing, Migration};
 pub(crate) use self::owner::Ownership;
 pub use self::queue::Request;
 pub use self::results::{Cleaned, Log};
 pub use self::runs::RunFile;
 pub(crate) use self::vault::set_aside;
-use crate::disk::{normalise, read_source, write};
+use crate::disk::{normalise, read_source, utf8, write};
 use crate::error::{Context, Error, Fault, Result};
 use crate::repository::Repository;
 use crate::store::{FileStore, Journal, PlainJournal, SystemClock, timestamp};
@@ -53,7 +56,8 @@ pub struct Loop {
 
 impl Loop {
     /// The loops of `cwd` or, if it has none, of the nearest directory above it that does, by name.
-    pub fn all(cwd: &Utf8Path, environment: &Environment) -> Result<Vec<Self>> {
+    pub fn all(cwd: impl AsRef<Path>, environment: &Environment) -> Result<Vec<Self>> {
+        let cwd = utf8(cwd.as_ref())?;
         let real = cwd.canonicalize_utf8().cannot("find", cwd)?;
         for project in real.ancestors() {
             let loops =
@@ -67,6 +71,7 @@ impl Loop {
     }
 
     /// The loops whose directories lie in `root`, by name. A root that does not exist has none.
+    #[doc(hidden)]
     pub fn under(root: &Utf8Path, environment: &Environment) -> Result<Vec<Self>> {
         if !root.exists() {
             return Ok(Vec::new());
@@ -91,7 +96,8 @@ impl Loop {
 
     /// The loop with this directory, name or contract file or, given none, the one that was active last.
     /// A managed one comes first then, since a daemon may touch plain ones at any time.
-    pub fn find(cwd: &Utf8Path, target: Option<&str>, environment: &Environment) -> Result<Self> {
+    pub fn find(cwd: impl AsRef<Path>, target: Option<&str>, environment: &Environment) -> Result<Self> {
+        let cwd = utf8(cwd.as_ref())?;
         let Some(target) = target else {
             let changed = |found: &Self| {
                 [EVENTS, "state.json"].map(|file| found.dir.join(file).metadata().and_then(|meta| meta.modified()).ok())
@@ -118,11 +124,13 @@ impl Loop {
     }
 
     /// The path of one of its files, which extends the path that the loop was found by.
+    #[doc(hidden)]
     pub fn path(&self, file: &str) -> Utf8PathBuf {
         normalise(&self.shown.join(file))
     }
 
     /// Verifies the loop, and says where it stands.
+    #[doc(hidden)]
     pub fn standing(&self) -> Result<Standing> {
         if self.is_managed()? {
             let running = Ownership::is_taken(&self.dir);
@@ -143,7 +151,7 @@ impl Loop {
             return Ok(());
         }
         let store = self.store()?;
-        let file = superloop_core::Layout::find(&store, &standing.contract).inbox;
+        let file = superloop_core::internal::Layout::find(&store, &standing.contract).inbox;
         let (path, text) =
             (self.dir.join(&file), store.read(&file).ok().and_then(|bytes| String::from_utf8(bytes).ok()));
         let Some(inbox) = text.or_else(|| (!path.exists()).then(String::new)) else { return Ok(()) };
@@ -152,7 +160,10 @@ impl Loop {
     }
 
     pub(crate) fn contract(&self) -> Result<Contract> {
-        Ok(Contract::parse(&read_source(&self.path(&self.contract))?)?)
+        Contract::parse(&read_source(&self.path(&self.contract))?).or_else(|invalid| {
+            check_format(&std::fs::read(self.dir.join(EVENTS)).unwrap_or_default())?;
+            Err(invalid.into())
+        })
     }
 
     pub(crate) fn is_managed(&self) -> Result<bool> {
@@ -204,6 +215,7 @@ impl Loop {
     }
 
     /// Those that it remembers for a resume.
+    #[doc(hidden)]
     pub fn settings(&self) -> Result<Settings> {
         settings::read(&self.dir.join(SETTINGS), &self.environment)
     }

@@ -3,7 +3,8 @@
 use std::io::Write;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use superloop_core::{Contract, headline};
+use superloop_core::Contract;
+use superloop_core::internal::headline;
 use superloop_protocol::{Digest, SshSignature, Timestamp};
 use tempfile::NamedTempFile;
 

@@ -3,7 +3,7 @@
 use std::fs::File;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use superloop_protocol::{Document, Lesson, Lessons};
+use superloop_protocol::{Document, FORMAT, Lesson, Lessons};
 
 use crate::disk::{read_source, write};
 use crate::error::{Context, Fault, Result};
@@ -62,7 +62,7 @@ impl Notebook {
         let lock = File::open(&self.dir).cannot("open", &self.dir)?;
         lock.lock().cannot("lock", &self.dir)?;
         let mut all = Lessons::default();
-        all.lessons = self.lessons()?;
+        (all.format, all.lessons) = (Some(FORMAT), self.lessons()?);
         let outcome = change(&mut all.lessons)?;
         write(&self.file(), Document::new(&all)?.to_yaml()).map(|()| outcome)
     }

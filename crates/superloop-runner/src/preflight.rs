@@ -1,7 +1,8 @@
 //! Finds out, on the starting files, whether a check could ever pass.
 
 use camino::Utf8Path;
-use superloop_core::{Check, headline, missed_path, missing_tool, recipe_in};
+use superloop_core::Check;
+use superloop_core::internal::{headline, missed_path, missing_tool, recipe_in};
 use superloop_protocol::{BackendName, Exit};
 
 use crate::Environment;
@@ -59,7 +60,7 @@ fn missing(program: String, check: &str, backend: BackendName) -> Error {
 
 /// The first program that `script` needs and that a shell in this environment cannot find.
 pub(crate) fn missing_program(script: &str, environment: &Environment, cwd: &Utf8Path) -> Option<String> {
-    superloop_core::required_programs(script).into_iter().find(|program| {
+    superloop_core::internal::required_programs(script).into_iter().find(|program| {
         let lookup = environment.shell(r#"command -v -- "$1""#).arg(program).current_dir(cwd).output();
         lookup.is_ok_and(|lookup| lookup.status.code().is_some_and(|code| code != 0))
     })

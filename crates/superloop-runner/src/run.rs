@@ -4,13 +4,14 @@ mod conduct;
 mod execute;
 mod limits;
 
-use camino::Utf8Path;
+use std::path::Path;
+
 use superloop_core::Decision;
 use superloop_protocol::*;
 
 pub(crate) use self::conduct::{Owned, Staff};
 use crate::agent::{Closure, Failure, Own};
-use crate::disk::read_source;
+use crate::disk::{read_source, utf8};
 use crate::engine::Listener;
 use crate::error::Result;
 use crate::{Agent, Assignment, Cancel, Loop};
@@ -78,7 +79,8 @@ impl<'a> Run<'a> {
     }
 
     /// Reads an outline from YAML or JSON. Fails with the place of each mistake.
-    pub fn outline_file(path: &Utf8Path) -> Result<Self> {
+    pub fn outline_file(path: impl AsRef<Path>) -> Result<Self> {
+        let path = utf8(path.as_ref())?;
         let source = read_source(path)?;
         let outline = source.parse::<Outline>()?.into_inner();
         Ok(Self { source: Some(source), ..Self::outline(outline) })
@@ -91,6 +93,7 @@ impl<'a> Run<'a> {
     }
 
     /// Goes on with a loop within the limits that it has, and with no new grant.
+    #[doc(hidden)]
     pub fn carry_on(home: &Loop) -> Self {
         Self { is_granted: false, ..Self::resume(Some(home.dir.as_str())) }
     }
@@ -217,6 +220,7 @@ impl<'a> Run<'a> {
     }
 
     /// A new loop that cannot even start is removed again, unless this keeps it for others to read why.
+    #[doc(hidden)]
     pub fn kept(self) -> Self {
         Self { is_kept: true, ..self }
     }

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use superloop_core::SETTINGS_FILE;
+use superloop_core::internal::SETTINGS_FILE;
 use superloop_protocol::{AgentName, BackendName, Document, Occupant, Player, Problem, Remote, Role, Settings};
 
 use crate::backend::{is_credential, named_for};
@@ -228,7 +228,7 @@ fn workspaces(chosen: Option<String>, top: &Utf8Path, environment: &Environment)
     let is_inside = |dir: &Utf8Path| {
         dir.ancestors().find_map(|existing| existing.canonicalize_utf8().ok()).is_some_and(|real| real.starts_with(top))
     };
-    let usual = environment.state_dir().map(|dir| dir.join("workspaces")).filter(|dir| !is_inside(dir));
+    let usual = environment.state_dir()?.map(|dir| dir.join("workspaces")).filter(|dir| !is_inside(dir));
     match chosen.map(Utf8PathBuf::from).or(usual).map_or_else(|| environment.temporary_dir(), Ok)? {
         dir if is_inside(&dir) => Err(Fault::WorkspacesInside(dir).into()),
         dir => Ok(dir),

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::fs::File;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use superloop_core::{Contract, read_skill};
+use superloop_core::Contract;
+use superloop_core::internal::read_skill;
 use superloop_protocol::{Invalid, Outline, Problem, Skills, Source};
 
 use crate::error::{Fault, Result};

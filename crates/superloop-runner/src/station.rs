@@ -6,7 +6,7 @@ use std::io::Write;
 use std::time::Duration;
 
 use camino::Utf8Path;
-use superloop_core::{Aftermath, headline, printable, recipe_in};
+use superloop_core::internal::{Aftermath, headline, printable, recipe_in};
 use superloop_protocol::{Exit, ObjectId, Observation, Safeguards, Snapshot};
 
 pub(crate) use self::recipe::Performance;

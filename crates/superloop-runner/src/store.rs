@@ -6,7 +6,8 @@ use std::os::unix::fs::FileExt;
 use std::time::SystemTime;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use superloop_core::{Clock, Durability, EVENTS, FileFacts, Store};
+use superloop_core::internal::EVENTS;
+use superloop_core::{Clock, Durability, FileFacts, Store};
 use superloop_protocol::{Digest, Timestamp};
 
 use crate::disk::{confine, normalise, replace, sync_dir};
@@ -17,7 +18,7 @@ const LARGEST_READ: u64 = 128 * 1024 * 1024;
 
 pub(crate) type Journal = superloop_core::Journal<FileStore, SystemClock>;
 
-pub(crate) type PlainJournal = superloop_core::PlainJournal<FileStore, SystemClock>;
+pub(crate) type PlainJournal = superloop_core::internal::PlainJournal<FileStore, SystemClock>;
 
 /// The time of day, as this machine has it.
 #[derive(Clone, Copy, Debug)]

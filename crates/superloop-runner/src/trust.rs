@@ -32,6 +32,6 @@ pub fn trust(cwd: &Utf8Path, environment: &Environment) -> Result<Vec<(Utf8PathB
 /// The file that exists if the one at `path` is trusted to say this.
 pub(crate) fn mark(path: &Utf8Path, saying: &impl Serialize, environment: &Environment) -> Result<Utf8PathBuf> {
     let state =
-        environment.state_dir().ok_or_else(|| Fault::Usage("trust is kept under HOME, which is not set".into()))?;
+        environment.state_dir()?.ok_or_else(|| Fault::Usage("trust is kept under HOME, which is not set".into()))?;
     Ok(state.join("trusted").join(Digest::of_value(&json!([path, saying])).as_str()))
 }

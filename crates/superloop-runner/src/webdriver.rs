@@ -11,7 +11,7 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use camino::Utf8Path;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
-use superloop_core::{salient, unmet};
+use superloop_core::internal::{salient, unmet};
 use superloop_protocol::*;
 
 use self::client::{Client, Outcome, answers};
@@ -256,7 +256,7 @@ fn headless_chromium() -> Value {
     let quiet = "--headless --disable-gpu --disable-quic --disable-dev-shm-usage --no-first-run --disable-background-networking \
         --disable-component-update --disable-sync --window-size=1024,768";
     // As root it does not start otherwise.
-    let args = Vec::from_iter(quiet.split(' ').chain(rustix::process::geteuid().is_root().then_some("--no-sandbox")));
+    let args = Vec::from_iter(quiet.split(' ').chain((crate::platform::user_id() == 0).then_some("--no-sandbox")));
     json!({ "goog:chromeOptions": { "args": args }, "goog:loggingPrefs": { "browser": "SEVERE" } })
 }
 

@@ -12,7 +12,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use superloop_core::{Globs, is_test};
+use superloop_core::internal::{Globs, is_test};
 use superloop_protocol::{ObjectId, Origin};
 
 use self::aftermath::changed_at;

@@ -39,6 +39,7 @@ pub struct Server {
 }
 
 impl Server {
+    #[doc(hidden)]
     pub const DEFAULT_RATE: u32 = 50;
 
     /// The `root` is also the project of a goal that names none.

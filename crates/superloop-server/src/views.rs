@@ -8,9 +8,9 @@ use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use schemars::JsonSchema;
 use serde::Serialize;
-use superloop_core::{EVENTS, Estimate, RunReport, headline, printable, salient, timeline};
+use superloop_core::internal::{EVENTS, Estimate, RunReport, Standing, headline, printable, salient, timeline};
 use superloop_protocol::{Digest, ItemStatus, Limits, RunId, Spent, StopCause, Timestamp};
-use superloop_runner::{Log, Loop, Outcome, Report, Standing};
+use superloop_runner::{Log, Loop, Outcome, Report};
 
 use crate::error::{Error, Result};
 

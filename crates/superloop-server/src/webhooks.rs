@@ -12,7 +12,8 @@ use serde_json::json;
 use sha2::Sha256;
 use superloop_core::Clock;
 use superloop_protocol::{Digest, Event, EventKind, to_value};
-use superloop_runner::{Follower, SystemClock};
+use superloop_runner::Follower;
+use superloop_runner::internal::SystemClock;
 use ureq::http::Uri;
 use ureq::tls::TlsConfig;
 

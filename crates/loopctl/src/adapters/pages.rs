@@ -2,7 +2,8 @@
 
 use std::fmt::Display;
 
-use superloop_core::{Contract, printable};
+use superloop_core::Contract;
+use superloop_core::internal::printable;
 use superloop_protocol::*;
 
 use super::samples;
@@ -26,7 +27,7 @@ pub(super) struct Pages<'a> {
 
 impl<'a> Pages<'a> {
     pub(super) fn of(contract: &'a Contract) -> Self {
-        let Loop { metadata, handoff, verification, safety, discovery, work_plan, .. } = &***contract;
+        let LoopSpec { metadata, handoff, verification, safety, discovery, work_plan, .. } = &***contract;
         let dir = format!("{}/{}", Persistence::LOOPS, metadata.name);
         let sources = discovery.sources.iter().map(|source| format!("{}: {}", source.kind, source.description));
         let worktree =
@@ -79,7 +80,7 @@ impl<'a> Pages<'a> {
     }
 
     pub(super) fn roles(&self) -> Vec<Role<'a>> {
-        let Loop { handoff, verification, work_plan, .. } = &***self.contract;
+        let LoopSpec { handoff, verification, work_plan, .. } = &***self.contract;
         let role = |kind, identity, template| Role { kind, identity, prompt: fill(template, &self.values) };
         let of_goal = work_plan
             .iter()
@@ -114,7 +115,7 @@ fn envelope(evidence: &[Id], commands: &[String]) -> String {
     list([format!("Evidence of each type: {}", words(evidence))].into_iter().chain(commands))
 }
 
-fn goal(Loop { goal, goal_contract, .. }: &Loop) -> String {
+fn goal(LoopSpec { goal, goal_contract, .. }: &LoopSpec) -> String {
     let section = |title: &str, items: Vec<String>| format!("\n{title}:\n\n{}", list(items));
     let conditions =
         |conditions: &[Condition]| conditions.iter().map(|c| format!("{}: {}", c.id, c.condition)).collect();

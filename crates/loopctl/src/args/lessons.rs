@@ -6,7 +6,7 @@ use super::prose;
 pub(crate) enum LessonCommand {
     /// List the lessons, oldest first
     List {
-        /// Print them as JSON
+        /// Print JSON
         #[arg(long)]
         json: bool,
     },
@@ -14,7 +14,7 @@ pub(crate) enum LessonCommand {
     Search {
         #[arg(required = true)]
         text: Vec<String>,
-        /// Print them as JSON
+        /// Print JSON
         #[arg(long)]
         json: bool,
     },
@@ -31,5 +31,8 @@ pub(crate) enum LessonCommand {
         fix: String,
     },
     /// Remove one
-    Forget { id: String },
+    Forget {
+        /// As `list` shows it
+        id: String,
+    },
 }

@@ -24,6 +24,9 @@ pub(crate) enum Operation {
         smoke: bool,
         #[command(flatten)]
         places: super::Places,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
     },
     /// Let a loop start no new run
     Pause {
@@ -114,7 +117,7 @@ pub(crate) struct Root {
 #[derive(Args)]
 pub(crate) struct Named {
     /// The loop's name, directory or contract file
-    #[arg(value_name = "LOOP")]
+    #[arg(value_name = "NAME")]
     pub(crate) target: String,
 }
 

@@ -62,7 +62,7 @@ pub(crate) struct RunArgs {
     #[command(flatten)]
     pub(crate) limits: Limits,
 
-    /// Print the report as JSON on stdout
+    /// Print JSON
     #[arg(long, help_heading = "Output")]
     pub(crate) json: bool,
     /// Write the report as JSON to this file

@@ -62,7 +62,11 @@ pub(crate) enum TokenCommand {
         scope: Vec<Scope>,
     },
     /// List the tokens and their scopes
-    List,
+    List {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
     /// End a token, at once and for every server
     Revoke {
         /// Its name

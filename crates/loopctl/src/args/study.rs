@@ -19,7 +19,7 @@ pub(crate) struct StudyArgs {
     /// The same for each stage
     #[arg(long, value_name = "X", value_parser = usd, allow_negative_numbers = true)]
     pub(crate) max_stage_usd: Option<f64>,
-    /// Print the report as JSON
+    /// Print JSON
     #[arg(long)]
     pub(crate) json: bool,
     #[command(flatten)]

@@ -1,7 +1,7 @@
 //! What an amendment changes, entry by entry.
 
 use serde_json::Value;
-use superloop_core::Amendment;
+use superloop_core::internal::Amendment;
 use superloop_protocol::{Id, Outline, to_value};
 
 use super::plan::exact;

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use superloop_core::{PartReport, headline};
+use superloop_core::PartReport;
+use superloop_core::internal::headline;
 use superloop_protocol::{Id, ItemStatus};
 
 use super::{attempts, columns};

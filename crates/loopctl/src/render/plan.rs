@@ -1,6 +1,7 @@
 //! A plan as one screen, with all that approving it would allow.
 
-use superloop_core::{Estimate, PlanReport, SHORT_DIGEST, printable};
+use superloop_core::PlanReport;
+use superloop_core::internal::{Estimate, SHORT_DIGEST, printable};
 use superloop_protocol::{OutlinePart, PlannerReply};
 
 use super::{BOLD, DIM, WAITING, attempts, duration};

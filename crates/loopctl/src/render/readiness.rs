@@ -1,6 +1,6 @@
 //! Go or no-go, for a terminal and for a pull request.
 
-use superloop_core::{Readiness, Signal, headline};
+use superloop_core::internal::{Readiness, Signal, headline};
 
 use super::{BAD, BOLD, GOOD, WAITING};
 

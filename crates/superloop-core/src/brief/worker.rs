@@ -2,7 +2,7 @@ use superloop_protocol::*;
 
 use super::{Brief, OUTPUT_LIMIT, QUOTED, SAYING_LIMIT, Sources};
 use crate::contract::Demands;
-use crate::gate::{has_callers_to_cover, has_failed, part_of, shortfalls};
+use crate::gate::{has_failed, open_risks, part_of, shortfalls};
 use crate::guard::SETTINGS_FILE;
 use crate::lesson::recall;
 use crate::review::{is_reviewed, opinion};
@@ -32,9 +32,9 @@ const NEW_TEST: &str = "\
 Every check passed before any work, so only a new test can prove the goal: one that a check runs, \
 that fails on the old code and passes on yours.";
 
-const CALLERS: &str = "\
-Those callers may be broken, and no check would tell. Bring each up to date and add a test of it that a check \
-runs, or else keep the definition usable as it was.";
+const RISKS: &str = "\
+No human has accepted this. Bring each caller up to date and add a test of it that a check runs, or keep the \
+definition usable as it was. Undo any other such change that the goal does not need.";
 
 pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     let Sources { contract, state, progress, run, .. } = sources;
@@ -68,7 +68,10 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     notes(brief, sources, part);
     lessons(brief, sources, part);
     let gate = progress.goal.as_ref().or(progress.outdated_goal.as_ref());
-    if let Some(gate) = gate.filter(|gate| !shortfalls(contract, gate).is_empty()) {
+    if let risks @ [_, ..] = &open_risks(contract, progress)[..] {
+        brief.section("The impact review held the work back", RISKS);
+        brief.quote("It found:", &risks.join("\n"), SAYING_LIMIT);
+    } else if let Some(gate) = gate.filter(|gate| !shortfalls(contract, gate).is_empty()) {
         let order =
             if progress.goal.is_some() { "Mend it too" } else { "The plan has changed since; mend what still applies" };
         brief.section(
@@ -76,9 +79,6 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
             &format!("With every Part in place, this is what was still wrong. {order}."),
         );
         brief.quote("In short:", &shortfalls(contract, gate).join("\n"), SAYING_LIMIT);
-        if has_callers_to_cover(progress) {
-            brief.say(CALLERS);
-        }
         brief.failures(sources, &gate.checks);
         critique(brief, sources, gate);
     }

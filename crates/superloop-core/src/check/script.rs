@@ -27,7 +27,8 @@ pub(crate) fn tries_code(script: &str) -> bool {
 }
 
 fn runs(step: &str, tools: &[&str]) -> bool {
-    words(step).any(|word| tools.contains(&word.rsplit('/').next().unwrap_or(word)))
+    let program = words(step).next().and_then(|path| path.rsplit('/').next());
+    program.into_iter().chain(words(step)).any(|word| tools.contains(&word))
 }
 
 /// As in `pytest || pytest --last-failed`.

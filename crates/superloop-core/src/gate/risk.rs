@@ -16,15 +16,19 @@ pub(crate) fn notices(check: &CheckResult) -> bool {
     matches!(check.exit, Exit::Code(_)) && has_failed(check)
 }
 
-/// Whether a check reaches this caller, if any was tried.
-pub(crate) fn is_covered(run: &RunProgress, caller: &Caller) -> Option<bool> {
-    let is_about = |blend: &Blend| blend.kind == BlendKind::BrokenCaller && blend.files.contains(&caller.place);
-    run.checks.iter().filter(|check| check.blend.as_ref().is_some_and(is_about)).map(notices).max()
+/// Each caller, and whether a check reaches it, if any was tried. Their blends are in the same order.
+pub(crate) fn coverage(run: &RunProgress) -> impl Iterator<Item = (&Caller, Option<bool>)> {
+    let mut blends =
+        run.inspection.iter().flat_map(|seen| &seen.blends).filter(|it| it.kind == BlendKind::BrokenCaller);
+    let is_noticed = |blend| run.checks.iter().filter(|check| check.blend.as_ref() == Some(blend)).map(notices).max();
+    impact_of(run)
+        .into_iter()
+        .flat_map(|impact| &impact.callers)
+        .map(move |it| (it, blends.next().and_then(is_noticed)))
 }
 
 fn uncovered(run: &RunProgress) -> Vec<&Caller> {
-    let callers = impact_of(run).into_iter().flat_map(|impact| &impact.callers);
-    callers.filter(|caller| is_covered(run, caller) == Some(false)).collect()
+    coverage(run).filter(|(_, is_covered)| *is_covered == Some(false)).map(|(caller, _)| caller).collect()
 }
 
 pub(crate) fn account_of_caller(Caller { place, within, uses }: &Caller) -> String {
@@ -38,8 +42,10 @@ pub(super) fn gaps(run: &RunProgress) -> Vec<String> {
     uncovered(run).into_iter().filter(|_| !run.is_risk_accepted).map(gap).collect()
 }
 
-pub(crate) fn has_callers_to_cover(Progress { goal, accepted_risk, .. }: &Progress) -> bool {
-    goal.as_ref().is_some_and(|run| accepted_risk.as_ref() != Some(&run.snapshot().tree) && !uncovered(run).is_empty())
+/// The risks that the last Goal Gate found, unless a human has accepted them since.
+pub(crate) fn open_risks(contract: &Contract, Progress { goal, accepted_risk, .. }: &Progress) -> Vec<String> {
+    let last = goal.iter().filter(|run| accepted_risk.as_ref() != Some(&run.snapshot().tree));
+    last.flat_map(|run| risks(contract, run)).collect()
 }
 
 /// All that holds back a run which has no other fault, until a human accepts it.

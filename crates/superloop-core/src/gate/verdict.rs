@@ -96,7 +96,8 @@ impl Gate<'_> {
     }
 
     fn goal(&self, basis_sha256: Digest, mut log: RunLog) -> Judgement {
-        let mut reasons = if self.is_risky { risks } else { shortfalls }(self.contract, self.run);
+        let mut reasons =
+            if self.is_risky { risks(self.contract, self.run) } else { shortfalls(self.contract, self.run) };
         reasons.extend(self.is_inconclusive.then(|| INCONCLUSIVE.into()));
         let summary = self.summarise(&reasons);
         let failed = self.run.checks.iter().filter(|check| falls_short(check));

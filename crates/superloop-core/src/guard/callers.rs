@@ -1,6 +1,6 @@
 //! Finds the public definitions that a change breaks, and who uses them. Uses are found by name, without types.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use superloop_protocol::{BlendKind, Caller, ChangedDefinition};
 
@@ -46,47 +46,60 @@ impl Broken<'_> {
         ChangedDefinition { path: self.path.to_owned(), name, is_removed: self.is_removed }
     }
 
-    /// The mentions in a file that may mean this definition.
-    fn uses<'t>(&self, path: &str, text: &str, syntax: &Syntax<'t>) -> Vec<Mention<'t>> {
+    /// Whether an import may lead to it: it names a module on its path, or is relative and may go through a re-export.
+    fn may_come_from(&self, import: &str) -> bool {
+        let is_relative = ["crate::", "super::", "from .", "'.", "\"."].iter().any(|start| import.contains(start));
+        is_relative || words(&import.replace('-', "_")).any(|word| self.is_in_module(word))
+    }
+
+    fn is_in_module(&self, word: &str) -> bool {
+        let mut modules = dir_of(self.path).split('/').chain([stem_of(self.path).0]);
+        !word.is_empty() && !COMMONPLACE.contains(&word) && modules.any(|module| module.replace('-', "_") == word)
+    }
+
+    /// Whether a file shows any sign of knowing it.
+    fn is_known_to(&self, file: &Syntax<'_>, imports: &[&str]) -> bool {
         let Definition { owner, name, .. } = &self.definition;
-        let mut mentions = syntax.mentions(name);
-        let alias = mentions.iter().find_map(|it| if let Form::Import(alias) = it.form { Some(alias) } else { None });
-        mentions.extend(alias.filter(|alias| alias != name).map(|alias| syntax.mentions(alias)).unwrap_or_default());
-        let bound: HashSet<_> = mentions.iter().filter(|it| it.form == Form::Binding).map(|it| it.within).collect();
-
-        let modules = dir_of(self.path).split('/').chain([stem_of(self.path).0]);
-        let modules: Vec<_> =
-            modules.filter(|it| !it.is_empty() && !COMMONPLACE.contains(it)).map(|it| it.replace('-', "_")).collect();
-        let names = |word: &String| words(text).any(|it| it == word);
-        let is_telling = name.contains('_') || name.chars().skip(1).any(char::is_uppercase);
-        // Such an import may lead through a re-export, and name no module on the way.
-        let is_relative = ["crate::", "super::", "from .", "'.", "\"."].iter().any(|start| text.contains(start))
-            && (alias.is_some() || syntax.language == Language::Rust);
-        let is_near = match owner {
-            Some(owner) => names(owner) || modules.last().is_some_and(names),
-            None => modules.iter().any(names) || is_relative,
-        };
         let shares_package =
-            matches!(syntax.language, Language::Go | Language::Java) && dir_of(path) == dir_of(self.path);
-        if !is_near && !shares_package && (!is_telling || bound.contains(&None)) {
-            return Vec::new();
-        }
-
-        let is_module = |word: &str| {
-            modules.iter().any(|module| module == word)
-                || (!word.is_empty() && syntax.mentions(word).iter().any(|it| matches!(it.form, Form::Import(_))))
+            matches!(file.language, Language::Go | Language::Java) && dir_of(file.path) == dir_of(self.path);
+        let is_telling = name.contains('_') || name.chars().skip(1).any(char::is_uppercase);
+        let is_imported = match owner {
+            Some(owner) => {
+                !file.mentions(owner).is_empty()
+                    || imports.iter().flat_map(|it| words(it)).any(|it| it == stem_of(self.path).0)
+            }
+            None => file.language == Language::Rust || imports.iter().any(|import| self.may_come_from(import)),
         };
-        let is_use = |it: &Mention<'_>| match (it.form, owner) {
-            (Form::Path(of), Some(owner)) => of == owner || (of == "Self" && !bound.contains(&None)),
-            (Form::Path(_), None) => true,
-            (Form::Member(of), Some(_)) => !(["self", "this"].contains(&of) && bound.contains(&None)),
-            (Form::Member(of), None) => is_module(of),
-            (Form::Bare, None) => !bound.contains(&it.within) && (alias.is_some() || !bound.contains(&None)),
+        file.path == self.path || shares_package || is_telling || is_imported
+    }
+
+    /// The mentions in a file that may mean this definition.
+    fn uses<'t>(&self, file: &Syntax<'t>, imports: &[&str]) -> Vec<Mention<'t>> {
+        let (Definition { owner, name, .. }, is_home) = (&self.definition, file.path == self.path);
+        let mut mentions = if self.is_known_to(file, imports) { file.mentions(name) } else { Vec::new() };
+        let import = mentions.iter().find_map(|it| match it.form {
+            Form::Import { statement, alias } => Some((self.may_come_from(statement), alias)),
+            _ => None,
+        });
+        mentions.extend(import.iter().filter(|(_, alias)| alias != name).flat_map(|(_, alias)| file.mentions(alias)));
+        let bound: HashSet<_> = mentions.iter().filter(|it| it.form == Form::Binding).map(|it| it.within).collect();
+        // The file has a namesake of its own, or from elsewhere.
+        let has_other = !(is_home && !self.is_removed) && import.map_or(bound.contains(&None), |(is_ours, _)| !is_ours);
+        let is_module = |word| {
+            self.is_in_module(word) || imports.iter().any(|it| self.may_come_from(it) && words(it).any(|it| it == word))
+        };
+        let is_use = |it: &Mention<'t>| match (it.form, owner) {
+            (Form::Path("Self") | Form::Member("self" | "this"), Some(_)) => !has_other,
+            (Form::Path(of), Some(owner)) => of == owner,
+            (Form::Member(_), Some(_)) => true,
+            (Form::Path(of), None) => ["crate", "super"].contains(&of) || is_module(of),
+            (Form::Member(of), None) => !of.is_empty() && is_module(of),
+            (Form::Bare, None) => !has_other && (it.within.is_none() || !bound.contains(&it.within)),
             _ => false,
         };
         // An import alone is hurt only if there is nothing left to import.
-        let only_imports = self.is_removed && owner.is_none() && !mentions.iter().any(is_use);
-        mentions.retain(|it| if only_imports { matches!(it.form, Form::Import(_)) } else { is_use(it) });
+        let only_imports = self.is_removed && owner.is_none() && !has_other && !mentions.iter().any(is_use);
+        mentions.retain(|it| if only_imports { matches!(it.form, Form::Import { .. }) } else { is_use(it) });
         mentions
     }
 }
@@ -100,24 +113,25 @@ pub(super) fn callers_of(broken: &[Broken<'_>], guard: &Guard, trees: &Trees<'_>
     paths.retain(|path| !guard.hide.matches(path) && !(guard.is_test(path) && is_changed(path)));
     paths.sort_by_key(|path| (guard.is_test(path), is_changed(path)));
     let callers = |path: &String| {
-        let is_usable = |it: &&Broken<'_>| it.path != path && Language::of(it.path) == Language::of(path);
-        let usable: Vec<_> = broken.iter().filter(is_usable).collect();
+        let usable: Vec<_> = broken.iter().filter(|it| Language::of(it.path) == Language::of(path)).collect();
         let text = if usable.is_empty() { String::new() } else { trees.text(trees.work.get(path)) };
-        let Some(syntax) = Syntax::of(path, &text) else { return Vec::new() };
-        let mut groups = BTreeMap::<_, BTreeMap<_, _>>::new();
+        let Some(file) = Syntax::of(path, &text) else { return Vec::new() };
+        let (imports, mut callers) = (file.imports(), Vec::new());
+        // A compiler reads all of a file, and a test runner runs all of one.
+        let is_one_caller = file.language.is_compiled() || guard.is_test(path);
         for broken in usable {
-            for mention in broken.uses(path, &text, &syntax) {
-                let within = mention.within.filter(|_| !guard.is_test(path));
-                groups.entry((within, broken.described().name)).or_default().insert(mention.bytes.end, mention.line);
+            let mut uses = broken.uses(&file, &imports);
+            uses.sort_by_key(|it| it.end);
+            for group in uses.chunk_by(|_, _| is_one_caller).take(MOST_CALLERS) {
+                let (place, mut text) = (format!("{path}:{}", group[0].line), text.clone());
+                group.iter().rev().for_each(|mention| text.insert_str(mention.end, "Gone"));
+                let mix =
+                    Mix::new(BlendKind::BrokenCaller, vec![place.clone()], vec![(path.clone(), Edit::Write(text))]);
+                let within = group[0].within.filter(|_| !guard.is_test(path)).map(str::to_owned);
+                callers.push((Caller { place, within, uses: broken.described().name }, mix));
             }
         }
-        let caller = |((within, uses), lines): ((Option<&str>, _), BTreeMap<usize, usize>)| {
-            let (place, mut text) = (format!("{path}:{}", lines.values().next()?), text.clone());
-            lines.keys().rev().for_each(|&end| text.insert_str(end, "Gone"));
-            let mix = Mix::new(BlendKind::BrokenCaller, vec![place.clone()], vec![(path.clone(), Edit::Write(text))]);
-            Some((Caller { place, within: within.map(str::to_owned), uses }, mix))
-        };
-        groups.into_iter().filter_map(caller).take(MOST_CALLERS).collect()
+        callers
     };
     paths.iter().flat_map(callers).take(MOST_CALLERS).collect()
 }

@@ -14,7 +14,7 @@ use crate::check::listed;
 use crate::text::{counted, distinct};
 
 /// Each costs a run of the checks.
-const MOST_TRIED: usize = 12;
+const MOST_TRIED: usize = 20;
 const MOST_LISTED: usize = 50;
 
 const DEPENDENCY_LISTS: [&str; 6] = ["go.mod", "pom.xml", "build.gradle", "build.gradle.kts", "Gemfile", "Pipfile"];
@@ -22,7 +22,7 @@ const SETTINGS: [&str; 8] = ["toml", "yaml", "yml", "ini", "cfg", "conf", "prope
 /// What acts outside the project, where no check follows.
 const OPERATIONS: [&str; 6] = [".github/workflows", ".gitlab-ci.yml", ".circleci", "Jenkinsfile", "CODEOWNERS", "*.tf"];
 /// What has been applied to real data, and cannot be taken back by an edit.
-const MIGRATIONS: [&str; 2] = ["**/migrations/**/*[0-9]*", "**/db/migrate"];
+const MIGRATIONS: [&str; 4] = ["**/migrations/**/*[0-9]*", "**/db/migrate", "**/db/migration", "**/alembic/versions"];
 
 impl Guard {
     /// With the trees that show whether a check reaches the callers.

@@ -3,31 +3,35 @@
 use superloop_protocol::*;
 
 use super::lines::whole_lines;
-use super::{EVENTS, FORMAT, Journal, planning};
+use super::{EVENTS, Journal, planning};
 use crate::error::{JournalError, at, changed, damaged};
 use crate::store::read;
 use crate::{CONTRACT, Clock, Contract, Store};
 
+/// Fails if the first event of this log is of a later release. Its version holds for all of the loop's directory.
+pub fn check_format(log: &[u8]) -> Result<(), JournalError> {
+    let first = serde_json::Deserializer::from_slice(log).into_iter().next().and_then(Result::ok);
+    FromTheFuture::check(&first.unwrap_or_default()).map_err(JournalError::FromTheFuture)
+}
+
 impl<S: Store, C: Clock> Journal<S, C> {
     /// Replays the loop, and checks its contract and evidence against their digests. Writes nothing.
     pub fn open(store: S, clock: C) -> Result<Self, JournalError> {
+        let log = store.read(EVENTS);
+        log.iter().try_for_each(|log| check_format(log))?;
         let written = Contract::parse(&read(&store, CONTRACT)?)?;
         written.execution.as_ref().ok_or(JournalError::NotManaged)?;
-        let log = store.read(EVENTS).map_err(at(EVENTS))?;
+        let log = log.map_err(at(EVENTS))?;
         let lines = whole_lines(&log);
 
         #[derive(serde::Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Header {
-            format: u32,
             generation: String,
             contract_sha256: Digest,
         }
         let header = lines.first().and_then(|line| serde_json::from_slice::<Header>(line).ok());
         let header = header.ok_or_else(|| damaged(EVENTS, "does not start with the loop's creation"))?;
-        if header.format > FORMAT {
-            return Err(JournalError::FromTheFuture(header.format));
-        }
         let edited = || damaged(CONTRACT, "was edited after the loop began; undo the edit, or start a new loop");
         let first = match header.contract_sha256 == *written.digest() {
             true => written.clone(),

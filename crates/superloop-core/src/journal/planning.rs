@@ -24,6 +24,7 @@ impl<S: Store, C: Clock> Journal<S, C> {
     }
 
     /// What this outline would change. Fails with its problems, or if the loop is past amending.
+    #[doc(hidden)]
     pub fn amendment(&self, outline: &Outline, skills: &Skills) -> Result<Amendment, JournalError> {
         let is_unsaved = |run: &RunProgress| run.given.is_some() && run.capture.is_none();
         let obstacle = match () {
@@ -43,6 +44,7 @@ impl<S: Store, C: Clock> Journal<S, C> {
     }
 
     /// Puts the amendment by this outline in force, provided that its digest starts with `digest`.
+    #[doc(hidden)]
     pub fn amend(
         &mut self,
         outline: &Outline,

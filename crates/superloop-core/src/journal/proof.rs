@@ -28,6 +28,7 @@ fn is_decision(event: &Event) -> bool {
 impl<S: Store, C: Clock> Journal<S, C> {
     /// From now on, has `notary` sign each human decision, or refuse it with a reason. The journal
     /// demands a signature where the contract does, but cannot tell whose it is.
+    #[doc(hidden)]
     pub fn signing(self, notary: impl Fn(&str) -> Result<SshSignature, String> + Send + 'static) -> Self {
         Self { notary: Some(Box::new(notary)), ..self }
     }
@@ -49,6 +50,7 @@ impl<S: Store, C: Clock> Journal<S, C> {
     }
 
     /// Whether the log starts with this chain.
+    #[doc(hidden)]
     pub fn extends(&self, Chain { events, head }: &Chain) -> bool {
         match self.events.iter().find(|event| event.sequence - 1 == *events) {
             Some(next) => next.previous.as_ref() == Some(head),
@@ -57,6 +59,7 @@ impl<S: Store, C: Clock> Journal<S, C> {
     }
 
     /// What is wrong with the logs and artifacts of the checks, which opening a journal does not read.
+    #[doc(hidden)]
     pub fn changed_logs(&self) -> Vec<JournalError> {
         let fault = |(file, sha256): (&String, &Digest)| match self.store.inspect(file).map_err(at(file)) {
             Ok(facts) => (facts.sha256 != *sha256).then(|| changed(file)),
@@ -69,6 +72,7 @@ impl<S: Store, C: Clock> Journal<S, C> {
     }
 
     /// What a recurring loop is told of this one, which is an item's, once it has come to this `stop`.
+    #[doc(hidden)]
     pub fn ending(&self, stop: Stop) -> Ending {
         let (report, spent) = (self.report(false), self.progress().spent.clone());
         let mut work = crate::report::turns(&self.events).filter(|turn| turn.seat.role == Role::Worker);
@@ -78,6 +82,7 @@ impl<S: Store, C: Clock> Journal<S, C> {
     }
 
     /// What a receipt says, for the signer whose key this is. `None` unless the goal is proven.
+    #[doc(hidden)]
     pub fn statement(&self, public_key: String) -> Option<Statement> {
         let (progress, report) = (self.progress(), self.report(false));
         let (gate, execution) = (progress.goal.as_ref()?, self.contract.execution.as_ref()?);

@@ -13,12 +13,12 @@ const ATTEMPT_MINUTES: u64 = 60;
 const DAILY_RUNS: u64 = 100_000;
 const GOAL_CRITERION: &str = "The integrated tree passes the Goal Gate";
 
-pub(super) fn contract(outline: &Outline, parts: &[OutlinePart], terms: &Terms) -> Loop {
+pub(super) fn contract(outline: &Outline, parts: &[OutlinePart], terms: &Terms) -> LoopSpec {
     let all_checks = distinct(outline.verify.iter().chain(parts.iter().flat_map(|part| &part.verify)).cloned());
     let goal_checks = if outline.verify.is_empty() { all_checks.clone() } else { distinct(outline.verify.clone()) };
     let check_minutes = check_timeout(&terms.limits).as_secs().div_ceil(60);
     let ids = |ids: &[&str]| ids.iter().copied().map(Id::new).collect();
-    Loop {
+    LoopSpec {
         api_version: ApiVersion::V2,
         kind: LoopKind::Loop,
         metadata: Metadata {

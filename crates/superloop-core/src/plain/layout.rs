@@ -1,4 +1,4 @@
-use superloop_protocol::{Digest, Loop, Persistence};
+use superloop_protocol::{Digest, LoopSpec, Persistence};
 
 use crate::Store;
 
@@ -16,7 +16,7 @@ pub struct Layout {
 
 impl Layout {
     /// The standard names, except where only the path that the contract declares exists.
-    pub fn find(store: &impl Store, spec: &Loop) -> Self {
+    pub fn find(store: &impl Store, spec: &LoopSpec) -> Self {
         let root = format!("{}/{}/", Persistence::LOOPS, spec.metadata.name);
         let exists = |path: &str| {
             let (parent, name) = path.rsplit_once('/').unwrap_or(("", path));

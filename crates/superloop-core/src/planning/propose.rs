@@ -72,7 +72,7 @@ fn longest_text(planned: &Outline, user: &Outline) -> usize {
     size(planned).saturating_sub(size(user))
 }
 
-fn document(contract: &Loop, plan: &PlannerReply, parent: Option<&Proposed>, now: &Timestamp) -> LoopProposal {
+fn document(contract: &LoopSpec, plan: &PlannerReply, parent: Option<&Proposed>, now: &Timestamp) -> LoopProposal {
     let risk = match () {
         () if plan.is_unsafe() => Risk::High,
         () if plan.risks.is_empty() => Risk::Low,
@@ -131,7 +131,7 @@ fn document(contract: &Loop, plan: &PlannerReply, parent: Option<&Proposed>, now
     }
 }
 
-fn goal(Loop { goal, verification, .. }: &Loop, outline: &Outline) -> GoalContract {
+fn goal(LoopSpec { goal, verification, .. }: &LoopSpec, outline: &Outline) -> GoalContract {
     let conditions = |texts: &[String], prefix: &str| {
         let condition =
             |(text, n): (&String, u32)| Condition { id: format!("{prefix}-{n}"), condition: format!("{text:3}") };
@@ -159,7 +159,7 @@ fn goal(Loop { goal, verification, .. }: &Loop, outline: &Outline) -> GoalContra
     }
 }
 
-fn candidate(contract: &Loop, goal: &GoalContract, risk: Risk) -> Candidate {
+fn candidate(contract: &LoopSpec, goal: &GoalContract, risk: Risk) -> Candidate {
     let trace = |criterion: &GoalCriterion| AcceptanceTrace {
         acceptance_id: criterion.id.clone(),
         loop_criterion: criterion.statement.clone(),
@@ -172,7 +172,7 @@ fn candidate(contract: &Loop, goal: &GoalContract, risk: Risk) -> Candidate {
         action_id: Id::new(action.id),
     });
     Candidate {
-        contract: Loop { metadata: Metadata { risk: Some(risk), ..contract.metadata.clone() }, ..contract.clone() },
+        contract: LoopSpec { metadata: Metadata { risk: Some(risk), ..contract.metadata.clone() }, ..contract.clone() },
         acceptance_trace: goal.acceptance_criteria.iter().map(trace).collect(),
         action_trace: action_trace.collect(),
     }

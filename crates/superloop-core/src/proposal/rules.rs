@@ -105,7 +105,7 @@ fn readiness(proposal: &LoopProposal) -> Vec<Problem> {
     problems
 }
 
-fn contract(proposal: &LoopProposal, spec: &Loop) -> Vec<Problem> {
+fn contract(proposal: &LoopProposal, spec: &LoopSpec) -> Vec<Problem> {
     let mut problems = rules::disagreements(&spec.goal, &proposal.goal);
     problems.extend(rules::nonstandard_layout(spec));
     let is_uncompiled = spec.metadata.provenance.is_none() && spec.goal_contract.is_none();

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use superloop_protocol::*;
 
-use crate::gate::{account_of_caller, impact_of, is_covered};
+use crate::gate::{account_of_caller, coverage, impact_of};
 use crate::outlook::readouts;
 use crate::text::headline;
 
@@ -23,17 +23,18 @@ readouts! {
 
 impl ImpactReport {
     pub(crate) fn of(run: &RunProgress) -> Option<Self> {
-        let Impact { level, reasons, definitions, callers, configuration, dependencies, .. } = impact_of(run)?;
+        let Impact { level, reasons, definitions, configuration, dependencies, unread, .. } = impact_of(run)?;
         let definitions = definitions.iter().map(|ChangedDefinition { path, name, is_removed }| {
             format!("{}: `{name}` in `{path}`", if *is_removed { "Removed" } else { "Changed" })
         });
-        let callers = callers.iter().map(|caller| {
-            let standing = is_covered(run, caller).map_or("Not tried", |is| if is { "Covered" } else { "Not covered" });
+        let callers = coverage(run).map(|(caller, is_covered)| {
+            let standing = is_covered.map_or("Not tried", |is| if is { "Covered" } else { "Not covered" });
             format!("{standing}: {}", account_of_caller(caller))
         });
         let findings = (definitions.chain(callers))
             .chain(dependencies.iter().map(|name| format!("Dependency: `{name}`")))
-            .chain(configuration.iter().map(|path| format!("Configuration: `{path}`")));
+            .chain(configuration.iter().map(|path| format!("Configuration: `{path}`")))
+            .chain(unread.iter().map(|path| format!("Not parsed: `{path}`")));
         Some(Self {
             tree: run.snapshot().tree.clone(),
             level: *level,

@@ -5,7 +5,7 @@ use superloop_protocol::*;
 use super::{Assurance, CounterEvidence, backends, results};
 use crate::Contract;
 use crate::check::{falls_short, listed, name_of};
-use crate::gate::{counter_evidence, impact_of, is_covered};
+use crate::gate::{counter_evidence, coverage, impact_of};
 use crate::text::{counted, distinct, headline};
 
 pub(super) struct Worth<'a> {
@@ -148,16 +148,18 @@ impl Worth<'_> {
     }
 
     fn impact(&self, Assurance { established, not_checked, .. }: &mut Assurance) {
-        let Some(Impact { level, callers, unread, .. }) = impact_of(self.gate) else { return };
+        let Some(Impact { level, unread, .. }) = impact_of(self.gate) else { return };
         let places = |is_reached: bool| -> Vec<_> {
-            let is_so = |caller: &&Caller| is_covered(self.gate, caller).unwrap_or(false) == is_reached;
-            callers.iter().filter(is_so).map(|caller| caller.place.clone()).collect()
+            let callers = coverage(self.gate).filter(|(_, is_covered)| is_covered.unwrap_or(false) == is_reached);
+            callers.map(|(caller, _)| caller.place.clone()).collect()
         };
         let some = |names: &[String]| (!names.is_empty()).then(|| listed(names));
         established.extend(
             some(&places(true)).map(|at| format!("a check reaches the callers of changed definitions at {at}")),
         );
-        established.extend(self.gate.is_risk_accepted.then(|| format!("a human accepted its {level} impact")));
+        established.extend(
+            self.gate.is_risk_accepted.then(|| format!("a human accepted the risk that its {level} impact carries")),
+        );
         not_checked.extend(some(&places(false)).map(|at| format!("the callers of changed definitions at {at}")));
         not_checked
             .extend(some(unread).map(|files| format!("who uses what changed in {files}, which no parser could read")));

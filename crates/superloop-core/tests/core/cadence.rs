@@ -1,6 +1,6 @@
 //! Schedules on a fake clock.
 
-use superloop_core::Due;
+use superloop_core::internal::Due;
 use superloop_protocol::{Runtime, Schedule, Timestamp};
 
 use crate::dag;

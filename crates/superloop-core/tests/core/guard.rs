@@ -1,6 +1,7 @@
 //! The guard on trees that are made up: conventions whose tools no other test runs, and what holds for any change.
 
 use proptest::prelude::*;
+use superloop_core::internal::*;
 use superloop_core::*;
 use superloop_protocol::{BlendKind, GuardRule, Name, ObjectId, Origin, Outline, Progress, Subject, Timestamp};
 

@@ -41,6 +41,22 @@ fn a_definition_has_changed_when_an_old_use_may_no_longer_work() {
         ("a.go", "package a\ntype Cart struct { N int }\n", "package a\ntype Cart struct { M int }\n", "-Cart.N"),
         ("A.java", "class A { public A() {} void add() {} private void own() {} }", "class A { public A(int n) {} @Override void add() {} }", "A"),
         ("a.py", "def total(): pass", "", "-total"),
+        ("a.py", "def total(a, **k): pass", "def total(a, b=0, **k): pass", ""),
+        ("a.py", "def total(a, **k): pass", "def total(a): pass", "total"),
+        ("a.py", "def total(a): pass", "def total(b): pass", "total"),
+        ("a.py", "class Item:\n net: int", "class Item:\n net: int\n tax: int", "Item"),
+        ("a.py", "class Item:\n net: int", "class Item:\n net: int\n tax: int = 0", ""),
+        ("a.py", "class Item: pass", "class Item:\n def __init__(self, tax): pass", "Item"),
+        ("a.py", "class Item: pass", "class Item:\n def __init__(self): pass", ""),
+        ("a.py", "class A:\n def net(self): pass", "class A:\n @property\n def net(self): pass", "A.net"),
+        ("a/__init__.py", "from .price import total, fee as cost", "from .price import total", "-cost"),
+        ("a.rs", "pub use price::{total, fee}; use b::c;", "pub use price::total;", "-fee"),
+        ("a.rs", "pub fn total(n: u8) {}", "pub fn total(net: u8) {}", ""),
+        ("a.js", "export const total = n => 1", "export const total = (net) => 1", ""),
+        ("a.js", "export function total({net}) {}", "export function total({net, tax = 0}) {}", ""),
+        ("a.js", "export function total() {}\nfunction own() {}", "function total() {}", "-total"),
+        ("a.js", "function total() {}\nexport { total }", "function total(a) {}\nexport { total }", "total"),
+        ("price.js", "module.exports = function () {}", "module.exports = function (a) {}", "price"),
     ];
     for (path, before, after, expected) in cases {
         let impact = review(&[(path, before)], &[(path, after)]);
@@ -69,6 +85,9 @@ fn a_caller_is_told_from_what_only_has_the_same_name() {
         (python, "b.py", "from other import total\ntotal()", ""),
         (python, "b.py", "def f(c: Cart):\n c.add()", "2 f"),
         (python, "b.py", "def f(seen):\n seen.add(1)", ""),
+        (python, "b.py", "import shop\nfrom math import total\ntotal()", ""),
+        (python, "b.py", "import os  # price\nos.environ.add()", ""),
+        (python, "b.py", "from shop import total\ndef f(x):\n return total(1) if x else total(2)", "3 f, 3 f"),
         (python, "b.js", "import {total} from 'shop'; total()", ""),
         (rust, "src/b.rs", "use crate::total;\nfn f() { assert!(total()) }\nfn g() { let total = 1; total; }", "2 f"),
         (rust, "src/b.rs", "fn f() { Cart::new() }\nfn g() { Vec::new() }", "1 f"),
@@ -88,9 +107,16 @@ fn a_caller_is_told_from_what_only_has_the_same_name() {
 }
 
 #[test]
+fn the_defining_file_can_be_a_caller_too() {
+    let [before, after] = ["", "tax"].map(|parameter| format!("def total({parameter}): pass\ndef gross(): total()"));
+    let findings = inspect("pytest tests/lint", &[("a.py", &before)], &[("a.py", &after)]).2;
+    assert_eq!((findings.impact.unwrap().callers[0].place.as_str(), findings.mixes.len()), ("a.py:2", 1));
+}
+
+#[test]
 fn the_level_follows_the_reach() {
     use ImpactLevel::*;
-    let crowd: String = (0..13).map(|n| format!("def f{n}(): a.busy()\n")).collect();
+    let crowd: String = (0..21).map(|n| format!("def f{n}(): a.busy()\n")).collect();
     let start = [
         ("a.py", "def idle(): pass\ndef busy(): pass"),
         ("b.py", &format!("import a\n{crowd}")),

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use proptest::prelude::*;
 use proptest::strategy::Strategy;
 use serde_json::{Value, json};
+use superloop_core::internal::*;
 use superloop_core::*;
 use superloop_protocol::*;
 

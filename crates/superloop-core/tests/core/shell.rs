@@ -1,6 +1,6 @@
 //! Telling a missing tool from a failing check.
 
-use superloop_core::{missing_tool, required_programs};
+use superloop_core::internal::{missing_tool, required_programs};
 
 #[test]
 fn only_programs_that_surely_run_are_required() {

@@ -1,6 +1,7 @@
 //! Which skills an objective matches.
 
-use superloop_core::{Terms, expand, read_skill};
+use superloop_core::internal::read_skill;
+use superloop_core::{Terms, expand};
 use superloop_protocol::{Name, Outline};
 
 const SKILLS: [(&str, &str); 7] = [

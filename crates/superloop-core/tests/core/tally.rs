@@ -1,7 +1,7 @@
 //! Real runners' output on one suite: `adds` and `divides` pass, `rounds` fails and `waits` is skipped.
 
 use proptest::prelude::*;
-use superloop_core::tally_of;
+use superloop_core::internal::tally_of;
 
 use crate::seeded;
 

@@ -6,6 +6,7 @@ use crate::*;
 /// All that has been observed in one run.
 #[apply(object)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct RunProgress {
     pub id: RunId,
     pub subject: Subject,

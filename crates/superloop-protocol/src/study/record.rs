@@ -29,10 +29,6 @@ pub struct StudyRecord {
     pub usual_usd: Option<f64>,
 }
 
-impl StudyRecord {
-    pub const FORMAT: u32 = 1;
-}
-
 #[apply(object)]
 pub struct Confirmation {
     /// Of a task card or a round.

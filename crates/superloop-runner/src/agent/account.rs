@@ -2,7 +2,8 @@
 
 use std::ops::AddAssign;
 
-use superloop_core::{Clock, Launch, printable};
+use superloop_core::internal::printable;
+use superloop_core::{Clock, Launch};
 use superloop_protocol::*;
 
 use super::reply::{self, Author};
@@ -146,7 +147,7 @@ impl Account {
         };
         turn.trouble = self.trouble.map(|trouble| match self.hindrance {
             Some(Hindrance::Login) => {
-                format!("{}. {login}", superloop_core::headline(&trouble, 300).trim_end_matches('.'))
+                format!("{}. {login}", superloop_core::internal::headline(&trouble, 300).trim_end_matches('.'))
             }
             _ => trouble,
         });

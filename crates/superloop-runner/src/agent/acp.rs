@@ -7,7 +7,8 @@ use std::os::fd::OwnedFd;
 use std::sync::mpsc;
 
 use serde_json::{Value, json};
-use superloop_core::{Rights, forbids};
+use superloop_core::Rights;
+use superloop_core::internal::forbids;
 use superloop_protocol::{Hindrance, Metering, Role, Seat, Turn};
 
 use self::messages::*;

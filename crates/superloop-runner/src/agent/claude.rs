@@ -5,7 +5,8 @@ use std::process::Command;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use superloop_core::{HUMAN_ONLY_REASON, Rights, human_only_pattern};
+use superloop_core::Rights;
+use superloop_core::internal::{HUMAN_ONLY_REASON, human_only_pattern};
 use superloop_protocol::{Hindrance, Metering, Timestamp};
 
 use super::account::{Account, Usage, hindrance_of};

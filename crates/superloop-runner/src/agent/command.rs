@@ -1,7 +1,7 @@
 use std::io::Read;
 use std::time::{Duration, Instant};
 
-use superloop_core::headline;
+use superloop_core::internal::headline;
 use superloop_protocol::{Digest, Exit, Role, Seat, Turn};
 
 use super::reply::{self, Author, REPLY_LIMIT};

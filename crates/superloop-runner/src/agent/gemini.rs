@@ -4,7 +4,8 @@ use std::process::Command;
 
 use serde::Deserialize;
 use serde_json::Value;
-use superloop_core::{HUMAN_ONLY, HUMAN_ONLY_REASON, Rights};
+use superloop_core::Rights;
+use superloop_core::internal::{HUMAN_ONLY, HUMAN_ONLY_REASON};
 use superloop_protocol::{Exit, Hindrance, Metering};
 
 use super::Assignment;

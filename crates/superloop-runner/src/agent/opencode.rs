@@ -5,7 +5,8 @@ use std::process::Command;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use superloop_core::{HUMAN_ONLY, Rights};
+use superloop_core::Rights;
+use superloop_core::internal::HUMAN_ONLY;
 use superloop_protocol::{Exit, Hindrance, Metering};
 
 use super::Assignment;

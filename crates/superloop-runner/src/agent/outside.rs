@@ -10,7 +10,7 @@ use std::time::Instant;
 use camino::Utf8Path;
 use serde::Serialize;
 use serde_json::Value;
-use superloop_core::headline;
+use superloop_core::internal::headline;
 use superloop_protocol::{AgentName, Exit, Hindrance, Role, Seat, Turn, to_value};
 
 use self::peer::Peer;

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use camino::Utf8PathBuf;
-use superloop_core::{Contract, Globs, account_of, headline, hidden_checks, salient, tally_of};
+use superloop_core::Contract;
+use superloop_core::internal::{Globs, account_of, headline, hidden_checks, salient, tally_of};
 use superloop_protocol::*;
 
 use super::AuditReport;

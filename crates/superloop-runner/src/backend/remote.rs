@@ -20,7 +20,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use superloop_core::{headline, pause_after};
+use superloop_core::internal::{headline, pause_after};
 use superloop_protocol::{BackendName, Digest, Exit, Observation, Settings};
 
 pub(super) use self::away::left_at;

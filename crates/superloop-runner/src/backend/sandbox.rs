@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use superloop_core::headline;
+use superloop_core::internal::headline;
 use superloop_protocol::{Digest, Settings};
 
 use super::{Network, Site, holdings};
@@ -41,7 +41,7 @@ impl Sandbox {
         environment: &Environment,
     ) -> std::result::Result<Self, String> {
         let program = environment.find_program("bwrap").ok_or("bubblewrap (`bwrap`) is not installed")?;
-        let ours: Vec<_> = environment.scratch_dir().into_iter().chain([workspaces.to_owned()]).collect();
+        let ours = vec![environment.scratch_dir().map_err(|error| error.to_string())?, workspaces.to_owned()];
         let writable: Vec<_> = settings.writable.iter().map(|path| normalise(path.as_str().into())).collect();
         writable.iter().filter(|path| !path.exists()).for_each(|dir| drop(made(dir)));
         let mut sandbox = Self {

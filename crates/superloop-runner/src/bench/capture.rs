@@ -1,7 +1,7 @@
 //! Turns a worker's files into a commit, and merges that onto the work of other Parts.
 
 use camino::Utf8PathBuf;
-use superloop_core::headline;
+use superloop_core::internal::headline;
 use superloop_protocol::*;
 
 use super::{Bench, Job};

@@ -4,7 +4,8 @@ use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
 use camino::Utf8Path;
-use superloop_core::{Aftermath, Check, Examiner, Past, Routine, Store, headline, recipe_in};
+use superloop_core::internal::{Aftermath, Examiner, Past, Routine, headline, recipe_in};
+use superloop_core::{Check, Store};
 use superloop_protocol::*;
 
 use super::Job;

@@ -6,7 +6,8 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, Scope};
 use std::time::{Duration, Instant};
 
-use superloop_core::{Command, RECEIPT};
+use superloop_core::Command;
+use superloop_core::internal::RECEIPT;
 use superloop_protocol::*;
 
 use super::{Bench, Job};

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use superloop_core::Examination;
+use superloop_core::internal::Examination;
 use superloop_protocol::*;
 
 use super::Job;

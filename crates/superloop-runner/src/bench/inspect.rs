@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-use superloop_core::{Findings, Mix, TreeEntry, Trees, skill_breaches};
+use superloop_core::internal::{Findings, Mix, TreeEntry, Trees, skill_breaches};
 use superloop_protocol::*;
 
 use super::{Bench, Job};

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use camino::Utf8Path;
-use superloop_core::{contract_for, new_items};
+use superloop_core::internal::{contract_for, new_items};
 use superloop_protocol::*;
 
 use super::{Bench, Job};

@@ -1,6 +1,7 @@
 //! Gives an agent its directory and its brief, and observes its turn.
 
-use superloop_core::{Launch, captures_for};
+use superloop_core::Launch;
+use superloop_core::internal::captures_for;
 use superloop_protocol::*;
 
 use super::{Bench, Job};

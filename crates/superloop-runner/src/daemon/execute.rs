@@ -6,14 +6,16 @@ use std::time::{Duration, Instant};
 
 use camino::Utf8PathBuf;
 use serde_json::{Value, json};
-use superloop_core::{Clock, Executed, Settled, Skip, Standing, Store, headline};
+use superloop_core::internal::{Executed, Settled, Skip, Standing, headline};
+use superloop_core::{Clock, Store};
 use superloop_protocol::*;
 
 use super::{Daemon, Tick, TickStatus};
 use crate::Loop;
 use crate::disk::{create_dir, remove, write};
 use crate::error::{Context, Fault, Result};
-use crate::loops::{Holder, LEASE, Ownership, hostname, set_aside};
+use crate::loops::{Holder, LEASE, Ownership, set_aside};
+use crate::platform::hostname;
 use crate::process::Supervision;
 use crate::store::{PlainJournal, SystemClock};
 

@@ -2,8 +2,9 @@
 
 use camino::Utf8PathBuf;
 use serde::Serialize;
+use superloop_core::Outcome;
+use superloop_core::internal::Skip;
 use superloop_core::study::{Filing, StudyOutcome, StudyReport};
-use superloop_core::{Outcome, Skip};
 use superloop_protocol::{Executor, RunId, StopCause};
 
 use super::Daemon;

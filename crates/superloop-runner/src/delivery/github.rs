@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use superloop_core::{CiStatus, headline};
+use superloop_core::internal::{CiStatus, headline};
 use superloop_protocol::{ObjectId, to_value};
 
 use super::CiJob;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use camino::Utf8Path;
-use superloop_core::headline;
+use superloop_core::internal::headline;
 use superloop_protocol::{BackendName, Player, Role, Settings};
 
 use super::{Finding, settings_for};

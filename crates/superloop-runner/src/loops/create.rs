@@ -4,7 +4,8 @@
 use std::fs::{self, File};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use superloop_core::{CONTRACT, Contract, Globs, names_for};
+use superloop_core::Contract;
+use superloop_core::internal::{CONTRACT, Globs, names_for};
 use superloop_protocol::{Name, Origin, Persistence, Snapshot};
 
 use super::{Loop, Ownership, TRIALS, key_of};

@@ -4,7 +4,8 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use superloop_core::{EVENTS, JournalError};
+use superloop_core::JournalError;
+use superloop_core::internal::EVENTS;
 use superloop_protocol::{Digest, Event};
 
 use super::Loop;
@@ -43,6 +44,7 @@ fn open(path: &Utf8Path) -> Result<(BufReader<File>, Digest)> {
 
 impl Follower {
     /// Tells this loop from any other that had, or will have, its name.
+    #[doc(hidden)]
     pub fn life(&self) -> &Digest {
         &self.life
     }

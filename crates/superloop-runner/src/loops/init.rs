@@ -1,7 +1,8 @@
 //! Starts a loop from a whole contract.
 
 use camino::Utf8Path;
-use superloop_core::{CONTRACT, Contract, Layout, Store, TRANSACTION, instantiate};
+use superloop_core::internal::{CONTRACT, Layout, TRANSACTION, instantiate};
+use superloop_core::{Contract, Store};
 use superloop_protocol::{Name, Persistence, Source};
 
 use super::create::{Naming, Staging, create};
@@ -24,6 +25,7 @@ pub enum Existing {
 impl Loop {
     /// Starts the loop `name` in `root`, from a template, which is renamed, or from an approved
     /// contract. Approved and managed loops belong in `.superloop/loops` under `cwd`.
+    #[doc(hidden)]
     pub fn init(
         name: &str,
         template: &Source,
@@ -56,6 +58,7 @@ impl Loop {
 
     /// Sees to it that `root` has a plain loop with exactly this contract. One with another is
     /// started afresh only if it was never used, and no other file is touched.
+    #[doc(hidden)]
     pub fn scaffold(contract: Contract, root: &Utf8Path, environment: &Environment) -> Result<Self> {
         let Some(old) = Self::at(&root.join(contract.metadata.name.as_str()).join(CONTRACT), environment) else {
             return Self::install(contract, root, Existing::Refuse, environment);

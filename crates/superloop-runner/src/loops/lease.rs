@@ -2,13 +2,13 @@
 
 use std::fs;
 
-use rustix::io::Errno;
-use rustix::process::{Pid, test_kill_process};
-use superloop_core::{Clock, Executed, Store};
+use superloop_core::internal::Executed;
+use superloop_core::{Clock, Store};
 use superloop_protocol::*;
 
 use super::Loop;
 use crate::error::{Context, Fault, Result};
+use crate::platform::{hostname, is_alive};
 use crate::store::{PlainJournal, SystemClock};
 
 pub(crate) const LEASE: &str = "locks/active-run.json";
@@ -19,18 +19,9 @@ pub(crate) enum Holder {
     Somebody(Option<Box<Lease>>),
 }
 
-pub(crate) fn hostname() -> String {
-    Some(rustix::system::uname().nodename().to_string_lossy().into_owned())
-        .filter(|name| !name.is_empty())
-        .unwrap_or("localhost".into())
-}
-
-fn is_alive(pid: u32) -> bool {
-    i32::try_from(pid).ok().and_then(Pid::from_raw).is_some_and(|pid| test_kill_process(pid) != Err(Errno::SRCH))
-}
-
 impl Loop {
     /// Whether a daemon has claimed this plain loop for a run.
+    #[doc(hidden)]
     pub fn is_leased(&self) -> bool {
         self.dir.join(LEASE).symlink_metadata().is_ok() || self.is_being_run()
     }

@@ -4,9 +4,8 @@ use std::io::Write;
 
 use camino::Utf8PathBuf;
 use serde_json::json;
-use superloop_core::{
-    Amendment, Attribution, Clock, Command, Contract, JournalError, Layout, Revival, headline, outline_of,
-};
+use superloop_core::internal::{Amendment, Layout, Revival, headline, outline_of};
+use superloop_core::{Attribution, Clock, Command, Contract, JournalError};
 use superloop_protocol::*;
 
 use super::{Loop, Ownership};
@@ -18,7 +17,7 @@ use crate::store::{PlainJournal, SystemClock, new_id};
 /// What an operation came to, and the loop after it.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Receipt<T> {
+pub struct Filing<T> {
     pub outcome: T,
     /// The file that holds the outcome. Its path is absolute if it was on record already.
     pub file: Utf8PathBuf,
@@ -35,7 +34,8 @@ pub enum Migration {
 
 impl Loop {
     /// Files a finished run of a plain loop. Filing the same log again changes nothing.
-    pub fn record(&self, log: &Source) -> Result<Receipt<LedgerEntry>> {
+    #[doc(hidden)]
+    pub fn record(&self, log: &Source) -> Result<Filing<LedgerEntry>> {
         let document = log.parse::<RunLog>()?;
         let recorded = self.with_plain(|journal| {
             let before = journal.state().clone();
@@ -43,17 +43,19 @@ impl Loop {
                 Some(entry) => entry,
                 None => self.change(journal, |journal| Ok(journal.record(document)?))?,
             };
-            Ok(self.receipt(journal, &entry.artifact.clone(), *journal.state() != before, entry))
+            Ok(self.filing(journal, &entry.artifact.clone(), *journal.state() != before, entry))
         });
         recorded.map_err(|error| error.placed_in(log))
     }
 
     /// Its contract as an outline, to edit and [amend](Self::amend) it with.
+    #[doc(hidden)]
     pub fn outline(&self) -> Result<Document<Outline>> {
         Ok(Document::new(&outline_of(self.journal()?.contract()))?)
     }
 
     /// What this outline would change. With the `approval` of its digest, it is put in force.
+    #[doc(hidden)]
     pub fn amend(&self, outline: &Source, approval: Option<&str>) -> Result<Amendment> {
         let (parsed, _ownership) = (outline.parse::<Outline>()?, self.own()?);
         let mut journal = self.signing_journal()?;
@@ -69,12 +71,14 @@ impl Loop {
     }
 
     /// Lifts a pause, unless the Goal Gate demands it.
+    #[doc(hidden)]
     pub fn resume(&self) -> Result<()> {
         self.submit(Command::Resume).map(drop)
     }
 
     /// Opens a Part that waits for a human. In a plain loop its retries stay spent. In a managed one
     /// it may also be stuck or out of attempts, gets fresh ones, and has the reason as guidance.
+    #[doc(hidden)]
     pub fn reopen_part(&self, part: &str, by: Attribution) -> Result<Event> {
         if self.is_managed()? {
             return self.revive(Revival::Part(part.to_owned()), by);
@@ -85,6 +89,7 @@ impl Loop {
 
     /// Answers a Goal evaluation that asked for a human, and lifts the pause. In a managed loop it
     /// also revives a Goal Gate that is out of attempts.
+    #[doc(hidden)]
     pub fn resolve_goal(&self, by: Attribution) -> Result<Event> {
         if self.is_managed()? {
             return self.revive(Revival::Goal, by);
@@ -95,6 +100,7 @@ impl Loop {
 
     /// Gives a stuck item of a continuous loop its attempts back. The state has no place for who did
     /// so, and it is noted in `decisions.md`.
+    #[doc(hidden)]
     pub fn reopen_item(&self, item: &str, by: Attribution) -> Result<()> {
         self.endorse(&format!("reopen the item {item}"), &by)?;
         self.with_unleased(|journal| {
@@ -109,44 +115,49 @@ impl Loop {
     }
 
     /// Files a strategy experiment or, with an approval, promotes the pending one.
-    pub fn evolve(&self, experiment: &Source, approval: Option<&Source>) -> Result<Receipt<ExperimentEntry>> {
+    #[doc(hidden)]
+    pub fn evolve(&self, experiment: &Source, approval: Option<&Source>) -> Result<Filing<ExperimentEntry>> {
         let (document, approval) = (experiment.parse()?, approval.map(Source::parse).transpose()?);
         let evolved = self.with_unleased(|journal| {
             let before = journal.state().clone();
             let entry = journal.evolve(document, approval)?;
-            Ok(self.receipt(journal, &entry.artifact.clone().unwrap_or_default(), *journal.state() != before, entry))
+            Ok(self.filing(journal, &entry.artifact.clone().unwrap_or_default(), *journal.state() != before, entry))
         });
         evolved.map_err(|error| error.placed_in(experiment))
     }
 
     /// An approval of the pending experiment, to give to [`evolve`](Self::evolve).
+    #[doc(hidden)]
     pub fn approval(&self, experiment: &Source, by: &Attribution) -> Result<Document<Approval>> {
         let experiment = experiment.parse()?;
         self.with_plain(|journal| Ok(journal.approval(&experiment, by)?))
     }
 
     /// Turns the pending experiment down.
-    pub fn reject(&self, experiment: &Source, by: Attribution) -> Result<Receipt<()>> {
+    #[doc(hidden)]
+    pub fn reject(&self, experiment: &Source, by: Attribution) -> Result<Filing<()>> {
         let experiment: Document<Experiment> = experiment.parse()?;
         self.endorse(&format!("reject the experiment {}", experiment.digest()), &by)?;
         self.with_unleased(|journal| {
             let decision = journal.reject(experiment, by)?;
-            Ok(self.receipt(journal, &decision, true, ()))
+            Ok(self.filing(journal, &decision, true, ()))
         })
     }
 
     /// Activates a copy of an earlier strategy. The outcome is its new version.
-    pub fn roll_back(&self, to: u64, by: Attribution) -> Result<Receipt<u64>> {
+    #[doc(hidden)]
+    pub fn roll_back(&self, to: u64, by: Attribution) -> Result<Filing<u64>> {
         self.endorse(&format!("roll the strategy back to version {to}"), &by)?;
         self.with_unleased(|journal| {
             let version = journal.roll_back(to, by)?;
-            Ok(self.receipt(journal, &journal.layout().strategy, true, version))
+            Ok(self.filing(journal, &journal.layout().strategy, true, version))
         })
     }
 
     /// Binds old state to its contract and strategies. A lease in the way must have expired, and its
     /// owner be dead or, if it is on another host, given up on by `retire_foreign_lease`.
-    pub fn migrate(&self, retire_foreign_lease: bool) -> Result<Receipt<Migration>> {
+    #[doc(hidden)]
+    pub fn migrate(&self, retire_foreign_lease: bool) -> Result<Filing<Migration>> {
         let (_lock, generation) = (self.lock()?, new_id());
         let opened = PlainJournal::open_migrating(self.store()?, SystemClock, self.contract()?, &generation);
         let (journal, is_old) = opened.map_err(|error| self.placed(error))?;
@@ -154,7 +165,7 @@ impl Loop {
             self.retire_old_lease(retire_foreign_lease)?;
             journal.save().map_err(|error| self.placed(error))?;
         }
-        Ok(self.receipt(
+        Ok(self.filing(
             &journal,
             &journal.layout().state,
             true,
@@ -192,9 +203,9 @@ impl Loop {
         Ok(Ownership::take(&self.dir)?.ok_or_else(|| Fault::Busy(self.name().into()))?)
     }
 
-    fn receipt<T>(&self, journal: &PlainJournal, file: &str, is_new: bool, outcome: T) -> Receipt<T> {
+    fn filing<T>(&self, journal: &PlainJournal, file: &str, is_new: bool, outcome: T) -> Filing<T> {
         let file = if is_new { self.path(file) } else { self.dir.join(file) };
-        Receipt {
+        Filing {
             outcome,
             file,
             contract: journal.contract().clone(),

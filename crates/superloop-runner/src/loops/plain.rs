@@ -56,7 +56,7 @@ impl Loop {
         let outcome = act(journal)?;
         // The protocol's commands leave the inbox alone, but a daemon's list in it must not go stale.
         let inbox = self.store()?.read(&journal.layout().inbox).unwrap_or_default();
-        if String::from_utf8_lossy(&inbox).contains(superloop_core::Standing::INBOX_MARK) {
+        if String::from_utf8_lossy(&inbox).contains(superloop_core::internal::Standing::INBOX_MARK) {
             let _the_change_stands = self.standing_of(journal).and_then(|standing| self.update_inbox(&standing));
         }
         Ok(outcome)

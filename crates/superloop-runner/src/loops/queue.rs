@@ -4,10 +4,10 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use superloop_core::Command;
-use superloop_protocol::Subject;
+use superloop_protocol::{FORMAT, Subject};
 
 use super::{Holder, Loop, Ownership};
-use crate::disk::{remove, write};
+use crate::disk::{check_format, remove, write};
 use crate::error::{Context, Fault, Result};
 
 const QUEUE: &str = "locks/requests";
@@ -26,6 +26,7 @@ pub enum Request {
 
 #[derive(Serialize, Deserialize)]
 struct Queued {
+    format: u32,
     #[serde(flatten)]
     request: Request,
     actor: String,
@@ -58,7 +59,7 @@ impl Loop {
     pub(crate) fn enqueue(&self, request: &Request) -> Result<()> {
         let sent = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
         let path = self.dir.join(QUEUE).join(format!("{sent:020}-{}.json", uuid::Uuid::new_v4().simple()));
-        let queued = Queued { request: request.clone(), actor: self.environment.actor() };
+        let queued = Queued { format: FORMAT, request: request.clone(), actor: self.environment.actor() };
         write(&path, serde_json::to_vec(&queued).cannot("write", &path)?)
     }
 
@@ -69,11 +70,10 @@ impl Loop {
         let mut paths: Vec<_> = paths.filter(|path| path.extension() == Some("json") && path.is_file()).collect();
         paths.sort();
         for path in paths {
+            let stored = serde_json::from_slice(&std::fs::read(&path).cannot("read", &path)?).unwrap_or_default();
+            check_format(&path, &stored)?;
             // A stray file must not stop the loop.
-            let Ok(Queued { request, actor }) = serde_json::from_slice(&std::fs::read(&path).cannot("read", &path)?)
-            else {
-                continue;
-            };
+            let Ok(Queued { request, actor, .. }) = serde_json::from_value(stored) else { continue };
             submit(match request {
                 Request::Pause { reason } => Command::Pause { reason },
                 Request::Cancel => Command::Interrupt,

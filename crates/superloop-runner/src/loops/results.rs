@@ -3,7 +3,8 @@
 use std::io::{self, Seek};
 
 use camino::Utf8PathBuf;
-use superloop_core::{Estimate, Guard, RECEIPT, Readiness, Report, Store, account_of, account_of_reading, run_file};
+use superloop_core::internal::{Estimate, Guard, RECEIPT, Readiness, account_of, account_of_reading};
+use superloop_core::{Report, Store, run_file};
 use superloop_protocol::*;
 
 use super::{Loop, Ownership};
@@ -38,6 +39,7 @@ pub enum Cleaned {
 
 impl Loop {
     /// Removes its workspaces, unless work would go with them. Every attempt stays in the repository.
+    #[doc(hidden)]
     pub fn clean(&self) -> Result<Cleaned> {
         if !self.is_managed()? {
             return Ok(Cleaned::HadNone);
@@ -53,6 +55,7 @@ impl Loop {
         }
     }
 
+    #[doc(hidden)]
     pub fn readiness(&self) -> Result<Readiness> {
         Ok(self.goal_journal()?.readiness(Ownership::is_taken(&self.dir)))
     }
@@ -64,6 +67,7 @@ impl Loop {
     }
 
     /// What so many Parts may cost, by its project's proven loops. One that cannot be read is no history.
+    #[doc(hidden)]
     pub fn estimate(&self, parts: usize) -> Option<Estimate> {
         let history: Vec<_> =
             Self::all(self.project(), &self.environment).ok()?.iter().flat_map(Self::report).collect();
@@ -118,12 +122,14 @@ impl Loop {
         patch(&repository, [&progress.origin.start.tree, &self.latest_work(&repository, &journal)?.tree])
     }
 
-    /// A patch from one of its trees to another, such as a run's [`change`](superloop_core::RunReport::change).
+    /// A patch from one of its trees to another, such as a run's [`change`](superloop_core::internal::RunReport::change).
+    #[doc(hidden)]
     pub fn diff_between(&self, [from, to]: &[ObjectId; 2]) -> Result<impl io::Read + use<>> {
         patch(&self.repository(&self.goal_journal()?)?, [from, to])
     }
 
     /// Fails if it is not what the run left.
+    #[doc(hidden)]
     pub fn artifact(&self, Artifact { reference, sha256, .. }: &Artifact) -> Result<Vec<u8>> {
         let bytes = self.store()?.read(reference).cannot("read", reference)?;
         if Digest::of_bytes(&bytes) == *sha256 {

@@ -25,6 +25,7 @@ pub struct RunFile {
 
 impl Loop {
     /// Those without a time, and then the newest first.
+    #[doc(hidden)]
     pub fn runs(&self) -> Result<Vec<RunFile>> {
         let runs = if self.is_managed()? {
             self.journal().map(|_| "runs".to_owned())?

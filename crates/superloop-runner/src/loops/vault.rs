@@ -7,7 +7,8 @@ use std::io::{self, BufReader};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
-use superloop_core::{Store, TRANSACTION};
+use superloop_core::Store;
+use superloop_core::internal::TRANSACTION;
 use superloop_protocol::{Digest, Lease};
 
 use super::{CASES, Loop, Ownership};

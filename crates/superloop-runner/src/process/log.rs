@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 
 use camino::Utf8Path;
-use superloop_core::failures_in;
+use superloop_core::internal::failures_in;
 
 use crate::disk::{create_dir, sync_dir};
 

@@ -1,6 +1,6 @@
 //! Reads the user's checkout and, when they ask, writes to it. Their index is only ever copied.
 
-use superloop_core::Globs;
+use superloop_core::internal::Globs;
 use superloop_protocol::Snapshot;
 use tempfile::TempDir;
 

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::{Arc, PoisonError};
 
-use superloop_core::{Edit, Listing, TreeEntry};
+use superloop_core::internal::{Edit, Listing, TreeEntry};
 use superloop_protocol::ObjectId;
 use tempfile::TempDir;
 

@@ -1,5 +1,7 @@
 //! Creates or takes up the loop that a [`Run`] describes, and hands it to the engine.
 
+use std::path::Path;
+
 use camino::{Utf8Path, Utf8PathBuf};
 use superloop_core::{Contract, Report, Terms, expand};
 use superloop_protocol::{Grant, Invalid, Name, Occupant, Outline, Player, Role};
@@ -7,6 +9,7 @@ use superloop_protocol::{Grant, Invalid, Name, Occupant, Outline, Player, Role};
 use super::{Owned, Run, Staff};
 use crate::agent::{Cast, team_of};
 use crate::backend::Placement;
+use crate::disk::utf8;
 use crate::engine::Opening;
 use crate::error::{Context, Fault, Result};
 use crate::loops::{self, Naming, SETTINGS};
@@ -19,7 +22,8 @@ impl<'a> Run<'a> {
     ///
     /// A goal that is not proven gives a report too, and so does a plan that waits for approval.
     /// After an error, a loop in which an agent has run can be resumed.
-    pub fn execute(mut self, cwd: &Utf8Path, environment: &Environment) -> Result<Report> {
+    pub fn execute(mut self, cwd: impl AsRef<Path>, environment: &Environment) -> Result<Report> {
+        let cwd = utf8(cwd.as_ref())?;
         let opening = self.opening()?;
         let (staff, mut owned) = match self.resume.take() {
             Some(target) => {

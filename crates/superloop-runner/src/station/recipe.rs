@@ -5,7 +5,7 @@ use std::fs;
 use std::time::Duration;
 
 use camino::Utf8Path;
-use superloop_core::{Aftermath, Routine, salient};
+use superloop_core::internal::{Aftermath, Routine, salient};
 use superloop_protocol::*;
 
 use super::{Station, last_words, output_in};

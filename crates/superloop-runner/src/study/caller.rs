@@ -6,8 +6,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::Serialize;
 use serde_json::{Value, json};
+use superloop_core::Outcome;
+use superloop_core::internal::CONTRACT;
 use superloop_core::study::{Bills, Errand, Grade, Stage, StudyOutcome, Trial, TrialState};
-use superloop_core::{CONTRACT, Outcome};
 use superloop_protocol::*;
 
 use super::invocation::Invocation;

@@ -3,8 +3,8 @@
 use std::sync::{Mutex, PoisonError};
 
 use camino::{Utf8Path, Utf8PathBuf};
+use superloop_core::internal::{SHORT_DIGEST, slug};
 use superloop_core::study::StudyReport;
-use superloop_core::{SHORT_DIGEST, slug};
 use superloop_protocol::{Digest, Document, StudyRecord, to_value};
 
 use super::page::page;
@@ -36,11 +36,7 @@ pub(super) fn record_in(dir: &Utf8Path) -> Result<StudyRecord> {
     if !path.exists() {
         return Ok(StudyRecord::default());
     }
-    let source = read_source(&path)?;
-    if source.value()?["format"].as_u64() > Some(StudyRecord::FORMAT.into()) {
-        return Err(Fault::Usage(format!("{path} was written by a later release; upgrade SuperLoop")).into());
-    }
-    Ok(source.parse::<StudyRecord>()?.into_inner())
+    Ok(read_source(&path)?.parse::<StudyRecord>()?.into_inner())
 }
 
 impl Folder {
@@ -61,7 +57,7 @@ impl Folder {
     pub(super) fn update(&self, change: impl FnOnce(&mut StudyRecord)) -> Result<()> {
         let mut record = self.record.lock().unwrap_or_else(PoisonError::into_inner);
         let before = record.clone();
-        record.format = StudyRecord::FORMAT;
+        record.format = superloop_protocol::FORMAT;
         change(&mut record);
         if *record == before { Ok(()) } else { write(&self.dir.join(RECORD), Document::new(&*record)?.to_json()) }
     }

@@ -3,8 +3,9 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use camino::{Utf8Path, Utf8PathBuf};
+use superloop_core::Clock;
+use superloop_core::internal::{abbreviates, headline};
 use superloop_core::study::{Inquiry, StudyReport};
-use superloop_core::{Clock, abbreviates, headline};
 use superloop_protocol::Confirmation;
 
 use super::caller::Tab;

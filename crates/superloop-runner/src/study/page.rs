@@ -1,7 +1,7 @@
 //! A study's report as one page, without scripts. All text in it passes through `escaped`.
 
+use superloop_core::internal::{headline, printable};
 use superloop_core::study::*;
-use superloop_core::{headline, printable};
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::{Value, json};
-use superloop_core::read_skill;
+use superloop_core::internal::read_skill;
 use superloop_core::study::*;
 use superloop_protocol::{Digest, Marks, Selection, SkillCase, Source};
 

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use camino::Utf8Path;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use superloop_core::Clock;
+use superloop_core::internal::{Globs, SHORT_DIGEST};
 use superloop_core::study::*;
-use superloop_core::{Clock, Globs, SHORT_DIGEST};
 use superloop_protocol::*;
 
 use super::caller::Call;
@@ -36,7 +37,7 @@ struct StrategyLab<'a> {
 
 /// For a daemon. Unless a cap was given before, a study may cost as much as a day of the loop's runs.
 pub(crate) fn study_if_due(home: &Loop, cwd: &Utf8Path, cancel: &Cancel) -> Result<Option<StudyReport>> {
-    let superloop_core::Standing { contract, state, outlook, .. } = home.standing()?;
+    let superloop_core::internal::Standing { contract, state, outlook, .. } = home.standing()?;
     let is_pending = outlook.evolution.strategy.is_some_and(|strategy| strategy.pending_experiment.is_some());
     let is_free =
         outlook.evolution.due && !is_pending && !state.is_paused() && !home.is_leased() && !cancel.is_cancelled();

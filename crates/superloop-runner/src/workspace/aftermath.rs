@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use superloop_core::{Aftermath, is_loadable, junit_lines};
+use superloop_core::internal::{Aftermath, is_loadable, junit_lines};
 use superloop_protocol::ObjectId;
 
 use super::Workspace;

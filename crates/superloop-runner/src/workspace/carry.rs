@@ -6,7 +6,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Component, Path, PathBuf};
 
 use camino::Utf8Path;
-use superloop_core::Globs;
+use superloop_core::internal::Globs;
 use walkdir::{DirEntry, WalkDir};
 
 use super::Workspace;

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use superloop_core::{CAPTURES, DIFF_FILE, steers};
+use superloop_core::internal::{CAPTURES, DIFF_FILE, steers};
 use superloop_protocol::{ObjectId, Role};
 use walkdir::WalkDir;
 

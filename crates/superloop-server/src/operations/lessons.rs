@@ -2,9 +2,9 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use superloop_core::recall;
+use superloop_core::internal::recall;
 use superloop_protocol::Lesson;
-use superloop_runner::Notebook;
+use superloop_runner::internal::Notebook;
 
 use super::inputs;
 use crate::app::Caller;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use superloop_core::{Readiness, RunReport};
+use superloop_core::internal::{Readiness, RunReport};
 use superloop_protocol::{Event, ExperimentEntry, PendingExperiment, SignedReceipt, Timestamp};
 use superloop_runner::Outcome;
 

@@ -4,9 +4,10 @@ use std::num::NonZeroU32;
 use std::time::Duration;
 
 use serde_json::Value;
-use superloop_core::abbreviates;
+use superloop_core::Attribution;
+use superloop_core::internal::abbreviates;
 use superloop_protocol::{AgentName, Document, Invalid, Outline, Player, Safeguards, Settings};
-use superloop_runner::{Attribution, Decision, Loop, Outcome, Request, Run};
+use superloop_runner::{Decision, Loop, Outcome, Request, Run};
 
 use super::inputs;
 use super::read::{OnLoop, Wait, summary, wait};

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use superloop_core::headline;
+use superloop_core::internal::headline;
 use superloop_protocol::Hindrance;
 use ureq::http::{HeaderValue, Uri};
 

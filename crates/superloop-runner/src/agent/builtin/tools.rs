@@ -7,7 +7,8 @@ use std::{fs, io};
 use camino::Utf8PathBuf;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use superloop_core::{Rights, forbids, headline, salient};
+use superloop_core::Rights;
+use superloop_core::internal::{forbids, headline, salient};
 
 use super::endpoint::Function;
 use crate::agent::Assignment;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use superloop_core::headline;
+use superloop_core::internal::headline;
 use superloop_protocol::Hindrance;
 use ureq::http::{self, Uri};
 

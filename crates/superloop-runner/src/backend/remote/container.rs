@@ -5,13 +5,13 @@ use std::process::Command;
 use std::time::Duration;
 
 use camino::Utf8PathBuf;
-use rustix::process::{Resource, getrlimit};
 use superloop_protocol::Remote;
 
 use super::host::{Fate, Host, IDLE, Request};
 use super::trouble::{BRIEFLY, Tried, Trouble, ask};
 use super::{Lodging, MEMORY_MB, REACH};
 use crate::Environment;
+use crate::platform::{Resource, hard_limit};
 
 /// Podman's usual runtime refuses machines that have both kinds of cgroups.
 const PROGRAMS: [&[&str]; 3] = [&["docker"], &["podman"], &["podman", "--runtime", "runc"]];
@@ -92,7 +92,7 @@ impl Container {
             .args((!has_network).then_some("--network=none"));
         // Podman's own are higher than it may set inside another container.
         for (name, resource, most) in [("nofile", Resource::Nofile, 65_536), ("nproc", Resource::Nproc, 32_768)] {
-            command.arg(format!("--ulimit={name}={}", getrlimit(resource).maximum.unwrap_or(most).min(most)));
+            command.arg(format!("--ulimit={name}={}", hard_limit(resource).unwrap_or(most).min(most)));
         }
         command
     }

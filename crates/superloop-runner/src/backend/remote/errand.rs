@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use camino::Utf8Path;
-use superloop_core::required_programs;
+use superloop_core::internal::required_programs;
 
 use super::Lodging;
 use super::parcel::HOME;

@@ -7,7 +7,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use superloop_core::pause_after;
+use superloop_core::internal::pause_after;
 use superloop_protocol::{BackendName, Exit};
 
 use super::away::{Away, way_out};

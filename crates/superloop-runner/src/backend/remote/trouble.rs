@@ -4,7 +4,7 @@ use std::io;
 use std::process::Command;
 use std::time::Duration;
 
-use superloop_core::headline;
+use superloop_core::internal::headline;
 use superloop_protocol::BackendName;
 
 use crate::error::Fault;

@@ -5,7 +5,8 @@ use std::io;
 use std::rc::Rc;
 
 use fastrand::Rng;
-use superloop_core::{Clock, Durability, EVENTS, FileFacts, MemoryStore, Store};
+use superloop_core::internal::EVENTS;
+use superloop_core::{Clock, Durability, FileFacts, MemoryStore, Store};
 use superloop_protocol::Timestamp;
 
 #[derive(Clone, Copy, Debug, PartialEq)]

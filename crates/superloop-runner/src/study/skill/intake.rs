@@ -5,7 +5,7 @@ use std::fs;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::json;
-use superloop_core::SHORT_DIGEST;
+use superloop_core::internal::SHORT_DIGEST;
 use superloop_core::study::{Errand, Inquiry, Matter, SkillStudy, Stage, StudyOutcome};
 use superloop_protocol::*;
 

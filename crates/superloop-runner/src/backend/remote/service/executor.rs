@@ -17,7 +17,8 @@ use std::time::{Duration, Instant};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use sha2::{Digest as _, Sha256};
-use superloop_core::{Clock, headline};
+use superloop_core::Clock;
+use superloop_core::internal::headline;
 use superloop_protocol::{BackendName, Digest, Exit, Settings, SignedReceipt};
 
 use super::task::{self, Task, TaskReceipt};
