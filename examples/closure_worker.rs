@@ -4,12 +4,11 @@
 use std::error::Error;
 use std::fs;
 
-use camino::Utf8Path;
 use superloop_runner::{Environment, Outcome, Run, WorkerReply};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let scratch = tempfile::tempdir()?;
-    let home = Utf8Path::from_path(scratch.path()).ok_or("the temporary directory is not UTF-8")?;
+    let home = scratch.path();
     let project = home.join("project");
     fs::create_dir(&project)?;
     fs::write(project.join("fruit.txt"), "pear\napple\nfig\napple\n")?;

@@ -125,13 +125,7 @@ fn every_command_and_flag_that_the_skill_or_a_rendered_page_names_exists() {
     }
     assert!(named.len() > 40);
     for command in named {
-        let command = command.replace("NAME", "name");
-        let words: Vec<_> = command.split(' ').collect();
-        let program = if words[0] == "loopd" { env!("CARGO_BIN_EXE_loopd") } else { env!("CARGO_BIN_EXE_loopctl") };
-        // With `--help` last, all before it must parse, and nothing is carried out.
-        let parsed = env.command(program).args(&words[1..]).arg("--help").output().unwrap();
-        let error = String::from_utf8_lossy(&parsed.stderr);
-        assert!(parsed.status.success(), "{command}: {error}");
+        env.accepts(&command.replace("NAME", "name").split(' ').collect::<Vec<_>>());
     }
 }
 

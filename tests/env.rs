@@ -106,6 +106,14 @@ impl TestEnv {
         self.spawn(args).into()
     }
 
+    /// That a command line of either program parses. With `--help` last, nothing is carried out.
+    #[track_caller]
+    pub(crate) fn accepts(&self, words: &[&str]) {
+        let program = if words[0] == "loopd" { env!("CARGO_BIN_EXE_loopd") } else { env!("CARGO_BIN_EXE_loopctl") };
+        let parsed = self.command(program).args(&words[1..]).arg("--help").output().unwrap();
+        assert!(parsed.status.success(), "{words:?}: {}", String::from_utf8_lossy(&parsed.stderr));
+    }
+
     /// Runs the loop `job` with one check and a command agent.
     pub(crate) fn run(&self, check: &str, worker: &str, more: &[&str]) -> Ran {
         self.start(check, worker, more).into()

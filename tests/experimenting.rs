@@ -8,7 +8,7 @@ use crate::plain::template;
 const PROPOSAL: &str = "Count the answer up by one, CAREFULLY.";
 
 /// The loop `job`, which has failed at these items, and an agent that succeeds only under the proposed instructions.
-fn failing_at(items: usize, promotion: &str) -> TestEnv {
+pub(crate) fn failing_at(items: usize, promotion: &str) -> TestEnv {
     let (env, mut contract) = (TestEnv::repository(), template("continuous"));
     contract["evolution"]["evaluator"]["commands"] = json!([IS_42]);
     contract["evolution"]["promotion"]["mode"] = json!(promotion);
@@ -27,7 +27,7 @@ fn failing_at(items: usize, promotion: &str) -> TestEnv {
     env
 }
 
-fn experiment(env: &TestEnv, more: &[&str]) -> Ran {
+pub(crate) fn experiment(env: &TestEnv, more: &[&str]) -> Ran {
     env.loopctl(&[&["experiment", "run", "job", "--json", "--agent-cmd", "agent", "--jobs", "2"], more].concat())
 }
 

@@ -17,7 +17,7 @@ use superloop_core::Attribution;
 pub(crate) use self::serve::*;
 pub(crate) use self::{agents::*, documents::*, lessons::*, operations::*, run::*, study::*};
 
-/// Runs a coding agent until a goal is proven, then hands over a branch and the proof
+/// Runs a coding agent until a goal is proven, and hands over a branch and proof
 #[derive(Parser)]
 #[command(version, args_override_self = true, max_term_width = 100)]
 pub(crate) struct Cli {

@@ -30,7 +30,7 @@ pub(crate) fn command() -> Command {
     let groups = groups.map(|(title, names)| format!("  {:12} {}\n", format!("{title}:"), names.join(", ")));
     let (first, groups): (String, String) = (first.collect(), groups.collect());
     let usage = "loopctl run GOAL --verify CMD\n       loopctl COMMAND [--cwd DIR] [--sign-with KEY]";
-    let last = "`loopctl help COMMAND` tells more, and `loopctl --version` which release this is.";
+    let last = "`loopctl help COMMAND` tells more, and --version names the release.";
     let template = format!("{{about}}\n\n{{usage-heading}} {usage}\n\n{first}\n{groups}\n{last}");
     cli.help_template(template)
 }

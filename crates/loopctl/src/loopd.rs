@@ -89,7 +89,7 @@ fn execute(address: &str, coordinators: Vec<Digest>, environment: &Environment) 
 }
 
 fn start(args: Start, environment: &Environment) -> Result<ExitCode, Box<dyn Error>> {
-    let daemon = Daemon::new(".".into(), environment)
+    let daemon = Daemon::new(".", environment)
         .root(&args.root)
         .allow_commands(args.allow_command)
         .allow_experiments(args.allow_experiments)

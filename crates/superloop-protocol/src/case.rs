@@ -84,7 +84,6 @@ pub struct Cause {
 #[apply(object)]
 #[derive(Default)]
 #[non_exhaustive]
-#[doc(hidden)]
 pub struct CaseFile {
     /// The user's checks that show the fault.
     pub symptoms: Vec<String>,

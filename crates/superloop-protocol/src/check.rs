@@ -18,6 +18,7 @@ pub struct Inspection {
     /// Changed files that `allowEdit` names.
     pub allowed: Vec<String>,
     /// Only at the Goal Gate.
+    #[doc(hidden)]
     pub impact: Option<Impact>,
 }
 

@@ -52,6 +52,7 @@ impl LoopSpec {
 }
 
 #[apply(choice)]
+#[non_exhaustive]
 pub enum LoopKind {
     #[serde(rename = "Loop")]
     Loop,
@@ -70,6 +71,7 @@ pub struct Metadata {
 
 #[apply(choice)]
 #[derive(PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Risk {
     Low,
     Medium,
@@ -107,11 +109,13 @@ pub struct DecisionProvenance {
 }
 
 #[apply(choice)]
+#[non_exhaustive]
 pub enum Approved {
     Approve,
 }
 
 #[apply(choice)]
+#[non_exhaustive]
 pub enum ActorType {
     Human,
 }
@@ -129,6 +133,7 @@ pub enum Output {
 
 /// How a loop may improve its worker's instructions.
 #[apply(object)]
+#[non_exhaustive]
 pub struct Evolution {
     pub enabled: bool,
     pub target: EvolutionTarget,
@@ -141,6 +146,7 @@ pub struct Evolution {
 }
 
 #[apply(choice)]
+#[non_exhaustive]
 pub enum EvolutionTarget {
     TaskStrategy,
 }
@@ -171,6 +177,7 @@ pub enum Direction {
 }
 
 #[apply(object)]
+#[non_exhaustive]
 pub struct StrategyEvaluator {
     #[schemars(length(min = 3))]
     pub name: String,
@@ -181,11 +188,13 @@ pub struct StrategyEvaluator {
 }
 
 #[apply(object)]
+#[non_exhaustive]
 pub struct Promotion {
     pub mode: PromotionMode,
 }
 
 #[apply(choice)]
+#[non_exhaustive]
 pub enum PromotionMode {
     HumanReview,
     Automatic,

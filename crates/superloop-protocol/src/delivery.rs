@@ -4,6 +4,7 @@ use crate::macros::{apply, object};
 use crate::{ObjectId, Timestamp};
 
 #[apply(object)]
+#[doc(hidden)]
 pub struct Destination {
     /// `HOST/OWNER/NAME`, where the pull request is opened.
     pub repository: String,
@@ -20,6 +21,7 @@ impl std::fmt::Display for Destination {
 /// Lets one loop's branch be pushed and a pull request be opened, once.
 #[apply(object)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct DeliveryGrant {
     pub destination: Destination,
     pub expires_at: Timestamp,

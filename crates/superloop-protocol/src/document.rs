@@ -9,6 +9,7 @@ use crate::locate::locate;
 use crate::{Digest, FromTheFuture, Invalid, Kind, Problem, strict};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Format {
     Json,
     Yaml,

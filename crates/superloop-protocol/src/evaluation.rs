@@ -91,12 +91,14 @@ pub struct GoalCriterionVerdict {
 }
 
 #[apply(choice)]
+#[non_exhaustive]
 pub enum PassOrFail {
     Pass,
     Fail,
 }
 
 #[apply(choice)]
+#[non_exhaustive]
 pub enum ItemAction {
     Accept,
     Retry,
@@ -105,6 +107,7 @@ pub enum ItemAction {
 }
 
 #[apply(choice)]
+#[non_exhaustive]
 pub enum GoalAction {
     Complete,
     Retry,

@@ -30,12 +30,14 @@ pub struct SshSignature {
 }
 
 impl Event {
+    #[doc(hidden)]
     pub fn new(sequence: u64, at: Timestamp, kind: EventKind) -> Self {
         Self { sequence, at, previous: None, kind, signature: None }
     }
 
     /// Its line in the log, without the signature. Through `previous` it covers all that came before,
     /// so a signature is of no use in another loop, or at another moment.
+    #[doc(hidden)]
     pub fn signed_text(&self) -> String {
         Self { signature: None, ..self.clone() }.line()
     }
@@ -161,6 +163,7 @@ pub struct Grant {
     /// Adds to the contract's `allowEdit`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub allow_edit: Vec<String>,
+    #[doc(hidden)]
     pub delivery: Option<DeliveryGrant>,
     /// Accepts what the impact review of this tree found. A command may give the start of the id.
     pub accepts_risk: Option<ObjectId>,
@@ -239,6 +242,7 @@ pub struct Recorded {
 }
 
 #[apply(object)]
+#[doc(hidden)]
 pub struct GoalFindings {
     pub evaluated_at: Timestamp,
     pub affected_parts: Vec<String>,

@@ -104,6 +104,7 @@ pub struct CaseEvaluation {
 }
 
 #[apply(choice)]
+#[non_exhaustive]
 pub enum Arm {
     Baseline,
     Candidate,
@@ -132,6 +133,7 @@ pub struct Attestation {
 }
 
 #[apply(choice)]
+#[non_exhaustive]
 pub enum Recommendation {
     Promote,
     Reject,
@@ -177,6 +179,7 @@ pub struct Rejection {
 }
 
 #[apply(choice)]
+#[non_exhaustive]
 pub enum Rejected {
     Reject,
 }

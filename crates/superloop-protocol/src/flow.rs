@@ -37,6 +37,7 @@ pub struct Flow {
 /// From the least to the most.
 #[apply(choice)]
 #[derive(PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Autonomy {
     /// No file may change.
     Look,

@@ -5,6 +5,7 @@ use crate::macros::{apply, choice, object};
 /// From the least to the most. Each demands all that those before it do.
 #[apply(choice)]
 #[derive(Default, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum ImpactLevel {
     #[default]
     Local,
@@ -46,6 +47,7 @@ impl ImpactRules {
 #[apply(object)]
 #[derive(Default)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Impact {
     pub level: ImpactLevel,
     /// Why it has that level.
@@ -61,6 +63,7 @@ pub struct Impact {
 
 /// A public definition that is gone, or cannot be used as before.
 #[apply(object)]
+#[doc(hidden)]
 pub struct ChangedDefinition {
     pub path: String,
     /// For a member, with its type before a dot.
@@ -70,6 +73,7 @@ pub struct ChangedDefinition {
 
 /// A function, or the top of a file, that uses a changed definition of another file.
 #[apply(object)]
+#[doc(hidden)]
 pub struct Caller {
     /// The file and the line, as `src/report.py:12`.
     pub place: String,

@@ -49,6 +49,7 @@ mod turn;
 mod version;
 
 pub use backend::*;
+#[doc(hidden)]
 pub use case::*;
 pub use check::*;
 pub use contract::*;
@@ -65,6 +66,7 @@ pub use lesson::*;
 pub use locks::*;
 pub use names::*;
 pub use outline::*;
+#[doc(hidden)]
 pub use planning::*;
 pub use problem::{Invalid, Problem};
 pub use progress::*;

@@ -22,6 +22,7 @@ text!(
 
 #[apply(choice)]
 #[derive(Default)]
+#[non_exhaustive]
 pub enum ApiVersion {
     #[default]
     #[serde(rename = "superloop/v2")]

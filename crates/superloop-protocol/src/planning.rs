@@ -6,7 +6,6 @@ use crate::{Digest, PlannerReply, Ruling, Turn};
 #[apply(object)]
 #[derive(Default)]
 #[non_exhaustive]
-#[doc(hidden)]
 pub struct Planning {
     /// The planner's turns for the next revision, repairs included.
     pub turns_left: u64,
@@ -23,7 +22,6 @@ pub struct Planning {
 }
 
 #[apply(object)]
-#[doc(hidden)]
 pub struct InvalidPlan {
     pub turn: Turn,
     pub problems: Vec<String>,

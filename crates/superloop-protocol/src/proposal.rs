@@ -29,6 +29,7 @@ pub struct LoopProposal {
 }
 
 #[apply(choice)]
+#[non_exhaustive]
 pub enum ProposalKind {
     #[serde(rename = "LoopProposal")]
     LoopProposal,
@@ -55,6 +56,7 @@ pub struct Routing {
 }
 
 #[apply(choice)]
+#[non_exhaustive]
 pub enum Classification {
     OneShot,
     Deterministic,
@@ -63,6 +65,7 @@ pub enum Classification {
 }
 
 #[apply(choice)]
+#[non_exhaustive]
 pub enum ExecutionShape {
     FinitePlan,
     ContinuousStream,
@@ -106,6 +109,7 @@ pub struct Assumption {
 }
 
 #[apply(choice)]
+#[non_exhaustive]
 pub enum AssumptionStatus {
     Unconfirmed,
     Confirmed,
@@ -113,6 +117,7 @@ pub enum AssumptionStatus {
 }
 
 #[apply(object)]
+#[non_exhaustive]
 pub struct Prerequisite {
     #[schemars(pattern("^prereq-[a-z0-9][a-z0-9-]*$"))]
     pub id: String,
@@ -124,6 +129,7 @@ pub struct Prerequisite {
 }
 
 #[apply(choice)]
+#[non_exhaustive]
 pub enum PrerequisiteKind {
     Access,
     Credential,
@@ -135,6 +141,7 @@ pub enum PrerequisiteKind {
 }
 
 #[apply(choice)]
+#[non_exhaustive]
 pub enum PrerequisiteStatus {
     Met,
     Missing,
@@ -155,6 +162,7 @@ pub struct ProposalRisk {
 }
 
 #[apply(choice)]
+#[non_exhaustive]
 pub enum RiskStatus {
     Open,
     Mitigated,
@@ -163,6 +171,7 @@ pub enum RiskStatus {
 
 /// What to do instead of a loop.
 #[apply(object)]
+#[non_exhaustive]
 pub struct Alternative {
     pub mode: AlternativeMode,
     #[schemars(length(min = 10))]
@@ -172,6 +181,7 @@ pub struct Alternative {
 }
 
 #[apply(choice)]
+#[non_exhaustive]
 pub enum AlternativeMode {
     DirectTask,
     DeterministicWorkflow,
@@ -210,6 +220,7 @@ pub struct ActionTrace {
 }
 
 #[apply(choice)]
+#[non_exhaustive]
 pub enum ActionKind {
     Permission,
     Output,
@@ -252,6 +263,7 @@ pub struct ProposalDecision {
 }
 
 #[apply(choice)]
+#[non_exhaustive]
 pub enum ProposalDecisionKind {
     #[serde(rename = "LoopProposalDecision")]
     LoopProposalDecision,

@@ -24,6 +24,7 @@ pub struct ReceiptSignature {
 }
 
 #[apply(object)]
+#[doc(hidden)]
 pub struct Statement {
     #[serde(rename = "_type")]
     pub kind: StatementKind,
@@ -33,6 +34,8 @@ pub struct Statement {
 }
 
 #[apply(choice)]
+#[non_exhaustive]
+#[doc(hidden)]
 pub enum StatementKind {
     #[serde(rename = "https://in-toto.io/Statement/v1")]
     V1,
@@ -40,24 +43,28 @@ pub enum StatementKind {
 
 #[apply(choice)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub enum PredicateKind {
     #[serde(rename = "urn:superloop:receipt:v1")]
     V1,
 }
 
 #[apply(object)]
+#[doc(hidden)]
 pub struct ProvenCommit {
     pub name: String,
     pub digest: GitDigests,
 }
 
 #[apply(object)]
+#[doc(hidden)]
 pub struct GitDigests {
     pub git_commit: ObjectId,
     pub git_tree: ObjectId,
 }
 
 #[apply(object)]
+#[doc(hidden)]
 pub struct Proof {
     #[serde(rename = "loop")]
     pub name: Name,
@@ -85,6 +92,7 @@ pub struct Proof {
 
 /// The event log up to the Goal Gate.
 #[apply(object)]
+#[doc(hidden)]
 pub struct Chain {
     pub events: u64,
     /// The digest of the last of those lines, which holds that of the one before it.
@@ -92,6 +100,7 @@ pub struct Chain {
 }
 
 #[apply(object)]
+#[doc(hidden)]
 pub struct Participant {
     pub role: Role,
     pub agent: String,

@@ -32,6 +32,7 @@ pub struct Recur {
 
 /// One piece of recurring work. Its words are a stranger's.
 #[apply(object)]
+#[doc(hidden)]
 pub struct WorkItem {
     pub id: String,
     /// All that the discovery said of it.
@@ -74,6 +75,7 @@ pub struct Taken {
 
 /// How an item's loop stood when it stopped.
 #[apply(object)]
+#[doc(hidden)]
 pub struct Ending {
     pub stop: Stop,
     pub branch: Option<String>,

@@ -14,6 +14,7 @@ pub struct WorkerReply {
     /// Why the last attempt failed, if this one mends that.
     pub cause: Option<String>,
     /// Only where the brief asks for a diagnosis.
+    #[doc(hidden)]
     pub case: Option<Box<Conjectures>>,
     #[serde(flatten)]
     pub spend: Spend,
@@ -77,6 +78,7 @@ impl EvaluatorReply {
 }
 
 #[apply(choice)]
+#[non_exhaustive]
 pub enum Opinion {
     Pass,
     Fail,
@@ -113,6 +115,7 @@ impl PlannerReply {
 }
 
 #[apply(object)]
+#[non_exhaustive]
 pub struct Advice {
     pub kind: AdviceKind,
     #[schemars(pattern(r"\S"))]

@@ -65,6 +65,7 @@ impl RunLog {
 }
 
 #[apply(choice)]
+#[non_exhaustive]
 pub enum RunStatus {
     Running,
     Passed,
@@ -96,6 +97,7 @@ impl From<Verdict> for RunStatus {
 }
 
 #[apply(object)]
+#[non_exhaustive]
 pub struct Discovered {
     #[schemars(length(min = 1))]
     pub id: String,

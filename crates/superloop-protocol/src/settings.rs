@@ -71,6 +71,7 @@ impl Settings {
         Player { agent: self.agent.clone(), agent_cmd: self.agent_cmd.clone(), model: self.model.clone() }
     }
 
+    #[doc(hidden)]
     pub fn set_worker(&mut self, Player { agent, agent_cmd, model }: Player) {
         (self.agent, self.agent_cmd, self.model) = (agent, agent_cmd, model);
     }
@@ -94,6 +95,7 @@ impl Player {
     }
 
     /// Whether it cannot plan or evaluate too, when it is the worker.
+    #[doc(hidden)]
     pub fn only_works(&self) -> bool {
         self.agent_cmd.is_some()
             || self.agent.as_ref().is_some_and(|agent| *agent == AgentName::Checkout || agent.url().is_some())

@@ -72,6 +72,7 @@ pub struct Lifecycle {
 }
 
 #[apply(choice)]
+#[non_exhaustive]
 pub enum LifecycleStatus {
     Active,
     Completed,
@@ -106,6 +107,7 @@ pub struct Item {
 }
 
 #[apply(choice)]
+#[non_exhaustive]
 pub enum ItemStatus {
     Open,
     InProgress,
@@ -140,6 +142,7 @@ pub struct LastResult {
 
 /// The verdicts that wait for a human.
 #[apply(choice)]
+#[non_exhaustive]
 pub enum Waiting {
     Blocked,
     NeedsHuman,

@@ -1,4 +1,4 @@
-//! `protocol/*.schema.json` must be what the types generate. `UPDATE_SCHEMAS=1` rewrites them.
+//! `protocol/*.schema.json` must be what the types generate. `UPDATE=1` rewrites them.
 
 use std::{env, fs};
 
@@ -6,10 +6,10 @@ use std::{env, fs};
 fn the_schemas_match_the_types() {
     for (name, generated) in superloop_protocol::generate_schemas() {
         let path = format!("{}/schemas/{name}.schema.json", env!("CARGO_MANIFEST_DIR"));
-        if env::var_os("UPDATE_SCHEMAS").is_some() {
+        if env::var_os("UPDATE").is_some() {
             fs::write(&path, &generated).unwrap();
         }
         let stored = fs::read_to_string(&path).unwrap();
-        assert!(stored == generated, "{path} is stale; run this test with UPDATE_SCHEMAS=1");
+        assert!(stored == generated, "{path} is stale; run this test with UPDATE=1");
     }
 }

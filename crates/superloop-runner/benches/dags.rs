@@ -48,7 +48,7 @@ fn time(dag: &Dag) -> Result<Duration, Box<dyn std::error::Error>> {
         Ok(WorkerReply::done("Made it"))
     });
     let started = Instant::now();
-    let report = run.execute(scratch.path().join("project").as_path().try_into()?, &environment)?;
+    let report = run.execute(scratch.path().join("project"), &environment)?;
     assert_eq!((report.outcome, report.iterations), (Outcome::Proven, dag.len() as u64));
     Ok(started.elapsed())
 }

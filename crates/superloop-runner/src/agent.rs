@@ -35,6 +35,29 @@ use crate::process::{Observer, Supervisor};
 use crate::{Cancel, Environment};
 
 /// Plays planner, worker or evaluator. Nothing that it returns can make a check pass.
+///
+/// ```
+/// # use superloop_runner::*;
+/// # let scratch = tempfile::tempdir()?;
+/// # let project = scratch.path().join("project");
+/// # let environment = Environment::from_iter(std::env::vars_os()).with("XDG_STATE_HOME", scratch.path()).with("XDG_CONFIG_HOME", scratch.path());
+/// struct Greeter;
+///
+/// impl Agent for Greeter {
+///     fn seat(&self, role: Role) -> Seat {
+///         Seat::new(role, "the greeter")
+///     }
+///
+///     fn play(&self, assignment: &Assignment<'_>) -> Result<Turn, Error> {
+///         std::fs::write(assignment.workspace().join("hello"), assignment.brief())?;
+///         Ok(assignment.turn(Exit::SUCCESS))
+///     }
+/// }
+///
+/// let run = Run::goal("Greet").verify("test -e hello").agent(Role::Worker, Greeter);
+/// assert_eq!(run.execute(&project, &environment)?.outcome, Outcome::Proven);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub trait Agent: Send + Sync {
     /// How progress and the event log name it in this role, and whether it tells what it spends.
     fn seat(&self, role: Role) -> Seat;

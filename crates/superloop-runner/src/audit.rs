@@ -17,6 +17,18 @@ use crate::store::Journal;
 use crate::{Cancel, Environment, Finding, Loop, Notary, receipt};
 
 /// What to audit, and how thoroughly.
+///
+/// ```
+/// # use superloop_runner::*;
+/// # let scratch = tempfile::tempdir()?;
+/// # let project = scratch.path().join("project");
+/// # let environment = Environment::from_iter(std::env::vars_os()).with("XDG_STATE_HOME", scratch.path()).with("XDG_CONFIG_HOME", scratch.path());
+/// # let greet = |it: &Assignment<'_>| Ok(std::fs::write(it.workspace().join("hello"), "").map(|()| WorkerReply::done("Done"))?);
+/// # Run::goal("Greet").name("greet").verify("test -e hello").worker(greet).execute(&project, &environment)?;
+/// let audit = Audit::of(Some("greet")).rerun().execute(&project, &environment)?;
+/// assert!(audit.ok, "{:?}", audit.findings);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[must_use = "nothing happens until `execute` is called"]
 #[derive(Clone, Debug)]
 pub struct Audit {

@@ -8,10 +8,10 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 use superloop_protocol::Persistence;
 
-pub use self::tick::{Studied, Tick, TickStatus};
+pub use self::tick::{Tick, TickStatus};
 use crate::error::Result;
 use crate::{Cancel, Environment, Loop};
 
@@ -19,6 +19,20 @@ use crate::{Cancel, Environment, Loop};
 const WAKE: Duration = Duration::from_millis(50);
 
 /// What `loopd` is. Cancelling it ends the runs under way, and records them.
+///
+/// ```
+/// # use superloop_runner::*;
+/// # let scratch = tempfile::tempdir()?;
+/// # let project = scratch.path().join("project");
+/// # let environment = Environment::from_iter(std::env::vars_os()).with("XDG_STATE_HOME", scratch.path()).with("XDG_CONFIG_HOME", scratch.path());
+/// # let greet = |it: &Assignment<'_>| Ok(std::fs::write(it.workspace().join("hello"), "").map(|()| WorkerReply::done("Done"))?);
+/// # Run::goal("Greet").name("greet").verify("test -e hello").worker(greet).execute(&project, &environment)?;
+/// # let project = project.to_str().unwrap();
+/// let ticks = Daemon::new(project, &environment).allow_commands(true).once()?;
+/// // The project's one loop is proven, so nothing is due.
+/// assert_eq!(ticks[0].status, TickStatus::Skipped);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[must_use = "nothing happens until `once` or `serve` is called"]
 pub struct Daemon {
     cwd: Utf8PathBuf,
@@ -36,9 +50,9 @@ impl Daemon {
     pub const DEFAULT_JOBS: usize = 4;
 
     /// Over the loops of the project in `cwd`, which is also where their commands start from.
-    pub fn new(cwd: &Utf8Path, environment: &Environment) -> Self {
+    pub fn new(cwd: impl Into<Utf8PathBuf>, environment: &Environment) -> Self {
         Self {
-            cwd: cwd.to_owned(),
+            cwd: cwd.into(),
             environment: environment.clone(),
             root: Persistence::LOOPS.into(),
             only: None,

@@ -5,7 +5,7 @@
 //! use superloop_runner::{Environment, Outcome, Run, WorkerReply};
 //!
 //! # let scratch = tempfile::tempdir()?;
-//! # let project = camino::Utf8Path::from_path(scratch.path()).unwrap().join("project");
+//! # let project = scratch.path().join("project");
 //! let environment = Environment::from_iter(std::env::vars_os());
 //! # let environment = environment.with("XDG_STATE_HOME", scratch.path()).with("XDG_CONFIG_HOME", scratch.path());
 //! let report = Run::goal("Greet the world")
@@ -19,6 +19,14 @@
 //! assert_eq!(report.outcome, Outcome::Proven);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! | To | Start from |
+//! |---|---|
+//! | Start or resume a goal | [`Run`] |
+//! | Plug in an agent | [`Run::worker`], or [`Agent`] |
+//! | Read, follow and steer a loop | [`Loop`] |
+//! | Check a receipt | [`Audit`] |
+//! | Run loops when they are due | [`Daemon`] |
 //!
 //! The crate never prints, exits, installs a signal handler or reads the process's environment.
 
@@ -61,7 +69,7 @@ mod workspace;
 pub use agent::{Agent, Assignment};
 pub use audit::{Audit, AuditReport};
 pub use cancel::Cancel;
-pub use daemon::{Daemon, Studied, Tick, TickStatus};
+pub use daemon::{Daemon, Tick, TickStatus};
 pub use doctor::Finding;
 pub use environment::Environment;
 pub use error::Error;
@@ -69,11 +77,15 @@ pub use loops::{Follower, Log, Loop, Request};
 pub use run::Run;
 pub use superloop_core::{Decision, Outcome, Report};
 pub use superloop_protocol::{
-    EvaluatorReply, Event, EventKind, Exit, Occupant, Opinion, Outline, Reply, Role, Seat, Settings, State, Turn,
-    WorkerReply,
+    AgentName, BackendName, EvaluatorReply, Event, EventKind, Exit, Occupant, Opinion, Outline, Reply, Role, Seat,
+    Settings, State, StopCause, Turn, WorkerReply,
 };
 
 use self::internal::*;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+struct Readme;
 
 /// What SuperLoop's other crates need besides. It is no part of the API, and any release may change it.
 #[doc(hidden)]

@@ -43,6 +43,20 @@ pub(crate) const TRIALS: &str = ".superloop/trials";
 pub(crate) const CASES: &str = "experiment-cases.yaml";
 
 /// A loop's directory, usually `.superloop/loops/NAME`. Reading one never waits for a run to end.
+///
+/// ```
+/// # use superloop_runner::*;
+/// # let scratch = tempfile::tempdir()?;
+/// # let project = scratch.path().join("project");
+/// # let environment = Environment::from_iter(std::env::vars_os()).with("XDG_STATE_HOME", scratch.path()).with("XDG_CONFIG_HOME", scratch.path());
+/// # let greet = |it: &Assignment<'_>| Ok(std::fs::write(it.workspace().join("hello"), "").map(|()| WorkerReply::done("Done"))?);
+/// # Run::goal("Greet").name("greet").verify("test -e hello").worker(greet).execute(&project, &environment)?;
+/// let greet = Loop::find(&project, Some("greet"), &environment)?;
+/// assert_eq!(greet.report()?.outcome, Outcome::Proven);
+/// assert!(std::io::read_to_string(greet.diff()?)?.contains("hello"));
+/// assert_eq!(greet.follow(0)?.poll()?, greet.events()?);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Loop {
     /// Its real path.

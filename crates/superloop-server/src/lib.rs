@@ -1,14 +1,18 @@
 //! Loops over HTTP and MCP: a dashboard, a REST API with live events, an MCP server and an A2A agent. Each operation
 //! is defined once, over the runner's functions.
 //!
-//! ```no_run
+//! ```
 //! use superloop_runner::{Cancel, Environment};
 //! use superloop_server::{Scope, Server, Tokens};
 //!
+//! # let scratch = tempfile::tempdir()?;
+//! # let projects = scratch.path().to_str().unwrap();
 //! let environment = Environment::from_iter(std::env::vars_os());
+//! # let environment = environment.with("XDG_STATE_HOME", projects).with("XDG_CONFIG_HOME", projects);
 //! let token = Tokens::of(&environment)?.create("ci", &[Scope::Read, Scope::Run])?;
-//! let listener = std::net::TcpListener::bind("127.0.0.1:7432")?;
-//! Server::new("/srv/projects", &environment)?.serve(listener, &Cancel::default())?;
+//! let (listener, stop) = (std::net::TcpListener::bind("127.0.0.1:0")?, Cancel::default());
+//! # stop.cancel();
+//! Server::new(projects, &environment)?.serve(listener, &stop)?;
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 

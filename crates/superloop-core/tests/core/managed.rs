@@ -1,7 +1,6 @@
 //! Managed loops under scripted workers, checks and crashes.
 
 use proptest::prelude::*;
-use superloop_core::internal::*;
 use superloop_core::*;
 use superloop_protocol::*;
 

@@ -3,7 +3,6 @@
 use std::cell::Cell;
 
 use proptest::prelude::*;
-use superloop_core::internal::*;
 use superloop_core::*;
 use superloop_protocol::*;
 

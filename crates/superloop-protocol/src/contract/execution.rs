@@ -126,6 +126,7 @@ impl From<crate::Role> for Occupant {
 
 /// An outline that later contracts are made from.
 #[apply(object)]
+#[doc(hidden)]
 pub struct Commission {
     /// The user's own, all of which they keep.
     pub outline: Outline,
@@ -138,6 +139,7 @@ pub struct Commission {
 /// What becomes of an outline that waits for approval.
 #[apply(choice)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub enum Held {
     /// It is the plan, and there is no planner.
     AsItIs,

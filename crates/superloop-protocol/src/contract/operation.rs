@@ -46,6 +46,7 @@ pub struct Handoff {
 }
 
 #[apply(choice)]
+#[non_exhaustive]
 pub enum Isolation {
     Worktree,
     Branch,
@@ -62,6 +63,7 @@ pub struct Worktree {
 }
 
 #[apply(choice)]
+#[non_exhaustive]
 pub enum Permission {
     ReadRepo,
     ReadLocalFiles,
@@ -96,12 +98,14 @@ pub struct Verification {
 }
 
 #[apply(choice)]
+#[non_exhaustive]
 pub enum Stance {
     AssumeBroken,
     Neutral,
 }
 
 #[apply(object)]
+#[non_exhaustive]
 pub struct Persistence {
     #[schemars(length(min = 1))]
     pub state_path: String,
@@ -148,6 +152,7 @@ pub struct Schedule {
 }
 
 #[apply(choice)]
+#[non_exhaustive]
 pub enum Runtime {
     Manual,
     GithubActions,
@@ -176,6 +181,7 @@ pub struct Runner {
 }
 
 #[apply(choice)]
+#[non_exhaustive]
 pub enum Executor {
     DryRun,
     Command,

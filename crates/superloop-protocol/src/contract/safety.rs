@@ -28,6 +28,7 @@ pub struct Retries {
 }
 
 #[apply(choice)]
+#[non_exhaustive]
 pub enum Escalation {
     MoveToInbox,
     StopRun,
@@ -51,6 +52,7 @@ pub struct FailurePolicy {
 }
 
 #[apply(choice)]
+#[non_exhaustive]
 pub enum UnsafeActionPolicy {
     Block,
     NeedsHuman,

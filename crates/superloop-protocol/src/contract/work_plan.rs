@@ -13,6 +13,7 @@ pub struct WorkPlan {
 }
 
 #[apply(choice)]
+#[non_exhaustive]
 pub enum WorkPlanMode {
     Finite,
 }

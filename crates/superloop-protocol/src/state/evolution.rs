@@ -65,6 +65,7 @@ pub struct ExperimentEntry {
 }
 
 #[apply(choice)]
+#[non_exhaustive]
 pub enum ExperimentOutcome {
     Promoted,
     Rejected,

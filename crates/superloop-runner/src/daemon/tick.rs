@@ -22,6 +22,7 @@ pub struct Tick {
     pub status: TickStatus,
     /// Why the loop was skipped. Otherwise its reason is `executed`, or the error.
     #[serde(flatten)]
+    #[doc(hidden)]
     pub why: Skip,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run_id: Option<RunId>,
@@ -35,6 +36,7 @@ pub struct Tick {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outcome: Option<Outcome>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
     pub experiment: Option<Studied>,
 }
 
