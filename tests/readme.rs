@@ -1,6 +1,6 @@
 //! What the README and the examples promise.
 
-use crate::env::{TestEnv, repository_root};
+use crate::env::{Ran, TestEnv, repository_root};
 
 #[test]
 fn the_first_command_proves_the_sample_project_twice() {
@@ -15,10 +15,12 @@ fn the_first_command_proves_the_sample_project_twice() {
         sample.display()
     ));
     env.lend_cargo();
-    for _ in 0..2 {
-        let ran = env.loopctl(&arguments.iter().map(String::as_str).collect::<Vec<_>>());
-        ran.exits(0).says("cargo test` exited with 101").says("cargo test` exited with 0").says("Proven");
-    }
+    let run = || env.loopctl(&arguments.iter().map(String::as_str).collect::<Vec<_>>()).exits(0);
+    let (first, transcript) = (run(), readme.split("```text\n").nth(1).unwrap().split("```").next().unwrap());
+    // Times and the backend vary.
+    let steady = transcript.lines().filter_map(|line| line.split(" (").next()?.split(", in the").next());
+    steady.fold(first, Ran::says);
+    run().says("cargo test` exited with 101").says("Proven");
     env.loopctl(&["diff", "--cwd", "examples/word-count"]).says("+use std::collections::BTreeMap;");
 }
 
@@ -73,4 +75,24 @@ fn the_example_updates_each_dependency_on_a_branch_of_its_own() {
         Vec::from_iter(report["items"].as_array().unwrap().iter().map(work)),
         ["Update a dependency: calm@1.1.0\n\nCargo.lock", "Update a dependency: wild@1.2.0\n\nCargo.lock\nsrc/lib.rs"]
     );
+}
+
+#[allow(clippy::print_stdout)]
+mod greeting {
+    include!("readme/greeting.rs");
+
+    #[test]
+    #[ignore = "the next test runs it, in a folder and a home of its own"]
+    fn alone() {
+        main().unwrap();
+    }
+}
+
+#[test]
+fn the_program_runs_as_the_readme_has_it() {
+    assert!(include_str!("../README.md").contains(include_str!("readme/greeting.rs")));
+    let env = TestEnv::folder();
+    let mut this = env.command(std::env::current_exe().unwrap().to_str().unwrap());
+    Ran::from(this.args(["--ignored", "greeting::alone"]).output().unwrap()).exits(0);
+    assert_eq!(env.sh("cat greeting/hello.txt"), "Hello, world");
 }

@@ -83,10 +83,6 @@ pub use superloop_protocol::{
 
 use self::internal::*;
 
-#[cfg(doctest)]
-#[doc = include_str!("../../../README.md")]
-struct Readme;
-
 /// What SuperLoop's other crates need besides. It is no part of the API, and any release may change it.
 #[doc(hidden)]
 pub mod internal {
