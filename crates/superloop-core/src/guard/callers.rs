@@ -19,24 +19,48 @@ pub(super) struct Broken<'a> {
     is_removed: bool,
 }
 
-/// `None` unless both versions can be parsed.
-pub(super) fn broken_by<'a>(change: &Change<'a>, trees: &Trees<'_>) -> Option<Vec<Broken<'a>>> {
-    let definitions = |entry| {
-        let text = trees.text(entry);
-        Syntax::of(change.path, &text).map(|syntax| (syntax.definitions(), syntax.has_errors()))
-    };
-    let ((mut before, was_faulty), (after, is_faulty)) = (definitions(change.before)?, definitions(change.after)?);
-    before.retain(|old| !after.iter().any(|new| new.stands_in_for(old)));
-    // Past syntax that the parser does not know, a definition may only seem to be gone.
-    if !before.is_empty() && (was_faulty || is_faulty) && change.after.is_some() {
-        return None;
+/// A changed source's definitions, before and after.
+struct Versions<'a> {
+    path: &'a str,
+    before: Vec<Definition>,
+    after: Vec<Definition>,
+}
+
+impl<'a> Versions<'a> {
+    /// Only the definitions that differ. `None` unless both versions can be parsed.
+    fn of(change: &Change<'a>, trees: &Trees<'_>) -> Option<Self> {
+        let definitions = |entry| {
+            let text = trees.text(entry);
+            Syntax::of(change.path, &text).map(|syntax| (syntax.definitions(), syntax.has_errors()))
+        };
+        let ((old, was_faulty), (new, is_faulty)) = (definitions(change.before)?, definitions(change.after)?);
+        let before: Vec<_> = old.iter().filter(|old| !new.iter().any(|new| new.stands_in_for(old))).cloned().collect();
+        let after = new.into_iter().filter(|new| !old.contains(new)).collect();
+        // Past syntax that the parser does not know, a definition may only seem to be gone.
+        let is_doubtful = !before.is_empty() && (was_faulty || is_faulty) && change.after.is_some();
+        (!is_doubtful).then_some(Self { path: change.path, before, after })
     }
-    let broken = |definition| Broken {
-        path: change.path,
-        is_removed: !after.iter().any(|new| new.is_named_as(&definition)),
-        definition,
-    };
-    Some(before.into_iter().map(broken).collect())
+}
+
+/// What these changes to sources break, and the files of which that cannot be told.
+pub(super) fn broken_by<'a>(changes: &[&Change<'a>], trees: &Trees<'_>) -> (Vec<Broken<'a>>, Vec<String>) {
+    let (mut files, mut unread, mut broken) = (Vec::new(), Vec::new(), Vec::<Broken<'a>>::new());
+    for change in changes {
+        match Versions::of(change, trees) {
+            Some(versions) => files.push(versions),
+            None => unread.extend(change.before.map(|_| change.path.to_owned())),
+        }
+    }
+    for Versions { path, before, after } in &files {
+        for old in before {
+            let is_removed = !after.iter().any(|new| new.is_named_as(old));
+            let has_moved = !is_removed && files.iter().flat_map(|file| &file.after).any(|new| new.stands_in_for(old));
+            if !has_moved && !broken.iter().any(|known| known.path == *path && known.definition.is_named_as(old)) {
+                broken.push(Broken { path, definition: old.clone(), is_removed });
+            }
+        }
+    }
+    (broken, unread)
 }
 
 impl Broken<'_> {

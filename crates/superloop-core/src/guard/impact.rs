@@ -27,22 +27,20 @@ const MIGRATIONS: [&str; 4] = ["**/migrations/**/*[0-9]*", "**/db/migrate", "**/
 impl Guard {
     /// With the trees that show whether a check reaches the callers.
     pub(super) fn impact(&self, changes: &[Change<'_>], trees: &Trees<'_>) -> (Impact, Vec<Mix>) {
-        let (mut impact, mut broken) = (Impact::default(), Vec::new());
+        let (mut impact, mut sources) = (Impact::default(), Vec::new());
         for change in changes.iter().filter(|change| !self.is_test(change.path)) {
             let dependencies = changed_dependencies(change, trees);
             if dependencies.is_empty() && is_configuration(change.path) {
                 impact.configuration.push(change.path.to_owned());
             }
             impact.dependencies.extend(dependencies);
-            if change.before.is_some() && is_code(change.path) && stem_of(change.path).1 != "sh" {
-                broken_by(change, trees)
-                    .map_or_else(|| impact.unread.push(change.path.to_owned()), |more| broken.extend(more));
-            }
+            sources.extend((is_code(change.path) && stem_of(change.path).1 != "sh").then_some(change));
         }
+        let broken;
+        (broken, impact.unread) = broken_by(&sources, trees);
         let (callers, mut mixes): (Vec<_>, Vec<_>) = callers_of(&broken, self, trees).into_iter().unzip();
         mixes.truncate(if self.can_try_callers { MOST_TRIED } else { 0 });
         impact.definitions = broken.iter().map(Broken::described).collect();
-        impact.definitions.dedup();
         impact.callers = callers;
 
         let findings = self.findings(&impact, impact.callers.len() - mixes.len(), changes);

@@ -107,6 +107,13 @@ fn a_caller_is_told_from_what_only_has_the_same_name() {
 }
 
 #[test]
+fn a_definition_that_moves_and_is_passed_on_is_unchanged() {
+    let (start, index) = ("exports.parse = function (s) {}", ("index.js", "exports.parse = require('./parse')"));
+    let changed = |moved| review(&[("index.js", start)], &[index, ("parse.js", moved)]).definitions.len();
+    assert_eq!(["module.exports = function parse(s) {}", "module.exports = function (s, env) {}"].map(changed), [0, 1]);
+}
+
+#[test]
 fn the_defining_file_can_be_a_caller_too() {
     let [before, after] = ["", "tax"].map(|parameter| format!("def total({parameter}): pass\ndef gross(): total()"));
     let findings = inspect("pytest tests/lint", &[("a.py", &before)], &[("a.py", &after)]).2;

@@ -25,7 +25,7 @@ const CONSTRUCTORS: [&str; 2] = ["__init__", "constructor"];
 /// Python's decorators that change how a method is used.
 const BINDINGS: [&str; 4] = ["property", "cached_property", "staticmethod", "classmethod"];
 
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq)]
 pub(in crate::guard) struct Definition {
     /// The type that it is a member of.
     pub(in crate::guard) owner: Option<String>,
