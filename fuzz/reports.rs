@@ -3,7 +3,6 @@
 
 use libfuzzer_sys::fuzz_target;
 use superloop_core::internal::*;
-use superloop_core::*;
 
 fuzz_target!(|output: &str| {
     let shown = printable(output);

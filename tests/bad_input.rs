@@ -139,3 +139,10 @@ fn a_name_or_branch_in_use_is_refused() {
     env.sh("git branch -m superloop/job superloop");
     refused(&env, &again[..6]).says("`superloop` is in the way");
 }
+
+#[test]
+fn a_worker_that_cannot_start_is_an_error_and_uses_no_further_attempt() {
+    let env = TestEnv::repository();
+    let failed = env.run(IS_42, "./mend.sh now", &[]).exits(1).says("./mend.sh: ");
+    assert!(!failed.stderr.contains("attempt 2"), "{}", failed.stderr);
+}

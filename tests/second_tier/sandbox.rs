@@ -148,3 +148,13 @@ fn a_bubblewrap_without_overlays_shares_the_caches_and_says_so() {
     env.run(IS_42, &worker, &[]).exits(0).says("in the sandbox").says("download caches");
     assert!(env.root.join("home/.cache/shared").exists());
 }
+
+#[test]
+fn a_failure_that_the_sandbox_caused_is_no_evidence_elsewhere() {
+    let env = TestEnv::repository();
+    env.lend("bwrap");
+    let check = "[ -z \"$SPAWN_WRAP_SHIM_ROOT\" ] || { echo 'EROFS: read-only file system'; exit 1; }";
+    env.run(check, "echo nothing > note", &["--max-attempts", "1"]).exits(2).says("--backend local");
+    let report = env.loopctl(&["run", "--resume", "--backend", "local", "--json"]).exits(3).json();
+    assert_eq!(report["cause"], "inconclusive");
+}

@@ -34,7 +34,7 @@ fn listing(lessons: Vec<&Lesson>, as_json: bool) -> String {
     };
     match lessons.is_empty() {
         _ if as_json => render::json(&lessons.iter().map(with_id).collect::<Vec<_>>()),
-        true => "There is no such lesson.\n".into(),
+        true => "No lesson was found.\n".into(),
         false => lessons.into_iter().map(entry).collect::<Vec<_>>().join("\n"),
     }
 }

@@ -42,7 +42,11 @@ pub(crate) fn dispatch(command: ResultCommand, cwd: &Utf8Path, environment: &Env
         ResultCommand::Apply { target, unproven: false } => render::applied(&find(target)?.apply()?),
         ResultCommand::Apply { target, unproven: true } => render::applied(&find(target)?.apply_unproven()?),
         ResultCommand::Guide { name, text } => {
-            find(Target { name: Some(name) })?.send(&Request::Guide { text })?;
+            let found = find(Target { name: Some(name) })?;
+            if found.report().is_ok_and(|report| report.outcome == Outcome::Proven) {
+                return Err(Failure::invalid("the goal is proven, so no brief would hold this; start a new loop"));
+            }
+            found.send(&Request::Guide { text })?;
             "Any later brief will include it.\n".into()
         }
         ResultCommand::Cancel(target) => cancel(&find(target)?)?,

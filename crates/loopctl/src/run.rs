@@ -28,6 +28,9 @@ pub(crate) fn run(args: RunArgs, cwd: &Utf8Path, environment: &Environment) -> R
         Ok(run.on_event(move |event, state| display.show(event, state)).execute(cwd, environment)?)
     };
 
+    if resumed.is_none() && !cwd.exists() {
+        let _ = writeln!(anstream::stderr(), "There is no folder {cwd} yet, so it will be created.");
+    }
     let mut report = execute(run)?;
     while let Some(plan) = report.waiting_plan() {
         let target = resumed.clone().flatten().unwrap_or(report.name.to_string());
@@ -132,7 +135,7 @@ fn limit<'a>(mut run: Run<'a>, RunArgs { limits, familiar, .. }: &RunArgs) -> Ru
     run = limits.max_tokens.into_iter().fold(run, Run::max_tokens);
     run = limits.max_time.into_iter().fold(run, Run::max_time);
     run = limits.idle_timeout.into_iter().fold(run, Run::idle_timeout);
-    run = limits.verification_timeout_ms.into_iter().fold(run, Run::check_timeout);
+    run = limits.check_timeout.or(limits.verification_timeout_ms).into_iter().fold(run, Run::check_timeout);
     for (role, timeout) in [
         (Role::Planner, familiar.brain_timeout_ms),
         (Role::Worker, familiar.executor_timeout_ms),

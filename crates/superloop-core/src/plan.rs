@@ -97,7 +97,9 @@ pub fn plan(contract: &Contract, state: &State, now: &Timestamp) -> Plan {
         .collect();
     let obstacles = obstacles(contract, state, phase, &eligible, now);
     let is_held = contract.commission().is_some_and(|commission| commission.held.is_some());
-    let is_unchecked = |progress: &Progress| progress.baseline.is_none() && contract.has_checks() && !is_held;
+    let is_unchecked = |progress: &Progress| {
+        (progress.baseline.is_none() || progress.is_baseline_stale) && contract.has_checks() && !is_held
+    };
     let subject = match (phase, eligible.first()) {
         _ if state.execution.as_ref().is_some_and(is_unchecked) => Subject::Baseline,
         _ if contract.commission().is_some() => Subject::Plan,

@@ -96,10 +96,11 @@ fn cost(report: &Report, Progress { limits, spent, .. }: &Progress) -> Reasons {
         (_, Some(usd)) if limits.max_usd.is_none_or(|limit| usd <= limit) => Signal::Go,
         _ => Signal::Caution,
     };
+    let known = (spent.usd > 0.0 || report.cost_usd.is_some()).then(|| format!("${:.2}", spent.usd));
     let unknown =
-        report.cost_usd.is_none().then(|| format!(" and {} of unknown cost", counted(spent.unpriced_turns, "turn")));
+        report.cost_usd.is_none().then(|| format!("{} of unknown cost", counted(spent.unpriced_turns, "turn")));
     let limit = limits.max_usd.map(|limit| format!(", of ${limit:.2} allowed"));
-    vec![(signal, format!("${:.2}{}{}", spent.usd, unknown.unwrap_or_default(), limit.unwrap_or_default()))]
+    vec![(signal, Vec::from_iter(known.into_iter().chain(unknown)).join(" and ") + &limit.unwrap_or_default())]
 }
 
 fn safety(report: &Report, progress: &Progress, events: &[Event]) -> Reasons {

@@ -84,6 +84,8 @@ pub enum Outcome {
     Running,
     /// A recurring loop has done all that its last round found.
     Idle,
+    /// A plain loop whose executor claims that its goal is met.
+    Completed,
 }
 
 impl std::fmt::Display for Outcome {

@@ -3,6 +3,7 @@
 use serde::Serialize;
 use superloop_protocol::*;
 
+use crate::Outcome;
 use crate::admit::operator::unresolved;
 use crate::apply::rounds::begin_round;
 use crate::gate::risks;
@@ -163,6 +164,19 @@ impl Standing {
         })
     }
 
+    /// Where it stands, and why. `is_leased` says whether a plain loop's executor is at work.
+    pub fn outcome(&self, is_leased: bool) -> (Outcome, String) {
+        match &self.report {
+            Some(report) => (report.outcome, report.reason.clone()),
+            None if self.state.is_completed() => (Outcome::Completed, "its executor says that it is completed".into()),
+            None if is_leased => (Outcome::Running, "its executor is at work".into()),
+            None if self.state.is_paused() => (Outcome::NeedsHuman, "it is paused".into()),
+            None => {
+                (if self.needs().is_empty() { Outcome::Idle } else { Outcome::NeedsHuman }, self.due.reason.clone())
+            }
+        }
+    }
+
     /// All that waits for a human, a line each, with the command that answers it.
     pub fn needs(&self) -> Vec<String> {
         let Self { contract, state, outlook, report, .. } = self;
@@ -204,10 +218,8 @@ impl Standing {
                 if report.is_some() { &resume } else { start_over }
             ));
         } else if let Some((last, waiting)) = unresolved(state) {
-            needs.push(format!(
-                "The Goal is {waiting} (see {}): `loopctl goal resolve {name} {by}`",
-                headline(&last.artifact, 200)
-            ));
+            let remedy = if report.is_some() { resume.clone() } else { format!("`loopctl goal resolve {name} {by}`") };
+            needs.push(format!("The Goal is {waiting} (see {}): {remedy}", headline(&last.artifact, 200)));
         }
         let recent = state.ledger().rchunks_exact(FAILING).next().filter(|_| report.is_none());
         if recent.is_some_and(|runs| {

@@ -39,6 +39,8 @@ pub struct Progress {
     pub runs: u64,
     /// How the checks fared on the starting tree.
     pub baseline: Option<Vec<CheckResult>>,
+    /// Whether checks have since moved to another backend, where they may fare otherwise.
+    pub is_baseline_stale: bool,
     pub parts: BTreeMap<Id, PartProgress>,
     /// The attempts of Parts that an amendment removed.
     pub dropped_attempts: u64,
@@ -85,6 +87,7 @@ impl Progress {
             rounds: None,
             runs: 0,
             baseline: None,
+            is_baseline_stale: false,
             parts: BTreeMap::new(),
             dropped_attempts: 0,
             goal_attempts_left: 0,

@@ -143,8 +143,9 @@ fn readiness(home: &Loop, standing: &Standing, cwd: &Utf8Path) -> Vec<Finding> {
     }
     let mut findings: Vec<_> =
         standing.needs().iter().map(|need| Finding::fine(format!("waits for a human: {need}"))).collect();
-    if state.is_paused() {
-        findings.push(Finding::fine(format!("it is paused; `loopctl resume {}` lets it go on", home.name())));
+    if state.is_paused() && findings.is_empty() {
+        let resume = if standing.report.is_some() { "run --resume" } else { "resume" };
+        findings.push(Finding::fine(format!("it is paused; `loopctl {resume} {}` lets it go on", home.name())));
     }
     let is_ours_to_start = matches!(contract.schedule.runtime, Runtime::Cron | Runtime::Custom);
     findings.push(Finding::fine(format!("cadence: {}", due.reason)));

@@ -46,7 +46,7 @@ pub(crate) fn after(check: &Check, exit: Exit, output: &str, station: &Station<'
         |path| format!("The check may need `{path}`, which git ignores; if so, start again with --copy or --setup");
     let missed = missed_path(output, &station.workspace.left_out()?).filter(|_| !check.is_hidden).map(notice);
     let confined = match backend {
-        BackendName::Sandbox => output.contains("Read-only file system").then_some(CONFINED),
+        BackendName::Sandbox => output.to_lowercase().contains("read-only file system").then_some(CONFINED),
         _ => (backend.confines() && OFFLINE.iter().any(|words| output.to_lowercase().contains(words)))
             .then_some("Checks have no network there; fetch what they need with --setup, or set `remote.onlineChecks`"),
     };

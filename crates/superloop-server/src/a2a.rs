@@ -19,9 +19,9 @@ use serde_json::{Value, json};
 use superloop_protocol::to_value;
 
 use self::task::{act_on, cancel, task_of};
+use crate::access::header_of;
 use crate::app::Caller;
 use crate::error::{Error, Result};
-use crate::guard::header_of;
 use crate::operations::read::{Nothing, Wait, list, wait};
 use crate::operations::typed;
 use crate::tokens::Scope;

@@ -11,10 +11,10 @@ use serde_json::Value;
 use superloop_protocol::Event;
 use superloop_runner::Follower;
 
+use crate::access::header_of;
 use crate::app::Caller;
 use crate::engines::TICK;
 use crate::error::{Error, Result};
-use crate::guard::header_of;
 use crate::metrics::Metrics;
 use crate::operations::read::OnLoop;
 use crate::operations::typed;

@@ -17,12 +17,12 @@
 //! ```
 
 mod a2a;
+mod access;
 mod app;
 mod dashboard;
 mod engines;
 mod error;
 mod events;
-mod guard;
 mod mcp;
 mod metrics;
 mod openapi;

@@ -44,9 +44,11 @@ pub(crate) async fn report(
     caller.needs(Scope::Read)?;
     let LoopList { loops } = caller.blocking(|caller| list(caller, Nothing {})).await?;
     let one = |value: f64| vec![(String::new(), value)];
-    let outcomes = [Running, NeedsHuman, Proven, NotProven, Interrupted, Idle, Outcome::Error].map(|outcome| {
-        (format!("{{outcome=\"{outcome}\"}}"), loops.iter().filter(|it| it.outcome == outcome).count() as f64)
-    });
+    let outcomes = [Running, NeedsHuman, Proven, NotProven, Interrupted, Idle, Outcome::Completed, Outcome::Error].map(
+        |outcome| {
+            (format!("{{outcome=\"{outcome}\"}}"), loops.iter().filter(|it| it.outcome == outcome).count() as f64)
+        },
+    );
     let responses = metrics.responses.lock().unwrap_or_else(PoisonError::into_inner).clone();
     let responses =
         responses.into_iter().map(|(status, count)| (format!("{{status=\"{status}\"}}"), count as f64)).collect();

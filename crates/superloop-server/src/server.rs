@@ -12,10 +12,10 @@ use serde_json::json;
 use superloop_protocol::Settings;
 use superloop_runner::{Cancel, Environment, Run};
 
+use crate::access::{self, Access};
 use crate::app::{App, Caller, Configure};
 use crate::engines::{Engines, TICK};
 use crate::error::{Error, Result, Warn};
-use crate::guard::{self, Guard};
 use crate::metrics::{self, Metrics};
 use crate::projects::Projects;
 use crate::tokens::{Scope, Token, Tokens};
@@ -107,10 +107,10 @@ impl Server {
         webhooks.into_iter().try_for_each(|webhook| webhook.spawn(app.clone(), &state, warn.clone()))?;
         app.carry_on().iter().for_each(warn.as_ref());
         let metrics = Arc::<Metrics>::default();
-        let guard =
-            Guard { app: app.clone(), tokens, hosts, rate, allowances: Mutex::default(), metrics: metrics.clone() };
+        let access =
+            Access { app: app.clone(), tokens, hosts, rate, allowances: Mutex::default(), metrics: metrics.clone() };
         let router =
-            routes().layer(Extension(metrics)).layer(middleware::from_fn_with_state(Arc::new(guard), guard::watch));
+            routes().layer(Extension(metrics)).layer(middleware::from_fn_with_state(Arc::new(access), access::watch));
         live(&app, async {
             axum::serve(adopt(listener).map_err(|error| Error::io("listen", error))?, router)
                 .await

@@ -99,15 +99,9 @@ views! {
 
 impl Summary {
     fn of(id: &str, home: &Loop, standing: &Standing) -> Self {
-        let (Standing { contract, state, report, due, .. }, needs) = (standing, standing.needs());
+        let (Standing { contract, state, report, .. }, needs) = (standing, standing.needs());
         let (report, progress) = (report.as_ref(), state.execution.as_ref());
-        let (outcome, reason) = match report {
-            Some(report) => (report.outcome, report.reason.clone()),
-            None if state.is_completed() => (Outcome::Proven, "its executor says that it is completed".into()),
-            None if home.is_leased() => (Outcome::Running, "its executor is at work".into()),
-            None if state.is_paused() => (Outcome::NeedsHuman, "it is paused".into()),
-            None => (if needs.is_empty() { Outcome::Idle } else { Outcome::NeedsHuman }, due.reason.clone()),
-        };
+        let (outcome, reason) = standing.outcome(home.is_leased());
         let needs = match outcome {
             Outcome::Running if report.is_some() => Vec::new(),
             Outcome::NeedsHuman if needs.is_empty() => vec![format!("Resume it: {reason}")],

@@ -11,7 +11,7 @@ function heading({ id, goal, outcome, project, attempts, costUsd, branch, report
 
 /** What it waits for, and what can be done about it. @param {Detail} detail @param {Source} source */
 function steering({ outcome, cause, reason, needs, report }, source) {
-  if (outcome === 'proven') return null;
+  if (outcome === 'proven' || outcome === 'completed') return null;
   const [isRunning, isAsking, text] = [outcome === 'running', cause === 'blocked', h('textarea', { required: true, rows: 2 })];
   const act = (/** @type {string} */ label, /** @type {string} */ operation) => button(label, () => source.act(operation));
   return h('section', { class: `card ${TONES[outcome] ?? ''}` },

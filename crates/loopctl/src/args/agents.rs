@@ -7,7 +7,7 @@ use super::text;
 #[derive(Args)]
 #[command(next_help_heading = "Agents")]
 pub(crate) struct Players {
-    /// claude, codex, gemini, opencode, builtin, acp:CMD, a2a:URL, mcp:URL#TOOL or a URL [default: the first installed]
+    /// claude, codex, gemini, opencode, builtin, acp:CMD, checkout, a2a:URL, mcp:URL#TOOL or a URL [default: the first installed]
     #[arg(long, value_name = "NAME")]
     agent: Option<AgentName>,
     /// A shell command as the worker; the brief is on its stdin

@@ -36,7 +36,7 @@ pub(crate) enum Operation {
         #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = prose)]
         reason: Option<String>,
     },
-    /// Lift a pause
+    /// Lift a pause, for an executor or loopd; `run --resume` also runs the loop
     Resume(Named),
     /// Start a loop from a contract
     Init {
@@ -47,7 +47,7 @@ pub(crate) enum Operation {
         #[arg(long, value_name = "FILE")]
         from: Option<Utf8PathBuf>,
         /// The directory that holds the loops
-        #[arg(long, value_name = "DIR", default_value = Persistence::LOOPS)]
+        #[arg(long, visible_alias = "root", value_name = "DIR", default_value = Persistence::LOOPS)]
         out: Utf8PathBuf,
         /// Erase a loop of that name, with its history
         #[arg(long)]
@@ -162,7 +162,7 @@ pub(crate) enum Create {
         #[command(flatten)]
         on: OnExperiment,
         /// Who approves: neither a worker nor an evaluator of the loop
-        #[arg(long, value_name = "NAME")]
+        #[arg(long, visible_alias = "actor", value_name = "NAME")]
         approver: String,
         /// Why, for the record
         #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = prose)]

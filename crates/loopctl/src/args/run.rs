@@ -97,7 +97,7 @@ pub(crate) struct Approval {
 #[command(next_help_heading = "Limits")]
 pub(crate) struct Limits {
     /// Attempts for each Part in this invocation [default: 3]
-    #[arg(long, value_name = "N", value_parser = count, allow_negative_numbers = true)]
+    #[arg(long, visible_alias = "max-attempts", value_name = "N", value_parser = count, allow_negative_numbers = true)]
     pub(crate) max_iterations: Option<u64>,
     /// Start no agent once this much is spent, in all
     #[arg(long, value_name = "X", value_parser = usd, allow_negative_numbers = true)]
@@ -114,8 +114,11 @@ pub(crate) struct Limits {
     /// End an agent that is silent for this long [default: 10m; none for a command]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     pub(crate) idle_timeout: Option<Duration>,
-    /// A check that takes longer has failed [default: 30 minutes]
-    #[arg(long, value_name = "N", value_parser = millis, allow_negative_numbers = true)]
+    /// A check that takes longer has failed [default: 30m]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    pub(crate) check_timeout: Option<Duration>,
+    /// The same in milliseconds
+    #[arg(long, conflicts_with = "check_timeout", value_name = "N", value_parser = millis, allow_negative_numbers = true)]
     pub(crate) verification_timeout_ms: Option<Duration>,
 }
 

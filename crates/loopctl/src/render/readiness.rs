@@ -14,7 +14,7 @@ fn word(signal: Signal) -> &'static str {
 
 pub(crate) fn readiness(Readiness { name, goal, go, aspects, not_checked, .. }: &Readiness) -> String {
     let verdict = if *go { format!("{GOOD}Go{GOOD:#}") } else { format!("{BAD}No-go{BAD:#}") };
-    let mut lines = vec![format!("{verdict} on {name}: {}\n", headline(goal, 200))];
+    let mut lines = vec![format!("{verdict}: {name}, {}\n", headline(goal, 200))];
     for aspect in aspects {
         let style = match aspect.signal {
             Signal::Go => GOOD,

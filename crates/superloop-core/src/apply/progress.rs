@@ -38,6 +38,7 @@ pub(super) fn fold(contract: &Contract, progress: &mut Progress, event: &Event) 
     }
     match &event.kind {
         EventKind::Invoked(Invocation { seats, team, backend, jobs, .. }) => {
+            progress.is_baseline_stale |= progress.runs > 0 && progress.backend != *backend;
             (progress.backend, progress.jobs) = (backend.clone(), *jobs);
             progress.open.iter_mut().for_each(|run| run.reserve = None);
             progress.passes.retain(|pass| pass.backend == *backend);
@@ -53,6 +54,9 @@ pub(super) fn fold(contract: &Contract, progress: &mut Progress, event: &Event) 
         EventKind::Granted(grant) => extend(progress, grant),
         EventKind::RunStarted { run, subject } => {
             let mut run = RunProgress::new(run.clone(), subject.clone(), event.at.clone(), progress);
+            if *subject == Subject::Baseline {
+                (progress.baseline, progress.is_baseline_stale) = (None, false);
+            }
             if *subject == Subject::Goal {
                 run.review = review_of_whole(contract, progress);
             }

@@ -17,7 +17,8 @@ pub(crate) fn has_failed(check: &CheckResult) -> bool {
 pub(crate) fn counter_evidence<'a>(progress: &'a Progress, run: &'a RunProgress) -> Vec<&'a CheckResult> {
     let passes_now = |earlier: &CheckResult| {
         let is_same = |now: &&CheckResult| {
-            now.blend.is_none() && (&now.command, now.hidden) == (&earlier.command, earlier.hidden)
+            now.blend.is_none()
+                && (&now.command, now.hidden, &now.backend) == (&earlier.command, earlier.hidden, &earlier.backend)
         };
         let is_mended = |now: &CheckResult| earlier.exit != Exit::SUCCESS || !has_failed(now);
         run.checks.iter().find(is_same).is_some_and(|now| now.passed() && is_mended(now))

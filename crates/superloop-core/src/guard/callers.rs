@@ -108,7 +108,7 @@ impl Broken<'_> {
         mentions.extend(import.iter().filter(|(_, alias)| alias != name).flat_map(|(_, alias)| file.mentions(alias)));
         let bound: HashSet<_> = mentions.iter().filter(|it| it.form == Form::Binding).map(|it| it.within).collect();
         // The file has a namesake of its own, or from elsewhere.
-        let has_other = !(is_home && !self.is_removed) && import.map_or(bound.contains(&None), |(is_ours, _)| !is_ours);
+        let has_other = (self.is_removed || !is_home) && import.map_or(bound.contains(&None), |(is_ours, _)| !is_ours);
         let is_module = |word| {
             self.is_in_module(word) || imports.iter().any(|it| self.may_come_from(it) && words(it).any(|it| it == word))
         };
@@ -134,7 +134,7 @@ pub(super) fn callers_of(broken: &[Broken<'_>], guard: &Guard, trees: &Trees<'_>
     let mut paths = if names.is_empty() { Vec::new() } else { (trees.search)(&names) };
     let is_changed = |path: &String| trees.start.get(path) != trees.work.get(path);
     // A test that the work has rewritten is the guard's business.
-    paths.retain(|path| !guard.hide.matches(path) && !(guard.is_test(path) && is_changed(path)));
+    paths.retain(|path| !(guard.hide.matches(path) || (guard.is_test(path) && is_changed(path))));
     paths.sort_by_key(|path| (guard.is_test(path), is_changed(path)));
     let callers = |path: &String| {
         let usable: Vec<_> = broken.iter().filter(|it| Language::of(it.path) == Language::of(path)).collect();

@@ -113,7 +113,8 @@ impl Worth<'_> {
     fn flakiness(&self, Assurance { flaky, not_checked, .. }: &mut Assurance) {
         for check in self.on_snapshot() {
             let is_same = |earlier: &&CheckResult| {
-                (&earlier.command, &earlier.tree) == (&check.command, &check.tree) && earlier.blend.is_none()
+                (&earlier.command, &earlier.tree, &earlier.backend) == (&check.command, &check.tree, &check.backend)
+                    && earlier.blend.is_none()
             };
             let has_failed = results(self.events).filter(is_same).any(|earlier| earlier.exit != Exit::SUCCESS);
             if has_failed || check.tests.as_ref().is_some_and(|tally| tally.flaky > 0) {

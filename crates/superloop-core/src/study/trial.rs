@@ -35,6 +35,7 @@ pub struct Trial {
 }
 
 impl<S: Store, C: Clock> Journal<S, C> {
+    #[doc(hidden)]
     pub fn trial(&self) -> Trial {
         let (progress, report) = (self.progress(), self.report(false));
         let attempt = progress.parts.values().find_map(|part| part.judged.as_ref());

@@ -2,7 +2,7 @@ use std::io::Read;
 use std::time::{Duration, Instant};
 
 use superloop_core::internal::headline;
-use superloop_protocol::{Digest, Exit, Role, Seat, Turn};
+use superloop_protocol::{Digest, Exit, Hindrance, Role, Seat, Turn};
 
 use super::reply::{self, Author, REPLY_LIMIT};
 use super::{Agent, Assignment};
@@ -72,8 +72,19 @@ impl Agent for CommandAgent {
         if matches!(turn.exit, Exit::Code(1..)) && !last_line.is_empty() {
             turn.trouble.get_or_insert_with(|| String::from_utf8_lossy(&last_line).into_owned());
         }
+        if never_started(&self.script, turn.exit, &String::from_utf8_lossy(&last_line)) {
+            turn.hindrance = Some(Hindrance::Broken);
+        }
         Ok(turn)
     }
+}
+
+/// Whether the script is one command, whose program the shell could not find or run.
+fn never_started(script: &str, exit: Exit, last_line: &str) -> bool {
+    let is_blamed = |program| last_line.starts_with("sh: ") && last_line.contains(&format!(" {program}: "));
+    matches!(exit, Exit::Code(126 | 127))
+        && !script.trim().contains([';', '&', '|', '\n'])
+        && script.split_whitespace().next().is_some_and(is_blamed)
 }
 
 /// Short, and different for different commands.

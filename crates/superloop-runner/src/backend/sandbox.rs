@@ -15,9 +15,10 @@ use crate::disk::{normalise, remove};
 use crate::error::{Context, Result};
 
 /// In a session of its own, it cannot type into the user's terminal. `/run` and `/tmp` hold the
-/// sockets of programs that would act for it.
+/// sockets of programs that would act for it. Without the variable, `nyc` would write to the home directory.
 const BASE: &str = "--unshare-all --die-with-parent --new-session --cap-drop ALL \
-    --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp --tmpfs /run --dir /run/tmp";
+    --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp --tmpfs /run --dir /run/tmp \
+    --setenv SPAWN_WRAP_SHIM_ROOT /tmp";
 
 pub(super) struct Sandbox {
     program: PathBuf,
@@ -41,7 +42,7 @@ impl Sandbox {
         environment: &Environment,
     ) -> std::result::Result<Self, String> {
         let program = environment.find_program("bwrap").ok_or("bubblewrap (`bwrap`) is not installed")?;
-        let ours = vec![environment.scratch_dir().map_err(|error| error.to_string())?, workspaces.to_owned()];
+        let ours = [environment.scratch_dir().map_err(|error| error.to_string())?, workspaces.to_owned()];
         let writable: Vec<_> = settings.writable.iter().map(|path| normalise(path.as_str().into())).collect();
         writable.iter().filter(|path| !path.exists()).for_each(|dir| drop(made(dir)));
         let mut sandbox = Self {

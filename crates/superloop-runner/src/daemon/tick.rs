@@ -112,3 +112,10 @@ impl Daemon {
         Ok(None)
     }
 }
+
+impl Tick {
+    /// Why it has its status.
+    pub fn reason(&self) -> &str {
+        &self.why.reason
+    }
+}

@@ -21,7 +21,7 @@ const PATIENCE: Duration = Duration::from_secs(5 * 60);
 
 /// A backend by itself, or an agent on it.
 #[derive(PartialEq)]
-struct Trial {
+struct Rehearsal {
     backend: Option<BackendName>,
     agent: Option<(Role, Player)>,
 }
@@ -39,17 +39,17 @@ pub fn smoke_test(
     if !settings.worker().names_agent() {
         settings.agent = first_installed(environment);
     }
-    for trial in trials(&settings)? {
-        report(match trial.run(&settings, environment, cancel) {
+    for rehearsal in rehearsals(&settings)? {
+        report(match rehearsal.run(&settings, environment, cancel) {
             _ if cancel.is_cancelled() => break,
-            Ok(()) => Finding::fine(format!("{}: working", trial.title())),
-            Err(error) => Finding::fault(format!("{}: configured, but not working: {error}", trial.title())),
+            Ok(()) => Finding::fine(format!("{}: working", rehearsal.title())),
+            Err(error) => Finding::fault(format!("{}: configured, but not working: {error}", rehearsal.title())),
         });
     }
     Ok(())
 }
 
-fn trials(settings: &Settings) -> Result<Vec<Trial>> {
+fn rehearsals(settings: &Settings) -> Result<Vec<Rehearsal>> {
     let workers = [Player::default()].into_iter().chain(settings.fallback.clone()).chain(settings.stronger.clone());
     let team = team_of(settings)?;
     let posts = team.roles.values().map(|post| (post.plays.unwrap_or(Role::Worker), post.player()));
@@ -62,16 +62,16 @@ fn trials(settings: &Settings) -> Result<Vec<Trial>> {
         // A named agent is the same program in every role, and a command knows only its own.
         let tried_as = if player.only_works() { role } else { Role::Worker };
         let plays = player.names_agent() && (!player.only_works() || own.names_agent() || role == Role::Worker);
-        plays.then(|| Trial { backend: named_for(role.into(), settings), agent: Some((tried_as, player)) })
+        plays.then(|| Rehearsal { backend: named_for(role.into(), settings), agent: Some((tried_as, player)) })
     });
-    let backends = OCCUPANTS.map(|occupant| Trial { backend: named_for(occupant, settings), agent: None });
-    Ok(backends.into_iter().chain(agents).fold(Vec::new(), |mut trials, trial| {
-        trials.extend((!trials.contains(&trial)).then_some(trial));
-        trials
+    let backends = OCCUPANTS.map(|occupant| Rehearsal { backend: named_for(occupant, settings), agent: None });
+    Ok(backends.into_iter().chain(agents).fold(Vec::new(), |mut rehearsals, rehearsal| {
+        rehearsals.extend((!rehearsals.contains(&rehearsal)).then_some(rehearsal));
+        rehearsals
     }))
 }
 
-impl Trial {
+impl Rehearsal {
     fn title(&self) -> String {
         let place = self.backend.as_ref().map_or("the default backend".into(), |name| format!("the backend {name}"));
         let Some((role, Player { agent, agent_cmd, model, .. })) = &self.agent else {
@@ -102,7 +102,7 @@ impl Trial {
         let report = run
             .planned(role == Some(Role::Planner))
             .reviewed(role == Some(Role::Evaluator))
-            .execute(&dir.join("project"), environment);
+            .execute(dir.join("project"), environment);
         let _ = remove(dir);
         match report? {
             report

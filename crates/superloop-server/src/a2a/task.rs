@@ -19,7 +19,7 @@ pub(super) fn task_of(caller: &Caller, id: &str) -> Result<Task> {
     let report = report.ok_or_else(|| Error::new("not-found", "a plain loop is no task"))?;
     let state = match (summary.outcome, summary.cause) {
         (Outcome::Running, _) => TaskState::Working,
-        (Outcome::Proven | Outcome::Idle, _) => TaskState::Completed,
+        (Outcome::Proven | Outcome::Idle | Outcome::Completed, _) => TaskState::Completed,
         (_, Some(StopCause::Rejected)) => TaskState::Rejected,
         _ if is_cancelled => TaskState::Canceled,
         // A crash has ended nothing: any message resumes it.
