@@ -238,7 +238,7 @@ fn nothing_is_searched_with_a_blind_judge_a_refused_key_or_faulty_files() {
     refused("card.yaml", &CARD.replace("scale.md", "../answer"), "must be a file in the skill's folder");
     refused("sealed.yaml", "sealed: [{input: SELECT-report-1}]", "repeats another case");
     refused("evaluation.yaml", &cases().to_string(), "belongs in sealed.yaml");
-    refused("study.json", r#"{"format": 2}"#, "a later release");
+    refused("study.json", r#"{"format": 2}"#, "upgrade SuperLoop");
     env.sh(&format!("git add -f {STUDY}/card.yaml"));
     evolve(&env, &["--yes"]).exits(1).says("is tracked by git");
     assert!(calls(&model).iter().all(|call| wanted(call) == Some("marks.json")));
