@@ -67,6 +67,24 @@ fn a_planners_question_is_answered_and_its_revision_approved() {
 }
 
 #[test]
+fn a_risk_is_accepted_by_its_tree_and_not_by_a_resume() {
+    let (env, mut goal) = (TestEnv::repository(), job());
+    goal["outline"]["impact"] = json!({ "critical": ["answer"] });
+    let server = Server::start(&env, FIX, &[]);
+    server.ok("POST /v1/loops", goal);
+    server.stops("job", "needs-human");
+    server.act("resume", json!({}));
+    assert_eq!(server.stops("job", "needs-human")["cause"], "needs-acceptance");
+    let tree = server.get("/v1/loops/job")["report"]["impact"]["tree"].clone();
+    assert_eq!(
+        server.refusal(&server.owner, "POST /v1/loops/job/accept-risk", json!({ "tree": "0".repeat(40) })).0,
+        409
+    );
+    server.act("accept-risk", json!({ "tree": tree }));
+    server.stops("job", "proven");
+}
+
+#[test]
 fn a_blocked_worker_is_answered() {
     let env = TestEnv::repository();
     let worker = r#"grep -q 'Base ten' && echo 42 > answer || echo '{"status": "blocked", "summary": "Which base?"}' > $SUPERLOOP_REPLY"#;

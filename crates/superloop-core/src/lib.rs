@@ -73,6 +73,7 @@ mod tally;
 mod team;
 mod text;
 mod timeline;
+mod wishes;
 
 pub use action::Rights;
 pub use admit::{Attribution, Command, Filed, Recorder, admit};
@@ -136,4 +137,5 @@ pub mod internal {
     pub use crate::team::pause_after;
     pub use crate::text::{headline, printable, slug};
     pub use crate::timeline::{Moment, RunReport, timeline};
+    pub use crate::wishes::{Available, Wishes};
 }

@@ -7,6 +7,7 @@ mod limits;
 use std::path::Path;
 
 use superloop_core::Decision;
+use superloop_core::internal::Wishes;
 use superloop_protocol::*;
 
 pub(crate) use self::conduct::{Owned, Staff};
@@ -36,10 +37,7 @@ pub struct Run<'a> {
     /// Whether no file or variable adds to them.
     are_settings_whole: bool,
     own: Own<'a>,
-    /// Whether the user wrote more than a goal, so that there is nothing to plan.
-    is_outlined: bool,
-    is_planned: Option<bool>,
-    is_reviewed: Option<bool>,
+    wishes: Wishes,
     is_held: bool,
     /// Whether a new loop stays even if it could never have worked.
     is_kept: bool,
@@ -51,7 +49,7 @@ pub struct Run<'a> {
 
 impl<'a> Run<'a> {
     pub fn goal(goal: impl Into<String>) -> Self {
-        Self { is_outlined: false, ..Self::outline(Outline::new(goal)) }
+        Self { wishes: Wishes::default(), ..Self::outline(Outline::new(goal)) }
     }
 
     pub fn outline(outline: Outline) -> Self {
@@ -66,9 +64,7 @@ impl<'a> Run<'a> {
             settings: Settings::default(),
             are_settings_whole: false,
             own: Vec::new(),
-            is_outlined: true,
-            is_planned: None,
-            is_reviewed: None,
+            wishes: Wishes { is_outlined: true, ..Wishes::default() },
             is_held: false,
             is_kept: false,
             decision: None,
@@ -200,12 +196,12 @@ impl<'a> Run<'a> {
 
     /// Whether a planner works the goal out. Unless told, a named agent plans a goal that has no check.
     pub fn planned(self, is_planned: bool) -> Self {
-        Self { is_planned: Some(is_planned), ..self }
+        Self { wishes: Wishes { is_planned: Some(is_planned), ..self.wishes }, ..self }
     }
 
     /// Whether an evaluator may veto the work. Unless told, a named agent evaluates.
     pub fn reviewed(self, is_reviewed: bool) -> Self {
-        Self { is_reviewed: Some(is_reviewed), ..self }
+        Self { wishes: Wishes { is_reviewed: Some(is_reviewed), ..self.wishes }, ..self }
     }
 
     /// Approves the planner's plan in advance, unseen, unless the planner calls the job unsafe.

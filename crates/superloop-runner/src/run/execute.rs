@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use superloop_core::internal::Available;
 use superloop_core::{Contract, Report, Terms, expand};
 use superloop_protocol::{Grant, Invalid, Name, Occupant, Outline, Player, Role};
 
@@ -15,7 +16,7 @@ use crate::error::{Context, Fault, Result};
 use crate::loops::{self, Naming, SETTINGS};
 use crate::repository::Repository;
 use crate::skills::Shelf;
-use crate::{Environment, Error, Loop, Request, settings};
+use crate::{Environment, Loop, Request, settings};
 
 impl<'a> Run<'a> {
     /// Runs the loop in the project folder `cwd`, blocking until it is proven or stops.
@@ -108,9 +109,6 @@ impl<'a> Run<'a> {
     }
 
     fn recall_staff(&mut self, Owned { home, journal, repository, .. }: &Owned) -> Result<Staff<'a>> {
-        if self.is_planned == Some(false) && journal.contract().has_planner() {
-            return Err(fixed("this one has a planner, so to do without"));
-        }
         let mut earlier = settings::read(&home.dir.join(SETTINGS), &home.environment)?;
         // Interrupted work may be waiting in the earlier workspaces.
         self.settings.workspaces = earlier.workspaces.clone().or(self.settings.workspaces.take());
@@ -130,11 +128,8 @@ impl<'a> Run<'a> {
         self.settings.remote = self.settings.remote.take().or(earlier_remote);
         let is_new = self.settings.team.is_some() && self.settings.team != earlier_team;
         let brings_reviewers = is_new && team_of(&self.settings)?.playing(Role::Evaluator).next().is_some();
-        match (self.is_reviewed.or(brings_reviewers.then_some(true)), journal.contract().is_reviewed()) {
-            (Some(true), false) => return Err(fixed("this one has no evaluator, so to have one")),
-            (Some(false), true) => return Err(fixed("this one has an evaluator, so to do without")),
-            _ => {}
-        }
+        self.wishes.is_reviewed = self.wishes.is_reviewed.or(brings_reviewers.then_some(true));
+        self.wishes.suit(journal.contract()).map_err(Fault::Usage)?;
         let staff = match journal.state().is_completed() {
             true => self.staff(Cast::default(), Placement::default()),
             false => self.assemble(journal.contract(), home.project(), &home.environment)?,
@@ -164,16 +159,15 @@ impl<'a> Run<'a> {
         let is_there = |role, player: &Option<Player>| {
             is_named || team.playing(role).next().is_some() || player.iter().any(Player::names_agent)
         };
-        let is_bare =
-            !self.is_outlined && self.outline.verify.is_empty() && self.outline.safeguards.verify_hidden.is_empty();
+        let available = Available {
+            planner: is_there(Role::Planner, &self.settings.planner),
+            evaluator: is_there(Role::Evaluator, &self.settings.evaluator),
+        };
         let mut terms = Terms::new(Name::new("unnamed"));
         terms.attempts = self.grant.attempts.unwrap_or(terms.attempts);
         terms.is_held = self.is_held;
         terms.limits = self.grant.limits.clone();
-        terms.is_planned = self.is_planned.unwrap_or(is_bare && is_there(Role::Planner, &self.settings.planner));
-        // A recurring loop's planner only finds its items.
-        terms.is_planned &= self.outline.recur.iter().all(|recur| recur.ask.is_none());
-        terms.is_reviewed = self.is_reviewed.unwrap_or(is_there(Role::Evaluator, &self.settings.evaluator));
+        self.wishes.settle(&self.outline, &available, &mut terms);
         Ok(terms)
     }
 
@@ -185,10 +179,6 @@ impl<'a> Run<'a> {
             None => Invalid::new("", problems).into(),
         })
     }
-}
-
-fn fixed(wish: &str) -> Error {
-    Fault::Usage(format!("a resume cannot change the contract; {wish}, start a new loop")).into()
 }
 
 /// The real path of as much of `path` as exists, and the rest.
