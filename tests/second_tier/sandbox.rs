@@ -151,9 +151,8 @@ fn a_bubblewrap_without_overlays_shares_the_caches_and_says_so() {
 
 #[test]
 fn a_failure_that_the_sandbox_caused_is_no_evidence_elsewhere() {
-    let env = TestEnv::repository();
-    env.lend("bwrap");
-    let check = "[ -z \"$SPAWN_WRAP_SHIM_ROOT\" ] || { echo 'EROFS: read-only file system'; exit 1; }";
+    let env = sandboxed();
+    let check = "touch $HOME/shim 2> /dev/null || { echo 'EROFS: read-only file system'; exit 1; }";
     env.run(check, "echo nothing > note", &["--max-attempts", "1"]).exits(2).says("--backend local");
     let report = env.loopctl(&["run", "--resume", "--backend", "local", "--json"]).exits(3).json();
     assert_eq!(report["cause"], "inconclusive");

@@ -15,10 +15,9 @@ use crate::disk::{normalise, remove};
 use crate::error::{Context, Result};
 
 /// In a session of its own, it cannot type into the user's terminal. `/run` and `/tmp` hold the
-/// sockets of programs that would act for it. Without the variable, `nyc` would write to the home directory.
+/// sockets of programs that would act for it.
 const BASE: &str = "--unshare-all --die-with-parent --new-session --cap-drop ALL \
-    --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp --tmpfs /run --dir /run/tmp \
-    --setenv SPAWN_WRAP_SHIM_ROOT /tmp";
+    --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp --tmpfs /run --dir /run/tmp";
 
 pub(super) struct Sandbox {
     program: PathBuf,
