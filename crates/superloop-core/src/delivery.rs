@@ -37,7 +37,7 @@ impl CiStatus {
     /// A commit on which no job has really run has not passed.
     ///
     /// ```
-    /// # use superloop_core::CiStatus::{self, *};
+    /// # use superloop_core::internal::CiStatus::{self, *};
     /// assert_eq!(CiStatus::of_all([Passed, Skipped]), Passed);
     /// assert_eq!(CiStatus::of_all([Pending, Failed]), Failed);
     /// assert_eq!(CiStatus::of_all([Skipped]), Pending);

@@ -9,7 +9,7 @@ const PYTHON_TOOLS: [&str; 9] = ["pytest", "mypy", "ruff", "flake8", "pylint", "
 /// the work could create them.
 ///
 /// ```
-/// # use superloop_core::required_programs;
+/// # use superloop_core::internal::required_programs;
 /// assert_eq!(required_programs("CI=1 npm test && ./smoke.sh | tee log"), ["npm", "tee"]);
 /// assert!(required_programs(". venv/bin/activate && pytest").is_empty());
 /// ```

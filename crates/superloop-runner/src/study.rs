@@ -21,7 +21,7 @@ use crate::{Cancel, Environment, Loop};
 /// One invocation of a study. It goes on where the last one on the same skill or loop stopped.
 ///
 /// ```no_run
-/// # use superloop_runner::{Environment, Study};
+/// # use superloop_runner::{Environment, internal::Study};
 /// # let environment = Environment::default();
 /// let study = || Study::of_skill(".agents/skills/triage").max_usd(5.0);
 /// let mut report = study().execute(".".into(), &environment)?;
