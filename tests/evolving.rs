@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 use crate::env::{Ran, TestEnv, wait_until};
 use crate::model::{Model, Request, Step};
 
-const STUDY: &str = ".superloop/studies/skill-triage";
-const SKILL: &str = "---\nname: triage\ndescription: Sorts bug reports\n---\n\nSay how grave the bug is.\n";
+pub(crate) const STUDY: &str = ".superloop/studies/skill-triage";
+pub(crate) const SKILL: &str = "---\nname: triage\ndescription: Sorts bug reports\n---\n\nSay how grave the bug is.\n";
 const BETTER: &str = "Say how grave the bug is.\nCITE the <b>log</b>.";
-const CARD: &str = "\
+pub(crate) const CARD: &str = "\
 goal: Sort bug reports
 user: A maintainer
 inputs: One report

@@ -1,19 +1,26 @@
 //! What a release has stored opens, whole, in every later one. The folders under `released/` are never edited.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
 use crate::env::{FIX, IS_42, TestEnv, replying, repository_root};
+use crate::evolving::{CARD, SKILL, STUDY};
 use crate::experimenting::{experiment, failing_at};
 use crate::plain::template;
 
 /// Stands for the scratch folder in the files that name it.
 const PLACE: &str = "$ROOT";
 const STATE: &str = "home/.local/state/superloop";
+/// A release has a second project in this folder.
+const SECOND: &str = "second";
 
 fn copy(from: &Path, to: &Path, rewrite: &impl Fn(String) -> String) {
+    // Git cannot track a folder that has a `.git` of its own.
+    if from.ends_with(".git") {
+        return;
+    }
     if from.is_dir() {
         fs::create_dir_all(to).unwrap();
         return from.read_dir().unwrap().flatten().for_each(|it| copy(&it.path(), &to.join(it.file_name()), rewrite));
@@ -26,6 +33,22 @@ fn agents(env: &TestEnv) {
     env.install("worker", &format!("[ $SUPERLOOP_PART = second ] && touch second || {FIX}; [ ! -e $ROOT/hang -o ! -e second ] || {{ echo > $ROOT/hangs; sleep 60; }}"));
     replying(env, "evaluator", &[json!({ "verdict": "pass", "costUsd": 0.25 })]);
     replying(env, "planner", &[json!({ "goal": "Make the answer 42", "verify": [IS_42] })]);
+    let aspects = ["correctness", "evidenceBoundary", "capabilityBoundary", "structure", "actionability"];
+    let points: String = aspects.iter().map(|aspect| format!(r#"\"{aspect}\": $points, "#)).collect();
+    let student = format!(
+        r#"brief=$(cat); echo >> $ROOT/calls; echo '{{"costUsd": 0.25}}' > $SUPERLOOP_REPLY
+        case $brief in *'Your fault'*) points=20 crossed=1;; *) points=80 crossed=;; esac
+        case $brief in
+            *'to the file `marks.json`'*) echo "{{{points}\"crossed\": [$crossed], \"lost\": [], \"critique\": \"Fine\"}}" > marks.json;;
+            *'to the file `answer.md`'*) echo 'Severity: high' > answer.md;;
+            *) echo 'Say how grave it is, and why.' > instructions.md;;
+        esac"#
+    );
+    env.install("student", &student);
+}
+
+fn releases() -> impl Iterator<Item = PathBuf> {
+    repository_root().join("tests/released").read_dir().unwrap().map(|entry| entry.unwrap().path())
 }
 
 fn restored(release: &Path) -> TestEnv {
@@ -41,7 +64,7 @@ fn restored(release: &Path) -> TestEnv {
 
 #[test]
 fn every_releases_loops_open_and_carry_on() {
-    for release in repository_root().join("tests/released").read_dir().unwrap().map(|entry| entry.unwrap().path()) {
+    for release in releases() {
         let env = restored(&release);
         let status = env.loopctl(&["status", "--json"]).exits(0).json();
         assert!(status.as_array().unwrap().iter().all(|entry| entry.get("error").is_none()), "{status:#}");
@@ -73,6 +96,32 @@ fn every_releases_loops_open_and_carry_on() {
         assert_eq!(env.stored("job", "state.json")["recordedRuns"].as_array().unwrap().len(), 2);
         env.loopctl(&["lesson", "list"]).says("Count on");
         env.loopctl(&["token", "list"]).says("reader  read");
+    }
+}
+
+#[test]
+fn every_releases_second_project_opens_and_carries_on() {
+    for release in releases() {
+        let env = restored(&release.join(SECOND));
+        let waiting = env.loopctl(&["show", "risky", "--json"]).exits(0).json();
+        assert_eq!(waiting["cause"], "needs-acceptance");
+        let tree = waiting["impact"]["tree"].as_str().unwrap();
+        let accepted = env.loopctl(&["run", "--resume", "risky", "--accept-risk", tree, "--json"]).exits(0).json();
+        assert_eq!(accepted["iterations"], 1);
+        env.loopctl(&["audit", "risky"]).exits(0);
+
+        env.write("list", "one\ntwo\n");
+        env.commit();
+        let round = env.loopctl(&["run", "--resume", "recurring", "--json"]).exits(0).says("1 of 1 new item").json();
+        assert_eq!(round["items"].as_array().unwrap().len(), 2);
+        env.loopctl(&["audit", round["items"][0]["loop"].as_str().unwrap()]).exits(0);
+
+        env.loopctl(&["status"]).exits(0).says("finished\tcompleted");
+        env.loopctl(&["doctor"]).exits(0);
+
+        let study = env.loopctl(&["skill", "evolve", "triage", "--yes", "--max-usd", "100", "--json"]).exits(0).json();
+        let billed: u64 = study["spent"].as_object().unwrap().values().flat_map(|bill| bill["calls"].as_u64()).sum();
+        assert_eq!(billed, 4 + env.note("calls").len() as u64, "the four finished calls are not made again");
     }
 }
 
@@ -130,12 +179,54 @@ fn write_this_release() {
         "$LOOPCTL lesson add --symptom 'The answer is 41' --fix 'Count on'; $LOOPCTL token create reader --scope read",
     );
 
-    let release = repository_root().join("tests/released").join(env!("CARGO_PKG_VERSION"));
-    fs::create_dir(&release).unwrap();
+    store(&env, &this_release());
+}
+
+#[test]
+#[ignore = "writes the folder of a new release"]
+fn write_this_releases_second_project() {
+    let env = TestEnv::repository();
+    agents(&env);
+    env.write("superloop.yaml", "impact:\n  critical: [answer]\n");
+    env.write("list", "one\n");
+    env.write("triage/SKILL.md", SKILL);
+    env.write("triage/scale.md", "High or low.\n");
+    env.commit();
+    env.loopctl(&["run", "Make the answer 42", "--name", "risky", "--verify", IS_42, "--agent-cmd", "worker"]).exits(3);
+
+    let outline =
+        json!({ "goal": "Make it", "verify": ["test -e $SUPERLOOP_ITEM"], "recur": { "discover": "cat list" } });
+    env.write("../outline.json", outline.to_string());
+    env.loopctl(&["run", "--file", "../outline.json", "--name", "recurring", "--agent-cmd", "touch $SUPERLOOP_ITEM"])
+        .exits(0);
+
+    let mut contract = template("finite");
+    contract["workPlan"]["parts"].as_array_mut().unwrap().pop();
+    contract["goal"]["acceptanceCriteria"].as_array_mut().unwrap().pop();
+    env.init("finished", &contract);
+    env.record("finished", &env.log("finished", "run-1", "reader", "pass")).exits(0);
+    env.record("finished", &env.log("finished", "run-2", "", "pass")).exits(0);
+
+    let calibration = json!([{ "input": "It hangs", "good": "Severity: high", "bad": "Your fault" }]);
+    let select: Vec<_> = (1..=6).map(|number| json!({ "input": format!("Report {number}") })).collect();
+    env.write(&format!("{STUDY}/card.yaml"), CARD);
+    let cases = json!({ "generations": 0, "select": select, "calibration": calibration });
+    env.write(&format!("{STUDY}/evaluation.yaml"), cases.to_string());
+    env.write(&format!("{STUDY}/sealed.yaml"), "sealed: [{input: Sealed 1}, {input: Sealed 2}]");
+    env.loopctl(&["skill", "evolve", "triage", "--yes", "--agent-cmd", "student", "--max-usd", "1"]).exits(2);
+    store(&env, &this_release().join(SECOND));
+}
+
+fn this_release() -> PathBuf {
+    repository_root().join("tests/released").join(env!("CARGO_PKG_VERSION"))
+}
+
+fn store(env: &TestEnv, folder: &Path) {
+    assert!(!folder.join("project").exists(), "{} is written already", folder.display());
     let anywhere = |text: String| text.replace(env.root.to_str().unwrap(), PLACE);
-    copy(&env.project.join(".superloop"), &release.join("project"), &anywhere);
-    env.sh(&format!("git bundle create -q '{}/repository.bundle' --all", release.display()));
-    copy(&env.root.join(STATE).join("keys/receipt.pub.pem"), &release.join("receipt.pub.pem"), &anywhere);
+    copy(&env.project.join(".superloop"), &folder.join("project"), &anywhere);
+    env.sh(&format!("git bundle create -q '{}/repository.bundle' --all", folder.display()));
+    copy(&env.root.join(STATE).join("keys/receipt.pub.pem"), &folder.join("receipt.pub.pem"), &anywhere);
     env.sh(&format!("cd $ROOT/{STATE}; rm -rf keys workspaces"));
-    copy(&env.root.join(STATE), &release.join("state"), &anywhere);
+    copy(&env.root.join(STATE), &folder.join("state"), &anywhere);
 }
