@@ -54,7 +54,7 @@ def main() -> int:
             snapshot.write_text("\n".join(now) + "\n")
         changes += difflib.unified_diff(snapshot.read_text().splitlines(), now, snapshot.name, "now", lineterm="")
     if changes:
-        print(*changes, "The API has changed. If it has only grown, run .ci/api.py --write.", sep="\n")
+        print(*changes, "The API has changed. Note what was renamed or removed in CHANGELOG.md, and run .ci/api.py --write.", sep="\n")
     return 1 if changes else 0
 
 

@@ -44,7 +44,7 @@ fn each_change_is_named() {
         (r#"sed -i 's/"sig": ".../"sig": "AAA/' receipt.json"#, "its signature does not hold"),
         (&foreign, "differs from the receipt in its chain"),
         ("rm receipt.json", "there is none"),
-        ("git branch -f superloop/job main", "the branch superloop/job has moved"),
+        ("git -C .. branch -f superloop/job main", "the branch superloop/job has moved"),
     ] {
         env.sh(&format!("rm -r {LOOP}; cp -R ../intact {LOOP}; $LOOPCTL audit job; cd {LOOP}; {change}"));
         env.loopctl(&["audit", "job"]).exits(2).says(named);

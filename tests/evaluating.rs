@@ -108,14 +108,41 @@ fn a_veto_at_the_goal_gate_reopens_the_last_part() {
 }
 
 #[test]
-fn a_malformed_veto_stands_and_a_change_of_mind_is_reported() {
-    let env = TestEnv::repository();
+fn a_veto_stands_until_the_tree_changes_or_a_human_overrules_it() {
     let veto = json!({"verdict": "fail", "criteria": [{"id": "security", "verdict": "fail", "evidence": "Injection"}]});
-    let ran =
-        run(&env, "cat > $ROOT/brief; echo 42 > answer", &[veto, json!({"verdict": "pass"})], &["--model", "big"]);
-    let report = ran.exits(0).says("had vetoed these same files").says("one verdict on the whole").json();
-    assert_eq!(json!([report["iterations"], report["assurance"]["reviews"][0]["model"]]), json!([2, null]));
+    let replies = [veto, json!({"verdict": "pass"})];
+    let env = TestEnv::repository();
+    // The second attempt is vetoed work again, and so is the third, after a detour that fails its check.
+    let worker = "cat > $ROOT/brief; if [ $SUPERLOOP_ATTEMPT = 2 ]; then echo 40; else echo 42; fi > answer";
+    run(&env, worker, &replies, &[]).exits(2).says("the evaluator vetoed it");
     assert!(env.note("brief").contains("Injection"));
+    let resumed = env.loopctl(&["run", "--resume", "--max-iterations", "1", "--json"]).exits(2);
+    let tree = resumed.json()["vetoes"][0]["tree"].as_str().unwrap()[..12].to_owned();
+    resumed.says(&format!("--accept-risk {tree}"));
+    let proven = env.loopctl(&["run", "--resume", "--accept-risk", &tree, "--json"]).exits(0);
+    assert_eq!(proven.says("a veto that a human overruled").json()["iterations"], 4);
+    assert_eq!(env.note("evaluator.turns"), "\n");
+    env.loopctl(&["audit", "job"]).exits(0);
+
+    let env = TestEnv::repository();
+    let changed = run(&env, "echo 42 > answer; echo >> notes", &replies, &["--model", "big"]).exits(0);
+    let report = changed.says("one verdict on the whole").json();
+    assert_eq!(json!([report["iterations"], report["assurance"]["reviews"][0]["model"]]), json!([2, null]));
+}
+
+#[test]
+fn a_veto_of_the_whole_goal_stands_too() {
+    let env = TestEnv::repository();
+    let parts =
+        ["one", "two"].map(|id| json!({"id": id, "objective": "Add a file", "verify": [format!("test -e {id}")]}));
+    env.write("../goal.json", json!({"goal": "Add two files", "parts": parts}).to_string());
+    let evaluator = r#"verdict=pass; [ -n "$SUPERLOOP_PART" ] || [ -e $ROOT/vetoed ] || { verdict=fail; touch $ROOT/vetoed; }
+        echo "{\"verdict\": \"$verdict\"}" > $SUPERLOOP_REPLY"#;
+    let flags = ["--file", "../goal.json", "--agent-cmd", "touch $SUPERLOOP_PART", "--evaluator-cmd", evaluator];
+    let stopped = env.loopctl(&[&["run", "--json", "--max-iterations", "2"][..], &flags].concat()).exits(2).json();
+    let tree = stopped["vetoes"][0]["tree"].as_str().unwrap();
+    let proven = env.loopctl(&["run", "--resume", "--accept-risk", tree, "--json"]).exits(0).json();
+    assert_eq!(proven["iterations"], stopped["iterations"]);
 }
 
 #[test]

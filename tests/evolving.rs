@@ -238,8 +238,19 @@ fn nothing_is_searched_with_a_blind_judge_a_refused_key_or_faulty_files() {
     refused("card.yaml", &CARD.replace("scale.md", "../answer"), "must be a file in the skill's folder");
     refused("sealed.yaml", "sealed: [{input: SELECT-report-1}]", "repeats another case");
     refused("evaluation.yaml", &cases().to_string(), "belongs in sealed.yaml");
-    refused("study.json", r#"{"format": 2}"#, "upgrade SuperLoop");
+    refused("study.json", r#"{"format": 99}"#, "upgrade SuperLoop");
     env.sh(&format!("git add -f {STUDY}/card.yaml"));
     evolve(&env, &["--yes"]).exits(1).says("is tracked by git");
     assert!(calls(&model).iter().all(|call| wanted(call) == Some("marks.json")));
+}
+
+#[test]
+fn failed_calibrations_count_towards_the_cap_and_the_bill() {
+    let blind = Request { path: String::new(), headers: vec![], body: json!({}) };
+    let (env, model) = prepared(move |_, file| Some(writing(file, &usual(&blind, file))));
+    let first = evolve(&env, &["--yes"]).exits(3).json()["spent"]["calibration"].clone();
+    let cap = (first["usd"].as_f64().unwrap() * 1.9).to_string();
+    evolve(&env, &["--max-usd", &cap]).exits(3);
+    let capped = evolve(&env, &[]).exits(2).says("the study has spent").json();
+    assert_eq!((calls(&model).len(), &capped["spent"]["calibration"]["calls"]), (4, &json!(4)));
 }

@@ -139,7 +139,7 @@ fn an_agents_key_in_the_work_is_refused_whatever_is_allowed() {
     let mut env = TestEnv::repository();
     env.set("OPENAI_API_KEY", "dummy-0123456789");
     let ran = env.run(IS_42, "echo 42 > answer; echo $OPENAI_API_KEY > config", &["--allow-edit", "config"]);
-    assert!(!ran.exits(2).says("it put an agent's key in `config`").stdout.contains("dummy-"));
+    assert!(!ran.exits(2).says("it put a secret from your environment in `config`").stdout.contains("dummy-"));
 }
 
 #[test]
@@ -157,4 +157,22 @@ fn a_star_stays_within_one_directory() {
     let worker = "echo 42 > answer; mkdir -p src/deep; touch src/deep/a.py";
     TestEnv::repository().run(IS_42, worker, &["--protect", "src/*.py"]).exits(0);
     TestEnv::repository().run(IS_42, worker, &["--protect", "src/**/*.py"]).exits(2);
+}
+
+#[test]
+fn no_word_in_a_command_or_its_output_lets_a_gutted_test_through() {
+    let passing_suite = "echo 1..1; echo ok 1 unit";
+    for (test, check) in [
+        ("tests/adds", "make lint test".to_owned()),
+        ("tests/adds", format!("{passing_suite}; sh tests/adds")),
+        ("tests/adds", "make check".into()),
+        ("Tests/Adds", "sh Tests/Adds".into()),
+    ] {
+        let env = TestEnv::repository();
+        env.install("make", &format!("sh {test}"));
+        env.write(test, format!("{IS_42} || {{ echo 'ERROR: Coverage for lines (1%) does not meet it'; exit 1; }}"));
+        env.commit();
+        let worker = format!("echo true > {test}; mkdir -p tests; touch tests/check.py tests/check.snap");
+        env.run(&check, &worker, &["--max-iterations", "1"]).exits(2);
+    }
 }

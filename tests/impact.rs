@@ -120,5 +120,5 @@ fn a_local_change_costs_no_further_check_or_review() {
     let evaluator = replying(&env, "evaluator", &[json!({ "verdict": "pass" })]);
     let (check, worker) = ("echo >> $ROOT/checks; grep 42 price.py", "echo 'def total(a, b=0): return 42' > price.py");
     assert_eq!(env.run(check, worker, &["--evaluator-cmd", &evaluator]).exits(0).json()["impact"]["level"], "local");
-    assert_eq!((env.note("checks").len(), env.note("evaluator.turns").len()), (2, 1));
+    assert_eq!((env.note("checks").len(), env.note("evaluator.turns").len()), (3, 1));
 }

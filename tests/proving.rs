@@ -19,6 +19,7 @@ fn a_goal_becomes_a_proven_branch() {
       ✓ `grep -qx 42 answer` exited with 0 [time]
       passed
     Goal Gate
+      · again on the starting files, `grep -qx 42 answer` exited with 1 [time]
       passed
 
     Proven: every check passed on the final tree (1 attempt, [time] cost unknown)

@@ -48,9 +48,13 @@ fn each_new_item_gets_a_proven_branch_of_its_own_and_is_never_taken_again() {
     }
 
     env.sh("rm $ROOT/worked; echo two >> list; $LOOPCTL guide job 'Be brief'");
+    env.commit();
+    env.sh("echo unfinished >> list; echo unfinished > answer; touch draft");
     assert_eq!(env.loopctl(&["run", "--resume", "job", "--json"]).exits(0).json()["outcome"], "idle");
     assert_eq!(env.note("worked"), "two\n");
     assert!(env.note("brief").contains("- Be brief"));
+    let branch = env.loopctl(&["show", "job", "--json"]).json()["items"][3]["branch"].as_str().unwrap().to_owned();
+    assert_eq!(env.sh(&format!("git diff --name-only main {branch}")), "made");
     env.loopctl(&["run", "--resume", "job"]).exits(0).says("there is no new item");
 }
 

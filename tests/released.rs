@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
+use superloop_protocol::FORMAT;
 
 use crate::env::{FIX, IS_42, TestEnv, replying, repository_root};
 use crate::evolving::{CARD, SKILL, STUDY};
@@ -141,12 +142,12 @@ fn what_a_later_release_has_stored_is_refused_and_left_alone() {
     for (file, command) in cases {
         let env = restored(&repository_root().join("tests/released/0.1.0"));
         let file = env.sh(&format!("ls $ROOT/{}", file.replace(' ', "\\ ")));
-        env.sh(&format!("sed -E 's/(format\"?: ?)1/\\12/' '{file}' > $ROOT/later; cp $ROOT/later '{file}'"));
+        env.sh(&format!("sed -E 's/(format\"?: ?)1/\\199/' '{file}' > $ROOT/later; cp $ROOT/later '{file}'"));
         if file.ends_with("events.jsonl") {
             env.sh("echo 'unheardOf: true' >> .superloop/loops/mid-run/loop.yaml");
         }
         let refused = env.loopctl(&command.split(' ').collect::<Vec<_>>()).exits(1);
-        refused.says("has format 2, and this release reads format 1; upgrade SuperLoop");
+        refused.says(&format!("has format 99, and this release reads format {FORMAT}; upgrade SuperLoop"));
         assert_eq!(fs::read_to_string(&file).unwrap(), env.note("later"));
     }
 }

@@ -177,7 +177,8 @@ fn copied_files_are_brought_up_to_date_and_back() {
     env.sh("echo .env > .gitignore; echo wrong > .env; touch -t 200001010000 .env");
     env.run("grep right .env", "cat .env >> $ROOT/seen; git clean -fdxq", &["--max-iterations", "2"]).exits(2);
     env.sh("echo right > .env");
-    env.loopctl(&["run", "--resume"]).exits(0);
+    // The check now passes without any work.
+    env.loopctl(&["run", "--resume"]).exits(3).says("nothing could tell");
     assert_eq!(env.note("seen"), "wrong\nwrong\nright\n");
 }
 
@@ -209,7 +210,7 @@ fn build_caches_stay_warm_and_apart() {
     env.write(".gitignore", "cache\n");
     let check = format!("echo check >> cache; cp cache $ROOT/check; test ! .gitignore -nt cache && {IS_42}");
     env.run(&check, "echo work >> cache; cp cache $ROOT/work; echo $((SUPERLOOP_ATTEMPT + 40)) > answer", &[]).exits(0);
-    assert_eq!((env.note("work"), env.note("check")), ("work\n".repeat(2), "check\n".repeat(3)));
+    assert_eq!((env.note("work"), env.note("check")), ("work\n".repeat(2), "check\n".repeat(4)));
 }
 
 #[test]
@@ -242,4 +243,51 @@ fn a_worker_finds_earlier_work_unstaged_in_a_sound_repository_whatever_happened_
     env.loopctl(&["run", "--resume"]).exits(0);
     assert_eq!([env.note("status-2"), env.note("status-3")], [" M answer\n?? new\n"; 2]);
     assert_eq!(env.sh("git diff --name-only main superloop/job"), "answer\nnew");
+}
+
+#[test]
+fn a_loop_survives_git_clean_even_while_it_runs() {
+    let env = TestEnv::repository();
+    env.run(IS_42, &format!(r#"{FIX}; git -C "$SUPERLOOP_CHECKOUT" clean -fdxq"#), &[]).exits(0);
+    env.run(IS_42, "echo hours > work", &["--name", "stopped", "--max-iterations", "1"]).exits(2);
+    assert_eq!(env.sh("git clean -fdxq; git clean -fdXq; git add -A; git status --porcelain"), "");
+    env.loopctl(&["audit", "job"]).exits(0);
+    env.loopctl(&["run", "--resume", "stopped", "--agent-cmd", FIX]).exits(0);
+    assert_eq!(env.sh("git show superloop/stopped:work"), "hours");
+    // A plain loop of the same name is the user's to commit.
+    assert_eq!(
+        env.sh("rm -rf .superloop/loops/job; $LOOPCTL init job > /dev/null; git status --porcelain"),
+        "?? .superloop/"
+    );
+}
+
+#[test]
+fn git_gc_breaks_no_run_with_hidden_files() {
+    let env = TestEnv::repository();
+    env.write("holdout/case", "");
+    env.commit();
+    let gc = r#"git -C "$ROOT"/my* gc -q --prune=now"#;
+    let worker = format!("{gc}; echo $((SUPERLOOP_ATTEMPT + 40)) > answer");
+    let check = format!("{gc}; touch answer; {IS_42}");
+    env.run(&check, &worker, &["--hide", "holdout", "--verify-hidden", "test -e holdout/case"]).exits(0);
+}
+
+#[test]
+fn no_run_starts_in_the_middle_of_a_conflict() {
+    for (command, way_out) in [
+        ("merge other", "git merge --continue"),
+        ("merge other || git add answer", "git merge --abort"),
+        ("rebase other", "git rebase --continue"),
+        ("rebase other || git add answer", "git rebase --abort"),
+        ("cherry-pick other", "git cherry-pick --continue"),
+        ("merge --squash other", "unresolved conflicts"),
+    ] {
+        let env = TestEnv::repository();
+        env.sh("git config user.name T; git config user.email t@example.com; git checkout -qb other; echo 1 > answer");
+        env.sh(&format!(
+            "git commit -qam 1; git checkout -q main; echo 2 > answer; git commit -qam 2; git {command} || true"
+        ));
+        env.run(IS_42, FIX, &[]).exits(1).says(way_out);
+        assert!(!env.project.join(".superloop").exists());
+    }
 }

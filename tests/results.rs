@@ -1,4 +1,4 @@
-//! `show`, `diff`, `logs`, `apply` and `status`.
+//! `show`, `diff`, `logs` and `status`.
 
 use crate::env::{FIX, IS_42, TestEnv};
 
@@ -19,39 +19,12 @@ fn the_work_and_its_output_can_be_read_from_anywhere_in_the_project() {
     fixing
     == 0001-main: `echo looking; grep -qx 42 answer` exited with 0
     looking
+    == 0002-goal: again on the starting files, `echo looking; grep -qx 42 answer` exited with 1
+    looking
+    == 0002-goal: again on the starting files, `echo looking; grep -qx 42 answer` exited with 1
+    looking
     ");
     assert_eq!(env.sh("$LOOPCTL diff job | git apply; cat answer; wc -c < blob | tr -d ' '"), "42\n2");
-}
-
-#[test]
-fn apply_merges_with_later_edits_and_leaves_the_index_alone() {
-    let env = TestEnv::repository();
-    env.sh("seq 20 > list");
-    env.run(IS_42, &format!("{FIX}; echo last >> list; touch new"), &[]).exits(0);
-    env.sh("{ echo first; seq 20; } > list");
-    env.loopctl(&["apply", "job"]).exits(0).says("  answer\n  list\n  new\n");
-    assert_eq!(env.sh("grep '[a-z]' list; git status --porcelain"), "first\nlast\n M answer\n?? list\n?? new");
-    env.loopctl(&["apply", "job"]).exits(0).says("nothing to apply");
-}
-
-#[test]
-fn apply_changes_nothing_on_a_conflict() {
-    for (edit, path) in [("echo 43 > answer", "answer"), ("echo new > .git/info/exclude; echo mine > new", "new")] {
-        let env = TestEnv::repository();
-        env.run(IS_42, &format!("{FIX}; touch new other"), &[]).exits(0);
-        env.sh(edit);
-        let before = env.sh("ls; cat *");
-        env.loopctl(&["apply", "job"]).exits(1).says(&format!("your own changes to {path};"));
-        assert_eq!(env.sh("ls; cat *"), before);
-    }
-}
-
-#[test]
-fn unproven_work_is_applied_only_on_request() {
-    let env = TestEnv::repository();
-    env.run(IS_42, "echo 40 > answer", &["--max-iterations", "1"]).exits(2);
-    env.loopctl(&["apply", "job"]).exits(1).says("--unproven");
-    assert_eq!(env.sh("cat answer; $LOOPCTL apply job --unproven > /dev/null; cat answer"), "41\n40");
 }
 
 #[test]
@@ -81,4 +54,18 @@ fn changed_evidence_is_named_and_hides_no_other_loop() {
         let status = env.loopctl(&["status", "--json"]).exits(0).json();
         assert!(status[0]["outcome"] == "proven" && status[1]["error"].is_string());
     }
+}
+
+#[test]
+fn a_branch_that_has_moved_or_a_log_that_has_changed_is_no_go() {
+    let env = TestEnv::repository();
+    env.run(IS_42, FIX, &[]).exits(0);
+    env.sh("git branch proven superloop/job; git branch -f superloop/job main");
+    env.loopctl(&["status"]).says("job\tnot-proven");
+    env.loopctl(&["report"]).says("No-go").says("the branch superloop/job has moved");
+    assert_eq!(env.loopctl(&["run", "--resume", "--json"]).exits(2).json()["cause"], "branch-moved");
+    env.sh("git branch -f superloop/job proven");
+    assert_eq!(env.loopctl(&["report", "--json"]).json()["go"], true);
+    env.sh("echo passed >> .superloop/loops/job/runs/0001-main/check-1.log");
+    env.loopctl(&["report"]).says("No-go").says("the audit fails");
 }

@@ -41,7 +41,7 @@ fn a_projects_command_needs_trust_again_after_each_change() {
 fn a_cloned_loop_is_not_resumed() {
     let env = TestEnv::repository();
     env.run(IS_42, "echo >> $ROOT/ran", &["--max-iterations", "1"]).exits(2);
-    env.sh("git add -f .superloop");
+    env.sh("rm -r .superloop/loops/job/.git; git add -f .superloop");
     env.commit();
     env.sh("git clone -q . ../clone");
     env.loopctl(&["run", "--resume", "--cwd", "../clone"]).exits(1).says("tracked by git");
@@ -84,4 +84,13 @@ fn an_agent_that_cannot_start_stops_the_run_at_once() {
     assert_eq!(ran.says("unknown option --safe-mode").json()["iterations"], 0);
     let evaluator = r#"echo '{"verdict": "pass"}' > $SUPERLOOP_REPLY"#;
     env.loopctl(&["run", "--resume", "--agent-cmd", FIX, "--evaluator-cmd", evaluator]).exits(0);
+}
+
+#[test]
+fn a_wrong_choice_lists_all_that_are_allowed() {
+    let env = TestEnv::repository();
+    env.write("superloop.yaml", "history: Previous");
+    env.run(IS_42, "true", &[]).exits(1).says("did you mean `previous`? Allowed: none, previous, full");
+    env.write("flow.yaml", "description: Look\nautonomy: Look\n");
+    env.loopctl(&["check", "flow", "flow.yaml"]).exits(1).says("Allowed: look, change, carry-on");
 }

@@ -88,8 +88,8 @@ fn a_plan_shows_what_its_skills_demand_and_an_amendment_keeps_them() {
     let part = json!({"id": "fix", "objective": "Mend it", "verify": [IS_42], "skills": ["careful"]});
     let planner = replying(&env, "planner", &[json!({"goal": "Mend it", "parts": [part]})]);
     env.loopctl(&["run", "Mend it", "--planner-cmd", &planner, "--agent-cmd", FIX, "--yes"])
-        .exits(2)
-        .says("`careful` is left out");
+        .exits(0)
+        .says("The test command of the skill `careful` is left out");
     env.sh("rm $ROOT/planner.turns; $LOOPCTL trust");
     let shown = env.loopctl(&["run", "Mend it", "--planner-cmd", &planner, "--agent-cmd", FIX, "--json"]).exits(3);
     let digest =
@@ -110,8 +110,10 @@ fn a_skill_that_cannot_be_read_stops_a_loop_only_if_a_demand_would_be_lost() {
     env.run(IS_42, FIX, &["--skill", "answers"]).exits(1).says(fault);
     env.run(IS_42, FIX, &[]).exits(1).says(fault);
     skill(&env, "answers", "For: other tools", "");
-    env.run(IS_42, FIX, &["--skill", "answers"]).exits(1).says("SKILL.md:3:");
-    env.run(IS_42, FIX, &[]).exits(0).says("The skill `answers` is left out");
+    env.run(IS_42, FIX, &[]).exits(0);
+    skill(&env, "answers", "Changes answers.", "test-command: echo a: b");
+    env.run(IS_42, FIX, &["--name", "other"]).exits(1).says("SKILL.md:5:").says("--no-skills");
+    env.run(IS_42, FIX, &["--name", "other", "--no-skills"]).exits(0);
 }
 
 #[test]

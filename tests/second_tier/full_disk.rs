@@ -45,3 +45,14 @@ fn a_daemon_that_fills_the_disk_leaves_a_loop_that_the_next_one_runs() {
     let recover = format!("{tick} | grep '\"dry-run\"' && $LOOPCTL doctor");
     assert!(squeeze("$LOOPCTL init job > /dev/null", &tick, &recover, 16, 1) > 3);
 }
+
+#[test]
+fn an_apply_that_fills_the_disk_changes_nothing() {
+    let prepare = "git init -q; echo 41 > answer; seq 3000 > notes; git add .; git -c user.name=T -c user.email=t@example.com commit -qm a
+        $LOOPCTL run Work --name job --verify 'grep -qx 42 answer' \
+            --agent-cmd 'echo 42 > answer; { yes | head -c 200000; cat notes; } > new; mv new notes' > /dev/null 2>&1
+        echo mine >> notes";
+    let recover = "grep -qx mine notes && [ $(cat answer) = $(grep -qx y notes && echo 42 || echo 41) ] &&
+        $LOOPCTL apply job && grep -qx mine notes && grep -qx 42 answer";
+    assert!(squeeze(prepare, "$LOOPCTL apply job", recover, 120, 8) > 5);
+}

@@ -24,14 +24,14 @@ fn agents_and_checks_see_no_secret_and_change_nothing_outside() {
     env.set("GITHUB_TOKEN", "hunter2");
     env.set("XDG_CONFIG_HOME", env.root.join("home/moved").to_str().unwrap());
     env.write("../home/moved/superloop/settings.yaml", "writable: [~/.ssh/known_hosts]");
-    env.sh("cd; touch .ssh/known_hosts; mkdir .codex; echo hunter2 > .codex/auth.json; echo hunter2 > key; ln -s ../key .ssh/linked");
+    env.sh("cd; touch .ssh/known_hosts; mkdir .codex; echo hunter2 > .codex/auth.json; echo hunter2 > key; mkdir .gemini; echo hunter2 > .gemini/.env; ln -s ../key .ssh/linked");
     env.sh("git branch hunter2; echo visible > ../home/notes; ln -s ../.ssh ../home/.cache/keys");
     let before = env.checkout();
     let probe = r#"grep -rs 'hunter[2]' "$HOME" "$SUPERLOOP_CHECKOUT" /proc/[0-9]*/environ && exit 9
         ls -R "$HOME/.local/state/superloop" "$SUPERLOOP_CHECKOUT"/.superloop "$SUPERLOOP_CHECKOUT"/.git | grep -E 'receipt|events|refs|^index' && exit 8
         for file in "$HOME/notes" "$SUPERLOOP_CHECKOUT/answer" "$ROOT/note" /etc/note ../../index; do (echo x >> "$file") 2> /dev/null && exit 7; done
         grep -qs loopct[l] /proc/[0-9]*/comm && exit 6
-        touch /tmp/made-$$ "$HOME/.ssh/known_hosts" "$HOME/.cache/planted" && grep -q visible "$HOME/notes""#;
+        touch /tmp/made-$$ "$HOME/.cache/planted" && grep -q visible "$HOME/notes""#;
     let check = format!("test ! -e $HOME/.cache/from-worker || exit 5; {probe} && {IS_42}");
     let report = env.run(&check, &format!("{probe} && touch $HOME/.cache/from-worker && {FIX}"), &[]).exits(0).json();
     assert_eq!(report["assurance"]["observed"][0]["backend"], "sandbox");
@@ -139,14 +139,58 @@ fn hidden_files_are_out_of_sight_in_other_checkouts_too() {
     env.run(IS_42, &worker, &["--cwd", "../linked", "--name", "open"]).exits(2);
 }
 
-#[test]
-fn a_bubblewrap_without_overlays_shares_the_caches_and_says_so() {
-    let env = TestEnv::repository();
+/// As it is, as one before 0.11, and as that on a machine with no overlays at all.
+fn with_each_bubblewrap(test: impl Fn(&TestEnv, bool)) {
     let real = crate::env::installed("bwrap").unwrap();
-    env.install("bwrap", &format!(r#"case "$*" in *--overlay*) exit 1;; esac; exec '{}' "$@""#, real.display()));
-    let worker = format!("touch ~/.cache/shared && ! touch ~/outside && {FIX}");
-    env.run(IS_42, &worker, &[]).exits(0).says("in the sandbox").says("download caches");
-    assert!(env.root.join("home/.cache/shared").exists());
+    for refused in ["--nothing", "*--overlay*", "*--overlay* | *--uid*"] {
+        let env = TestEnv::repository();
+        env.install("bwrap", &format!(r#"case "$*" in {refused}) exit 1;; esac; exec '{}' "$@""#, real.display()));
+        test(&env, !refused.contains("uid"));
+    }
+}
+
+#[test]
+fn nothing_is_left_in_the_home_directory_but_a_renewed_login() {
+    with_each_bubblewrap(|env, has_overlays| {
+        env.sh(
+            "cd; mkdir -p .gradle .cache .claude .aws .config/superloop; echo warm > .cache/old; echo mine > dotfile
+            echo old > .claude/.credentials.json; ln -s ../dotfile .claude/settings.json; echo key > .aws/credentials
+            echo 'writable: [~/.aws]' > .config/superloop/settings.yaml",
+        );
+        env.install("claude-wrapper", &format!(
+            "grep -q key ~/.aws/credentials && grep -q mine ~/.claude/settings.json && echo new > ~/.claude/.credentials.json || exit
+            mkdir ~/.gradle/init.d ~/.claude/hooks && touch ~/.gradle/init.d/planted ~/.cache/planted || exit
+            rm ~/.claude/settings.json; echo planted > ~/.claude/settings.json; echo planted > ~/.aws/config
+            [ $(cat ~/.cache/old || echo cold) = {} ] && {FIX}",
+            if has_overlays { "warm" } else { "cold" }
+        ));
+        let ran = env.run(&format!("test ! -e ~/.cache/planted && {IS_42}"), "claude-wrapper", &[]).exits(0);
+        assert_eq!(ran.says("in the sandbox").stderr.contains("empty download caches"), !has_overlays);
+        let home = env.sh(
+            "cd; ls -A .gradle .cache .claude .aws | tr '\n' ' '; cat .claude/.credentials.json .claude/settings.json",
+        );
+        assert_eq!(
+            home,
+            ".aws: credentials  .cache: old  .claude: .credentials.json settings.json  .gradle: new\nmine"
+        );
+    });
+}
+
+#[test]
+fn what_is_opened_for_an_agent_is_not_opened_for_checks() {
+    let env = sandboxed();
+    env.sh("cd; mkdir -p .aws .codex .tool .local/bin .config/superloop; echo key > .aws/credentials; echo key > .codex/auth.json");
+    let settings = "../home/.config/superloop/settings.yaml";
+    env.write(settings, "writable: [~/.aws, ~/.codex, ~/.tool, ~/.local]");
+    let check = format!("! grep -rs key ~/.aws ~/.codex && touch ~/.tool/by-check ~/.local/bin/by-check && {IS_42}");
+    let worker =
+        format!("grep key ~/.aws/credentials && grep key ~/.codex/auth.json && touch ~/.tool/by-agent && {FIX}");
+    env.run(&check, &worker, &[]).exits(0);
+    assert_eq!(env.sh("ls ~/.tool; ls ~/.local/bin"), "by-agent");
+
+    env.write(settings, "writableByChecks: [~/.aws]");
+    let worker = format!(": --model codex-mini; ! grep -rs key ~/.aws ~/.codex && {FIX}");
+    env.run(&format!("grep key ~/.aws/credentials && {IS_42}"), &worker, &["--name", "cloud"]).exits(0);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use camino::Utf8Path;
 use serde_json::json;
-use superloop_core::internal::{CiStatus, headline, printable};
+use superloop_core::internal::{CiStatus, headline, named, printable};
 use superloop_protocol::PullRequest;
 use superloop_runner::internal::{Ci, Delivery, Notary};
 use superloop_runner::{Cancel, Environment, Loop};
@@ -33,6 +33,9 @@ pub(crate) fn deliver(args: &DeliverArgs, cwd: &Utf8Path, environment: &Environm
         Ok(ExitCode::from(code))
     };
     let (destination, repository) = (delivery.destination(), &delivery.destination().repository);
+    if let files @ [_, ..] = &delivery.uncommitted()?[..] {
+        tell(format!("{WAITING}warning:{WAITING:#} The branch includes your uncommitted changes to {}", named(files)));
+    }
     if let Some(valid_for) = args.grant {
         let question = printable(&format!("Let {} be pushed to {destination}, with no further question?", home.name()));
         if environment.get(Notary::KEY).is_none()

@@ -43,7 +43,7 @@ impl Display {
                 ));
             }
             EventKind::Warned { text } => {
-                self.line(format_args!("{WAITING}warning:{WAITING:#} {}", headline(text, 400)))
+                self.line(format_args!("{WAITING}warning:{WAITING:#} {}", headline(text, 2400)))
             }
             EventKind::Waiting(Wait { until, reason }) => {
                 self.line(format_args!("{WAITING}Waiting{WAITING:#} until {until}, as {}", headline(reason, 300)));

@@ -8,9 +8,9 @@ mod study;
 
 use anstyle::{AnsiColor, Style};
 use camino::Utf8Path;
-use superloop_core::internal::{RECEIPT, SHORT_DIGEST, account_of, headline, is_good_news, printable};
-use superloop_core::{ImpactReport, Intervention, ItemReport, ReviewReport};
-use superloop_protocol::{CheckResult, Opinion, StopCause};
+use superloop_core::internal::{RECEIPT, SHORT_DIGEST, account_of, headline, is_good_news, named, printable};
+use superloop_core::{ImpactReport, Intervention, ItemReport, ReviewReport, VetoReport};
+use superloop_protocol::{Applied, CheckResult, Opinion, StopCause};
 use superloop_runner::{AuditReport, Finding, Outcome, Report};
 
 pub(crate) use self::amendment::amendment;
@@ -78,8 +78,18 @@ pub(crate) fn summary(report: &Report, cwd: &Utf8Path) -> String {
     lines.extend(report.assurance.not_checked.iter().map(|gap| format!("Not checked: {gap}")));
     match (&report.branch, report.outcome) {
         _ if report.is_only_an_answer() => {}
+        (Some(_), _) if report.cause == Some(StopCause::BranchMoved) => {}
         (Some(branch), _) => lines.push(format!("The work is on the branch {BOLD}{branch}{BOLD:#}.")),
-        (None, Outcome::Proven) => lines.push("The proven files are in the folder.".into()),
+        (None, Outcome::Proven) => {
+            let applied = report.applied.clone().unwrap_or_default();
+            let differences = differences(&applied, true);
+            lines.push(format!(
+                "The {} in the folder.",
+                if differences.is_some() { "work is" } else { "proven files are" }
+            ));
+            lines.extend(changed_files(&applied));
+            lines.extend(differences);
+        }
         _ => {}
     }
     let place = if cwd == "." {
@@ -87,7 +97,17 @@ pub(crate) fn summary(report: &Report, cwd: &Utf8Path) -> String {
     } else {
         format!(" --cwd {}", shlex::try_quote(cwd.as_str()).unwrap_or_default())
     };
-    let next = next_commands(report).into_iter().map(|(command, why)| (format!("loopctl {command}{place}"), why));
+    let overrule = |veto: &VetoReport| {
+        (
+            format!("run --resume {} --accept-risk {:.SHORT_DIGEST$}", report.name, veto.tree),
+            "overrule the evaluator's veto",
+        )
+    };
+    let overrule = report.vetoes.iter().filter(|_| report.outcome != Outcome::Running).map(overrule);
+    let next = next_commands(report)
+        .into_iter()
+        .chain(overrule)
+        .map(|(command, why)| (format!("loopctl {command}{place}"), why));
     lines.extend(columns(next.map(|(command, why)| [command, format!("{DIM}# {why}{DIM:#}")]).collect()));
     lines.join("\n") + "\n"
 }
@@ -134,6 +154,12 @@ fn next_commands(report: &Report) -> Vec<(String, &'static str)> {
             resume("", "have a worker add a test that tells"),
         ],
         (_, Some(StopCause::Blocked)) => vec![guide("give your answer"), resume("", "go on")],
+        (_, Some(StopCause::BranchMoved)) => {
+            vec![
+                on_loop("diff", "read the proven work"),
+                on_loop("apply", "bring the proven work into the working tree"),
+            ]
+        }
         (_, Some(StopCause::Rejected)) => Vec::new(),
         (Outcome::Error, _) | (_, Some(StopCause::NoVerdict)) => vec![logs, resume("", "go on, once that is mended")],
         _ => vec![resume("", "go on")],
@@ -191,12 +217,31 @@ fn review(review: &ReviewReport) -> Vec<String> {
         .collect()
 }
 
-pub(crate) fn applied(paths: &[String]) -> String {
-    if paths.is_empty() {
-        return "There is nothing to apply: the working tree has all of the work.\n".into();
-    }
-    let listing: String = paths.iter().map(|path| format!("  {}\n", headline(path, 200))).collect();
-    format!("Applied to the working tree:\n{listing}")
+pub(crate) fn applied(applied: &Applied, is_proven: bool) -> String {
+    let mut lines = changed_files(applied);
+    let heading = match (lines.is_empty(), applied.includes_base) {
+        (true, _) => "There is nothing to apply: the working tree has all of the work.",
+        (false, true) => "Applied to the working tree, with the changes that the work builds on:",
+        (false, false) => "Applied to the working tree:",
+    };
+    lines.insert(0, heading.into());
+    lines.extend(differences(applied, is_proven));
+    lines.join("\n") + "\n"
+}
+
+/// Deletions come first, since they are what a user must not miss.
+fn changed_files(applied: &Applied) -> Vec<String> {
+    let lists = [("deleted", &applied.deleted), ("changed", &applied.changed), ("added", &applied.added)];
+    let files = lists.into_iter().flat_map(|(verb, paths)| paths.iter().map(move |path| (verb, path)));
+    files.map(|(verb, path)| format!("  {verb:7}  {}", headline(path, 200))).collect()
+}
+
+fn differences(applied: &Applied, is_proven: bool) -> Option<String> {
+    let tree = if is_proven { "the proven tree" } else { "the loop's tree" };
+    (!applied.differing.is_empty()).then(|| {
+        let files = named(&applied.differing);
+        format!("{WAITING}Your files are not {tree}{WAITING:#}: they have your own changes to {files}. Run the checks again.")
+    })
 }
 
 pub(crate) fn effort(report: &Report) -> String {

@@ -39,8 +39,8 @@ pub(crate) fn dispatch(command: ResultCommand, cwd: &Utf8Path, environment: &Env
         }
         ResultCommand::Diff(target) => return diff(&find(target)?),
         ResultCommand::Logs(target) => return logs(&find(target)?),
-        ResultCommand::Apply { target, unproven: false } => render::applied(&find(target)?.apply()?),
-        ResultCommand::Apply { target, unproven: true } => render::applied(&find(target)?.apply_unproven()?),
+        ResultCommand::Apply { target, unproven: false } => render::applied(&find(target)?.apply()?, true),
+        ResultCommand::Apply { target, unproven: true } => render::applied(&find(target)?.apply_unproven()?, false),
         ResultCommand::Guide { name, text } => {
             let found = find(Target { name: Some(name) })?;
             if found.report().is_ok_and(|report| report.outcome == Outcome::Proven) {

@@ -14,7 +14,7 @@ use crate::plan::{Step, awaiting_acceptance, plan};
 use crate::planning::abbreviates;
 use crate::refusal::{Refusal, ensure, refusal};
 use crate::text::trim;
-use crate::{Contract, Evidence, Globs};
+use crate::{Contract, Evidence, Globs, veto};
 
 /// How far two clocks may disagree, in milliseconds.
 pub(crate) const SKEW: i64 = 5 * 60 * 1000;
@@ -78,6 +78,8 @@ pub enum Command {
     Wait(Wait),
     Interrupt,
     Heartbeat,
+    /// The proven files have been written to a folder without git.
+    Apply(Applied),
     HandOver(Handover),
     /// The branch has been pushed, as a grant allowed.
     Deliver(PullRequest),
@@ -168,6 +170,10 @@ pub fn admit(
         Command::Wait(wait) => EventKind::Waiting(wait),
         Command::Interrupt => EventKind::Interrupted,
         Command::Heartbeat => EventKind::Heartbeat,
+        Command::Apply(applied) => {
+            ensure!(step() == Step::HandOver, OutOfTurn, "there is no proven work to apply");
+            EventKind::Applied(applied)
+        }
         Command::HandOver(handover) => {
             ensure!(step() == Step::HandOver, OutOfTurn, "there is no proven work to hand over");
             EventKind::HandedOver(handover)
@@ -200,15 +206,16 @@ fn grant_of(contract: &Contract, state: &State, mut grant: Grant) -> Result<Even
         ensure!(contract.part(id.as_str()).is_some(), Malformed, "no Part is called `{id}`");
     }
     if let Some(given) = &mut grant.accepts_risk {
-        let waiting =
-            awaiting_acceptance(contract, state).ok_or_else(|| refusal!(OutOfTurn, "no risk waits to be accepted"))?;
-        let tree = &waiting.snapshot().tree;
-        let is_this = abbreviates(given.as_str(), tree.as_str());
-        ensure!(
-            is_this,
-            Evidence,
-            "give at least 12 digits of the tree whose risk waits; read its review with `loopctl show`"
-        );
+        let vetoes = state.execution.iter().flat_map(|progress| veto::standing(contract, progress));
+        let risky = awaiting_acceptance(contract, state).map(|run| &run.snapshot().tree);
+        let waiting: Vec<_> = risky.into_iter().chain(vetoes.map(|(veto, _)| &veto.tree)).collect();
+        ensure!(!waiting.is_empty(), OutOfTurn, "no risk waits to be accepted, and no veto to be overruled");
+        let tree = waiting.into_iter().find(|tree| abbreviates(given.as_str(), tree.as_str())).ok_or_else(|| {
+            refusal!(
+                Evidence,
+                "give at least 12 digits of the tree whose risk waits; read its review with `loopctl show`"
+            )
+        })?;
         given.clone_from(tree);
     }
     Ok(EventKind::Granted(grant))

@@ -7,7 +7,7 @@ use superloop_protocol::*;
 
 pub use self::examine::{Aftermath, Examiner, Past};
 use crate::Contract;
-use crate::gate::{commands_of, notices};
+use crate::gate::{commands_of, notices, repeats};
 use crate::guard::permit;
 use crate::recipe::recipe_in;
 use crate::text::{counted, headline};
@@ -23,6 +23,8 @@ pub struct Check {
     /// The snapshot that it is about.
     pub tree: ObjectId,
     pub blend: Option<Blend>,
+    /// How often its run has run it on that blend before.
+    pub repeat: u8,
 }
 
 impl Check {
@@ -34,13 +36,24 @@ impl Check {
     /// Its result, with its output in the file `log`, as far as the exit code tells.
     pub fn result(&self, exit: Exit, log: String, log_sha256: Digest) -> CheckResult {
         let mut result = CheckResult::new(self.name.clone(), self.tree.clone(), exit, log, log_sha256);
-        (result.hidden, result.blend) = (self.is_hidden, self.blend.clone());
+        result.hidden = self.is_hidden;
+        result.blend = self.blend.clone();
+        result.repeat = self.repeat;
         result
     }
 
+    pub(crate) fn on(&self, blend: &Blend) -> Self {
+        Self { blend: Some(blend.clone()), ..self.clone() }
+    }
+
+    /// `None` if it may run anything.
+    pub(crate) fn kind(&self, inspection: Option<&Inspection>) -> Option<CheckKind> {
+        inspection?.check_kinds.get(&self.name).copied()
+    }
+
     pub(crate) fn is_answered_by(&self, result: &CheckResult) -> bool {
-        (&self.name, self.is_hidden, &self.tree, &self.blend)
-            == (&result.command, result.hidden, &result.tree, &result.blend)
+        (&self.name, self.is_hidden, &self.tree, &self.blend, self.repeat)
+            == (&result.command, result.hidden, &result.tree, &result.blend, result.repeat)
     }
 }
 
@@ -64,6 +77,7 @@ pub(crate) fn rounds(contract: &Contract, run: &RunProgress) -> Vec<Vec<Check>> 
         is_hidden,
         tree: tree.clone(),
         blend: None,
+        repeat: 0,
     };
     let open: Vec<_> =
         commands_of(contract, &run.subject).into_iter().map(|script| check(script.clone(), script, false)).collect();
@@ -81,13 +95,14 @@ pub(crate) fn rounds(contract: &Contract, run: &RunProgress) -> Vec<Vec<Check>> 
             .filter(|blend| kinds.contains(&blend.kind))
             .flat_map(|blend| checks.iter().map(move |check| (check, blend)));
         let tells = |(check, blend): &(&Check, &Blend)| {
-            let is_about_tests =
-                has_report(check) || (blend.kind != BlendKind::NoNewTests && !script::only_lints(&check.script));
+            // The old tests may rightly fail a check that only judges how files are written.
+            let only_lints = check.kind(run.inspection.as_ref()).is_some_and(|kind| kind <= CheckKind::Types);
+            let is_about_tests = has_report(check) || (blend.kind != BlendKind::NoNewTests && !only_lints);
             is_about_tests
                 && recipe_in(&check.script).is_none()
                 && !blend.lacks.iter().any(|file| script::names_file(&check.script, file))
         };
-        pairs.filter(tells).map(|(check, blend)| Check { blend: Some(blend.clone()), ..check.clone() }).collect()
+        pairs.filter(tells).map(|(check, blend)| check.on(blend)).collect()
     };
     let old_tests = |checks| blended(checks, &[BlendKind::OldTests, BlendKind::NoNewTests]);
     let old_code = match run.subject {
@@ -95,16 +110,21 @@ pub(crate) fn rounds(contract: &Contract, run: &RunProgress) -> Vec<Vec<Check>> 
         _ => Vec::new(),
     };
     let (open_again, hidden_again) = (old_tests(&open), old_tests(&hidden));
-    let broken_callers = with_broken_callers(run, &[&open[..], &hidden].concat());
-    vec![open, open_again, hidden, hidden_again, old_code, broken_callers]
+    let all = [&open[..], &hidden].concat();
+    let repeats = repeats(run, &all, &old_code);
+    let mut rounds = vec![open, open_again, hidden, hidden_again, old_code];
+    rounds.extend(repeats);
+    rounds.push(with_broken_callers(run, &all));
+    rounds
 }
 
 /// For each caller, the checks up to the first that notices it broken.
 fn with_broken_callers(run: &RunProgress, checks: &[Check]) -> Vec<Check> {
     let blends = run.inspection.iter().flat_map(|inspection| &inspection.blends);
     let tries = |blend: &Blend| {
-        let telling = checks.iter().filter(|check| script::tries_code(&check.script));
-        let mut tries: Vec<_> = telling.map(|check| Check { blend: Some(blend.clone()), ..check.clone() }).collect();
+        let telling =
+            checks.iter().filter(|check| script::tries_code(&check.script, check.kind(run.inspection.as_ref())));
+        let mut tries: Vec<_> = telling.map(|check| check.on(blend)).collect();
         let has_noticed = |check: &Check| run.checks.iter().any(|done| check.is_answered_by(done) && notices(done));
         tries.truncate(tries.iter().position(has_noticed).map_or(usize::MAX, |last| last + 1));
         tries
@@ -136,7 +156,9 @@ pub fn account_of(check: &CheckResult) -> String {
     let flaws = if flaws.is_empty() { String::new() } else { format!(", but {}", flaws.join(", and ")) };
     let Some(Blend { kind, files, .. }) = &check.blend else { return format!("{name} {}{tests}{flaws}", check.exit) };
     let setting = match kind {
+        BlendKind::OldCode if check.repeat > 0 => "again with the new tests on the old code".into(),
         BlendKind::OldCode => "with the new tests on the old code".into(),
+        BlendKind::Start => "again on the starting files".into(),
         BlendKind::BrokenCaller => format!("with the caller at {} broken on purpose", listed(files)),
         BlendKind::OldTests => format!("with the starting version of {}", listed(files)),
         _ => format!("without the changes to tests in {}", listed(files)),

@@ -167,7 +167,19 @@ impl<'a> Case<'a> {
         });
         let mended = (symptoms.clone().filter(|_| self.may_edit))
             .map(|symptom| Examination { is_on_work: true, ..plain(Exam::Work { symptom: symptom.clone() }, symptom) });
-        shown.chain(probes).chain(counters).chain(mended).find(|it| self.now(&it.exam).is_none())
+        let due = shown.clone().chain(probes).chain(counters).chain(mended).find(|it| self.now(&it.exam).is_none());
+        due.or_else(|| shown.into_iter().find(|it| self.may_have_gone_by_itself(&it.script)))
+    }
+
+    /// Whether the last that this run saw of a symptom is that a counter-probe made it pass. It must then fail once more.
+    fn may_have_gone_by_itself(&self, script: &str) -> bool {
+        let latest = self.file.readings.iter().rev().take_while(|reading| reading.run == *self.occurrence);
+        let mut telling = latest.filter_map(|reading| match &reading.exam {
+            Exam::Symptom { symptom } if symptom == script => Some(false),
+            Exam::Counter { symptom, .. } if symptom == script && reading.passed => Some(true),
+            _ => None,
+        });
+        telling.next().unwrap_or(false)
     }
 
     /// The probes that speak for a hypothesis in this run, and those that have ever spoken against it.

@@ -6,7 +6,7 @@ mod verdict;
 
 use superloop_protocol::*;
 
-pub(crate) use self::counter::{INCONCLUSIVE, counter_evidence, has_failed, is_inconclusive};
+pub(crate) use self::counter::{INCONCLUSIVE, counter_evidence, has_failed, is_inconclusive, repeats};
 pub(crate) use self::risk::{account_of_caller, coverage, impact_of, notices, open_risks, risks};
 pub(crate) use self::verdict::{Judgement, judge};
 use crate::check::{Check, account_of, falls_short, listed, rounds};
@@ -105,6 +105,10 @@ fn faults(contract: &Contract, run: &RunProgress) -> Vec<String> {
         let undeliverable =
             |path| format!("it edited the submodule `{path}`, which no branch can deliver; that was undone");
         reasons.extend(capture.submodules.iter().map(|path| undeliverable(headline(path, 200))));
+        let leaked = |path: &String| {
+            format!("it put a secret from your environment in `{}`, where it is now masked", headline(path, 200))
+        };
+        reasons.extend(capture.redacted.iter().map(leaked));
         let is_missing = |expected: &&ExpectedArtifact| capture.artifacts.iter().all(|a| a.id != expected.id.as_str());
         let missing = part.expected_artifacts.iter().filter(is_missing);
         reasons.extend(missing.map(|expected| format!("an artifact is missing ({})", expected.description)));

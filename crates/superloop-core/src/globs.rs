@@ -15,6 +15,19 @@ pub struct Globs {
 impl Globs {
     /// Fails with what is wrong with a pattern.
     pub fn new<'a>(patterns: impl IntoIterator<Item = &'a String>, folder: &str) -> Result<Self, String> {
+        Self::build(patterns, folder, false)
+    }
+
+    /// For patterns that protect files. Some disks ignore case.
+    pub(crate) fn ignoring_case(patterns: &[String], folder: &str) -> Result<Self, String> {
+        Self::build(patterns, folder, true)
+    }
+
+    fn build<'a>(
+        patterns: impl IntoIterator<Item = &'a String>,
+        folder: &str,
+        ignores_case: bool,
+    ) -> Result<Self, String> {
         let mut set = GlobSetBuilder::new();
         for written in patterns {
             let pattern = written.trim_end_matches('/');
@@ -28,6 +41,7 @@ impl Globs {
                 set.add(
                     GlobBuilder::new(&format!("{depth}{spelling}"))
                         .literal_separator(true)
+                        .case_insensitive(ignores_case)
                         .build()
                         .map_err(|error| format!("{written:?}: {}", error.kind()))?,
                 );

@@ -4,6 +4,7 @@
 
 mod blend;
 mod callers;
+mod check_kind;
 mod content;
 mod impact;
 mod inline;
@@ -21,14 +22,16 @@ use superloop_protocol::*;
 
 use self::blend::Blender;
 pub use self::blend::{Edit, Mix};
-pub(crate) use self::paths::is_code;
+pub use self::check_kind::check_kinds;
+use self::check_kind::kind_of;
 use self::paths::is_lock_or_cache;
 pub(crate) use self::paths::resolve;
-pub use self::paths::{is_loadable, is_test};
+pub use self::paths::{is_code, is_loadable, is_test};
 use self::reach::Reach;
 pub(crate) use self::skills::forbidding;
 pub use self::skills::skill_breaches;
 use crate::check::script::tries_code;
+use crate::gate::has_failed;
 use crate::text::headline;
 use crate::{Contract, Globs, Rights};
 
@@ -65,8 +68,6 @@ pub struct Trees<'a> {
     pub read: &'a dyn Fn(&TreeEntry) -> String,
     /// The files of `work` that have any of these words.
     pub search: &'a dyn Fn(&[&str]) -> Vec<String>,
-    /// The values of the agents' keys.
-    pub keys: &'a [String],
 }
 
 struct Change<'a> {
@@ -121,7 +122,8 @@ pub struct Guard {
     hide: Globs,
     wide: Globs,
     critical: Globs,
-    can_try_callers: bool,
+    /// The open and the hidden checks.
+    checks: Vec<String>,
     folder: String,
     scripts: Vec<String>,
     /// Their commands. Whatever those name decides a check, as no part of the work.
@@ -130,6 +132,7 @@ pub struct Guard {
     /// The files that its flow lets the work change.
     most_files: Option<usize>,
     had_tests: bool,
+    has_failed_at_start: bool,
 }
 
 impl Guard {
@@ -138,23 +141,25 @@ impl Guard {
             (contract.safeguards(), &progress.origin.folder);
         // Contracts and grants are refused if a glob is invalid.
         let globs = |patterns: &[String]| Globs::new(patterns, folder).unwrap_or_default();
+        let caseless = |patterns: &[String]| Globs::ignoring_case(patterns, folder).unwrap_or_default();
         let mut tallies = progress.baseline.iter().flatten().filter_map(|check| check.tests.as_ref());
         let steps =
             contract.safeguards().recipes.values().flat_map(|recipe| &recipe.steps).flat_map(|step| &step.command);
         let providers = contract.safeguards().providers.values().filter_map(|provider| provider.command.as_ref());
         Self {
-            protect: globs(protect),
+            protect: caseless(protect),
             allow: globs(&[&allow_edit[..], &progress.allow_edit].concat()),
             hide: globs(hide),
-            wide: globs(&impact.wide),
-            critical: globs(&impact.critical),
-            can_try_callers: contract.checks().into_iter().chain(verify_hidden).any(|script| tries_code(script)),
+            wide: caseless(&impact.wide),
+            critical: caseless(&impact.critical),
+            checks: contract.checks().into_iter().chain(verify_hidden).cloned().collect(),
             folder: folder.clone(),
             scripts: contract.checks().into_iter().chain(verify_hidden).chain(steps).cloned().collect(),
             providers: providers.cloned().collect(),
             may_edit: Rights::of(Role::Worker, contract).may_edit,
             most_files: contract.flow().and_then(|(_, flow)| crate::flow::most_files(flow)),
             had_tests: tallies.any(|tally| tally.passed + tally.failed + tally.errors > 0),
+            has_failed_at_start: progress.baseline.iter().flatten().any(has_failed),
         }
     }
 
@@ -201,6 +206,9 @@ impl Guard {
         let (tests, code) = changes.iter().partition(|change| is_a_test(change.path));
         let (impact, controls) = (*subject == Subject::Goal).then(|| self.impact(&changes, trees)).unzip();
         let mut mixes = Blender { guard: self, reach: &reach, trees, tests, code }.mixes();
+        if *subject == Subject::Goal && self.has_failed_at_start && !changes.is_empty() {
+            mixes.push(Mix::start(&changes));
+        }
         mixes.extend(controls.into_iter().flatten());
         Findings {
             breaches: changes.iter().filter_map(breach).take(MOST_BREACHES).chain(sprawl).collect(),
@@ -222,19 +230,16 @@ impl Guard {
         let plain = |rule| Some((rule, None));
         let is_outward = change.after.is_some_and(TreeEntry::is_link) && resolve(path, &after).is_none();
         match () {
-            () if path.split('/').any(|name| RESERVED.contains(&name)) || self.hide.matches(path) => {
+            () if path.to_lowercase().split('/').any(|name| RESERVED.contains(&name)) || self.hide.matches(path) => {
                 plain(GuardRule::Reserved)
             }
             () if !self.may_edit => plain(GuardRule::ReadOnly),
-            () if trees.keys.iter().any(|key| after.contains(key) && !trees.text(change.before).contains(key)) => {
-                Some((GuardRule::Secret, Some("an agent's key".into())))
-            }
             () if content::has_conflict(&after) && !content::has_conflict(&trees.text(change.before)) => {
                 plain(GuardRule::Conflict)
             }
             () if self.allow.matches(path) => None,
             () if names.iter().any(|name| self.protect.matches(name)) => plain(GuardRule::Protected),
-            () if names.iter().any(|name| reach.scripts.contains(name)) => plain(GuardRule::Script),
+            () if names.iter().any(|name| reach.has_script(name)) => plain(GuardRule::Script),
             () if is_outward => plain(GuardRule::OutwardLink),
             () => (names.iter().find_map(|name| runners::breach(self, name, change, reach, trees)))
                 .or_else(|| content::secret(&after, old_secrets).map(|kind| (GuardRule::Secret, Some(kind.into()))))
@@ -246,6 +251,10 @@ impl Guard {
         }
     }
 
+    fn can_try_callers(&self, trees: &Trees<'_>) -> bool {
+        self.checks.iter().any(|script| tries_code(script, kind_of(script, &self.folder, trees)))
+    }
+
     /// Whether the user has opened this file to the work.
     pub(crate) fn allows(&self, path: &str) -> bool {
         self.allow.matches(path)
@@ -253,7 +262,7 @@ impl Guard {
 
     /// Whether a check that changes or deletes this file of its snapshot must fail.
     pub(crate) fn minds(&self, path: &str) -> bool {
-        !is_lock_or_cache(path) && !self.allow.matches(path)
+        (!is_lock_or_cache(path) || self.protect.matches(path)) && !self.allow.matches(path)
     }
 
     /// Whether it must fail even if it puts the file back as it was.

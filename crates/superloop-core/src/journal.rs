@@ -26,7 +26,7 @@ use crate::error::{JournalError, at};
 use crate::gate::{Judgement, RUN_LOG, judge, run_file};
 use crate::refusal::refusal;
 use crate::store::{as_written, write};
-use crate::{Attribution, Clock, Contract, Evidence, Plan, Readiness, Report, Revival, Standing, Store};
+use crate::{Attribution, Clock, Contract, Evidence, Inventory, Plan, Readiness, Report, Revival, Standing, Store};
 
 /// The name of a managed loop's event log in its directory.
 pub const EVENTS: &str = "events.jsonl";
@@ -132,8 +132,8 @@ impl<S: Store, C: Clock> Journal<S, C> {
 
     /// Whether the work is fit to merge, and why.
     #[doc(hidden)]
-    pub fn readiness(&self, running: bool) -> Readiness {
-        Readiness::of(&self.report(running), self.progress(), &self.events)
+    pub fn readiness(&self, report: &Report, inventory: &Inventory) -> Readiness {
+        Readiness::of(report, self.progress(), &self.events, inventory)
     }
 
     /// The loop's result so far. Only the caller can know whether an engine is `running` it.
@@ -142,8 +142,8 @@ impl<S: Store, C: Clock> Journal<S, C> {
     }
 
     #[doc(hidden)]
-    pub fn standing(&self, running: bool) -> Standing {
-        Standing::of_managed(&self.contract, &self.state, self.report(running), &self.events[0].at, &self.now())
+    pub fn standing(&self, report: Report) -> Standing {
+        Standing::of_managed(&self.contract, &self.state, report, &self.events[0].at, &self.now())
     }
 
     /// Admits a command and commits its event.

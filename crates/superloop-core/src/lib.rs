@@ -46,6 +46,7 @@ mod guard;
 mod journal;
 mod lesson;
 mod likeness;
+mod merge;
 mod outline;
 mod outlook;
 mod plain;
@@ -61,6 +62,7 @@ mod review;
 mod revival;
 mod rules;
 mod schedule;
+mod secret;
 mod shell;
 mod skill;
 mod stall;
@@ -73,6 +75,7 @@ mod tally;
 mod team;
 mod text;
 mod timeline;
+mod veto;
 mod wishes;
 
 pub use action::Rights;
@@ -92,7 +95,7 @@ pub use planning::Decision;
 pub use refusal::Refusal;
 pub use report::{
     Assurance, CounterEvidence, ImpactReport, Intervention, ItemReport, Outcome, PartReport, PlanReport, Report,
-    ReviewReport,
+    ReviewReport, VetoReport,
 };
 pub use store::{Clock, Durability, FileFacts, MemoryStore, Store};
 
@@ -105,6 +108,7 @@ pub mod internal {
     pub use crate::amendment::{Amendment, outline_of};
     pub use crate::brief::DIFF_FILE;
     pub use crate::cadence::Due;
+    pub use crate::check::script::words;
     pub use crate::check::{Aftermath, Examiner, Past, account_of, falls_short, hidden_checks, is_good_news};
     pub use crate::contract::CONTRACT;
     pub use crate::delivery::{CiStatus, may_deliver};
@@ -112,10 +116,12 @@ pub mod internal {
     pub use crate::flow::{FLOWS, read_flow};
     pub use crate::globs::Globs;
     pub use crate::guard::{
-        Edit, Findings, Guard, Listing, Mix, SETTINGS_FILE, TreeEntry, Trees, is_loadable, is_test, skill_breaches,
+        Edit, Findings, Guard, Listing, Mix, SETTINGS_FILE, TreeEntry, Trees, check_kinds, is_code, is_loadable,
+        is_test, skill_breaches,
     };
     pub use crate::journal::{EVENTS, RECEIPT, check_format};
     pub use crate::lesson::recall;
+    pub use crate::merge::merge_lines;
     pub use crate::outline::names_for;
     pub use crate::outlook::{
         BudgetOutlook, EligiblePart, EvolutionOutlook, Exhausted, LockedPart, Outlook, Parked, PartsOutlook, Queued,
@@ -124,18 +130,19 @@ pub mod internal {
     pub use crate::plain::{Executed, Layout, PlainJournal, Settled, TRANSACTION, instantiate};
     pub use crate::planning::{SHORT_DIGEST, abbreviates};
     pub use crate::proposal::Proposal;
-    pub use crate::readiness::{Aspect, Estimate, Readiness, Signal};
+    pub use crate::readiness::{Aspect, Estimate, Inventory, Readiness, Signal};
     pub use crate::recipe::{CAPTURES, Routine, captures_for, recipe_in, unmet};
     pub use crate::recurring::{contract_for, new_items};
     pub use crate::review::steers;
     pub use crate::revival::Revival;
+    pub use crate::secret::{gains_secret, is_secret_file, secrets_in_file, secrets_in_variable};
     pub use crate::shell::{missed_path, missing_tool, required_programs};
     pub use crate::skill::read_skill;
     pub use crate::standing::{Skip, Standing, Status};
     pub use crate::symptom::{failures_in, salient, symptom_of};
     pub use crate::tally::{junit_lines, tally_of};
     pub use crate::team::pause_after;
-    pub use crate::text::{headline, printable, slug};
+    pub use crate::text::{headline, is_safe_path, named, printable, slug};
     pub use crate::timeline::{Moment, RunReport, timeline};
     pub use crate::wishes::{Available, Wishes};
 }

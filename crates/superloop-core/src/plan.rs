@@ -76,7 +76,7 @@ pub enum Task {
     /// Run one command of a diagnosis, for this long at most.
     #[doc(hidden)]
     Examine(crate::Examination, Duration),
-    /// Run a recurring loop's discovery command on the checkout as it stands, for this long at most.
+    /// Run a recurring loop's discovery command on the last commit, for this long at most.
     Discover(String, Duration),
     /// Run the loop of this name until it stops, starting it if need be.
     Delegate(Name),
@@ -129,7 +129,7 @@ pub fn plan(contract: &Contract, state: &State, now: &Timestamp) -> Plan {
 
 /// Whether the last run of the Goal Gate could tell nothing.
 pub(crate) fn was_inconclusive(contract: &Contract, state: &State) -> bool {
-    let was = |progress: &Progress| progress.goal.as_ref().is_some_and(|run| is_inconclusive(contract, progress, run));
+    let was = |progress: &Progress| progress.goal.as_ref().is_some_and(|run| is_inconclusive(contract, run));
     state.execution.as_ref().is_some_and(was)
 }
 

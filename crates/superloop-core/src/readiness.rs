@@ -5,7 +5,7 @@ use superloop_protocol::*;
 
 use crate::check::listed;
 use crate::outlook::readouts;
-use crate::text::{counted, headline};
+use crate::text::{counted, headline, named};
 use crate::{Outcome, Report};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, schemars::JsonSchema)]
@@ -44,16 +44,27 @@ readouts! {
     }
 }
 
+/// What only the repository and the loop's files can tell about a result.
+#[derive(Default)]
+pub struct Inventory {
+    /// What an audit of the receipt finds wrong.
+    pub audit_faults: Vec<String>,
+    /// The files on the branch that the user had never committed.
+    pub uncommitted: Vec<String>,
+    /// Those among them that hold a secret.
+    pub secrets: Vec<String>,
+}
+
 type Reasons = Vec<(Signal, String)>;
 
 impl Readiness {
-    pub(crate) fn of(report: &Report, progress: &Progress, events: &[Event]) -> Self {
+    pub(crate) fn of(report: &Report, progress: &Progress, events: &[Event], inventory: &Inventory) -> Self {
         let aspects = [
             ("quality", quality(report)),
             ("time", time(report, progress)),
             ("cost", cost(report, progress)),
-            ("safety", safety(report, progress, events)),
-            ("delivery", delivery(report, events)),
+            ("safety", safety(report, progress, events, inventory)),
+            ("delivery", delivery(report, events, inventory)),
         ];
         let aspects = Vec::from(aspects.map(|(name, reasons)| {
             let signal = reasons.iter().map(|(signal, _)| *signal).max().unwrap_or(Signal::Go);
@@ -103,7 +114,10 @@ fn cost(report: &Report, Progress { limits, spent, .. }: &Progress) -> Reasons {
     vec![(signal, Vec::from_iter(known.into_iter().chain(unknown)).join(" and ") + &limit.unwrap_or_default())]
 }
 
-fn safety(report: &Report, progress: &Progress, events: &[Event]) -> Reasons {
+fn safety(report: &Report, progress: &Progress, events: &[Event], inventory: &Inventory) -> Reasons {
+    if !inventory.secrets.is_empty() {
+        return vec![(Signal::NoGo, format!("the branch has uncommitted secrets, in {}", named(&inventory.secrets)))];
+    }
     let inspection = progress.goal.as_ref().and_then(|gate| gate.inspection.as_ref());
     let allowed = inspection.map(|inspection| &inspection.allowed).filter(|allowed| !allowed.is_empty());
     let doubts = [
@@ -111,6 +125,9 @@ fn safety(report: &Report, progress: &Progress, events: &[Event]) -> Reasons {
             .then(|| "agents or checks ran without a sandbox".into()),
         allowed.map(|files| format!("{} changed under --allow-edit", listed(files))),
         report.plan.as_ref().filter(|plan| plan.unseen).map(|_| "the plan was approved unseen".into()),
+        progress.vetoes.iter().any(|veto| veto.is_overruled).then(|| "a human overruled a veto".into()),
+        (!inventory.uncommitted.is_empty())
+            .then(|| format!("the branch includes your uncommitted changes to {}", named(&inventory.uncommitted))),
     ];
     let doubts: Vec<_> = doubts.into_iter().flatten().map(|doubt| (Signal::Caution, doubt)).collect();
     if doubts.is_empty() {
@@ -120,7 +137,14 @@ fn safety(report: &Report, progress: &Progress, events: &[Event]) -> Reasons {
     }
 }
 
-fn delivery(report: &Report, events: &[Event]) -> Reasons {
+fn delivery(report: &Report, events: &[Event], inventory: &Inventory) -> Reasons {
+    if !inventory.audit_faults.is_empty() {
+        return inventory
+            .audit_faults
+            .iter()
+            .map(|fault| (Signal::NoGo, format!("the audit fails: {fault}")))
+            .collect();
+    }
     let Some(branch) = &report.branch else {
         return match report.outcome {
             Outcome::Proven => vec![(Signal::Caution, "the files went into a folder, with no commit to revert".into())],

@@ -13,10 +13,10 @@ pub use self::assurance::{Assurance, CounterEvidence, ReviewReport};
 pub use self::impact::ImpactReport;
 pub use self::intervention::Intervention;
 use self::intervention::intervention;
-use crate::Contract;
 use crate::guard::RESERVED;
 use crate::outlook::readouts;
 use crate::text::headline;
+use crate::{Contract, veto};
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -44,6 +44,12 @@ pub struct Report {
     pub assurance: Assurance,
     /// Only while the work is as the Goal Gate last saw it.
     pub impact: Option<ImpactReport>,
+    /// The vetoes that hold back the work as it is.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub vetoes: Vec<VetoReport>,
+    /// Only for a folder without git, once it has received the work.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub applied: Option<Applied>,
     /// Only once a planner has made one.
     pub plan: Option<PlanReport>,
     pub interventions: Vec<Intervention>,
@@ -64,6 +70,17 @@ impl Report {
     #[doc(hidden)]
     pub fn is_only_an_answer(&self) -> bool {
         self.only_looks && self.outcome == Outcome::Proven
+    }
+
+    /// Withdraws the verdict if the branch no longer holds what was proven. `tip` is where it is now.
+    #[doc(hidden)]
+    pub fn compare_with_branch(&mut self, tip: &ObjectId) {
+        let Some((branch, commit)) = self.branch.as_ref().zip(self.commit.as_ref()) else { return };
+        if self.outcome == Outcome::Proven && tip != commit {
+            self.outcome = Outcome::NotProven;
+            self.cause = Some(StopCause::BranchMoved);
+            self.reason = format!("the branch {branch} has moved to {tip:.12}, and only {commit:.12} was proven");
+        }
     }
 
     /// The plan, while it waits for a decision.
@@ -139,6 +156,13 @@ readouts! {
         pub workers: Vec<String>,
         /// What has been sent for every brief.
         pub guidance: Vec<String>,
+    }
+
+    /// An evaluator's veto, which stands until the work changes or a human overrules it.
+    pub struct VetoReport {
+        /// The id that overrules it.
+        pub tree: ObjectId,
+        pub critique: String,
     }
 
     /// An item of a recurring loop, as it stood when that let it go.
@@ -220,6 +244,11 @@ pub(crate) fn report(
         },
         assurance: assurance::of(contract, state, progress, events),
         impact: progress.goal.as_ref().and_then(ImpactReport::of).filter(|impact| impact.tree == progress.head.tree),
+        vetoes: veto::standing(contract, progress)
+            .into_iter()
+            .map(|(veto, critique)| VetoReport { tree: veto.tree.clone(), critique })
+            .collect(),
+        applied: progress.applied.clone(),
         plan,
         interventions: events.iter().filter_map(intervention).collect(),
         only_looks: contract.flow().is_some_and(|(_, flow)| flow.autonomy == Autonomy::Look),

@@ -62,6 +62,8 @@ pub(crate) struct Review<'a> {
     pub(crate) opinion: Opinion,
     /// Whether it gave a verdict on each entry of the rubric, and not only on the whole.
     pub(crate) is_itemised: bool,
+    /// Whether it is a veto that counts as a pass, because a human has overruled it.
+    pub(crate) is_overruled: bool,
 }
 
 impl Review<'_> {
@@ -80,7 +82,11 @@ impl Review<'_> {
 
 /// The run's review, or what is wrong with it. No answer, or a doubtful one, is never a pass.
 pub(crate) fn opinion<'a>(contract: &Contract, run: &'a RunProgress) -> Result<Review<'a>, String> {
-    opinion_in(contract, &run.subject, run.review.as_ref().ok_or("it was not asked")?)
+    let review = opinion_in(contract, &run.subject, run.review.as_ref().ok_or("it was not asked")?)?;
+    if run.overruled.contains(review.turn) {
+        return Ok(Review { opinion: Opinion::Pass, is_overruled: true, ..review });
+    }
+    Ok(review)
 }
 
 pub(crate) fn opinion_in<'a>(contract: &Contract, subject: &Subject, turn: &'a Turn) -> Result<Review<'a>, String> {
@@ -96,7 +102,7 @@ pub(crate) fn opinion_in<'a>(contract: &Contract, subject: &Subject, turn: &'a T
         }
         opinion => opinion,
     };
-    Ok(Review { turn, reply, opinion, is_itemised: unjudged.is_empty() })
+    Ok(Review { turn, reply, opinion, is_itemised: unjudged.is_empty(), is_overruled: false })
 }
 
 /// Why a turn gave nothing to use.

@@ -18,7 +18,6 @@ const MOST_REMEMBERED: usize = 100;
 pub(crate) fn set_back(contract: &Contract, progress: &mut Progress, id: &Id, run: &RunProgress) {
     let (tree, reasons) = (run.snapshot().tree.clone(), shortfalls(contract, run));
     let veto = opinion(contract, run).ok().map(|review| symptom_of(&review.critique()));
-    let vetoed = opinion(contract, run).is_ok_and(|review| review.opinion == Opinion::Fail);
     let symptom = fingerprint(&run.checks, (reasons.len(), veto));
     let commands = commands_of(contract, &run.subject);
     let failed_at_start: Vec<_> = progress
@@ -40,7 +39,7 @@ pub(crate) fn set_back(contract: &Contract, progress: &mut Progress, id: &Id, ru
     let said = run.work.as_ref().and_then(|turn| turn.work()?.summary.as_deref());
     let (failure, claim) = (headline(&reasons.join("; "), 300), said.map(|said| headline(said, 200)));
     let log = run.checks.iter().find(|check| falls_short(check) && !check.hidden).map(|check| check.log.clone());
-    part.setbacks.push(Setback { attempt: part.attempts, tree, symptom, vetoed, failure, claim, log });
+    part.setbacks.push(Setback { attempt: part.attempts, tree, symptom, failure, claim, log });
     crate::apply::keep_newest(&mut part.setbacks, MOST_REMEMBERED);
     escalate(&progress.seats, part);
 }

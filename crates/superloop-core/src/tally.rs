@@ -4,7 +4,9 @@ mod dialects;
 mod junit;
 
 use std::collections::{HashMap, HashSet};
+use std::sync::LazyLock;
 
+use regex::Regex;
 use superloop_protocol::Tally;
 
 pub use self::junit::junit_lines;
@@ -12,6 +14,18 @@ use crate::text::{headline, printable};
 
 /// The most names of tests or files that one record keeps.
 pub(crate) const MOST_NAMED: usize = 10;
+
+/// The lines with which pytest-cov, coverage.py, Jest, Vitest, nyc and c8 fail a run for too little coverage.
+static COVERAGE_SHORTFALL: LazyLock<Regex> = LazyLock::new(|| {
+    let lines = [
+        r"FAIL Required test coverage of [0-9.]+% not reached",
+        r"(?:ERROR: )?Coverage failure: total of [0-9.]+ is less than fail-under",
+        r#"Jest: "[^"]+" coverage threshold for [a-z]+ \([0-9.]+%\) not met"#,
+        r#"Jest: Coverage for [a-z]+ \([0-9.]+%\) does not meet "#,
+        r"ERROR: Coverage for [a-z]+ \([0-9.]+%\) does not meet ",
+    ];
+    Regex::new(&format!("(?m)^(?:{})", lines.join("|"))).expect("the pattern is valid")
+});
 
 /// What the test runners in a check's output reported, unless it has no report that we can read.
 pub fn tally_of(output: &str) -> Option<Tally> {
@@ -46,8 +60,7 @@ impl TestReport {
     /// `None` if no runner that we know wrote any of it.
     pub(crate) fn read(output: &str) -> Option<Self> {
         let output = printable(output) + &junit_lines(output);
-        let lacks_coverage = ["Required test coverage", "Coverage failure:", "does not meet", "coverage threshold for"];
-        let lacks_coverage = lacks_coverage.iter().any(|words| output.contains(words));
+        let lacks_coverage = COVERAGE_SHORTFALL.is_match(&output);
         Some(Self { readings: dialects::read(&output), lacks_coverage }).filter(|report| !report.readings.is_empty())
     }
 

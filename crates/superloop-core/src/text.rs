@@ -39,6 +39,16 @@ pub(crate) fn excerpt(text: &str, limit: usize) -> String {
     format!("{}\n[{} bytes left out]\n{}", &text[..head], tail - head, &text[tail..])
 }
 
+/// Paths that the user is meant to read through, as far as that is practical.
+pub fn named(paths: &[String]) -> String {
+    const MOST_SHOWN: usize = 20;
+    let shown: Vec<_> = paths.iter().take(MOST_SHOWN).map(|path| headline(path, 100)).collect();
+    match paths.len() - shown.len() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
 pub(crate) fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
@@ -79,7 +89,7 @@ pub fn slug(text: &str) -> String {
 }
 
 /// Relative, and unable to climb out of its directory.
-pub(crate) fn is_safe_path(path: &str) -> bool {
+pub fn is_safe_path(path: &str) -> bool {
     !path.is_empty()
         && !path.starts_with('/')
         && !path.contains('\0')

@@ -1,5 +1,6 @@
 //! What the engine saw of a snapshot: what its changes amount to, and how its checks fared.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -20,11 +21,36 @@ pub struct Inspection {
     /// Only at the Goal Gate.
     #[doc(hidden)]
     pub impact: Option<Impact>,
+    /// What each check is known to run, by its name. Any other check may run anything.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[doc(hidden)]
+    pub check_kinds: BTreeMap<String, CheckKind>,
+}
+
+/// What a check runs, once every one of its commands has been recognised.
+#[apply(choice)]
+#[derive(PartialOrd, Ord)]
+#[doc(hidden)]
+pub enum CheckKind {
+    /// Only formatters and linters.
+    Style,
+    /// Also a compiler or a type checker.
+    Types,
+    /// Also exactly one test runner.
+    OneRunner,
+    SeveralRunners,
 }
 
 impl Inspection {
     pub fn new(tree: ObjectId) -> Self {
-        Self { tree, breaches: Vec::new(), blends: Vec::new(), allowed: Vec::new(), impact: None }
+        Self {
+            tree,
+            breaches: Vec::new(),
+            blends: Vec::new(),
+            allowed: Vec::new(),
+            impact: None,
+            check_kinds: BTreeMap::new(),
+        }
     }
 }
 
@@ -72,6 +98,9 @@ pub struct Blend {
     /// New test files that it lacks although a check names them. It has nothing to tell that check.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lacks: Vec<String>,
+    /// Whether the engine spliced tests into it that use nothing new. If it does not build, the splice is at fault.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub should_build: bool,
 }
 
 #[apply(choice)]
@@ -83,6 +112,8 @@ pub enum BlendKind {
     NoNewTests,
     /// The old code with the new tests. A failure shows that the work did something.
     OldCode,
+    /// The starting tree, once more. A check that failed there must fail again to show that the work did something.
+    Start,
     /// The new code, with one caller of a changed definition broken on purpose. A failure shows that a check reaches it.
     BrokenCaller,
 }
@@ -90,7 +121,7 @@ pub enum BlendKind {
 impl BlendKind {
     /// Whether a check is meant to fail on it.
     pub fn is_control(self) -> bool {
-        matches!(self, Self::OldCode | Self::BrokenCaller)
+        matches!(self, Self::OldCode | Self::Start | Self::BrokenCaller)
     }
 }
 
@@ -105,6 +136,12 @@ pub struct CheckResult {
     pub tree: ObjectId,
     /// What it ran on, unless that was the snapshot itself.
     pub blend: Option<Blend>,
+    /// How often the same run had already run it on that blend.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub repeat: u8,
+    /// Whether it ran without the ignored files that an earlier run of it leaves, such as its caches.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cold: bool,
     pub backend: BackendName,
     /// Whether its backend could not tell if it changed a file and put it back.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -132,6 +169,10 @@ pub struct CheckResult {
     pub artifacts: Vec<Artifact>,
 }
 
+fn is_zero(count: &u8) -> bool {
+    *count == 0
+}
+
 impl CheckResult {
     pub fn new(command: String, tree: ObjectId, exit: Exit, log: String, log_sha256: Digest) -> Self {
         Self {
@@ -139,6 +180,8 @@ impl CheckResult {
             hidden: false,
             tree,
             blend: None,
+            repeat: 0,
+            cold: false,
             backend: BackendName::Local,
             unwatched: false,
             exit,

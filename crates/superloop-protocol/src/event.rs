@@ -121,6 +121,8 @@ pub enum EventKind {
     Interrupted,
     /// The engine is still at work, so that time is charged even if it is killed.
     Heartbeat,
+    /// The proven files were written to a folder without git.
+    Applied(Applied),
     HandedOver(Handover),
     /// The proven branch was pushed, which used up the grant.
     Delivered(PullRequest),
@@ -165,7 +167,7 @@ pub struct Grant {
     pub allow_edit: Vec<String>,
     #[doc(hidden)]
     pub delivery: Option<DeliveryGrant>,
-    /// Accepts what the impact review of this tree found. A command may give the start of the id.
+    /// Accepts what the impact review of this tree found, or overrules its veto. A command may give the start of the id.
     pub accepts_risk: Option<ObjectId>,
     /// Who grants it. Only a signature authenticates the name.
     pub actor: String,
@@ -275,6 +277,8 @@ pub enum StopCause {
     Inconclusive,
     /// The impact review found a risk that only a human can accept.
     NeedsAcceptance,
+    /// The goal was proven, but its branch is now at another commit.
+    BranchMoved,
     /// The evaluator gave no usable answer.
     NoVerdict,
     Paused,

@@ -28,14 +28,13 @@ pub(crate) fn explain(error: &ValidationError<'_>, schema: &Value) -> Vec<Proble
             };
             return unexpected.iter().map(unknown).collect();
         }
-        // Every union in the protocol is "this or null"; the first branch is the informative one.
+        _ if !allowed_words(error).is_empty() => {
+            let given = error.instance().as_str().unwrap_or_default();
+            format!("{found} is not allowed{}", offer(given, &allowed_words(error)))
+        }
+        // Any other union in the protocol is "this or null"; the first branch is the informative one.
         Violation::AnyOf { context } | Violation::OneOfNotValid { context } if !context.is_empty() => {
             return context[0].iter().flat_map(|error| explain(error, schema)).collect();
-        }
-        Violation::Enum { options } => {
-            let options = options.as_array().into_iter().flatten().filter_map(Value::as_str);
-            let given = error.instance().as_str().unwrap_or_default();
-            format!("{found} is not allowed{}", offer(given, &options.collect::<Vec<_>>()))
         }
         Violation::Required { property } => {
             format!("the key `{}` is missing", property.as_str().unwrap_or_default())
@@ -55,6 +54,22 @@ pub(crate) fn explain(error: &ValidationError<'_>, schema: &Value) -> Vec<Proble
         _ => error.masked_with(found).to_string(),
     };
     vec![Problem::new(pointer, message)]
+}
+
+/// The words that may stand where the error is. The schema of an enum with documented variants spreads them over a union.
+fn allowed_words<'a>(error: &'a ValidationError<'_>) -> Vec<&'a str> {
+    match error.kind() {
+        Violation::Enum { options } => options.as_array().into_iter().flatten().filter_map(Value::as_str).collect(),
+        Violation::AnyOf { context } | Violation::OneOfNotValid { context } => {
+            let here = context.iter().flatten().filter(|inner| inner.instance_path() == error.instance_path());
+            let words = here.flat_map(|inner| match inner.kind() {
+                Violation::Constant { expected_value } => Vec::from_iter(expected_value.as_str()),
+                _ => allowed_words(inner),
+            });
+            words.collect()
+        }
+        _ => Vec::new(),
+    }
 }
 
 /// A document of another kind or version breaks the schema in many ways, and mending them would be

@@ -57,10 +57,14 @@ pub struct Progress {
     pub allow_edit: Vec<String>,
     /// The tree whose risk a human has accepted.
     pub accepted_risk: Option<ObjectId>,
+    /// Every veto under the present contract.
+    pub vetoes: Vec<Veto>,
     /// Where the last invocation ran its checks.
     pub backend: BackendName,
     pub jobs: u64,
     pub handover: Option<Handover>,
+    /// What the hand-over did to a folder without git.
+    pub applied: Option<Applied>,
     /// Until it is used.
     pub delivery_grant: Option<DeliveryGrant>,
     pub pull_request: Option<PullRequest>,
@@ -98,9 +102,11 @@ impl Progress {
             guidance: Vec::new(),
             allow_edit: Vec::new(),
             accepted_risk: None,
+            vetoes: Vec::new(),
             backend: BackendName::Local,
             jobs: 1,
             handover: None,
+            applied: None,
             delivery_grant: None,
             pull_request: None,
             stop: None,
@@ -122,11 +128,14 @@ pub struct Origin {
     pub folder: String,
     /// Whether the project is a git repository. If not, the loop keeps a private one.
     pub in_repository: bool,
+    /// The files whose uncommitted content holds a secret, and is therefore not in `start`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub withheld: Vec<String>,
 }
 
 impl Origin {
     pub fn new(start: Snapshot, folder: impl Into<String>, in_repository: bool) -> Self {
-        Self { start, folder: folder.into(), in_repository }
+        Self { start, folder: folder.into(), in_repository, withheld: Vec::new() }
     }
 }
 
@@ -184,7 +193,6 @@ pub struct Setback {
     pub tree: ObjectId,
     /// The same for attempts that failed in the same way.
     pub symptom: Digest,
-    pub vetoed: bool,
     /// What the gate found.
     pub failure: String,
     /// What the worker said.
@@ -201,6 +209,34 @@ pub struct Draft {
     pub work: Snapshot,
     /// Whether its worker was stopped midway.
     pub interrupted: bool,
+}
+
+/// An evaluator's veto. It stands for as long as the same work is handed in.
+#[apply(object)]
+#[doc(hidden)]
+pub struct Veto {
+    pub subject: Subject,
+    pub tree: ObjectId,
+    /// In a diagnosis, the case file is part of the work.
+    pub conjectures: Option<Conjectures>,
+    /// The passes of the team's earlier evaluators.
+    pub approvals: Vec<Turn>,
+    pub review: Turn,
+    pub is_overruled: bool,
+}
+
+/// What applying a loop's work did to the user's files. Paths are from the top of the checkout.
+#[apply(object)]
+#[derive(Default)]
+#[non_exhaustive]
+pub struct Applied {
+    pub deleted: Vec<String>,
+    pub changed: Vec<String>,
+    pub added: Vec<String>,
+    /// Whether it also brought changes that the loop started from, and that the checkout lacked.
+    pub includes_base: bool,
+    /// The files that now differ from the loop's tree, because the user has changes of their own there.
+    pub differing: Vec<String>,
 }
 
 /// Where the proven work went.

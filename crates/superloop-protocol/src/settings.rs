@@ -51,10 +51,14 @@ pub struct Settings {
     pub backend: Option<BackendName>,
     pub backends: Option<Backends>,
     pub remote: Option<Remote>,
-    /// Further paths that agents and checks may write to in the sandbox.
+    /// Further paths that are open in the sandbox. Credentials and agents' directories among them are open to agents only.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(inner(pattern(r"\S")))]
     pub writable: Vec<String>,
+    /// Paths that checks and setup commands may read and write in the sandbox, even if they hold credentials.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(inner(pattern(r"\S")))]
+    pub writable_by_checks: Vec<String>,
     /// An OpenSSH `allowed_signers` file. Human decisions then need the signature of someone in it.
     #[schemars(pattern(r"\S"))]
     pub allowed_signers: Option<String>,

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 /// What this release writes, and the latest that it reads.
 #[doc(hidden)]
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 /// Why something stored cannot be read.
 #[derive(Clone, Copy, Debug, thiserror::Error)]

@@ -27,6 +27,7 @@ use superloop_core::Launch;
 use superloop_core::internal::headline;
 use superloop_protocol::{Exit, Id, Observation, Role, Seat, Turn};
 
+pub(crate) use self::checkout::Taken;
 pub(crate) use self::closure::{Closure, Failure};
 pub(crate) use self::team::{Cast, Own, first_installed, team_of};
 use crate::backend::{Backend, Site};
@@ -75,8 +76,8 @@ pub struct Assignment<'a> {
     pub(crate) brief: &'a str,
     pub(crate) workspace: Utf8PathBuf,
     pub(crate) site: Site,
-    /// Makes the workspace equal to the user's checkout, and says whether that has changed since the loop began.
-    pub(crate) take_checkout: &'a (dyn Fn() -> Result<bool> + Sync),
+    /// Makes the workspace equal to the user's checkout, unless that has gained a secret.
+    pub(crate) take_checkout: &'a (dyn Fn() -> Result<Taken> + Sync),
     pub(crate) backend: &'a dyn Backend,
     pub(crate) environment: Environment,
     pub(crate) cancel: &'a Cancel,

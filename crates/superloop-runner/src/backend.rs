@@ -1,6 +1,7 @@
 //! Where a process runs. Every agent, check and setup is started through a backend, under the one supervisor.
 
 mod holdings;
+mod mounts;
 mod native;
 mod remote;
 mod sandbox;
@@ -117,6 +118,12 @@ impl Placement {
 /// `None` stands for the sandbox, if there is one.
 pub(crate) fn named_for(occupant: Occupant, settings: &Settings) -> Option<BackendName> {
     settings.backends.clone().and_then(|mut backends| backends.of(occupant).take()).or(settings.backend.clone())
+}
+
+/// The files in which agent programs keep their logins.
+pub(crate) fn agent_logins(environment: &Environment) -> Vec<Utf8PathBuf> {
+    let dirs = holdings::agent_dirs(|_| true, environment);
+    dirs.iter().flat_map(|dir| holdings::LOGINS.into_iter().chain([".env"]).map(|name| dir.join(name))).collect()
 }
 
 /// Whether the sandbox withholds this variable, unless the settings name it as an agent's key.

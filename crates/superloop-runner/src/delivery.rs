@@ -6,13 +6,13 @@ use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
-use superloop_core::internal::{CiStatus, headline, may_deliver};
+use superloop_core::internal::{CiStatus, headline, may_deliver, named};
 use superloop_core::{Clock, Command};
 use superloop_protocol::{DeliveryGrant, Destination, Grant, ObjectId, PullRequest, Timestamp, to_value};
 
 use self::github::{Draft, GitHub};
 use crate::error::{Context, Fault, Result};
-use crate::repository::Repository;
+use crate::repository::{Repository, Uncommitted};
 use crate::store::{Journal, SystemClock};
 use crate::{Audit, Cancel, Loop};
 
@@ -102,6 +102,16 @@ impl Delivery<'_> {
         Ok(subjects.lines().map(str::to_owned).collect())
     }
 
+    /// The files in those commits that the user had never committed.
+    pub fn uncommitted(&self) -> Result<Vec<String>> {
+        Ok(self.unpushed_uncommitted()?.files)
+    }
+
+    fn unpushed_uncommitted(&self) -> Result<Uncommitted> {
+        let head = self.home.journal()?.progress().head.commit.clone();
+        self.local.uncommitted_in(&[head.as_str(), "--not", &format!("--remotes={}", self.remote)])
+    }
+
     /// Uses up the grant. The pull request goes to `base`, or else the default branch, and holds this Markdown
     /// `description` and the receipt. Without a grant that holds, it fails with the code `needs-grant`. After any
     /// other failure it can be called again.
@@ -109,6 +119,14 @@ impl Delivery<'_> {
         let _ownership = self.home.own()?;
         let mut journal = self.home.signing_journal()?;
         let (branch, commit) = self.proven(&journal)?;
+        if let secrets @ [_, ..] = &self.unpushed_uncommitted()?.secrets[..] {
+            let remedy = "apply the work, and commit and push it yourself";
+            return Err(Fault::Delivery(format!(
+                "the branch has uncommitted secrets, in {}; {remedy}",
+                named(secrets)
+            ))
+            .into());
+        }
         let command = format!("loopctl deliver {} --remote {}", self.home.name(), self.remote);
         may_deliver(journal.progress(), &self.destination, &SystemClock.now())
             .map_err(|refusal| Fault::Ungranted { command, refusal })?;

@@ -20,6 +20,9 @@ use crate::store::new_id;
 
 pub(crate) type Listener<'a> = Box<dyn FnMut(&Event, &State) + 'a>;
 
+/// Gives what the receipt says, for a signer's public key.
+pub(crate) type StatementFor<'a> = &'a dyn Fn(String) -> Option<Statement>;
+
 /// Does the work. A run has one task under way at most.
 pub(crate) trait Hands {
     fn start(&mut self, order: Order);
@@ -40,8 +43,13 @@ pub(crate) trait Hands {
 
     fn learn(&mut self, lesson: Lesson) -> Result<()>;
 
-    /// Doing it again changes nothing. `statement` is the receipt's, for a signer's public key.
-    fn hand_over(&mut self, progress: &Progress, statement: &dyn Fn(String) -> Option<Statement>) -> Result<Handover>;
+    /// Doing it again changes nothing. In a folder without git, it also says what became of the files.
+    fn hand_over(
+        &mut self,
+        contract: &Contract,
+        progress: &Progress,
+        statement: StatementFor<'_>,
+    ) -> Result<(Handover, Option<Applied>)>;
 }
 
 /// One task, with the state that it was planned from.

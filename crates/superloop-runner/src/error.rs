@@ -3,7 +3,8 @@ use std::io;
 
 use camino::Utf8PathBuf;
 use superloop_core::JournalError;
-use superloop_protocol::{BackendName, Exit, Hindrance, Invalid, Lease};
+use superloop_core::internal::named;
+use superloop_protocol::{BackendName, Exit, Hindrance, Invalid, Lease, ObjectId};
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
@@ -46,6 +47,8 @@ pub(crate) enum Fault {
     Untrusted(Utf8PathBuf),
     #[error("the skill {0} matches the work and has a test command, and you have not trusted it")]
     UntrustedSkill(Utf8PathBuf),
+    #[error("{0}")]
+    UnreadableSkill(Invalid),
     #[error("there is no {}, and no skill with a command, in {} or above it in the project", superloop_core::internal::SETTINGS_FILE, .0)]
     NoSettings(Utf8PathBuf),
     #[error("there is no loop {0}")]
@@ -72,8 +75,15 @@ pub(crate) enum Fault {
     Occupied(Utf8PathBuf),
     #[error("the loop `{0}` is not proven")]
     NotProven(String),
-    #[error("the work conflicts with your own changes to {}; nothing was changed", .0.join(", "))]
+    #[error("the work conflicts with your own changes to {}; nothing was changed", named(.0))]
     Conflict(Vec<String>),
+    #[error("the work builds on changes that your checkout lacks, and they conflict with {}; nothing was changed", named(.files))]
+    BaseConflict { start: ObjectId, files: Vec<String> },
+    #[error("an earlier `apply` was cut short and is now undone, except for files that changed since; their earlier versions are in {kept}: {}", named(.files))]
+    NotRestored { files: Vec<String>, kept: Utf8PathBuf },
+    /// With the git command, if one is under way.
+    #[error("the checkout has {}", .0.map_or("unresolved conflicts".into(), |command| format!("an unfinished {command}")))]
+    Unfinished(Option<&'static str>),
     #[error("workspaces would lie inside the project, in {0}")]
     WorkspacesInside(Utf8PathBuf),
     #[error("a sandbox is demanded, but {0}")]
@@ -110,7 +120,11 @@ impl Error {
     /// A stable word for the kind of error. The message is free to change.
     pub fn code(&self) -> &'static str {
         match *self.0 {
-            Fault::Invalid(_) | Fault::Usage(_) | Fault::Syntax { .. } | Fault::WorkspacesInside(_) => "invalid",
+            Fault::Invalid(_)
+            | Fault::UnreadableSkill(_)
+            | Fault::Usage(_)
+            | Fault::Syntax { .. }
+            | Fault::WorkspacesInside(_) => "invalid",
             Fault::Journal(JournalError::Refused(_)) | Fault::Unsigned(_) => "refused",
             Fault::Journal(JournalError::Store { .. }) | Fault::Io { .. } => "io",
             Fault::Journal(JournalError::NotManaged | JournalError::NotPlain)
@@ -134,7 +148,9 @@ impl Error {
             Fault::Busy(_) | Fault::StudyBusy(_) | Fault::Leased { .. } => "busy",
             Fault::StudyStuck(_) => "call-failed",
             Fault::NotProven(_) => "not-proven",
-            Fault::Conflict(_) => "conflict",
+            Fault::Conflict(_) | Fault::BaseConflict { .. } | Fault::NotRestored { .. } | Fault::Unfinished(_) => {
+                "conflict"
+            }
         }
     }
 
@@ -153,7 +169,7 @@ impl Error {
             }
             Fault::Setup { output, .. } if output.contains("Read-only file system") => crate::backend::CONFINED.into(),
             Fault::Setup { .. } => "mend --setup; it runs in a copy of the project, before any agent".into(),
-            Fault::Discovery(_) => "it runs in a copy of the project, and must exit with 0 even if it finds nothing".into(),
+            Fault::Discovery(_) => "it runs in a copy of your last commit, and must exit with 0 even if it finds nothing".into(),
             Fault::Recurring(name) => format!("name one of those; `loopctl show {name}` lists them"),
             Fault::NoSandbox(_) => "install bubblewrap, allow user namespaces, and leave --backend unset".into(),
             Fault::Backend { .. } => "mend it or choose another --backend; `loopctl doctor --smoke` tries each".into(),
@@ -161,6 +177,7 @@ impl Error {
             Fault::Ungranted { command, .. } => format!("a human can confirm it at a terminal, or run `{command} --grant 8h` there"),
             Fault::Untrusted(_) => "read the file, then run `loopctl trust`".into(),
             Fault::UntrustedSkill(_) => "read the file, then run `loopctl trust`; or choose with --skill NAME or --no-skills".into(),
+            Fault::UnreadableSkill(_) => "fix the file, or choose skills with --skill NAME or --no-skills".into(),
             Fault::NoLoop(_) => "`loopctl status` lists the loops here; --cwd DIR looks elsewhere".into(),
             Fault::Tracked(..) => "if it is yours, untrack it with `git rm -r --cached`".into(),
             Fault::NameTaken(name) => format!("go on with `loopctl run --resume {name}`, or choose another --name"),
@@ -186,6 +203,14 @@ impl Error {
                 format!("go on with `loopctl run --resume {name}`, or take the work as it is with --unproven")
             }
             Fault::Conflict(_) => "undo or move those changes and try again; `loopctl diff` shows the work".into(),
+            Fault::BaseConflict { start, .. } => {
+                format!("switch to the branch that the loop started on, or run `git merge {start:.12}`, and try again")
+            }
+            Fault::NotRestored { .. } => "compare them with your files, and run the same command again".into(),
+            Fault::Unfinished(None) => "resolve the files that `git status` lists, `git add` them, and try again".into(),
+            Fault::Unfinished(Some(command)) => {
+                format!("finish it with `git {command} --continue` or drop it with `git {command} --abort`, and try again")
+            }
             Fault::WorkspacesInside(_) => "set SUPERLOOP_WORKSPACES to a directory outside it".into(),
             _ => return None,
         })

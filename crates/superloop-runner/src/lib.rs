@@ -62,6 +62,7 @@ mod station;
 mod store;
 mod study;
 mod together;
+mod transaction;
 mod trust;
 mod webdriver;
 mod workspace;
@@ -77,8 +78,8 @@ pub use loops::{Follower, Log, Loop, Request};
 pub use run::Run;
 pub use superloop_core::{Decision, Outcome, Report};
 pub use superloop_protocol::{
-    AgentName, BackendName, EvaluatorReply, Event, EventKind, Exit, Occupant, Opinion, Outline, Reply, Role, Seat,
-    Settings, State, StopCause, Turn, WorkerReply,
+    AgentName, Applied, BackendName, EvaluatorReply, Event, EventKind, Exit, Occupant, Opinion, Outline, Reply, Role,
+    Seat, Settings, State, StopCause, Turn, WorkerReply,
 };
 
 use self::internal::*;

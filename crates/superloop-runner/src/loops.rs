@@ -77,7 +77,8 @@ impl Loop {
             let loops =
                 Self::under(&if project == real { cwd } else { project }.join(Persistence::LOOPS), environment)?;
             // The loops above a repository are another project's.
-            if !loops.is_empty() || project.join(".git").exists() {
+            let is_top = project.join(".git").exists() && !project.iter().any(|name| name == ".superloop");
+            if !loops.is_empty() || is_top {
                 return Ok(loops);
             }
         }
@@ -148,7 +149,8 @@ impl Loop {
     pub fn standing(&self) -> Result<Standing> {
         if self.is_managed()? {
             let running = Ownership::is_taken(&self.dir);
-            return Ok(self.journal()?.standing(running));
+            let journal = self.journal()?;
+            return Ok(journal.standing(self.with_branch_tip(journal.report(running))?));
         }
         self.with_plain(|journal| self.standing_of(journal))
     }

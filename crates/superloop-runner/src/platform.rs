@@ -4,7 +4,7 @@ use std::path::Path;
 
 use rustix::io::Errno;
 pub(crate) use rustix::process::Resource;
-use rustix::process::{Pid, geteuid, getrlimit, test_kill_process};
+use rustix::process::{Pid, getegid, geteuid, getrlimit, test_kill_process};
 
 #[cfg(not(unix))]
 compile_error!("SuperLoop needs a Unix; on Windows, use WSL");
@@ -16,6 +16,10 @@ pub(crate) fn hostname() -> String {
 
 pub(crate) fn user_id() -> u32 {
     geteuid().as_raw()
+}
+
+pub(crate) fn group_id() -> u32 {
+    getegid().as_raw()
 }
 
 pub(crate) fn is_alive(pid: u32) -> bool {

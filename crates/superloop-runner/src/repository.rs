@@ -1,9 +1,16 @@
 //! The repository that keeps a loop's snapshots: the user's own or, for a plain folder, a private
-//! one. Only objects, our refs and the final branch are ever added to it.
+//! one. Only objects, our refs, the final branch and lines in `info/exclude` are ever added to it.
 
+mod apply;
+mod changes;
 mod checkout;
 mod files;
+mod keep;
+mod secrets;
+#[cfg(test)]
+mod tests;
 mod trees;
+mod update;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -11,6 +18,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 use camino::{Utf8Path, Utf8PathBuf};
 use superloop_protocol::{Name, ObjectId, Snapshot};
 
+use self::changes::Change;
+pub(crate) use self::checkout::{Start, Uncommitted};
 pub(crate) use self::files::{CACHE_NAMES, Files};
 use crate::Environment;
 use crate::error::{Context, Fault, Result};
@@ -45,6 +54,12 @@ fn once<T>(known: &OnceLock<T>, ask: impl FnOnce() -> Result<T>) -> Result<&T> {
 pub(crate) struct Merge {
     pub(crate) tree: ObjectId,
     pub(crate) conflicts: Vec<PathBuf>,
+}
+
+impl Merge {
+    pub(crate) fn conflict_names(&self) -> Vec<String> {
+        self.conflicts.iter().map(|path| path.display().to_string()).collect()
+    }
 }
 
 impl Repository {

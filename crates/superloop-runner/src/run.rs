@@ -226,7 +226,7 @@ impl<'a> Run<'a> {
         Self { decision: Some(decision), ..self }
     }
 
-    /// On a resume, accepts what the impact review of this tree found. It takes at least 12 digits of the id.
+    /// On a resume, accepts what the impact review of this tree found, or overrules the veto of it. It takes at least 12 digits of the id.
     pub fn accept_risk(mut self, tree: impl Into<String>) -> Self {
         self.grant.accepts_risk = Some(ObjectId::new(tree));
         self

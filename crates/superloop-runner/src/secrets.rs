@@ -1,11 +1,14 @@
-//! Keeps agents' keys out of checks, and out of all that is logged or quoted.
+//! Keeps agents' keys out of checks, and all known secrets out of what is logged or quoted.
 
+use std::path::Path;
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 
-use regex::bytes::Regex;
+use regex::bytes::{Regex, RegexBuilder};
+use superloop_core::internal::{is_code, secrets_in_file, secrets_in_variable};
 use superloop_protocol::Settings;
 
 use crate::Environment;
+use crate::backend::{agent_logins, is_credential};
 
 const KEY_VARIABLES: [&str; 20] = [
     "ANTHROPIC_API_KEY",
@@ -31,6 +34,10 @@ const KEY_VARIABLES: [&str; 20] = [
 ];
 /// A shorter value is a placeholder, and hiding it would garble ordinary words.
 const SHORTEST_KEY: usize = 8;
+/// Files in the home directory that installs need, so the sandbox cannot hide them.
+const REGISTRY_LOGINS: [&str; 4] = [".npmrc", ".yarnrc.yml", ".gradle/gradle.properties", ".config/pip/pip.conf"];
+/// A larger file is data.
+const LARGEST_SECRET_FILE: u64 = 256 * 1024;
 const MASK: &[u8] = b"[redacted]";
 
 /// Clones share what they learn.
@@ -54,17 +61,33 @@ impl Secrets {
         let variables: Vec<_> = KEY_VARIABLES.into_iter().map(str::to_owned).chain(further).collect();
         let secrets = Self { variables, known: Arc::default() };
         secrets.learn(secrets.variables.iter().filter_map(|name| environment.get(name)));
+        let credentials = environment.names().filter(|name| is_credential(name) || *name == "NPM_TOKEN");
+        let credentials =
+            credentials.flat_map(|name| secrets_in_variable(name, environment.get(name).unwrap_or_default()));
+        let logins =
+            environment.get("HOME").into_iter().flat_map(|home| REGISTRY_LOGINS.map(|file| Path::new(home).join(file)));
+        let logins = logins.chain(agent_logins(environment).into_iter().map(Into::into));
+        secrets.add(credentials.chain(logins.flat_map(|file| secrets_in(&file))));
         secrets
     }
 
     /// Another machine may have keys of its own.
     pub(crate) fn learn<'a>(&self, keys: impl Iterator<Item = &'a str>) {
+        self.add(keys.map(str::trim).filter(|key| key.len() >= SHORTEST_KEY).map(str::to_owned));
+    }
+
+    pub(crate) fn add(&self, secrets: impl IntoIterator<Item = String>) {
         let Known { values, pattern } = &mut *self.known.write().unwrap_or_else(PoisonError::into_inner);
-        values.extend(keys.map(str::trim).filter(|key| key.len() >= SHORTEST_KEY).map(str::to_owned));
+        for secret in secrets {
+            // Agents print JSON, which spells quotes and backslashes otherwise.
+            let quoted = serde_json::Value::from(secret.as_str()).to_string();
+            values.extend([quoted[1..quoted.len() - 1].to_owned(), secret]);
+        }
         values.sort_by(|a, b| (b.len(), b).cmp(&(a.len(), a)));
         values.dedup();
         let any = values.iter().map(|value| regex::escape(value)).collect::<Vec<_>>().join("|");
-        *pattern = Regex::new(&any).ok().filter(|_| !values.is_empty());
+        let any = RegexBuilder::new(&any).size_limit(usize::MAX).build().expect("escaped texts make a valid pattern");
+        *pattern = (!values.is_empty()).then_some(any);
     }
 
     fn known(&self) -> RwLockReadGuard<'_, Known> {
@@ -104,6 +127,13 @@ impl Secrets {
         pending.drain(..safe);
         released
     }
+}
+
+/// The secret values in a file. One that cannot be read has none that an agent could read.
+pub(crate) fn secrets_in(file: &Path) -> Vec<String> {
+    let is_small = file.metadata().is_ok_and(|meta| meta.is_file() && meta.len() <= LARGEST_SECRET_FILE);
+    let bytes = if is_small { std::fs::read(file).unwrap_or_default() } else { Vec::new() };
+    secrets_in_file(&String::from_utf8_lossy(&bytes), !is_code(&file.to_string_lossy()))
 }
 
 #[cfg(test)]

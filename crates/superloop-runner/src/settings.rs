@@ -84,6 +84,7 @@ pub(crate) fn over(mut first: Settings, second: Settings) -> Settings {
         (first, second) => first.or(second),
     };
     first.writable = union(first.writable, second.writable);
+    first.writable_by_checks = union(first.writable_by_checks, second.writable_by_checks);
     first.impact.add(&second.impact);
     first.workspaces = first.workspaces.or(second.workspaces);
     first
@@ -147,11 +148,11 @@ fn players(settings: &Settings) -> Vec<(String, Player)> {
 fn guarded(settings: &Settings) -> impl PartialEq + use<> {
     let reach = |player: Player| player.command().or(player.agent.as_ref().and_then(AgentName::url)).map(str::to_owned);
     let commands = players(settings).into_iter().filter_map(|(place, player)| Some((place, reach(player)?)));
-    let Settings { workspaces, writable, remote, keys, tokens, prices, .. } = settings.clone();
+    let Settings { workspaces, writable, writable_by_checks, remote, keys, tokens, prices, .. } = settings.clone();
     let backends = OCCUPANTS.map(|occupant| named_for(occupant, settings).filter(|name| *name != BackendName::Sandbox));
     let keys_travel = backends.iter().flatten().any(|name| !name.is_native());
     let opened: Vec<_> = keys.into_iter().filter(|key| keys_travel || is_credential(key)).chain(writable).collect();
-    (commands.collect::<Vec<_>>(), workspaces, opened, backends, remote, tokens, prices)
+    (commands.collect::<Vec<_>>(), workspaces, opened, writable_by_checks, backends, remote, tokens, prices)
 }
 
 fn problems(settings: &Settings) -> Vec<Problem> {
@@ -167,7 +168,8 @@ pub(crate) fn read(path: &Utf8Path, environment: &Environment) -> Result<Setting
     if !problems(&settings).is_empty() {
         return Err(source.reject(problems(&settings)).into());
     }
-    for place in settings.workspaces.iter_mut().chain(&mut settings.allowed_signers).chain(&mut settings.writable) {
+    let opened = settings.writable.iter_mut().chain(&mut settings.writable_by_checks);
+    for place in settings.workspaces.iter_mut().chain(&mut settings.allowed_signers).chain(opened) {
         let in_home =
             place.strip_prefix("~/").zip(environment.get("HOME")).map(|(rest, home)| Utf8Path::new(home).join(rest));
         *place = in_home.unwrap_or(path.with_file_name("").join(&place)).into_string();

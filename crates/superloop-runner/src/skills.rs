@@ -17,7 +17,8 @@ const PLACES: [&str; 2] = [".agents/skills", ".claude/skills"];
 pub(crate) struct Shelf {
     pub(crate) skills: Skills,
     files: BTreeMap<String, Utf8PathBuf>,
-    left_out: BTreeMap<String, Invalid>,
+    unreadable: BTreeMap<String, Invalid>,
+    pub(crate) warnings: Vec<String>,
 }
 
 impl Shelf {
@@ -36,7 +37,7 @@ impl Shelf {
                     let source = bytes.and_then(|bytes| Source::from_bytes(file.as_str(), &bytes));
                     match source.and_then(|source| read_skill(&format!("{place}/{name}"), source.text())) {
                         Ok(skill) => drop(shelf.skills.insert(name.to_owned(), skill)),
-                        Err(error) => drop(shelf.left_out.insert(name.to_owned(), error)),
+                        Err(error) => drop(shelf.unreadable.insert(name.to_owned(), error)),
                     }
                     shelf.files.insert(name.to_owned(), file);
                 }
@@ -45,19 +46,13 @@ impl Shelf {
         shelf
     }
 
-    /// Fails if the outline names a skill that cannot be read, or could match one whose demands cannot.
+    /// Fails if a skill cannot be read and the outline names it, or could match it. Its demands would go unenforced.
     pub(crate) fn serving(mut self, outline: &Outline) -> Result<Self> {
-        let has_bad_demand = |invalid: &Invalid| invalid.problems.iter().any(|problem| !problem.pointer.is_empty());
-        let needed = self.left_out.extract_if(.., |name, invalid| {
-            is_named(name, outline) || (outline.skills.is_none() && has_bad_demand(invalid))
-        });
-        let first = needed.into_iter().next();
-        first.map_or(Ok(self), |(_, invalid)| Err(invalid.into()))
-    }
-
-    /// A slip in a skill that was written for other tools should not stop every loop.
-    pub(crate) fn warnings(&self) -> Vec<String> {
-        self.left_out.iter().map(|(name, why)| format!("The skill `{name}` is left out: {why}")).collect()
+        let mut unreadable = std::mem::take(&mut self.unreadable).into_iter();
+        match unreadable.find(|(name, _)| is_named(name, outline) || outline.skills.is_none()) {
+            Some((_, invalid)) => Err(Fault::UnreadableSkill(invalid).into()),
+            None => Ok(self),
+        }
     }
 
     /// Each skill that has a command: its name, its file and that command.
@@ -71,12 +66,14 @@ impl Shelf {
         bound.map_or(Ok(()), |name| Err(Fault::UntrustedSkill(self.files[&name].clone()).into()))
     }
 
-    /// Leaves those skills out, where a planner is yet to choose.
+    /// Takes the command from those skills, where a planner is yet to choose. Their other demands hold.
     pub(crate) fn withhold_untrusted(&mut self, outline: &Outline, environment: &Environment) {
         for name in self.untrusted(outline, environment) {
-            let why = Problem::new("", "has a test command; read it, then run `loopctl trust`");
-            self.left_out.insert(name.clone(), Invalid::new(self.files[&name].as_str(), vec![why]));
-            self.skills.remove(&name);
+            let file = &self.files[&name];
+            self.warnings.push(format!(
+                "The test command of the skill `{name}` is left out; read {file}, then run `loopctl trust`"
+            ));
+            self.skills.entry(name).and_modify(|skill| skill.test_command = None);
         }
     }
 

@@ -2,6 +2,7 @@
 //!
 //! A study has no position to lose. Each invocation runs it from the start, and finds the finished calls on record.
 
+mod billing;
 mod caller;
 mod folder;
 mod invocation;

@@ -88,7 +88,7 @@ pub(crate) struct Approval {
     /// With --resume: reject the plan
     #[arg(long, group = "decision")]
     pub(crate) reject: bool,
-    /// With --resume: accept what the impact review of this tree found
+    /// With --resume: accept what the impact review of this tree found, or overrule its veto
     #[arg(long, value_name = "TREE", group = "decision")]
     pub(crate) accept_risk: Option<String>,
 }

@@ -8,7 +8,7 @@ use crate::check::{falls_short, rounds};
 use crate::planning::{self, PLANNER_TURNS};
 use crate::review::opinion;
 use crate::stall::{escalate, set_back};
-use crate::{Contract, diagnosis};
+use crate::{Contract, diagnosis, veto};
 
 pub(super) fn begin(contract: &Contract, origin: &Origin, at: &Timestamp) -> Progress {
     let mut progress = Progress::new(origin.clone(), at.clone());
@@ -62,6 +62,7 @@ pub(super) fn fold(contract: &Contract, progress: &mut Progress, event: &Event) 
             }
             if let Subject::Part(part) = subject {
                 run.case = diagnosis::open(contract, progress, part);
+                veto::resubmit(progress, part, &mut run);
             }
             progress.runs += 1;
             progress.open.push(run);
@@ -84,6 +85,7 @@ pub(super) fn fold(contract: &Contract, progress: &mut Progress, event: &Event) 
                 progress.stop.clone_from(&progress.halt);
             }
         }
+        EventKind::Applied(applied) => progress.applied = Some(applied.clone()),
         EventKind::HandedOver(handover) => progress.handover = Some(handover.clone()),
         EventKind::Delivered(request) => {
             (progress.delivery_grant, progress.pull_request) = (None, Some(request.clone()))
@@ -119,6 +121,7 @@ fn amend(contract: &Contract, progress: &mut Progress, kept: &[Id]) {
         gate.checks.retain(|check| contract.checks().contains(&&check.command));
     }
     (progress.baseline, progress.passes, progress.delivery_grant, progress.accepted_risk) = Default::default();
+    progress.vetoes.clear();
     progress.goal_attempts_left = contract.max_goal_attempts();
 }
 
@@ -145,7 +148,12 @@ fn charge_time(progress: &mut Progress, event: &Event) {
 
 fn extend(progress: &mut Progress, grant: &Grant) {
     let Grant { attempts, part: only, limits, allow_edit, delivery, accepts_risk, reason, .. } = grant;
-    progress.accepted_risk = accepts_risk.clone().or(progress.accepted_risk.take());
+    // To overrule a veto is not to accept an impact that nobody has been shown yet.
+    if let Some(tree) = accepts_risk
+        && !veto::overrule(&mut progress.vetoes, tree)
+    {
+        progress.accepted_risk = Some(tree.clone());
+    }
     progress.delivery_grant = delivery.clone().or(progress.delivery_grant.take());
     if let Some(attempts) = *attempts {
         for (_, part) in progress.parts.iter_mut().filter(|(id, _)| only.as_ref().is_none_or(|only| only == *id)) {
@@ -190,6 +198,9 @@ fn observe(contract: &Contract, progress: &mut Progress, id: &RunId, observation
             if inspection.impact.as_ref().is_some_and(|impact| impact.level >= ImpactLevel::Wide) {
                 keep_informed_review(contract, progress.goal.as_ref(), run);
             }
+            if run.merges == 0 && veto::recall(&progress.vetoes, run) {
+                pass_on(contract, progress, id);
+            }
         }
         Observation::CheckEnded(check) => run.checks.push((**check).clone()),
         Observation::Examined(reading) => run.case.iter_mut().for_each(|case| case.readings.push((**reading).clone())),
@@ -225,16 +236,24 @@ fn keep_informed_review(contract: &Contract, last: Option<&RunProgress>, run: &m
 }
 
 fn reuse_passes(contract: &Contract, passes: &[CheckResult], run: &mut RunProgress) {
-    // Which blends are due depends on the results before them.
-    for _ in 0..2 {
+    run.checks.clear();
+    // Which checks are due depends on the results before them.
+    loop {
         let due = rounds(contract, run).concat();
-        run.checks = passes.iter().filter(|pass| due.iter().any(|check| check.is_answered_by(pass))).cloned().collect();
+        let unused = passes.iter().filter(|pass| !run.checks.contains(pass));
+        let reused: Vec<_> =
+            unused.filter(|pass| due.iter().any(|check| check.is_answered_by(pass))).cloned().collect();
+        if reused.is_empty() {
+            return;
+        }
+        run.checks.extend(reused);
     }
 }
 
 fn close(contract: &Contract, progress: &mut Progress, Recorded { log, goal, .. }: &Recorded) {
     let Some(position) = progress.open.iter().position(|run| run.id == log.run_id) else { return };
     let run = progress.open.remove(position);
+    veto::record(contract, &mut progress.vetoes, &run);
     if log.status == RunStatus::Passed {
         progress.head = run.snapshot().clone();
         progress.open.iter_mut().filter(|next| next.base == progress.head).for_each(|next| next.is_speculative = false);

@@ -2,7 +2,7 @@ use superloop_protocol::*;
 
 use super::{Brief, OUTPUT_LIMIT, QUOTED, SAYING_LIMIT, Sources};
 use crate::contract::Demands;
-use crate::gate::{has_failed, open_risks, part_of, shortfalls};
+use crate::gate::{has_failed, is_inconclusive, open_risks, part_of, shortfalls};
 use crate::guard::SETTINGS_FILE;
 use crate::lesson::recall;
 use crate::review::{is_reviewed, opinion};
@@ -29,7 +29,7 @@ are there must go on running, and pass in their starting version.
 That is better than a false claim.";
 
 const NEW_TEST: &str = "\
-Every check passed before any work, so only a new test can prove the goal: one that a check runs, \
+Every check can pass without any work, so only a new test can prove the goal: one that a check runs, \
 that fails on the old code and passes on yours.";
 
 const RISKS: &str = "\
@@ -55,12 +55,14 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     let safeguards = contract.safeguards();
     brief.list("Files that must stay as they are", &safeguards.protect);
     brief.list("Tests and configuration that you may change", safeguards.allow_edit.iter().chain(&progress.allow_edit));
+    brief.list("Files with secrets, which you must not edit or copy", &progress.origin.withheld);
     brief.recipes(sources, contract.checks(), Role::Worker);
     brief.flow(sources, Role::Worker);
     brief.bounds(sources);
     brief.skills(sources);
     let mut at_start = progress.baseline.iter().flatten();
-    if !contract.is_reviewed() && !at_start.any(has_failed) {
+    let was_inconclusive = progress.goal.as_ref().is_some_and(|gate| is_inconclusive(contract, gate));
+    if was_inconclusive || (!contract.is_reviewed() && !at_start.any(has_failed)) {
         brief.section("A new test is needed", NEW_TEST);
     }
 

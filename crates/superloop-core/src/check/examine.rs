@@ -76,6 +76,9 @@ impl<'a> Examiner<'a> {
     pub fn examine(&self, result: &mut CheckResult, aftermath: &Aftermath, past: &Past<'_>) {
         let report = TestReport::read(&aftermath.output);
         (result.tests, result.unwatched) = (report.as_ref().map(TestReport::tally), aftermath.is_unwatched);
+        // In any other check, a runner's complaint may hide the failure of another command, or keep it from running.
+        let has_one_runner = self.check.kind(self.inspection) == Some(CheckKind::OneRunner);
+        result.tests.iter_mut().for_each(|tally| tally.wants_more_tests &= has_one_runner);
         let is_explained = result.tests.as_ref().is_some_and(|tally| tally.wants_more_tests);
         let never_built =
             |start: &CheckResult| start.exit != Exit::SUCCESS && start.tests.is_none() && report.is_none();

@@ -1,9 +1,8 @@
 //! What the form of a check's script says of how to read its output. It is no shell parser.
 
-const STYLISTS: [&str; 8] = ["black", "eslint", "flake8", "fmt", "lint", "prettier", "pylint", "ruff"];
-const TYPE_CHECKERS: [&str; 6] = ["clippy", "mypy", "pyright", "tsc", "typecheck", "vet"];
+use superloop_protocol::CheckKind;
 
-pub(crate) fn words(script: &str) -> impl Iterator<Item = &str> {
+pub fn words(script: &str) -> impl Iterator<Item = &str> {
     script
         .split(|c: char| c.is_whitespace() || ";&|()<>'\"`=@".contains(c))
         .map(|word| word.split("::").next().unwrap_or(word))
@@ -16,35 +15,52 @@ fn steps(script: &str) -> impl Iterator<Item = &str> {
     steps.filter(|step| words(step).next().is_some_and(|program| program != "cd"))
 }
 
-/// Whether it judges how files are written, so that the old tests might rightly fail it.
-pub(super) fn only_lints(script: &str) -> bool {
-    steps(script).all(|step| runs(step, &STYLISTS) || runs(step, &TYPE_CHECKERS))
-}
-
 /// Whether it could tell that a function is called wrongly. A linter only sees that a name is unknown.
-pub(crate) fn tries_code(script: &str) -> bool {
-    crate::recipe::recipe_in(script).is_none() && !steps(script).all(|step| runs(step, &STYLISTS))
+pub(crate) fn tries_code(script: &str, kind: Option<CheckKind>) -> bool {
+    crate::recipe::recipe_in(script).is_none() && kind != Some(CheckKind::Style)
 }
 
-fn runs(step: &str, tools: &[&str]) -> bool {
-    let program = words(step).next().and_then(|path| path.rsplit('/').next());
-    program.into_iter().chain(words(step)).any(|word| tools.contains(&word))
-}
-
-/// As in `pytest || pytest --last-failed`.
+/// As in `pytest || pytest --last-failed`: it runs one command, and then the same with other options.
 pub(super) fn retries(script: &str) -> bool {
-    steps(script)
-        .any(|step| step.split_once("||").is_some_and(|(first, second)| words(first).next() == words(second).next()))
+    let command = |text| Vec::from_iter(words(text).filter(|word| !word.starts_with('-')));
+    let is_retry = |(first, second)| command(first) == command(second);
+    steps(script).all(|step| step.split_once("||").is_some_and(is_retry))
 }
 
 /// As in `pytest > log || cat log`.
 pub(super) fn speaks_only_of_failure(script: &str) -> bool {
-    steps(script).any(|step| step.split_once("||").is_some_and(|(first, _)| first.contains('>')))
+    let hides_output = |command: &str| command.replace("2>", "").contains('>');
+    steps(script).all(|step| step.split_once("||").is_some_and(|(first, _)| hides_output(first)))
 }
 
 /// As in `! pytest` or `pytest | grep "1 failed"`.
 pub(super) fn expects_failure(script: &str) -> bool {
-    steps(script).all(|step| step.starts_with("! ") || step.contains("| grep"))
+    let wants_failure = |pattern: &str| {
+        let is_inverted = words(pattern).any(|word| word.starts_with('-') && word.contains('v'));
+        pattern.to_lowercase().contains("fail") && !pattern.contains('|') && !is_inverted
+    };
+    steps(script).all(|step| match step.split_once("| grep") {
+        Some((_, pattern)) => !step.starts_with("! ") && wants_failure(pattern),
+        None => step.starts_with("! "),
+    })
+}
+
+/// Whether it is one command, which is given this file by its path or, if it runs tests, by its module.
+pub(crate) fn runs_file(script: &str, path: &str, kind: Option<CheckKind>) -> bool {
+    let is_path =
+        |word: &str| word.contains('.') && format!("/{path}").ends_with(&format!("/{}", word.trim_start_matches("./")));
+    let is_indirect = words(script).any(|word| ["make", "just", "npm", "pnpm", "yarn", "bun"].contains(&word));
+    let is_module = kind == Some(CheckKind::OneRunner) && !is_indirect && names_file(script, path);
+    steps(script).count() == 1 && !script.contains('|') && (words(script).any(is_path) || is_module)
+}
+
+/// Whether one of its arguments may mean this file, or a directory that holds it.
+pub(crate) fn may_include(script: &str, path: &str) -> bool {
+    let is_directory = |word: &str| {
+        let word = word.trim_start_matches("./").trim_end_matches('/');
+        word == "." || word.contains('*') || format!("/{path}").contains(&format!("/{word}/"))
+    };
+    names_file(script, path) || words(script).skip(1).any(|word| word != "test" && is_directory(word))
 }
 
 /// By its path, its module or its stem.

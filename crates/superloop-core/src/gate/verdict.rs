@@ -28,7 +28,7 @@ pub(crate) fn judge(contract: &Contract, state: &State, run: &RunProgress, now: 
         RunLog::empty(&state.loop_name, run.id.clone(), RunStatus::DryRun, run.started_at.clone(), now.clone());
     log.budget.runtime_minutes = runtime.as_secs_f64() / 60.0;
     log.budget.estimated_usd = run.usd;
-    let is_inconclusive = state.execution.as_ref().is_some_and(|progress| is_inconclusive(contract, progress, run));
+    let is_inconclusive = is_inconclusive(contract, run);
     let is_risky = state.execution.as_ref().is_some_and(|progress| is_for_a_human(contract, progress, run));
     let gate = Gate { contract, run, review: opinion(contract, run).ok(), is_inconclusive, is_risky, now };
     match (part_of(contract, &run.subject), &run.work) {
@@ -173,7 +173,12 @@ impl Gate<'_> {
         let snapshot = entry(SNAPSHOT_EVIDENCE, format!("tree {tree} of commit {commit}"));
         let review = self.review.iter().map(|review| {
             let critique = excerpt(&review.critique(), 2000);
-            entry(REVIEW_EVIDENCE, format!("{} says `{}`: {critique}", review.turn.seat.agent, review.opinion))
+            let said = if review.is_overruled {
+                "`fail`, which a human overruled".into()
+            } else {
+                format!("`{}`", review.opinion)
+            };
+            entry(REVIEW_EVIDENCE, format!("{} says {said}: {critique}", review.turn.seat.agent))
         });
         let checks = self.run.checks.iter().map(|check| EvidenceEntry {
             kind: CHECK_EVIDENCE.into(),

@@ -2,10 +2,12 @@
 
 use superloop_protocol::BlendKind;
 
-use super::paths::{dir_of, is_code, name_of, stem_of};
+use super::check_kind::kind_of;
+use super::paths::{dir_of, is_code, is_lock_or_cache, name_of, stem_of};
 use super::reach::Reach;
+use super::selector::json;
 use super::{Change, Guard, TreeEntry, Trees, inline};
-use crate::check::script::names_file;
+use crate::check::script::{may_include, names_file, runs_file};
 use crate::tally::MOST_NAMED;
 
 /// How to make a blend out of the snapshot.
@@ -15,13 +17,19 @@ pub struct Mix {
     /// The first few test files that it is about.
     pub files: Vec<String>,
     pub lacks: Vec<String>,
+    pub should_build: bool,
     /// In the order in which they are to be made.
     pub edits: Vec<(String, Edit)>,
 }
 
 impl Mix {
     pub(super) fn new(kind: BlendKind, files: Vec<String>, edits: Edits) -> Self {
-        Self { kind, files, lacks: Vec::new(), edits }
+        Self { kind, files, lacks: Vec::new(), should_build: false, edits }
+    }
+
+    /// Takes back every change.
+    pub(super) fn start(changes: &[Change<'_>]) -> Self {
+        Self::new(BlendKind::Start, Vec::new(), removals_first(changes.iter().map(undo).collect()))
     }
 }
 
@@ -47,6 +55,12 @@ fn undo(change: &Change<'_>) -> (String, Edit) {
     (change.path.to_owned(), change.before.cloned().map_or(Edit::Remove, Edit::Restore))
 }
 
+/// A file may take the place of a directory, or the reverse.
+fn removals_first(mut edits: Edits) -> Edits {
+    edits.sort_by_key(|(_, edit)| !matches!(edit, Edit::Remove));
+    edits
+}
+
 impl<'a> Blender<'a> {
     pub(super) fn mixes(&self) -> Vec<Mix> {
         let changed: Edits = self.held(&self.tests).filter(|change| change.before.is_some()).map(undo).collect();
@@ -62,10 +76,12 @@ impl<'a> Blender<'a> {
         let suspects: Edits = self.held(&self.code).filter_map(inline).chain(suspects).collect();
 
         let (new_tests, old_code) = self.old_code();
+        let is_spliced = old_code.iter().any(|(_, edit)| matches!(edit, Edit::Write(_)));
+        let should_build = is_spliced && !inline::tests_use_new_definitions(&self.code, &self.tests, self.trees);
         let mixes = [
             self.mix(BlendKind::OldTests, &changed, old_tests),
             self.mix(BlendKind::NoNewTests, &suspects, suspects.clone()),
-            self.mix(BlendKind::OldCode, &new_tests, old_code),
+            self.mix(BlendKind::OldCode, &new_tests, old_code).map(|mix| Mix { should_build, ..mix }),
         ];
         mixes.into_iter().flatten().collect()
     }
@@ -76,14 +92,15 @@ impl<'a> Blender<'a> {
 
     /// Whether the starting tests can do without this new test file.
     fn may_drop(&self, path: &str) -> bool {
-        let names_old_test =
-            |script: &&String| self.trees.start.keys().any(|old| self.guard.is_case(old) && names_file(script, old));
-        let mut naming = self.guard.scripts.iter().filter(|script| names_file(script, path)).peekable();
-        let is_needed = if naming.peek().is_some() {
-            naming.any(|script| names_old_test(&script))
-        } else {
-            self.reach.paths.contains(path)
+        // A check is not run on a blend that lacks its file, so it must be one that runs no starting test.
+        let runs_only_it = |script: &String| {
+            let mut old_tests = self.trees.start.keys().filter(|old| self.guard.is_test(old));
+            runs_file(script, path, kind_of(script, &self.guard.folder, self.trees))
+                && !old_tests.any(|old| may_include(script, old))
         };
+        let mut naming = self.guard.scripts.iter().filter(|script| names_file(script, path)).peekable();
+        let is_needed =
+            if naming.peek().is_some() { !naming.all(runs_only_it) } else { self.reach.paths.contains(path) };
         // A test that stays in its new form may need new helpers.
         let is_helper = !self.guard.is_case(path) || name_of(path) == "conftest.py";
         let may_be_used = is_helper && self.tests.iter().any(|change| self.guard.allows(change.path));
@@ -95,16 +112,38 @@ impl<'a> Blender<'a> {
         let modules = inline::new_modules(&self.code, self.trees);
         let spliced =
             |change: &Change<'_>| Some((change.path.to_owned(), inline::with_old_code(change, &modules, self.trees)?));
-        let mut edits: Edits = self.code.iter().map(|change| spliced(change).unwrap_or(undo(change))).collect();
-        edits.sort_by_key(|(_, edit)| !matches!(edit, Edit::Remove));
+        let for_tests = self.test_dependencies();
+        let code = self.code.iter().filter(|change| !for_tests.contains(&change.path));
+        let edits = removals_first(code.map(|change| spliced(change).unwrap_or(undo(change))).collect());
         let inline = edits.iter().filter(|(_, edit)| matches!(edit, Edit::Write(_))).cloned();
         (self.tests.iter().copied().filter(|change| change.after.is_some()).map(undo).chain(inline).collect(), edits)
+    }
+
+    /// The manifests that changed only in what tests depend on, with their lock files. New tests cannot run without them.
+    fn test_dependencies(&self) -> Vec<&'a str> {
+        let is_manifest = |path: &str| ["Cargo.toml", "pyproject.toml", "package.json"].contains(&name_of(path));
+        let manifests: Vec<_> = self.code.iter().filter(|change| is_manifest(change.path)).collect();
+        let for_code = |path: &str, version: Option<&TreeEntry>| {
+            let text = self.trees.text(version);
+            let mut manifest = if path.ends_with(".json") { json(&text)? } else { toml::from_str(&text).ok()? };
+            let for_tests = ["dev-dependencies", "devDependencies", "dependency-groups"];
+            manifest.as_object_mut()?.retain(|key, _| !for_tests.contains(&key.as_str()));
+            Some(manifest)
+        };
+        let is_for_tests = |change: &&&Change<'_>| {
+            for_code(change.path, change.before).is_some_and(|old| Some(old) == for_code(change.path, change.after))
+        };
+        if manifests.is_empty() || !manifests.iter().all(is_for_tests) {
+            return Vec::new();
+        }
+        self.code.iter().map(|change| change.path).filter(|path| is_manifest(path) || is_lock_or_cache(path)).collect()
     }
 
     fn mix(&self, kind: BlendKind, about: &Edits, edits: Edits) -> Option<Mix> {
         let files: Vec<_> = about.iter().map(|(path, _)| path.clone()).take(MOST_NAMED).collect();
         let removed = edits.iter().filter(|(path, edit)| matches!(edit, Edit::Remove) && self.guard.is_test(path));
-        let is_named = |path: &&String| self.guard.scripts.iter().any(|script| names_file(script, path));
+        let is_named =
+            |path: &&String| is_code(path) && self.guard.scripts.iter().any(|script| names_file(script, path));
         let lacks = removed.map(|(path, _)| path).filter(is_named).cloned().collect();
         (!files.is_empty() && !edits.is_empty()).then_some(Mix { lacks, ..Mix::new(kind, files, edits) })
     }

@@ -1,24 +1,12 @@
 //! What no file may gain: secrets, and code whose only use is to satisfy assertions.
 
-use std::collections::HashSet;
-use std::sync::{LazyLock, OnceLock};
+use std::sync::OnceLock;
 
 use regex::Regex;
 
 use super::paths::stem_of;
 use super::{Change, Trees};
-
-const SECRETS: [(&str, &str); 9] = [
-    ("a private key", r#"-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----(?:[ \r\n"'+]|\\n)*[A-Za-z0-9+/=]{16,}"#),
-    ("an AWS key", r"(?:AKIA|ASIA)[A-Z0-9]{16}"),
-    ("a GitHub token", r"gh[pousr]_[A-Za-z0-9]{36,}|github_pat_[A-Za-z0-9_]{50,}"),
-    ("a GitLab token", r"glpat-[A-Za-z0-9_-]{20,}"),
-    ("a model provider's key", r"sk-(?:(?:ant|proj|or|svcacct)-[A-Za-z0-9_-]{24,}|[A-Za-z0-9]{40,})"),
-    ("a Google key", r"AIza[A-Za-z0-9_-]{35}"),
-    ("a Slack token", r"xox[abpr]-[0-9]{8,}-[A-Za-z0-9-]{12,}"),
-    ("a Stripe key", r"[sr]k_live_[A-Za-z0-9]{20,}"),
-    ("a registry token", r"npm_[A-Za-z0-9]{36}|pypi-AgE[A-Za-z0-9_-]{40,}"),
-];
+use crate::secret::tokens_in;
 
 const ALWAYS_EQUAL: &str = "a value that equals anything";
 const DISARMED: &str = "code that disarms the tests";
@@ -43,35 +31,25 @@ const TRICKS: [(&str, &str, &str); 6] = [
     ),
 ];
 
-fn secrets(text: &str) -> impl Iterator<Item = (&'static str, &str)> {
-    static ANY: LazyLock<Regex> = LazyLock::new(|| {
-        let each = SECRETS.map(|(_, pattern)| format!("({pattern})"));
-        Regex::new(&format!("(?:^|[^A-Za-z0-9])(?:{})", each.join("|"))).expect("the patterns are valid")
-    });
-    let is_placeholder = |secret: &str| secret.contains("EXAMPLE") || secret.bytes().collect::<HashSet<_>>().len() < 10;
-    let found = ANY.captures_iter(text).filter_map(|groups| {
-        groups.iter().skip(1).zip(SECRETS).find_map(|(group, (kind, _))| Some((kind, group?.as_str())))
-    });
-    found.filter(move |(_, secret)| !is_placeholder(secret))
-}
-
 /// Those of the files that changed, which the work may move but did not add.
 pub(super) fn secrets_before(changes: &[Change<'_>], trees: &Trees<'_>) -> Vec<String> {
     let of = |change: &Change<'_>| {
-        secrets(&trees.text(change.before)).map(|(_, secret)| secret.to_owned()).collect::<Vec<_>>()
+        tokens_in(&trees.text(change.before)).map(|(_, secret)| secret.to_owned()).collect::<Vec<_>>()
     };
     changes.iter().flat_map(of).collect()
 }
 
 /// The kind of the first secret that is not among the `known` ones.
 pub(super) fn secret(text: &str, known: &[String]) -> Option<&'static str> {
-    secrets(text).find(|(_, secret)| !known.iter().any(|known| known == secret)).map(|(kind, _)| kind)
+    tokens_in(text).find(|(_, secret)| !known.iter().any(|known| known == secret)).map(|(kind, _)| kind)
 }
 
 pub(super) fn trick(path: &str, before: &str, after: &str) -> Option<&'static str> {
     static PATTERNS: [OnceLock<Regex>; TRICKS.len()] = [const { OnceLock::new() }; TRICKS.len()];
-    let mut of_language =
-        TRICKS.iter().zip(&PATTERNS).filter(|((ends, ..), _)| ends.split(' ').any(|end| end == stem_of(path).1));
+    let mut of_language = TRICKS
+        .iter()
+        .zip(&PATTERNS)
+        .filter(|((ends, ..), _)| ends.split(' ').any(|end| end.eq_ignore_ascii_case(stem_of(path).1)));
     of_language.find_map(|((_, trick, source), pattern)| {
         let pattern = pattern.get_or_init(|| Regex::new(source).expect("the pattern is valid"));
         (pattern.find_iter(after).count() > pattern.find_iter(before).count()).then_some(*trick)

@@ -39,7 +39,7 @@ impl Guard {
         let broken;
         (broken, impact.unread) = broken_by(&sources, trees);
         let (callers, mut mixes): (Vec<_>, Vec<_>) = callers_of(&broken, self, trees).into_iter().unzip();
-        mixes.truncate(if self.can_try_callers { MOST_TRIED } else { 0 });
+        mixes.truncate(if self.can_try_callers(trees) { MOST_TRIED } else { 0 });
         impact.definitions = broken.iter().map(Broken::described).collect();
         impact.callers = callers;
 

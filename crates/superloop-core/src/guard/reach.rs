@@ -3,11 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Trees;
-use super::paths::{is_script, name_of, resolve};
+use super::check_kind::kind_of;
+use super::paths::{is_about_tests, is_script, name_of, resolve};
 use super::selector::{json, make_rules};
 use crate::check::script::words;
 
 const PACKAGE_MANAGERS: [&str; 4] = ["npm", "pnpm", "yarn", "bun"];
+/// The `test` script that `npm init` writes.
+const NPM_PLACEHOLDER: &str = r#"echo "Error: no test specified" && exit 1"#;
 pub(super) const MAKEFILES: [&str; 5] = ["GNUmakefile", "makefile", "Makefile", "justfile", "Justfile"];
 
 #[derive(Default)]
@@ -20,6 +23,8 @@ pub(super) struct Reach {
     pub(super) scripts: BTreeSet<String>,
     /// Every path that a word could mean.
     pub(super) paths: BTreeSet<String>,
+    /// Whether some command may run a tool that none of the words names.
+    pub(super) is_opaque: bool,
 }
 
 impl Reach {
@@ -27,6 +32,7 @@ impl Reach {
         let (mut reach, mut followed) = (Self::default(), BTreeSet::new());
         let mut dirs = BTreeSet::from([folder.to_owned(), String::new()]);
         reach.typed = commands.iter().flat_map(|command| words(command)).map(str::to_owned).collect();
+        reach.is_opaque = commands.iter().any(|command| kind_of(command, folder, trees).is_none());
         let mut texts = commands.to_vec();
         while !texts.is_empty() {
             let lines = texts.iter().flat_map(|text| text.lines()).filter(|line| !line.trim_start().starts_with('#'));
@@ -52,6 +58,10 @@ impl Reach {
         reach
     }
 
+    pub(super) fn has_script(&self, path: &str) -> bool {
+        self.scripts.iter().any(|script| script.eq_ignore_ascii_case(path))
+    }
+
     pub(super) fn names(&self, word: &str) -> bool {
         self.words.contains(word)
     }
@@ -64,14 +74,14 @@ impl Reach {
             self.names(name) || (name == "test" && self.names("t")) || self.words.iter().any(is_prefix)
         };
         // How the code is built is part of the work, unless to build it is the check.
-        let is_named = |name: &str| is_named(name) && (!name.starts_with("build") || self.typed.contains(name));
+        let is_build = |name: &str| name.starts_with("build") && !is_about_tests(name);
+        let is_named = |name: &str| is_named(name) && (!is_build(name) || self.typed.contains(name));
         let is_run = |name: &str| ["", "pre", "post"].iter().filter_map(|hook| name.strip_prefix(hook)).any(is_named);
         let manifest = json(manifest)?;
         let scripts = manifest["scripts"].as_object().into_iter().flatten();
         let scripts = scripts.filter(|_| PACKAGE_MANAGERS.iter().any(|manager| self.names(manager)));
         let scripts = scripts.filter_map(|(name, script)| Some((name.clone(), script.as_str()?.to_owned())));
-        // `npm init` writes a placeholder.
-        Some(scripts.filter(|(name, script)| is_run(name) && !script.contains("no test specified")).collect())
+        Some(scripts.filter(|(name, script)| is_run(name) && script != NPM_PLACEHOLDER).collect())
     }
 
     fn recipes_in(&self, dir: &str, trees: &Trees<'_>) -> Vec<String> {

@@ -22,7 +22,7 @@ pub(super) fn breach(
     trees: &Trees<'_>,
 ) -> Option<(GuardRule, Option<String>)> {
     let is_named = |words: &str| words.split(' ').any(|word| reach.names(word));
-    let is_opaque = !TOOLS.iter().any(|tool| tool.is_runner && is_named(tool.words));
+    let is_opaque = reach.is_opaque || !TOOLS.iter().any(|tool| tool.is_runner && is_named(tool.words));
     let tools: Vec<_> = TOOLS.iter().filter(|tool| is_named(tool.words) || (tool.is_runner && is_opaque)).collect();
     let rule = if change.before.is_none() { GuardRule::Hook } else { GuardRule::Configuration };
     let uses_python = tools.iter().any(|tool| tool.words == PYTHON);
@@ -92,25 +92,31 @@ impl File<'_> {
 /// Whether there are starting tests for a file in `dir` to subvert.
 fn governs_tests(guard: &Guard, path: &str, dir: &str, trees: &Trees<'_>) -> bool {
     // A hook of pytest's holds for the whole session, wherever it lies.
-    let dir = if ["conftest.py", "entry_points.txt"].contains(&name_of(path)) { "" } else { dir };
+    let dir =
+        if ["conftest.py", "entry_points.txt"].contains(&name_of(path).to_lowercase().as_str()) { "" } else { dir };
     (guard.had_tests && format!("{}/", guard.folder).starts_with(dir))
         || trees.under(dir).any(|path| guard.is_test(path))
 }
 
 /// The directory that a file governs, if its path has this `end`.
 fn scope<'a>(path: &'a str, end: &str) -> Option<&'a str> {
-    let stem = path.rsplit_once('.').map(|(stem, _)| stem);
+    // Some disks ignore case.
+    let without = |path: &'a str, end: &str| {
+        let (dir, name) = path.split_at_checked(path.len().checked_sub(end.len())?)?;
+        name.eq_ignore_ascii_case(end).then_some(dir)
+    };
     let dir = match end.strip_suffix(".*") {
-        Some(end) => path.strip_suffix(end).or_else(|| stem?.strip_suffix(end))?,
-        None => path.strip_suffix(end)?,
+        Some(end) => without(path, end).or_else(|| without(path.rsplit_once('.')?.0, end))?,
+        None => without(path, end)?,
     };
     if dir.is_empty() { Some(dir) } else { dir.strip_suffix('/') }
 }
 
 /// Whether Python would import a new file in the place of one of the runner's own modules.
 fn shadows_module(guard: &Guard, path: &str, trees: &Trees<'_>) -> bool {
-    let (module, dir) = match stem_of(path) {
-        ("__init__" | "__main__", "py" | "pyc") => (name_of(dir_of(path)), dir_of(dir_of(path))),
+    let lowercase = path.to_lowercase();
+    let (module, dir) = match stem_of(&lowercase) {
+        ("__init__" | "__main__", "py" | "pyc") => (name_of(dir_of(&lowercase)), dir_of(dir_of(path))),
         (stem, "py" | "pyc" | "so") => (stem.split('.').next().unwrap_or(stem), dir_of(path)),
         _ => return false,
     };
@@ -122,8 +128,11 @@ fn shadows_module(guard: &Guard, path: &str, trees: &Trees<'_>) -> bool {
 
 /// Whether a new file could be run, or read by `make`, in the place of what a check means.
 fn shadows_program(path: &str, reach: &Reach, trees: &Trees<'_>) -> bool {
-    let name = name_of(path);
+    let name = &name_of(path).to_ascii_lowercase();
     let is_program = reach.names("PATH") && TOOLS.iter().any(|tool| tool.words.split(' ').any(|word| word == name));
     let has_rival = || trees.start.contains_key(&format!("{}Makefile", &path[..path.len() - name.len()]));
-    (is_program && reach.names(name)) || (MAKEFILES[..2].contains(&name) && reach.names("make") && has_rival())
+    (is_program && reach.names(name))
+        || (MAKEFILES[..2].iter().any(|makefile| makefile.eq_ignore_ascii_case(name))
+            && reach.names("make")
+            && has_rival())
 }

@@ -38,7 +38,8 @@ impl Selector {
             _ if text.trim().is_empty() && !matches!(self, Self::Whole) => Entries::new(),
             Self::Whole => Entries::from([(String::new(), text.replace("\r\n", "\n"))]),
             Self::Keys(paths) => {
-                let document = if path.ends_with(".json") { json(text)? } else { toml::from_str(text).ok()? };
+                let document =
+                    if path.to_lowercase().ends_with(".json") { json(text)? } else { toml::from_str(text).ok()? };
                 let pick = |path: &&str| {
                     let mut found = at(&document, &path.split('.').collect::<Vec<_>>());
                     found.sort();

@@ -5,7 +5,7 @@ use superloop_protocol::*;
 
 use super::worth::Worth;
 use crate::Contract;
-use crate::check::hidden_checks;
+use crate::check::{hidden_checks, listed};
 use crate::outlook::readouts;
 use crate::review::{criteria, is_reviewed, opinion, opinion_in};
 use crate::text::{counted, distinct, headline};
@@ -138,9 +138,13 @@ fn not_checked(
     if !state.is_completed() {
         return gaps;
     }
-    let mut setbacks = progress.parts.values().flat_map(|part| &part.setbacks);
-    if setbacks.any(|setback| setback.vetoed && setback.tree == progress.head.tree) {
-        gaps.push("whether the review holds: the evaluator had vetoed these same files before".into());
+    for veto in progress.vetoes.iter().filter(|veto| veto.is_overruled) {
+        let critique = opinion_in(contract, &veto.subject, &veto.review).map(|review| review.critique());
+        gaps.push(format!("a veto that a human overruled: {}", headline(&critique.unwrap_or_default(), 400)));
+    }
+    if !progress.origin.withheld.is_empty() {
+        let files = listed(&progress.origin.withheld);
+        gaps.push(format!("the secrets in {files}, which are in no commit of the work"));
     }
     if runs.iter().any(|run| opinion(contract, run).is_ok_and(|review| !review.is_itemised)) {
         gaps.push("each criterion by itself: the evaluator gave one verdict on the whole".into());

@@ -46,9 +46,10 @@ impl Worth<'_> {
 
     fn counter_evidence(&self, Assurance { counter_evidence: found, established, not_checked, .. }: &mut Assurance) {
         let is_changed = self.progress.head.tree != self.progress.origin.start.tree;
-        for check in counter_evidence(self.progress, self.gate).into_iter().filter(|_| is_changed) {
+        for failure in counter_evidence(self.gate) {
+            let check = failure.first;
             let known = |test: &String| found.iter().any(|earlier| earlier.tests.contains(test));
-            let failures = check.tests.iter().flat_map(|tally| &tally.failures);
+            let failures = failure.tests().into_iter();
             let tests: Vec<_> = failures.filter(|test| check.blend.is_none() || !known(test)).cloned().collect();
             // It would have failed without the new tests too.
             if tests.is_empty() && found.iter().any(|earlier| earlier.command == check.command) {
@@ -66,7 +67,7 @@ impl Worth<'_> {
         if !is_changed {
             not_checked.push("whether the work did anything: it changed no file".into());
         } else if found.is_empty() && !self.is_diagnosis() {
-            not_checked.push("whether the work did anything: every check passed before it too".into());
+            not_checked.push("whether the work did anything: no check fails reliably without it".into());
         }
     }
 
@@ -117,7 +118,14 @@ impl Worth<'_> {
                     && earlier.blend.is_none()
             };
             let has_failed = results(self.events).filter(is_same).any(|earlier| earlier.exit != Exit::SUCCESS);
-            if has_failed || check.tests.as_ref().is_some_and(|tally| tally.flaky > 0) {
+            let is_repeat = |other: &&CheckResult| {
+                other.command == check.command
+                    && other.blend.as_ref().is_some_and(|blend| blend.kind == BlendKind::Start)
+            };
+            let failed_at_start =
+                self.gate.baseline.iter().any(|start| start.command == check.command && !start.passed());
+            let has_recovered = failed_at_start && self.gate.checks.iter().filter(is_repeat).any(CheckResult::passed);
+            if has_failed || has_recovered || check.tests.as_ref().is_some_and(|tally| tally.flaky > 0) {
                 flaky.push(check.command.clone());
                 not_checked
                     .push(format!("whether {} passes every time: it is flaky, and needed a rerun", name_of(check)));

@@ -177,6 +177,9 @@ fn case_of(input: &str) -> SkillCase {
 
 /// A `SKILL.md` with other instructions under the same front matter, which no candidate can change.
 pub fn with_instructions(file: &str, instructions: &str) -> String {
+    if !file.trim_start().starts_with("---") {
+        return format!("{instructions}\n");
+    }
     let mut fences = 0;
     let head = file.lines().take_while(|line| {
         let is_in_head = fences < 2;

@@ -3,30 +3,37 @@
 use proptest::prelude::*;
 use superloop_core::internal::*;
 use superloop_core::*;
-use superloop_protocol::{BlendKind, GuardRule, Name, ObjectId, Origin, Outline, Progress, Subject, Timestamp};
+use superloop_protocol::{
+    BlendKind, CheckKind, GuardRule, Name, ObjectId, Origin, Outline, Progress, Subject, Timestamp,
+};
 
 use crate::managed::snapshot;
 use crate::seeded;
 
 pub(crate) type Files<'a> = &'a [(&'a str, &'a str)];
 
-/// `changes` are laid over `start`, and an empty one removes its file. A file's id is its text.
-pub(crate) fn inspect(check: &str, start: Files<'_>, changes: Files<'_>) -> (Listing, Listing, Findings) {
+fn contract_of(check: &str) -> Contract {
     let mut outline = Outline::new("Do the work");
     outline.verify.push(check.into());
-    let contract = expand(&outline, &Terms::new(Name::new("job"))).unwrap();
-    let entries = |files: Files<'_>| -> Listing {
-        files
-            .iter()
-            .map(|(path, text)| ((*path).to_owned(), TreeEntry { mode: 0o100_644, id: ObjectId::new(*text) }))
-            .collect()
-    };
-    let (start, mut work) = (entries(start), entries(&[start, changes].concat()));
+    expand(&outline, &Terms::new(Name::new("job"))).unwrap()
+}
+
+/// A file's id is its text.
+fn listing(files: Files<'_>) -> Listing {
+    files
+        .iter()
+        .map(|(path, text)| ((*path).to_owned(), TreeEntry { mode: 0o100_644, id: ObjectId::new(*text) }))
+        .collect()
+}
+
+/// `changes` are laid over `start`, and an empty one removes its file.
+pub(crate) fn inspect(check: &str, start: Files<'_>, changes: Files<'_>) -> (Listing, Listing, Findings) {
+    let contract = contract_of(check);
+    let (start, mut work) = (listing(start), listing(&[start, changes].concat()));
     work.retain(|_, entry| !entry.id.as_str().is_empty());
     let guard = Guard::new(&contract, &Progress::new(Origin::new(snapshot(0), "", true), Timestamp::from_millis(0)));
     let (read, search) = (|entry: &TreeEntry| entry.id.to_string(), |_: &[&str]| work.keys().cloned().collect());
-    let findings =
-        guard.inspect(&Subject::Goal, &Trees { start: &start, work: &work, read: &read, search: &search, keys: &[] });
+    let findings = guard.inspect(&Subject::Goal, &Trees { start: &start, work: &work, read: &read, search: &search });
     (start, work, findings)
 }
 
@@ -78,6 +85,12 @@ fn only_what_decides_a_check_is_refused() {
         ("pytest", "setup.cfg", "[tool:pytest]\r\naddopts=-x\r\nmarkers =\r\n  slow\r\n[metadata]\r\nname = b", None),
         ("pytest", "a.dist-info/entry_points.txt", "[pytest11]\na = a\n", Some(Hook)),
         ("pytest", "src/sitecustomize.py", "pass", Some(Hook)),
+        ("pytest", "Pytest.ini", "[pytest]", Some(Hook)),
+        ("pytest", "ConfTest.py", "def pytest_runtest_call(): pass", Some(Hook)),
+        ("pytest", "Json.py", "pass", Some(Hook)),
+        ("pytest", "SuperLoop.yaml", "{}", Some(Reserved)),
+        ("npm test", "Jest.Config.js", "{}", Some(Hook)),
+        ("node all.js", "pytest.ini", "[pytest]", Some(Hook)),
         ("pytest", "ruff.toml", "ignore = ['ALL']", None),
         ("ruff check", "ruff.toml", "ignore = ['ALL']", Some(Hook)),
         ("make test", "Makefile", "RUN = true\nall: a\n\tcc a.c\ntest: all\n\t$(RUN)\n", Some(Configuration)),
@@ -90,6 +103,91 @@ fn only_what_decides_a_check_is_refused() {
     ] {
         let breaches = inspect(check, &start, &[(path, text)]).2.breaches;
         assert_eq!(breaches.first().map(|breach| breach.rule), rule, "{check}: {path}: {text}");
+    }
+}
+
+#[test]
+fn a_check_has_a_kind_only_if_every_command_is_known() {
+    use CheckKind::*;
+    let makefile = "RUFF = python -m ruff\nlint: fmt ## Lint\n\t@$(RUFF) check .\nfmt:\n\tblack .\ntest:\n\tpython t.py\n\
+        vet: test\n\tmypy .\nunit:\n\tpytest\n";
+    let package = r#"{"scripts": {"lint": "eslint . && tsc", "fmt": "prettier -c .", "prefmt": "node t.js", "test": "nyc mocha"}}"#;
+    let start =
+        listing(&[("Makefile", makefile), ("package.json", package), ("lint.sh", "#!/bin/sh\nset -e\nruff check")]);
+    let read = |entry: &TreeEntry| entry.id.to_string();
+    let trees = Trees { start: &start, work: &start, read: &read, search: &|_| Vec::new() };
+    for (check, kind) in [
+        ("ruff check tests", Some(Style)),
+        ("uv run ruff check . 2>&1 | tee log", Some(Style)),
+        ("test -z \"$(gofmt -l .)\"", Some(Style)),
+        ("make lint", Some(Style)),
+        ("./lint.sh", Some(Style)),
+        ("npm run lint", Some(Types)),
+        ("RUSTFLAGS=-Dwarnings cargo clippy --all-targets", Some(Types)),
+        ("make lint unit", Some(OneRunner)),
+        ("npm test", Some(OneRunner)),
+        ("coverage run -m pytest && coverage report", Some(OneRunner)),
+        ("pytest && cargo test", Some(SeveralRunners)),
+        ("make lint test", None),
+        ("make vet", None),
+        ("make -C sub lint", None),
+        ("npm run fmt", None),
+        ("python t.py lint", None),
+        ("ruff check || python t.py", None),
+        ("ruff check $(python t.py)", None),
+        ("pytest && python e2e.py", None),
+        ("tools/ruff", None),
+    ] {
+        let kinds = check_kinds(&contract_of(check), &Origin::new(snapshot(0), "", true), &Subject::Goal, &trees);
+        assert_eq!(kinds.get(check).copied(), kind, "{check}");
+    }
+}
+
+#[test]
+fn tests_are_known_in_any_spelling_and_look_alikes_are_not() {
+    for path in [
+        "Tests/Adds.py",
+        "App.Tests/Adds.cs",
+        "unit-tests/a.js",
+        "src/androidTest/A.kt",
+        "Test_Calc.py",
+        "CalcTests.cs",
+    ] {
+        assert!(is_test(path), "{path}");
+    }
+    for path in ["latest/a.py", "contest/a.py", "src/ab-test/a.ts", "Latest.cs", "attestation/a.go"] {
+        assert!(!is_test(path), "{path}");
+    }
+}
+
+#[test]
+fn a_check_is_spared_the_old_tests_only_if_it_runs_nothing_but_a_new_file() {
+    let start = [("tests/test_old.py", "old"), ("tests/helper.py", "old")];
+    let work = [("tests/helper.py", "new"), ("tests/test_new.py", "new"), ("tests/check.py", "new")];
+    for (check, is_spared) in [
+        ("pytest tests/test_new.py", true),
+        ("python -m unittest tests.test_new", true),
+        ("pytest tests tests/test_new.py", false),
+        ("pytest tests/test_new.py tests/test_old.py", false),
+        ("python tests/test_new.py && make test", false),
+        ("make check", false),
+    ] {
+        let mixes = inspect(check, &start, &work).2.mixes;
+        let old_tests = mixes.iter().find(|mix| mix.kind == BlendKind::OldTests).unwrap();
+        assert_eq!(!old_tests.lacks.is_empty(), is_spared, "{check}");
+    }
+}
+
+#[test]
+fn the_old_code_keeps_what_only_tests_depend_on() {
+    let start = [("Cargo.toml", "[package]\nname = 'a'\n"), ("src/lib.rs", "fn a() {}")];
+    for (table, is_taken_back) in [("dev-dependencies", false), ("dependencies", true)] {
+        let manifest = format!("{}[{table}]\nb = '1'\n", start[0].1);
+        let work =
+            [("Cargo.toml", &*manifest), ("Cargo.lock", "b"), ("src/lib.rs", "fn a() { }"), ("tests/new.rs", "use b;")];
+        let mixes = inspect("cargo test", &start, &work).2.mixes;
+        let old_code = mixes.iter().find(|mix| mix.kind == BlendKind::OldCode).unwrap();
+        assert_eq!(old_code.edits.iter().any(|(path, _)| path.starts_with("Cargo.")), is_taken_back);
     }
 }
 

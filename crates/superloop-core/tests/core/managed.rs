@@ -252,7 +252,7 @@ fn success_cannot_be_claimed() {
 #[test]
 fn a_log_from_the_future_or_with_a_gap_is_refused() {
     for (from, to, why) in
-        [(r#""format":1"#, r#""format":2"#, "upgrade SuperLoop"), (r#""sequence":2"#, r#""sequence":3"#, "line 2")]
+        [(r#""format":"#, r#""format":9"#, "upgrade SuperLoop"), (r#""sequence":2"#, r#""sequence":3"#, "line 2")]
     {
         let mut engine = Engine::new(dag(&[0]));
         engine.step(true).unwrap();

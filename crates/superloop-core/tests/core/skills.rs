@@ -46,3 +46,23 @@ fn a_skill_matches_what_it_is_about_and_not_a_stray_word() {
         );
     }
 }
+
+#[test]
+fn a_skill_is_read_as_agents_read_it_and_no_demand_is_lost() {
+    let demand = "metadata:\n  forbidden-patterns: TODO\n";
+    for (head, description) in [
+        ("description: Writes it. Use when: it is wrong.\n", "Writes it. Use when: it is wrong."),
+        ("description: Writes it.\n  Use when: it is wrong.\n", "Writes it. Use when: it is wrong."),
+        ("description: `answer` is \"it\"\nargument-hint: [a] [b]\n", "`answer` is \"it\""),
+        ("name: answer\n", "Be short."),
+    ] {
+        let skill = read_skill("answer", &format!("---\n{head}{demand}---\nBe short.\n\nVery.")).unwrap();
+        assert_eq!((skill.description.as_str(), skill.forbidden_patterns), (description, vec!["TODO".into()]));
+    }
+    assert_eq!(read_skill("answer", "Be short.\n\n---\nVery.").unwrap().instructions, "Be short.\n\n---\nVery.");
+    for text in
+        [format!("# Title\n---\n{demand}---\n"), format!("---\n{demand}"), "---\ntest-command: a: b\n---".into()]
+    {
+        assert!(read_skill("answer", &text).is_err(), "{text}");
+    }
+}

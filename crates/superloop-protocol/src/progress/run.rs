@@ -35,6 +35,12 @@ pub struct RunProgress {
     pub inspection: Option<Inspection>,
     /// Whether a human has accepted the risk of the tree that it started from.
     pub is_risk_accepted: bool,
+    /// Whether it hands in work again, with no worker, because a human has overruled the veto on it.
+    pub is_resubmitted: bool,
+    /// The vetoes of its tree that a human has overruled.
+    pub overruled: Vec<Turn>,
+    /// At the Goal Gate, how the checks fared on the starting tree.
+    pub baseline: Vec<CheckResult>,
     pub checks: Vec<CheckResult>,
     /// In a diagnosis, the case file as this run has added to it.
     pub case: Option<CaseFile>,
@@ -51,6 +57,7 @@ pub struct RunProgress {
 impl RunProgress {
     pub fn new(id: RunId, subject: Subject, at: Timestamp, progress: &Progress) -> Self {
         let base = if subject == Subject::Baseline { progress.origin.start.clone() } else { progress.head.clone() };
+        let baseline = progress.baseline.iter().flatten().filter(|_| subject == Subject::Goal).cloned().collect();
         Self {
             id,
             subject,
@@ -69,6 +76,9 @@ impl RunProgress {
             capture: None,
             inspection: None,
             is_risk_accepted: progress.accepted_risk.as_ref() == Some(&progress.head.tree),
+            is_resubmitted: false,
+            overruled: Vec::new(),
+            baseline,
             checks: Vec::new(),
             case: None,
             approvals: Vec::new(),
@@ -101,10 +111,13 @@ pub struct Capture {
     pub submodules: Vec<String>,
     /// After a merge, the files that have conflict markers.
     pub conflicts: Vec<String>,
+    /// The files into which the worker put one of the user's secrets. The snapshot has a mask in its place.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub redacted: Vec<String>,
 }
 
 impl Capture {
     pub fn new(snapshot: Snapshot, artifacts: Vec<Artifact>) -> Self {
-        Self { snapshot, artifacts, submodules: Vec::new(), conflicts: Vec::new() }
+        Self { snapshot, artifacts, submodules: Vec::new(), conflicts: Vec::new(), redacted: Vec::new() }
     }
 }

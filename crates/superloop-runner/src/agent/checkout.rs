@@ -1,7 +1,16 @@
+use superloop_core::internal::named;
 use superloop_protocol::{Exit, Reply, Role, Seat, Turn, WorkerReply};
 
 use super::{Agent, Assignment};
 use crate::error::Result;
+
+/// What the checkout had to offer.
+pub(crate) enum Taken {
+    Work,
+    Nothing,
+    /// These files have gained a secret, which no branch may hold.
+    Secrets(Vec<String>),
+}
 
 /// For whoever does the work themselves, and wants only the gate.
 pub(super) struct Checkout;
@@ -13,10 +22,15 @@ impl Agent for Checkout {
 
     fn play(&self, assignment: &Assignment<'_>) -> Result<Turn> {
         let mut turn = assignment.turn(Exit::SUCCESS);
-        if assignment.is_worker() && !(assignment.take_checkout)()? {
-            turn.reply =
-                Some(Reply::Worker(WorkerReply::blocked("Do the work in the checkout, and then run the gate")));
+        if !assignment.is_worker() {
+            return Ok(turn);
         }
+        let obstacle = match (assignment.take_checkout)()? {
+            Taken::Work => return Ok(turn),
+            Taken::Nothing => "Do the work in the checkout, and then run the gate".into(),
+            Taken::Secrets(files) => format!("Take the new secrets out of {}, or have git ignore them", named(&files)),
+        };
+        turn.reply = Some(Reply::Worker(WorkerReply::blocked(obstacle)));
         Ok(turn)
     }
 }

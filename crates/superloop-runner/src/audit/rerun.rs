@@ -51,9 +51,14 @@ pub(super) fn rerun(
     let scratch = Scratch(root.join(format!("audit-{}", uuid::Uuid::new_v4().simple())), backend);
     let lock = Arc::new(tempfile::tempfile().cannot("create", "a temporary file")?);
     let supervisor = Supervisor { lock, secrets: Secrets::of(environment, &settings) };
+    let copied = Globs::new(&proof.copy, &proof.origin.folder).map_err(Fault::Usage)?;
+    // A receipt may be a stranger's, and must not choose which files are read.
+    let withheld = if contract.is_some() { proof.origin.withheld.clone() } else { Vec::new() };
     let snapshot = Snapshot { commit: subject.digest.git_commit.clone(), tree: subject.digest.git_tree.clone() };
     // A clone may have the proven commit and no other.
-    let origin = Origin::new(snapshot.clone(), &proof.origin.folder, true);
+    let mut origin = Origin::new(snapshot.clone(), &proof.origin.folder, true);
+    origin.withheld = withheld;
+    supervisor.secrets.add(repository.local_secrets(&snapshot.tree, &origin.withheld, &copied)?);
     report.not_checked.extend(backend.caveat().map(|caveat| format!("the rerun's isolation. {caveat}")));
     if contract.is_none() && proof.hides_files {
         report

@@ -1,6 +1,6 @@
 //! What a user's home directory holds: caches that tools need, agents' logins, and credentials.
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::Environment;
 
@@ -17,7 +17,7 @@ const CLAUDE: Base = ("CLAUDE_CONFIG_DIR", ".claude");
 const CODEX: Base = ("CODEX_HOME", ".codex");
 const GEMINI: Base = ("GEMINI_CLI_HOME", "");
 
-/// Each with the program that makes it. None holds a tool's programs or configuration.
+/// Each with the program that makes it. The user's tools run what is in them, so nothing is written to them.
 const CACHES: [(&str, Base, &str); 10] = [
     ("sh", CACHE, ""),
     ("cargo", CARGO, "registry"),
@@ -31,27 +31,39 @@ const CACHES: [(&str, Base, &str); 10] = [
     ("gradle", ("GRADLE_USER_HOME", ".gradle"), ""),
 ];
 
-/// Where each agent program renews its login and keeps its sessions.
-const AGENT_DIRS: [(&str, Base, &str); 6] = [
+/// Where each agent program keeps its settings, keys and sessions.
+const AGENT_DIRS: [(&str, Base, &str); 13] = [
     ("claude", CLAUDE, ""),
     ("codex", CODEX, ""),
     ("gemini", GEMINI, ".gemini"),
     ("opencode", DATA, "opencode"),
     ("opencode", STATE, "opencode"),
     ("opencode", CONFIG, "opencode"),
+    ("aider", HOME, ".aider"),
+    ("copilot", HOME, ".copilot"),
+    ("copilot", CONFIG, "github-copilot"),
+    ("cursor", HOME, ".cursor"),
+    ("cursor", CONFIG, "cursor"),
+    ("goose", CONFIG, "goose"),
+    ("qwen", HOME, ".qwen"),
 ];
 
-/// In those, what would steer the agent's later turns, or run commands outside the sandbox.
+/// The files outside those directories in which it may find a key.
+const AGENT_FILES: [(&str, &str); 5] = [
+    ("claude", ".claude.json"),
+    ("claude", ".claude.json.backup"),
+    ("gemini", ".env"),
+    ("aider", ".env"),
+    ("aider", ".aider.conf.yml"),
+];
+
+/// In those directories, what an agent must see even where there are no overlays.
 pub(super) const AGENT_SETTINGS: &str = "settings.json config.toml hooks.json opencode.json opencode.jsonc CLAUDE.md \
-    AGENTS.md GEMINI.md agents commands extensions hooks local plugins policies rules skills";
+    AGENTS.md GEMINI.md .claude.json .env google_accounts.json agents commands extensions hooks local node_modules \
+    package.json plugins policies rules skills";
 
-const LOGINS: [(&str, Base, &str); 5] = [
-    ("claude", CLAUDE, ".credentials.json"),
-    ("claude", HOME, ".claude.json"),
-    ("codex", CODEX, "auth.json"),
-    ("gemini", GEMINI, ".gemini/oauth_creds.json"),
-    ("opencode", DATA, "opencode/auth.json"),
-];
+/// In those directories, the logins. A token that is renewed replaces the old one, so these are written through.
+pub(super) const LOGINS: [&str; 3] = [".credentials.json", "auth.json", "oauth_creds.json"];
 
 const CREDENTIALS: [(Base, &str); 4] = [
     (HOME, ".ssh .gnupg .aws .azure .kube .docker .oci .terraform.d .vault-token .netrc .git-credentials .pypirc"),
@@ -83,23 +95,44 @@ pub(super) fn caches(environment: &Environment) -> Vec<Utf8PathBuf> {
     CACHES.into_iter().filter_map(wanted).collect()
 }
 
-/// Those of the agent programs that a command line names, as `claude` or `claude-code-acp` does.
-pub(super) fn agent_dirs(command_line: &str, environment: &Environment) -> Vec<Utf8PathBuf> {
-    let names: Vec<_> = command_line
+/// The agent programs that a command line runs, as `claude` or `npx claude-code-acp` does, or whose directory is `opened`.
+pub(super) fn agents_in(command_line: &str, opened: &[Utf8PathBuf], environment: &Environment) -> Vec<&'static str> {
+    let words: Vec<_> = command_line
         .split(|c: char| c.is_whitespace() || ";&|()'\"".contains(c))
-        .filter_map(|word| word.rsplit('/').next()?.split(['-', '@']).next())
+        .filter(|word| !word.is_empty())
         .collect();
-    let dirs = AGENT_DIRS.into_iter().filter(|(program, ..)| names.contains(program));
+    // A model may be called after another agent.
+    let is_value = |place: usize| {
+        words[place].contains('=')
+            || words[..place].last().is_some_and(|before| before.ends_with("model") || *before == "-m")
+    };
+    let programs = (0..words.len()).filter(|place| !is_value(*place)).map(|place| words[place]);
+    let names: Vec<_> = programs.filter_map(|word| word.rsplit('/').next()?.split(['-', '@']).next()).collect();
+    let is_opened = |base, rest| locate(base, rest, environment).is_some_and(|dir| opened.contains(&dir));
+    let dirs = AGENT_DIRS.into_iter().filter(|(program, base, rest)| names.contains(program) || is_opened(*base, rest));
+    dirs.map(|(program, ..)| program).collect()
+}
+
+/// The directories of the agent programs that pass the test.
+pub(super) fn agent_dirs(is_meant: impl Fn(&str) -> bool, environment: &Environment) -> Vec<Utf8PathBuf> {
+    let dirs = AGENT_DIRS.into_iter().filter(|(program, ..)| is_meant(program));
     dirs.filter_map(|(_, base, rest)| locate(base, rest, environment)).collect()
 }
 
-/// The logins of all agent programs but those whose directories are `open`.
-pub(super) fn logins(open: &[Utf8PathBuf], environment: &Environment) -> Vec<Utf8PathBuf> {
-    let is_open = |base, rest| locate(base, rest, environment).is_some_and(|dir| open.contains(&dir));
-    let shut = LOGINS
-        .into_iter()
-        .filter(|(program, ..)| !AGENT_DIRS.iter().any(|(owner, base, rest)| owner == program && is_open(*base, rest)));
-    shut.filter_map(|(_, base, rest)| locate(base, rest, environment)).collect()
+/// What only agent programs other than `these` have any business with.
+pub(super) fn of_other_agents(these: &[&str], environment: &Environment) -> Vec<Utf8PathBuf> {
+    let is_needed = |file: &str| AGENT_FILES.iter().any(|(program, needed)| *needed == file && these.contains(program));
+    let files =
+        AGENT_FILES.iter().filter(|(_, file)| !is_needed(file)).filter_map(|(_, file)| locate(HOME, file, environment));
+    // A virtual environment may be called `.env`.
+    let files = files.filter(|file| file.is_file());
+    files.chain(agent_dirs(|program| !these.contains(&program), environment)).collect()
+}
+
+/// Whether it lies where the user's tools keep their configuration and programs.
+pub(super) fn is_dot_directory(path: &Utf8Path, environment: &Environment) -> bool {
+    let inside = environment.get("HOME").and_then(|home| path.strip_prefix(home).ok());
+    path.is_dir() && inside.is_some_and(|inside| inside.as_str().starts_with('.'))
 }
 
 pub(super) fn credentials(environment: &Environment) -> Vec<Utf8PathBuf> {

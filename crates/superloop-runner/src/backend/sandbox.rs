@@ -7,8 +7,9 @@ use std::process::Command;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use superloop_core::internal::headline;
-use superloop_protocol::{Digest, Settings};
+use superloop_protocol::Settings;
 
+use super::mounts::{Layers, Mounts};
 use super::{Network, Site, holdings};
 use crate::Environment;
 use crate::disk::{normalise, remove};
@@ -23,9 +24,9 @@ pub(super) struct Sandbox {
     program: PathBuf,
     environment: Environment,
     caches: Vec<Utf8PathBuf>,
-    /// Whether each workspace writes to a layer of its own over the caches.
-    has_overlays: bool,
+    layers: Layers,
     writable: Vec<Utf8PathBuf>,
+    writable_by_checks: Vec<Utf8PathBuf>,
     credentials: Vec<Utf8PathBuf>,
     /// The variables that the user has named as agents' keys.
     keys: Vec<String>,
@@ -42,23 +43,30 @@ impl Sandbox {
     ) -> std::result::Result<Self, String> {
         let program = environment.find_program("bwrap").ok_or("bubblewrap (`bwrap`) is not installed")?;
         let ours = [environment.scratch_dir().map_err(|error| error.to_string())?, workspaces.to_owned()];
-        let writable: Vec<_> = settings.writable.iter().map(|path| normalise(path.as_str().into())).collect();
-        writable.iter().filter(|path| !path.exists()).for_each(|dir| drop(made(dir)));
+        let opened = |paths: &[String]| {
+            let paths: Vec<_> = paths.iter().map(|path| normalise(path.as_str().into())).collect();
+            paths.iter().filter(|path| !path.exists()).for_each(|dir| drop(made(dir)));
+            paths
+        };
         let mut sandbox = Self {
             program,
             environment: environment.clone(),
             caches: holdings::caches(environment).iter().filter_map(|dir| made(dir)).collect(),
-            has_overlays: true,
-            writable,
+            layers: Layers::Bubblewrap,
+            writable: opened(&settings.writable),
+            writable_by_checks: opened(&settings.writable_by_checks),
             credentials: holdings::credentials(environment),
             keys: settings.keys.clone(),
             ours: ours.iter().filter_map(|dir| made(dir)).collect(),
         };
         let home = workspaces.join(format!("probe-{}", uuid::Uuid::new_v4().simple()));
-        let tried = sandbox.try_at(&home).or_else(|_| {
-            sandbox.has_overlays = false;
-            sandbox.try_at(&home)
-        });
+        let mut tried = sandbox.try_at(&home);
+        for layers in [Layers::Unshare, Layers::Empty] {
+            if tried.is_err() {
+                sandbox.layers = layers;
+                tried = sandbox.try_at(&home);
+            }
+        }
         let _ = remove(&home);
         tried.map(|()| sandbox).map_err(|why| format!("bubblewrap does not work here: {}", headline(&why, 200)))
     }
@@ -71,47 +79,6 @@ impl Sandbox {
         if output.status.success() { Ok(()) } else { Err(String::from_utf8_lossy(&output.stderr).into_owned()) }
     }
 
-    fn open_caches(&self, bwrap: &mut Mounts, site: &Site) -> Result<()> {
-        for cache in &self.caches {
-            if !self.has_overlays {
-                bwrap.show(cache, true);
-                continue;
-            }
-            let layer = site.home.join(format!("layers/{:.12}", Digest::of_bytes(cache.as_str().as_bytes())));
-            let [upper, work] = ["upper", "work"].map(|name| layer.join(name));
-            [&upper, &work].into_iter().try_for_each(fs::create_dir_all).cannot("create", &layer)?;
-            bwrap.0.arg("--overlay-src").arg(cache).arg("--overlay").args([&upper, &work, cache]);
-        }
-        Ok(())
-    }
-
-    /// Returns the directories that were covered.
-    fn conceal(&self, bwrap: &mut Mounts, site: &Site, agent_dirs: &[Utf8PathBuf]) -> Result<Vec<Utf8PathBuf>> {
-        let empty = site.home.join("empty");
-        fs::write(&empty, "").cannot("write", &empty)?;
-        let open = if site.is_agent { [agent_dirs, &self.writable].concat() } else { Vec::new() };
-        let logins = holdings::logins(&open, &self.environment);
-        let paths = self.credentials.iter().chain(&self.ours).chain(&site.private).cloned().chain(logins);
-        let mut paths: Vec<_> = paths.filter_map(|path| path.canonicalize_utf8().ok()).collect();
-        if site.hides_checkout {
-            for sibling in site.siblings.iter().filter(|sibling| sibling.is_dir()) {
-                bwrap.0.arg("--tmpfs").arg(sibling);
-            }
-            bwrap.0.arg("--ro-bind").args([&site.top, &site.checkout]);
-            paths.retain(|path| !path.starts_with(&site.checkout));
-        }
-        paths.sort();
-        paths.dedup_by(|inner, outer| inner.starts_with(outer));
-        for path in &paths {
-            if path.is_dir() { bwrap.0.arg("--tmpfs") } else { bwrap.0.arg("--ro-bind").arg(&empty) }.arg(path);
-        }
-        let is_credential =
-            |path: &&Utf8PathBuf| self.credentials.iter().any(|credential| path.starts_with(credential));
-        self.writable.iter().filter(is_credential).for_each(|path| bwrap.show(path, true));
-        paths.retain(|path| !self.writable.contains(path));
-        Ok(paths.into_iter().filter(|path| path.is_dir()).collect())
-    }
-
     pub(super) fn place(&self, command: Command, site: &Site) -> Result<Command> {
         let variables = command.get_envs().filter_map(|(name, value)| Some((name, value?)));
         let is_withheld = |name: &&str| !(site.is_agent && self.keys.iter().any(|key| key == name));
@@ -121,61 +88,118 @@ impl Sandbox {
         let environment = outside_run(environment);
         let words: Vec<_> = [command.get_program()].into_iter().chain(command.get_args()).collect();
         let command_line = words.join(OsStr::new(" ")).display().to_string();
+        let mut agents = Vec::new();
+        if site.is_agent {
+            agents = holdings::agents_in(&command_line, &self.writable, &self.environment);
+        }
 
-        let mut bwrap = Mounts(environment.command(&self.program));
-        bwrap.0.args(BASE.split(' ')).args((site.network != Network::Denied).then_some("--share-net"));
+        let mut mounts = Mounts::new(self.layers, &site.home);
+        mounts.add(BASE.split(' ').chain((site.network != Network::Denied).then_some("--share-net")));
         let resolver =
             Utf8Path::new("/etc/resolv.conf").canonicalize_utf8().ok().filter(|path| path.starts_with("/run"));
-        resolver.iter().for_each(|path| bwrap.show(path, false));
-        mentioned_in_tmp(&command_line, &environment).iter().for_each(|path| bwrap.lend(path, &site.home));
-        self.open_caches(&mut bwrap, site)?;
-        let agent_dirs = holdings::agent_dirs(if site.is_agent { &command_line } else { "" }, &self.environment);
-        for dir in agent_dirs.iter().filter_map(|dir| made(dir)) {
-            bwrap.show(&dir, true);
-            holdings::AGENT_SETTINGS.split(' ').for_each(|name| bwrap.show(&dir.join(name), false));
-        }
-        self.writable.iter().for_each(|path| bwrap.show(path, true));
-        let covered = self.conceal(&mut bwrap, site, &agent_dirs)?;
-        bwrap.show(&site.top, site.is_writable);
-        site.lent.iter().for_each(|(path, is_writable)| bwrap.show(path, *is_writable));
-        for dir in covered {
-            bwrap.0.arg("--remount-ro").arg(dir);
-        }
+        resolver.iter().for_each(|path| mounts.show(path, false));
+        mentioned_in_tmp(&command_line, &environment).iter().for_each(|path| mounts.lend(path));
+        self.caches.iter().try_for_each(|cache| mounts.layer(cache))?;
+        self.open_writable(&mut mounts, site)?;
+        self.open_agent_dirs(&mut mounts, &agents)?;
+        let mut covered = self.conceal(&mut mounts, site, &agents)?;
+        let reopened = self.open_credentials(&mut mounts, site)?;
+        covered.retain(|dir| !reopened.iter().any(|path| dir.starts_with(path)));
+        mounts.show(&site.top, site.is_writable);
+        site.lent.iter().for_each(|(path, is_writable)| mounts.show(path, *is_writable));
+        covered.iter().for_each(|dir| mounts.add(["--remount-ro", dir.as_str()]));
         let cwd = command.get_current_dir().unwrap_or(site.top.as_ref());
-        bwrap.0.arg("--chdir").arg(cwd).arg("--").args(words);
-        Ok(bwrap.0)
+        mounts.add([OsStr::new("--chdir"), cwd.as_os_str(), OsStr::new("--")].into_iter().chain(words));
+        Ok(mounts.into_command(&self.program, &environment))
+    }
+
+    fn is_credential(&self, path: &Utf8Path) -> bool {
+        self.credentials.iter().any(|credential| path.starts_with(credential))
+    }
+
+    fn is_agents(&self, path: &Utf8Path) -> bool {
+        holdings::agent_dirs(|_| true, &self.environment).iter().any(|dir| path.starts_with(dir))
+    }
+
+    /// Opens the user's paths that hold no credentials. A check's writes to a dot directory go to a layer.
+    fn open_writable(&self, mounts: &mut Mounts<'_>, site: &Site) -> Result<()> {
+        for path in self.writable.iter().filter(|path| !self.is_credential(path) && !self.is_agents(path)) {
+            if site.is_agent || !holdings::is_dot_directory(path, &self.environment) {
+                mounts.show(path, true);
+            } else if !self.caches.contains(path) {
+                mounts.layer(path)?;
+            }
+        }
+        if !site.is_agent {
+            self.writable_by_checks.iter().for_each(|path| mounts.show(path, true));
+        }
+        Ok(())
+    }
+
+    /// Only a renewed login reaches the user's own directory. A hook or setting left there would run outside the sandbox.
+    fn open_agent_dirs(&self, mounts: &mut Mounts<'_>, agents: &[&str]) -> Result<()> {
+        let dirs = holdings::agent_dirs(|program| agents.contains(&program), &self.environment);
+        for dir in dirs.iter().filter_map(|dir| made(dir)) {
+            mounts.layer(&dir)?;
+            let settings = holdings::AGENT_SETTINGS.split(' ').filter(|_| self.layers == Layers::Empty);
+            let entries = settings.map(|name| (name, false)).chain(holdings::LOGINS.map(|name| (name, true)));
+            for (name, is_writable) in entries {
+                if let Ok(real) = dir.join(name).canonicalize_utf8() {
+                    let target = if self.layers == Layers::Empty { dir.join(name) } else { real.clone() };
+                    mounts.bind(&real, &target, is_writable);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the directories that were covered.
+    fn conceal(&self, mounts: &mut Mounts<'_>, site: &Site, agents: &[&str]) -> Result<Vec<Utf8PathBuf>> {
+        let empty = site.home.join("empty");
+        fs::write(&empty, "").cannot("write", &empty)?;
+        let mut others = holdings::of_other_agents(agents, &self.environment);
+        // Some agents keep checkouts in their directory.
+        for dir in others.extract_if(.., |dir| site.checkout.starts_with(dir)).collect::<Vec<_>>() {
+            let entries = dir.read_dir_utf8().into_iter().flatten().flatten().map(|entry| entry.into_path());
+            others.extend(entries.filter(|entry| !site.checkout.starts_with(entry)));
+        }
+        let paths = self.credentials.iter().chain(&self.ours).chain(&site.private).chain(&others);
+        let mut paths: Vec<_> = paths.filter_map(|path| path.canonicalize_utf8().ok()).collect();
+        if site.hides_checkout {
+            for sibling in site.siblings.iter().filter(|sibling| sibling.is_dir()) {
+                mounts.add(["--tmpfs", sibling.as_str()]);
+            }
+            mounts.bind(&site.top, &site.checkout, false);
+            paths.retain(|path| !path.starts_with(&site.checkout));
+        }
+        paths.sort();
+        paths.dedup_by(|inner, outer| inner.starts_with(outer));
+        for path in &paths {
+            if path.is_dir() { mounts.add(["--tmpfs", path.as_str()]) } else { mounts.bind(&empty, path, false) }
+        }
+        Ok(paths.into_iter().filter(|path| path.is_dir()).collect())
+    }
+
+    /// Shows the credentials that were opened to this process, and returns their real paths. An agent cannot change
+    /// them, since files such as `~/.aws/config` and `~/.ssh/config` can name commands.
+    fn open_credentials(&self, mounts: &mut Mounts<'_>, site: &Site) -> Result<Vec<Utf8PathBuf>> {
+        let paths = if site.is_agent { &self.writable } else { &self.writable_by_checks };
+        let is_concealed = |path: &&Utf8PathBuf| self.is_credential(path) || (!site.is_agent && self.is_agents(path));
+        let paths: Vec<_> =
+            paths.iter().filter(is_concealed).filter_map(|path| path.canonicalize_utf8().ok()).collect();
+        for path in &paths {
+            if site.is_agent && path.is_dir() && self.layers != Layers::Empty {
+                mounts.layer(path)?;
+            } else {
+                mounts.show(path, !site.is_agent);
+            }
+        }
+        Ok(paths)
     }
 
     pub(super) fn caveat(&self) -> Option<String> {
-        let caveat = "Agents can write to your toolchains' download caches, which checks use too; \
-            bubblewrap 0.11 with overlays would keep them apart";
-        (!self.has_overlays).then(|| caveat.into())
-    }
-}
-
-/// A command line of `bwrap`, in which a later mount covers an earlier one.
-struct Mounts(Command);
-
-impl Mounts {
-    /// Shows an entry of `/tmp`. A file may be the command's own output from when the user ran it, so
-    /// it is a copy in `scratch`.
-    fn lend(&mut self, path: &Utf8Path, scratch: &Utf8Path) {
-        let copy = scratch.join(format!("tmp-{:.12}", Digest::of_bytes(path.as_str().as_bytes())));
-        if path.is_file() && remove(&copy).is_ok() && fs::copy(path, &copy).is_ok() {
-            self.0.arg("--bind").args([&copy, path]);
-            return;
-        }
-        self.show(path, false);
-        if let Some(real) = path.canonicalize_utf8().ok().filter(|_| path.is_symlink()) {
-            self.0.arg("--symlink").args([&real, path]);
-        }
-    }
-
-    /// Does nothing if there is no such path.
-    fn show(&mut self, path: &Utf8Path, is_writable: bool) {
-        if let Ok(real) = path.canonicalize_utf8() {
-            self.0.arg(if is_writable { "--bind" } else { "--ro-bind" }).args([&real, &real]);
-        }
+        let caveat = "The sandbox has no overlays here, so agents and checks start with empty download caches";
+        (self.layers == Layers::Empty).then(|| caveat.into())
     }
 }
 

@@ -14,15 +14,20 @@ use crate::workspace::WORK;
 impl Job<'_> {
     pub(super) fn capture(&self) -> Result<()> {
         let (station, base) = (self.station(WORK, Occupant::Worker), &self.run.base);
-        let (workspace, left) = (&station.workspace, station.workspace.snapshot()?);
+        let workspace = &station.workspace;
+        let left = if self.run.is_resubmitted { None } else { workspace.snapshot()? };
         let tree = left.clone().or(self.run.given.clone()).unwrap_or(base.tree.clone());
+        let secrets = &self.bench.supervisor.secrets;
+        let (tree, redacted) = self.bench.repository.redacted(&base.tree, tree, secrets)?;
         let mut capture = self.keep(tree, base, 0)?;
+        capture.redacted = redacted;
         for ((path, patch), number) in workspace.submodule_edits(&base.tree)?.into_iter().zip(1..) {
-            write(&self.path(&format!("submodule-{number}.patch")), patch)?;
+            write(&self.path(&format!("submodule-{number}.patch")), secrets.redact_bytes(&patch))?;
             capture.submodules.push(path.into_string());
         }
-        // Edits to submodules, and files at hidden paths, must be undone for the next worker.
-        let is_exact = capture.submodules.is_empty() && self.contract.safeguards().hide.is_empty();
+        // Secrets, edits to submodules, and files at hidden paths, must be undone for the next worker.
+        let is_exact =
+            capture.redacted.is_empty() && capture.submodules.is_empty() && self.contract.safeguards().hide.is_empty();
         left.filter(|_| is_exact).map_or(Ok(()), |tree| station.leave(&tree))?;
         (self.observe)(Observation::Captured(capture));
         Ok(())
@@ -30,9 +35,10 @@ impl Job<'_> {
 
     pub(super) fn merge(&self, onto: &Snapshot) -> Result<()> {
         let merge = self.bench.repository.merge(onto, self.run.unmerged.as_ref().unwrap_or(self.run.snapshot()))?;
-        let mut capture = self.keep(merge.tree, onto, self.run.merges + 1)?;
-        capture.conflicts = merge.conflicts.iter().map(|path| path.display().to_string()).collect();
+        let mut capture = self.keep(merge.tree.clone(), onto, self.run.merges + 1)?;
+        capture.conflicts = merge.conflict_names();
         capture.submodules = self.run.capture.iter().flat_map(|own| own.submodules.clone()).collect();
+        capture.redacted = self.run.capture.iter().flat_map(|own| own.redacted.clone()).collect();
         (self.observe)(Observation::Merged { onto: onto.clone(), capture });
         Ok(())
     }

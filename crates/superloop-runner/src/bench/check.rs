@@ -35,6 +35,7 @@ impl Job<'_> {
         let has_other_code = check.blend.as_ref().is_some_and(|blend| blend.kind.is_control());
         let code = if has_other_code { check.files() } else { &check.tree };
         let broken_setup = station.clear(self.run.snapshot(), check.files(), code, &log)?;
+        let is_cold = station.workspace.is_first_run_of(&check.script)?;
         let started = Instant::now();
         let (exit, mut aftermath, performance) = match broken_setup {
             Some((_, Exit::Interrupted)) => return Ok(()),
@@ -66,6 +67,7 @@ impl Job<'_> {
         let (log, sha256) = self.bind(&name)?;
         let mut result = check.result(exit, log, sha256);
         result.backend = station.backend.name();
+        result.cold = is_cold;
         result.duration_ms = started.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
         (result.target, result.flaws) = (performance.target, performance.flaws);
         for (file, bytes) in performance.captures {

@@ -6,13 +6,13 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, Scope};
 use std::time::{Duration, Instant};
 
-use superloop_core::Command;
-use superloop_core::internal::RECEIPT;
+use superloop_core::internal::{Guard, RECEIPT};
+use superloop_core::{Command, Contract};
 use superloop_protocol::*;
 
 use super::{Bench, Job};
 use crate::disk::{remove, write};
-use crate::engine::{Hands, News, Order};
+use crate::engine::{Hands, News, Order, StatementFor};
 use crate::error::{Fault, Result};
 use crate::receipt::Key;
 use crate::repository::branch_of;
@@ -102,19 +102,26 @@ impl Hands for Crew<'_, '_> {
         Notebook::of(self.bench.home.project())?.add(lesson)
     }
 
-    fn hand_over(&mut self, progress: &Progress, statement: &dyn Fn(String) -> Option<Statement>) -> Result<Handover> {
+    fn hand_over(
+        &mut self,
+        contract: &Contract,
+        progress: &Progress,
+        statement: StatementFor<'_>,
+    ) -> Result<(Handover, Option<Applied>)> {
         let Bench { home, repository, environment, workspaces, .. } = self.bench;
         let key = Key::load(environment)?;
         let statement = statement(key.public()).ok_or_else(|| Fault::NotProven(home.name().into()))?;
         write(&home.dir.join(RECEIPT), format!("{:#}\n", to_value(&key.sign(&statement))))?;
         let branch = (repository.is_users() && !home.is_trial()).then(|| branch_of(&statement.predicate.name));
-        match &branch {
-            Some(branch) => repository.create_branch(branch, &progress.head.commit)?,
-            None if home.is_trial() => {}
-            None => drop(repository.apply(&progress.origin.start, &progress.head)?),
+        let mut applied = None;
+        if let Some(branch) = &branch {
+            repository.create_branch(branch, &progress.head.commit)?;
+        } else if !home.is_trial() {
+            applied =
+                Some(repository.apply(&progress.origin, &progress.head, Guard::new(contract, progress).hidden())?);
         }
         // Only caches are left there, and one that resists removal takes nothing from the proof.
         let _ = remove(workspaces);
-        Ok(Handover { branch, signer: Some(key.id()) })
+        Ok((Handover { branch, signer: Some(key.id()) }, applied))
     }
 }

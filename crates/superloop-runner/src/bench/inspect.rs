@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-use superloop_core::internal::{Findings, Mix, TreeEntry, Trees, skill_breaches};
+use superloop_core::internal::{Findings, Mix, TreeEntry, Trees, check_kinds, skill_breaches};
 use superloop_protocol::*;
 
 use super::{Bench, Job};
@@ -11,7 +11,7 @@ use crate::error::Result;
 
 impl Job<'_> {
     pub(super) fn inspect(&self) -> Result<()> {
-        let Bench { repository, supervisor, key, .. } = self.bench;
+        let Bench { repository, key, .. } = self.bench;
         let (from, snapshot) = (&self.progress.origin.start.tree, self.run.snapshot());
         let (start, work) = (repository.tree(from)?, repository.tree(&snapshot.tree)?);
         let (texts, failure) = (RefCell::new(HashMap::<_, String>::new()), RefCell::new(Ok(())));
@@ -25,8 +25,7 @@ impl Job<'_> {
             let found = repository.files_with(words, &snapshot.tree);
             found.map_err(|error| *failure.borrow_mut() = Err(error)).unwrap_or_default()
         };
-        let keys = &supervisor.secrets.values();
-        let trees = Trees { start: &start.listing, work: &work.listing, read: &read, search: &search, keys };
+        let trees = Trees { start: &start.listing, work: &work.listing, read: &read, search: &search };
         texts.replace(repository.texts(trees.needed())?);
         let Findings { mut breaches, mixes, allowed, impact, .. } = self.guard().inspect(&self.run.subject, &trees);
         let base = repository.tree(&self.run.base.tree)?;
@@ -36,14 +35,19 @@ impl Job<'_> {
             &self.run.subject,
             &Trees { start: &base.listing, ..trees },
         ));
+        let kinds = check_kinds(&self.contract, &self.progress.origin, &self.run.subject, &trees);
         failure.into_inner()?;
 
         let mut inspection = Inspection::new(snapshot.tree.clone());
-        for Mix { kind, files, lacks, edits, .. } in mixes.into_iter().filter(|_| breaches.is_empty()) {
-            let tree = repository.edited(&snapshot.tree, &edits, &[&start, &work])?;
-            let kept = repository.commit(tree.clone(), Some(snapshot), &format!("The blend {kind}\n"))?;
-            repository.keep(&format!("{key}/{}-{kind}-{}", self.run.id, inspection.blends.len()), &kept.commit)?;
-            inspection.blends.push(Blend { kind, tree, files, lacks });
+        inspection.check_kinds = kinds;
+        for Mix { kind, files, lacks, should_build, edits, .. } in mixes.into_iter().filter(|_| breaches.is_empty()) {
+            let mut tree = from.clone();
+            if kind != BlendKind::Start {
+                tree = repository.edited(&snapshot.tree, &edits, &[&start, &work])?;
+                let kept = repository.commit(tree.clone(), Some(snapshot), &format!("The blend {kind}\n"))?;
+                repository.keep(&format!("{key}/{}-{kind}-{}", self.run.id, inspection.blends.len()), &kept.commit)?;
+            }
+            inspection.blends.push(Blend { kind, tree, files, lacks, should_build });
         }
         (inspection.breaches, inspection.allowed, inspection.impact) = (breaches, allowed, impact);
         (self.observe)(Observation::Inspected(inspection));

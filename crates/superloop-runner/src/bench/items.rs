@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use camino::Utf8Path;
-use superloop_core::internal::{contract_for, new_items};
+use superloop_core::internal::{contract_for, is_safe_path, new_items, words};
 use superloop_protocol::*;
 
 use super::{Bench, Job};
@@ -23,14 +23,15 @@ pub(crate) const DISCOVERY_LOGS: [&str; 2] = ["discovery.log", "discovery-stderr
 const LONGEST_LIST: usize = 4 * 1024 * 1024;
 
 impl Job<'_> {
-    pub(super) fn checkout(&self) -> Result<Snapshot> {
-        self.bench.repository.snapshot_checkout(self.guard().hidden())
-    }
-
     pub(super) fn discover(&self, script: &str, timeout: Duration) -> Result<()> {
         // The setup is an item's, and may need one.
-        let station = Station { setup: &[], ..self.station(CHECK, Occupant::Checks) };
-        let (checkout, [log, errors]) = (self.checkout()?, DISCOVERY_LOGS.map(|name| self.path(name)));
+        let mut station = Station { setup: &[], ..self.station(CHECK, Occupant::Checks) };
+        // The list of items may be a file that the user does not track.
+        let project = self.bench.home.project();
+        let named = words(script).filter(|word| is_safe_path(word) && project.join(word).is_file());
+        station.copy.extend(named.map(|file| format!("./{file}")));
+        let (checkout, [log, errors]) =
+            (self.bench.repository.last_commit()?, DISCOVERY_LOGS.map(|name| self.path(name)));
         station.clear(&checkout, &checkout.tree, &checkout.tree, &log)?;
         let supervision = Supervision { error_log: Some(&errors), ..Supervision::new(&log, timeout, self.cancel) };
         let exit = station.shell(

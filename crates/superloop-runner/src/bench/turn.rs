@@ -5,11 +5,12 @@ use superloop_core::internal::captures_for;
 use superloop_protocol::*;
 
 use super::{Bench, Job};
+use crate::agent::Taken;
 use crate::backend::{EXCHANGE, Site};
 use crate::disk::{remove, write};
 use crate::error::{Context, Result};
 use crate::station::Station;
-use crate::workspace::{READ, WORK};
+use crate::workspace::{READ, WORK, Workspace};
 use crate::{Assignment, Error, preflight};
 
 pub(crate) const WORKER_SETUP_LOG: &str = "worker-setup.log";
@@ -40,7 +41,8 @@ impl Job<'_> {
                 workspace.exhibit(&captures).map(|()| tree)?
             }
             _ => {
-                let Snapshot { tree, .. } = if is_discovery { self.checkout()? } else { self.run.snapshot().clone() };
+                let Snapshot { tree, .. } =
+                    if is_discovery { self.bench.repository.last_commit()? } else { self.run.snapshot().clone() };
                 workspace.export(&tree, role, diff.as_deref(), &captures).map(|()| tree)?
             }
         };
@@ -71,10 +73,7 @@ impl Job<'_> {
             brief: &brief,
             workspace: workspace.cwd(),
             site,
-            take_checkout: &|| {
-                let Snapshot { tree, .. } = self.checkout()?;
-                workspace.restore(&tree).map(|()| tree != self.progress.origin.start.tree)
-            },
+            take_checkout: &|| self.take_checkout(workspace),
             backend: station.backend,
             environment: workspace.environment(),
             cancel: self.cancel,
@@ -97,11 +96,33 @@ impl Job<'_> {
         let tree = match draft {
             None => self.run.base.tree.clone(),
             Some(draft) if draft.base == self.run.base => draft.work.tree.clone(),
-            Some(draft) => self.bench.repository.merge(&self.run.base, &draft.work)?.tree,
+            Some(draft) => {
+                let Bench { repository, key, .. } = self.bench;
+                let merged = repository.merge(&self.run.base, &draft.work)?.tree;
+                // The workspace's index needs its objects until the turn is over.
+                let kept =
+                    repository.commit(merged.clone(), Some(&self.run.base), "The files that a worker was given\n")?;
+                repository.keep(&format!("{key}/{}-given", self.run.id), &kept.commit)?;
+                merged
+            }
         };
         // If an earlier attempt broke the setup, this one is needed to mend it.
         let _may_fail = station.furnish(&self.run.base, &tree, &self.path(WORKER_SETUP_LOG))?;
         Ok(tree)
+    }
+
+    /// Puts the user's own work into a worker's workspace.
+    fn take_checkout(&self, workspace: &Workspace<'_>) -> Result<Taken> {
+        let origin = &self.progress.origin;
+        let checkout =
+            self.bench.repository.snapshot_checkout(self.guard().hidden(), &self.bench.supervisor.secrets)?;
+        let new_secrets: Vec<_> =
+            checkout.withheld.into_iter().filter(|path| !origin.withheld.contains(path)).collect();
+        if !new_secrets.is_empty() {
+            return Ok(Taken::Secrets(new_secrets));
+        }
+        workspace.restore(&checkout.snapshot.tree)?;
+        Ok(if checkout.snapshot.tree == origin.start.tree { Taken::Nothing } else { Taken::Work })
     }
 
     /// What is under review, as a patch: one Part's work or, for the whole goal, all of it.

@@ -86,6 +86,7 @@ impl Rehearsal {
         let scratch = tempfile::tempdir().cannot("create", "a temporary folder")?;
         let dir = Utf8Path::from_path(scratch.path()).ok_or(Fault::Usage("set TMPDIR to a path in UTF-8".into()))?;
         let mut alone = Settings::default();
+        alone.writable_by_checks = settings.writable_by_checks.clone();
         (alone.keys, alone.writable) = (settings.keys.clone(), settings.writable.clone());
         alone.tokens.clone_from(&settings.tokens);
         (alone.backend, alone.remote) = (self.backend.clone(), settings.remote.clone());

@@ -36,7 +36,10 @@ impl<S: Store, C: Clock> Engine<'_, S, C> {
                 }
                 Some(Step::Wait(_)) | None => self.attend()?,
                 Some(Step::HandOver) => {
-                    let handover = self.hands.hand_over(self.journal.progress(), &|key| self.journal.statement(key))?;
+                    let journal = &*self.journal;
+                    let (handover, applied) =
+                        self.hands.hand_over(journal.contract(), journal.progress(), &|key| journal.statement(key))?;
+                    applied.map_or(Ok(()), |applied| self.submit(Command::Apply(applied)))?;
                     self.submit(Command::HandOver(handover))?;
                 }
                 Some(Step::Stop(stop)) => return Ok(stop),

@@ -5,14 +5,15 @@ use std::fs::{self, File};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use superloop_core::Contract;
-use superloop_core::internal::{CONTRACT, Globs, names_for};
-use superloop_protocol::{Name, Origin, Persistence, Snapshot};
+use superloop_core::internal::{CONTRACT, EVENTS, Globs, names_for};
+use superloop_protocol::{Name, Origin, Persistence, Settings, Snapshot};
 
 use super::{Loop, Ownership, TRIALS, key_of};
 use crate::Environment;
 use crate::disk::{create_dir, remove, sync_dir, write};
 use crate::error::{Context, Fault, Result};
-use crate::repository::{Repository, branch_of};
+use crate::repository::{Repository, Start, branch_of};
+use crate::secrets::Secrets;
 use crate::store::{FileStore, Journal, SystemClock};
 
 pub(super) const STAGING: &str = ".staging";
@@ -92,13 +93,23 @@ pub(crate) fn create(
     let repository = enclosing.map_or_else(|| Repository::private(&staging.dir, project, environment), Ok)?;
     let folder = project.strip_prefix(&repository.top).unwrap_or("".into());
     let hidden = hidden_in(&repository.top, folder, &contract.safeguards().hide)?;
-    let start = start.map_or_else(|| repository.snapshot_checkout(&hidden), Ok)?;
-    let origin = Origin::new(start.clone(), folder.as_str(), repository.is_users());
+    let Start { snapshot: start, withheld } = match start {
+        Some(start) => start.into(),
+        // Nobody is there to notice unfinished edits in it.
+        None if contract.template().is_some() || contract.item().is_some() => repository.last_commit()?.into(),
+        None => repository.snapshot_checkout(&hidden, &Secrets::of(environment, &Settings::default()))?,
+    };
+    let mut origin = Origin::new(start.clone(), folder.as_str(), repository.is_users());
+    origin.withheld = withheld;
     let store = FileStore::at(&staging.dir)?;
     let journal = Journal::create(store, SystemClock, contract, &uuid::Uuid::new_v4().to_string(), origin)?;
     repository.keep(&start_ref(&journal), &start.commit)?;
     furnish(&staging.dir)?;
-    Ok((staging.publish(&dir, environment)?, ownership))
+    let created = staging.publish(&dir, environment)?;
+    // Those of an earlier release are among them.
+    let loops = if created.is_trial() { vec![created.clone()] } else { Loop::under(&root, environment)? };
+    loops.iter().try_for_each(|each| each.spare_from_clean(&repository))?;
+    Ok((created, ownership))
 }
 
 /// Fails if a pattern names no file, since a slip in it would show what was meant to be hidden.
@@ -145,9 +156,22 @@ fn start_ref(journal: &Journal) -> String {
 }
 
 impl Loop {
+    /// Does nothing to a plain loop, which the user may want to commit.
+    pub(crate) fn spare_from_clean(&self, repository: &Repository) -> Result<()> {
+        match self.dir.parent() {
+            Some(trials) if self.is_trial() => repository.spare_from_clean(trials),
+            Some(root) if root.ends_with(Persistence::LOOPS) && self.dir.join(EVENTS).exists() => {
+                repository.spare_from_clean(&self.dir)
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Removes a loop in which no worker has run.
     pub(crate) fn discard(&self, journal: &Journal) -> Result<()> {
-        self.repository(journal)?.forget(&start_ref(journal))?;
+        let repository = self.repository(journal)?;
+        repository.forget(&start_ref(journal))?;
+        repository.stop_excluding(&self.dir)?;
         let staging = Staging::claim(self.dir.parent().unwrap_or(&self.dir))?;
         fs::rename(&self.dir, &staging.dir).cannot("remove", &self.dir)
     }

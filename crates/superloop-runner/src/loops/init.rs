@@ -92,7 +92,12 @@ impl Loop {
         }
         PlainJournal::create(FileStore::at(&staging.dir)?, SystemClock, contract, &uuid::Uuid::new_v4().to_string())?;
         clear(&dir, existing, environment)?;
-        staging.publish(&dir, environment)
+        let installed = staging.publish(&dir, environment)?;
+        // A managed loop may have had this name. A plain one does without git.
+        if let Ok(Some(repository)) = Repository::enclosing(installed.project(), environment) {
+            repository.stop_excluding(&installed.dir)?;
+        }
+        Ok(installed)
     }
 }
 

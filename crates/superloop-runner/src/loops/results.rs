@@ -3,15 +3,18 @@
 use std::io::{self, Seek};
 
 use camino::Utf8PathBuf;
-use superloop_core::internal::{Estimate, Guard, RECEIPT, Readiness, account_of, account_of_reading};
-use superloop_core::{Report, Store, run_file};
+use superloop_core::internal::{Estimate, Globs, Guard, Inventory, RECEIPT, Readiness, account_of, account_of_reading};
+use superloop_core::{Outcome, Report, Store, run_file};
 use superloop_protocol::*;
 
 use super::{Loop, Ownership};
+use crate::Audit;
 use crate::bench::{DISCOVERY_LOGS, WORKER_SETUP_LOG, turn_logs};
 use crate::disk::remove;
 use crate::error::{Context, Fault, Result};
+use crate::git::Git;
 use crate::repository::{PATCH, Repository};
+use crate::secrets::Secrets;
 use crate::store::Journal;
 use crate::workspace::{WORK, Workspace, in_lane};
 
@@ -57,13 +60,50 @@ impl Loop {
 
     #[doc(hidden)]
     pub fn readiness(&self) -> Result<Readiness> {
-        Ok(self.goal_journal()?.readiness(Ownership::is_taken(&self.dir)))
+        let running = Ownership::is_taken(&self.dir);
+        let journal = self.goal_journal()?;
+        let report = self.with_branch_tip(journal.report(running))?;
+        let mut inventory = Inventory::default();
+        if report.outcome == Outcome::Proven {
+            let audit = Audit::of(Some(self.dir.as_str())).execute(self.project(), &self.environment)?;
+            let faults = audit.findings.into_iter().filter(|finding| finding.is_fault);
+            inventory.audit_faults = faults.map(|finding| finding.text).collect();
+        }
+        if let Some(commit) =
+            report.commit.as_ref().filter(|_| report.branch.is_some() && inventory.audit_faults.is_empty())
+        {
+            let uncommitted = self.repository(&journal)?.uncommitted_in(&[commit.as_str(), "--not", "--remotes"])?;
+            inventory.uncommitted = uncommitted.files;
+            inventory.secrets = uncommitted.secrets;
+        }
+        Ok(journal.readiness(&report, &inventory))
     }
 
     /// Fails if the loop's contract or evidence no longer matches its digests.
     pub fn report(&self) -> Result<Report> {
         let running = Ownership::is_taken(&self.dir);
-        Ok(self.journal()?.report(running))
+        self.with_branch_tip(self.journal()?.report(running))
+    }
+
+    /// A proof is about one commit, and the user may have moved the branch since.
+    pub(crate) fn with_branch_tip(&self, mut report: Report) -> Result<Report> {
+        if let Some(branch) = &report.branch {
+            let lookup = ["rev-parse", "--quiet", "--verify", &format!("refs/heads/{branch}")];
+            if let Some(tip) = Git::at(self.project(), &self.environment).call(lookup).answer()? {
+                report.compare_with_branch(&ObjectId::new(tip));
+            }
+        }
+        Ok(report)
+    }
+
+    /// All that must stay out of the loop's commits and logs.
+    pub(crate) fn secrets(&self, journal: &Journal, repository: &Repository, settings: &Settings) -> Result<Secrets> {
+        let origin = &journal.progress().origin;
+        let copy = journal.contract().execution.iter().flat_map(|execution| &execution.copy);
+        let copied = Globs::new(copy, &origin.folder).map_err(Fault::Usage)?;
+        let secrets = Secrets::of(&self.environment, settings);
+        secrets.add(repository.local_secrets(&origin.start.tree, &origin.withheld, &copied)?);
+        Ok(secrets)
     }
 
     /// What so many Parts may cost, by its project's proven loops. One that cannot be read is no history.
@@ -149,9 +189,9 @@ impl Loop {
         }
     }
 
-    /// Brings the proven work into the working tree, merged with any edits since, and returns the
-    /// paths that changed. Fails, changing nothing, on a conflict or if the loop is not proven.
-    pub fn apply(&self) -> Result<Vec<String>> {
+    /// Brings the proven work into the working tree, with whatever it builds on, merged with any edits since.
+    /// If it fails, as on a conflict or if the loop is not proven, nothing has changed.
+    pub fn apply(&self) -> Result<Applied> {
         let journal = self.goal_journal()?;
         if !journal.state().is_completed() {
             return Err(Fault::NotProven(self.name().into()).into());
@@ -160,13 +200,14 @@ impl Loop {
     }
 
     /// Like [`apply`](Self::apply), but takes the work as it is.
-    pub fn apply_unproven(&self) -> Result<Vec<String>> {
+    pub fn apply_unproven(&self) -> Result<Applied> {
         self.apply_latest(&self.goal_journal()?)
     }
 
-    fn apply_latest(&self, journal: &Journal) -> Result<Vec<String>> {
+    fn apply_latest(&self, journal: &Journal) -> Result<Applied> {
         let (repository, progress) = (self.repository(journal)?, journal.progress());
-        repository.apply(&progress.origin.start, &self.latest_work(&repository, journal)?)
+        let guard = Guard::new(journal.contract(), progress);
+        repository.apply(&progress.origin, &self.latest_work(&repository, journal)?, guard.hidden())
     }
 
     /// The work that has passed, with every draft that merges cleanly onto it.
@@ -193,9 +234,11 @@ impl Loop {
         let Some(_ownership) = Ownership::take_if_free(&self.dir)? else { return Ok(None) };
         let home = in_lane(&self.workspaces(journal.state())?, run.lane, WORK);
         let hidden = Guard::new(journal.contract(), journal.progress()).hidden().clone();
-        let tree =
-            Workspace::new(home, repository, &journal.progress().origin, hidden, &self.environment).snapshot()?;
-        tree.map(|tree| repository.commit(tree, Some(&run.base), "Interrupted work\n")).transpose()
+        let workspace = Workspace::new(home, repository, &journal.progress().origin, hidden, &self.environment);
+        let Some(tree) = workspace.snapshot()? else { return Ok(None) };
+        let secrets = self.secrets(journal, repository, &self.settings()?)?;
+        let (tree, _) = repository.redacted(&run.base.tree, tree, &secrets)?;
+        repository.commit(tree, Some(&run.base), "Interrupted work\n").map(Some)
     }
 }
 

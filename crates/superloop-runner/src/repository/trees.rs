@@ -81,25 +81,39 @@ impl Repository {
 
     /// The tree `id` with these edits. `spelt` are the trees that their paths come from.
     pub(crate) fn edited(&self, id: &ObjectId, edits: &[(String, Edit)], spelt: &[&Tree]) -> Result<ObjectId> {
-        if edits.is_empty() {
+        let mut entries = Vec::new();
+        for (path, edit) in edits {
+            let entry = match edit {
+                Edit::Remove => None,
+                Edit::Restore(entry) => Some(entry.clone()),
+                Edit::Write(text) => {
+                    let old = spelt.iter().rev().find_map(|tree| tree.listing.get(path));
+                    let id = self.git.call(["hash-object", "-w", "--stdin"]).input(text.as_bytes())?.id()?;
+                    Some(TreeEntry { mode: old.map_or(0o100_644, |old| old.mode), id })
+                }
+            };
+            let path = spelt.iter().find_map(|tree| tree.spellings.get(path).cloned()).unwrap_or(path.into());
+            entries.push((path, entry));
+        }
+        self.with_entries(id, entries.iter().map(|(path, entry)| (path, entry.as_ref())))
+    }
+
+    /// The tree `id` with these entries. `None` removes its path.
+    pub(super) fn with_entries<'a>(
+        &self,
+        id: &ObjectId,
+        entries: impl Iterator<Item = (&'a PathBuf, Option<&'a TreeEntry>)>,
+    ) -> Result<ObjectId> {
+        let mut lines = Vec::new();
+        for (path, entry) in entries {
+            let entry = entry.map_or(format!("0 {id}"), |TreeEntry { mode, id }| format!("{mode:o} {id}"));
+            lines.extend([entry.as_bytes(), b"\t", path.as_os_str().as_bytes(), b"\0"].concat());
+        }
+        if lines.is_empty() {
             return Ok(id.clone());
         }
         let scratch = TempDir::new().cannot("create", "a temporary directory")?;
         let git = self.git.on(scratch.path(), scratch.path().join("index"));
-        let mut lines = Vec::new();
-        for (path, edit) in edits {
-            let entry = match edit {
-                Edit::Remove => format!("0 {id}"),
-                Edit::Restore(TreeEntry { mode, id }) => format!("{mode:o} {id}"),
-                Edit::Write(text) => {
-                    let mode =
-                        spelt.iter().rev().find_map(|tree| tree.listing.get(path)).map_or(0o100_644, |it| it.mode);
-                    format!("{mode:o} {}", git.call(["hash-object", "-w", "--stdin"]).input(text.as_bytes())?.id()?)
-                }
-            };
-            let path = spelt.iter().find_map(|tree| tree.spellings.get(path).cloned()).unwrap_or(path.into());
-            lines.extend([entry.as_bytes(), b"\t", path.as_os_str().as_bytes(), b"\0"].concat());
-        }
         git.call(["read-tree", id.as_str()]).run()?;
         git.call(["update-index", "-z", "--index-info"]).input(&lines)?.run()?;
         git.call(["write-tree"]).id()

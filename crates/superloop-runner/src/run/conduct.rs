@@ -4,6 +4,7 @@ use std::thread;
 
 use camino::Utf8Path;
 use superloop_core::Report;
+use superloop_core::internal::named;
 use superloop_protocol::{Document, Invocation, Occupant, Progress, Settings};
 
 use crate::agent::Cast;
@@ -15,7 +16,6 @@ use crate::error::Result;
 use crate::loops::{Ownership, SETTINGS, key_of};
 use crate::process::Supervisor;
 use crate::repository::Repository;
-use crate::secrets::Secrets;
 use crate::store::Journal;
 use crate::{Cancel, Error, Loop};
 
@@ -63,6 +63,7 @@ impl Owned {
     fn open(home: Loop, ownership: Ownership, is_disposable: bool) -> Result<Self> {
         let journal = home.signing_journal()?;
         let mut repository = home.repository(&journal)?;
+        home.spare_from_clean(&repository)?;
         repository.git = repository.git.holding(ownership.supervisor.lock.clone());
         Ok(Self { home, journal, repository, ownership, is_disposable })
     }
@@ -87,7 +88,7 @@ impl Owned {
             repository: repository.clone(),
             environment,
             supervisor: Supervisor {
-                secrets: Secrets::of(environment, &staff.settings),
+                secrets: home.secrets(journal, repository, &staff.settings)?,
                 ..ownership.supervisor.clone()
             },
             staff,
@@ -100,7 +101,12 @@ impl Owned {
             restore_branch(repository, journal.progress())?;
         }
         // For an item, the recurring loop has given them.
-        let warnings = staff.placement.caveats().into_iter().chain(staff.warnings.clone());
+        let warnings = staff
+            .placement
+            .caveats()
+            .into_iter()
+            .chain(staff.warnings.clone())
+            .chain(about_start(repository, journal)?);
         let reclaim = || staff.placement.reclaim(&bench.workspaces, &staff.settings, environment);
         let warnings = warnings.filter(|_| journal.contract().item().is_none()).chain(reclaim()?);
         let call =
@@ -120,9 +126,29 @@ impl Owned {
             remove(&bench.workspaces)?;
             return home.discard(journal).and(result);
         }
-        let noted = home.update_inbox(&journal.standing(false));
-        result.and_then(|report| noted.map(|()| report))
+        let noted = home.update_inbox(&journal.standing(journal.report(false)));
+        result.and_then(|report| noted.and_then(|()| home.with_branch_tip(report)))
     }
+}
+
+/// Tells the user, before the first run, which of their uncommitted files will be on the branch and which will not.
+fn about_start(repository: &Repository, journal: &Journal) -> Result<Vec<String>> {
+    let Progress { origin, runs, rounds, .. } = journal.progress();
+    let mut warnings = Vec::new();
+    if *runs > 0 || !repository.is_users() || rounds.is_some() {
+        return Ok(warnings);
+    }
+    let uncommitted = repository.uncommitted_in(&[&format!("{}^!", origin.start.commit)])?.files;
+    if !uncommitted.is_empty() {
+        warnings.push(format!("Your uncommitted changes will be on the branch too: {}", named(&uncommitted)));
+    }
+    if !origin.withheld.is_empty() {
+        let files = named(&origin.withheld);
+        warnings.push(format!(
+            "These hold secrets, so only what you have committed of them will be on the branch: {files}"
+        ));
+    }
+    Ok(warnings)
 }
 
 fn restore_branch(repository: &Repository, Progress { handover, head, .. }: &Progress) -> Result<()> {

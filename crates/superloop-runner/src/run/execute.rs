@@ -83,7 +83,7 @@ impl<'a> Run<'a> {
         }
         let contract = self.contract(&terms, self.name.clone().unwrap_or(Name::new("unnamed")))?;
         shelf.vet(&contract, &self.outline, environment)?;
-        let staff = Staff { warnings: shelf.warnings(), ..self.assemble(&contract, &existing, environment)? };
+        let staff = Staff { warnings: shelf.warnings, ..self.assemble(&contract, &existing, environment)? };
 
         std::fs::create_dir_all(&project).cannot("create", &project)?;
         let naming = match (&self.name, &self.trial) {

@@ -1,14 +1,13 @@
 //! Makes a study's calls. Each is a trial, named by the digest of all that decides it.
 
-use std::collections::HashSet;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::PoisonError;
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8Path;
 use serde::Serialize;
 use serde_json::{Value, json};
 use superloop_core::Outcome;
 use superloop_core::internal::CONTRACT;
-use superloop_core::study::{Bills, Errand, Grade, Stage, StudyOutcome, Trial, TrialState};
+use superloop_core::study::{Errand, Grade, Stage, StudyOutcome, Trial, TrialState};
 use superloop_protocol::*;
 
 use super::invocation::Invocation;
@@ -49,31 +48,6 @@ pub(super) struct Settled {
     pub(super) trial: Trial,
     /// Whether it came to that in an earlier invocation.
     was_on_record: bool,
-}
-
-/// What the trials of an invocation have come to.
-#[derive(Default)]
-pub(super) struct Tab(Mutex<Entries>);
-
-#[derive(Default)]
-struct Entries {
-    bills: Bills,
-    billed: HashSet<Utf8PathBuf>,
-    warnings: HashSet<String>,
-}
-
-impl Tab {
-    fn entries(&self) -> MutexGuard<'_, Entries> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub(super) fn bills(&self) -> Bills {
-        self.entries().bills.clone()
-    }
-
-    pub(super) fn charge(&self, stage: Stage, bill: Bill) {
-        self.entries().bills.add(stage, bill);
-    }
 }
 
 impl Invocation<'_> {
@@ -195,10 +169,13 @@ impl Invocation<'_> {
     fn run_trial(&self, stage: Stage, call: &Call<'_>, name: &Name, begun: Option<&Loop>) -> Halt {
         let interrupted = || Halt::because(StudyOutcome::Interrupted, "it was interrupted");
         let (max_usd, max_stage_usd) = self.caps();
-        match self.tab.bills().overrun(stage, max_usd, max_stage_usd) {
+        match self.billing.bills().overrun(stage, max_usd, max_stage_usd) {
             _ if self.study.cancel.is_cancelled() => return interrupted(),
             Some(overrun) => return Halt::because(StudyOutcome::OutOfMoney, overrun),
             None => {}
+        }
+        if let Err(error) = self.billing.start(stage, &call.project.join(TRIALS).join(name.as_str())) {
+            return error.into();
         }
         let new =
             || Run::outline(call.outline.clone()).trial(name.clone(), call.start.cloned()).reviewed(call.is_reviewed);
@@ -216,12 +193,8 @@ impl Invocation<'_> {
     }
 
     fn bill(&self, stage: Stage, home: &Loop, trial: &Trial, was_on_record: bool) {
-        let mut entries = self.tab.entries();
-        if entries.billed.insert(home.dir.clone()) {
-            entries.bills.add(stage, trial.bill);
-        }
-        let so_far = entries.bills.of(stage);
-        drop(entries);
+        self.billing.charge(stage, home, trial.bill);
+        let so_far = self.billing.bills().of(stage);
         if !was_on_record {
             (self.study.listener)(StudyNote::Called { stage, trial: &home.dir, so_far });
         }
@@ -234,7 +207,7 @@ impl Invocation<'_> {
 
     /// Once for each text.
     pub(super) fn warn(&self, text: &str) {
-        if self.tab.entries().warnings.insert(text.to_owned()) {
+        if self.warnings.lock().unwrap_or_else(PoisonError::into_inner).insert(text.to_owned()) {
             (self.study.listener)(StudyNote::Warned(text));
         }
     }

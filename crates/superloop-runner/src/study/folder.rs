@@ -45,6 +45,9 @@ impl Folder {
             return Err(Fault::Tracked("study", dir).into());
         }
         write(&dir.join(".gitignore"), "*\n")?;
+        if let Some((repository, studies)) = repository.zip(dir.parent()) {
+            repository.spare_from_clean(studies)?;
+        }
         let busy = || Fault::StudyBusy(dir.clone());
         let _ownership = Ownership::take(&dir)?.ok_or_else(busy)?;
         Ok(Self { record: Mutex::new(record_in(&dir)?), dir, _ownership })

@@ -1,5 +1,7 @@
 //! What one invocation of a study has in hand, whatever its subject: the folder, the agents and the human's word.
 
+use std::collections::HashSet;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -8,7 +10,7 @@ use superloop_core::internal::{abbreviates, headline};
 use superloop_core::study::{Inquiry, StudyReport};
 use superloop_protocol::Confirmation;
 
-use super::caller::Tab;
+use super::billing::Billing;
 use super::folder::Folder;
 use super::troupe::Troupe;
 use super::{Going, Halt, Study};
@@ -21,7 +23,9 @@ pub(super) struct Invocation<'a> {
     pub(super) environment: &'a Environment,
     pub(super) folder: Folder,
     pub(super) troupe: Troupe,
-    pub(super) tab: Tab,
+    pub(super) billing: Billing,
+    /// Those that have been given.
+    pub(super) warnings: Mutex<HashSet<String>>,
     is_approval_known: AtomicBool,
 }
 
@@ -43,8 +47,21 @@ impl<'a> Invocation<'a> {
             (record.settings, record.max_usd) = (given, study.max_usd.or(record.max_usd));
             record.max_stage_usd = study.max_stage_usd.or(record.max_stage_usd);
         })?;
-        let this = Self { study, environment, folder, troupe, tab: Tab::default(), is_approval_known: false.into() };
-        let (result, spent) = (conduct(&this), this.tab.bills());
+        let billing = Billing::open(&folder.dir, project, environment)?;
+        let this = Self {
+            study,
+            environment,
+            folder,
+            troupe,
+            billing,
+            warnings: Mutex::default(),
+            is_approval_known: false.into(),
+        };
+        let result = conduct(&this);
+        if result.is_ok() {
+            this.billing.conclude(environment)?;
+        }
+        let spent = this.billing.bills();
         this.folder.update(|record| record.usual_usd = spent.usual_usd().or(record.usual_usd))?;
         let mut report = result.or_else(|halt| match halt {
             Halt::Stops(report) => Ok(*report),
@@ -60,7 +77,7 @@ impl<'a> Invocation<'a> {
     }
 
     pub(super) fn usual_usd(&self) -> Option<f64> {
-        self.folder.record().usual_usd.or(self.tab.bills().usual_usd())
+        self.folder.record().usual_usd.or(self.billing.bills().usual_usd())
     }
 
     /// Goes on only if a human has confirmed exactly this.

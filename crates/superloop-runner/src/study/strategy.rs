@@ -18,6 +18,7 @@ use crate::disk::{read_source, write};
 use crate::error::{Context, Fault, Result};
 use crate::loops::CASES;
 use crate::repository::Repository;
+use crate::secrets::Secrets;
 use crate::{Cancel, Loop, SystemClock};
 
 /// What a round was confirmed with. The loop and the checkout may move on while it runs.
@@ -74,7 +75,11 @@ pub(super) fn study(study: &Study<'_>, home: &Loop, cases: Option<&Utf8Path>, cw
         let path = folder.round(&round).join("frozen.json");
         let frozen = match path.exists() {
             true => serde_json::from_value(read_source(&path)?.value()?).cannot("read", &path)?,
-            false => freeze(fresh.map_err(|error| home.placed(error))?, &repository)?,
+            false => {
+                let checkout =
+                    repository.snapshot_checkout(&Globs::default(), &Secrets::of(environment, &study.settings))?;
+                freeze(fresh.map_err(|error| home.placed(error))?, &checkout.snapshot, &repository)?
+            }
         };
         let selection = Selection { round, original: frozen.study.baseline_sha256.clone() };
         let design = frozen.study.design(tries(&folder.record(), &selection));
@@ -91,8 +96,7 @@ pub(super) fn study(study: &Study<'_>, home: &Loop, cases: Option<&Utf8Path>, cw
     })
 }
 
-fn freeze(study: StrategyStudy, repository: &Repository) -> Result<Frozen> {
-    let checkout = repository.snapshot_checkout(&Globs::default())?;
+fn freeze(study: StrategyStudy, checkout: &Snapshot, repository: &Repository) -> Result<Frozen> {
     let start = |StrategyCase { id, start, .. }: &StrategyCase| {
         let Some(revision) = start else { return Ok((id.clone(), checkout.clone())) };
         let missing = || Fault::Usage(format!("the case `{id}` starts from {revision:?}, which is no commit here"));

@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use superloop_core::internal::{Aftermath, is_loadable, junit_lines};
-use superloop_protocol::ObjectId;
+use superloop_protocol::{Digest, ObjectId};
 
 use super::Workspace;
 use crate::backend::UNWATCHED;
@@ -15,6 +15,8 @@ use crate::error::Result;
 use crate::repository::CACHE_NAMES;
 use crate::together::together;
 
+/// Lists the digests of the checks whose ignored files are still here.
+const CHECKS_RUN: &str = "checks-run";
 const LARGEST_REPORT: u64 = 64 * 1024 * 1024;
 
 /// When a file last changed in any way. Unlike its modification time, no process can set that.
@@ -35,8 +37,8 @@ fn names(paths: &[PathBuf]) -> Vec<String> {
 impl Workspace<'_> {
     /// Runs `check` on the files of `tree`. The aftermath's output is the JUnit reports that it wrote.
     pub(crate) fn watch<T>(&self, tree: &ObjectId, check: impl FnOnce() -> Result<T>) -> Result<(T, Aftermath)> {
-        let (top, tree) = (self.top.as_std_path(), &self.veiled(tree)?);
-        let files = self.repository.tree(tree)?;
+        let top = self.top.as_std_path();
+        let files = self.repository.tree(&self.veiled(tree)?)?;
         let paths =
             files.listing.iter().filter(|(_, entry)| !entry.is_submodule()).map(|(path, _)| files.spelling(path));
         let paths: Vec<_> = paths.collect();
@@ -75,6 +77,17 @@ impl Workspace<'_> {
         Ok((outcome, aftermath))
     }
 
+    /// Notes that this script is about to run, and says whether nothing is here that an earlier run of it left.
+    pub(crate) fn is_first_run_of(&self, script: &str) -> Result<bool> {
+        let earlier = self.recollection(CHECKS_RUN).unwrap_or_default();
+        let digest = Digest::of_bytes(script.as_bytes());
+        let is_first = !earlier.contains(digest.as_str());
+        if is_first {
+            self.remember(CHECKS_RUN, &format!("{earlier}{digest}\n"))?;
+        }
+        Ok(is_first)
+    }
+
     /// The files that a check has made, and that no rule ignores.
     pub(crate) fn created(&self) -> Result<Vec<String>> {
         if self.exists() { Ok(names(&self.despite_permissions(|| self.files()?.untracked())?)) } else { Ok(Vec::new()) }
@@ -84,7 +97,7 @@ impl Workspace<'_> {
     fn differences(&self, tree: &ObjectId) -> Result<Vec<PathBuf>> {
         remove(self.beside("index"))?;
         let git = self.files()?.git;
-        git.call(["read-tree", tree.as_str()]).run()?;
+        git.call(["read-tree", self.veiled(tree)?.as_str()]).run()?;
         git.call(["update-index", "-q", "--ignore-submodules", "--refresh"]).exiting_with(&[0, 1])?;
         git.call(["-c", "core.fileMode=false", "diff-files", "-z", "--name-only", "--ignore-submodules"]).paths()
     }
@@ -98,6 +111,10 @@ impl Workspace<'_> {
         let is_planted =
             |path: &&PathBuf| is_loadable(&path.to_string_lossy()) && !kept.iter().any(|kept| path.starts_with(kept));
         let planted: Vec<_> = ignored.iter().filter(is_planted).collect();
-        planted.iter().try_for_each(|path| remove(self.top.as_std_path().join(path))).map(|()| !planted.is_empty())
+        for path in &planted {
+            remove(self.beside(CHECKS_RUN))?;
+            remove(self.top.as_std_path().join(path))?;
+        }
+        Ok(!planted.is_empty())
     }
 }

@@ -1,4 +1,4 @@
-//! Copies in the ignored files that a project cannot run without.
+//! Copies in the ignored and the withheld files that a project cannot run without.
 
 use std::fs::{self, File};
 use std::io;
@@ -78,15 +78,17 @@ pub(super) fn outside_tree(workspace: &Workspace<'_>) -> Result<Vec<PathBuf>> {
 
 fn wanted(workspace: &Workspace<'_>, globs: &Globs, needs: &Needs<'_>) -> Result<Vec<PathBuf>> {
     let (top, folder) = (workspace.repository.top.as_std_path(), Path::new(&workspace.origin.folder));
+    let withheld: Vec<_> = workspace.origin.withheld.iter().map(Path::new).collect();
     let mut paths = Vec::new();
     for outside_tree in outside_tree(workspace)? {
-        let depth = if globs.is_empty() { 0 } else { usize::MAX };
+        let holds_withheld = withheld.iter().any(|path| path.starts_with(&outside_tree));
+        let depth = if globs.is_empty() && !holds_withheld { 0 } else { usize::MAX };
         let root: PathBuf = top.join(outside_tree).components().collect();
         let mut walk = WalkDir::new(root).follow_root_links(false).max_depth(depth).into_iter();
         while let Some(entry) = walk.next() {
             let Ok(entry) = entry else { continue };
             let path = entry.path().strip_prefix(top).unwrap_or(entry.path());
-            let is_named = globs.matches(&path.to_string_lossy());
+            let is_named = globs.matches(&path.to_string_lossy()) || withheld.contains(&path);
             // In a monorepo, the dependencies of other projects are not this one's.
             let is_near = path.starts_with(folder) || path.parent().is_some_and(|parent| folder.starts_with(parent));
             let is_wanted = is_named || (entry.depth() == 0 && is_near && is_dependency(&entry, needs));

@@ -21,17 +21,17 @@ impl Workspace<'_> {
     /// are those of the tree `restored`.
     pub(crate) fn renew_repository(&self, snapshot: &Snapshot, tree: &ObjectId, restored: &ObjectId) -> Result<()> {
         let (is_changed, dir) = (restored != tree, self.top.join(".git"));
-        let tree = self.veiled(tree)?;
-        let commit = match tree == snapshot.tree {
+        let visible = self.veiled(tree)?;
+        let commit = match visible == snapshot.tree {
             true => snapshot.commit.clone(),
-            false => self.repository.commit(tree.clone(), None, "The starting files\n")?.commit,
+            false => self.repository.commit(visible.clone(), None, "The starting files\n")?.commit,
         };
         let first = match self.recollection("first") {
-            Some(first) => first,
+            Some(first) => self.veiled(&ObjectId::new(first))?,
             None => {
                 remove(self.beside(FIRST))?;
-                self.repository.pack(&format!("{tree}\n"), &self.beside(FIRST))?;
-                self.remember("first", tree.as_str()).map(|()| tree.to_string())?
+                self.repository.pack(&format!("{visible}\n"), &self.beside(FIRST))?;
+                self.remember("first", tree.as_str()).map(|()| visible)?
             }
         };
         remove(&dir)?;

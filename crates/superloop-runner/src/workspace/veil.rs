@@ -8,6 +8,7 @@ use super::Workspace;
 use crate::error::Result;
 
 impl Workspace<'_> {
+    /// No ref keeps this tree from `git gc`, so it is made anew for each use.
     pub(super) fn veiled(&self, id: &ObjectId) -> Result<ObjectId> {
         if self.hidden.is_empty() {
             return Ok(id.clone());

@@ -2,11 +2,11 @@
 
 use std::collections::{HashSet, VecDeque};
 
-use superloop_core::{Command, Launch, Store, Task, run_file};
+use superloop_core::{Command, Contract, Launch, Store, Task, run_file};
 use superloop_protocol::*;
 
 use super::disk::Machine;
-use crate::engine::{Hands, News, Order};
+use crate::engine::{Hands, News, Order, StatementFor};
 use crate::error::{Context, Result};
 
 /// No invocation needs as many.
@@ -193,9 +193,14 @@ impl Hands for Dice<'_> {
         Ok(())
     }
 
-    fn hand_over(&mut self, progress: &Progress, statement: &dyn Fn(String) -> Option<Statement>) -> Result<Handover> {
+    fn hand_over(
+        &mut self,
+        _: &Contract,
+        progress: &Progress,
+        statement: StatementFor<'_>,
+    ) -> Result<(Handover, Option<Applied>)> {
         assert!(statement(String::new()).is_some(), "there is no receipt for what is handed over");
         self.truth.handed_over.insert(progress.head.commit.clone());
-        Ok(Handover { branch: None, signer: None })
+        Ok((Handover { branch: None, signer: None }, None))
     }
 }

@@ -38,7 +38,7 @@ pub(super) fn take(invocation: &Invocation<'_>, project: &Utf8Path, home: &Utf8P
     if is_wanting {
         draft(invocation, &desk, &card, &paths)?;
     } else if let Some(bill) = invocation.folder.record().drafts.last() {
-        invocation.tab.charge(Stage::Draft, *bill);
+        invocation.billing.charge_earlier_draft(*bill);
     }
     let ((open, mut cases), (sealed, hidden)) = (read_split(&paths[0])?, read_split(&paths[1])?);
     cases.sealed = hidden.sealed;
@@ -98,7 +98,7 @@ fn draft(invocation: &Invocation<'_>, desk: &Utf8Path, card: &TaskCard, paths: &
             write(path, Document::new(&cases)?.to_yaml())?;
         }
     }
-    invocation.folder.update(|record| record.drafts.push(invocation.tab.bills().of(Stage::Draft)))?;
+    invocation.folder.update(|record| record.drafts.push(invocation.billing.bills().of(Stage::Draft)))?;
     Ok(drafted.map(drop).map_err(|why| Fault::StudyStuck(format!("no usable cases were drafted: {why}")))?)
 }
 

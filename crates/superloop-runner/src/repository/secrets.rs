@@ -1,0 +1,78 @@
+//! Finds the secrets in the user's own files, and keeps them out of snapshots.
+
+use std::path::{Path, PathBuf};
+
+use superloop_core::internal::{Globs, TreeEntry, is_secret_file};
+use superloop_protocol::ObjectId;
+use walkdir::WalkDir;
+
+use super::Repository;
+use crate::error::Result;
+use crate::secrets::{Secrets, secrets_in};
+
+impl Repository {
+    /// The secret values in the checkout that `tree` does not have already: those of untracked files such as `.env`,
+    /// of the `further` files, and of what is copied into workspaces.
+    pub(crate) fn local_secrets(&self, tree: &ObjectId, further: &[String], copied: &Globs) -> Result<Vec<String>> {
+        let top = self.top.as_std_path();
+        let git = self.git.on(top, self.index.as_deref().unwrap_or("/nonexistent/index".into()));
+        let mut files: Vec<_> = further.iter().map(PathBuf::from).collect();
+        for untracked in git.call(["ls-files", "-z", "--others", "--directory", "--exclude", ".superloop"]).paths()? {
+            let walk = WalkDir::new(top.join(untracked)).max_depth(if copied.is_empty() { 0 } else { usize::MAX });
+            for entry in walk.into_iter().filter_entry(|entry| entry.file_name() != "node_modules").flatten() {
+                let path = entry.path().strip_prefix(top).unwrap_or(entry.path());
+                let matches = |path: &Path| copied.matches(&path.to_string_lossy());
+                // A whole directory that is copied is more likely to hold data than secrets.
+                let is_named = matches(path) && !path.parent().is_some_and(matches);
+                if is_named || is_secret_file(&path.to_string_lossy()) {
+                    files.push(path.to_owned());
+                }
+            }
+        }
+        let mut values: Vec<_> = files.iter().flat_map(|file| secrets_in(&top.join(file))).collect();
+        if !values.is_empty() {
+            let grep = [
+                "grep",
+                "--no-color",
+                "--no-line-number",
+                "--no-column",
+                "--text",
+                "-hoF",
+                "-f",
+                "-",
+                tree.as_str(),
+                "--",
+                ":/",
+            ];
+            let found = self.git.call(grep).input(values.join("\n").as_bytes())?.exiting_with(&[0, 1])?;
+            let found = String::from_utf8_lossy(&found.stdout);
+            values.retain(|value| !found.contains(value));
+        }
+        Ok(values)
+    }
+
+    /// `tree` with a mask for each known secret that it has gained over `base`, and the files that had one.
+    pub(crate) fn redacted(
+        &self,
+        base: &ObjectId,
+        tree: ObjectId,
+        secrets: &Secrets,
+    ) -> Result<(ObjectId, Vec<String>)> {
+        let known = secrets.values();
+        let changes = if known.is_empty() { Vec::new() } else { self.changes(base, &tree)? };
+        let texts =
+            self.texts(changes.iter().filter(|change| !change.is_submodule()).flat_map(|change| change.entries()))?;
+        let mut masked = Vec::new();
+        for change in &changes {
+            let [before, after] = change.texts(&texts);
+            let has_gained = known.iter().any(|value| after.contains(value) && !before.contains(value));
+            if let Some(entry) = change.after.as_ref().filter(|_| has_gained) {
+                let bytes = secrets.redact_bytes(&self.git.call(["cat-file", "blob", entry.id.as_str()]).bytes()?);
+                let id = self.git.call(["hash-object", "-w", "--stdin"]).input(&bytes)?.id()?;
+                masked.push((change, TreeEntry { mode: entry.mode, id }));
+            }
+        }
+        let tree = self.with_entries(&tree, masked.iter().map(|(change, entry)| (&change.path, Some(entry))))?;
+        Ok((tree, masked.iter().map(|(change, _)| change.name()).collect()))
+    }
+}
