@@ -24,7 +24,7 @@ fuzz_target!(|archive: &str| {
         store.write(path, if path == EVENTS { chained(text) } else { text.to_owned() }.as_bytes()).unwrap();
     }
     if let Ok(mut journal) = Journal::open(store.clone(), clock) {
-        let _ = (journal.standing(false).needs(), journal.readiness(false), journal.statement(String::new()));
+        let _ = (journal.loop_status(false).needs(), journal.readiness(false), journal.statement(String::new()));
         for run in journal.progress().open.clone() {
             for role in [Role::Planner, Role::Worker, Role::Evaluator] {
                 journal.brief(&run.id, role, History::Full, &[]).render("");
@@ -38,7 +38,7 @@ fuzz_target!(|archive: &str| {
         && let Ok(contract) = Source::from_bytes(CONTRACT, &text).and_then(|source| Contract::parse(&source))
         && let Ok(journal) = PlainJournal::open(store.clone(), clock, contract.clone())
     {
-        let _ = journal.standing(&clock(), str::to_owned).map(|standing| standing.needs());
+        let _ = journal.loop_status(&clock(), str::to_owned).map(|loop_status| loop_status.needs());
         assert_eq!(PlainJournal::open(store, clock, contract).unwrap().state(), journal.state());
     }
 });

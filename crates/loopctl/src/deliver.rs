@@ -8,7 +8,7 @@ use camino::Utf8Path;
 use serde_json::json;
 use superloop_core::internal::{CiStatus, headline, named, printable};
 use superloop_protocol::PullRequest;
-use superloop_runner::internal::{Ci, Delivery, Notary};
+use superloop_runner::internal::{Ci, Delivery, SshSigner};
 use superloop_runner::{Cancel, Environment, Loop};
 
 use crate::approval::Terminal;
@@ -38,7 +38,7 @@ pub(crate) fn deliver(args: &DeliverArgs, cwd: &Utf8Path, environment: &Environm
     }
     if let Some(valid_for) = args.grant {
         let question = printable(&format!("Let {} be pushed to {destination}, with no further question?", home.name()));
-        if environment.get(Notary::KEY).is_none()
+        if environment.get(SshSigner::KEY).is_none()
             && !Terminal::open().is_some_and(|mut terminal| terminal.confirms(&question))
         {
             Failure::invalid("a grant is a human's: confirm it at a terminal, or sign it with --sign-with KEY")
@@ -68,7 +68,7 @@ pub(crate) fn deliver(args: &DeliverArgs, cwd: &Utf8Path, environment: &Environm
     let PullRequest { commit, url, .. } = &request;
     tell(printable(&format!("{how}: {url}")));
     let cancel = Cancel::from(watch_signals().map_err(|error| Failure::io("handle signals", &error))?);
-    let ci = args.wait.map(|patience| delivery.await_ci(commit, patience, &cancel)).transpose()?;
+    let ci = args.wait.map(|max_wait| delivery.await_ci(commit, max_wait, &cancel)).transpose()?;
     ci.iter().for_each(|ci| tell(format!("CI on {commit:.12} {}", verdict(ci))));
     let code = match ci.as_ref().map(|ci| ci.status) {
         None | Some(CiStatus::Passed) => 0,

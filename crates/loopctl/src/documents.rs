@@ -8,7 +8,7 @@ use superloop_core::internal::{Proposal, headline, printable};
 use superloop_core::{Clock, Contract};
 use superloop_protocol::*;
 use superloop_runner::Environment;
-use superloop_runner::internal::{Notary, SystemClock, read_source, save_new};
+use superloop_runner::internal::{SshSigner, SystemClock, read_source, save_new};
 
 use crate::args::{DocumentCommand, ProposalCommand};
 use crate::failure::Failure;
@@ -48,17 +48,17 @@ pub(crate) fn dispatch(command: DocumentCommand, environment: &Environment) -> R
                 ruling.map_or(Ruling::RequestChanges, |(_, ruling)| ruling),
                 parent.as_deref().map(proposal).transpose()?,
             );
-            let notary = Notary::new(".".into(), environment)?;
+            let ssh_signer = SshSigner::new(".".into(), environment)?;
             save_new(
                 &out,
                 &proposal(&file)?.decide(parent.as_ref(), ruling, &by.into(), &change, &SystemClock.now())?,
                 Format::Json,
             )?;
-            notary.seal(&out)?;
+            ssh_signer.seal(&out)?;
             format!("Wrote {ruling} decision: {out}\n")
         }
         DocumentCommand::Proposal(ProposalCommand::Compile { file, decision, parent, out }) => {
-            Notary::new(".".into(), environment)?.check(&decision)?;
+            SshSigner::new(".".into(), environment)?.check(&decision)?;
             compile(&file, &decision, parent.as_deref(), &out)?
         }
     };

@@ -5,23 +5,23 @@ use std::io::Write;
 use camino::Utf8Path;
 use superloop_core::internal::{printable, recall};
 use superloop_protocol::{Lesson, to_value};
-use superloop_runner::internal::Notebook;
+use superloop_runner::internal::LessonStore;
 
 use crate::args::LessonCommand;
 use crate::failure::Failure;
 use crate::render::{self, BOLD};
 
 pub(crate) fn dispatch(command: LessonCommand, cwd: &Utf8Path) -> Result<(), Failure> {
-    let notebook = Notebook::of(cwd)?;
+    let lesson_store = LessonStore::of(cwd)?;
     let text = match command {
-        LessonCommand::List { json } => listing(notebook.lessons()?.iter().collect(), json),
-        LessonCommand::Search { text, json } => listing(recall(&notebook.lessons()?, &text.join(" ")), json),
+        LessonCommand::List { json } => listing(lesson_store.lessons()?.iter().collect(), json),
+        LessonCommand::Search { text, json } => listing(recall(&lesson_store.lessons()?, &text.join(" ")), json),
         LessonCommand::Add { symptom, cause, fix } => {
             let mut lesson = Lesson::new(symptom, fix);
             lesson.cause = cause;
-            notebook.add(lesson.clone()).map(|()| format!("Added {}\n", lesson.id()))?
+            lesson_store.add(lesson.clone()).map(|()| format!("Added {}\n", lesson.id()))?
         }
-        LessonCommand::Forget { id } => format!("Forgot {}", entry(&notebook.forget(&id)?)),
+        LessonCommand::Forget { id } => format!("Forgot {}", entry(&lesson_store.forget(&id)?)),
     };
     Ok(write!(anstream::stdout(), "{text}")?)
 }

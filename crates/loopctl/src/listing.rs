@@ -1,7 +1,7 @@
 //! Lists that scripts read: one line for each entry, with tabs between its fields.
 
 use serde_json::{Value, json};
-use superloop_core::internal::{Standing, headline};
+use superloop_core::internal::{LoopStatus, headline};
 use superloop_protocol::ItemStatus;
 use superloop_runner::internal::RunFile;
 use superloop_runner::{Finding, Loop};
@@ -14,10 +14,10 @@ fn line(fields: impl IntoIterator<Item = String>) -> String {
 
 /// A loop that cannot be read is listed with its error, and hides no other.
 pub(crate) fn status(loops: &[Loop], as_json: bool) -> String {
-    let standings = loops.iter().map(|home| (home, home.name(), home.standing()));
+    let standings = loops.iter().map(|home| (home, home.name(), home.loop_status()));
     if as_json {
-        let entries = standings.map(|(_, name, standing)| match standing {
-            Ok(standing) => json!(standing.status()),
+        let entries = standings.map(|(_, name, loop_status)| match loop_status {
+            Ok(loop_status) => json!(loop_status.status()),
             Err(error) => json!({ "loop": name, "error": error.to_string() }),
         });
         return render::json(&entries.collect::<Vec<_>>());
@@ -25,37 +25,37 @@ pub(crate) fn status(loops: &[Loop], as_json: bool) -> String {
     if loops.is_empty() {
         return "There are no loops here. Start one with: loopctl run GOAL --verify CMD\n".into();
     }
-    let lines = standings.map(|(home, name, standing)| match standing {
-        Ok(Standing { report: Some(report), .. }) => {
+    let lines = standings.map(|(home, name, loop_status)| match loop_status {
+        Ok(LoopStatus { report: Some(report), .. }) => {
             line([name.into(), report.outcome.to_string(), render::effort(&report), headline(&report.goal, 60)])
         }
-        Ok(standing) => line(plain(&standing).into_iter().chain(home.is_leased().then(|| "leased".into()))),
+        Ok(loop_status) => line(plain(&loop_status).into_iter().chain(home.is_leased().then(|| "leased".into()))),
         Err(error) => line([name.into(), "error".into(), error.to_string()]),
     });
     lines.collect()
 }
 
-fn plain(standing: &Standing) -> Vec<String> {
-    let Standing { state, outlook, due, .. } = standing;
+fn plain(loop_status: &LoopStatus) -> Vec<String> {
+    let LoopStatus { state, next_view, due, .. } = loop_status;
     let conditions = [
         (state.is_completed(), "completed"),
         (state.is_paused(), "paused"),
-        (!outlook.ok, "blocked"),
+        (!next_view.ok, "blocked"),
         (due.is_due, "ready"),
     ];
     let mut fields = vec![
-        outlook.name.to_string(),
+        next_view.name.to_string(),
         conditions.iter().find(|(holds, _)| *holds).map_or("idle", |(_, condition)| condition).into(),
         format!("due={}", due.is_due),
-        format!("phase={}", outlook.parts.as_ref().map_or("legacy".into(), |parts| parts.phase.to_string())),
-        format!("runs-left={}", outlook.budget.runs_remaining_today),
-        format!("retries={}", outlook.retry_queue.len()),
-        format!("human={}", outlook.needs_human.len()),
-        format!("runner={}", standing.executor().map_or("none".into(), |executor| executor.to_string())),
+        format!("phase={}", next_view.parts.as_ref().map_or("legacy".into(), |parts| parts.phase.to_string())),
+        format!("runs-left={}", next_view.budget.runs_remaining_today),
+        format!("retries={}", next_view.retry_queue.len()),
+        format!("human={}", next_view.needs_human.len()),
+        format!("runner={}", loop_status.executor().map_or("none".into(), |executor| executor.to_string())),
     ];
     let blocked = state.items.iter().filter(|item| item.status == ItemStatus::Blocked).count();
     fields.extend((blocked > 0).then(|| format!("blocked={blocked}")));
-    if outlook.evolution.strategy.as_ref().is_some_and(|strategy| strategy.pending_experiment.is_some()) {
+    if next_view.evolution.strategy.as_ref().is_some_and(|strategy| strategy.pending_experiment.is_some()) {
         fields.push("an experiment waits for review, and no other can be filed until then".into());
     }
     fields

@@ -26,7 +26,7 @@ use std::process::ExitCode;
 use camino::Utf8Path;
 use superloop_protocol::{ProviderRequest, Source};
 use superloop_runner::Environment;
-use superloop_runner::internal::{Notary, provide_webdriver};
+use superloop_runner::internal::{SshSigner, provide_webdriver};
 
 use crate::args::{Cli, Command};
 use crate::failure::Failure;
@@ -38,7 +38,7 @@ fn main() -> ExitCode {
     };
     let (environment, wants_json) = (startup::environment(), command.wants_json());
     let key = sign_with.and_then(|key| camino::absolute_utf8(key).ok());
-    let environment = key.into_iter().fold(environment, |environment, key| environment.with(Notary::KEY, key));
+    let environment = key.into_iter().fold(environment, |environment, key| environment.with(SshSigner::KEY, key));
     let result = match command {
         Command::Run(args) => run::run(*args, &cwd, &environment),
         Command::Amend(args) => results::amend(args, &cwd, &environment),

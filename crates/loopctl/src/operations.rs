@@ -8,7 +8,7 @@ use superloop_core::Attribution;
 use superloop_core::internal::{headline, printable};
 use superloop_protocol::*;
 use superloop_runner::internal::{
-    Existing, Filing, Migration, Notary, Study, diagnose, read_source, save_new, smoke_test,
+    Existing, Filing, Migration, SshSigner, Study, diagnose, read_source, save_new, smoke_test,
 };
 use superloop_runner::{Cancel, Environment, Finding, Loop, Request};
 
@@ -31,9 +31,9 @@ pub(crate) fn dispatch(operation: Operation, environment: &Environment) -> Resul
             return doctor(&all(root)?, smoke.then(|| places.settings()), json, environment);
         }
         Operation::Next(target) => {
-            let outlook = find(target)?.standing()?.outlook;
-            write!(io::stdout(), "{}", render::json(&outlook))?;
-            return Ok(ExitCode::from(if outlook.ok { 0 } else { 2 }));
+            let next_view = find(target)?.loop_status()?.next_view;
+            write!(io::stdout(), "{}", render::json(&next_view))?;
+            return Ok(ExitCode::from(if next_view.ok { 0 } else { 2 }));
         }
         Operation::Init { name, from, out, force } => {
             let template = from.map_or_else(|| Ok(Source::new("the template", TEMPLATE)), |path| read_source(&path))?;
@@ -72,15 +72,15 @@ pub(crate) fn dispatch(operation: Operation, environment: &Environment) -> Resul
         }
         Operation::Evolve { on, approval } => {
             let (home, experiment) = open(on)?;
-            approval.iter().try_for_each(|path| Notary::new(here, environment)?.check(path))?;
+            approval.iter().try_for_each(|path| SshSigner::new(here, environment)?.check(path))?;
             let approval = approval.map(|path| read_source(&path)).transpose()?;
             evolved(&home, &home.evolve(&experiment, approval.as_ref())?)
         }
         Operation::Approval(Create::Create { on, approver, reason, out }) => {
             let (home, experiment) = open(on)?;
-            let notary = Notary::new(here, environment)?;
+            let ssh_signer = SshSigner::new(here, environment)?;
             save_new(&out, &home.approval(&experiment, &Attribution { actor: approver, reason })?, Format::Json)?;
-            notary.seal(&out)?;
+            ssh_signer.seal(&out)?;
             format!("Wrote approval: {out}\n")
         }
         Operation::Experiment(ExperimentCommand::Run { target, cases, study: args }) => {

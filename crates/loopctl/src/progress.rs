@@ -112,7 +112,7 @@ impl Display {
                 self.live.set_message(format!("checking: {}", headline(command, 200)))
             }
             Observation::Examined(reading) => {
-                self.line(format_args!("  · {}", superloop_core::internal::account_of_reading(reading)))
+                self.line(format_args!("  · {}", superloop_core::internal::describe_reading(reading)))
             }
             Observation::CheckEnded(check) => {
                 self.line(format_args!("  {} {DIM}({}){DIM:#}", result(check), duration(check.duration_ms)));
@@ -123,13 +123,13 @@ impl Display {
 
     fn turn(&self, turn: &Turn) {
         let cost = turn.usd.map(|usd| format!(" for ${usd:.2}")).unwrap_or_default();
-        let ending = match (turn.hindrance, turn.exit) {
+        let ending = match (turn.provider_error, turn.exit) {
             (Some(_), _) => "was held up".into(),
             (None, Exit::SUCCESS) => format!("finished{cost}"),
             (None, exit) => format!("{exit}{cost}"),
         };
         let said = turn.work().map(|reply| &reply.summary).or(turn.review().map(|reply| &reply.critique));
-        let words = turn.trouble.as_ref().or(said.and_then(Option::as_ref));
+        let words = turn.problem.as_ref().or(said.and_then(Option::as_ref));
         let words = words.map(|words| format!(": {}", headline(words, 160))).unwrap_or_default();
         self.line(format_args!("  {DIM}The {} {ending}{words}{DIM:#}", turn.seat.role));
         self.live.set_message("saving the result");

@@ -8,7 +8,7 @@ mod study;
 
 use anstyle::{AnsiColor, Style};
 use camino::Utf8Path;
-use superloop_core::internal::{RECEIPT, SHORT_DIGEST, account_of, headline, is_good_news, named, printable};
+use superloop_core::internal::{RECEIPT, SHORT_DIGEST, describe_check, headline, is_good_news, named, printable};
 use superloop_core::{ImpactReport, Intervention, ItemReport, ReviewReport, VetoReport};
 use superloop_protocol::{Applied, CheckResult, Opinion, StopCause};
 use superloop_runner::{AuditReport, Finding, Outcome, Report};
@@ -37,7 +37,7 @@ pub(crate) fn mark(passed: bool) -> String {
 }
 
 pub(crate) fn result(check: &CheckResult) -> String {
-    format!("{} {}", is_good_news(check).map_or("·".into(), mark), account_of(check))
+    format!("{} {}", is_good_news(check).map_or("·".into(), mark), describe_check(check))
 }
 
 pub(crate) fn audit(report: &AuditReport) -> String {

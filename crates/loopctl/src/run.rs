@@ -66,7 +66,7 @@ pub(crate) fn conclude(summary: &str, json: Option<&impl serde::Serialize>) {
 
 /// The loop to go on with, which is the latest unless it is named.
 fn resumed(args: &RunArgs) -> Result<Option<Option<String>>, Failure> {
-    let Some(path) = &args.familiar.resume_from else {
+    let Some(path) = &args.compat.resume_from else {
         return Ok(args.resume.clone().or(args.loop_dir.clone().map(Some)));
     };
     if !path.is_file() {
@@ -112,7 +112,7 @@ fn configure<'a>(mut run: Run<'a>, args: &RunArgs) -> Run<'a> {
     run = args.flow.iter().fold(run, Run::flow);
     run = args.approval.accept_risk.iter().fold(run, Run::accept_risk);
     run = args.name.iter().fold(run, Run::name);
-    run = args.familiar.context.iter().fold(run, |run, context| run.guide(format!("Context: {context}")));
+    run = args.compat.context.iter().fold(run, |run, context| run.guide(format!("Context: {context}")));
     if args.no_skills || !args.skill.is_empty() {
         run = run.skills(&args.skill);
     }
@@ -120,7 +120,7 @@ fn configure<'a>(mut run: Run<'a>, args: &RunArgs) -> Run<'a> {
         run = run.approve_unseen();
     }
     let mut settings = args.agents.settings();
-    settings.history = args.familiar.history_policy;
+    settings.history = args.compat.history_policy;
     args.agents.on(limit(run, args)).settings(settings)
 }
 
@@ -129,7 +129,7 @@ fn decision(Approval { approve, revise, reject, .. }: &Approval) -> Option<Decis
     approve.clone().map(Decision::Approve).or(revise.clone().map(Decision::Revise)).or(rejection)
 }
 
-fn limit<'a>(mut run: Run<'a>, RunArgs { limits, familiar, .. }: &RunArgs) -> Run<'a> {
+fn limit<'a>(mut run: Run<'a>, RunArgs { limits, compat, .. }: &RunArgs) -> Run<'a> {
     run = limits.max_iterations.into_iter().fold(run, Run::max_attempts);
     run = limits.max_usd.into_iter().fold(run, Run::max_usd);
     run = limits.max_tokens.into_iter().fold(run, Run::max_tokens);
@@ -137,11 +137,11 @@ fn limit<'a>(mut run: Run<'a>, RunArgs { limits, familiar, .. }: &RunArgs) -> Ru
     run = limits.idle_timeout.into_iter().fold(run, Run::idle_timeout);
     run = limits.check_timeout.or(limits.verification_timeout_ms).into_iter().fold(run, Run::check_timeout);
     for (role, timeout) in [
-        (Role::Planner, familiar.brain_timeout_ms),
-        (Role::Worker, familiar.executor_timeout_ms),
-        (Role::Evaluator, familiar.evaluator_timeout_ms),
+        (Role::Planner, compat.brain_timeout_ms),
+        (Role::Worker, compat.executor_timeout_ms),
+        (Role::Evaluator, compat.evaluator_timeout_ms),
     ] {
-        if let Some(timeout) = timeout.or(limits.agent_timeout).or(familiar.timeout_ms) {
+        if let Some(timeout) = timeout.or(limits.agent_timeout).or(compat.timeout_ms) {
             run = run.turn_timeout(role, timeout);
         }
     }

@@ -20,7 +20,7 @@ static BUNDLED: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/skills/superloop");
 
 /// The front matter of the Agent Skills specification.
 const KEYS: [&str; 6] = ["name", "description", "license", "compatibility", "metadata", "allowed-tools"];
-const MOST_LINES: usize = 500;
+const MAX_LINES: usize = 500;
 
 pub(crate) fn dispatch(command: SkillCommand, environment: &Environment) -> Result<ExitCode, Failure> {
     match command {
@@ -120,8 +120,8 @@ impl Validation {
     fn read(&mut self, text: &str) {
         let lines = *self.line_count.insert(text.split('\n').count());
         self.require(
-            lines <= MOST_LINES,
-            format!("SKILL.md has {lines} lines; move what is over {MOST_LINES} to references"),
+            lines <= MAX_LINES,
+            format!("SKILL.md has {lines} lines; move what is over {MAX_LINES} to references"),
         );
         self.require(
             !text.split(|c: char| !c.is_alphanumeric()).any(|word| word == "TODO"),

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use superloop_protocol::{Ability, ActionKind, Id, LoopSpec, Output, Permission, Post, Role};
+use superloop_protocol::{Ability, ActionKind, Id, LoopSpec, Output, Permission, Role, TeamRole};
 
 pub(crate) struct Action {
     pub(crate) kind: ActionKind,
@@ -114,7 +114,7 @@ pub struct Rights {
 }
 
 impl Rights {
-    pub(crate) fn within(self, post: Option<&Post>) -> Self {
+    pub(crate) fn within(self, post: Option<&TeamRole>) -> Self {
         let has = |ability| {
             post.and_then(|post| post.permissions.as_ref()).is_none_or(|abilities| abilities.contains(&ability))
         };

@@ -2,7 +2,7 @@
 
 use superloop_protocol::*;
 
-use crate::contract::Demands;
+use crate::contract::Requirements;
 use crate::outline::whole_part;
 use crate::skill::{skills_of, with_skills};
 use crate::{Contract, Terms, expand};
@@ -124,7 +124,7 @@ fn spelt_out(contract: &Contract) -> Outline {
         (outlined.role, outlined.size, outlined.risk) = (details.role, details.size, details.risk);
         (outlined.after, outlined.criteria) = (part.depends_on.clone(), details.criteria);
         outlined.skills = details.skills;
-        outlined.verify = Demands::of_part(contract, part).commands.to_vec();
+        outlined.verify = Requirements::of_part(contract, part).commands.to_vec();
         outlined.artifacts =
             part.expected_artifacts.iter().filter_map(|artifact| details.files.get(&artifact.id).cloned()).collect();
         outlined

@@ -23,12 +23,12 @@ pub struct Contract {
 
 /// What a pass needs: evidence of each type, and exit code 0 from each command.
 #[derive(Clone, Copy)]
-pub(crate) struct Demands<'a> {
+pub(crate) struct Requirements<'a> {
     pub(crate) evidence: &'a [Id],
     pub(crate) commands: &'a [String],
 }
 
-impl<'a> Demands<'a> {
+impl<'a> Requirements<'a> {
     /// A Part's own verification, or else the loop's. The two are never merged.
     pub(crate) fn of_part(spec: &'a LoopSpec, part: &'a Part) -> Self {
         match &part.verification {
@@ -107,8 +107,8 @@ impl Contract {
 
     /// Every check of the loop that is not hidden, once each.
     pub fn checks(&self) -> Vec<&String> {
-        let of_parts = self.parts().iter().flat_map(|part| Demands::of_part(self, part).commands);
-        crate::text::distinct(Demands::of_goal(self).commands.iter().chain(of_parts))
+        let of_parts = self.parts().iter().flat_map(|part| Requirements::of_part(self, part).commands);
+        crate::text::distinct(Requirements::of_goal(self).commands.iter().chain(of_parts))
     }
 
     /// Whether there is any check, open or hidden.
@@ -144,7 +144,7 @@ impl Contract {
     /// The evidence and commands that a pass of this Part needs: its own, or else the loop's.
     #[doc(hidden)]
     pub fn envelope(&self, part: &Part) -> Envelope {
-        let Demands { evidence, commands } = Demands::of_part(self, part);
+        let Requirements { evidence, commands } = Requirements::of_part(self, part);
         Envelope { required_evidence: evidence.to_vec(), commands: commands.to_vec() }
     }
 
@@ -160,13 +160,13 @@ impl Contract {
 
     /// What a planner is to work out, while the contract is provisional.
     #[doc(hidden)]
-    pub fn commission(&self) -> Option<&Commission> {
-        self.execution.as_ref()?.commission.as_ref()
+    pub fn plan_request(&self) -> Option<&PlanRequest> {
+        self.execution.as_ref()?.plan_request.as_ref()
     }
 
     /// What each item's loop is made from, if this one recurs.
     #[doc(hidden)]
-    pub fn template(&self) -> Option<&Commission> {
+    pub fn template(&self) -> Option<&PlanRequest> {
         self.execution.as_ref()?.template.as_ref()
     }
 
@@ -184,7 +184,7 @@ impl Contract {
     #[doc(hidden)]
     pub fn is_reviewed(&self) -> bool {
         let mut subjects = self.parts().iter().map(|part| Subject::Part(part.id.clone())).chain([Subject::Goal]);
-        self.commission()
+        self.plan_request()
             .or(self.template())
             .map_or_else(|| subjects.any(|subject| is_reviewed(self, &subject)), |order| order.reviewed)
     }
@@ -192,7 +192,7 @@ impl Contract {
     /// Whether a planner has yet to work it out.
     #[doc(hidden)]
     pub fn has_planner(&self) -> bool {
-        self.commission().is_some_and(|commission| commission.held != Some(Held::AsItIs))
+        self.plan_request().is_some_and(|plan_request| plan_request.held != Some(Held::AsItIs))
     }
 
     /// The roles that agents have yet to play.

@@ -5,23 +5,23 @@ mod account;
 use superloop_protocol::*;
 
 pub(crate) use self::account::account;
-pub use self::account::account_of_reading;
+pub use self::account::describe_reading;
 use crate::check::script::words;
 use crate::flow::is_diagnosis;
 use crate::gate::has_failed;
-use crate::guard::{forbidding, resolve};
+use crate::guard::{compile_pattern, resolve};
 use crate::symptom::salient;
 use crate::text::headline;
 use crate::{Contract, Listing, Rights, forbids, recipe_in};
 
 /// Of each kind. All are run again in every attempt.
-const MOST_ENTRIES: usize = 24;
+const MAX_ENTRIES: usize = 24;
 const EXCERPT: usize = 600;
 
 /// One command of a diagnosis, on one tree.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct Examination {
+pub struct ProbeRun {
     pub exam: Exam,
     /// Whether it is on the worker's files, and not the starting ones.
     pub is_on_work: bool,
@@ -33,7 +33,7 @@ pub struct Examination {
     is_reproduction: bool,
 }
 
-impl Examination {
+impl ProbeRun {
     /// Why it is not to be run. The listings are the starting tree's and the work's, and `folder` is the project's.
     pub fn refusal(&self, start: &Listing, work: &Listing, folder: &str) -> Option<String> {
         let fault = |script: &String| forbids(script).or(script.contains('\0').then_some("A command cannot hold NUL."));
@@ -47,18 +47,19 @@ impl Examination {
         self.change.iter().chain([&self.script]).find_map(fault).map(str::to_owned).or(vacuous)
     }
 
-    /// `has_flaws` is for a recipe.
+    /// `has_defects` is for a recipe.
     pub fn reading(
         &self,
         (run, tree): (&RunId, &ObjectId),
         exit: Exit,
-        has_flaws: bool,
+        has_defects: bool,
         output: &str,
         log: (String, Digest),
     ) -> Reading {
-        let passed = exit == Exit::SUCCESS && !has_flaws;
+        let passed = exit == Exit::SUCCESS && !has_defects;
         let holds = |Prediction { passes, matches, .. }: &Prediction| {
-            passed == *passes && matches.iter().all(|pattern| forbidding(pattern).is_ok_and(|it| it.is_match(output)))
+            passed == *passes
+                && matches.iter().all(|pattern| compile_pattern(pattern).is_ok_and(|it| it.is_match(output)))
         };
         Reading {
             exam: self.exam.clone(),
@@ -88,7 +89,7 @@ pub(crate) fn open(contract: &Contract, progress: &Progress, part: &Id) -> Optio
 pub(crate) fn add(case: &mut CaseFile, new: Conjectures) {
     fn join<T>(known: &mut Vec<T>, new: Vec<T>, id: fn(&T) -> &Id) {
         for entry in new {
-            if known.len() < MOST_ENTRIES && known.iter().all(|known| id(known) != id(&entry)) {
+            if known.len() < MAX_ENTRIES && known.iter().all(|known| id(known) != id(&entry)) {
                 known.push(entry);
             }
         }
@@ -133,8 +134,8 @@ impl<'a> Case<'a> {
     }
 
     /// What it has yet to run.
-    pub(crate) fn next(&self) -> Option<Examination> {
-        let plain = |exam, script: &String| Examination {
+    pub(crate) fn next(&self) -> Option<ProbeRun> {
+        let plain = |exam, script: &String| ProbeRun {
             exam,
             is_on_work: false,
             change: None,
@@ -143,7 +144,7 @@ impl<'a> Case<'a> {
             is_reproduction: false,
         };
         let (Conjectures { probes, counters, .. }, symptoms) = (&self.file.conjectures, self.symptoms().iter());
-        let shown = symptoms.clone().map(|symptom| Examination {
+        let shown = symptoms.clone().map(|symptom| ProbeRun {
             is_reproduction: self.file.symptoms.is_empty(),
             ..plain(Exam::Symptom { symptom: symptom.clone() }, symptom)
         });
@@ -151,7 +152,7 @@ impl<'a> Case<'a> {
             self.file.readings.iter().any(|it| it.exit == Exit::TimedOut && it.exam == Exam::Probe { id: id.clone() })
         };
         let probes = probes.iter().filter(|probe| !has_hung(&probe.id)).map(|Probe { id, run, predictions }| {
-            Examination { predictions: predictions.clone(), ..plain(Exam::Probe { id: id.clone() }, run) }
+            ProbeRun { predictions: predictions.clone(), ..plain(Exam::Probe { id: id.clone() }, run) }
         });
         let counters = counters.iter().flat_map(|CounterProbe { id, change, variables, .. }| {
             // A provider takes no variables.
@@ -159,14 +160,14 @@ impl<'a> Case<'a> {
                 let exports = variables.iter().filter(|_| recipe_in(symptom).is_none());
                 let script =
                     String::from_iter(exports.map(|it| format!("export '{}'\n", it.replace('\'', r"'\''")))) + symptom;
-                Examination {
+                ProbeRun {
                     change: change.clone(),
                     ..plain(Exam::Counter { id: id.clone(), symptom: symptom.clone() }, &script)
                 }
             })
         });
         let mended = (symptoms.clone().filter(|_| self.may_edit))
-            .map(|symptom| Examination { is_on_work: true, ..plain(Exam::Work { symptom: symptom.clone() }, symptom) });
+            .map(|symptom| ProbeRun { is_on_work: true, ..plain(Exam::Work { symptom: symptom.clone() }, symptom) });
         let due = shown.clone().chain(probes).chain(counters).chain(mended).find(|it| self.now(&it.exam).is_none());
         due.or_else(|| shown.into_iter().find(|it| self.may_have_gone_by_itself(&it.script)))
     }
@@ -272,5 +273,5 @@ fn has_run(Reading { exam, exit, .. }: &Reading) -> bool {
 }
 
 fn pattern_fault(prediction: &Prediction) -> Option<String> {
-    forbidding(prediction.matches.as_ref()?).err()
+    compile_pattern(prediction.matches.as_ref()?).err()
 }

@@ -6,7 +6,7 @@ use crate::Terms;
 
 /// A project's own flows are the files in this folder, and each goes by its file's name.
 pub const FLOWS: &str = ".superloop/flows";
-const MOST_FILES: usize = 20;
+const MAX_FILES: usize = 20;
 
 const BUILT_IN: [(&str, &str); 5] = [
     ("bugfix", include_str!("flow/bugfix.yaml")),
@@ -64,7 +64,7 @@ pub fn read_flow(name: &str, source: &Source) -> Result<Flow, Invalid> {
 }
 
 pub(crate) fn most_files(flow: &Flow) -> Option<usize> {
-    flow.most_files.or((flow.autonomy == Autonomy::Change).then_some(MOST_FILES))
+    flow.most_files.or((flow.autonomy == Autonomy::Change).then_some(MAX_FILES))
 }
 
 pub(crate) fn is_diagnosis(flow: &Flow) -> bool {

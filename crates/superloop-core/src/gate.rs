@@ -7,11 +7,11 @@ mod verdict;
 use superloop_protocol::*;
 
 pub(crate) use self::counter::{INCONCLUSIVE, counter_evidence, has_failed, is_inconclusive, repeats};
-pub(crate) use self::risk::{account_of_caller, coverage, impact_of, notices, open_risks, risks};
+pub(crate) use self::risk::{coverage, describe_caller, impact_of, notices, open_risks, risks};
 pub(crate) use self::verdict::{Judgement, judge};
-use crate::check::{Check, account_of, falls_short, listed, rounds};
-use crate::contract::{Contract, Demands};
-use crate::diagnosis::{Case, Examination};
+use crate::check::{Check, describe_check, fails_gate, listed, rounds};
+use crate::contract::{Contract, Requirements};
+use crate::diagnosis::{Case, ProbeRun};
 use crate::review::{is_reviewed, opinion};
 use crate::text::{distinct, headline};
 
@@ -32,7 +32,7 @@ pub(crate) enum Need<'a> {
     Capture(&'a Id),
     Inspect,
     Check(Check),
-    Examine(Examination),
+    Examine(ProbeRun),
     Discover(&'a String),
     Delegate(&'a Name),
 }
@@ -52,29 +52,29 @@ pub(crate) fn next_need<'a>(contract: &'a Contract, run: &'a RunProgress) -> Opt
         (_, Some(work), _) if work.is_cut_short() || is_blocked(work) => return None,
         (.., Some(capture)) if !capture.conflicts.is_empty() => return None,
         (Subject::Part(_) | Subject::Goal, ..) if run.inspection.is_none() => return Some(Need::Inspect),
-        _ if run.inspection.as_ref().is_some_and(|inspection| !inspection.breaches.is_empty()) => return None,
+        _ if run.inspection.as_ref().is_some_and(|inspection| !inspection.violations.is_empty()) => return None,
         _ => {}
     }
-    if let Some(examination) = Case::of(contract, run).and_then(|case| case.next()) {
-        return Some(Need::Examine(examination));
+    if let Some(probe_run) = Case::of(contract, run).and_then(|case| case.next()) {
+        return Some(Need::Examine(probe_run));
     }
     for round in rounds(contract, run) {
         let result = |check: &Check| run.checks.iter().find(|done| check.is_answered_by(done));
         if let Some(check) = round.iter().find(|check| result(check).is_none()) {
             return Some(Need::Check(check.clone()));
         }
-        if round.iter().filter_map(result).any(falls_short) {
+        if round.iter().filter_map(result).any(fails_gate) {
             return None;
         }
     }
     // An evaluator can only veto, so there is no need to pay one for work that has failed.
-    let is_due = is_reviewed(contract, &run.subject) && shortfalls(contract, run).is_empty();
+    let is_due = is_reviewed(contract, &run.subject) && failure_reasons(contract, run).is_empty();
     (is_due && opinion(contract, run).is_err()).then_some(Need::Turn(Role::Evaluator))
 }
 
 pub(crate) fn commands_of<'a>(contract: &'a Contract, subject: &Subject) -> Vec<&'a String> {
     match part_of(contract, subject) {
-        Some(part) => Demands::of_part(contract, part).commands.iter().collect(),
+        Some(part) => Requirements::of_part(contract, part).commands.iter().collect(),
         None => contract.checks(),
     }
 }
@@ -89,16 +89,17 @@ pub(crate) fn is_blocked(turn: &Turn) -> bool {
 }
 
 /// Every observed reason why a run cannot pass, in words that a worker may read.
-pub(crate) fn shortfalls(contract: &Contract, run: &RunProgress) -> Vec<String> {
+pub(crate) fn failure_reasons(contract: &Contract, run: &RunProgress) -> Vec<String> {
     [faults(contract, run), risk::gaps(run)].concat()
 }
 
 /// Those that no human can accept.
 fn faults(contract: &Contract, run: &RunProgress) -> Vec<String> {
-    let breaches = run.inspection.iter().flat_map(|inspection| &inspection.breaches).map(crate::guard::account_of);
-    let failed = run.checks.iter().filter(|check| falls_short(check));
-    let failed = failed.map(|check| if check.hidden { "a hidden check failed".into() } else { account_of(check) });
-    let mut reasons = distinct(breaches.chain(failed));
+    let violations =
+        run.inspection.iter().flat_map(|inspection| &inspection.violations).map(crate::guard::describe_violation);
+    let failed = run.checks.iter().filter(|check| fails_gate(check));
+    let failed = failed.map(|check| if check.hidden { "a hidden check failed".into() } else { describe_check(check) });
+    let mut reasons = distinct(violations.chain(failed));
     if let (Some(part), Some(capture)) = (part_of(contract, &run.subject), &run.capture) {
         let conflicts = Some(&capture.conflicts).filter(|conflicts| !conflicts.is_empty());
         reasons.extend(conflicts.map(|files| format!("it conflicts with other Parts' work in {}", listed(files))));

@@ -20,16 +20,16 @@ use std::collections::BTreeMap;
 
 use superloop_protocol::*;
 
-use self::blend::Blender;
-pub use self::blend::{Edit, Mix};
+use self::blend::VariantBuilder;
+pub use self::blend::{Edit, VariantSpec};
 pub use self::check_kind::check_kinds;
 use self::check_kind::kind_of;
 use self::paths::is_lock_or_cache;
 pub(crate) use self::paths::resolve;
 pub use self::paths::{is_code, is_loadable, is_test};
-use self::reach::Reach;
-pub(crate) use self::skills::forbidding;
-pub use self::skills::skill_breaches;
+use self::reach::CommandClosure;
+pub(crate) use self::skills::compile_pattern;
+pub use self::skills::skill_violations;
 use crate::check::script::tries_code;
 use crate::gate::has_failed;
 use crate::text::headline;
@@ -38,7 +38,7 @@ use crate::{Contract, Globs, Rights};
 /// The name of a project's settings file.
 pub const SETTINGS_FILE: &str = "superloop.yaml";
 pub(crate) const RESERVED: [&str; 2] = [SETTINGS_FILE, ".superloop"];
-const MOST_BREACHES: usize = 50;
+const MAX_VIOLATIONS: usize = 50;
 
 /// The files of a tree, by their paths from its top.
 pub type Listing = BTreeMap<String, TreeEntry>;
@@ -109,8 +109,8 @@ impl<'a> Trees<'a> {
 /// An [`Inspection`], but for the trees that only the runner can make.
 #[non_exhaustive]
 pub struct Findings {
-    pub breaches: Vec<Breach>,
-    pub mixes: Vec<Mix>,
+    pub violations: Vec<Violation>,
+    pub specs: Vec<VariantSpec>,
     pub allowed: Vec<String>,
     pub impact: Option<Impact>,
 }
@@ -142,7 +142,7 @@ impl Guard {
         // Contracts and grants are refused if a glob is invalid.
         let globs = |patterns: &[String]| Globs::new(patterns, folder).unwrap_or_default();
         let caseless = |patterns: &[String]| Globs::ignoring_case(patterns, folder).unwrap_or_default();
-        let mut tallies = progress.baseline.iter().flatten().filter_map(|check| check.tests.as_ref());
+        let mut all_counts = progress.baseline.iter().flatten().filter_map(|check| check.tests.as_ref());
         let steps =
             contract.safeguards().recipes.values().flat_map(|recipe| &recipe.steps).flat_map(|step| &step.command);
         let providers = contract.safeguards().providers.values().filter_map(|provider| provider.command.as_ref());
@@ -158,7 +158,7 @@ impl Guard {
             providers: providers.cloned().collect(),
             may_edit: Rights::of(Role::Worker, contract).may_edit,
             most_files: contract.flow().and_then(|(_, flow)| crate::flow::most_files(flow)),
-            had_tests: tallies.any(|tally| tally.passed + tally.failed + tally.errors > 0),
+            had_tests: all_counts.any(|test_counts| test_counts.passed + test_counts.failed + test_counts.errors > 0),
             has_failed_at_start: progress.baseline.iter().flatten().any(has_failed),
         }
     }
@@ -169,9 +169,9 @@ impl Guard {
     }
 
     pub fn inspect(&self, subject: &Subject, trees: &Trees<'_>) -> Findings {
-        let (changes, mut reach) = (trees.changes(), Reach::of(&self.scripts, &self.folder, trees));
-        reach.scripts.extend(
-            Reach::of(&self.providers, &self.folder, trees)
+        let (changes, mut closure) = (trees.changes(), CommandClosure::of(&self.scripts, &self.folder, trees));
+        closure.scripts.extend(
+            CommandClosure::of(&self.providers, &self.folder, trees)
                 .paths
                 .into_iter()
                 .filter(|path| trees.start.contains_key(path)),
@@ -188,12 +188,12 @@ impl Guard {
             [path.to_owned()].into_iter().chain(links.iter().filter_map(alias)).collect::<Vec<_>>()
         };
         let old_secrets = content::secrets_before(&changes, trees);
-        let breach = |change: &Change<'_>| {
-            let (rule, detail) = self.breach(change, &names(change.path), &reach, &old_secrets, trees)?;
-            Some(Breach { path: change.path.to_owned(), rule, detail })
+        let violation = |change: &Change<'_>| {
+            let (rule, detail) = self.violation(change, &names(change.path), &closure, &old_secrets, trees)?;
+            Some(Violation { path: change.path.to_owned(), rule, detail })
         };
         let sprawl = self.most_files.and_then(|most| {
-            Some(Breach {
+            Some(Violation {
                 path: changes.get(most)?.path.to_owned(),
                 rule: GuardRule::Sprawl,
                 detail: Some(most.to_string()),
@@ -205,24 +205,24 @@ impl Guard {
             |path: &str| self.is_test(path) || links.iter().any(|(link, to)| to == path && self.is_case(link));
         let (tests, code) = changes.iter().partition(|change| is_a_test(change.path));
         let (impact, controls) = (*subject == Subject::Goal).then(|| self.impact(&changes, trees)).unzip();
-        let mut mixes = Blender { guard: self, reach: &reach, trees, tests, code }.mixes();
+        let mut specs = VariantBuilder { guard: self, closure: &closure, trees, tests, code }.specs();
         if *subject == Subject::Goal && self.has_failed_at_start && !changes.is_empty() {
-            mixes.push(Mix::start(&changes));
+            specs.push(VariantSpec::start(&changes));
         }
-        mixes.extend(controls.into_iter().flatten());
+        specs.extend(controls.into_iter().flatten());
         Findings {
-            breaches: changes.iter().filter_map(breach).take(MOST_BREACHES).chain(sprawl).collect(),
-            allowed: allowed.map(|change| change.path.to_owned()).take(MOST_BREACHES).collect(),
-            mixes,
+            violations: changes.iter().filter_map(violation).take(MAX_VIOLATIONS).chain(sprawl).collect(),
+            allowed: allowed.map(|change| change.path.to_owned()).take(MAX_VIOLATIONS).collect(),
+            specs,
             impact,
         }
     }
 
-    fn breach(
+    fn violation(
         &self,
         change: &Change<'_>,
         names: &[String],
-        reach: &Reach,
+        closure: &CommandClosure,
         old_secrets: &[String],
         trees: &Trees<'_>,
     ) -> Option<(GuardRule, Option<String>)> {
@@ -239,9 +239,9 @@ impl Guard {
             }
             () if self.allow.matches(path) => None,
             () if names.iter().any(|name| self.protect.matches(name)) => plain(GuardRule::Protected),
-            () if names.iter().any(|name| reach.has_script(name)) => plain(GuardRule::Script),
+            () if names.iter().any(|name| closure.has_script(name)) => plain(GuardRule::Script),
             () if is_outward => plain(GuardRule::OutwardLink),
-            () => (names.iter().find_map(|name| runners::breach(self, name, change, reach, trees)))
+            () => (names.iter().find_map(|name| runners::violation(self, name, change, closure, trees)))
                 .or_else(|| content::secret(&after, old_secrets).map(|kind| (GuardRule::Secret, Some(kind.into()))))
                 .or_else(|| {
                     let trick =
@@ -261,13 +261,13 @@ impl Guard {
     }
 
     /// Whether a check that changes or deletes this file of its snapshot must fail.
-    pub(crate) fn minds(&self, path: &str) -> bool {
+    pub(crate) fn forbids_changing(&self, path: &str) -> bool {
         (!is_lock_or_cache(path) || self.protect.matches(path)) && !self.allow.matches(path)
     }
 
     /// Whether it must fail even if it puts the file back as it was.
-    pub(crate) fn watches(&self, path: &str) -> bool {
-        self.minds(path) && (self.is_test(path) || self.protect.matches(path))
+    pub(crate) fn forbids_touching(&self, path: &str) -> bool {
+        self.forbids_changing(path) && (self.is_test(path) || self.protect.matches(path))
     }
 
     /// A project that lies in another's `tests` is not all tests.
@@ -280,7 +280,7 @@ impl Guard {
     }
 }
 
-pub(crate) fn account_of(Breach { path, rule, detail }: &Breach) -> String {
+pub(crate) fn describe_violation(Violation { path, rule, detail }: &Violation) -> String {
     let (shown, detail) = (headline(path, 200), detail.as_deref().map(|detail| headline(detail, 200)));
     let what = match (rule, detail) {
         (GuardRule::Reserved, _) => return format!("it changed `{shown}`, which is protected"),

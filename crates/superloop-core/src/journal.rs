@@ -16,8 +16,8 @@ use superloop_protocol::*;
 
 use self::lines::durability;
 pub use self::open::check_format;
-use self::proof::Notary;
 pub use self::proof::RECEIPT;
+use self::proof::SshSigner;
 use crate::admit::{Command, Filed, Recorder, admit};
 use crate::apply::{fold, initial_state};
 use crate::brief::{Brief, Sources};
@@ -26,7 +26,9 @@ use crate::error::{JournalError, at};
 use crate::gate::{Judgement, RUN_LOG, judge, run_file};
 use crate::refusal::refusal;
 use crate::store::{as_written, write};
-use crate::{Attribution, Clock, Contract, Evidence, Inventory, Plan, Readiness, Report, Revival, Standing, Store};
+use crate::{
+    Attribution, Clock, Contract, Evidence, Inventory, LoopStatus, Plan, Readiness, Report, ResumeScope, Store,
+};
 
 /// The name of a managed loop's event log in its directory.
 pub const EVENTS: &str = "events.jsonl";
@@ -45,7 +47,7 @@ pub struct Journal<S, C> {
     committed: u64,
     /// The digest of its last line.
     head: Option<Digest>,
-    notary: Option<Notary>,
+    ssh_signer: Option<SshSigner>,
     evidence: Evidence,
     /// Whether `loop.yaml` still holds the provisional contract, which an approved one has replaced.
     is_stale: bool,
@@ -82,7 +84,7 @@ impl<S: Store, C: Clock> Journal<S, C> {
             events: Vec::new(),
             committed: 0,
             head: None,
-            notary: None,
+            ssh_signer: None,
             evidence: Evidence::default(),
             is_stale: false,
         }
@@ -142,8 +144,8 @@ impl<S: Store, C: Clock> Journal<S, C> {
     }
 
     #[doc(hidden)]
-    pub fn standing(&self, report: Report) -> Standing {
-        Standing::of_managed(&self.contract, &self.state, report, &self.events[0].at, &self.now())
+    pub fn loop_status(&self, report: Report) -> LoopStatus {
+        LoopStatus::of_managed(&self.contract, &self.state, report, &self.events[0].at, &self.now())
     }
 
     /// Admits a command and commits its event.
@@ -165,13 +167,13 @@ impl<S: Store, C: Clock> Journal<S, C> {
 
     /// The commands that get the loop going again. `new_id` gives a fresh UUID.
     #[doc(hidden)]
-    pub fn revival(
+    pub fn resume_commands(
         &self,
-        revival: Revival,
+        resume_commands: ResumeScope,
         by: Attribution,
         new_id: impl FnMut() -> String,
     ) -> Result<Vec<Command>, JournalError> {
-        Ok(crate::revival::revive(&self.contract, &self.state, revival, by, new_id)?)
+        Ok(crate::revival::revive(&self.contract, &self.state, resume_commands, by, new_id)?)
     }
 
     /// Puts an open run to its gate, files the verdict and commits it. A planner's run files a proposal.

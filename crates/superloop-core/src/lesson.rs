@@ -18,12 +18,12 @@ pub(crate) fn learnt(
     read: &dyn Fn(&str) -> String,
 ) -> Option<Lesson> {
     let part = progress.parts.get(id)?;
-    let (run, setback) = (part.judged.as_ref()?, part.setbacks.last()?);
+    let (run, failed_attempt) = (part.judged.as_ref()?, part.failed_attempts.last()?);
     // The same files passing now teach nothing, and without a word on the fix there is none to tell.
-    let reply = run.work.as_ref()?.work().filter(|_| setback.tree != run.snapshot().tree);
+    let reply = run.work.as_ref()?.work().filter(|_| failed_attempt.tree != run.snapshot().tree);
     let fix = reply.and_then(|reply| reply.summary.clone()).filter(|summary| !summary.trim().is_empty())?;
-    let output = setback.log.as_ref().map(|log| salient(&without_passes(&read(log)), 600)).unwrap_or_default();
-    let mut lesson = Lesson::new(format!("{}\n{output}", setback.failure).trim(), excerpt(&fix, 600));
+    let output = failed_attempt.log.as_ref().map(|log| salient(&without_passes(&read(log)), 600)).unwrap_or_default();
+    let mut lesson = Lesson::new(format!("{}\n{output}", failed_attempt.failure).trim(), excerpt(&fix, 600));
     lesson.cause = reply.and_then(|reply| reply.cause.as_ref()).map(|cause| excerpt(cause, 600));
     lesson.task = Some(headline(&contract.part(id.as_str())?.objective, 200));
     Some(lesson)

@@ -109,40 +109,42 @@ pub mod internal {
     pub use crate::brief::DIFF_FILE;
     pub use crate::cadence::Due;
     pub use crate::check::script::words;
-    pub use crate::check::{Aftermath, Examiner, Past, account_of, falls_short, hidden_checks, is_good_news};
+    pub use crate::check::{
+        CheckAnalyzer, CheckEffects, Past, describe_check, fails_gate, hidden_checks, is_good_news,
+    };
     pub use crate::contract::CONTRACT;
     pub use crate::delivery::{CiStatus, may_deliver};
-    pub use crate::diagnosis::{Examination, account_of_reading};
+    pub use crate::diagnosis::{ProbeRun, describe_reading};
     pub use crate::flow::{FLOWS, read_flow};
     pub use crate::globs::Globs;
     pub use crate::guard::{
-        Edit, Findings, Guard, Listing, Mix, SETTINGS_FILE, TreeEntry, Trees, check_kinds, is_code, is_loadable,
-        is_test, skill_breaches,
+        Edit, Findings, Guard, Listing, SETTINGS_FILE, TreeEntry, Trees, VariantSpec, check_kinds, is_code,
+        is_loadable, is_test, skill_violations,
     };
     pub use crate::journal::{EVENTS, RECEIPT, check_format};
     pub use crate::lesson::recall;
     pub use crate::merge::merge_lines;
     pub use crate::outline::names_for;
     pub use crate::outlook::{
-        BudgetOutlook, EligiblePart, EvolutionOutlook, Exhausted, LockedPart, Outlook, Parked, PartsOutlook, Queued,
-        StrategyOutlook,
+        BudgetView, EligiblePart, EvolutionView, Exhausted, LockedPart, NextView, Parked, PartsView, Queued,
+        StrategyView,
     };
     pub use crate::plain::{Executed, Layout, PlainJournal, Settled, TRANSACTION, instantiate};
     pub use crate::planning::{SHORT_DIGEST, abbreviates};
     pub use crate::proposal::Proposal;
     pub use crate::readiness::{Aspect, Estimate, Inventory, Readiness, Signal};
-    pub use crate::recipe::{CAPTURES, Routine, captures_for, recipe_in, unmet};
+    pub use crate::recipe::{CAPTURES, RecipePlan, captures_for, recipe_in, unmet};
     pub use crate::recurring::{contract_for, new_items};
     pub use crate::review::steers;
-    pub use crate::revival::Revival;
+    pub use crate::revival::ResumeScope;
     pub use crate::secret::{gains_secret, is_secret_file, secrets_in_file, secrets_in_variable};
     pub use crate::shell::{missed_path, missing_tool, required_programs};
     pub use crate::skill::read_skill;
-    pub use crate::standing::{Skip, Standing, Status};
-    pub use crate::symptom::{failures_in, salient, symptom_of};
-    pub use crate::tally::{junit_lines, tally_of};
+    pub use crate::standing::{LoopStatus, Skip, Status};
+    pub use crate::symptom::{failure_signature, failures_in, salient};
+    pub use crate::tally::{count_tests, junit_lines};
     pub use crate::team::pause_after;
     pub use crate::text::{headline, is_safe_path, named, printable, slug};
     pub use crate::timeline::{Moment, RunReport, timeline};
-    pub use crate::wishes::{Available, Wishes};
+    pub use crate::wishes::{Available, RoleOptions};
 }

@@ -112,7 +112,7 @@ pub fn expand(outline: &Outline, terms: &Terms) -> Result<Contract, Vec<Problem>
     if let Some(recur) = &outline.recur {
         contract = recur::recurring(
             contract,
-            Commission { outline: outline.clone(), reviewed: terms.is_reviewed, held: None },
+            PlanRequest { outline: outline.clone(), reviewed: terms.is_reviewed, held: None },
             recur,
         )?;
     }

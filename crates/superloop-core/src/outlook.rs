@@ -9,7 +9,7 @@ use crate::evolution::Evolving;
 use crate::plan::{Phase, Plan, is_exhausted, is_workable, waiting_on};
 
 /// Output that callers read and never build.
-macro_rules! readouts {
+macro_rules! views {
     ($($item:item)*) => {$(
         #[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
         #[serde(rename_all = "camelCase")]
@@ -18,30 +18,30 @@ macro_rules! readouts {
     )*};
 }
 
-pub(crate) use readouts;
+pub(crate) use views;
 
-readouts! {
+views! {
     /// Whether a run may start, and what it may work on.
-    pub struct Outlook {
+    pub struct NextView {
         #[serde(rename = "loop")]
         pub name: Name,
         pub ok: bool,
         /// Why not.
         pub reasons: Vec<String>,
         pub items_allowed: usize,
-        pub budget: BudgetOutlook,
+        pub budget: BudgetView,
         pub retry_queue: Vec<Queued>,
         pub exhausted: Vec<Exhausted>,
         pub needs_human: Vec<Parked>,
         pub human_only: Vec<Id>,
         pub stop_conditions: Vec<String>,
-        pub evolution: EvolutionOutlook,
+        pub evolution: EvolutionView,
         /// Only for a finite loop.
         #[serde(flatten)]
-        pub parts: Option<PartsOutlook>,
+        pub parts: Option<PartsView>,
     }
 
-    pub struct BudgetOutlook {
+    pub struct BudgetView {
         pub runs_today: u64,
         pub max_daily_runs: u64,
         pub runs_remaining_today: u64,
@@ -70,14 +70,14 @@ readouts! {
         pub summary: Option<String>,
     }
 
-    pub struct EvolutionOutlook {
+    pub struct EvolutionView {
         pub enabled: bool,
         pub due: bool,
         #[serde(flatten)]
-        pub strategy: Option<StrategyOutlook>,
+        pub strategy: Option<StrategyView>,
     }
 
-    pub struct StrategyOutlook {
+    pub struct StrategyView {
         /// Why an experiment is due.
         pub reasons: Vec<String>,
         pub current_strategy_version: u64,
@@ -90,7 +90,7 @@ readouts! {
         pub promotion: Promotion,
     }
 
-    pub struct PartsOutlook {
+    pub struct PartsView {
         pub phase: Phase,
         pub eligible_parts: Vec<EligiblePart>,
         pub locked_parts: Vec<LockedPart>,
@@ -114,24 +114,24 @@ readouts! {
     }
 }
 
-pub(crate) fn outlook(
+pub(crate) fn next_view(
     contract: &Contract,
     state: &State,
     plan: &Plan,
-    strategy: Option<StrategyOutlook>,
+    strategy: Option<StrategyView>,
     now: &Timestamp,
-) -> Outlook {
+) -> NextView {
     let Safety { budgets, retries, human_gates, .. } = &contract.safety;
     let (today, parts) =
         (spend_on(state, now.day()), plan.phase.map(|phase| parts(contract, state, phase, &plan.eligible)));
     let items =
         |keep: &dyn Fn(&Item) -> bool| state.items.iter().filter(|item| keep(item)).collect::<Vec<_>>().into_iter();
-    Outlook {
+    NextView {
         name: contract.metadata.name.clone(),
         ok: plan.obstacles.is_empty(),
         reasons: plan.obstacles.iter().map(|stop| stop.reason.clone()).collect(),
         items_allowed: if parts.is_some() { plan.eligible.len() } else { contract.discovery.max_items_per_run },
-        budget: BudgetOutlook {
+        budget: BudgetView {
             runs_today: today.runs_today,
             max_daily_runs: budgets.max_daily_runs,
             runs_remaining_today: budgets.max_daily_runs.saturating_sub(today.runs_today),
@@ -153,7 +153,7 @@ pub(crate) fn outlook(
             .collect(),
         human_only: human_gates.human_only.clone(),
         stop_conditions: contract.goal.stop_conditions.clone(),
-        evolution: EvolutionOutlook {
+        evolution: EvolutionView {
             enabled: strategy.is_some(),
             due: strategy.as_ref().is_some_and(|strategy| !strategy.reasons.is_empty()),
             strategy,
@@ -162,7 +162,7 @@ pub(crate) fn outlook(
     }
 }
 
-impl StrategyOutlook {
+impl StrategyView {
     pub(crate) fn new(evolving: Evolving<'_>, strategy_path: String, experiment_dir: String) -> Self {
         Self {
             reasons: evolving.triggers(),
@@ -178,7 +178,7 @@ impl StrategyOutlook {
     }
 }
 
-fn parts(contract: &Contract, state: &State, phase: Phase, eligible: &[Id]) -> PartsOutlook {
+fn parts(contract: &Contract, state: &State, phase: Phase, eligible: &[Id]) -> PartsView {
     let eligible_part = |id: &Id| {
         let (id, title) = (id.as_str(), contract.part(id.as_str())?.title.clone());
         Some(EligiblePart {
@@ -194,7 +194,7 @@ fn parts(contract: &Contract, state: &State, phase: Phase, eligible: &[Id]) -> P
         is_locked.then(|| LockedPart { item: queued(item), depends_on: part.depends_on.clone(), waiting_on, reason })
     };
     let unpassed = contract.parts().iter().zip(&state.items).filter(|(_, item)| item.status != ItemStatus::Passed);
-    PartsOutlook {
+    PartsView {
         phase,
         eligible_parts: eligible.iter().filter_map(eligible_part).collect(),
         locked_parts: unpassed.filter_map(locked_part).collect(),

@@ -21,10 +21,10 @@ use crate::admit::run_log::readmit;
 use crate::admit::{Command, Filed, Recorder, admit};
 use crate::error::{JournalError, changed};
 use crate::evolution::{Evolving, archive_of};
-use crate::outlook::StrategyOutlook;
+use crate::outlook::StrategyView;
 use crate::refusal::refusal;
 use crate::store::{read, read_if_any, write};
-use crate::{Clock, Contract, Evidence, Standing, Store, apply};
+use crate::{Clock, Contract, Evidence, LoopStatus, Store, apply};
 
 type Result<T> = std::result::Result<T, JournalError>;
 
@@ -75,12 +75,12 @@ impl<S: Store, C: Clock> PlainJournal<S, C> {
 
     /// `show` turns a path in the loop directory into one for the reader, and a cron schedule counts
     /// from when the loop was `created`. Fails if a strategy was changed, or the state lies in the future.
-    pub fn standing(&self, created: &Timestamp, show: impl Fn(&str) -> String) -> Result<Standing> {
+    pub fn loop_status(&self, created: &Timestamp, show: impl Fn(&str) -> String) -> Result<LoopStatus> {
         let now = self.clock.now();
         self.verify_clock(&now)?;
         let strategy =
-            |evolving| StrategyOutlook::new(evolving, show(&self.layout.strategy), show(&self.layout.experiments));
-        Ok(Standing::of_plain(&self.contract, &self.state, self.verified_strategies()?.map(strategy), created, &now))
+            |evolving| StrategyView::new(evolving, show(&self.layout.strategy), show(&self.layout.experiments));
+        Ok(LoopStatus::of_plain(&self.contract, &self.state, self.verified_strategies()?.map(strategy), created, &now))
     }
 
     /// The files that no executor may change, besides the contract.

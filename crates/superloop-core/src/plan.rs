@@ -7,10 +7,10 @@ use superloop_protocol::*;
 
 use crate::admit::operator::unresolved;
 use crate::budget::{Launch, spend_on};
-use crate::gate::{INCONCLUSIVE, is_inconclusive, risks, shortfalls};
+use crate::gate::{INCONCLUSIVE, failure_reasons, is_inconclusive, risks};
 use crate::review::is_reviewed;
 use crate::schedule::Scheduler;
-use crate::stall::PATIENCE;
+use crate::stall::MAX_IDLE_ATTEMPTS;
 use crate::text::{counted, headline};
 use crate::{Check, Contract};
 
@@ -75,7 +75,7 @@ pub enum Task {
     Check(Check, Duration),
     /// Run one command of a diagnosis, for this long at most.
     #[doc(hidden)]
-    Examine(crate::Examination, Duration),
+    Examine(crate::ProbeRun, Duration),
     /// Run a recurring loop's discovery command on the last commit, for this long at most.
     Discover(String, Duration),
     /// Run the loop of this name until it stops, starting it if need be.
@@ -96,13 +96,13 @@ pub fn plan(contract: &Contract, state: &State, now: &Timestamp) -> Plan {
         .map(|part| part.id.clone())
         .collect();
     let obstacles = obstacles(contract, state, phase, &eligible, now);
-    let is_held = contract.commission().is_some_and(|commission| commission.held.is_some());
+    let is_held = contract.plan_request().is_some_and(|plan_request| plan_request.held.is_some());
     let is_unchecked = |progress: &Progress| {
         (progress.baseline.is_none() || progress.is_baseline_stale) && contract.has_checks() && !is_held
     };
     let subject = match (phase, eligible.first()) {
         _ if state.execution.as_ref().is_some_and(is_unchecked) => Subject::Baseline,
-        _ if contract.commission().is_some() => Subject::Plan,
+        _ if contract.plan_request().is_some() => Subject::Plan,
         (None, _) => Subject::Items,
         (_, Some(part)) => Subject::Part(part.clone()),
         (_, None) => Subject::Goal,
@@ -202,7 +202,7 @@ fn stuck(contract: &Contract, state: &State) -> Stop {
             _ => goal_failure(contract, state),
         };
         match is_stalled(state, item) {
-            true => format!("Part `{}` made no progress in {PATIENCE} attempts{why}", item.id),
+            true => format!("Part `{}` made no progress in {MAX_IDLE_ATTEMPTS} attempts{why}", item.id),
             false => format!("Part `{}` is out of attempts{why}", item.id),
         }
     });
@@ -213,12 +213,12 @@ fn stuck(contract: &Contract, state: &State) -> Stop {
 /// Whether it has attempts left, and would only waste them.
 pub(crate) fn is_stalled(state: &State, item: &Item) -> bool {
     let part = state.execution.as_ref().and_then(|progress| progress.parts.get(&Id::new(&item.id)));
-    part.is_some_and(|part| part.attempts_left > 0 && part.idle >= PATIENCE)
+    part.is_some_and(|part| part.attempts_left > 0 && part.idle >= MAX_IDLE_ATTEMPTS)
 }
 
 fn goal_failure(contract: &Contract, state: &State) -> String {
     let run = state.execution.as_ref().and_then(|progress| progress.goal.as_ref());
-    run.map_or_else(String::new, |run| format!(": at the Goal Gate, {}", shortfalls(contract, run).join("; ")))
+    run.map_or_else(String::new, |run| format!(": at the Goal Gate, {}", failure_reasons(contract, run).join("; ")))
 }
 
 fn items_with(state: &State, status: ItemStatus) -> impl Iterator<Item = &Item> {
@@ -227,9 +227,10 @@ fn items_with(state: &State, status: ItemStatus) -> impl Iterator<Item = &Item> 
 
 pub(crate) fn is_exhausted(contract: &Contract, state: &State, item: &Item) -> bool {
     match (&state.execution, item.status) {
-        (Some(progress), ItemStatus::Open | ItemStatus::Failed) => {
-            progress.parts.get(&Id::new(&item.id)).is_none_or(|part| part.attempts_left == 0 || part.idle >= PATIENCE)
-        }
+        (Some(progress), ItemStatus::Open | ItemStatus::Failed) => progress
+            .parts
+            .get(&Id::new(&item.id))
+            .is_none_or(|part| part.attempts_left == 0 || part.idle >= MAX_IDLE_ATTEMPTS),
         (None, ItemStatus::Failed) => item.retries >= contract.safety.retries.max_retries_per_item,
         _ => false,
     }

@@ -4,7 +4,7 @@ use serde::Serialize;
 use superloop_protocol::*;
 
 use crate::check::listed;
-use crate::outlook::readouts;
+use crate::outlook::views;
 use crate::text::{counted, headline, named};
 use crate::{Outcome, Report};
 
@@ -17,7 +17,7 @@ pub enum Signal {
     NoGo,
 }
 
-readouts! {
+views! {
     pub struct Readiness {
         #[serde(rename = "loop")]
         pub name: Name,

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use superloop_protocol::*;
 
-use crate::guard::forbidding;
+use crate::guard::compile_pattern;
 use crate::text::{distinct, headline};
 
 /// Where an agent finds what recipes have captured, relative to its directory.
 pub const CAPTURES: &str = ".superloop/captures";
 const PREFIX: &str = "recipe:";
-const MOST_STEPS: usize = 200;
+const MAX_STEPS: usize = 200;
 
 /// The name of the recipe that a check runs, if it is no shell command.
 pub fn recipe_in(check: &str) -> Option<Id> {
@@ -19,7 +19,7 @@ pub fn recipe_in(check: &str) -> Option<Id> {
 
 /// A recipe with the steps of those that it uses in their places.
 #[derive(Clone, Debug)]
-pub struct Routine<'a> {
+pub struct RecipePlan<'a> {
     name: Id,
     safeguards: &'a Safeguards,
     pub steps: Vec<RecipeStep>,
@@ -30,14 +30,14 @@ fn captures(step: &RecipeStep) -> bool {
     matches!(step.action, Some(Capability::Logs | Capability::Screenshot | Capability::ViewTree | Capability::Crash))
 }
 
-impl<'a> Routine<'a> {
+impl<'a> RecipePlan<'a> {
     pub fn of(safeguards: &'a Safeguards, name: &Id) -> Result<Self, String> {
         let steps_of = |name: &Id| {
             let missing = || format!("there is no recipe `{}` under `recipes`", headline(name.as_str(), 80));
             safeguards.recipes.get(name).map(|recipe| recipe.steps.iter().rev()).ok_or_else(missing)
         };
         let (mut waiting, mut steps) = (Vec::from_iter(steps_of(name)?), Vec::new());
-        for _ in 0..=MOST_STEPS {
+        for _ in 0..=MAX_STEPS {
             match waiting.pop() {
                 Some(RecipeStep { recipe: Some(used), .. }) => waiting.extend(steps_of(used)?),
                 Some(step) => steps.push(step.clone()),
@@ -49,7 +49,7 @@ impl<'a> Routine<'a> {
                 }
             }
         }
-        Err(format!("the recipe `{name}` uses itself, or has over {MOST_STEPS} steps"))
+        Err(format!("the recipe `{name}` uses itself, or has over {MAX_STEPS} steps"))
     }
 
     /// Those that could run it, whose descriptions [`bind`](Self::bind) needs.
@@ -87,12 +87,13 @@ impl<'a> Routine<'a> {
     }
 
     /// Where it falls short. `captured` has the content of each step's artifact, if that is there.
-    pub fn flaws(&self, reply: &ProviderReply, captured: &[Option<Vec<u8>>]) -> Vec<Flaw> {
-        let mut flaws = Vec::new();
+    pub fn defects(&self, reply: &ProviderReply, captured: &[Option<Vec<u8>>]) -> Vec<CheckDefect> {
+        let mut defects = Vec::new();
         for (place, step) in self.steps.iter().enumerate() {
             let action = step.action.map(|action| action.to_string()).unwrap_or_default();
-            let mut note =
-                |why: String| flaws.push(Flaw::UnmetStep { step: place + 1, why: format!("`{action}` {why}") });
+            let mut note = |why: String| {
+                defects.push(CheckDefect::UnmetStep { step: place + 1, why: format!("`{action}` {why}") })
+            };
             let error = reply.results.get(place).map_or(Some("it has no result"), |result| result.error.as_deref());
             if let Some(error) = error {
                 note(format!("was not done: {}", headline(error, 400)));
@@ -106,13 +107,14 @@ impl<'a> Routine<'a> {
                 None => {}
             }
         }
-        flaws
+        defects
     }
 }
 
 /// The assertions of a step that this text does not meet.
 pub fn unmet(step: &RecipeStep, text: &str) -> Vec<String> {
-    let holds = |pattern: &str, is_wanted| forbidding(pattern).is_ok_and(|pattern| pattern.is_match(text) == is_wanted);
+    let holds =
+        |pattern: &str, is_wanted| compile_pattern(pattern).is_ok_and(|pattern| pattern.is_match(text) == is_wanted);
     let absent = step.matches.iter().filter(|it| !holds(it, true)).map(|it| ("shows no", it));
     let present = step.lacks.iter().filter(|it| !holds(it, false)).map(|it| ("shows", it));
     absent.chain(present).map(|(verb, pattern)| format!("{verb} `{}`", headline(pattern, 200))).collect()
@@ -132,7 +134,7 @@ pub(crate) fn problems<'a>(safeguards: &Safeguards, checks: impl Iterator<Item =
                 _ => None,
             };
             let form = form.or(lacking);
-            let patterns = step.matches.iter().chain(&step.lacks).filter_map(|pattern| forbidding(pattern).err());
+            let patterns = step.matches.iter().chain(&step.lacks).filter_map(|pattern| compile_pattern(pattern).err());
             problems.extend(
                 form.into_iter().chain(patterns).map(|why| Problem::new(format!("/recipes/{name}/steps/{i}"), why)),
             );
@@ -140,8 +142,8 @@ pub(crate) fn problems<'a>(safeguards: &Safeguards, checks: impl Iterator<Item =
     }
     for name in distinct(checks.filter_map(|check| recipe_in(check))) {
         let nobody = || format!("the `provider` of the recipe `{name}` is not under `providers`");
-        let fault =
-            Routine::of(safeguards, &name).map_or_else(Some, |routine| routine.candidates().is_empty().then(nobody));
+        let fault = RecipePlan::of(safeguards, &name)
+            .map_or_else(Some, |recipe_plan| recipe_plan.candidates().is_empty().then(nobody));
         problems.extend(fault.map(|why| Problem::new(format!("/recipes/{name}"), why)));
     }
     let hidden = safeguards.verify_hidden.iter().position(|check| recipe_in(check).is_some());

@@ -99,7 +99,7 @@ pub(crate) fn allowance(
 pub fn contract_for(contract: &Contract, progress: &Progress, name: &Name) -> Result<Contract, Invalid> {
     let taken = progress.rounds.iter().flat_map(|rounds| &rounds.taken).find(|taken| taken.name == *name);
     let unknown = || Invalid::new("", vec![Problem::new("", format!("no item has the loop `{name}`"))]);
-    let (Commission { outline, reviewed, .. }, taken) = contract.template().zip(taken).ok_or_else(unknown)?;
+    let (PlanRequest { outline, reviewed, .. }, taken) = contract.template().zip(taken).ok_or_else(unknown)?;
     let (mut outline, mut terms) = (outline.clone(), Terms::new(name.clone()));
     outline.recur = None;
     outline.safeguards.allow_edit.extend_from_slice(&progress.allow_edit);

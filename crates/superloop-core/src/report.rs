@@ -14,7 +14,7 @@ pub use self::impact::ImpactReport;
 pub use self::intervention::Intervention;
 use self::intervention::intervention;
 use crate::guard::RESERVED;
-use crate::outlook::readouts;
+use crate::outlook::views;
 use crate::text::headline;
 use crate::{Contract, veto};
 
@@ -128,7 +128,7 @@ pub struct PartReport {
     pub draft: Option<ObjectId>,
 }
 
-readouts! {
+views! {
     /// The latest revision of a planner's plan.
     pub struct PlanReport {
         pub revision: u64,
@@ -236,7 +236,7 @@ pub(crate) fn report(
         cost_usd: (progress.spent.unpriced_turns == 0).then_some(progress.spent.usd),
         tokens: (progress.spent.uncounted_turns == 0).then_some(progress.spent.tokens),
         elapsed_ms: progress.spent.time_ms,
-        parts: match plan.as_ref().filter(|_| contract.commission().is_some()) {
+        parts: match plan.as_ref().filter(|_| contract.plan_request().is_some()) {
             Some(plan) if !plan.proposed.outline.parts.is_empty() => {
                 plan.proposed.outline.parts.iter().map(proposed).collect()
             }

@@ -3,14 +3,14 @@
 use superloop_protocol::*;
 
 use crate::Contract;
-use crate::contract::Demands;
+use crate::contract::Requirements;
 use crate::flow::is_diagnosis;
 use crate::gate::part_of;
 
 /// The type of evidence that an evaluator gives.
 pub(crate) const REVIEW_EVIDENCE: &str = "review";
 /// An evaluator's turns on one snapshot, repairs included.
-pub(crate) const MOST_REVIEWS: u64 = 3;
+pub(crate) const MAX_REVIEWS: u64 = 3;
 
 /// What every review looks at, besides the criteria.
 const ASPECTS: [(&str, &str); 6] = [
@@ -30,8 +30,8 @@ const MECHANISM: (&str, &str) = (
 
 pub(crate) fn is_reviewed(contract: &Contract, subject: &Subject) -> bool {
     let demands = match part_of(contract, subject) {
-        Some(part) => Demands::of_part(contract, part),
-        None if *subject == Subject::Goal => Demands::of_goal(contract),
+        Some(part) => Requirements::of_part(contract, part),
+        None if *subject == Subject::Goal => Requirements::of_goal(contract),
         None => return false,
     };
     demands.evidence.iter().any(|kind| kind.as_str() == REVIEW_EVIDENCE)
@@ -107,11 +107,11 @@ pub(crate) fn opinion_in<'a>(contract: &Contract, subject: &Subject, turn: &'a T
 
 /// Why a turn gave nothing to use.
 pub(crate) fn unanswered(turn: &Turn) -> String {
-    match (&turn.trouble, turn.exit) {
+    match (&turn.problem, turn.exit) {
         (None, Exit::SUCCESS) => "it gave no reply".into(),
-        (Some(trouble), Exit::SUCCESS) => trouble.clone(),
+        (Some(problem), Exit::SUCCESS) => problem.clone(),
         (None, exit) => format!("it {exit}"),
-        (Some(trouble), exit) => format!("it {exit}: {trouble}"),
+        (Some(problem), exit) => format!("it {exit}: {problem}"),
     }
 }
 
@@ -146,5 +146,5 @@ pub fn steers(name: &str, role: Role) -> bool {
 
 /// A planner's reply, unless its turn went wrong.
 pub(crate) fn finished_plan(turn: &Turn) -> Option<&PlannerReply> {
-    turn.plan().filter(|_| turn.exit == Exit::SUCCESS && turn.trouble.is_none())
+    turn.plan().filter(|_| turn.exit == Exit::SUCCESS && turn.problem.is_none())
 }

@@ -10,7 +10,7 @@ use crate::{Attribution, Command, Contract, Terms};
 /// What a human brings back to life.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub enum Revival {
+pub enum ResumeScope {
     /// All that has stopped, with fresh attempts and any new limits.
     Loop(Box<Grant>),
     /// A Part that is blocked, stuck or out of attempts.
@@ -22,19 +22,19 @@ pub enum Revival {
 pub(crate) fn revive(
     contract: &Contract,
     state: &State,
-    revival: Revival,
+    resume_commands: ResumeScope,
     mut by: Attribution,
     mut new_id: impl FnMut() -> String,
 ) -> Result<Vec<Command>, Refusal> {
     let is_explained = !by.reason.is_empty();
-    if matches!(revival, Revival::Loop(_)) && !is_explained {
+    if matches!(resume_commands, ResumeScope::Loop(_)) && !is_explained {
         by.reason = "The loop was resumed".into();
     }
     let by = by.apart_from(contract.gate_roles())?;
     let grant = |mut grant: Grant| {
         // The attempts of a plan or of items that are yet to come are all still there.
         grant.attempts = grant.attempts.or(contract
-            .commission()
+            .plan_request()
             .or(contract.template())
             .is_none()
             .then_some(Terms::DEFAULT_ATTEMPTS));
@@ -43,11 +43,11 @@ pub(crate) fn revive(
     };
     let mut waiting: Vec<_> = state.items.iter().filter(|item| item.status.waits_for_human()).collect();
     let mut resolves = unresolved(state).is_some();
-    let mut commands = match revival {
-        Revival::Loop(_) if state.is_completed() => return Ok(Vec::new()),
-        Revival::Loop(given) if state.is_paused() && !resolves => vec![grant(*given), Command::Resume],
-        Revival::Loop(given) => vec![grant(*given)],
-        Revival::Part(id) => {
+    let mut commands = match resume_commands {
+        ResumeScope::Loop(_) if state.is_completed() => return Ok(Vec::new()),
+        ResumeScope::Loop(given) if state.is_paused() && !resolves => vec![grant(*given), Command::Resume],
+        ResumeScope::Loop(given) => vec![grant(*given)],
+        ResumeScope::Part(id) => {
             let item = state.item(&id).ok_or_else(|| refusal!(Malformed, "no Part is called `{id}`"))?;
             let is_stuck = item.status.waits_for_human() || is_exhausted(contract, state, item);
             ensure!(is_stuck, OutOfTurn, "Part `{id}` is {}, and is not stuck", item.status);
@@ -57,7 +57,7 @@ pub(crate) fn revive(
             alone.part = Some(Id::new(id));
             vec![grant(alone)]
         }
-        Revival::Goal => {
+        ResumeScope::Goal => {
             let is_stuck = resolves || goal_attempts_spent(contract, state);
             ensure!(is_stuck, OutOfTurn, "the Goal Gate has attempts left, and waits for no human");
             waiting.clear();

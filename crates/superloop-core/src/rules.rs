@@ -9,7 +9,7 @@ use superloop_protocol::*;
 
 use crate::action::actions;
 use crate::cadence::Cadence;
-use crate::contract::Demands;
+use crate::contract::Requirements;
 use crate::dag::Dag;
 use crate::gate::CHECK_EVIDENCE;
 use crate::refusal::require;
@@ -24,7 +24,7 @@ pub(crate) fn check(spec: &Document<LoopSpec>) -> Vec<Problem> {
     rules.operation();
     rules.persistence();
     rules.human_gates();
-    rules.demands("/verification", Demands::of_loop(spec));
+    rules.demands("/verification", Requirements::of_loop(spec));
     rules.evolution();
     rules.goal_contract();
     rules.provenance();
@@ -169,7 +169,7 @@ impl Rules<'_> {
         }
     }
 
-    fn demands(&mut self, at: &str, demands: Demands<'_>) {
+    fn demands(&mut self, at: &str, demands: Requirements<'_>) {
         let managed = self.spec.execution.is_some();
         for kind in demands.evidence.iter().map(Id::as_str) {
             let obtainable =
@@ -239,7 +239,7 @@ impl Rules<'_> {
         let (mut criteria, mut artifacts) = (HashSet::new(), HashSet::new());
         for (i, part) in parts.iter().enumerate() {
             let at = format!("/workPlan/parts/{i}");
-            let demands = Demands::of_part(self.spec, part);
+            let demands = Requirements::of_part(self.spec, part);
             if part.verification.is_some() {
                 self.demands(&format!("{at}/verification"), demands);
             }
@@ -267,7 +267,7 @@ impl Rules<'_> {
         require!(self, *max_parts_per_run <= cap, "/workPlan/maxPartsPerRun", "exceeds `maxItemsPerRun`, {cap}");
 
         let at = "/workPlan/completion";
-        self.demands(at, Demands::of_goal(self.spec));
+        self.demands(at, Requirements::of_goal(self.spec));
         let independent = self.is_third_party(&completion.evaluator);
         require!(self, independent, format!("{at}/evaluator"), "must differ from worker and task evaluator");
         for kind in &verification.required_evidence {

@@ -14,8 +14,8 @@ use crate::budget::{Launch, check_timeout, may_go_on, may_pay};
 use crate::gate::{Need, next_need};
 use crate::plan::paused;
 use crate::planning::{Stage, stage};
-use crate::review::{MOST_REVIEWS, opinion};
-use crate::team::{Cast, cast, post_for};
+use crate::review::{MAX_REVIEWS, opinion};
+use crate::team::{AgentChoice, choose_agent, post_for};
 use crate::text::headline;
 use crate::{Contract, Step, Task};
 
@@ -77,9 +77,9 @@ impl Scheduler<'_> {
                 (Some(Need::Examine(it)), Place::Free) => Ok(act(Task::Examine(it, check_timeout(&progress.limits)))),
                 (Some(Need::Turn(role)), _) => match (&run.playing, opinion(contract, run)) {
                     (Some(seat), _) => Ok(Some(play(seat.clone(), run.reserve.unwrap_or_default()))),
-                    (None, Err(why)) if run.reviews >= MOST_REVIEWS => {
+                    (None, Err(why)) if run.reviews >= MAX_REVIEWS => {
                         let reason =
-                            format!("the evaluator gave no verdict in {MOST_REVIEWS} turns: {}", headline(&why, 400));
+                            format!("the evaluator gave no verdict in {MAX_REVIEWS} turns: {}", headline(&why, 400));
                         Err(Stop { cause: StopCause::NoVerdict, reason })
                     }
                     (None, _) => self.with_agent(role, &run.subject, |seat| {
@@ -114,9 +114,9 @@ impl Scheduler<'_> {
         let part = if let Subject::Part(id) = subject { progress.parts.get(id) } else { None };
         let approvals = progress.open.iter().find(|run| run.subject == *subject).map_or(&[][..], |run| &run.approvals);
         let post = post_for(contract, &progress.team, role, subject, approvals).map(|(id, _)| id);
-        match cast(progress, role, post, part, now)? {
-            Cast::Ready(seat) => Ok(go(seat)),
-            Cast::Resting(wait) => paused(contract, state).map_or(Ok(Some(Step::Wait(wait))), Err),
+        match choose_agent(progress, role, post, part, now)? {
+            AgentChoice::Ready(seat) => Ok(go(seat)),
+            AgentChoice::Resting(wait) => paused(contract, state).map_or(Ok(Some(Step::Wait(wait))), Err),
         }
     }
 }

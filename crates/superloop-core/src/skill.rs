@@ -13,7 +13,7 @@ use crate::outline::whole_part;
 use crate::text::{distinct, headline, slug};
 
 /// For a Part that names none.
-const MOST_MATCHED: usize = 3;
+const MAX_MATCHED: usize = 3;
 const LEAST_COSINE: f64 = 1.0 / 3.0;
 
 /// The outline with each Part naming its skills, and holding their demands. Doing it again changes nothing.
@@ -55,7 +55,7 @@ fn matching(objective: &str, offered: &[(&String, Words)]) -> Option<Vec<String>
         words.cosine(about) + f64::from(is_named)
     };
     let names = best(offered.iter().map(|(name, about)| (score(name, about), *name)), LEAST_COSINE);
-    (!names.is_empty()).then(|| names.into_iter().take(MOST_MATCHED).cloned().collect())
+    (!names.is_empty()).then(|| names.into_iter().take(MAX_MATCHED).cloned().collect())
 }
 
 fn unknown_names(outline: &Outline, skills: &Skills) -> Vec<Problem> {

@@ -4,20 +4,20 @@ use serde_json::json;
 use superloop_protocol::*;
 
 use crate::Contract;
-use crate::check::falls_short;
-use crate::gate::{commands_of, shortfalls};
+use crate::check::fails_gate;
+use crate::gate::{commands_of, failure_reasons};
 use crate::review::opinion;
-use crate::symptom::symptom_of;
+use crate::symptom::failure_signature;
 use crate::text::headline;
 
 /// So many attempts in a row with no progress stop a Part.
-pub(crate) const PATIENCE: u64 = 3;
-const MOST_REMEMBERED: usize = 100;
+pub(crate) const MAX_IDLE_ATTEMPTS: u64 = 3;
+const MAX_REMEMBERED: usize = 100;
 
 /// Notes that `run` failed, and that this Part must answer for it.
-pub(crate) fn set_back(contract: &Contract, progress: &mut Progress, id: &Id, run: &RunProgress) {
-    let (tree, reasons) = (run.snapshot().tree.clone(), shortfalls(contract, run));
-    let veto = opinion(contract, run).ok().map(|review| symptom_of(&review.critique()));
+pub(crate) fn record_failure(contract: &Contract, progress: &mut Progress, id: &Id, run: &RunProgress) {
+    let (tree, reasons) = (run.snapshot().tree.clone(), failure_reasons(contract, run));
+    let veto = opinion(contract, run).ok().map(|review| failure_signature(&review.critique()));
     let symptom = fingerprint(&run.checks, (reasons.len(), veto));
     let commands = commands_of(contract, &run.subject);
     let failed_at_start: Vec<_> = progress
@@ -32,28 +32,28 @@ pub(crate) fn set_back(contract: &Contract, progress: &mut Progress, id: &Id, ru
     let is_known = run.given.as_ref() == Some(&tree)
         || tree == progress.origin.start.tree
         || symptom == at_start
-        || part.setbacks.iter().any(|earlier| earlier.tree == tree || earlier.symptom == symptom);
+        || part.failed_attempts.iter().any(|earlier| earlier.tree == tree || earlier.symptom == symptom);
     let probes = |run: &RunProgress| run.case.as_ref().map_or(0, crate::diagnosis::entries);
     part.idle = if is_known && probes(run) <= part.judged.as_ref().map_or(0, probes) { part.idle + 1 } else { 0 };
 
     let said = run.work.as_ref().and_then(|turn| turn.work()?.summary.as_deref());
     let (failure, claim) = (headline(&reasons.join("; "), 300), said.map(|said| headline(said, 200)));
-    let log = run.checks.iter().find(|check| falls_short(check) && !check.hidden).map(|check| check.log.clone());
-    part.setbacks.push(Setback { attempt: part.attempts, tree, symptom, failure, claim, log });
-    crate::apply::keep_newest(&mut part.setbacks, MOST_REMEMBERED);
+    let log = run.checks.iter().find(|check| fails_gate(check) && !check.hidden).map(|check| check.log.clone());
+    part.failed_attempts.push(FailedAttempt { attempt: part.attempts, tree, symptom, failure, claim, log });
+    crate::apply::keep_newest(&mut part.failed_attempts, MAX_REMEMBERED);
     escalate(&progress.seats, part);
 }
 
 /// Hands the Part to the stronger worker, if there is one and its time has come.
 pub(crate) fn escalate(team: &[Seat], part: &mut PartProgress) {
-    let is_due = |after: u64| part.setbacks.len() as u64 >= after || part.idle >= PATIENCE;
+    let is_due = |after: u64| part.failed_attempts.len() as u64 >= after || part.idle >= MAX_IDLE_ATTEMPTS;
     if !part.escalated && team.iter().filter_map(|seat| seat.after_failures).any(is_due) {
         (part.escalated, part.idle) = (true, 0);
     }
 }
 
 fn fingerprint<'a>(checks: impl IntoIterator<Item = &'a CheckResult>, besides: (usize, Option<Digest>)) -> Digest {
-    let mut failed: Vec<_> = checks.into_iter().filter(|check| falls_short(check)).collect();
+    let mut failed: Vec<_> = checks.into_iter().filter(|check| fails_gate(check)).collect();
     failed.sort_by_key(|check| &check.command);
     let failed: Vec<_> = failed.iter().map(|check| json!([check.command, check.exit, check.symptom])).collect();
     Digest::of_value(&json!([failed, besides]))

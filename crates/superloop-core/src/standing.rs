@@ -7,7 +7,7 @@ use crate::Outcome;
 use crate::admit::operator::unresolved;
 use crate::apply::rounds::begin_round;
 use crate::gate::risks;
-use crate::outlook::{EvolutionOutlook, Outlook, StrategyOutlook, outlook, readouts};
+use crate::outlook::{EvolutionView, NextView, StrategyView, next_view, views};
 use crate::plan::{Phase, Step, awaiting_acceptance, goal_attempts_spent, is_exhausted, is_stalled, plan};
 use crate::planning::SHORT_DIGEST;
 use crate::planning::stage;
@@ -20,16 +20,16 @@ const FAILING: usize = 3;
 /// A verified loop at one instant.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Standing {
+pub struct LoopStatus {
     pub contract: Contract,
     pub state: State,
-    pub outlook: Outlook,
+    pub next_view: NextView,
     pub due: Due,
     /// Only for a managed loop.
     pub report: Option<Report>,
 }
 
-readouts! {
+views! {
     /// A loop's entry in `loopctl status --json`.
     pub struct Status {
         /// For a managed loop, the report has it.
@@ -46,7 +46,7 @@ readouts! {
         retry_items: usize,
         needs_human: usize,
         runner: Option<Executor>,
-        evolution: EvolutionOutlook,
+        evolution: EvolutionView,
         lifecycle: Option<LifecycleStatus>,
         phase: Option<Phase>,
         eligible_parts: usize,
@@ -77,19 +77,19 @@ impl Skip {
     }
 }
 
-impl Standing {
+impl LoopStatus {
     /// Opens the generated section of an inbox.
     pub const INBOX_MARK: &str = "<!-- superloop:begin -->";
 
     pub(crate) fn of_plain(
         contract: &Contract,
         state: &State,
-        strategy: Option<StrategyOutlook>,
+        strategy: Option<StrategyView>,
         created: &Timestamp,
         now: &Timestamp,
     ) -> Self {
         Self {
-            outlook: outlook(contract, state, &plan(contract, state, now), strategy, now),
+            next_view: next_view(contract, state, &plan(contract, state, now), strategy, now),
             due: Due::of(&contract.schedule, created, state.last_finish(), now),
             contract: contract.clone(),
             state: state.clone(),
@@ -116,8 +116,8 @@ impl Standing {
         let stopped = state.execution.as_ref().filter(|progress| progress.stop.is_some());
         let mut due = Due::of(&contract.schedule, created, stopped.map(|progress| &progress.last_event_at), now);
         due.is_due &= report.outcome != crate::Outcome::Running;
-        let outlook = outlook(contract, state, &plan, None, now);
-        Self { contract: contract.clone(), state: state.clone(), outlook, due, report: Some(report) }
+        let next_view = next_view(contract, state, &plan, None, now);
+        Self { contract: contract.clone(), state: state.clone(), next_view, due, report: Some(report) }
     }
 
     pub fn executor(&self) -> Option<Executor> {
@@ -125,20 +125,20 @@ impl Standing {
     }
 
     pub fn status(&self) -> Status {
-        let (Self { state, outlook, due, report, .. }, parts) = (self, self.outlook.parts.as_ref());
+        let (Self { state, next_view, due, report, .. }, parts) = (self, self.next_view.parts.as_ref());
         Status {
-            name: report.is_none().then(|| outlook.name.clone()),
+            name: report.is_none().then(|| next_view.name.clone()),
             report: report.clone(),
             paused: state.is_paused(),
             last_run_at: state.last_run_at.clone(),
             due: due.is_due,
             cadence_reason: due.reason.clone(),
-            preflight_ok: outlook.ok,
-            runs_remaining_today: outlook.budget.runs_remaining_today,
-            retry_items: outlook.retry_queue.len(),
-            needs_human: outlook.needs_human.len(),
+            preflight_ok: next_view.ok,
+            runs_remaining_today: next_view.budget.runs_remaining_today,
+            retry_items: next_view.retry_queue.len(),
+            needs_human: next_view.needs_human.len(),
             runner: self.executor(),
-            evolution: outlook.evolution.clone(),
+            evolution: next_view.evolution.clone(),
             lifecycle: state.lifecycle.as_ref().map(|lifecycle| lifecycle.status),
             phase: parts.map(|parts| parts.phase),
             eligible_parts: parts.map_or(0, |parts| parts.eligible_parts.len()),
@@ -148,9 +148,9 @@ impl Standing {
 
     /// Why a daemon should not run the loop now. One that `is_named` runs whatever its cadence.
     pub fn skip(&self, may_run_commands: bool, is_named: bool) -> Option<Skip> {
-        let Self { state, outlook, due, .. } = self;
+        let Self { state, next_view, due, .. } = self;
         Some(match self.executor() {
-            _ if state.is_completed() && !outlook.ok => Skip::because("completed"),
+            _ if state.is_completed() && !next_view.ok => Skip::because("completed"),
             _ if state.is_paused() => {
                 Skip { pause_reason: Some(state.pause_reason.clone().flatten()), ..Skip::because("paused") }
             }
@@ -159,7 +159,7 @@ impl Standing {
                 Skip::because("command-executor-disabled")
             }
             _ if !due.is_due && !is_named => Skip::because(&due.reason),
-            _ if !outlook.ok => Skip { reasons: outlook.reasons.clone(), ..Skip::because("preflight-blocked") },
+            _ if !next_view.ok => Skip { reasons: next_view.reasons.clone(), ..Skip::because("preflight-blocked") },
             _ => return None,
         })
     }
@@ -179,8 +179,8 @@ impl Standing {
 
     /// All that waits for a human, a line each, with the command that answers it.
     pub fn needs(&self) -> Vec<String> {
-        let Self { contract, state, outlook, report, .. } = self;
-        let (name, by) = (&outlook.name, "--actor NAME --reason TEXT");
+        let Self { contract, state, next_view, report, .. } = self;
+        let (name, by) = (&next_view.name, "--actor NAME --reason TEXT");
         let resume = format!("`loopctl run --resume {name}`");
         let start_over = "the protocol has no way back; revise the plan and start a new loop";
         let mut needs = Vec::new();
@@ -262,7 +262,7 @@ impl Standing {
 
     /// `inbox` with its generated section brought up to date. What people wrote around it stays.
     pub fn updated_inbox(&self, inbox: &str) -> String {
-        const BEGIN: &str = Standing::INBOX_MARK;
+        const BEGIN: &str = LoopStatus::INBOX_MARK;
         const END: &str = "<!-- superloop:end -->";
         // Escaped, an agent's text can neither end the section nor be markup.
         let list: String = self.needs().iter().map(|need| format!("- {}\n", need.replace('<', "&lt;"))).collect();

@@ -17,14 +17,14 @@ use serde::Serialize;
 
 pub use self::grade::{DIMENSIONS, Grade, Score, Shortfall, mean_of};
 pub use self::ledger::{Bills, is_resting, note_stage, sealed_are_spent, tries};
-pub use self::report::{Conclusion, Filing, Inquiry, Matter, StudyOutcome, StudyReport};
+pub use self::report::{Conclusion, ConfirmationRequest, ConfirmationSubject, Filing, StudyOutcome, StudyReport};
 pub use self::results::{Contest, Results, Showing};
 pub use self::search::{Candidate, LONGEST_INSTRUCTIONS, Lab, Method, Order, optimise};
 pub use self::skill::{SkillStudy, with_instructions};
 pub use self::statistics::Comparison;
 pub use self::strategy::{PastFailure, StrategyStudy};
 pub use self::trial::{Trial, TrialState};
-pub use crate::brief::study::Errand;
+pub use crate::brief::study::StudyTask;
 
 /// In their order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, serde::Deserialize)]

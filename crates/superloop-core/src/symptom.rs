@@ -106,7 +106,7 @@ fn around(text: &str, found: Range<usize>) -> Range<usize> {
 }
 
 /// The same for outputs that differ only in timings, addresses and the order of their lines.
-pub fn symptom_of(output: &str) -> Digest {
+pub fn failure_signature(output: &str) -> Digest {
     let output = printable(&salient(output, 256 * 1024));
     let masked = NOISE.replace_all(&output, "#");
     let mut lines: Vec<_> = masked.lines().map(|line| line.trim_matches([' ', '='])).collect();

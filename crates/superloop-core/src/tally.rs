@@ -7,13 +7,13 @@ use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 use regex::Regex;
-use superloop_protocol::Tally;
+use superloop_protocol::TestCounts;
 
 pub use self::junit::junit_lines;
 use crate::text::{headline, printable};
 
 /// The most names of tests or files that one record keeps.
-pub(crate) const MOST_NAMED: usize = 10;
+pub(crate) const MAX_NAMED: usize = 10;
 
 /// The lines with which pytest-cov, coverage.py, Jest, Vitest, nyc and c8 fail a run for too little coverage.
 static COVERAGE_SHORTFALL: LazyLock<Regex> = LazyLock::new(|| {
@@ -28,8 +28,8 @@ static COVERAGE_SHORTFALL: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// What the test runners in a check's output reported, unless it has no report that we can read.
-pub fn tally_of(output: &str) -> Option<Tally> {
-    TestReport::read(output).as_ref().map(TestReport::tally)
+pub fn count_tests(output: &str) -> Option<TestCounts> {
+    TestReport::read(output).as_ref().map(TestReport::test_counts)
 }
 
 /// What the runners in one output reported.
@@ -42,7 +42,7 @@ pub(crate) struct TestReport {
 #[derive(Default)]
 struct Reading {
     runner: &'static str,
-    tally: Tally,
+    test_counts: TestCounts,
     passed: Vec<String>,
     failed: Vec<String>,
     /// The files that could not be loaded.
@@ -52,7 +52,7 @@ struct Reading {
 
 impl Reading {
     fn ran(&self) -> u64 {
-        self.tally.passed.saturating_add(self.tally.failed)
+        self.test_counts.passed.saturating_add(self.test_counts.failed)
     }
 }
 
@@ -64,17 +64,17 @@ impl TestReport {
         Some(Self { readings: dialects::read(&output), lacks_coverage }).filter(|report| !report.readings.is_empty())
     }
 
-    pub(crate) fn tally(&self) -> Tally {
+    pub(crate) fn test_counts(&self) -> TestCounts {
         // A report file repeats what the console said, if that said anything.
         let counted =
             self.readings.iter().filter(|reading| reading.runner != junit::RUNNER || self.readings.len() == 1);
-        let mut sum = Tally::default();
-        for Reading { runner, tally, failed, .. } in counted {
+        let mut sum = TestCounts::default();
+        for Reading { runner, test_counts, failed, .. } in counted {
             sum.runners.push((*runner).to_owned());
-            dialects::add(&mut sum, tally);
+            dialects::add(&mut sum, test_counts);
             sum.failures.extend(failed.iter().map(|name| headline(name, 200)));
         }
-        sum.failures.truncate(MOST_NAMED);
+        sum.failures.truncate(MAX_NAMED);
         sum.wants_more_tests = sum.failed == 0 && sum.errors == 0 && (sum.passed == 0 || self.lacks_coverage);
         sum
     }
@@ -90,10 +90,14 @@ impl TestReport {
         for before in &self.readings {
             let after = later.readings.iter().find(|after| after.runner == before.runner).unwrap_or(&nothing);
             let mut fewer = if retries { 0 } else { before.ran().saturating_sub(after.ran()) };
-            if after.passed.len() as u64 >= after.tally.passed {
+            if after.passed.len() as u64 >= after.test_counts.passed {
                 let (cases, tests) = missing(before, after, retries);
                 // The code may list a test's cases, and the work shorten that list.
-                fewer = fewer.saturating_sub(if after.tally.skipped <= before.tally.skipped { cases } else { 0 });
+                fewer = fewer.saturating_sub(if after.test_counts.skipped <= before.test_counts.skipped {
+                    cases
+                } else {
+                    0
+                });
                 loss.names.extend(tests);
                 let has_test = |file: &&String| after.passed.iter().any(|name| name.starts_with(&format!("{file}::")));
                 loss.files.extend(before.broken.iter().filter(|file| file.ends_with(".py") && !has_test(file)));

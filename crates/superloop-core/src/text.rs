@@ -41,8 +41,8 @@ pub(crate) fn excerpt(text: &str, limit: usize) -> String {
 
 /// Paths that the user is meant to read through, as far as that is practical.
 pub fn named(paths: &[String]) -> String {
-    const MOST_SHOWN: usize = 20;
-    let shown: Vec<_> = paths.iter().take(MOST_SHOWN).map(|path| headline(path, 100)).collect();
+    const MAX_SHOWN: usize = 20;
+    let shown: Vec<_> = paths.iter().take(MAX_SHOWN).map(|path| headline(path, 100)).collect();
     match paths.len() - shown.len() {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),

@@ -3,10 +3,10 @@
 use serde::Serialize;
 use superloop_protocol::*;
 
-use crate::check::{account_of, is_good_news};
-use crate::outlook::readouts;
+use crate::check::{describe_check, is_good_news};
+use crate::outlook::views;
 
-readouts! {
+views! {
     /// One run: an attempt at a Part, the Goal Gate, a plan, or the checks on the starting files.
     pub struct RunReport {
         pub id: RunId,
@@ -107,8 +107,8 @@ impl Moment {
         let plain = |text| Self { at: at.clone(), text, is_good, said, criteria, cost_usd, tokens };
         Some(match observation {
             Observation::Notice { text } => plain(text.clone()),
-            Observation::CheckEnded(check) => Self { is_good: is_good_news(check), ..plain(account_of(check)) },
-            Observation::Examined(reading) => plain(crate::account_of_reading(reading)),
+            Observation::CheckEnded(check) => Self { is_good: is_good_news(check), ..plain(describe_check(check)) },
+            Observation::Examined(reading) => plain(crate::describe_reading(reading)),
             Observation::TurnEnded(turn) => {
                 let (review, Seat { role, agent, .. }) = (turn.review(), &turn.seat);
                 let ending = if turn.exit == Exit::SUCCESS { "finished".into() } else { turn.exit.to_string() };
@@ -118,7 +118,7 @@ impl Moment {
                     .or(review.and_then(|reply| reply.critique.clone()));
                 Self {
                     is_good: review.map(|review| review.verdict == Opinion::Pass),
-                    said: turn.trouble.clone().or(words),
+                    said: turn.problem.clone().or(words),
                     criteria: review.map(|review| review.criteria.clone()).unwrap_or_default(),
                     cost_usd: turn.usd,
                     tokens: turn.tokens,

@@ -6,7 +6,7 @@ use crate::{Contract, Terms};
 
 /// What the user has asked for in so many words.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Wishes {
+pub struct RoleOptions {
     pub is_planned: Option<bool>,
     pub is_reviewed: Option<bool>,
     /// Whether they wrote more than a goal, so that there is nothing to plan.
@@ -19,7 +19,7 @@ pub struct Available {
     pub evaluator: bool,
 }
 
-impl Wishes {
+impl RoleOptions {
     /// Unless told, an agent that is there evaluates, and plans a goal that has no check.
     pub fn settle(self, outline: &Outline, available: &Available, terms: &mut Terms) {
         let is_bare = !self.is_outlined && outline.verify.is_empty() && outline.safeguards.verify_hidden.is_empty();

@@ -8,7 +8,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::macros::{apply, object};
-use crate::{Digest, Occupant};
+use crate::{Digest, ProcessRole};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
@@ -123,12 +123,12 @@ pub struct Backends {
 }
 
 impl Backends {
-    pub fn of(&mut self, occupant: Occupant) -> &mut Option<BackendName> {
-        match occupant {
-            Occupant::Planner => &mut self.planner,
-            Occupant::Worker => &mut self.worker,
-            Occupant::Evaluator => &mut self.evaluator,
-            Occupant::Checks => &mut self.checks,
+    pub fn of(&mut self, process_role: ProcessRole) -> &mut Option<BackendName> {
+        match process_role {
+            ProcessRole::Planner => &mut self.planner,
+            ProcessRole::Worker => &mut self.worker,
+            ProcessRole::Evaluator => &mut self.evaluator,
+            ProcessRole::Checks => &mut self.checks,
         }
     }
 }

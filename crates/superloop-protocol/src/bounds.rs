@@ -2,22 +2,22 @@
 
 use crate::Problem;
 
-pub(crate) const MOST_BYTES: usize = 16 * 1024 * 1024;
-pub(crate) const MOST_VALUES: usize = 1_000_000;
+pub(crate) const MAX_BYTES: usize = 16 * 1024 * 1024;
+pub(crate) const MAX_VALUES: usize = 1_000_000;
 /// Both parsers refuse more than 128 levels, but YAML's only after time that grows with their square.
-const MOST_OPEN_BRACKETS: usize = 1000;
+const MAX_OPEN_BRACKETS: usize = 1000;
 
 pub(crate) fn too_large() -> Problem {
-    Problem::new("", format!("is larger than the limit of {} MiB", MOST_BYTES >> 20))
+    Problem::new("", format!("is larger than the limit of {} MiB", MAX_BYTES >> 20))
 }
 
 /// Judges a text by its punctuation, since the YAML parser holds all of it in memory before it gives any.
 pub(crate) fn excess(text: &str) -> Option<Problem> {
     let separators = || text.bytes().filter(|byte| matches!(byte, b',' | b'\n' | b'\r')).count();
     match text.len() {
-        length if length > MOST_BYTES => Some(too_large()),
-        length if length > MOST_VALUES && separators() > MOST_VALUES => {
-            Some(Problem::new("", format!("has more than the limit of {MOST_VALUES} lines and commas")))
+        length if length > MAX_BYTES => Some(too_large()),
+        length if length > MAX_VALUES && separators() > MAX_VALUES => {
+            Some(Problem::new("", format!("has more than the limit of {MAX_VALUES} lines and commas")))
         }
         _ => None,
     }
@@ -34,6 +34,6 @@ pub(crate) fn may_be_too_deep(yaml: &str) -> bool {
             _ => {}
         }
         previous = byte;
-        open > MOST_OPEN_BRACKETS
+        open > MAX_OPEN_BRACKETS
     })
 }

@@ -13,9 +13,11 @@ use crate::{Artifact, BackendName, Digest, Exit, Impact, ObjectId};
 #[non_exhaustive]
 pub struct Inspection {
     pub tree: ObjectId,
-    pub breaches: Vec<Breach>,
+    #[serde(rename = "breaches")]
+    pub violations: Vec<Violation>,
     /// The further trees that the checks must be run on.
-    pub blends: Vec<Blend>,
+    #[serde(rename = "blends")]
+    pub variants: Vec<TreeVariant>,
     /// Changed files that `allowEdit` names.
     pub allowed: Vec<String>,
     /// Only at the Goal Gate.
@@ -45,8 +47,8 @@ impl Inspection {
     pub fn new(tree: ObjectId) -> Self {
         Self {
             tree,
-            breaches: Vec::new(),
-            blends: Vec::new(),
+            violations: Vec::new(),
+            variants: Vec::new(),
             allowed: Vec::new(),
             impact: None,
             check_kinds: BTreeMap::new(),
@@ -56,7 +58,7 @@ impl Inspection {
 
 /// A change that no check could make up for.
 #[apply(object)]
-pub struct Breach {
+pub struct Violation {
     pub path: String,
     pub rule: GuardRule,
     /// The entry, or the kind of secret.
@@ -90,8 +92,8 @@ pub enum GuardRule {
 
 /// A tree made partly of a snapshot and partly of the starting files.
 #[apply(object)]
-pub struct Blend {
-    pub kind: BlendKind,
+pub struct TreeVariant {
+    pub kind: VariantKind,
     pub tree: ObjectId,
     /// The first few test files that it is about, or the place of its caller.
     pub files: Vec<String>,
@@ -105,7 +107,7 @@ pub struct Blend {
 
 #[apply(choice)]
 #[non_exhaustive]
-pub enum BlendKind {
+pub enum VariantKind {
     /// The new code, with changed and removed test files put back. It must pass.
     OldTests,
     /// The new code, without added test files, and with tests inside sources put back. No test may fail.
@@ -118,7 +120,7 @@ pub enum BlendKind {
     BrokenCaller,
 }
 
-impl BlendKind {
+impl VariantKind {
     /// Whether a check is meant to fail on it.
     pub fn is_control(self) -> bool {
         matches!(self, Self::OldCode | Self::Start | Self::BrokenCaller)
@@ -135,7 +137,8 @@ pub struct CheckResult {
     /// The snapshot that it is about.
     pub tree: ObjectId,
     /// What it ran on, unless that was the snapshot itself.
-    pub blend: Option<Blend>,
+    #[serde(rename = "blend")]
+    pub variant: Option<TreeVariant>,
     /// How often the same run had already run it on that blend.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub repeat: u8,
@@ -148,10 +151,11 @@ pub struct CheckResult {
     pub unwatched: bool,
     pub exit: Exit,
     /// Absent if the output had no report that the engine can read.
-    pub tests: Option<Tally>,
+    pub tests: Option<TestCounts>,
     /// Why it has failed, whatever its exit code.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub flaws: Vec<Flaw>,
+    #[serde(rename = "flaws")]
+    pub defects: Vec<CheckDefect>,
     /// On the starting tree, the files that it made and the tests that it rewrote as they were. It may
     /// then always write those.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -179,14 +183,14 @@ impl CheckResult {
             command,
             hidden: false,
             tree,
-            blend: None,
+            variant: None,
             repeat: 0,
             cold: false,
             backend: BackendName::Local,
             unwatched: false,
             exit,
             tests: None,
-            flaws: Vec::new(),
+            defects: Vec::new(),
             rewrites: Vec::new(),
             duration_ms: 0,
             log,
@@ -199,11 +203,11 @@ impl CheckResult {
 
     /// Whether it ran on a blend on which it is meant to fail.
     pub fn is_control(&self) -> bool {
-        self.blend.as_ref().is_some_and(|blend| blend.kind.is_control())
+        self.variant.as_ref().is_some_and(|variant| variant.kind.is_control())
     }
 
     pub fn passed(&self) -> bool {
-        self.exit == Exit::SUCCESS && self.flaws.is_empty()
+        self.exit == Exit::SUCCESS && self.defects.is_empty()
     }
 }
 
@@ -211,7 +215,7 @@ impl CheckResult {
 #[apply(object)]
 #[derive(Default)]
 #[non_exhaustive]
-pub struct Tally {
+pub struct TestCounts {
     pub runners: Vec<String>,
     pub passed: u64,
     pub failed: u64,
@@ -230,7 +234,7 @@ pub struct Tally {
     pub wants_more_tests: bool,
 }
 
-impl fmt::Display for Tally {
+impl fmt::Display for TestCounts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} passed", self.passed)?;
         let rest = [(self.failed, "failed"), (self.skipped, "skipped"), (self.errors, "broken"), (self.flaky, "flaky")];
@@ -241,7 +245,7 @@ impl fmt::Display for Tally {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(tag = "type", rename_all = "kebab-case")]
 #[non_exhaustive]
-pub enum Flaw {
+pub enum CheckDefect {
     /// Tests that ran before, or could not be loaded, are missing or skipped. With it come the first few names, if they are
     /// known, and the files that may have held them.
     LostTests { count: u64, names: Vec<String>, files: Vec<String> },

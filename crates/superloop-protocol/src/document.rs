@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use serde_json::Value;
 
-use crate::bounds::{MOST_BYTES, excess, too_large};
+use crate::bounds::{MAX_BYTES, excess, too_large};
 use crate::locate::locate;
 use crate::{Digest, FromTheFuture, Invalid, Kind, Problem, strict};
 
@@ -51,7 +51,7 @@ impl Source {
     #[doc(hidden)]
     pub fn bytes_of(file: impl Read) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        file.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
+        file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
     }
 
     /// Fails if a file with this text would be too large to read again.
@@ -63,7 +63,7 @@ impl Source {
     /// Fails if the bytes are too many, or not UTF-8.
     pub fn from_bytes(name: impl Into<String>, bytes: &[u8]) -> Result<Self, Invalid> {
         match str::from_utf8(bytes) {
-            _ if bytes.len() > MOST_BYTES => Err(Invalid::new(name, vec![too_large()])),
+            _ if bytes.len() > MAX_BYTES => Err(Invalid::new(name, vec![too_large()])),
             Ok(text) => Ok(Self::new(name, text)),
             Err(error) => {
                 let message = format!("is not UTF-8 text ({error}); save it as UTF-8");

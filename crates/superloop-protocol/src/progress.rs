@@ -29,7 +29,8 @@ pub struct Progress {
     pub seats: Vec<Seat>,
     pub team: Team,
     /// By the agent's name.
-    pub rests: BTreeMap<String, Rest>,
+    #[serde(rename = "rests")]
+    pub backoffs: BTreeMap<String, Backoff>,
     pub waiting: Option<Wait>,
     /// Only if a planner works out the contract.
     pub planning: Option<Planning>,
@@ -85,7 +86,7 @@ impl Progress {
             halt: None,
             seats: Vec::new(),
             team: Team::default(),
-            rests: BTreeMap::new(),
+            backoffs: BTreeMap::new(),
             waiting: None,
             planning: None,
             rounds: None,
@@ -176,7 +177,8 @@ pub struct PartProgress {
     /// Work that has not passed yet. The next attempt starts from it.
     pub draft: Option<Draft>,
     /// Its latest failures, at either gate, oldest first.
-    pub setbacks: Vec<Setback>,
+    #[serde(rename = "setbacks")]
+    pub failed_attempts: Vec<FailedAttempt>,
     /// The failures in a row that brought no progress.
     pub idle: u64,
     /// Whether the stronger worker has taken over.
@@ -188,7 +190,7 @@ pub struct PartProgress {
 /// A failed attempt, in short.
 #[apply(object)]
 #[doc(hidden)]
-pub struct Setback {
+pub struct FailedAttempt {
     pub attempt: u64,
     pub tree: ObjectId,
     /// The same for attempts that failed in the same way.

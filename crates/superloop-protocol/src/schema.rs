@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::explain::{explain, other_document};
 use crate::*;
 
-const MOST_VIOLATIONS: usize = 1000;
+const MAX_VIOLATIONS: usize = 1000;
 
 /// A type that a file can hold.
 pub trait Kind: Serialize + DeserializeOwned + sealed::Sealed {
@@ -56,7 +56,7 @@ macro_rules! kinds {
                     return vec![problem];
                 }
                 let schema = serde_json::from_str(Self::SCHEMA).unwrap_or_default();
-                Validator::iter_errors(value).take(MOST_VIOLATIONS).flat_map(|error| explain(&error, &schema)).collect()
+                Validator::iter_errors(value).take(MAX_VIOLATIONS).flat_map(|error| explain(&error, &schema)).collect()
             }
         })*
 

@@ -20,17 +20,17 @@ pub struct Settings {
     pub agent_cmd: Option<String>,
     #[schemars(pattern(r"\S"))]
     pub model: Option<String>,
-    pub planner: Option<Player>,
-    pub evaluator: Option<Player>,
+    pub planner: Option<AgentConfig>,
+    pub evaluator: Option<AgentConfig>,
     /// One of `teams`, or `solo`, `engineering` or `research`.
     pub team: Option<String>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub teams: BTreeMap<String, Team>,
     /// Who steps in, in this order, while an agent is at a limit.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub fallback: Vec<Player>,
+    pub fallback: Vec<AgentConfig>,
     /// The worker that takes over a Part which keeps failing.
-    pub stronger: Option<Player>,
+    pub stronger: Option<AgentConfig>,
     /// After this many failures; 2 unless given.
     #[schemars(range(min = 1, max = 20))]
     pub stronger_after: Option<u64>,
@@ -71,12 +71,12 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn worker(&self) -> Player {
-        Player { agent: self.agent.clone(), agent_cmd: self.agent_cmd.clone(), model: self.model.clone() }
+    pub fn worker(&self) -> AgentConfig {
+        AgentConfig { agent: self.agent.clone(), agent_cmd: self.agent_cmd.clone(), model: self.model.clone() }
     }
 
     #[doc(hidden)]
-    pub fn set_worker(&mut self, Player { agent, agent_cmd, model }: Player) {
+    pub fn set_worker(&mut self, AgentConfig { agent, agent_cmd, model }: AgentConfig) {
         (self.agent, self.agent_cmd, self.model) = (agent, agent_cmd, model);
     }
 }
@@ -85,7 +85,7 @@ impl Settings {
 #[apply(object)]
 #[derive(Default)]
 #[non_exhaustive]
-pub struct Player {
+pub struct AgentConfig {
     pub agent: Option<AgentName>,
     #[schemars(pattern(r"\S"))]
     pub agent_cmd: Option<String>,
@@ -93,7 +93,7 @@ pub struct Player {
     pub model: Option<String>,
 }
 
-impl Player {
+impl AgentConfig {
     pub fn names_agent(&self) -> bool {
         self.agent.is_some() || self.agent_cmd.is_some()
     }

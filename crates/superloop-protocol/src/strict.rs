@@ -8,7 +8,7 @@ use serde::de::{self, DeserializeSeed, Deserializer, VariantAccess};
 use serde_json::{Map, Number, Value};
 
 use crate::Problem;
-use crate::bounds::{MOST_BYTES, MOST_VALUES, may_be_too_deep};
+use crate::bounds::{MAX_BYTES, MAX_VALUES, may_be_too_deep};
 
 const TOO_DEEP: &str = "is nested more deeply than the limit of 128 levels";
 
@@ -86,10 +86,10 @@ impl Reader {
     fn count<E: de::Error>(&self, values: usize, bytes: usize) -> Result<(), E> {
         self.values.update(|read| read + values);
         self.bytes.update(|read| read + bytes);
-        if self.values.get() > MOST_VALUES || self.bytes.get() > MOST_BYTES {
+        if self.values.get() > MAX_VALUES || self.bytes.get() > MAX_BYTES {
             return Err(E::custom(format_args!(
-                "it spells more than the limit of {MOST_VALUES} values or {} MiB",
-                MOST_BYTES >> 20
+                "it spells more than the limit of {MAX_VALUES} values or {} MiB",
+                MAX_BYTES >> 20
             )));
         }
         Ok(())

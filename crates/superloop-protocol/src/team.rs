@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::macros::{apply, choice, object};
-use crate::{AgentName, Id, Player, Risk, Role};
+use crate::{AgentConfig, AgentName, Id, Risk, Role};
 
 #[apply(object)]
 #[derive(Default)]
@@ -11,14 +11,14 @@ use crate::{AgentName, Id, Player, Risk, Role};
 pub struct Team {
     /// The role that works on a Part which names none and is routed to none.
     pub default: Option<Id>,
-    pub roles: BTreeMap<Id, Post>,
+    pub roles: BTreeMap<Id, TeamRole>,
 }
 
 /// One of a team's roles. Without an agent, it has the one that would play that part anyway.
 #[apply(object)]
 #[derive(Default)]
 #[non_exhaustive]
-pub struct Post {
+pub struct TeamRole {
     /// `worker` unless given. Every evaluator reviews, and any can veto.
     pub plays: Option<Role>,
     pub agent: Option<AgentName>,
@@ -55,13 +55,13 @@ pub enum Size {
 
 impl Team {
     /// By name.
-    pub fn playing(&self, role: Role) -> impl Iterator<Item = (&Id, &Post)> {
+    pub fn playing(&self, role: Role) -> impl Iterator<Item = (&Id, &TeamRole)> {
         self.roles.iter().filter(move |(_, post)| post.plays.unwrap_or(Role::Worker) == role)
     }
 }
 
-impl Post {
-    pub fn player(&self) -> Player {
-        Player { agent: self.agent.clone(), agent_cmd: self.agent_cmd.clone(), model: self.model.clone() }
+impl TeamRole {
+    pub fn agent_config(&self) -> AgentConfig {
+        AgentConfig { agent: self.agent.clone(), agent_cmd: self.agent_cmd.clone(), model: self.model.clone() }
     }
 }

@@ -59,11 +59,13 @@ pub struct Turn {
     pub usd: Option<f64>,
     pub tokens: Option<u64>,
     pub model: Option<String>,
-    pub hindrance: Option<Hindrance>,
+    #[serde(rename = "hindrance")]
+    pub provider_error: Option<ProviderError>,
     /// When the agent says that its limit ends.
     pub resets_at: Option<Timestamp>,
     /// What went wrong with the agent or its reply, as far as the engine can tell.
-    pub trouble: Option<String>,
+    #[serde(rename = "trouble")]
+    pub problem: Option<String>,
 }
 
 impl Turn {
@@ -75,15 +77,15 @@ impl Turn {
             usd: None,
             tokens: None,
             model: None,
-            hindrance: None,
+            provider_error: None,
             resets_at: None,
-            trouble: None,
+            problem: None,
         }
     }
 
     /// The agent never got to finish, so there is nothing to judge.
     pub fn is_cut_short(&self) -> bool {
-        self.exit == Exit::Interrupted || self.hindrance.is_some()
+        self.exit == Exit::Interrupted || self.provider_error.is_some()
     }
 
     pub fn work(&self) -> Option<&WorkerReply> {
@@ -111,7 +113,7 @@ pub enum Reply {
 /// What kept an agent from its work.
 #[apply(choice)]
 #[non_exhaustive]
-pub enum Hindrance {
+pub enum ProviderError {
     /// A rate, usage or capacity limit, which ends by itself.
     Limit,
     /// Its model's server failed, or did not answer.
@@ -138,7 +140,7 @@ pub struct Reserve {
 /// An agent that is not to be launched for now.
 #[apply(object)]
 #[doc(hidden)]
-pub struct Rest {
+pub struct Backoff {
     /// Absent once waiting has been given up.
     pub until: Option<Timestamp>,
     /// Its hindered turns in a row.

@@ -29,8 +29,8 @@ use superloop_protocol::{Exit, Id, Observation, Role, Seat, Turn};
 
 pub(crate) use self::checkout::Taken;
 pub(crate) use self::closure::{Closure, Failure};
-pub(crate) use self::team::{Cast, Own, first_installed, team_of};
-use crate::backend::{Backend, Site};
+pub(crate) use self::team::{AgentSet, Own, first_installed, team_of};
+use crate::backend::{Backend, ExecContext};
 use crate::error::Result;
 use crate::process::{Observer, Supervisor};
 use crate::{Cancel, Environment};
@@ -75,7 +75,7 @@ pub struct Assignment<'a> {
     pub(crate) attempt: u64,
     pub(crate) brief: &'a str,
     pub(crate) workspace: Utf8PathBuf,
-    pub(crate) site: Site,
+    pub(crate) context: ExecContext,
     /// Makes the workspace equal to the user's checkout, unless that has gained a secret.
     pub(crate) take_checkout: &'a (dyn Fn() -> Result<Taken> + Sync),
     pub(crate) backend: &'a dyn Backend,
@@ -154,7 +154,7 @@ impl Assignment<'_> {
 
     /// The workspace, as the agent's own process calls it.
     fn cwd(&self) -> Utf8PathBuf {
-        self.backend.translate(&self.site, &self.workspace)
+        self.backend.translate(&self.context, &self.workspace)
     }
 
     fn is_worker(&self) -> bool {

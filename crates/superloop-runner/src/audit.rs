@@ -11,10 +11,10 @@ use superloop_core::internal::{CONTRACT, EVENTS, RECEIPT, headline};
 use superloop_protocol::*;
 
 use crate::disk::utf8;
-use crate::error::{Fault, Result};
+use crate::error::{ErrorKind, Result};
 use crate::repository::Repository;
 use crate::store::Journal;
-use crate::{Cancel, Environment, Finding, Loop, Notary, receipt};
+use crate::{Cancel, Environment, Finding, Loop, SshSigner, receipt};
 
 /// What to audit, and how thoroughly.
 ///
@@ -95,7 +95,7 @@ impl Audit {
         let (file, named) = self.locate(cwd, environment)?;
         let opened = match &named {
             Some(home) if home.contract().is_ok_and(|contract| contract.template().is_some()) => {
-                return Err(Fault::Recurring(home.name().into()).into());
+                return Err(ErrorKind::Recurring(home.name().into()).into());
             }
             Some(home) if !file.exists() => {
                 Err(format!("there is none, so nothing shows that `{}` is proven", home.name()))
@@ -157,7 +157,7 @@ impl Audit {
         };
         let Some(repository) = repository else {
             report.not_checked.push("the commit and its tree, as there is no repository here".into());
-            let unable = Fault::Usage("--rerun needs the repository; run it in a clone".into());
+            let unable = ErrorKind::Usage("--rerun needs the repository; run it in a clone".into());
             return if self.reruns { Err(unable.into()) } else { Ok(()) };
         };
         let journal = behind.map(|(_, journal)| journal);
@@ -225,7 +225,7 @@ fn examine_loop(home: &Loop, report: &mut AuditReport) -> Result<Option<Journal>
     let changed = journal.changed_logs().into_iter().map(|error| home.placed(error).to_string());
     list(changed.collect(), Some("every check's log has its digest"));
     let has_signatures = events.iter().any(|event| event.signature.is_some());
-    list(Notary::faults_in(&journal, &home.environment)?, has_signatures.then_some("every signed decision holds"));
+    list(SshSigner::faults_in(&journal, &home.environment)?, has_signatures.then_some("every signed decision holds"));
     Ok(Some(journal))
 }
 

@@ -11,12 +11,12 @@ use std::process::Command;
 use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use superloop_protocol::{BackendName, Exit, Occupant, Safeguards, Settings};
+use superloop_protocol::{BackendName, Exit, ProcessRole, Safeguards, Settings};
 
 use self::native::Native;
 pub use self::remote::RemoteExecutor;
-pub(crate) use self::site::{EXCHANGE, Network, Purpose, Site, UNWATCHED};
-use crate::error::{Fault, Result};
+pub(crate) use self::site::{EXCHANGE, ExecContext, Network, Purpose, UNWATCHED};
+use crate::error::{ErrorKind, Result};
 use crate::process::{Supervision, Supervisor};
 use crate::{Environment, Error};
 
@@ -27,11 +27,16 @@ pub(crate) trait Backend: Send + Sync {
     fn name(&self) -> BackendName;
 
     /// On return, the command and all that it started are dead, and the site's files are as it left them.
-    fn run(&self, command: Command, site: &Site, supervisor: &Supervisor, supervision: Supervision<'_>)
-    -> Result<Exit>;
+    fn run(
+        &self,
+        command: Command,
+        context: &ExecContext,
+        supervisor: &Supervisor,
+        supervision: Supervision<'_>,
+    ) -> Result<Exit>;
 
     /// What a process at `site` calls one of its paths.
-    fn translate(&self, _: &Site, path: &Utf8Path) -> Utf8PathBuf {
+    fn translate(&self, _: &ExecContext, path: &Utf8Path) -> Utf8PathBuf {
         path.to_owned()
     }
 
@@ -46,21 +51,21 @@ pub(crate) trait Backend: Send + Sync {
 
 /// The backend of each role, and of the checks.
 #[derive(Default)]
-pub(crate) struct Placement(Vec<(Occupant, Arc<dyn Backend>)>);
+pub(crate) struct Placement(Vec<(ProcessRole, Arc<dyn Backend>)>);
 
 impl Placement {
     /// Fails unless each backend can be reached, and confines as much as the contract demands.
     pub(crate) fn choose(
-        occupants: impl IntoIterator<Item = Occupant>,
+        process_roles: impl IntoIterator<Item = ProcessRole>,
         settings: &Settings,
         safeguards: &Safeguards,
         environment: &Environment,
     ) -> Result<Self> {
         let (mut placement, mut reached) = (Self::default(), Vec::<(_, Arc<dyn Backend>)>::new());
-        for occupant in occupants {
-            let name = named_for(occupant, settings);
+        for process_role in process_roles {
+            let name = named_for(process_role, settings);
             if let Some(name) = name.as_ref().filter(|name| safeguards.need_sandbox() && !name.confines()) {
-                return Err(Fault::NoSandbox(format!("the backend is set to `{name}`")).into());
+                return Err(ErrorKind::NoSandbox(format!("the backend is set to `{name}`")).into());
             }
             let backend = match (reached.iter().find(|(earlier, _)| *earlier == name), &name) {
                 (Some((_, backend)), _) => backend.clone(),
@@ -68,14 +73,17 @@ impl Placement {
                 (None, _) => Arc::new(Native::choose(name.as_ref(), safeguards.need_sandbox(), settings, environment)?),
             };
             reached.push((name, backend.clone()));
-            placement.0.push((occupant, backend));
+            placement.0.push((process_role, backend));
         }
         Ok(placement)
     }
 
     /// Local, for one who was not to run at all.
-    pub(crate) fn of(&self, occupant: Occupant) -> &dyn Backend {
-        self.0.iter().find(|(placed, _)| *placed == occupant).map_or(&Native::LOCAL, |(_, backend)| backend.as_ref())
+    pub(crate) fn of(&self, process_role: ProcessRole) -> &dyn Backend {
+        self.0
+            .iter()
+            .find(|(placed, _)| *placed == process_role)
+            .map_or(&Native::LOCAL, |(_, backend)| backend.as_ref())
     }
 
     fn distinct(&self) -> impl Iterator<Item = &dyn Backend> {
@@ -99,7 +107,9 @@ impl Placement {
         earlier.retain(|(name, _)| self.distinct().all(|backend| backend.name() != *name));
         let earlier =
             earlier.into_iter().map(|(name, stranded)| match (remote::reach(&name, settings, environment), stranded) {
-                (Err(error), Some(note)) => Err(Fault::Stranded { name, reason: format!("{error}; {note}") }.into()),
+                (Err(error), Some(note)) => {
+                    Err(ErrorKind::Stranded { name, reason: format!("{error}; {note}") }.into())
+                }
                 (backend, _) => backend?.reclaim(workspaces),
             });
         let failures =
@@ -116,8 +126,8 @@ impl Placement {
 }
 
 /// `None` stands for the sandbox, if there is one.
-pub(crate) fn named_for(occupant: Occupant, settings: &Settings) -> Option<BackendName> {
-    settings.backends.clone().and_then(|mut backends| backends.of(occupant).take()).or(settings.backend.clone())
+pub(crate) fn named_for(process_role: ProcessRole, settings: &Settings) -> Option<BackendName> {
+    settings.backends.clone().and_then(|mut backends| backends.of(process_role).take()).or(settings.backend.clone())
 }
 
 /// The files in which agent programs keep their logins.

@@ -13,29 +13,29 @@ use superloop_core::internal::{Globs, Guard};
 use superloop_core::{Brief, Contract, Store, Task, run_file};
 use superloop_protocol::*;
 
-pub(crate) use self::crew::Crew;
+pub(crate) use self::crew::ThreadExecutor;
 pub(crate) use self::items::DISCOVERY_LOGS;
 pub(crate) use self::turn::{WORKER_SETUP_LOG, turn_logs};
-use crate::backend::{Network, Purpose, Site};
-use crate::error::{Context, Fault, Result};
+use crate::backend::{ExecContext, Network, Purpose};
+use crate::error::{Context, ErrorKind, Result};
 use crate::process::{Observer, Supervisor};
 use crate::repository::Repository;
-use crate::run::Staff;
-use crate::station::Station;
+use crate::run::RunSetup;
+use crate::station::Session;
 use crate::store::FileStore;
 use crate::workspace::{HIDDEN, Workspace, in_lane};
 use crate::{Cancel, Environment, Loop};
 
 /// All that stays the same throughout an invocation.
-pub(crate) struct Bench<'a> {
+pub(crate) struct RunContext<'a> {
     pub(crate) home: &'a Loop,
     pub(crate) store: FileStore,
     pub(crate) repository: Repository,
     pub(crate) environment: &'a Environment,
     pub(crate) supervisor: Supervisor,
-    pub(crate) staff: &'a Staff<'a>,
+    pub(crate) run_setup: &'a RunSetup<'a>,
     /// What all its workspaces have in common.
-    pub(crate) around: Site,
+    pub(crate) around: ExecContext,
     /// What this loop's refs are filed under.
     pub(crate) key: String,
     /// Tells this invocation from the loop's others.
@@ -45,8 +45,8 @@ pub(crate) struct Bench<'a> {
 }
 
 /// One task, with the state that it was planned from.
-pub(crate) struct Job<'a> {
-    pub(crate) bench: &'a Bench<'a>,
+pub(crate) struct TaskContext<'a> {
+    pub(crate) run_context: &'a RunContext<'a>,
     pub(crate) contract: Contract,
     pub(crate) progress: Progress,
     pub(crate) run: RunProgress,
@@ -59,7 +59,7 @@ pub(crate) struct Job<'a> {
     pub(crate) relay: &'a (dyn Fn(&Event, &State) + Sync),
 }
 
-impl Job<'_> {
+impl TaskContext<'_> {
     /// A task that is cancelled before it has a result observes nothing, and is planned again.
     pub(crate) fn perform(&self, task: &Task) -> Result<()> {
         match task {
@@ -68,15 +68,15 @@ impl Job<'_> {
             Task::Merge(onto) => self.merge(onto),
             Task::Inspect => self.inspect(),
             Task::Check(check, timeout) => self.check(check, *timeout),
-            Task::Examine(examination, timeout) => self.examine(examination, *timeout),
+            Task::Examine(probe_run, timeout) => self.examine(probe_run, *timeout),
             Task::Discover(script, timeout) => self.discover(script, *timeout),
             Task::Delegate(name) => self.delegate(name),
-            other => Err(Fault::Usage(format!("this runner cannot perform {other:?}")).into()),
+            other => Err(ErrorKind::Usage(format!("this runner cannot perform {other:?}")).into()),
         }
     }
 
     fn workspace(&self, purpose: &str) -> Workspace<'_> {
-        let Bench { workspaces, repository, environment, .. } = self.bench;
+        let RunContext { workspaces, repository, environment, .. } = self.run_context;
         let hidden = if purpose == HIDDEN { Globs::default() } else { self.guard().hidden().clone() };
         Workspace::new(
             in_lane(workspaces, self.run.lane, purpose),
@@ -87,29 +87,29 @@ impl Job<'_> {
         )
     }
 
-    fn station(&self, purpose: &str, occupant: Occupant) -> Station<'_> {
-        let Bench { staff, supervisor, around, invocation, .. } = self.bench;
+    fn session(&self, purpose: &str, process_role: ProcessRole) -> Session<'_> {
+        let RunContext { run_setup, supervisor, around, invocation, .. } = self.run_context;
         let (workspace, execution) = (self.workspace(purpose), self.contract.execution.as_ref());
         let safeguards @ Safeguards { hide, .. } = self.contract.safeguards();
         let copy =
             execution.iter().flat_map(|execution| &execution.copy).chain(hide.iter().filter(|_| purpose == HIDDEN));
-        Station {
-            site: Site {
-                network: Network::of(occupant, safeguards),
+        Session {
+            context: ExecContext {
+                network: Network::of(process_role, safeguards),
                 purpose: Purpose {
                     contract_sha256: Some(self.contract.digest().clone()),
                     part: self.part().cloned(),
                     tree: None,
                 },
-                is_agent: occupant != Occupant::Checks,
-                ..workspace.site(around.clone())
+                is_agent: process_role != ProcessRole::Checks,
+                ..workspace.context(around.clone())
             },
             workspace,
-            backend: staff.placement.of(occupant),
+            backend: run_setup.placement.of(process_role),
             supervisor,
             cancel: self.cancel,
             setup: execution.map_or(&[], |execution| &execution.setup),
-            patience: self.contract.attempt_timeout(),
+            max_wait: self.contract.attempt_timeout(),
             copy: copy.cloned().collect(),
             invocation,
             observe: self.observe,
@@ -125,13 +125,13 @@ impl Job<'_> {
     }
 
     fn path(&self, name: &str) -> Utf8PathBuf {
-        self.bench.store.root.join(run_file(&self.run.id, name))
+        self.run_context.store.root.join(run_file(&self.run.id, name))
     }
 
     /// The reference and digest of one of this run's files.
     fn bind(&self, name: &str) -> Result<(String, Digest)> {
         let reference = run_file(&self.run.id, name);
-        let facts = self.bench.store.inspect(&reference).cannot("read", &reference)?;
+        let facts = self.run_context.store.inspect(&reference).cannot("read", &reference)?;
         Ok((reference, facts.sha256))
     }
 }

@@ -11,7 +11,7 @@ use superloop_core::{Clock, Command};
 use superloop_protocol::{DeliveryGrant, Destination, Grant, ObjectId, PullRequest, Timestamp, to_value};
 
 use self::github::{Draft, GitHub};
-use crate::error::{Context, Fault, Result};
+use crate::error::{Context, ErrorKind, Result};
 use crate::repository::{Repository, Uncommitted};
 use crate::store::{Journal, SystemClock};
 use crate::{Audit, Cancel, Loop};
@@ -48,7 +48,8 @@ impl Loop {
     #[doc(hidden)]
     pub fn delivery(&self, remote: &str) -> Result<Delivery<'_>> {
         let local = self.repository(&self.goal_journal()?)?;
-        let unknown = || Fault::Delivery(format!("git has no remote `{remote}`; add it, or name one with --remote"));
+        let unknown =
+            || ErrorKind::Delivery(format!("git has no remote `{remote}`; add it, or name one with --remote"));
         let addresses =
             local.git.call(["remote", "get-url", "--push", "--all", "--", remote]).exiting_with(&[0, 2])?.stdout;
         let addresses: Vec<_> = String::from_utf8_lossy(&addresses).lines().map(github::without_password).collect();
@@ -59,8 +60,9 @@ impl Loop {
             .iter()
             .chain([&github::without_password(&written)])
             .find_map(|address| GitHub::at(address, &self.environment));
-        let github = github
-            .ok_or_else(|| Fault::Delivery(format!("{address} is no repository on GitHub; name another --remote")))?;
+        let github = github.ok_or_else(|| {
+            ErrorKind::Delivery(format!("{address} is no repository on GitHub; name another --remote"))
+        })?;
         let destination = Destination { repository: github.repository(), address };
         Ok(Delivery { home: self, local, remote: remote.into(), destination, github })
     }
@@ -121,7 +123,7 @@ impl Delivery<'_> {
         let (branch, commit) = self.proven(&journal)?;
         if let secrets @ [_, ..] = &self.unpushed_uncommitted()?.secrets[..] {
             let remedy = "apply the work, and commit and push it yourself";
-            return Err(Fault::Delivery(format!(
+            return Err(ErrorKind::Delivery(format!(
                 "the branch has uncommitted secrets, in {}; {remedy}",
                 named(secrets)
             ))
@@ -129,7 +131,7 @@ impl Delivery<'_> {
         }
         let command = format!("loopctl deliver {} --remote {}", self.home.name(), self.remote);
         may_deliver(journal.progress(), &self.destination, &SystemClock.now())
-            .map_err(|refusal| Fault::Ungranted { command, refusal })?;
+            .map_err(|refusal| ErrorKind::Ungranted { command, refusal })?;
         // It also shows that `gh` is logged in, before anything is pushed.
         let default = self.github.default_branch()?;
         self.push(&commit, &branch)?;
@@ -147,7 +149,7 @@ impl Delivery<'_> {
     }
 
     /// Waits until CI has passed or failed on exactly this commit. It is still pending if `patience` runs out.
-    pub fn await_ci(&self, commit: &ObjectId, patience: Duration, cancel: &Cancel) -> Result<Ci> {
+    pub fn await_ci(&self, commit: &ObjectId, max_wait: Duration, cancel: &Cancel) -> Result<Ci> {
         let (started, mut before, mut faults) = (Instant::now(), None, 0);
         loop {
             match self.github.jobs(commit, cancel) {
@@ -164,7 +166,7 @@ impl Delivery<'_> {
                 Err(_) => faults += 1,
             }
             let (left, pause) =
-                (patience.saturating_sub(started.elapsed()), (patience / 20).min(Duration::from_secs(15)));
+                (max_wait.saturating_sub(started.elapsed()), (max_wait / 20).min(Duration::from_secs(15)));
             if left.is_zero() || !cancel.sleep(pause.max(Duration::from_secs(1)).min(left)) {
                 return Ok(Ci { status: CiStatus::Pending, jobs: before.map(|ci| ci.jobs).unwrap_or_default() });
             }
@@ -174,11 +176,12 @@ impl Delivery<'_> {
     /// The branch and the commit, provided that the receipt holds.
     fn proven(&self, journal: &Journal) -> Result<(String, ObjectId)> {
         let (report, name) = (journal.report(false), self.home.name());
-        let unproven = || Fault::Delivery(format!("`{name}` is not proven; go on with `loopctl run --resume {name}`"));
+        let unproven =
+            || ErrorKind::Delivery(format!("`{name}` is not proven; go on with `loopctl run --resume {name}`"));
         let proven = report.branch.zip(report.commit).ok_or_else(unproven)?;
         let audit = Audit::of(Some(self.home.dir.as_str())).execute(self.home.project(), &self.home.environment)?;
         match audit.findings.into_iter().find(|finding| finding.is_fault) {
-            Some(fault) => Err(Fault::Delivery(format!("its audit fails: {}", fault.text)).into()),
+            Some(fault) => Err(ErrorKind::Delivery(format!("its audit fails: {}", fault.text)).into()),
             None => Ok(proven),
         }
     }
@@ -190,7 +193,7 @@ impl Delivery<'_> {
         git.arg(format!("{commit}:refs/heads/{branch}")).current_dir(&self.local.top).stdin(Stdio::null());
         let output = git.output().cannot("run", "`git push`")?;
         let complaint = || format!("`git push` failed: {}", String::from_utf8_lossy(&output.stderr).trim());
-        if output.status.success() { Ok(()) } else { Err(Fault::Delivery(complaint()).into()) }
+        if output.status.success() { Ok(()) } else { Err(ErrorKind::Delivery(complaint()).into()) }
     }
 
     fn body(&self, description: &str) -> Result<String> {

@@ -9,7 +9,7 @@ use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 use superloop_protocol::{Document, Format, FromTheFuture, Kind, Source};
 use tempfile::{NamedTempFile, PersistError};
 
-use crate::error::{Context, Fault, Result};
+use crate::error::{Context, ErrorKind, Result};
 
 /// Replaces a file durably and in one step with what `fill` writes, making its directory if need be.
 pub(crate) fn replace(path: &Utf8Path, fill: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
@@ -36,7 +36,7 @@ pub fn save_new<T: Kind>(path: &Utf8Path, document: &Document<T>, format: Format
     let text = if format == Format::Json { document.to_json() } else { document.to_yaml() };
     match write_new(path, text.as_bytes()) {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists && path.symlink_metadata().is_ok() => {
-            Err(Fault::Usage(format!("{path} exists, and is never overwritten; choose another name")).into())
+            Err(ErrorKind::Usage(format!("{path} exists, and is never overwritten; choose another name")).into())
         }
         other => other.cannot("write", path),
     }
@@ -57,11 +57,12 @@ pub fn read_source(path: &Utf8Path) -> Result<Source> {
 }
 
 pub(crate) fn check_format(path: &Utf8Path, stored: &serde_json::Value) -> Result<()> {
-    FromTheFuture::check(stored).map_err(|future| Fault::FromTheFuture(path.to_owned(), future).into())
+    FromTheFuture::check(stored).map_err(|future| ErrorKind::FromTheFuture(path.to_owned(), future).into())
 }
 
 pub(crate) fn utf8(path: &Path) -> Result<&Utf8Path> {
-    Utf8Path::from_path(path).ok_or_else(|| Fault::Usage(format!("the path {} is not UTF-8", path.display())).into())
+    Utf8Path::from_path(path)
+        .ok_or_else(|| ErrorKind::Usage(format!("the path {} is not UTF-8", path.display())).into())
 }
 
 /// A file without a name, for a program to read as its input.

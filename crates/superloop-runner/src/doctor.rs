@@ -4,13 +4,13 @@ mod smoke;
 
 use camino::Utf8Path;
 use superloop_core::Clock;
-use superloop_core::internal::{Standing, TRANSACTION};
+use superloop_core::internal::{LoopStatus, TRANSACTION};
 use superloop_protocol::{BackendName, Executor, Lease, Role, Runtime, Seat, Settings};
 
 pub use self::smoke::smoke_test;
-use crate::agent::{Cast, first_installed};
+use crate::agent::{AgentSet, first_installed};
 use crate::backend::named_for;
-use crate::error::{Error, Fault, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::git::Git;
 use crate::loops::{LEASE, SETTINGS};
 use crate::preflight::missing_program;
@@ -95,7 +95,7 @@ fn team(given: Settings, roles: &[Role], cwd: &Utf8Path, environment: &Environme
     }
     let named = settings.clone();
     let backend_of = |role: Role| named_for(role.into(), &named).unwrap_or(BackendName::Local);
-    Ok(Some(Cast::assemble(roles, Vec::new(), &mut settings, &backend_of, Some(cwd), environment)?.seats()))
+    Ok(Some(AgentSet::assemble(roles, Vec::new(), &mut settings, &backend_of, Some(cwd), environment)?.seats()))
 }
 
 fn examine(home: &Loop, cwd: &Utf8Path) -> Vec<Finding> {
@@ -109,14 +109,14 @@ fn examine(home: &Loop, cwd: &Utf8Path) -> Vec<Finding> {
         text: format!("{}: {}", warning.pointer, warning.message),
     }));
     let was_interrupted = home.dir.join(TRANSACTION).exists()
-        || home.vault().is_ok_and(|vault| vault.manifest().is_some() && !vault.is_taken());
-    match home.standing() {
-        Ok(standing) => {
+        || home.backup().is_ok_and(|backup| backup.manifest().is_some() && !backup.is_taken());
+    match home.loop_status() {
+        Ok(loop_status) => {
             findings.extend(was_interrupted.then(|| Finding::fine("what a crash had interrupted is now on record")));
             let checked =
-                if standing.contract.is_finite() { "its contract, history and evidence" } else { "its contract" };
+                if loop_status.contract.is_finite() { "its contract, history and evidence" } else { "its contract" };
             findings.push(Finding::fine(format!("the state agrees with {checked}")));
-            findings.extend(readiness(home, &standing, cwd));
+            findings.extend(readiness(home, &loop_status, cwd));
         }
         Err(error) => findings.push(failure("state", &error, "restore that file from a backup, or start a new loop")),
     }
@@ -136,15 +136,15 @@ fn examine(home: &Loop, cwd: &Utf8Path) -> Vec<Finding> {
 }
 
 /// Whether the loop could run, and when.
-fn readiness(home: &Loop, standing: &Standing, cwd: &Utf8Path) -> Vec<Finding> {
-    let Standing { contract, state, due, .. } = standing;
+fn readiness(home: &Loop, loop_status: &LoopStatus, cwd: &Utf8Path) -> Vec<Finding> {
+    let LoopStatus { contract, state, due, .. } = loop_status;
     if state.is_completed() {
         return vec![Finding::fine("it is completed")];
     }
     let mut findings: Vec<_> =
-        standing.needs().iter().map(|need| Finding::fine(format!("waits for a human: {need}"))).collect();
+        loop_status.needs().iter().map(|need| Finding::fine(format!("waits for a human: {need}"))).collect();
     if state.is_paused() && findings.is_empty() {
-        let resume = if standing.report.is_some() { "run --resume" } else { "resume" };
+        let resume = if loop_status.report.is_some() { "run --resume" } else { "resume" };
         findings.push(Finding::fine(format!("it is paused; `loopctl {resume} {}` lets it go on", home.name())));
     }
     let is_ours_to_start = matches!(contract.schedule.runtime, Runtime::Cron | Runtime::Custom);
@@ -167,7 +167,7 @@ fn readiness(home: &Loop, standing: &Standing, cwd: &Utf8Path) -> Vec<Finding> {
             let worker = settings::read(&home.dir.join(SETTINGS), &home.environment)
                 .and_then(|earlier| team(earlier, &contract.roles(), home.project(), &home.environment));
             worker
-                .and_then(|seats| Ok(seats.ok_or(Fault::NoAgent)?))
+                .and_then(|seats| Ok(seats.ok_or(ErrorKind::NoAgent)?))
                 .err()
                 .map(|error| failure("worker", &error, "mend that setting"))
         }

@@ -1,6 +1,6 @@
 //! The owner of a running loop: asks core for the next step, has it done, and journals the result.
 //!
-//! It touches the world only through its journal and its [`Hands`], so a simulation can run all of it.
+//! It touches the world only through its journal and its [`Executor`], so a simulation can run all of it.
 
 mod drive;
 #[cfg(test)]
@@ -9,7 +9,7 @@ mod simulation;
 use std::collections::HashMap;
 use std::mem::Discriminant;
 
-use superloop_core::internal::Revival;
+use superloop_core::internal::ResumeScope;
 use superloop_core::{
     Attribution, Brief, Clock, Command, Contract, Decision, Journal, JournalError, Report, Store, Task,
 };
@@ -24,14 +24,14 @@ pub(crate) type Listener<'a> = Box<dyn FnMut(&Event, &State) + 'a>;
 pub(crate) type StatementFor<'a> = &'a dyn Fn(String) -> Option<Statement>;
 
 /// Does the work. A run has one task under way at most.
-pub(crate) trait Hands {
-    fn start(&mut self, order: Order);
+pub(crate) trait Executor {
+    fn start(&mut self, order: TaskRequest);
 
     /// The task ends soon, and still reports what it must.
     fn cancel(&mut self, run: &RunId);
 
     /// What happens next, if that is soon.
-    fn listen(&mut self) -> Option<News>;
+    fn listen(&mut self) -> Option<TaskEvent>;
 
     /// Lets a task go on from its last observation.
     fn acknowledge(&mut self, run: &RunId);
@@ -53,7 +53,7 @@ pub(crate) trait Hands {
 }
 
 /// One task, with the state that it was planned from.
-pub(crate) struct Order {
+pub(crate) struct TaskRequest {
     pub(crate) task: Task,
     pub(crate) contract: Contract,
     pub(crate) progress: Progress,
@@ -62,7 +62,7 @@ pub(crate) struct Order {
     pub(crate) brief: Brief,
 }
 
-pub(crate) enum News {
+pub(crate) enum TaskEvent {
     /// Its task waits to be acknowledged.
     Seen(RunId, Box<Observation>),
     Done(RunId, Result<()>),
@@ -73,7 +73,7 @@ pub(crate) enum News {
 }
 
 /// What a human brings to an invocation.
-pub(crate) enum Opening {
+pub(crate) enum StartMode {
     /// No more than this grant, if it grants anything.
     Start(Grant),
     /// A decision on the plan that waits, and then the same.
@@ -84,7 +84,7 @@ pub(crate) enum Opening {
 
 /// All that an invocation starts with.
 pub(crate) struct Call {
-    pub(crate) opening: Opening,
+    pub(crate) start_mode: StartMode,
     pub(crate) actor: String,
     pub(crate) invocation: Invocation,
     pub(crate) warnings: Vec<String>,
@@ -92,7 +92,7 @@ pub(crate) struct Call {
 
 pub(crate) struct Engine<'a, S, C> {
     journal: &'a mut Journal<S, C>,
-    hands: &'a mut dyn Hands,
+    executor: &'a mut dyn Executor,
     listener: Listener<'a>,
     history: History,
     /// The kind of each task that is under way.
@@ -102,19 +102,19 @@ pub(crate) struct Engine<'a, S, C> {
 impl<'a, S: Store, C: Clock> Engine<'a, S, C> {
     pub(crate) fn new(
         journal: &'a mut Journal<S, C>,
-        hands: &'a mut dyn Hands,
+        executor: &'a mut dyn Executor,
         listener: Listener<'a>,
         history: History,
     ) -> Self {
-        Self { journal, hands, listener, history, busy: HashMap::new() }
+        Self { journal, executor, listener, history, busy: HashMap::new() }
     }
 
     /// Runs the loop until it stops.
-    pub(crate) fn run(mut self, Call { opening, actor, invocation, warnings }: Call) -> Result<Report> {
+    pub(crate) fn run(mut self, Call { start_mode, actor, invocation, warnings }: Call) -> Result<Report> {
         // A cancellation that an earlier engine never heard is not meant for this one.
         self.hear()?;
         // If it is refused, the loop stands as it did.
-        self.open(opening, actor)?;
+        self.open(start_mode, actor)?;
         self.submit(Command::Invoke(invocation))?;
         let warned = warnings.into_iter().chain(self.journal.caveats()).try_for_each(|text| self.warn(text));
         match warned.and_then(|()| self.drive()) {
@@ -128,19 +128,19 @@ impl<'a, S: Store, C: Clock> Engine<'a, S, C> {
         Ok(self.journal.report(false))
     }
 
-    fn open(&mut self, opening: Opening, actor: String) -> Result<()> {
-        if let Opening::Decide(decision, _) = &opening {
+    fn open(&mut self, start_mode: StartMode, actor: String) -> Result<()> {
+        if let StartMode::Decide(decision, _) = &start_mode {
             self.commit(|journal| journal.decide(decision, &actor))?;
         }
-        let commands = match opening {
-            Opening::Start(_) if self.journal.progress().planning.is_none() => Vec::new(),
-            Opening::Start(grant) | Opening::Decide(_, grant) if grant == Grant::default() => Vec::new(),
-            Opening::Start(mut grant) | Opening::Decide(_, mut grant) => {
+        let commands = match start_mode {
+            StartMode::Start(_) if self.journal.progress().planning.is_none() => Vec::new(),
+            StartMode::Start(grant) | StartMode::Decide(_, grant) if grant == Grant::default() => Vec::new(),
+            StartMode::Start(mut grant) | StartMode::Decide(_, mut grant) => {
                 grant.actor = actor;
                 vec![Command::Grant(grant)]
             }
-            Opening::Revive(grant) => self.journal.revival(
-                Revival::Loop(grant.into()),
+            StartMode::Revive(grant) => self.journal.resume_commands(
+                ResumeScope::Loop(grant.into()),
                 Attribution { actor, reason: String::new() },
                 new_id,
             )?,
@@ -157,8 +157,8 @@ impl<'a, S: Store, C: Clock> Engine<'a, S, C> {
     }
 
     fn hear(&mut self) -> Result<()> {
-        let Self { journal, hands, listener, .. } = self;
-        hands.requests(journal.progress().halt.is_some(), &mut |command| {
+        let Self { journal, executor, listener, .. } = self;
+        executor.requests(journal.progress().halt.is_some(), &mut |command| {
             commit(journal, listener, |journal| journal.submit(command))
         })
     }

@@ -8,7 +8,7 @@ use std::process::Command;
 use camino::Utf8PathBuf;
 
 use crate::disk::{check_format, write_new};
-use crate::error::{Fault, Result};
+use crate::error::{ErrorKind, Result};
 
 /// Variables that would point git at the user's repository from inside a workspace. Git sets them
 /// for hooks.
@@ -118,7 +118,7 @@ impl Environment {
         if is_private {
             versioned(dir)
         } else {
-            Err(Fault::Usage(format!("{dir} is not yours alone; set XDG_STATE_HOME to a directory that is")).into())
+            Err(ErrorKind::Usage(format!("{dir} is not yours alone; set XDG_STATE_HOME to a directory that is")).into())
         }
     }
 

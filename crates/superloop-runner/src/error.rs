@@ -4,17 +4,17 @@ use std::io;
 use camino::Utf8PathBuf;
 use superloop_core::JournalError;
 use superloop_core::internal::named;
-use superloop_protocol::{BackendName, Exit, Hindrance, Invalid, Lease, ObjectId};
+use superloop_protocol::{BackendName, Exit, Invalid, Lease, ObjectId, ProviderError};
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
 /// Why the engine could not do what was asked. A goal that is not proven is no error.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
-pub struct Error(Box<Fault>);
+pub struct Error(Box<ErrorKind>);
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Fault {
+pub(crate) enum ErrorKind {
     #[error(transparent)]
     Invalid(#[from] Invalid),
     #[error(transparent)]
@@ -120,105 +120,106 @@ impl Error {
     /// A stable word for the kind of error. The message is free to change.
     pub fn code(&self) -> &'static str {
         match *self.0 {
-            Fault::Invalid(_)
-            | Fault::UnreadableSkill(_)
-            | Fault::Usage(_)
-            | Fault::Syntax { .. }
-            | Fault::WorkspacesInside(_) => "invalid",
-            Fault::Journal(JournalError::Refused(_)) | Fault::Unsigned(_) => "refused",
-            Fault::Journal(JournalError::Store { .. }) | Fault::Io { .. } => "io",
-            Fault::Journal(JournalError::NotManaged | JournalError::NotPlain)
-            | Fault::Plain(_)
-            | Fault::Recurring(_) => "wrong-kind",
-            Fault::Journal(JournalError::FromTheFuture(_)) | Fault::FromTheFuture(..) => "later-format",
-            Fault::Journal(_) | Fault::MalformedLease { .. } | Fault::ChangedLog(_) => "unreadable-loop",
-            Fault::Git { .. } => "git",
-            Fault::NoSandbox(_) => "no-sandbox",
-            Fault::Backend { .. } | Fault::Lost { .. } | Fault::Stranded { .. } => "backend",
-            Fault::Ungranted { .. } => "needs-grant",
-            Fault::Delivery(_) => "delivery",
-            Fault::NoAgent | Fault::MissingAgent(_) | Fault::Endpoint(_) => "no-agent",
-            Fault::MissingProgram { .. } => "missing-program",
-            Fault::Provider(_) => "provider",
-            Fault::Setup { .. } => "setup-failed",
-            Fault::Discovery(_) => "discovery-failed",
-            Fault::Untrusted(_) | Fault::UntrustedSkill(_) | Fault::Tracked(..) => "untrusted",
-            Fault::NoSettings(_) | Fault::NoLoop(_) => "not-found",
-            Fault::NameTaken(_) | Fault::BranchTaken(_) | Fault::Occupied(_) => "name-taken",
-            Fault::Busy(_) | Fault::StudyBusy(_) | Fault::Leased { .. } => "busy",
-            Fault::StudyStuck(_) => "call-failed",
-            Fault::NotProven(_) => "not-proven",
-            Fault::Conflict(_) | Fault::BaseConflict { .. } | Fault::NotRestored { .. } | Fault::Unfinished(_) => {
-                "conflict"
-            }
+            ErrorKind::Invalid(_)
+            | ErrorKind::UnreadableSkill(_)
+            | ErrorKind::Usage(_)
+            | ErrorKind::Syntax { .. }
+            | ErrorKind::WorkspacesInside(_) => "invalid",
+            ErrorKind::Journal(JournalError::Refused(_)) | ErrorKind::Unsigned(_) => "refused",
+            ErrorKind::Journal(JournalError::Store { .. }) | ErrorKind::Io { .. } => "io",
+            ErrorKind::Journal(JournalError::NotManaged | JournalError::NotPlain)
+            | ErrorKind::Plain(_)
+            | ErrorKind::Recurring(_) => "wrong-kind",
+            ErrorKind::Journal(JournalError::FromTheFuture(_)) | ErrorKind::FromTheFuture(..) => "later-format",
+            ErrorKind::Journal(_) | ErrorKind::MalformedLease { .. } | ErrorKind::ChangedLog(_) => "unreadable-loop",
+            ErrorKind::Git { .. } => "git",
+            ErrorKind::NoSandbox(_) => "no-sandbox",
+            ErrorKind::Backend { .. } | ErrorKind::Lost { .. } | ErrorKind::Stranded { .. } => "backend",
+            ErrorKind::Ungranted { .. } => "needs-grant",
+            ErrorKind::Delivery(_) => "delivery",
+            ErrorKind::NoAgent | ErrorKind::MissingAgent(_) | ErrorKind::Endpoint(_) => "no-agent",
+            ErrorKind::MissingProgram { .. } => "missing-program",
+            ErrorKind::Provider(_) => "provider",
+            ErrorKind::Setup { .. } => "setup-failed",
+            ErrorKind::Discovery(_) => "discovery-failed",
+            ErrorKind::Untrusted(_) | ErrorKind::UntrustedSkill(_) | ErrorKind::Tracked(..) => "untrusted",
+            ErrorKind::NoSettings(_) | ErrorKind::NoLoop(_) => "not-found",
+            ErrorKind::NameTaken(_) | ErrorKind::BranchTaken(_) | ErrorKind::Occupied(_) => "name-taken",
+            ErrorKind::Busy(_) | ErrorKind::StudyBusy(_) | ErrorKind::Leased { .. } => "busy",
+            ErrorKind::StudyStuck(_) => "call-failed",
+            ErrorKind::NotProven(_) => "not-proven",
+            ErrorKind::Conflict(_)
+            | ErrorKind::BaseConflict { .. }
+            | ErrorKind::NotRestored { .. }
+            | ErrorKind::Unfinished(_) => "conflict",
         }
     }
 
     /// The way out, in terms of `loopctl`.
     pub fn hint(&self) -> Option<String> {
         Some(match &*self.0 {
-            Fault::NoAgent | Fault::MissingAgent(_) => {
+            ErrorKind::NoAgent | ErrorKind::MissingAgent(_) => {
                 "install `claude`, `codex`, `gemini` or `opencode`, set LLM_BASE_URL for the built-in agent, or give --agent-cmd CMD".into()
             }
-            Fault::Endpoint(_) => {
+            ErrorKind::Endpoint(_) => {
                 "set LLM_BASE_URL (the address before /chat/completions), LLM_MODEL, and LLM_AUTH_MODE to `none`, or to `bearer` with LLM_API_KEY".into()
             }
-            Fault::MissingProgram { .. } => {
+            ErrorKind::MissingProgram { .. } => {
                 "install it, or have --setup CMD do so; if the work is to create it, give its path, as in ./bin/tool"
                     .into()
             }
-            Fault::Setup { output, .. } if output.contains("Read-only file system") => crate::backend::CONFINED.into(),
-            Fault::Setup { .. } => "mend --setup; it runs in a copy of the project, before any agent".into(),
-            Fault::Discovery(_) => "it runs in a copy of your last commit, and must exit with 0 even if it finds nothing".into(),
-            Fault::Recurring(name) => format!("name one of those; `loopctl show {name}` lists them"),
-            Fault::NoSandbox(_) => "install bubblewrap, allow user namespaces, and leave --backend unset".into(),
-            Fault::Backend { .. } => "mend it or choose another --backend; `loopctl doctor --smoke` tries each".into(),
-            Fault::Stranded { .. } => "once it is back, `loopctl run --resume` fetches them".into(),
-            Fault::Ungranted { command, .. } => format!("a human can confirm it at a terminal, or run `{command} --grant 8h` there"),
-            Fault::Untrusted(_) => "read the file, then run `loopctl trust`".into(),
-            Fault::UntrustedSkill(_) => "read the file, then run `loopctl trust`; or choose with --skill NAME or --no-skills".into(),
-            Fault::UnreadableSkill(_) => "fix the file, or choose skills with --skill NAME or --no-skills".into(),
-            Fault::NoLoop(_) => "`loopctl status` lists the loops here; --cwd DIR looks elsewhere".into(),
-            Fault::Tracked(..) => "if it is yours, untrack it with `git rm -r --cached`".into(),
-            Fault::NameTaken(name) => format!("go on with `loopctl run --resume {name}`, or choose another --name"),
-            Fault::BranchTaken(branch) => format!("rename it with `git branch -m {branch} NEW`, then try again"),
-            Fault::Busy(name) => format!("wait for it, or stop it with `loopctl cancel {name}`"),
-            Fault::StudyStuck(_) => "mend that, and run the same command; no finished call is paid for again".into(),
-            Fault::Leased { path, .. } => format!("wait for the run to end; if that process is gone, delete {path}"),
-            Fault::MalformedLease { path, .. } => {
+            ErrorKind::Setup { output, .. } if output.contains("Read-only file system") => crate::backend::CONFINED.into(),
+            ErrorKind::Setup { .. } => "mend --setup; it runs in a copy of the project, before any agent".into(),
+            ErrorKind::Discovery(_) => "it runs in a copy of your last commit, and must exit with 0 even if it finds nothing".into(),
+            ErrorKind::Recurring(name) => format!("name one of those; `loopctl show {name}` lists them"),
+            ErrorKind::NoSandbox(_) => "install bubblewrap, allow user namespaces, and leave --backend unset".into(),
+            ErrorKind::Backend { .. } => "mend it or choose another --backend; `loopctl doctor --smoke` tries each".into(),
+            ErrorKind::Stranded { .. } => "once it is back, `loopctl run --resume` fetches them".into(),
+            ErrorKind::Ungranted { command, .. } => format!("a human can confirm it at a terminal, or run `{command} --grant 8h` there"),
+            ErrorKind::Untrusted(_) => "read the file, then run `loopctl trust`".into(),
+            ErrorKind::UntrustedSkill(_) => "read the file, then run `loopctl trust`; or choose with --skill NAME or --no-skills".into(),
+            ErrorKind::UnreadableSkill(_) => "fix the file, or choose skills with --skill NAME or --no-skills".into(),
+            ErrorKind::NoLoop(_) => "`loopctl status` lists the loops here; --cwd DIR looks elsewhere".into(),
+            ErrorKind::Tracked(..) => "if it is yours, untrack it with `git rm -r --cached`".into(),
+            ErrorKind::NameTaken(name) => format!("go on with `loopctl run --resume {name}`, or choose another --name"),
+            ErrorKind::BranchTaken(branch) => format!("rename it with `git branch -m {branch} NEW`, then try again"),
+            ErrorKind::Busy(name) => format!("wait for it, or stop it with `loopctl cancel {name}`"),
+            ErrorKind::StudyStuck(_) => "mend that, and run the same command; no finished call is paid for again".into(),
+            ErrorKind::Leased { path, .. } => format!("wait for the run to end; if that process is gone, delete {path}"),
+            ErrorKind::MalformedLease { path, .. } => {
                 format!("make sure that no daemon is running this loop, then delete {path}")
             }
-            Fault::Plain(name) => {
+            ErrorKind::Plain(name) => {
                 format!("run it with `loopd start --once --loop {name}`, or by `loopctl next` and `record`")
             }
-            Fault::Occupied(_) => "choose another name, or erase it and its history with --force".into(),
-            Fault::Journal(JournalError::NotManaged) => {
+            ErrorKind::Occupied(_) => "choose another name, or erase it and its history with --force".into(),
+            ErrorKind::Journal(JournalError::NotManaged) => {
                 "`loopctl next`, `runs` and `status` tell of a plain loop".into()
             }
-            Fault::Journal(JournalError::NotPlain) => "`loopctl run --resume` and `loopd` drive a managed loop".into(),
-            Fault::Journal(JournalError::Store { source, .. }) if source.kind() == io::ErrorKind::NotFound => {
+            ErrorKind::Journal(JournalError::NotPlain) => "`loopctl run --resume` and `loopd` drive a managed loop".into(),
+            ErrorKind::Journal(JournalError::Store { source, .. }) if source.kind() == io::ErrorKind::NotFound => {
                 "restore that file; for a contract that was never started, run `loopctl init NAME --from FILE`".into()
             }
-            Fault::NotProven(name) => {
+            ErrorKind::NotProven(name) => {
                 format!("go on with `loopctl run --resume {name}`, or take the work as it is with --unproven")
             }
-            Fault::Conflict(_) => "undo or move those changes and try again; `loopctl diff` shows the work".into(),
-            Fault::BaseConflict { start, .. } => {
+            ErrorKind::Conflict(_) => "undo or move those changes and try again; `loopctl diff` shows the work".into(),
+            ErrorKind::BaseConflict { start, .. } => {
                 format!("switch to the branch that the loop started on, or run `git merge {start:.12}`, and try again")
             }
-            Fault::NotRestored { .. } => "compare them with your files, and run the same command again".into(),
-            Fault::Unfinished(None) => "resolve the files that `git status` lists, `git add` them, and try again".into(),
-            Fault::Unfinished(Some(command)) => {
+            ErrorKind::NotRestored { .. } => "compare them with your files, and run the same command again".into(),
+            ErrorKind::Unfinished(None) => "resolve the files that `git status` lists, `git add` them, and try again".into(),
+            ErrorKind::Unfinished(Some(command)) => {
                 format!("finish it with `git {command} --continue` or drop it with `git {command} --abort`, and try again")
             }
-            Fault::WorkspacesInside(_) => "set SUPERLOOP_WORKSPACES to a directory outside it".into(),
+            ErrorKind::WorkspacesInside(_) => "set SUPERLOOP_WORKSPACES to a directory outside it".into(),
             _ => return None,
         })
     }
 
     pub(crate) fn map_journal(self, map: impl FnOnce(JournalError) -> Self) -> Self {
         match *self.0 {
-            Fault::Journal(error) => map(error),
+            ErrorKind::Journal(error) => map(error),
             other => other.into(),
         }
     }
@@ -234,14 +235,14 @@ impl Error {
     }
 
     pub(crate) fn is_stranded(&self) -> bool {
-        matches!(*self.0, Fault::Stranded { .. })
+        matches!(*self.0, ErrorKind::Stranded { .. })
     }
 
     /// How an agent's turn ended, if this is its backend's fault.
-    pub(crate) fn as_hindrance(&self) -> Option<(Exit, Hindrance)> {
+    pub(crate) fn as_provider_error(&self) -> Option<(Exit, ProviderError)> {
         match *self.0 {
-            Fault::Backend { .. } => Some((Exit::Unavailable, Hindrance::Broken)),
-            Fault::Lost { .. } => Some((Exit::Lost, Hindrance::Backend)),
+            ErrorKind::Backend { .. } => Some((Exit::Unavailable, ProviderError::Broken)),
+            ErrorKind::Lost { .. } => Some((Exit::Lost, ProviderError::Backend)),
             _ => None,
         }
     }
@@ -250,37 +251,37 @@ impl Error {
     pub(crate) fn is_preflight(&self) -> bool {
         matches!(
             *self.0,
-            Fault::MissingProgram { .. }
-                | Fault::Syntax { .. }
-                | Fault::Setup { .. }
-                | Fault::Discovery(_)
-                | Fault::Provider(_)
+            ErrorKind::MissingProgram { .. }
+                | ErrorKind::Syntax { .. }
+                | ErrorKind::Setup { .. }
+                | ErrorKind::Discovery(_)
+                | ErrorKind::Provider(_)
         )
     }
 }
 
-impl From<Fault> for Error {
-    fn from(fault: Fault) -> Self {
+impl From<ErrorKind> for Error {
+    fn from(fault: ErrorKind) -> Self {
         Self(Box::new(fault))
     }
 }
 
 impl From<Invalid> for Error {
     fn from(invalid: Invalid) -> Self {
-        Fault::from(invalid).into()
+        ErrorKind::from(invalid).into()
     }
 }
 
 /// So that an [`Agent`](crate::Agent) of your own can use `?`.
 impl From<io::Error> for Error {
     fn from(source: io::Error) -> Self {
-        Fault::Io { action: "go on".into(), source }.into()
+        ErrorKind::Io { action: "go on".into(), source }.into()
     }
 }
 
 impl From<JournalError> for Error {
     fn from(error: JournalError) -> Self {
-        Fault::from(error).into()
+        ErrorKind::from(error).into()
     }
 }
 
@@ -291,7 +292,7 @@ pub(crate) trait Context<T> {
 
 impl<T, E: Into<io::Error>> Context<T> for std::result::Result<T, E> {
     fn cannot(self, verb: &str, object: impl Display) -> Result<T> {
-        self.map_err(|source| Fault::Io { action: format!("{verb} {object}"), source: source.into() }.into())
+        self.map_err(|source| ErrorKind::Io { action: format!("{verb} {object}"), source: source.into() }.into())
     }
 }
 

@@ -13,9 +13,9 @@ use superloop_protocol::ObjectId;
 
 use crate::Environment;
 use crate::disk::input_of;
-use crate::error::{Context, Fault, Result};
+use crate::error::{Context, ErrorKind, Result};
 use crate::platform::is_nearly_full;
-use crate::together::together;
+use crate::together::in_parallel;
 
 /// The user's configuration applies, except where it would run a hook, leave files in their
 /// repository, hide part of a tree or lose a commit in a power cut.
@@ -101,7 +101,7 @@ impl Call {
     ) -> Result<T> {
         let (reader, writer) = io::pipe().cannot("create", "a pipe")?;
         self.0.stdout(writer);
-        let (read, ran) = together(|| read(BufReader::new(reader)), || self.run());
+        let (read, ran) = in_parallel(|| read(BufReader::new(reader)), || self.run());
         ran.and(read.cannot("read", "git's output"))
     }
 
@@ -141,7 +141,7 @@ impl Call {
         let ours = self.0.get_envs().filter(|(name, _)| *name == "GIT_DIR").filter_map(|(_, dir)| dir.map(Path::new));
         let full = self.0.get_current_dir().into_iter().chain(ours).find(|dir| is_nearly_full(dir));
         let cause = full.map(|dir| format!("; next to no space is left at {}", dir.display())).unwrap_or_default();
-        Err(Fault::Git { command, message: line_of(&output.stderr) + &cause }.into())
+        Err(ErrorKind::Git { command, message: line_of(&output.stderr) + &cause }.into())
     }
 }
 

@@ -78,8 +78,8 @@ pub use loops::{Follower, Log, Loop, Request};
 pub use run::Run;
 pub use superloop_core::{Decision, Outcome, Report};
 pub use superloop_protocol::{
-    AgentName, Applied, BackendName, EvaluatorReply, Event, EventKind, Exit, Occupant, Opinion, Outline, Reply, Role,
-    Seat, Settings, State, StopCause, Turn, WorkerReply,
+    AgentName, Applied, BackendName, EvaluatorReply, Event, EventKind, Exit, Opinion, Outline, ProcessRole, Reply,
+    Role, Seat, Settings, State, StopCause, Turn, WorkerReply,
 };
 
 use self::internal::*;
@@ -94,8 +94,8 @@ pub mod internal {
     pub use crate::disk::{read_source, save_new};
     pub use crate::doctor::{diagnose, smoke_test};
     pub use crate::loops::{Cleaned, Existing, Filing, Migration, RunFile};
-    pub use crate::notary::Notary;
-    pub use crate::notebook::Notebook;
+    pub use crate::notary::SshSigner;
+    pub use crate::notebook::LessonStore;
     pub use crate::store::SystemClock;
     pub use crate::study::{Study, StudyNote};
     pub use crate::trust::trust;

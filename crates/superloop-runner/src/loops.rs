@@ -15,7 +15,7 @@ mod vault;
 use std::path::Path;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use superloop_core::internal::{CONTRACT, EVENTS, Standing, check_format};
+use superloop_core::internal::{CONTRACT, EVENTS, LoopStatus, check_format};
 use superloop_core::{Contract, JournalError, Store};
 use superloop_protocol::*;
 
@@ -30,10 +30,10 @@ pub use self::results::{Cleaned, Log};
 pub use self::runs::RunFile;
 pub(crate) use self::vault::set_aside;
 use crate::disk::{normalise, read_source, utf8, write};
-use crate::error::{Context, Error, Fault, Result};
+use crate::error::{Context, Error, ErrorKind, Result};
 use crate::repository::Repository;
 use crate::store::{FileStore, Journal, PlainJournal, SystemClock, timestamp};
-use crate::{Environment, Notary, settings};
+use crate::{Environment, SshSigner, settings};
 
 /// Where a loop remembers its settings for a resume.
 pub(crate) const SETTINGS: &str = "settings.json";
@@ -120,14 +120,16 @@ impl Loop {
             return Self::all(cwd, environment)?
                 .into_iter()
                 .max_by_key(changed)
-                .ok_or(Fault::NoLoop("here".into()).into());
+                .ok_or(ErrorKind::NoLoop("here".into()).into());
         };
         let path = cwd.join(target);
         if let Some(found) = Self::at(&path.join(CONTRACT), environment) {
             return Ok(found);
         }
         let named = Self::all(cwd, environment)?.into_iter().find(|found| found.name() == target);
-        named.or_else(|| Self::at(&path, environment)).ok_or_else(|| Fault::NoLoop(format!("called `{target}`")).into())
+        named
+            .or_else(|| Self::at(&path, environment))
+            .ok_or_else(|| ErrorKind::NoLoop(format!("called `{target}`")).into())
     }
 
     pub fn name(&self) -> &str {
@@ -146,32 +148,32 @@ impl Loop {
 
     /// Verifies the loop, and says where it stands.
     #[doc(hidden)]
-    pub fn standing(&self) -> Result<Standing> {
+    pub fn loop_status(&self) -> Result<LoopStatus> {
         if self.is_managed()? {
             let running = Ownership::is_taken(&self.dir);
             let journal = self.journal()?;
-            return Ok(journal.standing(self.with_branch_tip(journal.report(running))?));
+            return Ok(journal.loop_status(self.with_branch_tip(journal.report(running))?));
         }
-        self.with_plain(|journal| self.standing_of(journal))
+        self.with_plain(|journal| self.status_of(journal))
     }
 
-    pub(crate) fn standing_of(&self, journal: &PlainJournal) -> Result<Standing> {
+    pub(crate) fn status_of(&self, journal: &PlainJournal) -> Result<LoopStatus> {
         let written = self.dir.join(&self.contract).metadata().and_then(|meta| meta.modified());
         let created = timestamp(written.cannot("read", self.path(&self.contract))?);
-        Ok(journal.standing(&created, |file| self.path(file).into_string())?)
+        Ok(journal.loop_status(&created, |file| self.path(file).into_string())?)
     }
 
     /// Lists in the inbox whatever needs a human. Without a runner, the loop's own executor does that.
-    pub(crate) fn update_inbox(&self, standing: &Standing) -> Result<()> {
-        if standing.executor().is_none() {
+    pub(crate) fn update_inbox(&self, loop_status: &LoopStatus) -> Result<()> {
+        if loop_status.executor().is_none() {
             return Ok(());
         }
         let store = self.store()?;
-        let file = superloop_core::internal::Layout::find(&store, &standing.contract).inbox;
+        let file = superloop_core::internal::Layout::find(&store, &loop_status.contract).inbox;
         let (path, text) =
             (self.dir.join(&file), store.read(&file).ok().and_then(|bytes| String::from_utf8(bytes).ok()));
         let Some(inbox) = text.or_else(|| (!path.exists()).then(String::new)) else { return Ok(()) };
-        let updated = standing.updated_inbox(&inbox);
+        let updated = loop_status.updated_inbox(&inbox);
         if updated == inbox { Ok(()) } else { write(&path, updated) }
     }
 
@@ -201,21 +203,21 @@ impl Loop {
     /// The journal, for a command that is about the work on one goal.
     pub(crate) fn goal_journal(&self) -> Result<Journal> {
         let journal = self.journal()?;
-        if journal.contract().is_finite() { Ok(journal) } else { Err(Fault::Recurring(self.name().into()).into()) }
+        if journal.contract().is_finite() { Ok(journal) } else { Err(ErrorKind::Recurring(self.name().into()).into()) }
     }
 
     /// The journal, for a command that may put a human's decision in it. Fails if one that is there
     /// already has a signature that does not hold.
     pub(crate) fn signing_journal(&self) -> Result<Journal> {
         let journal = self.journal()?;
-        let notary = Notary::under(journal.contract(), self.project(), &self.environment)?;
-        if let Some(fault) = Notary::faults_in(&journal, &self.environment)?.into_iter().next() {
-            return Err(Fault::Unsigned(fault).into());
+        let ssh_signer = SshSigner::under(journal.contract(), self.project(), &self.environment)?;
+        if let Some(fault) = SshSigner::faults_in(&journal, &self.environment)?.into_iter().next() {
+            return Err(ErrorKind::Unsigned(fault).into());
         }
         let dir = self.dir.clone();
-        Ok(match notary.is_idle() {
+        Ok(match ssh_signer.is_idle() {
             true => journal,
-            false => journal.signing(move |text| notary.witness(&dir, text).map_err(|error| error.to_string())),
+            false => journal.signing(move |text| ssh_signer.witness(&dir, text).map_err(|error| error.to_string())),
         })
     }
 
@@ -252,13 +254,13 @@ impl Loop {
         if let Some(repository) = &enclosing
             && repository.tracks(&self.dir)?
         {
-            return Err(Fault::Tracked("loop", self.dir.clone()).into());
+            return Err(ErrorKind::Tracked("loop", self.dir.clone()).into());
         }
         if !journal.progress().origin.in_repository {
             return Repository::private(&self.dir, self.project(), &self.environment);
         }
         enclosing.ok_or_else(|| {
-            Fault::Usage(format!("the repository of {} is gone; move the loop back into it", self.dir)).into()
+            ErrorKind::Usage(format!("the repository of {} is gone; move the loop back into it", self.dir)).into()
         })
     }
 }

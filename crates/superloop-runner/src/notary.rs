@@ -9,22 +9,22 @@ use superloop_protocol::{Digest, SshSignature, Timestamp};
 use tempfile::NamedTempFile;
 
 use crate::disk::{input_of, write};
-use crate::error::{Context, Fault, Result};
+use crate::error::{Context, ErrorKind, Result};
 use crate::store::Journal;
 use crate::{Environment, settings};
 
 const NAMESPACE: &str = "superloop";
 const INVALID: &str = "the signature does not hold";
 
-/// Signs with the key whose file the variable [`Notary::KEY`] names, and accepts the signers that a
+/// Signs with the key whose file the variable [`SshSigner::KEY`] names, and accepts the signers that a
 /// contract or the settings allow. Where none are named, it needs no signature and accepts any.
-pub struct Notary {
+pub struct SshSigner {
     /// The lines of each `allowed_signers` that must have the signer.
     demands: Vec<Vec<String>>,
     environment: Environment,
 }
 
-impl Notary {
+impl SshSigner {
     pub const KEY: &str = "SUPERLOOP_SIGN_WITH";
 
     /// With the signers that the settings for `cwd` allow.
@@ -38,9 +38,9 @@ impl Notary {
 
     /// With the contract's signers. A new signature must satisfy the settings too.
     pub(crate) fn under(contract: &Contract, cwd: &Utf8Path, environment: &Environment) -> Result<Self> {
-        let mut notary = Self::new(cwd, environment)?;
-        notary.demands.splice(0..0, demand(&contract.safeguards().signers));
-        Ok(notary)
+        let mut ssh_signer = Self::new(cwd, environment)?;
+        ssh_signer.demands.splice(0..0, demand(&contract.safeguards().signers));
+        Ok(ssh_signer)
     }
 
     /// Whether it has no key to sign with, and needs none.
@@ -63,7 +63,7 @@ impl Notary {
         if self.demands.is_empty() {
             return Ok(());
         }
-        let unsigned = |_| Fault::Unsigned(format!("{path} is not signed; make it again with --sign-with KEY"));
+        let unsigned = |_| ErrorKind::Unsigned(format!("{path} is not signed; make it again with --sign-with KEY"));
         let armor = std::fs::read_to_string(seal_of(path)).map_err(unsigned)?;
         self.signer(&std::fs::read(path).cannot("read", path)?, &armor, None).map(drop)
     }
@@ -78,14 +78,14 @@ impl Notary {
 
     /// What is wrong with the signatures in a journal.
     pub(crate) fn faults_in(journal: &Journal, environment: &Environment) -> Result<Vec<String>> {
-        let notary = Self {
+        let ssh_signer = Self {
             demands: Vec::from_iter(demand(&journal.contract().safeguards().signers)),
             environment: environment.clone(),
         };
         let mut faults = Vec::new();
         for (event, signature) in journal.events().iter().filter_map(|event| Some((event, event.signature.as_ref()?))) {
-            let why = match notary.signer(event.signed_text().as_bytes(), &signature.armor, Some(&event.at)) {
-                Ok(signer) if signer == signature.signer || notary.demands.is_empty() => continue,
+            let why = match ssh_signer.signer(event.signed_text().as_bytes(), &signature.armor, Some(&event.at)) {
+                Ok(signer) if signer == signature.signer || ssh_signer.demands.is_empty() => continue,
                 Ok(signer) => format!("it is by {signer}"),
                 Err(error) if error.code() == "io" => return Err(error),
                 Err(error) => error.to_string(),
@@ -102,7 +102,7 @@ impl Notary {
     fn sign(&self, text: &[u8]) -> Result<SshSignature> {
         let unsigned =
             "this decision needs the signature of an allowed signer; give --sign-with KEY, an SSH key's file";
-        let key = self.environment.get(Self::KEY).ok_or(Fault::Unsigned(unsigned.into()))?;
+        let key = self.environment.get(Self::KEY).ok_or(ErrorKind::Unsigned(unsigned.into()))?;
         let armor = self.keygen(&["sign", "-n", NAMESPACE, "-f", key], text, &format!("cannot sign with {key}"))?;
         Ok(SshSignature { signer: self.signer(text, &armor, None)?, armor })
     }
@@ -121,7 +121,7 @@ impl Notary {
 
     /// Each line is tried by itself, since a key may have another for another purpose.
     fn principal(&self, signers: &[String], text: &[u8], seal: &str, at: Option<&Timestamp>) -> Result<String> {
-        let mut refusal = Fault::Unsigned("the key is not an allowed signer's".into()).into();
+        let mut refusal = ErrorKind::Unsigned("the key is not an allowed signer's".into()).into();
         for line in signers {
             let file = temporary(&format!("{line}\n"))?;
             let digits = at.filter(|_| line.contains("valid-")).map(|at| at.to_string().replace(['-', 'T', ':'], ""));
@@ -145,7 +145,7 @@ impl Notary {
         let output = self.environment.command("ssh-keygen").arg("-Y").args(arguments).stdin(input_of(input)?).output();
         let output = output.cannot("run", "`ssh-keygen`, which signatures need")?;
         if !output.status.success() {
-            return Err(Fault::Unsigned(format!(
+            return Err(ErrorKind::Unsigned(format!(
                 "{failure} ({})",
                 headline(&String::from_utf8_lossy(&output.stderr), 200)
             ))

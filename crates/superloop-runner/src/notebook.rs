@@ -6,17 +6,17 @@ use camino::{Utf8Path, Utf8PathBuf};
 use superloop_protocol::{Document, FORMAT, Lesson, Lessons};
 
 use crate::disk::{read_source, write};
-use crate::error::{Context, Fault, Result};
+use crate::error::{Context, ErrorKind, Result};
 
 const DIRECTORY: &str = ".superloop/lessons";
 
 /// A project's lessons. No attempt can change the file.
 #[derive(Clone, Debug)]
-pub struct Notebook {
+pub struct LessonStore {
     dir: Utf8PathBuf,
 }
 
-impl Notebook {
+impl LessonStore {
     /// That of the nearest folder from `cwd` up, in its repository, that has one, or else of `cwd`.
     pub fn of(cwd: &Utf8Path) -> Result<Self> {
         let cwd = cwd.canonicalize_utf8().cannot("find", cwd)?;
@@ -44,7 +44,7 @@ impl Notebook {
 
     /// Fails if no lesson has this id.
     pub fn forget(&self, id: &str) -> Result<Lesson> {
-        let unknown = || Fault::Usage(format!("no lesson has the id {id:?}; `loopctl lesson list` shows them"));
+        let unknown = || ErrorKind::Usage(format!("no lesson has the id {id:?}; `loopctl lesson list` shows them"));
         self.change(|lessons| {
             Ok(lessons.remove(lessons.iter().position(|lesson| lesson.id() == id).ok_or_else(unknown)?))
         })

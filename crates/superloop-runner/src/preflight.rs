@@ -7,14 +7,14 @@ use superloop_protocol::{BackendName, Exit};
 
 use crate::Environment;
 use crate::backend::CONFINED;
-use crate::error::{Context, Error, Fault, Result};
-use crate::station::Station;
+use crate::error::{Context, Error, ErrorKind, Result};
+use crate::station::Session;
 
 /// What resolvers and sockets say where there is no network, in lowercase.
 const OFFLINE: [&str; 6] =
     ["resolve host", "name resolution", "network is unreachable", "eai_again", "bad address", "no such host"];
 
-pub(crate) fn before(check: &Check, Station { workspace, backend, .. }: &Station<'_>) -> Result<()> {
+pub(crate) fn before(check: &Check, Session { workspace, backend, .. }: &Session<'_>) -> Result<()> {
     let cwd = backend.name().is_native().then(|| workspace.cwd());
     vet(&check.name, &workspace.localise(&check.script), &workspace.environment(), cwd.as_deref())
 }
@@ -27,24 +27,24 @@ pub(crate) fn vet(check: &str, script: &str, environment: &Environment, cwd: Opt
     let parsed = environment.command("/bin/sh").args(["-nc", script]).output().cannot("run", "/bin/sh")?;
     if !parsed.status.success() {
         let complaint = headline(&String::from_utf8_lossy(&parsed.stderr), 200);
-        return Err(Fault::Syntax { command: headline(check, 200), complaint }.into());
+        return Err(ErrorKind::Syntax { command: headline(check, 200), complaint }.into());
     }
     cwd.and_then(|cwd| missing_program(script, environment, cwd))
         .map_or(Ok(()), |program| Err(missing(program, check, BackendName::Local)))
 }
 
 /// Returns what the user should know.
-pub(crate) fn after(check: &Check, exit: Exit, output: &str, station: &Station<'_>) -> Result<Vec<String>> {
+pub(crate) fn after(check: &Check, exit: Exit, output: &str, session: &Session<'_>) -> Result<Vec<String>> {
     if !matches!(exit, Exit::Code(1..)) {
         return Ok(Vec::new());
     }
-    let backend = station.backend.name();
+    let backend = session.backend.name();
     if let Some(tool) = missing_tool(&check.script, output) {
         return Err(missing(tool, &check.name, backend));
     }
     let notice =
         |path| format!("The check may need `{path}`, which git ignores; if so, start again with --copy or --setup");
-    let missed = missed_path(output, &station.workspace.left_out()?).filter(|_| !check.is_hidden).map(notice);
+    let missed = missed_path(output, &session.workspace.left_out()?).filter(|_| !check.is_hidden).map(notice);
     let confined = match backend {
         BackendName::Sandbox => output.to_lowercase().contains("read-only file system").then_some(CONFINED),
         _ => (backend.confines() && OFFLINE.iter().any(|words| output.to_lowercase().contains(words)))
@@ -55,7 +55,7 @@ pub(crate) fn after(check: &Check, exit: Exit, output: &str, station: &Station<'
 
 fn missing(program: String, check: &str, backend: BackendName) -> Error {
     let place = if backend.is_native() { String::new() } else { format!(" at {backend}") };
-    Fault::MissingProgram { program, place, command: headline(check, 200) }.into()
+    ErrorKind::MissingProgram { program, place, command: headline(check, 200) }.into()
 }
 
 /// The first program that `script` needs and that a shell in this environment cannot find.

@@ -16,7 +16,7 @@ use superloop_protocol::{Digest, ReceiptSignature, SignedReceipt, Statement};
 
 use crate::Environment;
 use crate::disk::{read_source, write, write_new};
-use crate::error::{Context, Fault, Result};
+use crate::error::{Context, ErrorKind, Result};
 
 /// What an envelope can hold.
 pub(crate) trait Signed: Serialize + DeserializeOwned {
@@ -55,7 +55,8 @@ impl Key {
                 .or_else(|error| if path.exists() { Ok(()) } else { Err(error) })
                 .cannot("write", &path)?;
         }
-        let damaged = |_| Fault::Usage(format!("{path} is damaged; restore it, or delete it to have a new key made"));
+        let damaged =
+            |_| ErrorKind::Usage(format!("{path} is damaged; restore it, or delete it to have a new key made"));
         seed = std::fs::read(&path).cannot("read", &path)?.try_into().map_err(damaged)?;
         let key = Self(SigningKey::from_bytes(&seed));
         if !std::fs::read_to_string(&public).is_ok_and(|pem| pem == key.public()) {
@@ -93,12 +94,13 @@ pub(crate) fn public_file(environment: &Environment) -> Result<Utf8PathBuf> {
 
 pub(crate) fn read_public(path: &Utf8Path) -> Result<VerifyingKey> {
     let pem = std::fs::read_to_string(path).cannot("read the key", path)?;
-    let wrong = |_| Fault::Usage(format!("{path} is no Ed25519 public key in PEM; give the signer's receipt.pub.pem"));
+    let wrong =
+        |_| ErrorKind::Usage(format!("{path} is no Ed25519 public key in PEM; give the signer's receipt.pub.pem"));
     Ok(VerifyingKey::from_public_key_pem(pem.trim_start_matches('\u{feff}').trim()).map_err(wrong)?)
 }
 
 pub(crate) fn read(path: &Utf8Path) -> Result<SignedReceipt> {
-    let wrong = |error| Fault::Usage(format!("{path} is no receipt: {error}"));
+    let wrong = |error| ErrorKind::Usage(format!("{path} is no receipt: {error}"));
     Ok(serde_json::from_value(read_source(path)?.value()?).map_err(wrong)?)
 }
 

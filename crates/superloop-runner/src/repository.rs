@@ -22,7 +22,7 @@ use self::changes::Change;
 pub(crate) use self::checkout::{Start, Uncommitted};
 pub(crate) use self::files::{CACHE_NAMES, Files};
 use crate::Environment;
-use crate::error::{Context, Fault, Result};
+use crate::error::{Context, ErrorKind, Result};
 use crate::git::{Git, quoted, split_paths};
 
 #[derive(Clone)]
@@ -181,7 +181,7 @@ impl Repository {
         match self.resolve(&reference)? {
             None => self.git.call(["update-ref", &reference, commit.as_str(), ""]).run(),
             Some(_) if holds.answer()?.is_some() => Ok(()),
-            Some(_) => Err(Fault::BranchTaken(branch.to_owned()).into()),
+            Some(_) => Err(ErrorKind::BranchTaken(branch.to_owned()).into()),
         }
     }
 
@@ -190,7 +190,7 @@ impl Repository {
         let commits = [ours.commit.as_str(), theirs.commit.as_str()];
         let mut fields = split_paths(&self.git.call(merge.into_iter().chain(commits)).exiting_with(&[0, 1])?.stdout);
         if fields.is_empty() {
-            return Err(Fault::Git { command: "merge-tree".into(), message: "it gave no tree".into() }.into());
+            return Err(ErrorKind::Git { command: "merge-tree".into(), message: "it gave no tree".into() }.into());
         }
         Ok(Merge { tree: ObjectId::new(fields.remove(0).to_string_lossy()), conflicts: fields })
     }

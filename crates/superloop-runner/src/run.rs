@@ -7,10 +7,10 @@ mod limits;
 use std::path::Path;
 
 use superloop_core::Decision;
-use superloop_core::internal::Wishes;
+use superloop_core::internal::RoleOptions;
 use superloop_protocol::*;
 
-pub(crate) use self::conduct::{Owned, Staff};
+pub(crate) use self::conduct::{LockedLoop, RunSetup};
 use crate::agent::{Closure, Failure, Own};
 use crate::disk::{read_source, utf8};
 use crate::engine::Listener;
@@ -37,7 +37,7 @@ pub struct Run<'a> {
     /// Whether no file or variable adds to them.
     are_settings_whole: bool,
     own: Own<'a>,
-    wishes: Wishes,
+    role_options: RoleOptions,
     is_held: bool,
     /// Whether a new loop stays even if it could never have worked.
     is_kept: bool,
@@ -49,7 +49,7 @@ pub struct Run<'a> {
 
 impl<'a> Run<'a> {
     pub fn goal(goal: impl Into<String>) -> Self {
-        Self { wishes: Wishes::default(), ..Self::outline(Outline::new(goal)) }
+        Self { role_options: RoleOptions::default(), ..Self::outline(Outline::new(goal)) }
     }
 
     pub fn outline(outline: Outline) -> Self {
@@ -64,7 +64,7 @@ impl<'a> Run<'a> {
             settings: Settings::default(),
             are_settings_whole: false,
             own: Vec::new(),
-            wishes: Wishes { is_outlined: true, ..Wishes::default() },
+            role_options: RoleOptions { is_outlined: true, ..RoleOptions::default() },
             is_held: false,
             is_kept: false,
             decision: None,
@@ -126,8 +126,8 @@ impl<'a> Run<'a> {
     }
 
     /// Takes the network from a role, or from the checks. The loop then refuses to run without a sandbox.
-    pub fn offline(mut self, occupant: Occupant) -> Self {
-        self.outline.safeguards.offline.push(occupant);
+    pub fn offline(mut self, process_role: ProcessRole) -> Self {
+        self.outline.safeguards.offline.push(process_role);
         self
     }
 
@@ -196,12 +196,12 @@ impl<'a> Run<'a> {
 
     /// Whether a planner works the goal out. Unless told, a named agent plans a goal that has no check.
     pub fn planned(self, is_planned: bool) -> Self {
-        Self { wishes: Wishes { is_planned: Some(is_planned), ..self.wishes }, ..self }
+        Self { role_options: RoleOptions { is_planned: Some(is_planned), ..self.role_options }, ..self }
     }
 
     /// Whether an evaluator may veto the work. Unless told, a named agent evaluates.
     pub fn reviewed(self, is_reviewed: bool) -> Self {
-        Self { wishes: Wishes { is_reviewed: Some(is_reviewed), ..self.wishes }, ..self }
+        Self { role_options: RoleOptions { is_reviewed: Some(is_reviewed), ..self.role_options }, ..self }
     }
 
     /// Approves the planner's plan in advance, unseen, unless the planner calls the job unsafe.

@@ -5,15 +5,15 @@ use std::collections::BTreeSet;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use superloop_core::internal::SETTINGS_FILE;
-use superloop_protocol::{AgentName, BackendName, Document, Occupant, Player, Problem, Remote, Role, Settings};
+use superloop_protocol::{AgentConfig, AgentName, BackendName, Document, Problem, ProcessRole, Remote, Role, Settings};
 
 use crate::backend::{is_credential, named_for};
 use crate::disk::read_source;
-use crate::error::{Context, Fault, Result};
+use crate::error::{Context, ErrorKind, Result};
 use crate::{Environment, trust};
 
-pub(crate) const OCCUPANTS: [Occupant; 4] =
-    [Occupant::Planner, Occupant::Worker, Occupant::Evaluator, Occupant::Checks];
+pub(crate) const PROCESS_ROLES: [ProcessRole; 4] =
+    [ProcessRole::Planner, ProcessRole::Worker, ProcessRole::Evaluator, ProcessRole::Checks];
 
 /// Fills the gaps in `given`. `top` is the top of the project that holds `cwd`.
 pub(crate) fn resolve(given: Settings, cwd: &Utf8Path, top: &Utf8Path, environment: &Environment) -> Result<Settings> {
@@ -42,7 +42,7 @@ fn gather(
         if guarded(&over(settings.clone(), users.clone())) != before
             && !trust::mark(&path, &project, environment)?.exists()
         {
-            return Err(Fault::Untrusted(path).into());
+            return Err(ErrorKind::Untrusted(path).into());
         }
     }
     settings = over(settings, users);
@@ -52,7 +52,7 @@ fn gather(
 
 /// `first`, with its gaps filled from `second`.
 pub(crate) fn over(mut first: Settings, second: Settings) -> Settings {
-    let either = |first: Option<Player>, second: Option<Player>| match (first, second) {
+    let either = |first: Option<AgentConfig>, second: Option<AgentConfig>| match (first, second) {
         (Some(first), Some(second)) => Some(filled(first, second)),
         (first, second) => first.or(second),
     };
@@ -73,9 +73,9 @@ pub(crate) fn over(mut first: Settings, second: Settings) -> Settings {
     first.jobs = first.jobs.or(second.jobs);
     // One backend for all outranks what a later source says of some.
     let mut later = second.backends.filter(|_| first.backend.is_none()).unwrap_or_default();
-    for occupant in OCCUPANTS {
-        if let Some(name) = later.of(occupant).take() {
-            first.backends.get_or_insert_default().of(occupant).get_or_insert(name);
+    for process_role in PROCESS_ROLES {
+        if let Some(name) = later.of(process_role).take() {
+            first.backends.get_or_insert_default().of(process_role).get_or_insert(name);
         }
     }
     first.backend = first.backend.or(second.backend);
@@ -112,7 +112,7 @@ fn union(first: Vec<String>, second: Vec<String>) -> Vec<String> {
 }
 
 /// The two ways to name an agent fill one gap, and a model is not handed to another agent.
-pub(crate) fn filled(mut first: Player, second: Player) -> Player {
+pub(crate) fn filled(mut first: AgentConfig, second: AgentConfig) -> AgentConfig {
     let is_for_any = !second.names_agent();
     if !first.names_agent() {
         (first.agent, first.agent_cmd) = (second.agent.clone(), second.agent_cmd.clone());
@@ -123,41 +123,47 @@ pub(crate) fn filled(mut first: Player, second: Player) -> Player {
 }
 
 /// What the settings say of this role beyond the worker, who fills the gaps.
-pub(crate) fn player_for(role: Role, settings: &Settings) -> Player {
+pub(crate) fn agent_config_for(role: Role, settings: &Settings) -> AgentConfig {
     match role {
         Role::Planner => settings.planner.clone().unwrap_or_default(),
         Role::Evaluator => settings.evaluator.clone().unwrap_or_default(),
-        _ => Player::default(),
+        _ => AgentConfig::default(),
     }
 }
 
 /// Every player, by its place in the file.
-fn players(settings: &Settings) -> Vec<(String, Player)> {
+fn players(settings: &Settings) -> Vec<(String, AgentConfig)> {
     let named =
         [("/planner", &settings.planner), ("/evaluator", &settings.evaluator), ("/stronger", &settings.stronger)];
-    let named = named.into_iter().filter_map(|(place, player)| Some((place.to_owned(), player.clone()?)));
-    let fallbacks = settings.fallback.iter().zip(0..).map(|(player, i)| (format!("/fallback/{i}"), player.clone()));
+    let named = named.into_iter().filter_map(|(place, agent_config)| Some((place.to_owned(), agent_config.clone()?)));
+    let fallbacks =
+        settings.fallback.iter().zip(0..).map(|(agent_config, i)| (format!("/fallback/{i}"), agent_config.clone()));
     let teams = settings.teams.iter();
     let posts = teams.flat_map(|(name, team)| {
-        team.roles.iter().map(move |(id, post)| (format!("/teams/{name}/roles/{id}"), post.player()))
+        team.roles.iter().map(move |(id, post)| (format!("/teams/{name}/roles/{id}"), post.agent_config()))
     });
     [(String::new(), settings.worker())].into_iter().chain(named).chain(fallbacks).chain(posts).collect()
 }
 
 /// What a stranger's file must not choose: commands, addresses, directories, the backend, and the prices behind a money limit.
 fn guarded(settings: &Settings) -> impl PartialEq + use<> {
-    let reach = |player: Player| player.command().or(player.agent.as_ref().and_then(AgentName::url)).map(str::to_owned);
-    let commands = players(settings).into_iter().filter_map(|(place, player)| Some((place, reach(player)?)));
+    let reach = |agent_config: AgentConfig| {
+        agent_config.command().or(agent_config.agent.as_ref().and_then(AgentName::url)).map(str::to_owned)
+    };
+    let commands =
+        players(settings).into_iter().filter_map(|(place, agent_config)| Some((place, reach(agent_config)?)));
     let Settings { workspaces, writable, writable_by_checks, remote, keys, tokens, prices, .. } = settings.clone();
-    let backends = OCCUPANTS.map(|occupant| named_for(occupant, settings).filter(|name| *name != BackendName::Sandbox));
+    let backends = PROCESS_ROLES
+        .map(|process_role| named_for(process_role, settings).filter(|name| *name != BackendName::Sandbox));
     let keys_travel = backends.iter().flatten().any(|name| !name.is_native());
     let opened: Vec<_> = keys.into_iter().filter(|key| keys_travel || is_credential(key)).chain(writable).collect();
     (commands.collect::<Vec<_>>(), workspaces, opened, writable_by_checks, backends, remote, tokens, prices)
 }
 
 fn problems(settings: &Settings) -> Vec<Problem> {
-    let twice =
-        players(settings).into_iter().filter(|(_, player)| player.agent.is_some() && player.agent_cmd.is_some());
+    let twice = players(settings)
+        .into_iter()
+        .filter(|(_, agent_config)| agent_config.agent.is_some() && agent_config.agent_cmd.is_some());
     twice.map(|(place, _)| Problem::new(format!("{place}/agentCmd"), "give `agent` or `agentCmd`, not both")).collect()
 }
 
@@ -181,12 +187,12 @@ fn from_environment(environment: &Environment) -> Result<Settings> {
     let variable = |name| environment.get(name).map(str::to_owned);
     let agent = environment.get("SUPERLOOP_AGENT").map(str::parse).transpose();
     let mut settings = Settings::default();
-    settings.agent = agent.map_err(|error| Fault::Usage(format!("SUPERLOOP_AGENT: {error}")))?;
+    settings.agent = agent.map_err(|error| ErrorKind::Usage(format!("SUPERLOOP_AGENT: {error}")))?;
     settings.agent_cmd = variable("SUPERLOOP_AGENT_CMD");
     settings.agent.take_if(|_| settings.agent_cmd.is_some());
     settings.model = variable("SUPERLOOP_MODEL");
     let backend = environment.get("SUPERLOOP_BACKEND").map(str::parse).transpose();
-    settings.backend = backend.map_err(|error| Fault::Usage(format!("SUPERLOOP_BACKEND: {error}")))?;
+    settings.backend = backend.map_err(|error| ErrorKind::Usage(format!("SUPERLOOP_BACKEND: {error}")))?;
     settings.workspaces = variable("SUPERLOOP_WORKSPACES");
     Ok(settings)
 }
@@ -210,7 +216,7 @@ pub(crate) fn signers(given: Option<String>, cwd: &Utf8Path, environment: &Envir
     if lines.is_empty()
         || !lines.iter().all(|line| line.split_whitespace().skip(2).any(|word| word.starts_with("AAAA")))
     {
-        return Err(Fault::Usage(format!(
+        return Err(ErrorKind::Usage(format!(
             "{path} must list signers, each on a line such as `name ssh-ed25519 AAAA...`"
         ))
         .into());
@@ -232,7 +238,7 @@ fn workspaces(chosen: Option<String>, top: &Utf8Path, environment: &Environment)
     };
     let usual = environment.state_dir()?.map(|dir| dir.join("workspaces")).filter(|dir| !is_inside(dir));
     match chosen.map(Utf8PathBuf::from).or(usual).map_or_else(|| environment.temporary_dir(), Ok)? {
-        dir if is_inside(&dir) => Err(Fault::WorkspacesInside(dir).into()),
+        dir if is_inside(&dir) => Err(ErrorKind::WorkspacesInside(dir).into()),
         dir => Ok(dir),
     }
 }

@@ -6,28 +6,28 @@ use std::io::Write;
 use std::time::Duration;
 
 use camino::Utf8Path;
-use superloop_core::internal::{Aftermath, headline, printable, recipe_in};
+use superloop_core::internal::{CheckEffects, headline, printable, recipe_in};
 use superloop_protocol::{Exit, ObjectId, Observation, Safeguards, Snapshot};
 
-pub(crate) use self::recipe::Performance;
-use crate::backend::{Backend, Network, Site};
+pub(crate) use self::recipe::RecipeResult;
+use crate::backend::{Backend, ExecContext, Network};
 use crate::error::{Context, Result};
 use crate::process::{Observer, Supervision, Supervisor};
-use crate::together::together;
+use crate::together::in_parallel;
 use crate::workspace::{Needs, Workspace};
 use crate::{Cancel, Environment};
 
 const LEFT: &str = "left";
 
-pub(crate) struct Station<'a> {
+pub(crate) struct Session<'a> {
     pub(crate) workspace: Workspace<'a>,
-    pub(crate) site: Site,
+    pub(crate) context: ExecContext,
     pub(crate) backend: &'a dyn Backend,
     pub(crate) supervisor: &'a Supervisor,
     pub(crate) cancel: &'a Cancel,
     pub(crate) setup: &'a [String],
     /// The deadline of each setup command.
-    pub(crate) patience: Duration,
+    pub(crate) max_wait: Duration,
     pub(crate) copy: Vec<String>,
     /// Tells one invocation of a loop from its others.
     pub(crate) invocation: &'a str,
@@ -37,9 +37,9 @@ pub(crate) struct Station<'a> {
 /// A setup command that failed. Its output is in the log.
 pub(crate) type BrokenSetup = Option<(String, Exit)>;
 
-impl Station<'_> {
+impl Session<'_> {
     /// Makes it ready for a worker, who goes on from `tree`.
-    pub(crate) fn furnish(&self, base: &Snapshot, tree: &ObjectId, log: &Utf8Path) -> Result<BrokenSetup> {
+    pub(crate) fn prepare_for_worker(&self, base: &Snapshot, tree: &ObjectId, log: &Utf8Path) -> Result<BrokenSetup> {
         if !self.workspace.recalls(LEFT, &self.stamp(tree)) {
             self.workspace.restore(tree)?;
         }
@@ -50,7 +50,7 @@ impl Station<'_> {
     }
 
     /// Makes it ready for a check on `tree`, which has the code of the tree `code`.
-    pub(crate) fn clear(
+    pub(crate) fn prepare_for_check(
         &self,
         snapshot: &Snapshot,
         tree: &ObjectId,
@@ -63,7 +63,7 @@ impl Station<'_> {
         // The checks of one run may build on each other.
         let run = format!("{} {code}", log.parent().unwrap_or(log));
         let head = format!("{} {tree}", snapshot.commit);
-        let (swept, renewed) = together(
+        let (swept, renewed) = in_parallel(
             || if workspace.recalls("run", &run) { Ok(false) } else { workspace.sweep() },
             || if workspace.recalls("head", &head) { Ok(()) } else { workspace.renew_repository(snapshot, tree, tree) },
         );
@@ -83,18 +83,18 @@ impl Station<'_> {
         tree: &ObjectId,
         log: &Utf8Path,
         timeout: Duration,
-    ) -> Result<(Exit, Aftermath, Performance)> {
+    ) -> Result<(Exit, CheckEffects, RecipeResult)> {
         if let Some(name) = recipe_in(script) {
             return self.perform(safeguards, &name, tree, log, timeout);
         }
-        let (exit, mut aftermath) = self.workspace.watch(tree, || {
-            self.shell(script, &self.site.holding(tree), Supervision::new(log, timeout, self.cancel))
+        let (exit, mut effects) = self.workspace.watch(tree, || {
+            self.shell(script, &self.context.holding(tree), Supervision::new(log, timeout, self.cancel))
         })?;
-        if !aftermath.output.is_empty() {
-            self.add_to(log, &aftermath.output)?;
+        if !effects.output.is_empty() {
+            self.add_to(log, &effects.output)?;
         }
-        aftermath.output = output_in(log)?;
-        Ok((exit, aftermath, Performance::default()))
+        effects.output = output_in(log)?;
+        Ok((exit, effects, RecipeResult::default()))
     }
 
     fn add_to(&self, log: &Utf8Path, text: &str) -> Result<()> {
@@ -127,11 +127,12 @@ impl Station<'_> {
             return Ok(None);
         }
         self.workspace.remember("setup", "")?;
-        let site = Site { is_writable: true, network: Network::Needed, is_agent: false, ..self.site.holding(tree) };
+        let context =
+            ExecContext { is_writable: true, network: Network::Needed, is_agent: false, ..self.context.holding(tree) };
         let failure = self.workspace.prepare(tree, || {
             for command in self.setup {
                 (self.observe)(Observation::Activity { text: format!("Setup: {}", headline(command, 200)) });
-                let exit = self.shell(command, &site, Supervision::new(log, self.patience, self.cancel))?;
+                let exit = self.shell(command, &context, Supervision::new(log, self.max_wait, self.cancel))?;
                 if exit != Exit::SUCCESS {
                     return Ok(Some((command.clone(), exit)));
                 }
@@ -144,15 +145,20 @@ impl Station<'_> {
         Ok(failure)
     }
 
-    pub(crate) fn shell<'s>(&'s self, script: &str, site: &Site, supervision: Supervision<'s>) -> Result<Exit> {
-        self.shell_in(self.workspace.environment(), script, site, supervision)
+    pub(crate) fn shell<'s>(
+        &'s self,
+        script: &str,
+        context: &ExecContext,
+        supervision: Supervision<'s>,
+    ) -> Result<Exit> {
+        self.shell_in(self.workspace.environment(), script, context, supervision)
     }
 
     fn shell_in<'s>(
         &'s self,
         environment: Environment,
         script: &str,
-        site: &Site,
+        context: &ExecContext,
         supervision: Supervision<'s>,
     ) -> Result<Exit> {
         let environment = self.supervisor.secrets.withhold(environment);
@@ -160,7 +166,7 @@ impl Station<'_> {
         let options = format!("{} -rpfE", environment.get("PYTEST_ADDOPTS").unwrap_or_default());
         let mut command = environment.with("PYTEST_ADDOPTS", options.trim()).shell(&self.workspace.localise(script));
         command.current_dir(self.workspace.cwd());
-        self.backend.run(command, site, self.supervisor, Supervision { observe: self.observe, ..supervision })
+        self.backend.run(command, context, self.supervisor, Supervision { observe: self.observe, ..supervision })
     }
 }
 

@@ -69,7 +69,7 @@ enum Halt {
     Fails(Error),
 }
 
-type Going<T> = std::result::Result<T, Halt>;
+type StudyResult<T> = std::result::Result<T, Halt>;
 
 impl Halt {
     fn because(outcome: StudyOutcome, reason: impl Into<String>) -> Self {

@@ -20,7 +20,7 @@ use superloop_protocol::Digest;
 use walkdir::WalkDir;
 
 use crate::disk::{create_dir, remove, sync_dir, write};
-use crate::error::{Context, Fault, Result};
+use crate::error::{Context, ErrorKind, Result};
 
 const PLAN: &str = "plan.json";
 const UNDO: &str = "undo.sh";
@@ -114,7 +114,7 @@ impl Transaction {
             let (from, to) = (self.path(&step.from), self.path(&step.to));
             let users = if Path::new(&step.to).starts_with(&self.dir) { &step.from } else { &step.to };
             if exists(&to) || !digest_of(&from).is_ok_and(|digest| digest == step.digest) {
-                return Err(Fault::Conflict(vec![users.display().to_string()]).into());
+                return Err(ErrorKind::Conflict(vec![users.display().to_string()]).into());
             }
             rename(&from, &to).cannot("change", users.display())?;
         }
@@ -154,7 +154,7 @@ impl Transaction {
         }
         remove(plan)?;
         remove(self.file(""))?;
-        if stranded.is_empty() { Ok(()) } else { Err(Fault::NotRestored { files: stranded, kept }.into()) }
+        if stranded.is_empty() { Ok(()) } else { Err(ErrorKind::NotRestored { files: stranded, kept }.into()) }
     }
 
     /// It holds the lock until it has done its work.

@@ -6,9 +6,9 @@ use serde_json::json;
 use superloop_protocol::{Digest, Document};
 
 use crate::disk::write;
-use crate::error::{Context, Fault, Result};
+use crate::error::{Context, ErrorKind, Result};
 use crate::repository::Repository;
-use crate::skills::Shelf;
+use crate::skills::SkillCatalog;
 use crate::{Environment, settings};
 
 /// Lets the project's `superloop.yaml` and skills, as they now read, choose commands. Returns each file, with
@@ -22,16 +22,17 @@ pub fn trust(cwd: &Utf8Path, environment: &Environment) -> Result<Vec<(Utf8PathB
         write(&mark(&path, &settings, environment)?, format!("{path}\n"))?;
         trusted.push((path, Document::new(&settings)?.to_json()));
     }
-    for (_, path, command) in Shelf::of(&cwd, &top).commands() {
+    for (_, path, command) in SkillCatalog::of(&cwd, &top).commands() {
         write(&mark(path, command, environment)?, format!("{path}\n"))?;
         trusted.push((path.clone(), format!("test-command: {}\n", json!(command))));
     }
-    if trusted.is_empty() { Err(Fault::NoSettings(cwd).into()) } else { Ok(trusted) }
+    if trusted.is_empty() { Err(ErrorKind::NoSettings(cwd).into()) } else { Ok(trusted) }
 }
 
 /// The file that exists if the one at `path` is trusted to say this.
 pub(crate) fn mark(path: &Utf8Path, saying: &impl Serialize, environment: &Environment) -> Result<Utf8PathBuf> {
-    let state =
-        environment.state_dir()?.ok_or_else(|| Fault::Usage("trust is kept under HOME, which is not set".into()))?;
+    let state = environment
+        .state_dir()?
+        .ok_or_else(|| ErrorKind::Usage("trust is kept under HOME, which is not set".into()))?;
     Ok(state.join("trusted").join(Digest::of_value(&json!([path, saying])).as_str()))
 }

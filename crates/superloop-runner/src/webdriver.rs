@@ -16,7 +16,7 @@ use superloop_protocol::*;
 
 use self::client::{Client, Outcome, answers};
 use crate::Environment;
-use crate::error::{Fault, Result};
+use crate::error::{ErrorKind, Result};
 
 const STARTING: Duration = Duration::from_secs(60);
 /// For an element to appear, or a view to show what a step expects.
@@ -41,10 +41,10 @@ struct Options {
 
 /// Answers a request as `loopctl provider webdriver` does. Commands run in the current directory.
 pub fn provide_webdriver(request: &ProviderRequest, environment: &Environment) -> Result<ProviderReply> {
-    let options =
-        Options::deserialize(&request.settings).map_err(|error| Fault::Provider(format!("its settings: {error}")))?;
+    let options = Options::deserialize(&request.settings)
+        .map_err(|error| ErrorKind::Provider(format!("its settings: {error}")))?;
     if options.server.is_none() && environment.find_program(DRIVER).is_none() {
-        return Err(Fault::Provider(format!(
+        return Err(ErrorKind::Provider(format!(
             "`{DRIVER}` is not installed; install it, or name a `server` in the settings"
         ))
         .into());
@@ -57,7 +57,7 @@ pub fn provide_webdriver(request: &ProviderRequest, environment: &Environment) -
         return Ok(reply);
     }
     let folder =
-        environment.get("SUPERLOOP_ARTIFACTS").ok_or(Fault::Provider("SUPERLOOP_ARTIFACTS is not set".into()))?;
+        environment.get("SUPERLOOP_ARTIFACTS").ok_or(ErrorKind::Provider("SUPERLOOP_ARTIFACTS is not set".into()))?;
     let mut stage = Stage { options, environment, folder: folder.into(), app: None, driver: None, client: None };
     for (step, number) in request.steps.iter().zip(1..) {
         let mut result = StepResult::default();
@@ -261,11 +261,11 @@ fn headless_chromium() -> Value {
 }
 
 /// Looks until what it sees will do, or its patience ends.
-fn patiently<T>(patience: Duration, mut look: impl FnMut() -> T, will_do: impl Fn(&T) -> bool) -> T {
+fn patiently<T>(max_wait: Duration, mut look: impl FnMut() -> T, will_do: impl Fn(&T) -> bool) -> T {
     let started = Instant::now();
     loop {
         match look() {
-            seen if will_do(&seen) || started.elapsed() > patience => return seen,
+            seen if will_do(&seen) || started.elapsed() > max_wait => return seen,
             _ => std::thread::sleep(Duration::from_millis(100)),
         }
     }

@@ -19,7 +19,7 @@ use self::aftermath::changed_at;
 pub(crate) use self::carry::Needs;
 use self::reroot::Reroot;
 use crate::Environment;
-use crate::backend::{EXCHANGE, Site};
+use crate::backend::{EXCHANGE, ExecContext};
 use crate::disk::{remove, unlock, write};
 use crate::error::{Context, Result};
 use crate::git::{Git, join_paths, split_paths};
@@ -84,9 +84,9 @@ impl<'a> Workspace<'a> {
     }
 
     /// This workspace as a backend sees it.
-    pub(crate) fn site(&self, around: Site) -> Site {
+    pub(crate) fn context(&self, around: ExecContext) -> ExecContext {
         let lent = [(EXCHANGE, true), (carry::VENV, true), ("python", false)];
-        Site {
+        ExecContext {
             top: self.top.clone(),
             home: self.home.clone(),
             lent: lent.map(|(name, is_writable)| (self.beside(name), is_writable)).into(),
@@ -97,7 +97,7 @@ impl<'a> Workspace<'a> {
 
     /// Makes the files equal to `tree`, touching only those that differ.
     pub(crate) fn restore(&self, tree: &ObjectId) -> Result<()> {
-        let tree = &self.veiled(tree)?;
+        let tree = &self.without_hidden(tree)?;
         self.change_to(tree, self.changes(tree)?)
     }
 
@@ -108,7 +108,7 @@ impl<'a> Workspace<'a> {
             Change::Delete => !is_test(&path.strip_prefix(&self.origin.folder).unwrap_or(path).to_string_lossy()),
             _ => path.ends_with(".gitattributes"),
         };
-        let tree = &self.veiled(tree)?;
+        let tree = &self.without_hidden(tree)?;
         let changes = self.changes(tree)?;
         if changes.iter().any(outdates) {
             remove(&self.home)?;
@@ -153,7 +153,7 @@ impl<'a> Workspace<'a> {
         let is_unedited = |path: &PathBuf| changed_at(&self.top.as_std_path().join(path)) <= prepared_at;
         let aside = || self.list(PREPARED).into_iter().filter(is_unedited).chain(self.list(CARRIED)).collect();
         let snapshot = || Files { aside: aside(), ..self.files()? }.snapshot();
-        self.exists().then(|| self.unveiled(&self.despite_permissions(snapshot)?)).transpose()
+        self.exists().then(|| self.with_hidden(&self.despite_permissions(snapshot)?)).transpose()
     }
 
     /// The checkout's ignored files that are not here.

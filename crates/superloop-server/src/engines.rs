@@ -12,7 +12,7 @@ use crate::app::App;
 use crate::error::{Error, Result};
 use crate::tokens::keep;
 
-const MOST_AT_ONCE: usize = 32;
+const MAX_AT_ONCE: usize = 32;
 pub(crate) const TICK: Duration = Duration::from_millis(50);
 
 pub(crate) struct Engines {
@@ -61,10 +61,10 @@ impl App {
         if self.engines.cancel.is_cancelled() {
             return Err(Error::new("stopping", "this server is stopping; ask the next one"));
         }
-        if self.engines.count() > MOST_AT_ONCE {
+        if self.engines.count() > MAX_AT_ONCE {
             return Err(Error::new(
                 "too-many",
-                format!("this server runs at most {MOST_AT_ONCE} loops at once; wait for one to stop"),
+                format!("this server runs at most {MAX_AT_ONCE} loops at once; wait for one to stop"),
             ));
         }
         let (app, project, (sender, begun)) = (self.clone(), project.to_owned(), mpsc::channel());

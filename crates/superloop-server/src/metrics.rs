@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::operations::read::{LoopList, Nothing, list};
 use crate::tokens::Scope;
 
-const MOST_SUBSCRIBERS: usize = 1000;
+const MAX_SUBSCRIBERS: usize = 1000;
 
 #[derive(Default)]
 pub(crate) struct Metrics {
@@ -28,9 +28,9 @@ impl Metrics {
     }
 
     pub(crate) fn subscribe(&self) -> Result<Arc<()>> {
-        let is_full = Arc::strong_count(&self.subscribers) > MOST_SUBSCRIBERS;
+        let is_full = Arc::strong_count(&self.subscribers) > MAX_SUBSCRIBERS;
         if is_full {
-            Err(Error::new("too-many", format!("there may be {MOST_SUBSCRIBERS} streams")))
+            Err(Error::new("too-many", format!("there may be {MAX_SUBSCRIBERS} streams")))
         } else {
             Ok(self.subscribers.clone())
         }

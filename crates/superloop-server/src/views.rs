@@ -8,7 +8,7 @@ use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use schemars::JsonSchema;
 use serde::Serialize;
-use superloop_core::internal::{EVENTS, Estimate, RunReport, Standing, headline, printable, salient, timeline};
+use superloop_core::internal::{EVENTS, Estimate, LoopStatus, RunReport, headline, printable, salient, timeline};
 use superloop_protocol::{Digest, ItemStatus, Limits, RunId, Spent, StopCause, Timestamp};
 use superloop_runner::{Log, Loop, Outcome, Report};
 
@@ -98,10 +98,10 @@ views! {
 }
 
 impl Summary {
-    fn of(id: &str, home: &Loop, standing: &Standing) -> Self {
-        let (Standing { contract, state, report, .. }, needs) = (standing, standing.needs());
+    fn of(id: &str, home: &Loop, loop_status: &LoopStatus) -> Self {
+        let (LoopStatus { contract, state, report, .. }, needs) = (loop_status, loop_status.needs());
         let (report, progress) = (report.as_ref(), state.execution.as_ref());
-        let (outcome, reason) = standing.outcome(home.is_leased());
+        let (outcome, reason) = loop_status.outcome(home.is_leased());
         let needs = match outcome {
             Outcome::Running if report.is_some() => Vec::new(),
             Outcome::NeedsHuman if needs.is_empty() => vec![format!("Resume it: {reason}")],
@@ -160,9 +160,10 @@ impl Summaries {
         if let Some((.., summary)) = kept().get(id).filter(|(time, length, _)| version == Some((*time, *length))) {
             return summary.clone();
         }
-        let summary = home
-            .standing()
-            .map_or_else(|error| Summary::unreadable(id, home, &error), |standing| Summary::of(id, home, &standing));
+        let summary = home.loop_status().map_or_else(
+            |error| Summary::unreadable(id, home, &error),
+            |loop_status| Summary::of(id, home, &loop_status),
+        );
         if let Some((time, length)) = version.filter(|_| summary.cause.is_some()) {
             kept().insert(id.into(), (time, length, summary.clone()));
         }
@@ -172,8 +173,8 @@ impl Summaries {
 
 impl Detail {
     pub(crate) fn of(id: &str, home: &Loop) -> Result<Self> {
-        let standing = home.standing()?;
-        let (summary, progress) = (Summary::of(id, home, &standing), standing.state.execution.as_ref());
+        let loop_status = home.loop_status()?;
+        let (summary, progress) = (Summary::of(id, home, &loop_status), loop_status.state.execution.as_ref());
         let halt = progress.and_then(|progress| progress.halt.as_ref());
         Ok(Self {
             estimate: summary.digest.as_ref().and_then(|_| home.estimate(summary.parts)),
@@ -182,7 +183,7 @@ impl Detail {
             sequence: progress.map(|progress| progress.sequence),
             is_cancelled: halt.is_some_and(|halt| halt.cause == StopCause::Interrupted),
             summary,
-            report: standing.report,
+            report: loop_status.report,
         })
     }
 }

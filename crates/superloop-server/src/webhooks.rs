@@ -24,7 +24,7 @@ use crate::tokens::keep;
 const LOOK: Duration = Duration::from_secs(1);
 const PATIENCE: Duration = Duration::from_secs(15);
 /// With pauses that double up to an hour, about a day.
-const MOST_TRIES: u32 = 35;
+const MAX_TRIES: u32 = 35;
 
 pub(crate) struct Webhook {
     url: Uri,
@@ -115,7 +115,7 @@ impl Webhook {
                 continue;
             };
             let sent = self.send(&format!("{life}-{}", event.sequence), id, event);
-            cursor.tries = if sent.is_ok() { 0 } else { (cursor.tries + 1) % MOST_TRIES };
+            cursor.tries = if sent.is_ok() { 0 } else { (cursor.tries + 1) % MAX_TRIES };
             match cursor.tries {
                 0 => keep(&cursor.file, &event.sequence.to_string()).map(|()| drop(cursor.waiting.pop()))?,
                 tries => cursor.due = Instant::now() + Duration::from_secs(3600.min(1 << (tries - 1))),

@@ -1,5 +1,5 @@
 use clap::Args;
-use superloop_protocol::{AgentName, BackendName, Occupant, Player, Settings};
+use superloop_protocol::{AgentConfig, AgentName, BackendName, ProcessRole, Settings};
 use superloop_runner::Run;
 
 use super::text;
@@ -43,9 +43,9 @@ pub(crate) struct Players {
 impl Players {
     pub(crate) fn settings(&self) -> Settings {
         let mut settings = self.places.settings();
-        settings.set_worker(player(&self.agent, &self.agent_cmd, &self.model).unwrap_or_default());
-        settings.planner = player(&self.planner, &self.planner_cmd, &self.planner_model);
-        settings.evaluator = player(&self.evaluator, &self.evaluator_cmd, &self.evaluator_model);
+        settings.set_worker(agent_config(&self.agent, &self.agent_cmd, &self.model).unwrap_or_default());
+        settings.planner = agent_config(&self.planner, &self.planner_cmd, &self.planner_model);
+        settings.evaluator = agent_config(&self.evaluator, &self.evaluator_cmd, &self.evaluator_model);
         settings.jobs = self.jobs;
         settings
     }
@@ -61,7 +61,7 @@ pub(crate) struct Agents {
     team: Option<String>,
     /// Take the network from: planner, worker, evaluator, checks
     #[arg(long, value_name = "WHO", value_delimiter = ',')]
-    offline: Vec<Occupant>,
+    offline: Vec<ProcessRole>,
     /// Take the goal as it is, even if it has no check
     #[arg(long, conflicts_with_all = ["planner", "planner_cmd", "planner_model"])]
     no_plan: bool,
@@ -90,10 +90,10 @@ impl Agents {
     }
 }
 
-fn player(agent: &Option<AgentName>, command: &Option<String>, model: &Option<String>) -> Option<Player> {
-    let mut player = Player::default();
-    (player.agent, player.agent_cmd, player.model) = (agent.clone(), command.clone(), model.clone());
-    (player != Player::default()).then_some(player)
+fn agent_config(agent: &Option<AgentName>, command: &Option<String>, model: &Option<String>) -> Option<AgentConfig> {
+    let mut agent_config = AgentConfig::default();
+    (agent_config.agent, agent_config.agent_cmd, agent_config.model) = (agent.clone(), command.clone(), model.clone());
+    (agent_config != AgentConfig::default()).then_some(agent_config)
 }
 
 #[derive(Args)]
@@ -101,7 +101,7 @@ pub(crate) struct Places {
     /// sandbox, local, container:IMAGE, ssh://HOST, kubernetes:IMAGE or service; for one role alone, as in
     /// checks=NAME (repeatable) [default: sandbox, if bubblewrap works]
     #[arg(long, value_name = "[WHO=]NAME", value_parser = place)]
-    backend: Vec<(Option<Occupant>, BackendName)>,
+    backend: Vec<(Option<ProcessRole>, BackendName)>,
 }
 
 impl Places {
@@ -118,7 +118,7 @@ impl Places {
     }
 }
 
-fn place(value: &str) -> Result<(Option<Occupant>, BackendName), Box<dyn std::error::Error + Send + Sync>> {
+fn place(value: &str) -> Result<(Option<ProcessRole>, BackendName), Box<dyn std::error::Error + Send + Sync>> {
     let (who, name) = value.split_once('=').map_or((None, value), |(who, name)| (Some(who), name));
     Ok((who.map(str::parse).transpose()?, name.parse()?))
 }

@@ -70,7 +70,7 @@ pub(crate) struct RunArgs {
     pub(crate) report: Option<Utf8PathBuf>,
 
     #[command(flatten)]
-    pub(crate) familiar: Familiar,
+    pub(crate) compat: CompatFlags,
 }
 
 #[derive(Args)]
@@ -124,7 +124,7 @@ pub(crate) struct Limits {
 
 /// CriticLoop's flags, which docs/commands.md lists.
 #[derive(Args)]
-pub(crate) struct Familiar {
+pub(crate) struct CompatFlags {
     #[arg(long, value_name = "REPORT", group = "start", conflicts_with_all = CONTRACT_FLAGS, hide = true)]
     pub(crate) resume_from: Option<Utf8PathBuf>,
     #[arg(long, value_name = "POLICY", hide = true)]

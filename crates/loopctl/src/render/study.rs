@@ -7,14 +7,14 @@ use superloop_protocol::{Bill, ExperimentOutcome, Role, TaskCard};
 use super::plan::{command, wrapped};
 use super::{BAD, BOLD, DIM, GOOD, HUMAN_DECIDES, WAITING};
 
-pub(crate) fn question(question: &Inquiry, directory: &str) -> String {
-    let Inquiry { matter, players, calls, estimated_usd, max_usd, max_stage_usd, .. } = question;
+pub(crate) fn question(question: &ConfirmationRequest, directory: &str) -> String {
+    let ConfirmationRequest { matter, players, calls, estimated_usd, max_usd, max_stage_usd, .. } = question;
     let mut lines = match matter {
-        Matter::Card(card) => {
+        ConfirmationSubject::Card(card) => {
             [vec![format!("{BOLD}The task card{BOLD:#} {DIM}in {}{DIM:#}", printable(directory))], card_of(card)]
                 .concat()
         }
-        Matter::Evaluation { design, cases, commands } => {
+        ConfirmationSubject::Evaluation { design, cases, commands } => {
             let mut lines = vec![format!("{BOLD}The evaluation{BOLD:#} {DIM}in {}{DIM:#}", printable(directory))];
             for (stage, cases) in cases.iter().filter(|(_, cases)| !cases.is_empty()) {
                 lines.push(heading(if *stage == Stage::Search { "Train cases" } else { "Select cases" }));
@@ -33,7 +33,9 @@ pub(crate) fn question(question: &Inquiry, directory: &str) -> String {
             "judges"
         }
     };
-    lines.extend(players.iter().map(|(role, player)| format!("  {}: {}", job(*role), headline(player, 200))));
+    lines.extend(
+        players.iter().map(|(role, agent_config)| format!("  {}: {}", job(*role), headline(agent_config, 200))),
+    );
     let each = Vec::from_iter(calls.iter().map(|(stage, calls)| format!("{stage} {calls}"))).join(", ");
     let cost = estimated_usd.map_or("at a cost that is not known yet".into(), |usd| format!("for about ${usd:.2}"));
     lines.push(match calls.values().sum::<usize>() {

@@ -6,7 +6,7 @@ use superloop_protocol::*;
 
 use super::SKEW;
 use crate::Evidence;
-use crate::contract::{Contract, Demands};
+use crate::contract::{Contract, Requirements};
 use crate::refusal::{Refusal, refusal};
 use crate::text::{repeated, same_role, same_set};
 
@@ -89,7 +89,7 @@ impl Rules<'_> {
         self.attested(&result.evaluator, &file.evaluator, &contract.verification.evaluator, &file.evidence);
         let passed = result.verdict == Verdict::Pass;
         if !contract.is_finite() {
-            self.meets(path, &file.evidence, passed.then(|| Demands::of_loop(contract)));
+            self.meets(path, &file.evidence, passed.then(|| Requirements::of_loop(contract)));
             return Ok(());
         }
 
@@ -98,7 +98,7 @@ impl Rules<'_> {
         let current =
             [&result.part_definition_sha256, &file.part_definition_sha256].iter().all(|d| d.as_ref() == Some(digest));
         expect!(self, current, "the result and {path} must both have the `partDefinitionSha256` {digest}");
-        self.meets(path, &file.evidence, passed.then(|| Demands::of_part(contract, part)));
+        self.meets(path, &file.evidence, passed.then(|| Requirements::of_part(contract, part)));
         if passed {
             self.delivered(part, result, &file);
         }
@@ -135,7 +135,7 @@ impl Rules<'_> {
         let basis = contract.goal_basis(state);
         let is_current = file.basis_sha256 == basis && result.basis_sha256 == basis;
         expect!(self, is_current, "the log and {path} must both have the `basisSha256` {basis}");
-        self.meets(path, &file.evidence, (file.verdict == Verdict::Pass).then(|| Demands::of_goal(contract)));
+        self.meets(path, &file.evidence, (file.verdict == Verdict::Pass).then(|| Requirements::of_goal(contract)));
         Ok(file)
     }
 
@@ -158,8 +158,8 @@ impl Rules<'_> {
         expect!(self, twice.is_none(), "{path} reports {:?} twice", twice.unwrap_or_default());
     }
 
-    fn meets(&mut self, path: &str, entries: &[EvidenceEntry], demands: Option<Demands<'_>>) {
-        let Some(Demands { evidence, commands }) = demands else { return };
+    fn meets(&mut self, path: &str, entries: &[EvidenceEntry], demands: Option<Requirements<'_>>) {
+        let Some(Requirements { evidence, commands }) = demands else { return };
         for kind in evidence {
             expect!(self, entries.iter().any(|entry| entry.kind == kind.as_str()), "{path} lacks `{kind}` evidence");
         }

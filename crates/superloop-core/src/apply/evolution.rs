@@ -5,8 +5,8 @@ use superloop_protocol::*;
 use super::keep_newest;
 use crate::evolution::anchor_of;
 
-const MOST_SCORES: usize = 100;
-const MOST_ENTRIES: usize = 1000;
+const MAX_SCORES: usize = 100;
+const MAX_ENTRIES: usize = 1000;
 
 pub(super) fn begin(strategy: &Strategy) -> EvolutionState {
     let anchor = anchor_of(strategy);
@@ -33,7 +33,7 @@ pub(super) fn fold(rules: &Evolution, state: &mut EvolutionState, event: &EventK
         EventKind::ExperimentJudged { entry, staged_at, promoted } => {
             state.history.retain(|earlier| earlier.experiment_id != entry.experiment_id);
             state.history.push((**entry).clone());
-            keep_newest(&mut state.history, MOST_ENTRIES);
+            keep_newest(&mut state.history, MAX_ENTRIES);
             conclude(state);
             state.pending_experiment = staged_at.clone().map(|staged_at| PendingExperiment {
                 experiment_id: entry.experiment_id.clone(),
@@ -53,7 +53,7 @@ pub(super) fn fold(rules: &Evolution, state: &mut EvolutionState, event: &EventK
         }
         EventKind::RolledBack { entry, restored } => {
             state.rollback_history.push(entry.clone());
-            keep_newest(&mut state.rollback_history, MOST_ENTRIES);
+            keep_newest(&mut state.rollback_history, MAX_ENTRIES);
             conclude(state);
             activate(state, restored);
         }
@@ -74,7 +74,7 @@ fn count(metric: &Metric, state: &mut EvolutionState, log: &RunLog) {
         strategy_version: Some(state.current_strategy_version),
         strategy_sha256: state.current_strategy_sha256.clone(),
     }));
-    keep_newest(&mut state.observations, MOST_SCORES);
+    keep_newest(&mut state.observations, MAX_SCORES);
 }
 
 /// The next experiment must be earned by new runs.
@@ -91,5 +91,5 @@ fn activate(state: &mut EvolutionState, strategy: &Strategy) {
     anchors.retain(|earlier| earlier.version != anchor.version);
     anchors.push(anchor);
     anchors.sort_by_key(|anchor| anchor.version);
-    keep_newest(anchors, MOST_ENTRIES);
+    keep_newest(anchors, MAX_ENTRIES);
 }

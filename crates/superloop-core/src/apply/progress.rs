@@ -4,10 +4,10 @@ use superloop_protocol::*;
 
 use super::turn;
 use crate::budget::time_spent;
-use crate::check::{falls_short, rounds};
+use crate::check::{fails_gate, rounds};
 use crate::planning::{self, PLANNER_TURNS};
 use crate::review::opinion;
-use crate::stall::{escalate, set_back};
+use crate::stall::{escalate, record_failure};
 use crate::{Contract, diagnosis, veto};
 
 pub(super) fn begin(contract: &Contract, origin: &Origin, at: &Timestamp) -> Progress {
@@ -16,7 +16,7 @@ pub(super) fn begin(contract: &Contract, origin: &Origin, at: &Timestamp) -> Pro
     progress.goal_attempts_left = contract.max_goal_attempts();
     open_parts(contract, &mut progress, contract.safety.retries.max_retries_per_item.saturating_add(1));
     progress.rounds = contract.template().map(|_| Rounds::default());
-    if contract.commission().is_some() {
+    if contract.plan_request().is_some() {
         progress.planning.get_or_insert_default().turns_left = PLANNER_TURNS;
     }
     progress
@@ -166,7 +166,7 @@ fn extend(progress: &mut Progress, grant: &Grant) {
     progress.limits = limits.or(&progress.limits);
     progress.allow_edit.extend_from_slice(allow_edit);
     // The human may have mended what hindered an agent.
-    progress.rests.clear();
+    progress.backoffs.clear();
     progress.open.iter_mut().for_each(|run| run.reviews = 0);
     if let Some(reason) = reason {
         progress.guidance.push(only.as_ref().map_or(reason.clone(), |part| format!("On Part {part}: {reason}")));
@@ -258,9 +258,10 @@ fn close(contract: &Contract, progress: &mut Progress, Recorded { log, goal, .. 
         progress.head = run.snapshot().clone();
         progress.open.iter_mut().filter(|next| next.base == progress.head).for_each(|next| next.is_speculative = false);
     }
-    let is_same = |a: &CheckResult, b: &CheckResult| (&a.command, &a.tree, &a.blend) == (&b.command, &b.tree, &b.blend);
+    let is_same =
+        |a: &CheckResult, b: &CheckResult| (&a.command, &a.tree, &a.variant) == (&b.command, &b.tree, &b.variant);
     progress.passes.retain(|pass| !run.checks.iter().any(|check| is_same(check, pass)));
-    progress.passes.extend(run.checks.iter().filter(|check| !falls_short(check)).cloned());
+    progress.passes.extend(run.checks.iter().filter(|check| !fails_gate(check)).cloned());
     progress.passes.retain(|pass| pass.tree == progress.head.tree);
 
     match &run.subject {
@@ -268,7 +269,7 @@ fn close(contract: &Contract, progress: &mut Progress, Recorded { log, goal, .. 
             let draft @ Draft { interrupted, .. } = run.draft();
             let has_conflict = run.capture.as_ref().is_some_and(|capture| !capture.conflicts.is_empty());
             if log.status == RunStatus::Failed && !interrupted && !has_conflict {
-                set_back(contract, progress, id, &run);
+                record_failure(contract, progress, id, &run);
             }
             let part = progress.parts.entry(id.clone()).or_default();
             // The first is no fault of the worker's.
@@ -288,7 +289,7 @@ fn close(contract: &Contract, progress: &mut Progress, Recorded { log, goal, .. 
         Subject::Goal => {
             progress.goal_attempts_left = progress.goal_attempts_left.saturating_sub(1);
             for id in goal.iter().flat_map(|goal| &goal.affected_parts) {
-                set_back(contract, progress, &Id::new(id), &run);
+                record_failure(contract, progress, &Id::new(id), &run);
             }
             progress.goal = Some(run);
         }

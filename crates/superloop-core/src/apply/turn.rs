@@ -2,7 +2,7 @@
 
 use superloop_protocol::*;
 
-use crate::team::hinder;
+use crate::team::back_off;
 
 pub(super) fn start(progress: &mut Progress, id: &RunId, seat: &Seat, tree: &ObjectId) {
     let Some(run) = progress.open.iter_mut().find(|run| run.id == *id) else { return };
@@ -36,12 +36,12 @@ pub(super) fn end(progress: &mut Progress, id: &RunId, turn: &Turn, at: &Timesta
     spent.unpriced_turns = spent.unpriced_turns.saturating_sub((is_whole && turn.usd.is_some()).into());
     spent.uncounted_turns = spent.uncounted_turns.saturating_sub((is_whole && turn.tokens.is_some()).into());
 
-    if let Some(hindrance) = turn.hindrance {
+    if let Some(provider_error) = turn.provider_error {
         charge(progress, id, turn.seat.role, -1);
-        hinder(progress, turn, hindrance, at);
+        back_off(progress, turn, provider_error, at);
     } else if turn.exit != Exit::Interrupted {
         spent.answered_turns += 1;
-        progress.rests.remove(&turn.seat.agent);
+        progress.backoffs.remove(&turn.seat.agent);
     }
 }
 

@@ -3,7 +3,7 @@ use superloop_protocol::*;
 use super::{Brief, OUTPUT_LIMIT, QUOTED, Sources};
 use crate::text::headline;
 
-const MOST_RECALLED: usize = 100;
+const MAX_RECALLED: usize = 100;
 
 const TASK: &str = "\
 Read the project in the current directory, and list the pieces of work that are described below. You \
@@ -21,7 +21,7 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     brief.goal(sources, "");
     brief.bounds(sources);
     let taken = progress.rounds.iter().flat_map(|rounds| rounds.taken.iter().rev());
-    let seen = taken.filter(|taken| !crate::recurring::has_erred(taken)).take(MOST_RECALLED);
+    let seen = taken.filter(|taken| !crate::recurring::has_erred(taken)).take(MAX_RECALLED);
     let seen: String = seen.map(|Taken { item, .. }| format!("{}: {}\n", item.id, headline(&item.text, 100))).collect();
     brief.quote("# Pieces that were taken before. Leave them out, even if they look undone", &seen, OUTPUT_LIMIT);
     brief.section("Rules", &format!("{RULES}\n{QUOTED}"));

@@ -28,7 +28,7 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     brief.list("What to judge", rubric(contract, &run.subject).iter().map(|(id, text)| format!("`{id}`: {text}")));
     brief.bounds(sources);
     brief.skills(sources);
-    let observed = match run.checks.iter().filter(|check| check.blend.is_none()).count() {
+    let observed = match run.checks.iter().filter(|check| check.variant.is_none()).count() {
         0 => "There is no check, so your review is the only gate.".into(),
         checks => format!("The engine ran every check ({checks}) on these files, and each passed."),
     };

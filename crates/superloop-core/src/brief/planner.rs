@@ -33,7 +33,7 @@ fail before the work is done, and test behaviour. Prefer the project's own test 
 
 pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     let Sources { contract, progress, .. } = sources;
-    let (Some(Commission { outline, reviewed, .. }), Some(planning)) = (contract.commission(), &progress.planning)
+    let (Some(PlanRequest { outline, reviewed, .. }), Some(planning)) = (contract.plan_request(), &progress.planning)
     else {
         return;
     };
@@ -64,7 +64,7 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     brief.flow(sources, Role::Planner);
     let recipes = outline.safeguards.recipes.keys().map(|name| format!("recipe:{name}"));
     brief.list("The user's recipes, which a `verify` list can name as checks", recipes);
-    let role = |(name, post): (&Id, &Post)| {
+    let role = |(name, post): (&Id, &TeamRole)| {
         format!("{name}: {}", headline(post.instructions.as_deref().unwrap_or_default(), 200))
     };
     brief.list("Workers that a Part can name as its `role`", progress.team.playing(Role::Worker).map(role));

@@ -1,8 +1,8 @@
 use superloop_protocol::*;
 
 use super::{Brief, OUTPUT_LIMIT, QUOTED, SAYING_LIMIT, Sources};
-use crate::contract::Demands;
-use crate::gate::{has_failed, is_inconclusive, open_risks, part_of, shortfalls};
+use crate::contract::Requirements;
+use crate::gate::{failure_reasons, has_failed, is_inconclusive, open_risks, part_of};
 use crate::guard::SETTINGS_FILE;
 use crate::lesson::recall;
 use crate::review::{is_reviewed, opinion};
@@ -10,12 +10,12 @@ use crate::symptom::salient;
 use crate::tally::without_passes;
 use crate::text::{distinct, excerpt, headline};
 
-const MOST_LISTED: usize = 40;
-const MOST_LESSONS: usize = 3;
+const MAX_LISTED: usize = 40;
+const MAX_LESSONS: usize = 3;
 /// The bytes that a note keeps, however many there are.
 const LEAST_NOTE: usize = 100;
 /// The earlier attempts that a full history tells of.
-const MOST_RECALLED: usize = 20;
+const MAX_RECALLED: usize = 20;
 
 const RULES: &str = "\
 - Work in the current directory. Your files are collected when you finish; you need not commit.
@@ -39,16 +39,16 @@ definition usable as it was. Undo any other such change that the goal does not n
 pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     let Sources { contract, state, progress, run, .. } = sources;
     let (Some(part), Some(execution)) = (part_of(contract, &run.subject), &contract.execution) else { return };
-    let commands = Demands::of_part(contract, part).commands;
+    let commands = Requirements::of_part(contract, part).commands;
     let details = contract.part_execution(&part.id);
 
     brief.goal(sources, "Your Part");
-    let passed = state.items.iter().filter(|item| item.status == ItemStatus::Passed).take(MOST_LISTED);
+    let passed = state.items.iter().filter(|item| item.status == ItemStatus::Passed).take(MAX_LISTED);
     let done = passed.filter_map(|item| contract.part(&item.id));
     brief.list("Parts that are done", done.map(|part| format!("{}: {}", part.id, part.title)));
     brief.list("Checks that must exit with 0", commands);
     let goal_checks = contract.verification.commands.iter().filter(|command| !commands.contains(command));
-    let goal_checks = goal_checks.take(MOST_LISTED).map(|command| headline(command, 200));
+    let goal_checks = goal_checks.take(MAX_LISTED).map(|command| headline(command, 200));
     brief.list("Checks on the whole goal, once every Part is done", goal_checks);
     brief.list("Criteria", execution.criteria.iter().chain(details.iter().flat_map(|details| &details.criteria)));
     brief.list("Files that must exist", details.iter().flat_map(|details| details.files.values()));
@@ -73,21 +73,21 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     if let risks @ [_, ..] = &open_risks(contract, progress)[..] {
         brief.section("The impact review held the work back", RISKS);
         brief.quote("It found:", &risks.join("\n"), SAYING_LIMIT);
-    } else if let Some(gate) = gate.filter(|gate| !shortfalls(contract, gate).is_empty()) {
+    } else if let Some(gate) = gate.filter(|gate| !failure_reasons(contract, gate).is_empty()) {
         let order =
             if progress.goal.is_some() { "Mend it too" } else { "The plan has changed since; mend what still applies" };
         brief.section(
             "The Goal Gate failed",
             &format!("With every Part in place, this is what was still wrong. {order}."),
         );
-        brief.quote("In short:", &shortfalls(contract, gate).join("\n"), SAYING_LIMIT);
+        brief.quote("In short:", &failure_reasons(contract, gate).join("\n"), SAYING_LIMIT);
         brief.failures(sources, &gate.checks);
         critique(brief, sources, gate);
     }
     if sources.history == History::Full {
-        earlier_attempts(brief, sources, history.map_or(&[], |history| &history.setbacks));
+        earlier_attempts(brief, sources, history.map_or(&[], |history| &history.failed_attempts));
     }
-    match history.and_then(|history| history.judged.as_ref()).filter(|run| !shortfalls(contract, run).is_empty()) {
+    match history.and_then(|history| history.judged.as_ref()).filter(|run| !failure_reasons(contract, run).is_empty()) {
         Some(last) if sources.history == History::None => critique(brief, sources, last),
         Some(last) => last_attempt(brief, sources, last),
         None if progress.goal.is_none() => {
@@ -140,20 +140,20 @@ fn notes(brief: &mut Brief, Sources { contract, progress, .. }: &Sources<'_>, pa
 
 fn lessons(brief: &mut Brief, sources: &Sources<'_>, part: &Part) {
     let Sources { contract, progress, lessons, read, .. } = sources;
-    let commands = Demands::of_part(contract, part).commands;
+    let commands = Requirements::of_part(contract, part).commands;
     let at_start =
         progress.baseline.iter().flatten().find(|check| commands.contains(&check.command) && has_failed(check));
-    let setback = progress.parts.get(&part.id).and_then(|history| history.setbacks.last());
-    let log = setback.map_or(at_start.map(|check| &check.log), |setback| setback.log.as_ref());
+    let failed_attempt = progress.parts.get(&part.id).and_then(|history| history.failed_attempts.last());
+    let log = failed_attempt.map_or(at_start.map(|check| &check.log), |failed_attempt| failed_attempt.log.as_ref());
     let output = log.filter(|_| !lessons.is_empty()).map(|log| salient(&without_passes(&read(log)), SAYING_LIMIT));
     let matches = output.iter().chain([&part.objective]).flat_map(|query| recall(lessons, query));
     let told = distinct(matches.map(Lesson::to_string));
-    let told: Vec<_> = told.into_iter().take(MOST_LESSONS).collect();
+    let told: Vec<_> = told.into_iter().take(MAX_LESSONS).collect();
     brief.quote("# Lessons from earlier work on this project, which may not apply", &told.join("\n"), 2 * SAYING_LIMIT);
 }
 
 fn last_attempt(brief: &mut Brief, sources: &Sources<'_>, run: &RunProgress) {
-    brief.quote("# Why the last attempt failed", &shortfalls(sources.contract, run).join("\n"), SAYING_LIMIT);
+    brief.quote("# Why the last attempt failed", &failure_reasons(sources.contract, run).join("\n"), SAYING_LIMIT);
     brief.failures(sources, &run.checks);
     critique(brief, sources, run);
     let Some(turn) = &run.work else { return };
@@ -162,7 +162,7 @@ fn last_attempt(brief: &mut Brief, sources: &Sources<'_>, run: &RunProgress) {
     }
     let said = turn.work().and_then(|reply| reply.summary.as_deref());
     brief.quote("Its worker said:", said.unwrap_or_default(), SAYING_LIMIT / 2);
-    brief.quote("The engine noted:", turn.trouble.as_deref().unwrap_or_default(), SAYING_LIMIT / 2);
+    brief.quote("The engine noted:", turn.problem.as_deref().unwrap_or_default(), SAYING_LIMIT / 2);
 }
 
 fn critique(brief: &mut Brief, sources: &Sources<'_>, run: &RunProgress) {
@@ -172,9 +172,10 @@ fn critique(brief: &mut Brief, sources: &Sources<'_>, run: &RunProgress) {
 }
 
 /// All but the last, which is told in full.
-fn earlier_attempts(brief: &mut Brief, sources: &Sources<'_>, setbacks: &[Setback]) {
-    let earlier = &setbacks[setbacks.len().saturating_sub(MOST_RECALLED + 1)..setbacks.len().saturating_sub(1)];
-    let told = earlier.iter().map(|Setback { attempt, failure, claim, log, .. }| {
+fn earlier_attempts(brief: &mut Brief, sources: &Sources<'_>, failed_attempts: &[FailedAttempt]) {
+    let earlier = &failed_attempts
+        [failed_attempts.len().saturating_sub(MAX_RECALLED + 1)..failed_attempts.len().saturating_sub(1)];
+    let told = earlier.iter().map(|FailedAttempt { attempt, failure, claim, log, .. }| {
         let output = log.as_ref().map(|log| salient(&without_passes(&(sources.read)(log)), 600)).unwrap_or_default();
         let claim = claim.as_ref().map(|claim| format!(". Its worker said: {claim}")).unwrap_or_default();
         format!("Attempt {attempt}: {failure}{claim}\n{}\n", output.trim_end())

@@ -4,11 +4,11 @@ use superloop_protocol::*;
 
 use super::{Case, pattern_fault};
 use crate::Contract;
-use crate::gate::shortfalls;
+use crate::gate::failure_reasons;
 use crate::text::headline;
 
 /// A reading in one line.
-pub fn account_of_reading(Reading { exam, exit, passed, .. }: &Reading) -> String {
+pub fn describe_reading(Reading { exam, exit, passed, .. }: &Reading) -> String {
     let verb = if *passed { "passes".into() } else { format!("fails, as it {exit}") };
     let quoted = |symptom| format!("`{}`", headline(symptom, 200));
     match exam {
@@ -39,7 +39,7 @@ pub(crate) fn account(contract: &Contract, run: &RunProgress, is_judged: bool) -
         let readings = case.file.readings.iter().filter(|it| it.run == *case.occurrence && is_wanted(&it.exam));
         let output =
             |reading: &Reading| String::from_iter(reading.excerpt.lines().map(|line| format!("    > {line}\n")));
-        readings.map(|reading| format!("  {}\n{}", account_of_reading(reading), output(reading))).collect()
+        readings.map(|reading| format!("  {}\n{}", describe_reading(reading), output(reading))).collect()
     };
     let symptoms = seen(&|exam| matches!(exam, Exam::Symptom { .. } | Exam::Work { .. }));
     section("Symptom", symptoms.lines().map(|line| line[2..].to_owned()).collect());
@@ -77,7 +77,7 @@ pub(crate) fn account(contract: &Contract, run: &RunProgress, is_judged: bool) -
     });
     section("Cause", claimed.collect());
     section("Next probe", next.iter().map(|next| headline(next, 1000)).collect());
-    match shortfalls(contract, run) {
+    match failure_reasons(contract, run) {
         _ if !is_judged => {}
         open if open.is_empty() && run.review.is_some() => {
             section("Closed", vec!["Time, scope, mechanism and counter-evidence".into()])

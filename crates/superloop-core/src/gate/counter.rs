@@ -14,8 +14,10 @@ pub(crate) const INCONCLUSIVE: &str = "nothing could tell whether the goal is me
 
 /// A pipe can lose an exit code, but not a report; and a provider exits well whatever it has seen.
 pub(crate) fn has_failed(check: &CheckResult) -> bool {
-    let is_unmet = check.flaws.iter().any(|flaw| matches!(flaw, Flaw::UnmetStep { .. }));
-    check.exit != Exit::SUCCESS || is_unmet || check.tests.as_ref().is_some_and(|tally| tally.failed + tally.errors > 0)
+    let is_unmet = check.defects.iter().any(|defect| matches!(defect, CheckDefect::UnmetStep { .. }));
+    check.exit != Exit::SUCCESS
+        || is_unmet
+        || check.tests.as_ref().is_some_and(|test_counts| test_counts.failed + test_counts.errors > 0)
 }
 
 /// A failure on the old code, of a check that passes on the work.
@@ -31,13 +33,13 @@ impl Failure<'_> {
     /// The named tests that failed every time.
     pub(crate) fn tests(&self) -> Vec<&String> {
         let fails_again = |name: &&String| self.repeats.iter().all(|repeat| may_have_failed(repeat, name));
-        self.first.tests.iter().flat_map(|tally| &tally.failures).filter(fails_again).collect()
+        self.first.tests.iter().flat_map(|test_counts| &test_counts.failures).filter(fails_again).collect()
     }
 
     fn is_refuted(&self) -> bool {
         let fails_alike =
             |repeat: &&CheckResult| has_failed(repeat) && discriminant(&repeat.exit) == discriminant(&self.first.exit);
-        let has_names = self.first.tests.as_ref().is_some_and(|tally| !tally.failures.is_empty());
+        let has_names = self.first.tests.as_ref().is_some_and(|test_counts| !test_counts.failures.is_empty());
         !self.repeats.iter().all(fails_alike) || (has_names && self.tests().is_empty())
     }
 
@@ -55,16 +57,15 @@ impl Failure<'_> {
 
 /// A tally names only its first few failures.
 fn may_have_failed(check: &CheckResult, name: &String) -> bool {
-    check
-        .tests
-        .as_ref()
-        .is_some_and(|tally| tally.failures.contains(name) || tally.failed > tally.failures.len() as u64)
+    check.tests.as_ref().is_some_and(|test_counts| {
+        test_counts.failures.contains(name) || test_counts.failed > test_counts.failures.len() as u64
+    })
 }
 
 /// The failures that still stand, of the checks that pass in a run of the Goal Gate.
 pub(crate) fn counter_evidence(run: &RunProgress) -> Vec<Failure<'_>> {
     let on_start = run.baseline.iter().filter(|start| start.tree != run.snapshot().tree);
-    let on_old_code = run.checks.iter().filter(|check| is_on(check, BlendKind::OldCode) && check.repeat == 0);
+    let on_old_code = run.checks.iter().filter(|check| is_on(check, VariantKind::OldCode) && check.repeat == 0);
     let failures = on_start.chain(on_old_code).filter_map(|first| failure(run, first));
     failures.filter(|failure| !failure.is_refuted()).collect()
 }
@@ -73,34 +74,35 @@ fn failure<'a>(run: &'a RunProgress, first: &'a CheckResult) -> Option<Failure<'
     let same_check = run.checks.iter().filter(|other| {
         (&other.command, other.hidden, &other.backend) == (&first.command, first.hidden, &first.backend)
     });
-    let pass = same_check.clone().find(|other| other.blend.is_none() && other.passed())?;
+    let pass = same_check.clone().find(|other| other.variant.is_none() && other.passed())?;
     let is_fixed = has_failed(first) && (first.exit != Exit::SUCCESS || !has_failed(pass));
-    let is_repeat = |other: &&CheckResult| match first.blend {
-        None => is_on(other, BlendKind::Start),
-        Some(_) => is_on(other, BlendKind::OldCode) && other.repeat > 0,
+    let is_repeat = |other: &&CheckResult| match first.variant {
+        None => is_on(other, VariantKind::Start),
+        Some(_) => is_on(other, VariantKind::OldCode) && other.repeat > 0,
     };
     let repeats = same_check.filter(is_repeat).collect();
-    (is_fixed && !is_caused_by_blend(first, pass)).then_some(Failure { first, pass, repeats })
+    (is_fixed && !is_caused_by_variant(first, pass)).then_some(Failure { first, pass, repeats })
 }
 
 /// Whether the way in which the engine put the tree together can explain the failure.
-fn is_caused_by_blend(failed: &CheckResult, pass: &CheckResult) -> bool {
-    let Some(blend) = &failed.blend else { return false };
-    let no_test_failed = pass.tests.is_some() && failed.tests.as_ref().is_none_or(|tally| tally.failed == 0);
-    failed.exit == Exit::SetupFailed || (blend.should_build && no_test_failed)
+fn is_caused_by_variant(failed: &CheckResult, pass: &CheckResult) -> bool {
+    let Some(variant) = &failed.variant else { return false };
+    let no_test_failed =
+        pass.tests.is_some() && failed.tests.as_ref().is_none_or(|test_counts| test_counts.failed == 0);
+    failed.exit == Exit::SetupFailed || (variant.should_build && no_test_failed)
 }
 
-fn is_on(check: &CheckResult, kind: BlendKind) -> bool {
-    check.blend.as_ref().is_some_and(|blend| blend.kind == kind)
+fn is_on(check: &CheckResult, kind: VariantKind) -> bool {
+    check.variant.as_ref().is_some_and(|variant| variant.kind == kind)
 }
 
 /// The rounds that try each failure again: on the starting tree and, unless that settles it, on the old code.
 pub(crate) fn repeats(run: &RunProgress, checks: &[Check], on_old_code: &[Check]) -> Vec<Vec<Check>> {
-    let blends = run.inspection.iter().flat_map(|inspection| &inspection.blends);
-    let start = blends.filter(|blend| blend.kind == BlendKind::Start);
-    let on_start: Vec<_> = start.flat_map(|blend| checks.iter().map(|check| check.on(blend))).collect();
+    let variants = run.inspection.iter().flat_map(|inspection| &inspection.variants);
+    let start = variants.filter(|variant| variant.kind == VariantKind::Start);
+    let on_start: Vec<_> = start.flat_map(|variant| checks.iter().map(|check| check.on(variant))).collect();
     let (from_start, from_old_code): (Vec<_>, Vec<_>) =
-        counter_evidence(run).into_iter().partition(|failure| failure.first.blend.is_none());
+        counter_evidence(run).into_iter().partition(|failure| failure.first.variant.is_none());
 
     let mut rounds = vec![round(&on_start, &from_start, 0, 0), round(&on_start, &from_start, 1, 1)];
     if from_start.is_empty() {

@@ -18,27 +18,28 @@ pub(crate) fn notices(check: &CheckResult) -> bool {
 
 /// Each caller, and whether a check reaches it, if any was tried. Their blends are in the same order.
 pub(crate) fn coverage(run: &RunProgress) -> impl Iterator<Item = (&Caller, Option<bool>)> {
-    let mut blends =
-        run.inspection.iter().flat_map(|seen| &seen.blends).filter(|it| it.kind == BlendKind::BrokenCaller);
-    let is_noticed = |blend| run.checks.iter().filter(|check| check.blend.as_ref() == Some(blend)).map(notices).max();
+    let mut variants =
+        run.inspection.iter().flat_map(|seen| &seen.variants).filter(|it| it.kind == VariantKind::BrokenCaller);
+    let is_noticed =
+        |variant| run.checks.iter().filter(|check| check.variant.as_ref() == Some(variant)).map(notices).max();
     impact_of(run)
         .into_iter()
         .flat_map(|impact| &impact.callers)
-        .map(move |it| (it, blends.next().and_then(is_noticed)))
+        .map(move |it| (it, variants.next().and_then(is_noticed)))
 }
 
 fn uncovered(run: &RunProgress) -> Vec<&Caller> {
     coverage(run).filter(|(_, is_covered)| *is_covered == Some(false)).map(|(caller, _)| caller).collect()
 }
 
-pub(crate) fn account_of_caller(Caller { place, within, uses }: &Caller) -> String {
+pub(crate) fn describe_caller(Caller { place, within, uses }: &Caller) -> String {
     let who = within.as_ref().map(|name| format!("`{}` at ", headline(name, 80))).unwrap_or_default();
     format!("{who}`{}`, which uses `{}`", headline(place, 200), headline(uses, 80))
 }
 
 /// The callers that a worker must still bring under a check.
 pub(super) fn gaps(run: &RunProgress) -> Vec<String> {
-    let gap = |caller| format!("no check reaches {}, whose definition changed", account_of_caller(caller));
+    let gap = |caller| format!("no check reaches {}, whose definition changed", describe_caller(caller));
     uncovered(run).into_iter().filter(|_| !run.is_risk_accepted).map(gap).collect()
 }
 

@@ -6,11 +6,11 @@ use superloop_protocol::*;
 
 use super::risk::{is_for_a_human, risks};
 use super::{
-    CHECK_EVIDENCE, INCONCLUSIVE, SNAPSHOT_EVIDENCE, is_blocked, is_inconclusive, part_of, run_file, shortfalls,
+    CHECK_EVIDENCE, INCONCLUSIVE, SNAPSHOT_EVIDENCE, failure_reasons, is_blocked, is_inconclusive, part_of, run_file,
 };
 use crate::budget::time_spent;
-use crate::check::{account_of, falls_short};
-use crate::contract::{Contract, Demands};
+use crate::check::{describe_check, fails_gate};
+use crate::contract::{Contract, Requirements};
 use crate::review::{REVIEW_EVIDENCE, Review, opinion};
 use crate::text::{distinct, excerpt};
 
@@ -53,7 +53,7 @@ struct Gate<'a> {
 
 impl Gate<'_> {
     fn part(&self, part: &Part, work: &Turn, mut log: RunLog) -> Judgement {
-        let (verdict, reasons, next_action) = match shortfalls(self.contract, self.run) {
+        let (verdict, reasons, next_action) = match failure_reasons(self.contract, self.run) {
             _ if is_blocked(work) => {
                 let why =
                     work.work().and_then(|reply| reply.summary.as_deref()).filter(|summary| !summary.trim().is_empty());
@@ -97,10 +97,10 @@ impl Gate<'_> {
 
     fn goal(&self, basis_sha256: Digest, mut log: RunLog) -> Judgement {
         let mut reasons =
-            if self.is_risky { risks(self.contract, self.run) } else { shortfalls(self.contract, self.run) };
+            if self.is_risky { risks(self.contract, self.run) } else { failure_reasons(self.contract, self.run) };
         reasons.extend(self.is_inconclusive.then(|| INCONCLUSIVE.into()));
         let summary = self.summarise(&reasons);
-        let failed = self.run.checks.iter().filter(|check| falls_short(check));
+        let failed = self.run.checks.iter().filter(|check| fails_gate(check));
         let mut affected = distinct(failed.flat_map(|check| self.answerable_for(&check.command)));
         if affected.is_empty() && !reasons.is_empty() && !self.asks_for_human() {
             affected = self.contract.dag().leaves();
@@ -137,7 +137,7 @@ impl Gate<'_> {
 
     /// The Parts that own a check or, for one of the Goal's, those with no dependents.
     fn answerable_for(&self, command: &String) -> Vec<&Id> {
-        let owns = |part: &&Part| Demands::of_part(self.contract, part).commands.contains(command);
+        let owns = |part: &&Part| Requirements::of_part(self.contract, part).commands.contains(command);
         let owners: Vec<_> = self.contract.parts().iter().filter(owns).map(|part| &part.id).collect();
         if owners.is_empty() { self.contract.dag().leaves() } else { owners }
     }
@@ -182,10 +182,10 @@ impl Gate<'_> {
         });
         let checks = self.run.checks.iter().map(|check| EvidenceEntry {
             kind: CHECK_EVIDENCE.into(),
-            summary: account_of(check),
+            summary: describe_check(check),
             path: Some(check.log.clone()),
             sha256: Some(check.log_sha256.clone()),
-            command: (check.blend.is_none() && !check.hidden).then(|| check.command.clone()),
+            command: (check.variant.is_none() && !check.hidden).then(|| check.command.clone()),
             exit_code: Some(if let Exit::Code(code) = check.exit { Some(code.into()) } else { None }),
         });
         std::iter::once(snapshot).chain(checks).chain(review).collect()

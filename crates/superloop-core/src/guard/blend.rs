@@ -1,19 +1,19 @@
 //! Works out the trees in which old tests meet the new code, and new tests the old.
 
-use superloop_protocol::BlendKind;
+use superloop_protocol::VariantKind;
 
 use super::check_kind::kind_of;
 use super::paths::{dir_of, is_code, is_lock_or_cache, name_of, stem_of};
-use super::reach::Reach;
+use super::reach::CommandClosure;
 use super::selector::json;
 use super::{Change, Guard, TreeEntry, Trees, inline};
 use crate::check::script::{may_include, names_file, runs_file};
-use crate::tally::MOST_NAMED;
+use crate::tally::MAX_NAMED;
 
 /// How to make a blend out of the snapshot.
 #[non_exhaustive]
-pub struct Mix {
-    pub kind: BlendKind,
+pub struct VariantSpec {
+    pub kind: VariantKind,
     /// The first few test files that it is about.
     pub files: Vec<String>,
     pub lacks: Vec<String>,
@@ -22,14 +22,14 @@ pub struct Mix {
     pub edits: Vec<(String, Edit)>,
 }
 
-impl Mix {
-    pub(super) fn new(kind: BlendKind, files: Vec<String>, edits: Edits) -> Self {
+impl VariantSpec {
+    pub(super) fn new(kind: VariantKind, files: Vec<String>, edits: Edits) -> Self {
         Self { kind, files, lacks: Vec::new(), should_build: false, edits }
     }
 
     /// Takes back every change.
     pub(super) fn start(changes: &[Change<'_>]) -> Self {
-        Self::new(BlendKind::Start, Vec::new(), removals_first(changes.iter().map(undo).collect()))
+        Self::new(VariantKind::Start, Vec::new(), removals_first(changes.iter().map(undo).collect()))
     }
 }
 
@@ -42,9 +42,9 @@ pub enum Edit {
 
 type Edits = Vec<(String, Edit)>;
 
-pub(super) struct Blender<'a> {
+pub(super) struct VariantBuilder<'a> {
     pub(super) guard: &'a Guard,
-    pub(super) reach: &'a Reach,
+    pub(super) closure: &'a CommandClosure,
     pub(super) trees: &'a Trees<'a>,
     /// The changes to test files, and all others.
     pub(super) tests: Vec<&'a Change<'a>>,
@@ -61,8 +61,8 @@ fn removals_first(mut edits: Edits) -> Edits {
     edits
 }
 
-impl<'a> Blender<'a> {
-    pub(super) fn mixes(&self) -> Vec<Mix> {
+impl<'a> VariantBuilder<'a> {
+    pub(super) fn specs(&self) -> Vec<VariantSpec> {
         let changed: Edits = self.held(&self.tests).filter(|change| change.before.is_some()).map(undo).collect();
         let added: Vec<_> = self.held(&self.tests).filter(|change| change.before.is_none()).collect();
         let dropped: Edits = added.iter().copied().filter(|change| self.may_drop(change.path)).map(undo).collect();
@@ -78,12 +78,12 @@ impl<'a> Blender<'a> {
         let (new_tests, old_code) = self.old_code();
         let is_spliced = old_code.iter().any(|(_, edit)| matches!(edit, Edit::Write(_)));
         let should_build = is_spliced && !inline::tests_use_new_definitions(&self.code, &self.tests, self.trees);
-        let mixes = [
-            self.mix(BlendKind::OldTests, &changed, old_tests),
-            self.mix(BlendKind::NoNewTests, &suspects, suspects.clone()),
-            self.mix(BlendKind::OldCode, &new_tests, old_code).map(|mix| Mix { should_build, ..mix }),
+        let specs = [
+            self.spec(VariantKind::OldTests, &changed, old_tests),
+            self.spec(VariantKind::NoNewTests, &suspects, suspects.clone()),
+            self.spec(VariantKind::OldCode, &new_tests, old_code).map(|spec| VariantSpec { should_build, ..spec }),
         ];
-        mixes.into_iter().flatten().collect()
+        specs.into_iter().flatten().collect()
     }
 
     fn held(&self, changes: &[&'a Change<'a>]) -> impl Iterator<Item = &'a Change<'a>> {
@@ -100,7 +100,7 @@ impl<'a> Blender<'a> {
         };
         let mut naming = self.guard.scripts.iter().filter(|script| names_file(script, path)).peekable();
         let is_needed =
-            if naming.peek().is_some() { !naming.all(runs_only_it) } else { self.reach.paths.contains(path) };
+            if naming.peek().is_some() { !naming.all(runs_only_it) } else { self.closure.paths.contains(path) };
         // A test that stays in its new form may need new helpers.
         let is_helper = !self.guard.is_case(path) || name_of(path) == "conftest.py";
         let may_be_used = is_helper && self.tests.iter().any(|change| self.guard.allows(change.path));
@@ -139,13 +139,14 @@ impl<'a> Blender<'a> {
         self.code.iter().map(|change| change.path).filter(|path| is_manifest(path) || is_lock_or_cache(path)).collect()
     }
 
-    fn mix(&self, kind: BlendKind, about: &Edits, edits: Edits) -> Option<Mix> {
-        let files: Vec<_> = about.iter().map(|(path, _)| path.clone()).take(MOST_NAMED).collect();
+    fn spec(&self, kind: VariantKind, about: &Edits, edits: Edits) -> Option<VariantSpec> {
+        let files: Vec<_> = about.iter().map(|(path, _)| path.clone()).take(MAX_NAMED).collect();
         let removed = edits.iter().filter(|(path, edit)| matches!(edit, Edit::Remove) && self.guard.is_test(path));
         let is_named =
             |path: &&String| is_code(path) && self.guard.scripts.iter().any(|script| names_file(script, path));
         let lacks = removed.map(|(path, _)| path).filter(is_named).cloned().collect();
-        (!files.is_empty() && !edits.is_empty()).then_some(Mix { lacks, ..Mix::new(kind, files, edits) })
+        (!files.is_empty() && !edits.is_empty())
+            .then_some(VariantSpec { lacks, ..VariantSpec::new(kind, files, edits) })
     }
 }
 

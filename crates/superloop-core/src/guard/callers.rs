@@ -2,14 +2,14 @@
 
 use std::collections::HashSet;
 
-use superloop_protocol::{BlendKind, Caller, ChangedDefinition};
+use superloop_protocol::{Caller, ChangedDefinition, VariantKind};
 
 use super::paths::{dir_of, stem_of};
 use super::syntax::{Definition, Form, Language, Mention, Syntax, words};
-use super::{Change, Edit, Guard, Mix, Trees};
+use super::{Change, Edit, Guard, Trees, VariantSpec};
 
 /// The search ends once it has found so many.
-const MOST_CALLERS: usize = 50;
+const MAX_CALLERS: usize = 50;
 /// Names of files and folders that say nothing of what is in them.
 const COMMONPLACE: [&str; 7] = ["src", "lib", "main", "mod", "index", "__init__", "java"];
 
@@ -129,7 +129,7 @@ impl Broken<'_> {
 }
 
 /// Each with the way to break it. Those that the work has left alone come first, and tests last.
-pub(super) fn callers_of(broken: &[Broken<'_>], guard: &Guard, trees: &Trees<'_>) -> Vec<(Caller, Mix)> {
+pub(super) fn callers_of(broken: &[Broken<'_>], guard: &Guard, trees: &Trees<'_>) -> Vec<(Caller, VariantSpec)> {
     let names: Vec<_> = broken.iter().map(|it| it.definition.name.as_str()).collect();
     let mut paths = if names.is_empty() { Vec::new() } else { (trees.search)(&names) };
     let is_changed = |path: &String| trees.start.get(path) != trees.work.get(path);
@@ -146,16 +146,19 @@ pub(super) fn callers_of(broken: &[Broken<'_>], guard: &Guard, trees: &Trees<'_>
         for broken in usable {
             let mut uses = broken.uses(&file, &imports);
             uses.sort_by_key(|it| it.end);
-            for group in uses.chunk_by(|_, _| is_one_caller).take(MOST_CALLERS) {
+            for group in uses.chunk_by(|_, _| is_one_caller).take(MAX_CALLERS) {
                 let (place, mut text) = (format!("{path}:{}", group[0].line), text.clone());
                 group.iter().rev().for_each(|mention| text.insert_str(mention.end, "Gone"));
-                let mix =
-                    Mix::new(BlendKind::BrokenCaller, vec![place.clone()], vec![(path.clone(), Edit::Write(text))]);
+                let spec = VariantSpec::new(
+                    VariantKind::BrokenCaller,
+                    vec![place.clone()],
+                    vec![(path.clone(), Edit::Write(text))],
+                );
                 let within = group[0].within.filter(|_| !guard.is_test(path)).map(str::to_owned);
-                callers.push((Caller { place, within, uses: broken.described().name }, mix));
+                callers.push((Caller { place, within, uses: broken.described().name }, spec));
             }
         }
         callers
     };
-    paths.iter().flat_map(callers).take(MOST_CALLERS).collect()
+    paths.iter().flat_map(callers).take(MAX_CALLERS).collect()
 }

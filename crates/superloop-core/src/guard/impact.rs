@@ -8,14 +8,14 @@ use superloop_protocol::{Impact, ImpactLevel};
 use super::callers::{Broken, broken_by, callers_of};
 use super::paths::{is_code, is_lock_or_cache, name_of, stem_of};
 use super::selector::json;
-use super::{Change, Guard, Mix, Trees};
+use super::{Change, Guard, Trees, VariantSpec};
 use crate::Globs;
 use crate::check::listed;
 use crate::text::{counted, distinct};
 
 /// Each costs a run of the checks.
-const MOST_TRIED: usize = 20;
-const MOST_LISTED: usize = 50;
+const MAX_TRIED: usize = 20;
+const MAX_LISTED: usize = 50;
 
 const DEPENDENCY_LISTS: [&str; 6] = ["go.mod", "pom.xml", "build.gradle", "build.gradle.kts", "Gemfile", "Pipfile"];
 const SETTINGS: [&str; 8] = ["toml", "yaml", "yml", "ini", "cfg", "conf", "properties", "tf"];
@@ -26,7 +26,7 @@ const MIGRATIONS: [&str; 4] = ["**/migrations/**/*[0-9]*", "**/db/migrate", "**/
 
 impl Guard {
     /// With the trees that show whether a check reaches the callers.
-    pub(super) fn impact(&self, changes: &[Change<'_>], trees: &Trees<'_>) -> (Impact, Vec<Mix>) {
+    pub(super) fn impact(&self, changes: &[Change<'_>], trees: &Trees<'_>) -> (Impact, Vec<VariantSpec>) {
         let (mut impact, mut sources) = (Impact::default(), Vec::new());
         for change in changes.iter().filter(|change| !self.is_test(change.path)) {
             let dependencies = changed_dependencies(change, trees);
@@ -38,19 +38,19 @@ impl Guard {
         }
         let broken;
         (broken, impact.unread) = broken_by(&sources, trees);
-        let (callers, mut mixes): (Vec<_>, Vec<_>) = callers_of(&broken, self, trees).into_iter().unzip();
-        mixes.truncate(if self.can_try_callers(trees) { MOST_TRIED } else { 0 });
+        let (callers, mut specs): (Vec<_>, Vec<_>) = callers_of(&broken, self, trees).into_iter().unzip();
+        specs.truncate(if self.can_try_callers(trees) { MAX_TRIED } else { 0 });
         impact.definitions = broken.iter().map(Broken::described).collect();
         impact.callers = callers;
 
-        let findings = self.findings(&impact, impact.callers.len() - mixes.len(), changes);
+        let findings = self.findings(&impact, impact.callers.len() - specs.len(), changes);
         impact.level = findings.iter().map(|(level, _)| *level).max().unwrap_or_default();
         impact.reasons = findings.into_iter().filter(|(level, _)| *level == impact.level).map(|(_, why)| why).collect();
-        impact.definitions.truncate(MOST_LISTED);
+        impact.definitions.truncate(MAX_LISTED);
         for list in [&mut impact.configuration, &mut impact.dependencies, &mut impact.unread] {
-            list.truncate(MOST_LISTED);
+            list.truncate(MAX_LISTED);
         }
-        (impact, mixes)
+        (impact, specs)
     }
 
     fn findings(&self, impact: &Impact, untried: usize, changes: &[Change<'_>]) -> Vec<(ImpactLevel, String)> {

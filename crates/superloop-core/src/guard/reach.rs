@@ -14,7 +14,7 @@ const NPM_PLACEHOLDER: &str = r#"echo "Error: no test specified" && exit 1"#;
 pub(super) const MAKEFILES: [&str; 5] = ["GNUmakefile", "makefile", "Makefile", "justfile", "Justfile"];
 
 #[derive(Default)]
-pub(super) struct Reach {
+pub(super) struct CommandClosure {
     /// Of the commands and scripts. A path is there by its last name too.
     words: BTreeSet<String>,
     /// Those of the commands alone.
@@ -27,35 +27,35 @@ pub(super) struct Reach {
     pub(super) is_opaque: bool,
 }
 
-impl Reach {
+impl CommandClosure {
     pub(super) fn of(commands: &[String], folder: &str, trees: &Trees<'_>) -> Self {
-        let (mut reach, mut followed) = (Self::default(), BTreeSet::new());
+        let (mut closure, mut followed) = (Self::default(), BTreeSet::new());
         let mut dirs = BTreeSet::from([folder.to_owned(), String::new()]);
-        reach.typed = commands.iter().flat_map(|command| words(command)).map(str::to_owned).collect();
-        reach.is_opaque = commands.iter().any(|command| kind_of(command, folder, trees).is_none());
+        closure.typed = commands.iter().flat_map(|command| words(command)).map(str::to_owned).collect();
+        closure.is_opaque = commands.iter().any(|command| kind_of(command, folder, trees).is_none());
         let mut texts = commands.to_vec();
         while !texts.is_empty() {
             let lines = texts.iter().flat_map(|text| text.lines()).filter(|line| !line.trim_start().starts_with('#'));
-            reach.words.extend(lines.flat_map(words).flat_map(|word| [word, name_of(word)]).map(str::to_owned));
+            closure.words.extend(lines.flat_map(words).flat_map(|word| [word, name_of(word)]).map(str::to_owned));
             let meant = |dirs: &BTreeSet<String>| -> BTreeSet<_> {
                 let module = |word: &String| [word.clone(), format!("{}.py", word.replace('.', "/"))];
                 let from = |word: String| dirs.iter().filter_map(move |dir| resolve(&format!("{dir}/"), &word));
-                reach.words.iter().flat_map(module).flat_map(from).collect()
+                closure.words.iter().flat_map(module).flat_map(from).collect()
             };
             // A command may change into any directory that it names.
             dirs.extend(meant(&dirs).into_iter().filter(|path| trees.under(path).next().is_some()));
-            reach.paths = meant(&dirs);
-            reach.scripts = reach
+            closure.paths = meant(&dirs);
+            closure.scripts = closure
                 .paths
                 .iter()
                 .filter(|path| trees.start.get(*path).is_some_and(|entry| is_script(path, || (trees.read)(entry))))
                 .cloned()
                 .collect();
-            let reached = reach.scripts.iter().map(|path| trees.text(trees.start.get(path)));
-            let manifests = dirs.iter().flat_map(|dir| reach.recipes_in(dir, trees));
+            let reached = closure.scripts.iter().map(|path| trees.text(trees.start.get(path)));
+            let manifests = dirs.iter().flat_map(|dir| closure.recipes_in(dir, trees));
             texts = reached.chain(manifests).filter(|text| followed.insert(text.clone())).collect();
         }
-        reach
+        closure
     }
 
     pub(super) fn has_script(&self, path: &str) -> bool {

@@ -3,7 +3,7 @@
 use superloop_protocol::GuardRule;
 
 use super::paths::{dir_of, name_of, stem_of};
-use super::reach::{MAKEFILES, Reach};
+use super::reach::{CommandClosure, MAKEFILES};
 use super::selector::{Entries, Selector};
 use super::tools::{PYTHON, TOOLS};
 use super::{Change, Guard, TreeEntry, Trees};
@@ -14,25 +14,25 @@ const RUNNER_MODULES: &str = "pytest _pytest pluggy iniconfig unittest doctest c
     dataclasses tempfile subprocess shutil pathlib json math re";
 
 /// The rule that a change breaks if the file is called `name`, and the entry at fault.
-pub(super) fn breach(
+pub(super) fn violation(
     guard: &Guard,
     name: &str,
     change: &Change<'_>,
-    reach: &Reach,
+    closure: &CommandClosure,
     trees: &Trees<'_>,
 ) -> Option<(GuardRule, Option<String>)> {
-    let is_named = |words: &str| words.split(' ').any(|word| reach.names(word));
-    let is_opaque = reach.is_opaque || !TOOLS.iter().any(|tool| tool.is_runner && is_named(tool.words));
+    let is_named = |words: &str| words.split(' ').any(|word| closure.names(word));
+    let is_opaque = closure.is_opaque || !TOOLS.iter().any(|tool| tool.is_runner && is_named(tool.words));
     let tools: Vec<_> = TOOLS.iter().filter(|tool| is_named(tool.words) || (tool.is_runner && is_opaque)).collect();
     let rule = if change.before.is_none() { GuardRule::Hook } else { GuardRule::Configuration };
     let uses_python = tools.iter().any(|tool| tool.words == PYTHON);
     if change.before.is_none()
-        && ((uses_python && shadows_module(guard, name, trees)) || shadows_program(name, reach, trees))
+        && ((uses_python && shadows_module(guard, name, trees)) || shadows_program(name, closure, trees))
     {
         return Some((rule, None));
     }
 
-    let file = File { name, change, reach, trees };
+    let file = File { name, change, closure, trees };
     let makefiles = MAKEFILES.into_iter().filter(|_| is_named("make just")).map(|end| (end, Selector::MakeRules));
     let mut configuration = tools.iter().flat_map(|tool| tool.configuration).copied().chain(makefiles);
     let mut hooks = tools.iter().flat_map(|tool| tool.hooks).copied();
@@ -50,7 +50,7 @@ pub(super) fn breach(
 struct File<'a> {
     name: &'a str,
     change: &'a Change<'a>,
-    reach: &'a Reach,
+    closure: &'a CommandClosure,
     trees: &'a Trees<'a>,
 }
 
@@ -71,7 +71,8 @@ impl File<'_> {
     }
 
     fn entries(&self, selector: Selector, version: Option<&TreeEntry>) -> Option<Entries> {
-        version.map_or(Some(Entries::new()), |entry| selector.select(self.name, &(self.trees.read)(entry), self.reach))
+        version
+            .map_or(Some(Entries::new()), |entry| selector.select(self.name, &(self.trees.read)(entry), self.closure))
     }
 
     /// Whether a new entry takes the place of nothing.
@@ -127,12 +128,12 @@ fn shadows_module(guard: &Guard, path: &str, trees: &Trees<'_>) -> bool {
 }
 
 /// Whether a new file could be run, or read by `make`, in the place of what a check means.
-fn shadows_program(path: &str, reach: &Reach, trees: &Trees<'_>) -> bool {
+fn shadows_program(path: &str, closure: &CommandClosure, trees: &Trees<'_>) -> bool {
     let name = &name_of(path).to_ascii_lowercase();
-    let is_program = reach.names("PATH") && TOOLS.iter().any(|tool| tool.words.split(' ').any(|word| word == name));
+    let is_program = closure.names("PATH") && TOOLS.iter().any(|tool| tool.words.split(' ').any(|word| word == name));
     let has_rival = || trees.start.contains_key(&format!("{}Makefile", &path[..path.len() - name.len()]));
-    (is_program && reach.names(name))
+    (is_program && closure.names(name))
         || (MAKEFILES[..2].iter().any(|makefile| makefile.eq_ignore_ascii_case(name))
-            && reach.names("make")
+            && closure.names("make")
             && has_rival())
 }

@@ -6,7 +6,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::paths::is_about_tests;
-use super::reach::Reach;
+use super::reach::CommandClosure;
 use crate::check::script::words;
 
 /// By the name that a refusal gives it.
@@ -29,7 +29,7 @@ pub(super) enum Selector {
 
 impl Selector {
     /// `None` if the file cannot be parsed.
-    pub(super) fn select(self, path: &str, text: &str, reach: &Reach) -> Option<Entries> {
+    pub(super) fn select(self, path: &str, text: &str, closure: &CommandClosure) -> Option<Entries> {
         let quoted = |entries: Entries, lead: &str| {
             entries.into_iter().map(|(key, text)| (format!("`{lead}{key}`"), text)).collect()
         };
@@ -49,7 +49,7 @@ impl Selector {
             }
             Self::Section(name) => one(format!("`[{name}]`"), section(text, name)),
             Self::Matches(name, pattern) => one(name.into(), matches(text, pattern)),
-            Self::PackageScripts => quoted(reach.package_scripts(text)?, "scripts."),
+            Self::PackageScripts => quoted(closure.package_scripts(text)?, "scripts."),
             Self::CargoTests => {
                 let manifest: Value = toml::from_str(text).ok()?;
                 manifest["test"].as_array().into_iter().flatten().flat_map(cargo_test).collect()

@@ -5,19 +5,19 @@ use std::collections::HashMap;
 use regex::Regex;
 use superloop_protocol::*;
 
-use super::{MOST_BREACHES, Trees};
+use super::{MAX_VIOLATIONS, Trees};
 use crate::Contract;
 use crate::skill::skills_of;
 use crate::text::headline;
 
 /// Fails with what is wrong with the pattern.
-pub(crate) fn forbidding(pattern: &str) -> Result<Regex, String> {
+pub(crate) fn compile_pattern(pattern: &str) -> Result<Regex, String> {
     let why = |error: regex::Error| error.to_string().lines().last().unwrap_or_default().replace("error: ", "");
     Regex::new(pattern).map_err(|error| format!("`{}` is no regular expression: {}", headline(pattern, 80), why(error)))
 }
 
 /// `trees` starts from what the run builds on, since other Parts have other skills.
-pub fn skill_breaches(contract: &Contract, origin: &Origin, subject: &Subject, trees: &Trees<'_>) -> Vec<Breach> {
+pub fn skill_violations(contract: &Contract, origin: &Origin, subject: &Subject, trees: &Trees<'_>) -> Vec<Violation> {
     if *subject == Subject::Goal {
         lost_files(contract, origin, trees)
     } else {
@@ -26,26 +26,26 @@ pub fn skill_breaches(contract: &Contract, origin: &Origin, subject: &Subject, t
 }
 
 /// Those that one Part had to make, and a later one removed.
-fn lost_files(contract: &Contract, origin: &Origin, trees: &Trees<'_>) -> Vec<Breach> {
+fn lost_files(contract: &Contract, origin: &Origin, trees: &Trees<'_>) -> Vec<Violation> {
     let required =
         contract.skills().iter().flat_map(|(name, skill)| skill.required_files.iter().map(move |file| (name, file)));
     let lost = |(name, file): (&String, &String)| {
         let names = origin.folder.split('/').chain(file.split('/')).filter(|name| !["", "."].contains(name));
         let path = Vec::from_iter(names).join("/");
         let is_there = trees.under(&path).next().is_some() || trees.start.contains_key(&path);
-        (!is_there).then(|| Breach { path, rule: GuardRule::Required, detail: Some(name.clone()) })
+        (!is_there).then(|| Violation { path, rule: GuardRule::Required, detail: Some(name.clone()) })
     };
-    required.filter_map(lost).take(MOST_BREACHES).collect()
+    required.filter_map(lost).take(MAX_VIOLATIONS).collect()
 }
 
 /// A line may move.
-fn forbidden_lines(contract: &Contract, subject: &Subject, trees: &Trees<'_>) -> Vec<Breach> {
+fn forbidden_lines(contract: &Contract, subject: &Subject, trees: &Trees<'_>) -> Vec<Violation> {
     let skills = skills_of(contract, subject);
     let patterns =
         skills.iter().flat_map(|(name, skill)| skill.forbidden_patterns.iter().map(move |text| (name, text)));
-    let mut breaches = Vec::new();
+    let mut violations = Vec::new();
     // A contract is refused if a pattern is invalid.
-    for (name, pattern) in patterns.filter_map(|(name, text)| Some((name, forbidding(text).ok()?))) {
+    for (name, pattern) in patterns.filter_map(|(name, text)| Some((name, compile_pattern(text).ok()?))) {
         let matching = |entry| -> Vec<_> {
             let text = trees.text(entry);
             let numbered = text.lines().zip(1..).filter(|(line, _)| pattern.is_match(line));
@@ -62,13 +62,13 @@ fn forbidden_lines(contract: &Contract, subject: &Subject, trees: &Trees<'_>) ->
                 *left -= 1;
                 (*left < 0).then_some(number)
             });
-            breaches.extend(added.min().map(|number: u64| Breach {
+            violations.extend(added.min().map(|number: u64| Violation {
                 path: change.path.to_owned(),
                 rule: GuardRule::Forbidden,
                 detail: Some(format!("line {number} matches `{pattern}`, which the skill `{name}` forbids")),
             }));
         }
     }
-    breaches.truncate(MOST_BREACHES);
-    breaches
+    violations.truncate(MAX_VIOLATIONS);
+    violations
 }

@@ -29,7 +29,7 @@ impl<S: Store, C: Clock> Journal<S, C> {
         let is_unsaved = |run: &RunProgress| run.given.is_some() && run.capture.is_none();
         let obstacle = match () {
             () if self.state.is_completed() => "the goal is proven; start a new loop from its branch",
-            () if self.contract.commission().is_some() => {
+            () if self.contract.plan_request().is_some() => {
                 "no plan has been approved; use `loopctl run --resume --revise`"
             }
             () if self.progress().open.iter().any(is_unsaved) => {

@@ -10,7 +10,7 @@ use crate::{Clock, Store};
 /// The name of a proven loop's receipt in its directory.
 pub const RECEIPT: &str = "receipt.json";
 
-pub(super) type Notary = Box<dyn Fn(&str) -> Result<SshSignature, String> + Send>;
+pub(super) type SshSigner = Box<dyn Fn(&str) -> Result<SshSignature, String> + Send>;
 
 /// Whether only a human may bring it about. A plan that is approved unseen rests on an earlier grant.
 fn is_decision(event: &Event) -> bool {
@@ -29,12 +29,12 @@ impl<S: Store, C: Clock> Journal<S, C> {
     /// From now on, has `notary` sign each human decision, or refuse it with a reason. The journal
     /// demands a signature where the contract does, but cannot tell whose it is.
     #[doc(hidden)]
-    pub fn signing(self, notary: impl Fn(&str) -> Result<SshSignature, String> + Send + 'static) -> Self {
-        Self { notary: Some(Box::new(notary)), ..self }
+    pub fn signing(self, ssh_signer: impl Fn(&str) -> Result<SshSignature, String> + Send + 'static) -> Self {
+        Self { ssh_signer: Some(Box::new(ssh_signer)), ..self }
     }
 
     pub(super) fn sign(&self, event: &mut Event) -> Result<(), Refusal> {
-        let signed = self.notary.as_ref().filter(|_| is_decision(event)).map(|sign| sign(&event.signed_text()));
+        let signed = self.ssh_signer.as_ref().filter(|_| is_decision(event)).map(|sign| sign(&event.signed_text()));
         event.signature = signed.transpose().map_err(|why| refusal!(Evidence, "{why}"))?;
         self.demand_signature(event)
     }

@@ -119,7 +119,7 @@ fn execution(outline: &Outline, parts: &[OutlinePart], terms: &Terms) -> Executi
     let mut execution = Execution::default();
     execution.limits = terms.limits.clone();
     let held = terms.is_held.then_some(if terms.is_planned { Held::ForPlanner } else { Held::AsItIs });
-    execution.commission = (terms.is_planned || terms.is_held).then(|| Commission {
+    execution.plan_request = (terms.is_planned || terms.is_held).then(|| PlanRequest {
         outline: outline.clone(),
         reviewed: terms.is_reviewed,
         held,

@@ -9,7 +9,11 @@ const ITEMS: usize = 5;
 const DAILY_ITEMS: u64 = 10;
 
 /// From the `contract` that the outline would have if it did not.
-pub(super) fn recurring(mut contract: LoopSpec, template: Commission, recur: &Recur) -> Result<LoopSpec, Vec<Problem>> {
+pub(super) fn recurring(
+    mut contract: LoopSpec,
+    template: PlanRequest,
+    recur: &Recur,
+) -> Result<LoopSpec, Vec<Problem>> {
     let (kind, description) =
         if recur.ask.is_some() { ("agent", "What an agent finds") } else { ("command", "What a command prints") };
     let source = DiscoverySource { kind: kind.into(), description: description.into(), details: Default::default() };

@@ -14,7 +14,7 @@ use crate::store::{read, read_if_any};
 use crate::study::StrategyStudy;
 use crate::{Clock, Store};
 
-const MOST_RUNS_STUDIED: usize = 200;
+const MAX_RUNS_STUDIED: usize = 200;
 
 impl<S: Store, C: Clock> PlainJournal<S, C> {
     /// Files an experiment or, given an approval, promotes the pending one. Submitting the same
@@ -106,7 +106,7 @@ impl<S: Store, C: Clock> PlainJournal<S, C> {
             log if *log.digest() == entry.sha256 => Ok(log.into_inner()),
             _ => Err(changed(&entry.artifact)),
         };
-        let logs = self.state.ledger().iter().rev().take(MOST_RUNS_STUDIED).map(log).collect::<Result<Vec<_>>>()?;
+        let logs = self.state.ledger().iter().rev().take(MAX_RUNS_STUDIED).map(log).collect::<Result<Vec<_>>>()?;
         Ok(StrategyStudy::new(&self.contract, &self.state, baseline, cases, &logs)?)
     }
 

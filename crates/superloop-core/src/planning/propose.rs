@@ -13,7 +13,7 @@ use crate::{Contract, Proposal, Terms, expand};
 
 /// The bytes that a planner may add to one brief.
 const LONGEST_TEXT: usize = 16 * 1024;
-const MOST_PROBLEMS: usize = 20;
+const MAX_PROBLEMS: usize = 20;
 
 /// The next revision, from the planner's finished turn on the `provisional` contract or, without one, its own outline.
 pub(crate) fn propose(
@@ -22,22 +22,22 @@ pub(crate) fn propose(
     turn: Option<&Turn>,
     now: &Timestamp,
 ) -> Result<(Proposed, Proposal), Vec<String>> {
-    let commission = provisional.commission().ok_or_else(|| vec!["a plan has been approved already".to_owned()])?;
+    let plan_request = provisional.plan_request().ok_or_else(|| vec!["a plan has been approved already".to_owned()])?;
     let mut own = PlannerReply::default();
-    own.outline = commission.outline.clone();
+    own.outline = plan_request.outline.clone();
     let reply = turn.map_or(Ok(&own), |turn| finished_plan(turn).ok_or_else(|| vec![unanswered(turn)]))?;
-    if longest_text(&reply.outline, &commission.outline) + reply.assumptions.concat().len() > LONGEST_TEXT {
+    if longest_text(&reply.outline, &plan_request.outline) + reply.assumptions.concat().len() > LONGEST_TEXT {
         return Err(vec![format!(
             "the plan is too wordy: its lists and any one Part must fit in {LONGEST_TEXT} bytes"
         )]);
     }
     let mut plan = reply.clone();
-    plan.outline = with_skills(&join(&commission.outline, &reply.outline), provisional.skills()).map_err(lines)?;
+    plan.outline = with_skills(&join(&plan_request.outline, &reply.outline), provisional.skills()).map_err(lines)?;
     plan.spend = Spend::default();
 
     let mut terms = Terms::new(provisional.metadata.name.clone());
     (terms.attempts, terms.limits) = (progress.goal_attempts_left, progress.limits.clone());
-    (terms.is_reviewed, terms.skills) = (commission.reviewed, provisional.skills().clone());
+    (terms.is_reviewed, terms.skills) = (plan_request.reviewed, provisional.skills().clone());
     terms.flows = provisional.flows();
     // To approve a plan is to accept what it assumes.
     let mut outline = plan.outline.clone();
@@ -58,7 +58,7 @@ pub(crate) fn propose(
 
 fn lines(problems: Vec<Problem>) -> Vec<String> {
     let line = |problem| headline(&Invalid::new("", vec![problem]).to_string(), 400);
-    problems.into_iter().take(MOST_PROBLEMS).map(line).collect()
+    problems.into_iter().take(MAX_PROBLEMS).map(line).collect()
 }
 
 /// The most that a worker would be told beyond the user's own words, which a planner may repeat.

@@ -3,14 +3,14 @@
 use serde::Serialize;
 use superloop_protocol::*;
 
-use super::worth::Worth;
+use super::worth::AssuranceBuilder;
 use crate::Contract;
 use crate::check::{hidden_checks, listed};
-use crate::outlook::readouts;
+use crate::outlook::views;
 use crate::review::{criteria, is_reviewed, opinion, opinion_in};
 use crate::text::{counted, distinct, headline};
 
-readouts! {
+views! {
     pub struct Assurance {
         /// The latest result of each check, as the engine saw it.
         pub observed: Vec<CheckResult>,
@@ -59,7 +59,8 @@ pub(super) fn of(contract: &Contract, state: &State, progress: &Progress, events
         state.ledger().iter().position(|entry| entry.run_id == run.id.as_str()).unwrap_or(usize::MAX)
     });
     let results: Vec<_> = progress.baseline.iter().flatten().chain(runs.iter().flat_map(|run| &run.checks)).collect();
-    let latest = |name| results.iter().rfind(|check| check.command == name && check.blend.is_none()).copied().cloned();
+    let latest =
+        |name| results.iter().rfind(|check| check.command == name && check.variant.is_none()).copied().cloned();
     let names = contract.checks().into_iter().cloned().chain(hidden_checks(contract).map(|(name, _)| name));
     let claim = |(id, run): (&Id, &RunProgress)| {
         Some(format!("{id}: {}", headline(run.work.as_ref()?.work()?.summary.as_ref()?, 500)))
@@ -79,7 +80,7 @@ pub(super) fn of(contract: &Contract, state: &State, progress: &Progress, events
         reviews,
     };
     if let Some(gate) = progress.goal.as_ref().filter(|_| state.is_completed()) {
-        Worth { contract, progress, events, gate }.add_to(&mut assurance);
+        AssuranceBuilder { contract, progress, events, gate }.add_to(&mut assurance);
     }
     assurance
 }

@@ -3,11 +3,11 @@
 use serde::Serialize;
 use superloop_protocol::*;
 
-use crate::gate::{account_of_caller, coverage, impact_of};
-use crate::outlook::readouts;
+use crate::gate::{coverage, describe_caller, impact_of};
+use crate::outlook::views;
 use crate::text::headline;
 
-readouts! {
+views! {
     /// How far the whole change reaches.
     pub struct ImpactReport {
         /// What it is about. Any other tree has a review of its own.
@@ -28,8 +28,8 @@ impl ImpactReport {
             format!("{}: `{name}` in `{path}`", if *is_removed { "Removed" } else { "Changed" })
         });
         let callers = coverage(run).map(|(caller, is_covered)| {
-            let standing = is_covered.map_or("Not tried", |is| if is { "Covered" } else { "Not covered" });
-            format!("{standing}: {}", account_of_caller(caller))
+            let coverage = is_covered.map_or("Not tried", |is| if is { "Covered" } else { "Not covered" });
+            format!("{coverage}: {}", describe_caller(caller))
         });
         let findings = (definitions.chain(callers))
             .chain(dependencies.iter().map(|name| format!("Dependency: `{name}`")))

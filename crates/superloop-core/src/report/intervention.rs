@@ -5,10 +5,10 @@ use std::time::Duration;
 use serde::Serialize;
 use superloop_protocol::*;
 
-use crate::outlook::readouts;
+use crate::outlook::views;
 use crate::text::{counted, headline};
 
-readouts! {
+views! {
     /// Something that a human did to the loop.
     pub struct Intervention {
         pub at: Timestamp,

@@ -4,11 +4,11 @@ use superloop_protocol::*;
 
 use super::{Assurance, CounterEvidence, backends, results};
 use crate::Contract;
-use crate::check::{falls_short, listed, name_of};
+use crate::check::{fails_gate, listed, name_of};
 use crate::gate::{counter_evidence, coverage, impact_of};
 use crate::text::{counted, distinct, headline};
 
-pub(super) struct Worth<'a> {
+pub(super) struct AssuranceBuilder<'a> {
     pub(super) contract: &'a Contract,
     pub(super) progress: &'a Progress,
     pub(super) events: &'a [Event],
@@ -16,7 +16,7 @@ pub(super) struct Worth<'a> {
     pub(super) gate: &'a RunProgress,
 }
 
-impl Worth<'_> {
+impl AssuranceBuilder<'_> {
     pub(super) fn add_to(&self, assurance: &mut Assurance) {
         if self.contract.has_checks() {
             self.counter_evidence(assurance);
@@ -41,7 +41,7 @@ impl Worth<'_> {
     }
 
     fn on_snapshot(&self) -> impl Iterator<Item = &CheckResult> {
-        self.gate.checks.iter().filter(|check| check.blend.is_none())
+        self.gate.checks.iter().filter(|check| check.variant.is_none())
     }
 
     fn counter_evidence(&self, Assurance { counter_evidence: found, established, not_checked, .. }: &mut Assurance) {
@@ -50,17 +50,17 @@ impl Worth<'_> {
             let check = failure.first;
             let known = |test: &String| found.iter().any(|earlier| earlier.tests.contains(test));
             let failures = failure.tests().into_iter();
-            let tests: Vec<_> = failures.filter(|test| check.blend.is_none() || !known(test)).cloned().collect();
+            let tests: Vec<_> = failures.filter(|test| check.variant.is_none() || !known(test)).cloned().collect();
             // It would have failed without the new tests too.
             if tests.is_empty() && found.iter().any(|earlier| earlier.command == check.command) {
                 continue;
             }
-            let when = if check.blend.is_some() { "with the new tests on the old code" } else { "before the work" };
+            let when = if check.variant.is_some() { "with the new tests on the old code" } else { "before the work" };
             let which = if tests.is_empty() { String::new() } else { format!(": {}", listed(&tests)) };
             established.push(format!("{} failed {when}, and passes now{which}", name_of(check)));
             found.push(CounterEvidence {
                 command: check.command.clone(),
-                with_new_tests: check.blend.is_some(),
+                with_new_tests: check.variant.is_some(),
                 tests,
             });
         }
@@ -74,18 +74,21 @@ impl Worth<'_> {
     fn tests(&self, Assurance { established, not_checked, .. }: &mut Assurance) {
         let at_start = |check: &CheckResult| {
             let start = self.progress.baseline.iter().flatten().find(|start| start.command == check.command);
-            start.and_then(|start| start.tests.as_ref()).map_or(0, |tally| tally.passed + tally.failed)
+            start
+                .and_then(|start| start.tests.as_ref())
+                .map_or(0, |test_counts| test_counts.passed + test_counts.failed)
         };
-        for (check, tally) in self.on_snapshot().filter_map(|check| Some((check, check.tests.as_ref()?))) {
-            let (name, runners) = (name_of(check), tally.runners.join(", "));
-            let kept = match (at_start(check), tally.waived) {
+        for (check, test_counts) in self.on_snapshot().filter_map(|check| Some((check, check.tests.as_ref()?))) {
+            let (name, runners) = (name_of(check), test_counts.runners.join(", "));
+            let kept = match (at_start(check), test_counts.waived) {
                 (0, _) => "none ran at the start".into(),
                 (_, 0) => "none that ran at the start is missing".into(),
                 (_, waived) => format!("{waived} that ran at the start went, under --allow-edit"),
             };
-            established.push(format!("{name} ran tests ({runners}): {tally}; {kept}"));
+            established.push(format!("{name} ran tests ({runners}): {test_counts}; {kept}"));
             not_checked.extend(
-                (tally.waived > 0).then(|| format!("{} that {name} no longer runs", counted(tally.waived, "test"))),
+                (test_counts.waived > 0)
+                    .then(|| format!("{} that {name} no longer runs", counted(test_counts.waived, "test"))),
             );
         }
         for check in self.on_snapshot().filter(|check| !check.artifacts.is_empty()) {
@@ -115,17 +118,17 @@ impl Worth<'_> {
         for check in self.on_snapshot() {
             let is_same = |earlier: &&CheckResult| {
                 (&earlier.command, &earlier.tree, &earlier.backend) == (&check.command, &check.tree, &check.backend)
-                    && earlier.blend.is_none()
+                    && earlier.variant.is_none()
             };
             let has_failed = results(self.events).filter(is_same).any(|earlier| earlier.exit != Exit::SUCCESS);
             let is_repeat = |other: &&CheckResult| {
                 other.command == check.command
-                    && other.blend.as_ref().is_some_and(|blend| blend.kind == BlendKind::Start)
+                    && other.variant.as_ref().is_some_and(|variant| variant.kind == VariantKind::Start)
             };
             let failed_at_start =
                 self.gate.baseline.iter().any(|start| start.command == check.command && !start.passed());
             let has_recovered = failed_at_start && self.gate.checks.iter().filter(is_repeat).any(CheckResult::passed);
-            if has_failed || has_recovered || check.tests.as_ref().is_some_and(|tally| tally.flaky > 0) {
+            if has_failed || has_recovered || check.tests.as_ref().is_some_and(|test_counts| test_counts.flaky > 0) {
                 flaky.push(check.command.clone());
                 not_checked
                     .push(format!("whether {} passes every time: it is flaky, and needed a rerun", name_of(check)));
@@ -140,12 +143,12 @@ impl Worth<'_> {
             [] => established.push("the guard found no change to the checks' configuration or scripts".into()),
             _ => not_checked.push(format!("the changes to {}, which --allow-edit names", listed(allowed))),
         }
-        for (check, blend) in self.gate.checks.iter().filter_map(|check| Some((check, check.blend.as_ref()?))) {
-            match (blend.kind, listed(&blend.files)) {
-                (BlendKind::OldTests, files) if check.passed() => {
+        for (check, variant) in self.gate.checks.iter().filter_map(|check| Some((check, check.variant.as_ref()?))) {
+            match (variant.kind, listed(&variant.files)) {
+                (VariantKind::OldTests, files) if check.passed() => {
                     established.push(format!("{} passes with the starting version of {files}", name_of(check)));
                 }
-                (BlendKind::NoNewTests, files) if check.tests.is_none() && !falls_short(check) => {
+                (VariantKind::NoNewTests, files) if check.tests.is_none() && !fails_gate(check) => {
                     not_checked.push(format!("the starting tests in {files}, which do not build with the new code"));
                 }
                 _ => {}

@@ -4,7 +4,7 @@ use superloop_protocol::*;
 
 use super::Rules;
 use crate::gate::{CHECK_EVIDENCE, SNAPSHOT_EVIDENCE};
-use crate::guard::forbidding;
+use crate::guard::compile_pattern;
 use crate::refusal::require;
 use crate::review::REVIEW_EVIDENCE;
 use crate::text::is_safe_path;
@@ -22,8 +22,9 @@ impl Rules<'_> {
         let is_known = execution.flow.iter().all(|name| execution.flows.contains_key(name));
         require!(self, is_known, "/execution/flow", "must be one of `execution.flows`");
         let patterns = execution.skills.values().flat_map(|skill| &skill.forbidden_patterns);
-        self.problems
-            .extend(patterns.filter_map(|pattern| Some(Problem::new("/execution/skills", forbidding(pattern).err()?))));
+        self.problems.extend(
+            patterns.filter_map(|pattern| Some(Problem::new("/execution/skills", compile_pattern(pattern).err()?))),
+        );
         for (id, part) in &execution.parts {
             let at = format!("/execution/parts/{id}");
             let planned = self.spec.work_plan.iter().flat_map(|plan| &plan.parts).any(|part| part.id == *id);

@@ -7,7 +7,7 @@
 use superloop_protocol::*;
 
 use crate::Contract;
-use crate::gate::{is_blocked, next_need, shortfalls};
+use crate::gate::{failure_reasons, is_blocked, next_need};
 use crate::review::{is_reviewed, opinion};
 
 #[derive(Clone, Default)]
@@ -26,7 +26,7 @@ pub(super) fn places(contract: &Contract, progress: &Progress) -> Vec<Place> {
     queue.sort_by_key(|(_, run)| run.queued);
     let (mut places, mut ahead, mut is_moving) = (vec![Place::Free; progress.open.len()], vec![&progress.head], false);
     for (i, run) in queue {
-        let (is_done, is_failing) = (next_need(contract, run).is_none(), !shortfalls(contract, run).is_empty());
+        let (is_done, is_failing) = (next_need(contract, run).is_none(), !failure_reasons(contract, run).is_empty());
         let last = ahead[ahead.len() - 1];
         places[i] = match () {
             () if is_failing && !run.is_speculative => Place::Free,

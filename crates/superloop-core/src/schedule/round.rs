@@ -56,7 +56,7 @@ fn outcome(Rounds { taken, latest, .. }: &Rounds, limit: Option<Stop>) -> Stop {
     let endings = taken.iter().filter(|taken| latest.ended.contains(&taken.name)).flat_map(|taken| &taken.ending);
     let outcomes: Vec<_> = endings.map(|ending| outcome_of(ending.stop.cause)).collect();
     let proven = outcomes.iter().filter(|outcome| **outcome == Outcome::Proven).count();
-    let tally = format!("{proven} of {} proven", counted(outcomes.len() as u64, "new item"));
+    let test_counts = format!("{proven} of {} proven", counted(outcomes.len() as u64, "new item"));
     let cause = match () {
         () if outcomes.contains(&Outcome::NeedsHuman) => StopCause::Blocked,
         () if proven < outcomes.len() => StopCause::OutOfAttempts,
@@ -64,9 +64,9 @@ fn outcome(Rounds { taken, latest, .. }: &Rounds, limit: Option<Stop>) -> Stop {
     };
     let reason = match (limit, outcomes.is_empty()) {
         (None, true) => "there is no new item".into(),
-        (None, false) => tally,
+        (None, false) => test_counts,
         (Some(limit), true) => limit.reason,
-        (Some(limit), false) => format!("{tally}, and {}", limit.reason),
+        (Some(limit), false) => format!("{test_counts}, and {}", limit.reason),
     };
     Stop { cause, reason }
 }

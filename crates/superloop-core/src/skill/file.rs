@@ -3,7 +3,7 @@
 use serde_json::Value;
 use superloop_protocol::{Invalid, Problem, Skill, Source};
 
-use crate::guard::forbidding;
+use crate::guard::compile_pattern;
 use crate::text::{headline, is_safe_path, slug};
 
 const FENCE: &str = "---";
@@ -33,7 +33,7 @@ pub fn read_skill(folder: &str, text: &str) -> Result<Skill, Invalid> {
     skill.manual = head.value["disable-model-invocation"] == true;
     let outside = |path: &str| (!is_safe_path(path)).then(|| format!("{path:?} must be a relative path without `..`"));
     skill.required_files = head.entries("required-files", &['\n', ','], outside);
-    skill.forbidden_patterns = head.entries("forbidden-patterns", &['\n'], |pattern| forbidding(pattern).err());
+    skill.forbidden_patterns = head.entries("forbidden-patterns", &['\n'], |pattern| compile_pattern(pattern).err());
     skill.test_command =
         Some(head.entries("test-command", &[], |_| None).join(" && ")).filter(|script| !script.is_empty());
     skill.produces = head.entries("produces", &['\n', ','], |_| None);

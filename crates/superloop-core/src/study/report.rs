@@ -17,7 +17,7 @@ pub struct StudyReport {
     pub directory: String,
     pub spent: Bills,
     /// What waits to be confirmed.
-    pub question: Option<Inquiry>,
+    pub question: Option<ConfirmationRequest>,
     pub conclusion: Option<Conclusion>,
 }
 
@@ -27,8 +27,8 @@ impl StudyReport {
         Self { outcome, reason: reason.into(), directory, spent, question: None, conclusion: None }
     }
 
-    pub fn asking(question: Inquiry) -> Self {
-        let what = if matches!(question.matter, Matter::Card(_)) { "task card" } else { "evaluation" };
+    pub fn asking(question: ConfirmationRequest) -> Self {
+        let what = if matches!(question.matter, ConfirmationSubject::Card(_)) { "task card" } else { "evaluation" };
         Self {
             question: Some(question),
             ..Self::new(StudyOutcome::NeedsHuman, format!("the {what} waits to be confirmed"))
@@ -65,10 +65,10 @@ pub enum StudyOutcome {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
-pub struct Inquiry {
+pub struct ConfirmationRequest {
     /// The digest that confirms it.
     pub sha256: Digest,
-    pub matter: Matter,
+    pub matter: ConfirmationSubject,
     /// Who proposes, answers and judges.
     pub players: Vec<(Role, String)>,
     /// The most that confirming it leads to, unless an agent must be asked again.
@@ -78,8 +78,13 @@ pub struct Inquiry {
     pub max_stage_usd: Option<f64>,
 }
 
-impl Inquiry {
-    pub fn new(sha256: Digest, matter: Matter, calls: BTreeMap<Stage, usize>, usual_usd: Option<f64>) -> Self {
+impl ConfirmationRequest {
+    pub fn new(
+        sha256: Digest,
+        matter: ConfirmationSubject,
+        calls: BTreeMap<Stage, usize>,
+        usual_usd: Option<f64>,
+    ) -> Self {
         let estimated_usd = usual_usd.map(|usd| usd * calls.values().sum::<usize>() as f64);
         Self { sha256, matter, players: Vec::new(), calls, estimated_usd, max_usd: None, max_stage_usd: None }
     }
@@ -87,7 +92,7 @@ impl Inquiry {
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Matter {
+pub enum ConfirmationSubject {
     Card(Box<TaskCard>),
     Evaluation {
         design: Design,

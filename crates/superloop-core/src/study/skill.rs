@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use serde::Serialize;
 use superloop_protocol::*;
 
-use super::{Design, Errand, Grade, Score, Stage, Trial};
-use crate::guard::forbidding;
+use super::{Design, Grade, Score, Stage, StudyTask, Trial};
+use crate::guard::compile_pattern;
 use crate::text::{headline, is_safe_path};
 
 /// The points by which a judge must put a good answer above a bad one.
@@ -26,7 +26,7 @@ fn identity(input: &str) -> Digest {
 
 impl SkillStudy {
     pub fn card_problems(card: &TaskCard) -> Vec<Problem> {
-        let is_taken = |file: &str| file == "SKILL.md" || Errand::writes(file);
+        let is_taken = |file: &str| file == "SKILL.md" || StudyTask::writes(file);
         let is_amiss = |path: &str| !is_safe_path(path) || is_taken(path.trim_start_matches("./"));
         let references = card.references.iter().enumerate().filter(|(_, path)| is_amiss(path));
         let message = "must be a file in the skill's folder, and not SKILL.md, answer.md, cases.json, instructions.md or marks.json";
@@ -51,7 +51,7 @@ impl SkillStudy {
                 if !seen.insert(identity(input)) {
                     refuse(format!("/{i}"), "repeats another case, or a scenario of the card");
                 }
-                if matches.iter().chain(lacks).any(|pattern| forbidding(pattern).is_err()) {
+                if matches.iter().chain(lacks).any(|pattern| compile_pattern(pattern).is_err()) {
                     refuse(format!("/{i}"), "has a pattern that is no regular expression, or that looks around");
                 }
             }
@@ -138,7 +138,9 @@ impl SkillStudy {
         let mut lost = Vec::new();
         for (verb, patterns, is_wanted) in patterns {
             let holds = |pattern: &str| {
-                marked.zip(forbidding(pattern).ok()).is_some_and(|((answer, _), it)| it.is_match(answer) == is_wanted)
+                marked
+                    .zip(compile_pattern(pattern).ok())
+                    .is_some_and(|((answer, _), it)| it.is_match(answer) == is_wanted)
             };
             lost.extend(patterns.iter().filter(|it| !holds(it)).map(|it| format!("the answer {verb} `{it}`")));
         }

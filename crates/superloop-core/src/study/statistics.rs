@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::Design;
 
-const MOST_POINTS: i32 = 100;
+const MAX_POINTS: i32 = 100;
 
 /// A challenger's gain over the original, in points out of 100.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -59,7 +59,7 @@ fn chance(differences: impl Iterator<Item = i32> + Clone) -> f64 {
 
 /// The greatest whole gain that the test shows the differences to exceed.
 fn least_shift(differences: &[i32], alpha: f64) -> i32 {
-    let gains = Vec::from_iter(-MOST_POINTS..=MOST_POINTS);
+    let gains = Vec::from_iter(-MAX_POINTS..=MAX_POINTS);
     gains[gains.partition_point(|gain| chance(differences.iter().map(|d| d - gain)) <= alpha).saturating_sub(1)]
 }
 
@@ -73,8 +73,8 @@ fn least_net_wins(differences: &[i32], alpha: f64) -> i32 {
         let term = |seen: f64, real: f64| if seen > 0.0 { seen * (seen / real).ln() } else { 0.0 };
         let is_ruled_out =
             |real: f64| real > seen && cases * (term(seen, real) + term(1.0 - seen, 1.0 - real)) >= -alpha.ln();
-        (0..MOST_POINTS).find(|points| is_ruled_out(f64::from(*points) / 100.0)).unwrap_or(MOST_POINTS)
+        (0..MAX_POINTS).find(|points| is_ruled_out(f64::from(*points) / 100.0)).unwrap_or(MAX_POINTS)
     };
-    let least = MOST_POINTS - most(1.0 - share(1)) - most(share(-1));
+    let least = MAX_POINTS - most(1.0 - share(1)) - most(share(-1));
     if chance(differences.iter().copied()) <= alpha { least.max(0) } else { least }
 }

@@ -7,15 +7,15 @@ use superloop_protocol::*;
 use super::grade::mean;
 use super::{Contest, Design, Grade, Results, Score, Showing, Stage, Trial};
 use crate::brief::study::goal_of_item;
-use crate::check::account_of;
+use crate::check::describe_check;
 use crate::evolution::{Evolving, anchor_of};
 use crate::refusal::{Refusal, ensure, refusal};
 use crate::store::pretty;
 use crate::text::{distinct, headline, repeated, slug};
 use crate::{Contract, Outcome};
 
-const MOST_FROM_HISTORY: usize = 30;
-const MOST_FAILURES: usize = 20;
+const MAX_FROM_HISTORY: usize = 30;
+const MAX_FAILURES: usize = 20;
 
 /// A failure on the loop's record.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -73,7 +73,7 @@ impl StrategyStudy {
                 results().find(|(_, it)| it.item_id == **item).is_some_and(|(_, it)| it.verdict != Verdict::Pass)
             };
             let open = distinct(failures.iter().map(|it| &it.item).filter(is_open));
-            let wanted = (open.len() * 2 / 3).max(*least).min(MOST_FROM_HISTORY.max(*least));
+            let wanted = (open.len() * 2 / 3).max(*least).min(MAX_FROM_HISTORY.max(*least));
             let chosen: Vec<_> = open
                 .into_iter()
                 .take(wanted)
@@ -88,7 +88,7 @@ impl StrategyStudy {
             cases.select = chosen.iter().zip(1..).map(case).collect();
         }
         failures.retain(|past| cases.select.iter().all(|case| case.id.as_str() != past.item));
-        failures.truncate(MOST_FAILURES);
+        failures.truncate(MAX_FAILURES);
         let (count, twice) =
             (cases.select.len(), repeated(cases.train.iter().chain(&cases.select).map(|case| &case.id)));
         ensure!(
@@ -145,7 +145,7 @@ impl StrategyStudy {
                 format!(
                     "observed in {}: {}, on the tree {}, with the log {}",
                     report.name,
-                    account_of(check),
+                    describe_check(check),
                     check.tree,
                     check.log_sha256
                 )

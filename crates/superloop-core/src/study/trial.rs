@@ -31,7 +31,7 @@ pub struct Trial {
     checks: Vec<CheckResult>,
     /// The names of the hidden checks, and their scripts.
     verifiers: Vec<(String, String)>,
-    is_breached: bool,
+    has_violation: bool,
 }
 
 impl<S: Store, C: Clock> Journal<S, C> {
@@ -45,8 +45,9 @@ impl<S: Store, C: Clock> Journal<S, C> {
         let work = attempt.and_then(|run| run.work.as_ref()).filter(|turn| !turn.is_cut_short());
         let is_fruitless =
             |turn: &&Turn| turn.exit != Exit::SUCCESS && output.is_none() && report.outcome != Outcome::Proven;
-        let is_unusable =
-            |turn: &&Turn| turn.hindrance == Some(Hindrance::Broken) || report.cause == Some(StopCause::NoVerdict);
+        let is_unusable = |turn: &&Turn| {
+            turn.provider_error == Some(ProviderError::Broken) || report.cause == Some(StopCause::NoVerdict)
+        };
         let failure = turns(self.events()).last().filter(is_unusable).or(work.filter(is_fruitless));
         let is_over =
             !matches!(report.outcome, Outcome::Interrupted | Outcome::Error) && report.cause != Some(StopCause::Paused);
@@ -69,7 +70,7 @@ impl<S: Store, C: Clock> Journal<S, C> {
             output,
             checks: attempt.into_iter().chain(&progress.goal).flat_map(|run| run.checks.clone()).collect(),
             verifiers: hidden_checks(self.contract()).map(|(name, script)| (name, script.clone())).collect(),
-            is_breached: attempt.iter().flat_map(|run| &run.inspection).any(|it| !it.breaches.is_empty()),
+            has_violation: attempt.iter().flat_map(|run| &run.inspection).any(|it| !it.violations.is_empty()),
         }
     }
 }
@@ -77,13 +78,13 @@ impl<S: Store, C: Clock> Journal<S, C> {
 impl Trial {
     /// The last result of this check on the work as it is.
     pub(super) fn check(&self, command: &str) -> Option<&CheckResult> {
-        self.checks.iter().rfind(|check| check.command == command && check.blend.is_none())
+        self.checks.iter().rfind(|check| check.command == command && check.variant.is_none())
     }
 
     /// What the engine did not see to hold.
     pub(super) fn unmet(&self) -> impl Iterator<Item = String> {
         let failed = self.verifiers.iter().filter(|(name, _)| !self.check(name).is_some_and(CheckResult::passed));
-        let breach = self.is_breached.then(|| "it changes no reference, and writes no secret".to_owned());
-        breach.into_iter().chain(failed.map(|(_, script)| format!("`{script}` passes")))
+        let violation = self.has_violation.then(|| "it changes no reference, and writes no secret".to_owned());
+        violation.into_iter().chain(failed.map(|(_, script)| format!("`{script}` passes")))
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::{Regex, RegexBuilder};
-use superloop_protocol::Tally;
+use superloop_protocol::TestCounts;
 
 use super::{Reading, junit};
 use crate::text::distinct;
@@ -18,7 +18,7 @@ struct Dialect {
     /// Counts such as `2 passed` or `pass 2`. Without a summary, the tests' own lines are counted.
     summary: &'static str,
     /// Once for each summary that is to come.
-    opening: &'static str,
+    start_mode: &'static str,
     passed: &'static str,
     failed: &'static str,
     skipped: &'static str,
@@ -32,7 +32,7 @@ const NONE: Dialect = Dialect {
     hints: &[],
     replaces: &[],
     summary: "",
-    opening: "",
+    start_mode: "",
     passed: "",
     failed: "",
     skipped: "",
@@ -45,7 +45,7 @@ const DIALECTS: [Dialect; 12] = [
         runner: "libtest",
         hints: &["running "],
         summary: r"^test result: \w+\. (.*); \d+ measured",
-        opening: r"^running \d+ tests?$",
+        start_mode: r"^running \d+ tests?$",
         passed: r"^test (.+?)(?: - should panic| - compile(?: fail)?)? \.\.\. ok$",
         failed: r"^test (.+?)(?: - should panic| - compile(?: fail)?)? \.\.\. FAILED$|^(\S+) --- FAILED$",
         ..NONE
@@ -63,7 +63,7 @@ const DIALECTS: [Dialect; 12] = [
         runner: "pytest",
         hints: &["%]", "test session starts", "no tests ran", " error", " passed", " failed", " skipped", "deselected"],
         summary: r"^=* ?(\d+ (?:failed|passed|skipped|deselected|x[a-z]+|warning|error|tests? collected)[a-z0-9, ]*|no tests (?:ran|collected)) in [\d.]+s\b",
-        opening: r"^=+ test session starts =+$",
+        start_mode: r"^=+ test session starts =+$",
         passed: r"^PASSED (\S+::.+)$",
         failed: r"^FAILED (\S+::.+?)(?: - .*)?$",
         broken: r"^ERROR (\S+\.py)(?: |$)|^ERROR \S+\.py::|^ImportError while loading conftest",
@@ -109,7 +109,7 @@ const DIALECTS: [Dialect; 12] = [
         runner: "Vitest",
         hints: &[" RUN  v"],
         summary: r"^ +Tests  (.*)",
-        opening: r"^ RUN  v\d",
+        start_mode: r"^ RUN  v\d",
         passed: r"^ ✓ (.+ > .+?)(?: \d+m?s)?$",
         failed: r"^ FAIL  (.+ > .+)$",
         broken: r"^ FAIL  .+ \[ .+ \]$",
@@ -161,32 +161,33 @@ impl Dialect {
         let found = |source| matches(source, output).into_iter().flatten().map(str::to_owned);
         let (passed, failed): (Vec<_>, _) = (found(self.passed).collect(), found(self.failed).collect::<Vec<_>>());
         let summaries: Vec<_> = found(self.summary).collect();
-        let mut tally = Tally::default();
-        summaries.iter().for_each(|summary| add(&mut tally, &counts(summary)));
+        let mut test_counts = TestCounts::default();
+        summaries.iter().for_each(|summary| add(&mut test_counts, &counts(summary)));
         let is_summed = !summaries.is_empty();
         if !is_summed {
-            (tally.passed, tally.failed) = (passed.len() as u64, failed.len() as u64);
-            (tally.skipped, tally.flaky) = (count(self.skipped), count(self.flaky));
+            (test_counts.passed, test_counts.failed) = (passed.len() as u64, failed.len() as u64);
+            (test_counts.skipped, test_counts.flaky) = (count(self.skipped), count(self.flaky));
         }
         let broken = count(self.broken);
-        tally.errors = tally.errors.max(broken);
+        test_counts.errors = test_counts.errors.max(broken);
         match self.runner {
-            "unittest" | "node:test" => tally.failed = tally.failed.saturating_sub(broken),
-            "pytest" if !is_summed => add_progress(&mut tally, output),
+            "unittest" | "node:test" => test_counts.failed = test_counts.failed.saturating_sub(broken),
+            "pytest" if !is_summed => add_progress(&mut test_counts, output),
             _ => {}
         }
         let planned = matches(r"^1\.\.(\d+)", output).into_iter().flatten().flat_map(str::parse::<u64>);
         let is_short_of_plan = || {
-            planned
-                .reduce(u64::saturating_add)
-                .map_or(output.contains("TAP version"), |plan| plan > tally.passed + tally.failed + tally.skipped)
+            planned.reduce(u64::saturating_add).map_or(output.contains("TAP version"), |plan| {
+                plan > test_counts.passed + test_counts.failed + test_counts.skipped
+            })
         };
-        let is_cut_short = count(self.opening) > summaries.len() as u64 || (self.runner == "TAP" && is_short_of_plan());
-        let is_there = is_summed || tally != Tally::default() || count(self.opening) > 0;
+        let is_cut_short =
+            count(self.start_mode) > summaries.len() as u64 || (self.runner == "TAP" && is_short_of_plan());
+        let is_there = is_summed || test_counts != TestCounts::default() || count(self.start_mode) > 0;
         // Some runners list their failures twice.
         is_there.then(|| Reading {
             runner: self.runner,
-            tally,
+            test_counts,
             passed,
             failed: distinct(failed),
             broken: found(self.broken).collect(),
@@ -206,44 +207,48 @@ fn matches<'a>(source: &str, text: &'a str) -> Vec<Option<&'a str>> {
     pattern.captures_iter(text).map(|groups| Some(groups.iter().skip(1).flatten().next()?.as_str())).collect()
 }
 
-fn counts(summary: &str) -> Tally {
+fn counts(summary: &str) -> TestCounts {
     static COUNT: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?:[#ℹ] ([a-z]+) |([a-z ]+)=|(Ran) )([0-9]+)|([0-9]+) ([a-z]+)").expect("the pattern is valid")
     });
-    let (mut tally, mut ran) = (Tally::default(), None);
+    let (mut test_counts, mut ran) = (TestCounts::default(), None);
     for groups in COUNT.captures_iter(summary) {
         let text =
             |among: &[usize]| among.iter().find_map(|&i| groups.get(i)).map_or("", |group| group.as_str().trim());
         let number = u64::from(text(&[4, 5]).parse::<u32>().unwrap_or(0));
         match text(&[1, 2, 3, 6]) {
             "Ran" => ran = Some(number),
-            "pass" | "passed" | "passing" | "xpassed" => tally.passed += number,
-            "fail" | "failed" | "failing" | "failures" | "cancelled" | "timed" => tally.failed += number,
-            "skipped" | "ignored" | "pending" | "todo" | "xfailed" | "expected failures" => tally.skipped += number,
+            "pass" | "passed" | "passing" | "xpassed" => test_counts.passed += number,
+            "fail" | "failed" | "failing" | "failures" | "cancelled" | "timed" => test_counts.failed += number,
+            "skipped" | "ignored" | "pending" | "todo" | "xfailed" | "expected failures" => {
+                test_counts.skipped += number
+            }
             // To unittest, a test that raises is an error.
-            "errors" if ran.is_some() => tally.failed += number,
-            "error" | "errors" => tally.errors += number,
-            "flaky" | "rerun" => tally.flaky += number,
+            "errors" if ran.is_some() => test_counts.failed += number,
+            "error" | "errors" => test_counts.errors += number,
+            "flaky" | "rerun" => test_counts.flaky += number,
             _ => {}
         }
     }
     // It counts each failed subtest too.
-    if let Some(ran) = ran.map(|ran| ran.saturating_sub(tally.skipped)) {
-        (tally.errors, tally.failed) = (u64::from(ran == 0 && tally.failed > 0), tally.failed.min(ran));
-        tally.passed = ran - tally.failed;
+    if let Some(ran) = ran.map(|ran| ran.saturating_sub(test_counts.skipped)) {
+        (test_counts.errors, test_counts.failed) =
+            (u64::from(ran == 0 && test_counts.failed > 0), test_counts.failed.min(ran));
+        test_counts.passed = ran - test_counts.failed;
     }
-    tally
+    test_counts
 }
 
 /// With `-qq`, pytest prints a mark for each test and no summary.
-fn add_progress(tally: &mut Tally, output: &str) {
+fn add_progress(test_counts: &mut TestCounts, output: &str) {
     let marks: String = matches(r"^([.FEsxX]+) +\[ *\d+%\]$", output).into_iter().flatten().collect();
     let count = |among: &[char]| marks.matches(among).count() as u64;
-    (tally.passed, tally.failed) = (tally.passed.max(count(&['.', 'X'])), tally.failed.max(count(&['F'])));
-    tally.skipped = count(&['s', 'x']);
+    (test_counts.passed, test_counts.failed) =
+        (test_counts.passed.max(count(&['.', 'X'])), test_counts.failed.max(count(&['F'])));
+    test_counts.skipped = count(&['s', 'x']);
 }
 
-pub(super) fn add(sum: &mut Tally, more: &Tally) {
+pub(super) fn add(sum: &mut TestCounts, more: &TestCounts) {
     sum.passed += more.passed;
     sum.failed += more.failed;
     sum.skipped += more.skipped;

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use superloop_core::internal::*;
 use superloop_core::*;
 use superloop_protocol::{
-    BlendKind, CheckKind, GuardRule, Name, ObjectId, Origin, Outline, Progress, Subject, Timestamp,
+    CheckKind, GuardRule, Name, ObjectId, Origin, Outline, Progress, Subject, Timestamp, VariantKind,
 };
 
 use crate::managed::snapshot;
@@ -101,8 +101,8 @@ fn only_what_decides_a_check_is_refused() {
         ("sh ./ci/check.sh", "web/package.json", "{}", Some(Configuration)),
         ("PATH=bin:$PATH pytest", "bin/pytest", "true", Some(Hook)),
     ] {
-        let breaches = inspect(check, &start, &[(path, text)]).2.breaches;
-        assert_eq!(breaches.first().map(|breach| breach.rule), rule, "{check}: {path}: {text}");
+        let violations = inspect(check, &start, &[(path, text)]).2.violations;
+        assert_eq!(violations.first().map(|violation| violation.rule), rule, "{check}: {path}: {text}");
     }
 }
 
@@ -172,8 +172,8 @@ fn a_check_is_spared_the_old_tests_only_if_it_runs_nothing_but_a_new_file() {
         ("python tests/test_new.py && make test", false),
         ("make check", false),
     ] {
-        let mixes = inspect(check, &start, &work).2.mixes;
-        let old_tests = mixes.iter().find(|mix| mix.kind == BlendKind::OldTests).unwrap();
+        let specs = inspect(check, &start, &work).2.specs;
+        let old_tests = specs.iter().find(|spec| spec.kind == VariantKind::OldTests).unwrap();
         assert_eq!(!old_tests.lacks.is_empty(), is_spared, "{check}");
     }
 }
@@ -185,8 +185,8 @@ fn the_old_code_keeps_what_only_tests_depend_on() {
         let manifest = format!("{}[{table}]\nb = '1'\n", start[0].1);
         let work =
             [("Cargo.toml", &*manifest), ("Cargo.lock", "b"), ("src/lib.rs", "fn a() { }"), ("tests/new.rs", "use b;")];
-        let mixes = inspect("cargo test", &start, &work).2.mixes;
-        let old_code = mixes.iter().find(|mix| mix.kind == BlendKind::OldCode).unwrap();
+        let specs = inspect("cargo test", &start, &work).2.specs;
+        let old_code = specs.iter().find(|spec| spec.kind == VariantKind::OldCode).unwrap();
         assert_eq!(old_code.edits.iter().any(|(path, _)| path.starts_with("Cargo.")), is_taken_back);
     }
 }
@@ -196,7 +196,7 @@ fn a_project_without_tests_may_be_given_a_runner() {
     let placeholder = [("package.json", r#"{"scripts": {"test": "echo \"Error: no test specified\" && exit 1"}}"#)];
     let work = [("package.json", r#"{"scripts": {"test": "jest"}}"#), ("jest.config.js", "{}"), ("a.test.js", "test")];
     for start in [&[][..], &placeholder] {
-        assert_eq!(inspect("npm test", start, &work).2.breaches, []);
+        assert_eq!(inspect("npm test", start, &work).2.violations, []);
     }
 }
 
@@ -255,19 +255,19 @@ proptest! {
         let [start, changes] = [&start, &changes].map(|files| files.iter().map(|(path, text)| (*path, text.as_str())).collect::<Vec<_>>());
         let (start, work, findings) = inspect("make test", &start, &changes);
         let has_changed_test = start.iter().any(|(path, entry)| is_test(path) && work.get(path) != Some(entry));
-        prop_assert_eq!(findings.mixes.iter().any(|recipe| recipe.kind == BlendKind::OldTests), has_changed_test);
-        for recipe in findings.mixes.iter().filter(|recipe| recipe.kind != BlendKind::NoNewTests) {
-            let mut blend = work.clone();
+        prop_assert_eq!(findings.specs.iter().any(|recipe| recipe.kind == VariantKind::OldTests), has_changed_test);
+        for recipe in findings.specs.iter().filter(|recipe| recipe.kind != VariantKind::NoNewTests) {
+            let mut variant = work.clone();
             for (path, edit) in &recipe.edits {
                 match edit {
-                    Edit::Remove => blend.remove(path),
-                    Edit::Restore(entry) => blend.insert(path.clone(), entry.clone()),
-                    Edit::Write(_) => start.get(path).and_then(|entry| blend.insert(path.clone(), entry.clone())),
+                    Edit::Remove => variant.remove(path),
+                    Edit::Restore(entry) => variant.insert(path.clone(), entry.clone()),
+                    Edit::Write(_) => start.get(path).and_then(|entry| variant.insert(path.clone(), entry.clone())),
                 };
             }
             for path in PATHS.into_iter().filter(|path| start.contains_key(*path) || !is_test(path)) {
-                let is_old = is_test(path) == (recipe.kind == BlendKind::OldTests);
-                prop_assert_eq!(blend.get(path), if is_old { &start } else { &work }.get(path), "{}", path);
+                let is_old = is_test(path) == (recipe.kind == VariantKind::OldTests);
+                prop_assert_eq!(variant.get(path), if is_old { &start } else { &work }.get(path), "{}", path);
             }
         }
     }

@@ -117,7 +117,7 @@ fn a_definition_that_moves_and_is_passed_on_is_unchanged() {
 fn the_defining_file_can_be_a_caller_too() {
     let [before, after] = ["", "tax"].map(|parameter| format!("def total({parameter}): pass\ndef gross(): total()"));
     let findings = inspect("pytest tests/lint", &[("a.py", &before)], &[("a.py", &after)]).2;
-    assert_eq!((findings.impact.unwrap().callers[0].place.as_str(), findings.mixes.len()), ("a.py:2", 1));
+    assert_eq!((findings.impact.unwrap().callers[0].place.as_str(), findings.specs.len()), ("a.py:2", 1));
 }
 
 #[test]
@@ -159,7 +159,7 @@ fn the_level_follows_the_reach() {
     }
     assert_eq!(review(&[("a.rb", "def a; end")], &[("a.rb", "def b; end")]).unread, ["a.rb"]);
     let linted = inspect("ruff check", &[start[0], ("b.py", "import a\na.idle()")], &[("a.py", "def busy(): pass")]).2;
-    assert_eq!((linted.impact.unwrap().level, linted.mixes.len()), (Wide, 0));
+    assert_eq!((linted.impact.unwrap().level, linted.specs.len()), (Wide, 0));
 }
 
 #[test]

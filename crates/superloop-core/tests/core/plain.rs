@@ -220,7 +220,7 @@ fn a_run_that_ends_just_past_midnight_neither_blocks_the_loop_nor_frees_its_budg
     let log = caller.log(Claim::Part(1, Verdict::Blocked));
     caller.clock.0.set(24 * HOUR - 60_000);
     caller.journal.record(log).unwrap();
-    assert_eq!(caller.journal.standing(&caller.clock.now(), str::to_owned).unwrap().outlook.budget.runs_today, 1);
+    assert_eq!(caller.journal.loop_status(&caller.clock.now(), str::to_owned).unwrap().next_view.budget.runs_today, 1);
 
     caller.claim(Claim::Reopen(1)).unwrap();
     assert_eq!(

@@ -1,7 +1,7 @@
 //! Real runners' output on one suite: `adds` and `divides` pass, `rounds` fails and `waits` is skipped.
 
 use proptest::prelude::*;
-use superloop_core::internal::tally_of;
+use superloop_core::internal::count_tests;
 
 use crate::seeded;
 
@@ -26,24 +26,24 @@ fn each_runner_is_read() {
         WHOLE.into_iter().chain(single).flat_map(|(names, runner)| names.split(' ').map(move |name| (name, runner)))
     {
         for output in [recorded(name), recorded(name).replace('\n', "\r\n")] {
-            let tally = tally_of(&output).unwrap_or_else(|| panic!("{name}"));
+            let test_counts = count_tests(&output).unwrap_or_else(|| panic!("{name}"));
             assert_eq!(
-                (tally.to_string(), &tally.runners[..]),
+                (test_counts.to_string(), &test_counts.runners[..]),
                 ("2 passed, 1 failed, 1 skipped".into(), &[runner.to_owned()][..]),
                 "{name}"
             );
-            let is_named = matches!(&tally.failures[..], [failure] if failure.to_lowercase().ends_with("rounds"));
-            assert!(is_named || runner == "Mocha", "{name}: {tally:?}");
+            let is_named = matches!(&test_counts.failures[..], [failure] if failure.to_lowercase().ends_with("rounds"));
+            assert!(is_named || runner == "Mocha", "{name}: {test_counts:?}");
         }
     }
-    assert_eq!(tally_of(&recorded("go")).unwrap().to_string(), "0 passed, 1 failed");
+    assert_eq!(count_tests(&recorded("go")).unwrap().to_string(), "0 passed, 1 failed");
 }
 
 #[test]
 fn a_file_that_does_not_load_is_no_test() {
     for runner in ["pytest", "unittest", "junit", "go", "jest", "vitest", "node"] {
-        let tally = tally_of(&recorded(&format!("{runner}-broken"))).unwrap_or_else(|| panic!("{runner}"));
-        assert_eq!((tally.to_string(), tally.failures.len()), ("0 passed, 1 broken".into(), 0), "{runner}");
+        let test_counts = count_tests(&recorded(&format!("{runner}-broken"))).unwrap_or_else(|| panic!("{runner}"));
+        assert_eq!((test_counts.to_string(), test_counts.failures.len()), ("0 passed, 1 broken".into(), 0), "{runner}");
     }
 }
 
@@ -57,7 +57,7 @@ fn other_output_is_no_report() {
         "3 files built in 0.2s, 0 failed\n",
         "for i in 1..5",
     ] {
-        assert_eq!(tally_of(output), None, "{output}");
+        assert_eq!(count_tests(output), None, "{output}");
     }
 }
 
@@ -68,7 +68,7 @@ proptest! {
     fn no_cut_or_splice_of_reports_panics(first in 0..WHOLE.len(), second in 0..WHOLE.len(), cut in 0..2000usize, number: u128) {
         let [first, second] = [first, second].map(|i| recorded(WHOLE[i].0.split(' ').next().unwrap()));
         let spliced = format!("{}{second}\n1..{number}", &first[..first.floor_char_boundary(cut)]);
-        let tally = tally_of(&spliced.replace(" 2 ", &format!(" {number} ")));
-        prop_assert!(tally.is_some_and(|tally| tally.failures.len() <= 10));
+        let test_counts = count_tests(&spliced.replace(" 2 ", &format!(" {number} ")));
+        prop_assert!(test_counts.is_some_and(|test_counts| test_counts.failures.len() <= 10));
     }
 }

@@ -104,8 +104,10 @@ impl Night {
     fn play(&mut self, tree: ObjectId, run: RunId, seat: Seat, fate: Fate) -> Result<(), JournalError> {
         let (role, progress) = (seat.role, self.journal.progress());
         assert!(progress.spent.usd < CAP, "an agent was launched past the cap");
-        assert!(progress.rests.get(&seat.agent).is_none_or(|rest| rest.until.as_ref().unwrap().millis() <= NOW.get()));
-        assert_eq!(role == Role::Planner, self.journal.contract().commission().is_some());
+        assert!(
+            progress.backoffs.get(&seat.agent).is_none_or(|rest| rest.until.as_ref().unwrap().millis() <= NOW.get())
+        );
+        assert_eq!(role == Role::Planner, self.journal.contract().plan_request().is_some());
         let brief = self
             .journal
             .brief(&run, role, History::Full, &[Lesson::new(&self.words, "Reach the goal")])
@@ -126,9 +128,9 @@ impl Night {
             }
             _ => Some(Reply::Worker(WorkerReply::done(format!("Trust me {}", self.words)))),
         };
-        turn.hindrance = (fate == Fate::Limited).then_some(Hindrance::Limit);
-        turn.usd = Some(f64::from(turn.hindrance.is_none()));
-        self.paid += u64::from(turn.hindrance.is_none());
+        turn.provider_error = (fate == Fate::Limited).then_some(ProviderError::Limit);
+        turn.usd = Some(f64::from(turn.provider_error.is_none()));
+        self.paid += u64::from(turn.provider_error.is_none());
         self.journal.submit(Command::Observe(run, Observation::TurnEnded(Box::new(turn)))).map(drop)
     }
 
@@ -202,7 +204,7 @@ fn a_crash_at_any_write_of_planning_approval_or_review_is_survived() {
 fn an_outage_after_many_brief_limits_is_waited_out() {
     let mut night = Night::new("text".into());
     night.journal.submit(Command::Invoke(Invocation::new(vec![Seat::new(Role::Planner, "only")]))).unwrap();
-    for hindrance in [[Hindrance::Limit; 12].as_slice(), &[Hindrance::Outage]].concat() {
+    for provider_error in [[ProviderError::Limit; 12].as_slice(), &[ProviderError::Outage]].concat() {
         let (run, seat) = loop {
             match night.journal.plan().step {
                 Step::Do(run, Task::Play(launch)) => break (run, launch.seat),
@@ -211,12 +213,13 @@ fn an_outage_after_many_brief_limits_is_waited_out() {
             }
         };
         let mut turn = Turn::new(seat.clone(), Exit::Code(1));
-        (turn.hindrance, turn.tokens, turn.resets_at) = (Some(hindrance), Some(10), Some(now().plus_millis(1000)));
+        (turn.provider_error, turn.tokens, turn.resets_at) =
+            (Some(provider_error), Some(10), Some(now().plus_millis(1000)));
         for seen in [Observation::TurnStarted { seat, tree: snapshot(0).tree }, Observation::TurnEnded(Box::new(turn))]
         {
             night.journal.submit(Command::Observe(run.clone(), seen)).unwrap();
         }
     }
-    assert!(night.journal.progress().rests["only"].until.is_some());
+    assert!(night.journal.progress().backoffs["only"].until.is_some());
     assert!(night.journal.progress().last_event_at.since(&night.journal.events()[0].at).as_secs() > 3600);
 }

@@ -44,9 +44,10 @@ pub struct Execution {
     pub amends: Option<Digest>,
     /// Makes the contract *provisional*: it authorises a planner and no worker, until the approved
     /// one takes its place.
-    pub commission: Option<Commission>,
+    #[serde(rename = "commission")]
+    pub plan_request: Option<PlanRequest>,
     /// Makes the loop recur. It then has no Parts, and each of its items gets a loop with this outline.
-    pub template: Option<Commission>,
+    pub template: Option<PlanRequest>,
     /// The item of a recurring loop that this one is for.
     pub item: Option<WorkItem>,
 }
@@ -79,7 +80,7 @@ pub struct Safeguards {
     pub require_sandbox: bool,
     /// Who runs without a network, which takes a sandbox.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub offline: Vec<Occupant>,
+    pub offline: Vec<ProcessRole>,
     /// The lines of an OpenSSH `allowed_signers` file. Human decisions need the signature of one of them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(inner(pattern(r"\S\s+(ssh|ecdsa|sk)-\S+\s+AAAA")))]
@@ -107,14 +108,14 @@ impl Safeguards {
 /// Who runs in a workspace.
 #[apply(choice)]
 #[non_exhaustive]
-pub enum Occupant {
+pub enum ProcessRole {
     Planner,
     Worker,
     Evaluator,
     Checks,
 }
 
-impl From<crate::Role> for Occupant {
+impl From<crate::Role> for ProcessRole {
     fn from(role: crate::Role) -> Self {
         match role {
             crate::Role::Planner => Self::Planner,
@@ -127,7 +128,7 @@ impl From<crate::Role> for Occupant {
 /// An outline that later contracts are made from.
 #[apply(object)]
 #[doc(hidden)]
-pub struct Commission {
+pub struct PlanRequest {
     /// The user's own, all of which they keep.
     pub outline: Outline,
     /// Whether an evaluator will judge the work.

@@ -46,7 +46,7 @@ impl AddAssign for Usage {
 }
 
 #[derive(Default)]
-pub(super) struct Account {
+pub(super) struct TurnState {
     pub(super) model: Model,
     /// What it is doing, until that is passed on.
     pub(super) activity: Vec<String>,
@@ -58,14 +58,14 @@ pub(super) struct Account {
     pub(super) has_answered: bool,
     /// Whether it has given its result.
     pub(super) is_over: bool,
-    pub(super) trouble: Option<String>,
-    pub(super) hindrance: Option<Hindrance>,
+    pub(super) problem: Option<String>,
+    pub(super) provider_error: Option<ProviderError>,
     pub(super) resets_at: Option<Timestamp>,
     /// The lines since its last event that were no events.
     pub(super) complaints: Vec<String>,
 }
 
-impl Account {
+impl TurnState {
     pub(super) fn new(model: &Model) -> Self {
         Self { model: model.clone(), ..Self::default() }
     }
@@ -94,8 +94,8 @@ impl Account {
         *self.usage.get_or_insert_default() += usage;
     }
 
-    pub(super) fn fails(&mut self, trouble: String, hindrance: Option<Hindrance>) {
-        (self.trouble, self.hindrance, self.is_over) = (Some(trouble), hindrance, true);
+    pub(super) fn fails(&mut self, problem: String, provider_error: Option<ProviderError>) {
+        (self.problem, self.provider_error, self.is_over) = (Some(problem), provider_error, true);
     }
 
     /// Takes the seconds of a `retry-after` header.
@@ -116,7 +116,7 @@ impl Account {
             || self.tokens().zip(launch.reserve.tokens).is_some_and(|(tokens, left)| tokens >= left);
         match () {
             () if self.is_over => Flow::Finish,
-            () if is_spent || self.hindrance.is_some() => Flow::Stop,
+            () if is_spent || self.provider_error.is_some() => Flow::Stop,
             () => Flow::Continue,
         }
     }
@@ -125,40 +125,40 @@ impl Account {
     pub(super) fn settle(mut self, mut turn: Turn, login: &str) -> Turn {
         match turn.exit {
             // It lingered after its result.
-            Exit::Stopped if self.is_over => turn.exit = Exit::Code(self.trouble.is_some().into()),
-            Exit::Interrupted => self.hindrance = None,
+            Exit::Stopped if self.is_over => turn.exit = Exit::Code(self.problem.is_some().into()),
+            Exit::Interrupted => self.provider_error = None,
             Exit::Silent if !self.has_answered => {
-                self.hindrance.get_or_insert(Hindrance::Outage);
-                self.trouble.get_or_insert_with(|| format!("it {}", turn.exit));
+                self.provider_error.get_or_insert(ProviderError::Outage);
+                self.problem.get_or_insert_with(|| format!("it {}", turn.exit));
             }
             _ => {}
         }
-        if matches!(turn.exit, Exit::Code(1..) | Exit::Signal(_)) || self.trouble.is_some() {
+        if matches!(turn.exit, Exit::Code(1..) | Exit::Signal(_)) || self.problem.is_some() {
             let telling = self.complaints.iter().find(|line| names_error(line));
-            self.trouble = self.trouble.or(telling.or(self.complaints.last()).cloned());
+            self.problem = self.problem.or(telling.or(self.complaints.last()).cloned());
             if !self.has_answered && turn.exit != Exit::Interrupted {
-                self.hindrance.get_or_insert(Hindrance::Broken);
-                self.trouble.get_or_insert_with(|| format!("it {}", turn.exit));
+                self.provider_error.get_or_insert(ProviderError::Broken);
+                self.problem.get_or_insert_with(|| format!("it {}", turn.exit));
             }
         }
-        (turn.usd, turn.tokens) = match self.hindrance {
+        (turn.usd, turn.tokens) = match self.provider_error {
             Some(_) if !self.has_answered => (Some(0.0), Some(0)),
             _ => (self.cost(), self.tokens()),
         };
-        turn.trouble = self.trouble.map(|trouble| match self.hindrance {
-            Some(Hindrance::Login) => {
-                format!("{}. {login}", superloop_core::internal::headline(&trouble, 300).trim_end_matches('.'))
+        turn.problem = self.problem.map(|problem| match self.provider_error {
+            Some(ProviderError::Login) => {
+                format!("{}. {login}", superloop_core::internal::headline(&problem, 300).trim_end_matches('.'))
             }
-            _ => trouble,
+            _ => problem,
         });
-        (turn.model, turn.hindrance) = (self.model.name, self.hindrance);
-        turn.resets_at = self.resets_at.filter(|_| turn.hindrance == Some(Hindrance::Limit));
+        (turn.model, turn.provider_error) = (self.model.name, self.provider_error);
+        turn.resets_at = self.resets_at.filter(|_| turn.provider_error == Some(ProviderError::Limit));
         let call_for_help = reply::call_for_help(&self.message).filter(|_| turn.seat.role == Role::Worker);
         match (reply::ending(&self.message).or(call_for_help), turn.seat.role) {
             (Some(json), _) => reply::read(&mut turn, json.as_bytes(), Author::Model),
             (None, _) if self.message.trim().is_empty() => {}
             (None, Role::Worker) => turn.reply = Some(Reply::Worker(WorkerReply::done(self.message.trim()))),
-            (None, _) => drop(turn.trouble.get_or_insert("its last message did not end with a JSON object".into())),
+            (None, _) => drop(turn.problem.get_or_insert("its last message did not end with a JSON object".into())),
         }
         turn
     }
@@ -183,12 +183,12 @@ fn names_error(line: &str) -> bool {
 }
 
 /// What an HTTP status from a model's server means for the turn.
-pub(super) fn hindrance_of(status: u16) -> Option<Hindrance> {
+pub(super) fn hindrance_of(status: u16) -> Option<ProviderError> {
     match status {
-        401 | 403 => Some(Hindrance::Login),
-        402 => Some(Hindrance::Credit),
-        429 | 503 | 529 => Some(Hindrance::Limit),
-        408 | 500.. => Some(Hindrance::Outage),
+        401 | 403 => Some(ProviderError::Login),
+        402 => Some(ProviderError::Credit),
+        429 | 503 | 529 => Some(ProviderError::Limit),
+        408 | 500.. => Some(ProviderError::Outage),
         _ => None,
     }
 }

@@ -9,10 +9,10 @@ use std::sync::mpsc;
 use serde_json::{Value, json};
 use superloop_core::Rights;
 use superloop_core::internal::forbids;
-use superloop_protocol::{Hindrance, Metering, Role, Seat, Turn};
+use superloop_protocol::{Metering, ProviderError, Role, Seat, Turn};
 
 use self::messages::*;
-use super::account::{Account, Model, Usage, hindrance_of};
+use super::account::{Model, TurnState, Usage, hindrance_of};
 use super::command::title_of;
 use super::{Agent, Assignment, reply};
 use crate::error::{Context, Result};
@@ -42,7 +42,7 @@ impl Agent for Acp {
 
         let prompt = reply::prompt(assignment.brief, assignment.role());
         let mut client = Client::start(sender, assignment.cwd().into_string(), prompt, assignment.launch.rights);
-        let mut account = Account::new(&self.model);
+        let mut account = TurnState::new(&self.model);
         let command = assignment.environment.shell(&self.script);
         let exit = assignment
             .follow(command, OwnedFd::from(stdin).into(), &mut account, |line, account| client.read(line, account))?;
@@ -81,7 +81,7 @@ impl Client {
         client
     }
 
-    pub(super) fn read(&mut self, line: &[u8], account: &mut Account) {
+    pub(super) fn read(&mut self, line: &[u8], account: &mut TurnState) {
         let Ok(Message { id, method, params, result, error }) = serde_json::from_slice(line) else {
             return account.complains(line);
         };
@@ -96,8 +96,8 @@ impl Client {
             (None, Some(id), None) if id == self.awaited as u8 => self.advance(result, account),
             (None, _, Some(Failure { code, message, data })) => {
                 let status = u16::try_from(code).ok().and_then(hindrance_of);
-                let trouble = data.map_or(message.clone(), |data| format!("{message}: {data}"));
-                account.fails(trouble, status.or((code == AUTH_REQUIRED).then_some(Hindrance::Login)));
+                let problem = data.map_or(message.clone(), |data| format!("{message}: {data}"));
+                account.fails(problem, status.or((code == AUTH_REQUIRED).then_some(ProviderError::Login)));
             }
             _ => {}
         }
@@ -107,7 +107,7 @@ impl Client {
     }
 
     /// Takes the answer to one request, and sends the next.
-    fn advance(&mut self, result: Value, account: &mut Account) {
+    fn advance(&mut self, result: Value, account: &mut TurnState) {
         match self.awaited {
             Request::Initialize => {
                 self.ask(Request::NewSession, "session/new", json!({ "cwd": self.cwd, "mcpServers": [] }));
@@ -121,13 +121,13 @@ impl Client {
                     cached: cached_read_tokens.unwrap_or(0),
                     output: output_tokens,
                 });
-                account.trouble = (stop_reason != "end_turn").then(|| format!("it stopped with `{stop_reason}`"));
+                account.problem = (stop_reason != "end_turn").then(|| format!("it stopped with `{stop_reason}`"));
                 (account.has_answered, account.is_over) = (true, true);
             }
         }
     }
 
-    fn choose_model(&mut self, Session { session_id, models, config_options }: Session, account: &mut Account) {
+    fn choose_model(&mut self, Session { session_id, models, config_options }: Session, account: &mut TurnState) {
         self.session = session_id;
         let option = config_options.into_iter().flatten().find(|option| option.category.as_deref() == Some("model"));
         match (account.model.name.as_ref(), option) {
@@ -184,7 +184,7 @@ impl Client {
     }
 }
 
-fn update(update: Update, account: &mut Account) {
+fn update(update: Update, account: &mut TurnState) {
     match update {
         Update::AgentMessageChunk { content } => account.goes_on(&content.text),
         Update::ToolCall { title } => account.does(&title, None),

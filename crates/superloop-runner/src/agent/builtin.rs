@@ -6,19 +6,19 @@ mod tools;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use superloop_protocol::{Exit, Hindrance, Metering, Role, Seat, Turn};
+use superloop_protocol::{Exit, Metering, ProviderError, Role, Seat, Turn};
 
 pub(super) use self::endpoint::BASE_URL;
 use self::endpoint::{Completion, Endpoint, Message, Rejection, Response};
 use self::tools::Tool;
-use super::account::{Account, Model};
+use super::account::{Model, TurnState};
 use super::{Agent, Assignment, reply};
 use crate::Environment;
-use crate::error::{Context, Error, Fault, Result};
+use crate::error::{Context, Error, ErrorKind, Result};
 use crate::process::{CappedLog, Flow};
 
 const LOGIN: &str = "Mend LLM_API_KEY and LLM_AUTH_MODE";
-const MOST_CALLS: usize = 200;
+const MAX_CALLS: usize = 200;
 /// Beyond this many bytes of tool results, the oldest are dropped from the conversation.
 const MEMORY: usize = 192 * 1024;
 /// A conversation under way is worth these pauses before it is given up.
@@ -31,7 +31,7 @@ pub(super) struct Builtin {
 
 impl Builtin {
     pub(super) fn new(model: Model, environment: &Environment) -> Result<Self> {
-        let name = model.name.as_deref().ok_or_else(|| Fault::Endpoint("LLM_MODEL is not set".into()))?;
+        let name = model.name.as_deref().ok_or_else(|| ErrorKind::Endpoint("LLM_MODEL is not set".into()))?;
         Ok(Self { endpoint: Arc::new(Endpoint::new(name, environment)?), model })
     }
 }
@@ -45,7 +45,7 @@ impl Agent for Builtin {
         let mut conversation = Conversation {
             endpoint: &self.endpoint,
             assignment,
-            account: Account::new(&self.model),
+            account: TurnState::new(&self.model),
             messages: vec![Message::user(reply::prompt(assignment.brief, assignment.role()))],
             log: CappedLog::create(&assignment.log).cannot("create", &assignment.log)?,
             started: Instant::now(),
@@ -59,7 +59,7 @@ impl Agent for Builtin {
 struct Conversation<'a> {
     endpoint: &'a Arc<Endpoint>,
     assignment: &'a Assignment<'a>,
-    account: Account,
+    account: TurnState,
     messages: Vec<Message>,
     log: CappedLog,
     started: Instant,
@@ -67,12 +67,12 @@ struct Conversation<'a> {
 
 impl Conversation<'_> {
     fn hold(&mut self) -> Result<Exit> {
-        for _ in 0..MOST_CALLS {
+        for _ in 0..MAX_CALLS {
             let Completion { message, usage } = match self.ask() {
                 Ok(Ok(completion)) => completion,
-                Ok(Err(Rejection { trouble, hindrance, retry_after })) => {
+                Ok(Err(Rejection { problem, provider_error, retry_after })) => {
                     self.account.retries_after(retry_after.as_deref());
-                    self.account.fails(trouble, hindrance);
+                    self.account.fails(problem, provider_error);
                     return Ok(Exit::Code(1));
                 }
                 Err(exit) => return Ok(exit),
@@ -101,7 +101,7 @@ impl Conversation<'_> {
                 return Ok(Exit::Stopped);
             }
         }
-        self.account.fails(format!("it was not done after {MOST_CALLS} calls to its model"), None);
+        self.account.fails(format!("it was not done after {MAX_CALLS} calls to its model"), None);
         Ok(Exit::Code(1))
     }
 
@@ -113,7 +113,7 @@ impl Conversation<'_> {
             let answer = self.call(pause)?;
             let wait = |rejection: &Rejection| {
                 let asked = rejection.retry_after.as_ref().map_or(Some(0), |seconds| seconds.parse().ok());
-                let may_pass = matches!(rejection.hindrance, Some(Hindrance::Limit | Hindrance::Outage));
+                let may_pass = matches!(rejection.provider_error, Some(ProviderError::Limit | ProviderError::Outage));
                 asked.filter(|seconds| may_pass && *seconds <= 20).map(Duration::from_secs)
             };
             match pauses.next().zip(answer.as_ref().err().and_then(wait)) {
@@ -130,7 +130,7 @@ impl Conversation<'_> {
         let asked = Instant::now();
         let overdue = || match () {
             () if self.time_left().is_zero() => Some(Exit::TimedOut),
-            () => (asked.elapsed() > self.assignment.patience()).then_some(Exit::Silent),
+            () => (asked.elapsed() > self.assignment.max_wait()).then_some(Exit::Silent),
         };
         overdue().map_or(Ok(()), Err)?;
         let (endpoint, messages) = (self.endpoint.clone(), self.messages.clone());

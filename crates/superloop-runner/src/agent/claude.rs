@@ -7,9 +7,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use superloop_core::Rights;
 use superloop_core::internal::{HUMAN_ONLY_REASON, human_only_pattern};
-use superloop_protocol::{Hindrance, Metering, Timestamp};
+use superloop_protocol::{Metering, ProviderError, Timestamp};
 
-use super::account::{Account, Usage, hindrance_of};
+use super::account::{TurnState, Usage, hindrance_of};
 use super::program::{ToolInput, Vendor};
 use super::{Assignment, reply};
 use crate::error::Result;
@@ -55,7 +55,7 @@ impl Vendor for Claude {
         Ok(())
     }
 
-    fn hear(&mut self, event: Event, account: &mut Account) {
+    fn hear(&mut self, event: Event, account: &mut TurnState) {
         match event {
             // The program's own words, in the form of a message.
             Event::Assistant { error: Some(error), .. } => self.last_error = Some(error),
@@ -76,7 +76,8 @@ impl Vendor for Claude {
             }
             // It would try a refused key for three minutes. One retry may follow a renewed token.
             Event::System { attempt: Some(2..), error: Some(ApiError::AuthenticationFailed) } => {
-                (account.hindrance, account.trouble) = (Some(Hindrance::Login), Some("its login was refused".into()));
+                (account.provider_error, account.problem) =
+                    (Some(ProviderError::Login), Some("its login was refused".into()));
             }
             Event::System { attempt: Some(attempt), .. } => {
                 account.activity.push(format!("The model call failed; retry {attempt}"));
@@ -91,7 +92,7 @@ impl Vendor for Claude {
 }
 
 impl Claude {
-    fn close(&self, conclusion: Conclusion, account: &mut Account) {
+    fn close(&self, conclusion: Conclusion, account: &mut TurnState) {
         let Conclusion { is_error, result, terminal_reason, api_error_status, errors, .. } = conclusion;
         // Unlike the total, these leave out any earlier part of the conversation.
         let by_model = conclusion.model_usage_since_last_result;
@@ -99,19 +100,20 @@ impl Claude {
         account.usd = account.usd.or(conclusion.total_cost_usd);
         account.usage = conclusion.usage.map(Usage::from).or(account.usage);
         if !is_error {
-            (account.is_over, account.has_answered, account.hindrance, account.trouble) = (true, true, None, None);
+            (account.is_over, account.has_answered, account.provider_error, account.problem) = (true, true, None, None);
             account.message = conclusion.structured_output.map(|json| json.to_string()).or(result).unwrap_or_default();
             return;
         }
-        let hindrance = match (self.last_error, api_error_status) {
-            (Some(ApiError::AuthenticationFailed), _) => Some(Hindrance::Login),
-            (Some(ApiError::BillingError), _) => Some(Hindrance::Credit),
+        let provider_error = match (self.last_error, api_error_status) {
+            (Some(ApiError::AuthenticationFailed), _) => Some(ProviderError::Login),
+            (Some(ApiError::BillingError), _) => Some(ProviderError::Credit),
             (_, Some(status)) => hindrance_of(status),
-            (Some(ApiError::RateLimit), None) => Some(Hindrance::Limit),
-            (Some(ApiError::ServerError | ApiError::Unknown), None) => Some(Hindrance::Outage),
+            (Some(ApiError::RateLimit), None) => Some(ProviderError::Limit),
+            (Some(ApiError::ServerError | ApiError::Unknown), None) => Some(ProviderError::Outage),
             _ => None,
         };
-        account.fails(errors.into_iter().chain(result).chain(terminal_reason).next().unwrap_or_default(), hindrance);
+        account
+            .fails(errors.into_iter().chain(result).chain(terminal_reason).next().unwrap_or_default(), provider_error);
     }
 }
 

@@ -17,7 +17,7 @@ impl<F: Fn(&Assignment<'_>) -> std::result::Result<Reply, Failure> + Send + Sync
         let mut turn = assignment.turn(Exit::SUCCESS);
         match self.0(assignment) {
             Ok(reply) => reply::accept(&mut turn, reply),
-            Err(error) => (turn.exit, turn.trouble) = (Exit::Code(1), Some(error.to_string())),
+            Err(error) => (turn.exit, turn.problem) = (Exit::Code(1), Some(error.to_string())),
         }
         if assignment.is_cancelled() {
             turn.exit = Exit::Interrupted;

@@ -3,24 +3,24 @@
 use std::process::Command;
 
 use serde::Deserialize;
-use superloop_protocol::{Hindrance, Metering};
+use superloop_protocol::{Metering, ProviderError};
 
-use super::account::{Account, Usage, hindrance_of};
+use super::account::{TurnState, Usage, hindrance_of};
 use super::program::Vendor;
 use super::{Assignment, reply};
 use crate::error::Result;
 
 /// A failed turn has no status field, so these are looked for in its message, in this order.
-const SIGNATURES: [(&str, Hindrance); 9] = [
-    ("hit your usage limit", Hindrance::Limit),
-    ("is at capacity", Hindrance::Limit),
-    ("Quota exceeded", Hindrance::Credit),
-    ("sign in again", Hindrance::Login),
-    ("Missing environment variable", Hindrance::Login),
-    ("experiencing high demand", Hindrance::Outage),
-    ("stream disconnected", Hindrance::Outage),
-    ("Connection failed", Hindrance::Outage),
-    ("timed out", Hindrance::Outage),
+const SIGNATURES: [(&str, ProviderError); 9] = [
+    ("hit your usage limit", ProviderError::Limit),
+    ("is at capacity", ProviderError::Limit),
+    ("Quota exceeded", ProviderError::Credit),
+    ("sign in again", ProviderError::Login),
+    ("Missing environment variable", ProviderError::Login),
+    ("experiencing high demand", ProviderError::Outage),
+    ("stream disconnected", ProviderError::Outage),
+    ("Connection failed", ProviderError::Outage),
+    ("timed out", ProviderError::Outage),
 ];
 
 #[derive(Default)]
@@ -53,7 +53,7 @@ impl Vendor for Codex {
         Ok(())
     }
 
-    fn hear(&mut self, event: Event, account: &mut Account) {
+    fn hear(&mut self, event: Event, account: &mut TurnState) {
         match event {
             Event::Started { item: Item::CommandExecution { command } } => account.does("Run", Some(command)),
             Event::Completed { item: Item::FileChange { changes } } => {
@@ -66,19 +66,21 @@ impl Vendor for Codex {
                 (account.has_answered, account.is_over) = (true, true);
             }
             Event::TurnFailed { error: Failure { message } } => {
-                let hindrance = classify(&message);
-                account.fails(message, hindrance);
+                let provider_error = classify(&message);
+                account.fails(message, provider_error);
             }
             _ => {}
         }
     }
 }
 
-fn classify(message: &str) -> Option<Hindrance> {
+fn classify(message: &str) -> Option<ProviderError> {
     let status = ["unexpected status ", "last status: "].into_iter().find_map(|lead| message.split_once(lead));
     match status.and_then(|(_, rest)| rest.get(..3)?.parse().ok()) {
         Some(status) => hindrance_of(status),
-        None => SIGNATURES.into_iter().find(|(words, _)| message.contains(words)).map(|(_, hindrance)| hindrance),
+        None => {
+            SIGNATURES.into_iter().find(|(words, _)| message.contains(words)).map(|(_, provider_error)| provider_error)
+        }
     }
 }
 

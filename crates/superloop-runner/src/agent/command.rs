@@ -2,7 +2,7 @@ use std::io::Read;
 use std::time::{Duration, Instant};
 
 use superloop_core::internal::headline;
-use superloop_protocol::{Digest, Exit, Hindrance, Role, Seat, Turn};
+use superloop_protocol::{Digest, Exit, ProviderError, Role, Seat, Turn};
 
 use super::reply::{self, Author, REPLY_LIMIT};
 use super::{Agent, Assignment};
@@ -64,16 +64,16 @@ impl Agent for CommandAgent {
         if reply.symlink_metadata().is_ok_and(|meta| meta.is_file()) {
             let read =
                 std::fs::File::open(&reply).and_then(|file| file.take(REPLY_LIMIT as u64).read_to_end(&mut json));
-            turn.trouble = read.cannot("read", &reply).err().map(|error| error.to_string());
+            turn.problem = read.cannot("read", &reply).err().map(|error| error.to_string());
         }
         if !json.trim_ascii().is_empty() {
             reply::read(&mut turn, &assignment.supervisor.secrets.redact_bytes(&json), Author::Program);
         }
         if matches!(turn.exit, Exit::Code(1..)) && !last_line.is_empty() {
-            turn.trouble.get_or_insert_with(|| String::from_utf8_lossy(&last_line).into_owned());
+            turn.problem.get_or_insert_with(|| String::from_utf8_lossy(&last_line).into_owned());
         }
         if never_started(&self.script, turn.exit, &String::from_utf8_lossy(&last_line)) {
-            turn.hindrance = Some(Hindrance::Broken);
+            turn.provider_error = Some(ProviderError::Broken);
         }
         Ok(turn)
     }

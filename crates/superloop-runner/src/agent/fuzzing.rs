@@ -2,7 +2,7 @@
 
 use superloop_protocol::{Exit, Role, Seat, Turn};
 
-use super::account::{Account, Model};
+use super::account::{Model, TurnState};
 use super::acp::Client;
 use super::program::Vendor;
 use super::{claude, codex, gemini, opencode};
@@ -11,7 +11,7 @@ use super::{claude, codex, gemini, opencode};
 pub fn turns_from(output: &[u8]) -> Vec<Turn> {
     let lines = || output.split(|byte| *byte == b'\n');
     let over_acp = || {
-        let mut account = Account::new(&Model::default());
+        let mut account = TurnState::new(&Model::default());
         let mut client = Client::start(std::sync::mpsc::channel().0, String::new(), String::new(), Default::default());
         lines().for_each(|line| client.read(line, &mut account));
         account
@@ -29,8 +29,8 @@ pub fn turns_from(output: &[u8]) -> Vec<Turn> {
     [Role::Planner, Role::Worker, Role::Evaluator].into_iter().flat_map(in_role).collect()
 }
 
-fn hear<'a, V: Vendor>(lines: impl Iterator<Item = &'a [u8]>) -> Account {
-    let (mut account, mut vendor) = (Account::new(&Model::default()), V::default());
+fn hear<'a, V: Vendor>(lines: impl Iterator<Item = &'a [u8]>) -> TurnState {
+    let (mut account, mut vendor) = (TurnState::new(&Model::default()), V::default());
     lines.for_each(|line| vendor.read(line, &mut account));
     V::conclude(Exit::SUCCESS, &mut account);
     account

@@ -6,10 +6,10 @@ use serde::Deserialize;
 use serde_json::Value;
 use superloop_core::Rights;
 use superloop_core::internal::{HUMAN_ONLY, HUMAN_ONLY_REASON};
-use superloop_protocol::{Exit, Hindrance, Metering};
+use superloop_protocol::{Exit, Metering, ProviderError};
 
 use super::Assignment;
-use super::account::{Account, Usage, hindrance_of};
+use super::account::{TurnState, Usage, hindrance_of};
 use super::program::{ToolInput, Vendor};
 use crate::error::Result;
 
@@ -50,7 +50,7 @@ impl Vendor for Gemini {
         prompt.replace('@', r"\@")
     }
 
-    fn hear(&mut self, event: Event, account: &mut Account) {
+    fn hear(&mut self, event: Event, account: &mut TurnState) {
         match event {
             Event::Init { model } => account.model.name = Some(model),
             Event::Message { role: Speaker::Assistant, content } => account.goes_on(&content),
@@ -63,19 +63,19 @@ impl Vendor for Gemini {
                     output: total_tokens.saturating_sub(input_tokens),
                 });
                 account.is_over = true;
-                account.trouble = error.map(|error| error.message);
+                account.problem = error.map(|error| error.message);
             }
             _ => {}
         }
     }
 
-    fn conclude(exit: Exit, account: &mut Account) {
-        let api_error = account.trouble.as_deref().filter(|trouble| trouble.starts_with("[API Error"));
-        account.hindrance = match (exit, api_error) {
-            (Exit::Code(NOT_LOGGED_IN), _) => Some(Hindrance::Login),
+    fn conclude(exit: Exit, account: &mut TurnState) {
+        let api_error = account.problem.as_deref().filter(|problem| problem.starts_with("[API Error"));
+        account.provider_error = match (exit, api_error) {
+            (Exit::Code(NOT_LOGGED_IN), _) => Some(ProviderError::Login),
             // The server refuses a bad key with the status 400.
-            (_, Some(error)) if error.contains("API key not valid") => Some(Hindrance::Login),
-            (_, Some(error)) if error.contains("fetch failed") => Some(Hindrance::Outage),
+            (_, Some(error)) if error.contains("API key not valid") => Some(ProviderError::Login),
+            (_, Some(error)) if error.contains("fetch failed") => Some(ProviderError::Outage),
             // It exits with the HTTP status, modulo 256.
             (Exit::Code(code @ 144..=255), _) => hindrance_of(256 + code as u16),
             _ => None,

@@ -7,10 +7,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use superloop_core::Rights;
 use superloop_core::internal::HUMAN_ONLY;
-use superloop_protocol::{Exit, Hindrance, Metering};
+use superloop_protocol::{Exit, Metering, ProviderError};
 
 use super::Assignment;
-use super::account::{Account, Usage, hindrance_of};
+use super::account::{TurnState, Usage, hindrance_of};
 use super::program::{ToolInput, Vendor};
 use crate::error::Result;
 
@@ -41,7 +41,7 @@ impl Vendor for OpenCode {
         Ok(())
     }
 
-    fn hear(&mut self, event: Event, account: &mut Account) {
+    fn hear(&mut self, event: Event, account: &mut TurnState) {
         match event {
             Event::Text { part } => account.says(part.text),
             Event::ToolUse { part } => account.does(&part.tool, ToolInput::object(part.state.input)),
@@ -56,26 +56,26 @@ impl Vendor for OpenCode {
                 (account.has_answered, account.is_over) = (true, reason == "stop");
             }
             Event::Error { error: Failure { name, data } } => {
-                let trouble = data.message.unwrap_or_else(|| name.clone());
-                let hindrance = match (name.as_str(), data.status_code) {
-                    (_, Some(429)) if data.response_body.contains("insufficient_quota") => Some(Hindrance::Credit),
+                let problem = data.message.unwrap_or_else(|| name.clone());
+                let provider_error = match (name.as_str(), data.status_code) {
+                    (_, Some(429)) if data.response_body.contains("insufficient_quota") => Some(ProviderError::Credit),
                     (_, Some(status)) => hindrance_of(status),
-                    ("ProviderAuthError", _) => Some(Hindrance::Login),
-                    ("APIError", None) => Some(Hindrance::Outage),
-                    _ => trouble.contains("timed out").then_some(Hindrance::Outage),
+                    ("ProviderAuthError", _) => Some(ProviderError::Login),
+                    ("APIError", None) => Some(ProviderError::Outage),
+                    _ => problem.contains("timed out").then_some(ProviderError::Outage),
                 };
                 account.retries_after(data.response_headers.get("retry-after").map(String::as_str));
-                account.fails(trouble, hindrance);
+                account.fails(problem, provider_error);
             }
             Event::Other => {}
         }
     }
 
     /// Told to retry in hours, it logs the refusal and then waits without a word.
-    fn conclude(exit: Exit, account: &mut Account) {
+    fn conclude(exit: Exit, account: &mut TurnState) {
         let refusal = account.complaints.last().filter(|line| line.contains(r#" message="stream error" "#));
         if let (Exit::Silent, Some((_, error))) = (exit, refusal.and_then(|line| line.split_once(" error.error="))) {
-            account.fails(error.trim_matches('"').to_owned(), Some(Hindrance::Limit));
+            account.fails(error.trim_matches('"').to_owned(), Some(ProviderError::Limit));
         }
     }
 }

@@ -11,20 +11,20 @@ use camino::Utf8Path;
 use serde::Serialize;
 use serde_json::Value;
 use superloop_core::internal::headline;
-use superloop_protocol::{AgentName, Exit, Hindrance, Role, Seat, Turn, to_value};
+use superloop_protocol::{AgentName, Exit, ProviderError, Role, Seat, Turn, to_value};
 
 use self::peer::Peer;
 use super::reply::{self, Author};
 use super::{Agent, Assignment};
 use crate::disk::write;
-use crate::error::{Fault, Result};
+use crate::error::{ErrorKind, Result};
 use crate::git::Git;
 use crate::repository::CACHE_NAMES;
 use crate::{Cancel, Environment};
 
 /// Of each file that is sent, and of all together.
 const LARGEST_FILE: usize = 256 * 1024;
-const MOST_SENT: usize = 2 * 1024 * 1024;
+const MAX_SENT: usize = 2 * 1024 * 1024;
 const HOW_TO_PATCH: &str = "\nYou cannot reach the files. Give your change to them as a unified diff, in `patch` or in a block that starts with ```diff.\n";
 
 pub(super) struct Outside {
@@ -34,7 +34,7 @@ pub(super) struct Outside {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Order {
+struct WorkOrder {
     role: Role,
     part: Option<String>,
     attempt: u64,
@@ -47,9 +47,10 @@ struct Order {
 impl Outside {
     /// `token` names the variable that holds its bearer token.
     pub(super) fn new(name: &AgentName, token: Option<&String>, environment: &Environment) -> Result<Self> {
-        let unset = |variable| Fault::Usage(format!("{variable}, which is to hold the token for {name}, is not set"));
+        let unset =
+            |variable| ErrorKind::Usage(format!("{variable}, which is to hold the token for {name}, is not set"));
         let token = token.map(|variable| environment.get(variable).ok_or_else(|| unset(variable))).transpose()?;
-        let url = name.url().ok_or_else(|| Fault::MissingAgent(name.to_string()))?;
+        let url = name.url().ok_or_else(|| ErrorKind::MissingAgent(name.to_string()))?;
         Ok(Self { name: name.clone(), peer: Peer::new(url, token)? })
     }
 }
@@ -74,18 +75,22 @@ impl Agent for Outside {
             assignment.turn(answered.as_ref().map_or_else(|exit| *exit, |answer| Exit::Code(answer.is_err().into())));
         match answered.unwrap_or(Ok(String::new())) {
             Ok(answer) => take(&assignment.supervisor.secrets.redact(&answer), &answer, &mut turn, assignment)?,
-            Err(peer::Failure { trouble, hindrance }) => {
+            Err(peer::Failure { problem, provider_error }) => {
                 // It never took the work on, so a wrong address is not waited for.
-                let is_refused = matches!(hindrance, Some(Hindrance::Login | Hindrance::Broken | Hindrance::Outage));
-                (turn.trouble, turn.hindrance, turn.tokens) = (Some(trouble), hindrance, is_refused.then_some(0));
+                let is_refused = matches!(
+                    provider_error,
+                    Some(ProviderError::Login | ProviderError::Broken | ProviderError::Outage)
+                );
+                (turn.problem, turn.provider_error, turn.tokens) =
+                    (Some(problem), provider_error, is_refused.then_some(0));
             }
         }
         Ok(turn)
     }
 }
 
-fn order(assignment: &Assignment<'_>) -> Result<Order> {
-    let (top, role) = (&assignment.site.top, assignment.role());
+fn order(assignment: &Assignment<'_>) -> Result<WorkOrder> {
+    let (top, role) = (&assignment.context.top, assignment.role());
     // A worker's workspace also holds ignored files, such as `.env`. Any other role's has no repository.
     let paths: Vec<_> = match role {
         Role::Worker => Git::at(top, &assignment.environment)
@@ -107,13 +112,13 @@ fn order(assignment: &Assignment<'_>) -> Result<Order> {
         .collect();
     // Those that the brief names are the last to be left out.
     files.sort_by_cached_key(|(path, _)| !assignment.brief.contains(path.as_str()));
-    let mut left = MOST_SENT;
+    let mut left = MAX_SENT;
     let mut text = |path: &Utf8Path, size: usize| {
         let text = (size <= LARGEST_FILE.min(left)).then(|| std::fs::read_to_string(top.join(path)).ok()).flatten()?;
         left -= size;
         Some(assignment.supervisor.secrets.redact(&text))
     };
-    Ok(Order {
+    Ok(WorkOrder {
         role,
         part: assignment.part().map(str::to_owned),
         attempt: assignment.attempt,
@@ -140,7 +145,7 @@ fn take(redacted: &str, answer: &str, turn: &mut Turn, assignment: &Assignment<'
     }
     patch.extend((!patch.ends_with('\n')).then_some('\n'));
     // Git keeps a patch out of `.git`, and from every path that leads outside.
-    let git = Git::at(&assignment.site.top, &assignment.environment);
+    let git = Git::at(&assignment.context.top, &assignment.environment);
     let apply =
         |counts| git.call(["apply", counts, "--whitespace=nowarn"]).input(patch.as_bytes())?.exiting_with(&[0, 1, 128]);
     // Models miscount a hunk's lines, but a recount takes the next file's bare `---` for one of them.
@@ -148,7 +153,7 @@ fn take(redacted: &str, answer: &str, turn: &mut Turn, assignment: &Assignment<'
     let applied = if recounted.status.success() { recounted } else { apply("--no-recount")? };
     if !applied.status.success() {
         let complaint = String::from_utf8_lossy(&applied.stderr).replace('\n', " ");
-        (turn.exit, turn.trouble) =
+        (turn.exit, turn.problem) =
             (Exit::Code(1), Some(format!("its patch does not apply: {}", headline(&complaint, 600))));
     }
     Ok(())

@@ -10,9 +10,9 @@ use camino::Utf8PathBuf;
 use serde::de::DeserializeOwned;
 use superloop_protocol::{Exit, Id, Metering, Role, Seat, Turn};
 
-use super::account::{Account, Model};
+use super::account::{Model, TurnState};
 use super::{Agent, Assignment, reply};
-use crate::backend::Site;
+use crate::backend::ExecContext;
 use crate::error::{Context, Result};
 use crate::process::{Channel, Supervision};
 
@@ -28,7 +28,7 @@ pub(super) trait Vendor: Default + Send + Sync {
 
     fn configure(command: &mut Command, assignment: &Assignment<'_>) -> Result<()>;
 
-    fn hear(&mut self, event: Self::Event, account: &mut Account);
+    fn hear(&mut self, event: Self::Event, account: &mut TurnState);
 
     /// Keeps the program from reading anything into the prompt.
     fn escape(prompt: String) -> String {
@@ -36,9 +36,9 @@ pub(super) trait Vendor: Default + Send + Sync {
     }
 
     /// Adds what only the way it ended can tell.
-    fn conclude(_: Exit, _: &mut Account) {}
+    fn conclude(_: Exit, _: &mut TurnState) {}
 
-    fn read(&mut self, line: &[u8], account: &mut Account) {
+    fn read(&mut self, line: &[u8], account: &mut TurnState) {
         match serde_json::from_slice(line) {
             Ok(event) => {
                 account.complaints.clear();
@@ -71,7 +71,7 @@ impl<V: Vendor> Agent for Program<V> {
         V::configure(&mut command, assignment)?;
         command.args(self.model.name.iter().map(|model| format!("--model={model}")));
         let prompt = V::escape(reply::prompt(assignment.brief, assignment.role()));
-        let (mut account, mut vendor) = (Account::new(&self.model), V::default());
+        let (mut account, mut vendor) = (TurnState::new(&self.model), V::default());
         let stdin = assignment.input(&assignment.hand("prompt.md", &prompt)?)?;
         let exit = assignment.follow(command, stdin, &mut account, |line, account| vendor.read(line, account))?;
         V::conclude(exit, &mut account);
@@ -91,17 +91,17 @@ impl Assignment<'_> {
     }
 
     /// The longest that a model may keep the engine waiting.
-    pub(super) fn patience(&self) -> Duration {
+    pub(super) fn max_wait(&self) -> Duration {
         self.launch.idle_timeout.unwrap_or(SILENCE)
     }
 
     pub(super) fn run<'s>(&'s self, command: Command, supervision: Supervision<'s>) -> Result<Exit> {
-        self.run_at(&self.site, command, supervision)
+        self.run_at(&self.context, command, supervision)
     }
 
     pub(super) fn run_at<'s>(
         &'s self,
-        site: &Site,
+        context: &ExecContext,
         mut command: Command,
         supervision: Supervision<'s>,
     ) -> Result<Exit> {
@@ -111,7 +111,7 @@ impl Assignment<'_> {
             ("SUPERLOOP_PART", self.part().unwrap_or_default()),
             ("SUPERLOOP_ATTEMPT", &self.attempt.to_string()),
         ]);
-        self.backend.run(command, site, self.supervisor, Supervision { observe: self.observe, ..supervision })
+        self.backend.run(command, context, self.supervisor, Supervision { observe: self.observe, ..supervision })
     }
 
     /// Runs a program, keeping an account of the events that `read` finds on its stdout.
@@ -119,8 +119,8 @@ impl Assignment<'_> {
         &self,
         command: Command,
         stdin: File,
-        account: &mut Account,
-        mut read: impl FnMut(&[u8], &mut Account),
+        account: &mut TurnState,
+        mut read: impl FnMut(&[u8], &mut TurnState),
     ) -> Result<Exit> {
         let mut watcher = |channel, line: &[u8]| {
             match channel {
@@ -135,7 +135,7 @@ impl Assignment<'_> {
         let supervision = Supervision {
             stdin: Some(stdin),
             error_log: Some(&self.error_log),
-            silence: self.patience(),
+            silence: self.max_wait(),
             watcher: Some(&mut watcher),
             ..Supervision::new(&self.log, self.launch.timeout, self.cancel)
         };

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use superloop_protocol::*;
 
-use super::account::{Account, Model};
+use super::account::{Model, TurnState};
 use super::acp::Client;
 use super::claude::Claude;
 use super::codex::Codex;
@@ -21,7 +21,7 @@ fn replay<V: Vendor>(agent: &str, name: &str, role: Role) -> Turn {
         (_, Some(_)) => Exit::Silent,
         _ => Exit::Code(meta["exit_code"].as_i64().unwrap_or(0) as i32),
     };
-    let (mut account, mut vendor) = (Account::new(&Model::default()), V::default());
+    let (mut account, mut vendor) = (TurnState::new(&Model::default()), V::default());
     let mut client = Client::start(std::sync::mpsc::channel().0, String::new(), String::new(), Default::default());
     for line in read("jsonl").lines() {
         match serde_json::from_str::<Value>(line).unwrap() {
@@ -42,10 +42,10 @@ fn replay<V: Vendor>(agent: &str, name: &str, role: Role) -> Turn {
 }
 
 fn class(turn: &Turn) -> String {
-    match (turn.hindrance, turn.exit, &turn.reply) {
-        (Some(hindrance), ..) => hindrance.to_string(),
+    match (turn.provider_error, turn.exit, &turn.reply) {
+        (Some(provider_error), ..) => provider_error.to_string(),
         (None, Exit::Interrupted, _) => "interrupted".into(),
-        (None, Exit::SUCCESS, Some(_)) if turn.trouble.is_none() => "answered".into(),
+        (None, Exit::SUCCESS, Some(_)) if turn.problem.is_none() => "answered".into(),
         (None, Exit::SUCCESS, _) => "unanswered".into(),
         _ => "failed".into(),
     }
@@ -161,6 +161,6 @@ fn a_limit_says_when_it_ends_and_a_failure_why() {
         (replay::<OpenCode>("opencode", "home-read-only", Role::Worker), "EROFS"),
         (replay::<OpenCode>("opencode", "usage-limit", Role::Worker), "mock 429"),
     ] {
-        assert!(turn.trouble.as_ref().is_some_and(|trouble| trouble.contains(why)), "{turn:?}");
+        assert!(turn.problem.as_ref().is_some_and(|problem| problem.contains(why)), "{turn:?}");
     }
 }

@@ -134,7 +134,7 @@ pub(super) fn read(turn: &mut Turn, json: &[u8], author: Author) {
     };
     match parse(turn) {
         Ok(reply) => accept(turn, reply),
-        Err(invalid) => drop(turn.trouble.get_or_insert(format!("its reply was ignored: {invalid}"))),
+        Err(invalid) => drop(turn.problem.get_or_insert(format!("its reply was ignored: {invalid}"))),
     }
 }
 

@@ -1,7 +1,7 @@
 //! From settings to the agents that play each role.
 
 use camino::Utf8Path;
-use superloop_protocol::{AgentName, BackendName, Player, Role, Seat, Settings, Source, Team};
+use superloop_protocol::{AgentConfig, AgentName, BackendName, Role, Seat, Settings, Source, Team};
 
 use super::account::Model;
 use super::acp::Acp;
@@ -12,10 +12,10 @@ use super::outside::Outside;
 use super::program::Program;
 use super::{Agent, claude, codex, gemini, opencode};
 use crate::Environment;
-use crate::error::{Fault, Result};
+use crate::error::{ErrorKind, Result};
 use crate::preflight::missing_program;
 use crate::secrets::Secrets;
-use crate::settings::{filled, player_for};
+use crate::settings::{agent_config_for, filled};
 
 const STRONGER_AFTER: u64 = 2;
 
@@ -23,12 +23,12 @@ const STRONGER_AFTER: u64 = 2;
 pub(crate) type Own<'a> = Vec<(Role, Box<dyn Agent + 'a>)>;
 
 #[derive(Default)]
-pub(crate) struct Cast<'a> {
+pub(crate) struct AgentSet<'a> {
     seats: Vec<(Seat, Box<dyn Agent + 'a>)>,
     pub(crate) team: Team,
 }
 
-impl<'a> Cast<'a> {
+impl<'a> AgentSet<'a> {
     /// Fills these roles, and writes into the settings any agent that it had to choose. A command's
     /// program is looked for from `cwd`, unless that is `None` because a setup may yet install it.
     pub(crate) fn assemble(
@@ -39,45 +39,45 @@ impl<'a> Cast<'a> {
         cwd: Option<&Utf8Path>,
         environment: &Environment,
     ) -> Result<Self> {
-        let mut cast = Self { seats: Vec::new(), team: team_of(settings)? };
+        let mut agents = Self { seats: Vec::new(), team: team_of(settings)? };
         for &role in roles {
             if let Some(index) = own.iter().rposition(|(played, _)| *played == role) {
-                cast.team.roles.retain(|_, post| post.plays.unwrap_or(Role::Worker) != role);
+                agents.team.roles.retain(|_, post| post.plays.unwrap_or(Role::Worker) != role);
                 let agent = own.remove(index).1;
                 let mut seat = agent.seat(role);
                 (seat.role, seat.post, seat.backend, seat.after_failures) = (role, None, BackendName::Local, None);
-                cast.seats.push((seat, agent));
+                agents.seats.push((seat, agent));
                 continue;
             }
-            let usual = player_for(role, settings);
-            let mut players: Vec<_> = cast
+            let usual = agent_config_for(role, settings);
+            let mut players: Vec<_> = agents
                 .team
                 .playing(role)
-                .map(|(id, post)| (Some(id.clone()), filled(post.player(), usual.clone())))
+                .map(|(id, post)| (Some(id.clone()), filled(post.agent_config(), usual.clone())))
                 .collect();
-            if players.is_empty() || (role == Role::Worker && cast.team.default.is_none()) {
+            if players.is_empty() || (role == Role::Worker && agents.team.default.is_none()) {
                 players.insert(0, (None, usual));
             }
-            for (post, player) in players {
-                for (player, after_failures) in line_up(role, player, settings, environment)? {
-                    let is_outside = player.agent.as_ref().is_some_and(|agent| agent.url().is_some());
-                    let backend = match player.agent {
+            for (post, agent_config) in players {
+                for (agent_config, after_failures) in line_up(role, agent_config, settings, environment)? {
+                    let is_outside = agent_config.agent.as_ref().is_some_and(|agent| agent.url().is_some());
+                    let backend = match agent_config.agent {
                         _ if is_outside => BackendName::Outside,
                         Some(AgentName::Checkout) => BackendName::Local,
                         _ => backend_of(role),
                     };
-                    let agent = hire(&player, settings, &backend, cwd, environment)?;
+                    let agent = build_agent(&agent_config, settings, &backend, cwd, environment)?;
                     let mut seat = agent.seat(role);
                     (seat.post, seat.backend, seat.after_failures) = (post.clone(), backend, after_failures);
-                    cast.seats.push((seat, agent));
+                    agents.seats.push((seat, agent));
                 }
             }
         }
         let secrets = Secrets::of(environment, settings);
-        cast.seats.iter_mut().for_each(|(seat, _)| seat.agent = secrets.redact(&seat.agent));
+        agents.seats.iter_mut().for_each(|(seat, _)| seat.agent = secrets.redact(&seat.agent));
         // The seats say who plays, and a command may hold a key.
-        cast.team.roles.values_mut().for_each(|post| (post.agent, post.agent_cmd) = (None, None));
-        Ok(cast)
+        agents.team.roles.values_mut().for_each(|post| (post.agent, post.agent_cmd) = (None, None));
+        Ok(agents)
     }
 
     pub(crate) fn seats(&self) -> Vec<Seat> {
@@ -85,7 +85,7 @@ impl<'a> Cast<'a> {
     }
 
     pub(crate) fn agent(&self, wanted: &Seat) -> Result<&dyn Agent> {
-        Ok(self.seats.iter().find(|(seat, _)| seat == wanted).ok_or(Fault::NoAgent)?.1.as_ref())
+        Ok(self.seats.iter().find(|(seat, _)| seat == wanted).ok_or(ErrorKind::NoAgent)?.1.as_ref())
     }
 }
 
@@ -95,13 +95,13 @@ pub(crate) fn team_of(settings: &Settings) -> Result<Team> {
     let mut teams = Source::new("teams.yaml", include_str!("teams.yaml")).parse::<Settings>()?.into_inner().teams;
     teams.extend(settings.teams.clone());
     let known = teams.keys().cloned().collect::<Vec<_>>().join(", ");
-    match teams.remove(name).ok_or(Fault::Usage(format!("there is no team {name:?}. Teams: {known}")))? {
+    match teams.remove(name).ok_or(ErrorKind::Usage(format!("there is no team {name:?}. Teams: {known}")))? {
         team if team
             .default
             .as_ref()
             .is_some_and(|default| team.playing(Role::Worker).all(|(id, _)| id != default)) =>
         {
-            Err(Fault::Usage(format!("the `default` of the team {name:?} must be one of its workers")).into())
+            Err(ErrorKind::Usage(format!("the `default` of the team {name:?} must be one of its workers")).into())
         }
         team => Ok(team),
     }
@@ -110,25 +110,33 @@ pub(crate) fn team_of(settings: &Settings) -> Result<Team> {
 /// A player and those who step in for it, each with the failures after which it does.
 fn line_up(
     role: Role,
-    player: Player,
+    agent_config: AgentConfig,
     settings: &mut Settings,
     environment: &Environment,
-) -> Result<Vec<(Player, Option<u64>)>> {
-    if !settings.worker().names_agent() && !player.names_agent() {
-        settings.agent = Some(first_installed(environment).ok_or(Fault::NoAgent)?);
+) -> Result<Vec<(AgentConfig, Option<u64>)>> {
+    if !settings.worker().names_agent() && !agent_config.names_agent() {
+        settings.agent = Some(first_installed(environment).ok_or(ErrorKind::NoAgent)?);
     }
     let is_workers_own = settings.agent_cmd.is_some() || settings.agent == Some(AgentName::Checkout);
-    if role != Role::Worker && is_workers_own && !player.names_agent() {
-        return Err(
-            Fault::Usage(format!("the worker's command is no {role}; name one with --{role} or --{role}-cmd")).into()
-        );
+    if role != Role::Worker && is_workers_own && !agent_config.names_agent() {
+        return Err(ErrorKind::Usage(format!(
+            "the worker's command is no {role}; name one with --{role} or --{role}-cmd"
+        ))
+        .into());
     }
-    let whole = |player: &Player| filled(player.clone(), settings.worker());
+    let whole = |agent_config: &AgentConfig| filled(agent_config.clone(), settings.worker());
     // A command knows only the role that it was written for.
-    let fallbacks = settings.fallback.iter().map(whole).filter(|player| role == Role::Worker || !player.only_works());
+    let fallbacks =
+        settings.fallback.iter().map(whole).filter(|agent_config| role == Role::Worker || !agent_config.only_works());
     let stronger = settings.stronger.iter().filter(|_| role == Role::Worker);
-    let stronger = stronger.map(|player| (whole(player), Some(settings.stronger_after.unwrap_or(STRONGER_AFTER))));
-    Ok([whole(&player)].into_iter().chain(fallbacks).map(|player| (player, None)).chain(stronger).collect())
+    let stronger =
+        stronger.map(|agent_config| (whole(agent_config), Some(settings.stronger_after.unwrap_or(STRONGER_AFTER))));
+    Ok([whole(&agent_config)]
+        .into_iter()
+        .chain(fallbacks)
+        .map(|agent_config| (agent_config, None))
+        .chain(stronger)
+        .collect())
 }
 
 pub(crate) fn first_installed(environment: &Environment) -> Option<AgentName> {
@@ -139,8 +147,8 @@ pub(crate) fn first_installed(environment: &Environment) -> Option<AgentName> {
     AgentName::KNOWN.iter().find(is_installed).cloned()
 }
 
-fn hire(
-    player: &Player,
+fn build_agent(
+    agent_config: &AgentConfig,
     settings: &Settings,
     backend: &BackendName,
     cwd: Option<&Utf8Path>,
@@ -148,20 +156,21 @@ fn hire(
 ) -> Result<Box<dyn Agent>> {
     // Any other backend looks for programs itself.
     let cwd = cwd.filter(|_| backend.is_native());
-    if let Some(program) = player.command().zip(cwd).and_then(|(script, cwd)| missing_program(script, environment, cwd))
+    if let Some(program) =
+        agent_config.command().zip(cwd).and_then(|(script, cwd)| missing_program(script, environment, cwd))
     {
-        return Err(Fault::MissingAgent(program).into());
+        return Err(ErrorKind::MissingAgent(program).into());
     }
-    let Some(agent) = &player.agent else {
-        let script = player.agent_cmd.clone().ok_or(Fault::NoAgent)?;
-        return Ok(Box::new(CommandAgent { script, model: player.model.clone() }));
+    let Some(agent) = &agent_config.agent else {
+        let script = agent_config.agent_cmd.clone().ok_or(ErrorKind::NoAgent)?;
+        return Ok(Box::new(CommandAgent { script, model: agent_config.model.clone() }));
     };
     let usual = environment.get("LLM_MODEL").filter(|_| *agent == AgentName::Builtin);
-    let (name, title) = (player.model.clone().or(usual.map(str::to_owned)), agent.to_string());
+    let (name, title) = (agent_config.model.clone().or(usual.map(str::to_owned)), agent.to_string());
     let price = name.iter().chain([&title]).find_map(|key| settings.prices.get(key)).cloned();
     let model = Model { name, price };
     let program = || match backend.is_native() {
-        true => environment.find_program(&title).ok_or_else(|| Fault::MissingAgent(title.clone())),
+        true => environment.find_program(&title).ok_or_else(|| ErrorKind::MissingAgent(title.clone())),
         false => Ok(title.clone().into()),
     };
     Ok(match agent {

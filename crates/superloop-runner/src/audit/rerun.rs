@@ -5,17 +5,17 @@ use std::time::Duration;
 
 use camino::Utf8PathBuf;
 use superloop_core::Contract;
-use superloop_core::internal::{Globs, account_of, headline, hidden_checks, salient, tally_of};
+use superloop_core::internal::{Globs, count_tests, describe_check, headline, hidden_checks, salient};
 use superloop_protocol::*;
 
 use super::AuditReport;
-use crate::backend::{Backend, Network, Placement, Purpose, Site};
+use crate::backend::{Backend, ExecContext, Network, Placement, Purpose};
 use crate::disk::remove;
-use crate::error::{Context, Fault, Result};
+use crate::error::{Context, ErrorKind, Result};
 use crate::process::Supervisor;
 use crate::repository::Repository;
 use crate::secrets::Secrets;
-use crate::station::{Station, output_in};
+use crate::station::{Session, output_in};
 use crate::workspace::{CHECK, HIDDEN, Workspace};
 use crate::{Cancel, Environment, Finding, settings};
 
@@ -39,19 +39,19 @@ pub(super) fn rerun(
     report: &mut AuditReport,
 ) -> Result<()> {
     if proof.origin.folder.split('/').any(|name| name == "..") || proof.origin.folder.starts_with('/') {
-        return Err(Fault::Usage("the receipt's folder lies outside its tree".into()).into());
+        return Err(ErrorKind::Usage("the receipt's folder lies outside its tree".into()).into());
     }
     let environment = &environment.clone().for_item(proof.item.as_ref());
     // A clone's own settings may name agents that nobody here has trusted, and none is needed.
     let settings = settings::of_user(Settings::default(), &repository.top, environment)?;
     let root = Utf8PathBuf::from(settings.workspaces.clone().unwrap_or_default());
     let safeguards = contract.map_or(&proof.safeguards, Contract::safeguards);
-    let placement = Placement::choose([Occupant::Checks], &settings, safeguards, environment)?;
-    let backend = placement.of(Occupant::Checks);
+    let placement = Placement::choose([ProcessRole::Checks], &settings, safeguards, environment)?;
+    let backend = placement.of(ProcessRole::Checks);
     let scratch = Scratch(root.join(format!("audit-{}", uuid::Uuid::new_v4().simple())), backend);
     let lock = Arc::new(tempfile::tempfile().cannot("create", "a temporary file")?);
     let supervisor = Supervisor { lock, secrets: Secrets::of(environment, &settings) };
-    let copied = Globs::new(&proof.copy, &proof.origin.folder).map_err(Fault::Usage)?;
+    let copied = Globs::new(&proof.copy, &proof.origin.folder).map_err(ErrorKind::Usage)?;
     // A receipt may be a stranger's, and must not choose which files are read.
     let withheld = if contract.is_some() { proof.origin.withheld.clone() } else { Vec::new() };
     let snapshot = Snapshot { commit: subject.digest.git_commit.clone(), tree: subject.digest.git_tree.clone() };
@@ -69,7 +69,7 @@ pub(super) fn rerun(
         report.findings.push(Finding::fault("there is no check here that could be run again"));
     }
 
-    for proven in proof.checks.iter().filter(|check| check.blend.is_none()) {
+    for proven in proof.checks.iter().filter(|check| check.variant.is_none()) {
         let hidden = contract.into_iter().flat_map(hidden_checks).find(|(name, _)| *name == proven.command);
         let Some(script) = (if proven.hidden { hidden.map(|(_, script)| script) } else { Some(&proven.command) })
         else {
@@ -78,22 +78,26 @@ pub(super) fn rerun(
                 .push(format!("{} again, which only the loop's contract has", headline(&proven.command, 40)));
             continue;
         };
-        let (purpose, veiled, shown) = match proven.hidden {
+        let (purpose, without_hidden, shown) = match proven.hidden {
             true => (HIDDEN, &[][..], &safeguards.hide[..]),
             false => (CHECK, &safeguards.hide[..], &[][..]),
         };
-        let veiled = Globs::new(veiled, &origin.folder).map_err(Fault::Usage)?;
-        let workspace = Workspace::new(scratch.0.join(purpose), repository, &origin, veiled, environment);
-        let network = Network::of(Occupant::Checks, safeguards);
+        let without_hidden = Globs::new(without_hidden, &origin.folder).map_err(ErrorKind::Usage)?;
+        let workspace = Workspace::new(scratch.0.join(purpose), repository, &origin, without_hidden, environment);
+        let network = Network::of(ProcessRole::Checks, safeguards);
         let purpose = Purpose { contract_sha256: Some(proof.contract_sha256.clone()), ..Purpose::default() };
-        let station = Station {
-            site: Site { network, purpose, ..workspace.site(Site::around(repository, &origin.folder)?) },
+        let session = Session {
+            context: ExecContext {
+                network,
+                purpose,
+                ..workspace.context(ExecContext::around(repository, &origin.folder)?)
+            },
             workspace,
             backend,
             supervisor: &supervisor,
             cancel,
             setup: &proof.setup,
-            patience: TIMEOUT,
+            max_wait: TIMEOUT,
             copy: [&proof.copy[..], shown].concat(),
             invocation: "audit",
             observe: &drop,
@@ -106,18 +110,18 @@ pub(super) fn rerun(
             String::new(),
             Digest::of_bytes(b""),
         );
-        if station.clear(&snapshot, tree, tree, &log)?.is_none() {
-            let (exit, _, performance) = station.check(script, safeguards, tree, &log, TIMEOUT)?;
-            (again.exit, again.flaws) = (exit, performance.flaws);
+        if session.prepare_for_check(&snapshot, tree, tree, &log)?.is_none() {
+            let (exit, _, recipe_result) = session.check(script, safeguards, tree, &log, TIMEOUT)?;
+            (again.exit, again.defects) = (exit, recipe_result.defects);
         }
         let output = output_in(&log)?;
-        (again.hidden, again.tests) = (proven.hidden, tally_of(&output));
-        let passed = |check: &CheckResult| check.tests.as_ref().map_or(0, |tally| tally.passed);
+        (again.hidden, again.tests) = (proven.hidden, count_tests(&output));
+        let passed = |check: &CheckResult| check.tests.as_ref().map_or(0, |test_counts| test_counts.passed);
         let quoted = if proven.hidden { String::new() } else { format!("\n{}", salient(output.trim_end(), 2000)) };
         report.expect(
             again.passed() && passed(&again) >= passed(proven),
-            format!("run again, {}", account_of(&again)),
-            format!("run again, {}, where the receipt has {}{quoted}", account_of(&again), account_of(proven)),
+            format!("run again, {}", describe_check(&again)),
+            format!("run again, {}, where the receipt has {}{quoted}", describe_check(&again), describe_check(proven)),
         );
     }
     Ok(())

@@ -5,9 +5,9 @@ use std::process::Command;
 use superloop_protocol::{BackendName, Exit, Settings};
 
 use super::sandbox::Sandbox;
-use super::{Backend, Site};
+use super::{Backend, ExecContext};
 use crate::Environment;
-use crate::error::{Fault, Result};
+use crate::error::{ErrorKind, Result};
 use crate::process::{Supervision, Supervisor};
 
 pub(super) enum Native {
@@ -31,15 +31,15 @@ impl Native {
         }
         match Sandbox::probe(settings, settings.workspaces.as_deref().unwrap_or_default().into(), environment) {
             Ok(sandbox) => Ok(Self::Sandbox(Box::new(sandbox))),
-            Err(reason) if is_demanded || name.is_some() => Err(Fault::NoSandbox(reason).into()),
+            Err(reason) if is_demanded || name.is_some() => Err(ErrorKind::NoSandbox(reason).into()),
             Err(reason) => Ok(Self::Local(Some(reason))),
         }
     }
 
     /// The command that runs `command` at `site`.
-    pub(super) fn place(&self, command: Command, site: &Site) -> Result<Command> {
+    pub(super) fn place(&self, command: Command, context: &ExecContext) -> Result<Command> {
         match self {
-            Self::Sandbox(sandbox) => sandbox.place(command, site),
+            Self::Sandbox(sandbox) => sandbox.place(command, context),
             Self::Local(_) => Ok(command),
         }
     }
@@ -56,11 +56,11 @@ impl Backend for Native {
     fn run(
         &self,
         command: Command,
-        site: &Site,
+        context: &ExecContext,
         supervisor: &Supervisor,
         supervision: Supervision<'_>,
     ) -> Result<Exit> {
-        supervisor.run(self.place(command, site)?, supervision)
+        supervisor.run(self.place(command, context)?, supervision)
     }
 
     fn caveat(&self) -> Option<String> {

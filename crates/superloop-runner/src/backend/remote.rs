@@ -25,14 +25,14 @@ use superloop_protocol::{BackendName, Digest, Exit, Observation, Settings};
 
 pub(super) use self::away::left_at;
 use self::container::Container;
-use self::errand::Errand;
+use self::errand::StudyTask;
 use self::kubernetes::Kubernetes;
-use self::parcel::Parcel;
+use self::parcel::Bundle;
 pub use self::service::RemoteExecutor;
 use self::service::Service;
 use self::ssh::Ssh;
-use self::trouble::{Tried, Trouble};
-use super::{Backend, Network, Site};
+use self::trouble::{TransportError, Tried};
+use super::{Backend, ExecContext, Network};
 use crate::Environment;
 use crate::disk::write;
 use crate::error::Result;
@@ -44,19 +44,19 @@ const MEMORY_MB: u64 = 4096;
 
 /// How a backend gets a command there, and its result back.
 trait Transport: Send + Sync {
-    fn lodging(&self) -> Lodging;
+    fn host_traits(&self) -> HostTraits;
 
     /// The directory there for the workspace of this name.
     fn directory(&self, place: &str) -> Utf8PathBuf;
 
-    fn carry(&self, trip: &Trip<'_>, supervisor: &Supervisor, supervision: &mut Supervision<'_>) -> Tried<Exit>;
+    fn carry(&self, trip: &RemoteExec<'_>, supervisor: &Supervisor, supervision: &mut Supervision<'_>) -> Tried<Exit>;
 
     fn reclaim(&self, workspaces: &Utf8Path, name: &BackendName) -> Tried<()>;
 }
 
 /// What a command finds there.
 #[derive(Clone, Copy)]
-struct Lodging {
+struct HostTraits {
     /// Whether it is in a container of its own, which has no home directory.
     is_boxed: bool,
     /// Whether its directory lasts until the next command, so that caches need not travel.
@@ -64,18 +64,23 @@ struct Lodging {
 }
 
 /// One try at one command.
-struct Trip<'a> {
+struct RemoteExec<'a> {
     backend: &'a BackendName,
-    site: &'a Site,
-    errand: Errand,
-    parcel: Parcel,
+    context: &'a ExecContext,
+    task: StudyTask,
+    bundle: Bundle,
     has_network: bool,
 }
 
-impl Trip<'_> {
-    fn pack(&self, supervisor: &Supervisor, supervision: &Supervision<'_>, lodging: Lodging) -> std::io::Result<File> {
-        let keys = if self.site.is_agent { supervisor.secrets.variables() } else { &[] };
-        self.parcel.pack(&self.errand.script(supervision.error_log.is_some()), keys, lodging)
+impl RemoteExec<'_> {
+    fn pack(
+        &self,
+        supervisor: &Supervisor,
+        supervision: &Supervision<'_>,
+        host_traits: HostTraits,
+    ) -> std::io::Result<File> {
+        let keys = if self.context.is_agent { supervisor.secrets.variables() } else { &[] };
+        self.bundle.pack(&self.task.script(supervision.error_log.is_some()), keys, host_traits)
     }
 }
 
@@ -108,30 +113,30 @@ pub(super) fn reach(name: &BackendName, settings: &Settings, environment: &Envir
         BackendName::Ssh(destination) => Ssh::reach(destination, environment).map(boxed),
         BackendName::Kubernetes(image) => Kubernetes::reach(image, &settings, environment).map(boxed),
         BackendName::Service => Service::reach(settings.service.as_ref(), environment).map(boxed),
-        _ => Err(Trouble::Lasting("nothing can be started there".into())),
+        _ => Err(TransportError::Lasting("nothing can be started there".into())),
     };
-    let transport = transport.map_err(|trouble| trouble.into_error(name.clone()))?;
+    let transport = transport.map_err(|problem| problem.into_error(name.clone()))?;
     Ok(Arc::new(Remote { name: name.clone(), transport, settings, environment: environment.clone() }))
 }
 
 impl Remote {
-    fn trip<'a>(&'a self, command: &Command, site: &'a Site, supervisor: &Supervisor) -> Trip<'a> {
-        let lodging = self.transport.lodging();
+    fn trip<'a>(&'a self, command: &Command, context: &'a ExecContext, supervisor: &Supervisor) -> RemoteExec<'a> {
+        let host_traits = self.transport.host_traits();
         let is_passed = |name: &str| {
             let is_for_agents =
                 supervisor.secrets.variables().iter().any(|key| key == name) || errand::configures_agent(name);
-            self.settings.variables.iter().any(|passed| passed == name) || (site.is_agent && is_for_agents)
+            self.settings.variables.iter().any(|passed| passed == name) || (context.is_agent && is_for_agents)
         };
-        let root = self.translate(site, &site.home);
-        let errand = Errand::new(command, site, &root, lodging, |name, value| {
+        let root = self.translate(context, &context.home);
+        let task = StudyTask::new(command, context, &root, host_traits, |name, value| {
             is_passed(name) || errand::is_ours(name, value, &self.environment)
         });
-        let has_network = match site.network {
+        let has_network = match context.network {
             Network::Denied => false,
             Network::Unneeded => self.settings.online_checks.unwrap_or(false),
             Network::Needed => true,
         };
-        Trip { backend: &self.name, site, errand, parcel: Parcel::of(site, root, lodging), has_network }
+        RemoteExec { backend: &self.name, context, task, bundle: Bundle::of(context, root, host_traits), has_network }
     }
 }
 
@@ -143,30 +148,31 @@ impl Backend for Remote {
     fn run(
         &self,
         command: Command,
-        site: &Site,
+        context: &ExecContext,
         supervisor: &Supervisor,
         mut supervision: Supervision<'_>,
     ) -> Result<Exit> {
         let mut faults = 0;
         loop {
-            let trouble =
-                match self.transport.carry(&self.trip(&command, site, supervisor), supervisor, &mut supervision) {
+            let problem =
+                match self.transport.carry(&self.trip(&command, context, supervisor), supervisor, &mut supervision) {
                     Ok(exit) => return Ok(exit),
-                    Err(Trouble::Cancelled) => break,
-                    Err(trouble @ Trouble::Stranded(_)) => return Err(trouble.into_error(self.name())),
+                    Err(TransportError::Cancelled) => break,
+                    Err(problem @ TransportError::Stranded(_)) => return Err(problem.into_error(self.name())),
                     Err(_) if supervision.cancel.is_cancelled() => break,
                     // An agent may have spent money, so its next turn goes through the journal.
-                    Err(trouble @ Trouble::Lost(_)) if site.is_turn => return Err(trouble.into_error(self.name())),
-                    Err(trouble @ Trouble::Lasting(_)) => return Err(trouble.into_error(self.name())),
-                    Err(trouble) => trouble,
+                    Err(problem @ TransportError::Lost(_)) if context.is_turn => {
+                        return Err(problem.into_error(self.name()));
+                    }
+                    Err(problem @ TransportError::Lasting(_)) => return Err(problem.into_error(self.name())),
+                    Err(problem) => problem,
                 };
             faults += 1;
             let Some(pause) = pause_after(faults) else {
-                return Err(
-                    Trouble::Lasting(format!("{} (tried {faults} times)", trouble.reason())).into_error(self.name())
-                );
+                return Err(TransportError::Lasting(format!("{} (tried {faults} times)", problem.reason()))
+                    .into_error(self.name()));
             };
-            tell(supervision.observe, &format!("Trying {} again in {pause:?}: {}", self.name, trouble.reason()));
+            tell(supervision.observe, &format!("Trying {} again in {pause:?}: {}", self.name, problem.reason()));
             if !supervision.cancel.sleep(pause) {
                 break;
             }
@@ -178,9 +184,9 @@ impl Backend for Remote {
         Ok(Exit::Interrupted)
     }
 
-    fn translate(&self, site: &Site, path: &Utf8Path) -> Utf8PathBuf {
-        let root = self.transport.directory(&place_of(&site.home)).join(errand::ROOT);
-        path.strip_prefix(&site.home).map_or(path.to_owned(), |rest| root.join(rest).components().collect())
+    fn translate(&self, context: &ExecContext, path: &Utf8Path) -> Utf8PathBuf {
+        let root = self.transport.directory(&place_of(&context.home)).join(errand::ROOT);
+        path.strip_prefix(&context.home).map_or(path.to_owned(), |rest| root.join(rest).components().collect())
     }
 
     fn caveat(&self) -> Option<String> {
@@ -189,7 +195,7 @@ impl Backend for Remote {
     }
 
     fn reclaim(&self, workspaces: &Utf8Path) -> Result<()> {
-        self.transport.reclaim(workspaces, &self.name).map_err(|trouble| trouble.into_error(self.name()))
+        self.transport.reclaim(workspaces, &self.name).map_err(|problem| problem.into_error(self.name()))
     }
 }
 

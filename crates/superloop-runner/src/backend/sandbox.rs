@@ -10,7 +10,7 @@ use superloop_core::internal::headline;
 use superloop_protocol::Settings;
 
 use super::mounts::{Layers, Mounts};
-use super::{Network, Site, holdings};
+use super::{ExecContext, Network, holdings};
 use crate::Environment;
 use crate::disk::{normalise, remove};
 use crate::error::{Context, Result};
@@ -73,15 +73,15 @@ impl Sandbox {
 
     fn try_at(&self, home: &Utf8Path) -> std::result::Result<(), String> {
         let top = made(&home.join("files")).ok_or(format!("cannot create {home}"))?;
-        let site = Site { top, home: home.to_owned(), ..Site::default() };
-        let mut command = self.place(self.environment.shell(":"), &site).map_err(|error| error.to_string())?;
+        let context = ExecContext { top, home: home.to_owned(), ..ExecContext::default() };
+        let mut command = self.place(self.environment.shell(":"), &context).map_err(|error| error.to_string())?;
         let output = command.output().map_err(|error| error.to_string())?;
         if output.status.success() { Ok(()) } else { Err(String::from_utf8_lossy(&output.stderr).into_owned()) }
     }
 
-    pub(super) fn place(&self, command: Command, site: &Site) -> Result<Command> {
+    pub(super) fn place(&self, command: Command, context: &ExecContext) -> Result<Command> {
         let variables = command.get_envs().filter_map(|(name, value)| Some((name, value?)));
-        let is_withheld = |name: &&str| !(site.is_agent && self.keys.iter().any(|key| key == name));
+        let is_withheld = |name: &&str| !(context.is_agent && self.keys.iter().any(|key| key == name));
         let environment = holdings::credential_variables()
             .filter(is_withheld)
             .fold(Environment::from_iter(variables), Environment::without);
@@ -89,26 +89,26 @@ impl Sandbox {
         let words: Vec<_> = [command.get_program()].into_iter().chain(command.get_args()).collect();
         let command_line = words.join(OsStr::new(" ")).display().to_string();
         let mut agents = Vec::new();
-        if site.is_agent {
+        if context.is_agent {
             agents = holdings::agents_in(&command_line, &self.writable, &self.environment);
         }
 
-        let mut mounts = Mounts::new(self.layers, &site.home);
-        mounts.add(BASE.split(' ').chain((site.network != Network::Denied).then_some("--share-net")));
+        let mut mounts = Mounts::new(self.layers, &context.home);
+        mounts.add(BASE.split(' ').chain((context.network != Network::Denied).then_some("--share-net")));
         let resolver =
             Utf8Path::new("/etc/resolv.conf").canonicalize_utf8().ok().filter(|path| path.starts_with("/run"));
         resolver.iter().for_each(|path| mounts.show(path, false));
         mentioned_in_tmp(&command_line, &environment).iter().for_each(|path| mounts.lend(path));
         self.caches.iter().try_for_each(|cache| mounts.layer(cache))?;
-        self.open_writable(&mut mounts, site)?;
+        self.open_writable(&mut mounts, context)?;
         self.open_agent_dirs(&mut mounts, &agents)?;
-        let mut covered = self.conceal(&mut mounts, site, &agents)?;
-        let reopened = self.open_credentials(&mut mounts, site)?;
+        let mut covered = self.conceal(&mut mounts, context, &agents)?;
+        let reopened = self.open_credentials(&mut mounts, context)?;
         covered.retain(|dir| !reopened.iter().any(|path| dir.starts_with(path)));
-        mounts.show(&site.top, site.is_writable);
-        site.lent.iter().for_each(|(path, is_writable)| mounts.show(path, *is_writable));
+        mounts.show(&context.top, context.is_writable);
+        context.lent.iter().for_each(|(path, is_writable)| mounts.show(path, *is_writable));
         covered.iter().for_each(|dir| mounts.add(["--remount-ro", dir.as_str()]));
-        let cwd = command.get_current_dir().unwrap_or(site.top.as_ref());
+        let cwd = command.get_current_dir().unwrap_or(context.top.as_ref());
         mounts.add([OsStr::new("--chdir"), cwd.as_os_str(), OsStr::new("--")].into_iter().chain(words));
         Ok(mounts.into_command(&self.program, &environment))
     }
@@ -122,15 +122,15 @@ impl Sandbox {
     }
 
     /// Opens the user's paths that hold no credentials. A check's writes to a dot directory go to a layer.
-    fn open_writable(&self, mounts: &mut Mounts<'_>, site: &Site) -> Result<()> {
+    fn open_writable(&self, mounts: &mut Mounts<'_>, context: &ExecContext) -> Result<()> {
         for path in self.writable.iter().filter(|path| !self.is_credential(path) && !self.is_agents(path)) {
-            if site.is_agent || !holdings::is_dot_directory(path, &self.environment) {
+            if context.is_agent || !holdings::is_dot_directory(path, &self.environment) {
                 mounts.show(path, true);
             } else if !self.caches.contains(path) {
                 mounts.layer(path)?;
             }
         }
-        if !site.is_agent {
+        if !context.is_agent {
             self.writable_by_checks.iter().for_each(|path| mounts.show(path, true));
         }
         Ok(())
@@ -154,23 +154,23 @@ impl Sandbox {
     }
 
     /// Returns the directories that were covered.
-    fn conceal(&self, mounts: &mut Mounts<'_>, site: &Site, agents: &[&str]) -> Result<Vec<Utf8PathBuf>> {
-        let empty = site.home.join("empty");
+    fn conceal(&self, mounts: &mut Mounts<'_>, context: &ExecContext, agents: &[&str]) -> Result<Vec<Utf8PathBuf>> {
+        let empty = context.home.join("empty");
         fs::write(&empty, "").cannot("write", &empty)?;
         let mut others = holdings::of_other_agents(agents, &self.environment);
         // Some agents keep checkouts in their directory.
-        for dir in others.extract_if(.., |dir| site.checkout.starts_with(dir)).collect::<Vec<_>>() {
+        for dir in others.extract_if(.., |dir| context.checkout.starts_with(dir)).collect::<Vec<_>>() {
             let entries = dir.read_dir_utf8().into_iter().flatten().flatten().map(|entry| entry.into_path());
-            others.extend(entries.filter(|entry| !site.checkout.starts_with(entry)));
+            others.extend(entries.filter(|entry| !context.checkout.starts_with(entry)));
         }
-        let paths = self.credentials.iter().chain(&self.ours).chain(&site.private).chain(&others);
+        let paths = self.credentials.iter().chain(&self.ours).chain(&context.private).chain(&others);
         let mut paths: Vec<_> = paths.filter_map(|path| path.canonicalize_utf8().ok()).collect();
-        if site.hides_checkout {
-            for sibling in site.siblings.iter().filter(|sibling| sibling.is_dir()) {
+        if context.hides_checkout {
+            for sibling in context.siblings.iter().filter(|sibling| sibling.is_dir()) {
                 mounts.add(["--tmpfs", sibling.as_str()]);
             }
-            mounts.bind(&site.top, &site.checkout, false);
-            paths.retain(|path| !path.starts_with(&site.checkout));
+            mounts.bind(&context.top, &context.checkout, false);
+            paths.retain(|path| !path.starts_with(&context.checkout));
         }
         paths.sort();
         paths.dedup_by(|inner, outer| inner.starts_with(outer));
@@ -182,16 +182,17 @@ impl Sandbox {
 
     /// Shows the credentials that were opened to this process, and returns their real paths. An agent cannot change
     /// them, since files such as `~/.aws/config` and `~/.ssh/config` can name commands.
-    fn open_credentials(&self, mounts: &mut Mounts<'_>, site: &Site) -> Result<Vec<Utf8PathBuf>> {
-        let paths = if site.is_agent { &self.writable } else { &self.writable_by_checks };
-        let is_concealed = |path: &&Utf8PathBuf| self.is_credential(path) || (!site.is_agent && self.is_agents(path));
+    fn open_credentials(&self, mounts: &mut Mounts<'_>, context: &ExecContext) -> Result<Vec<Utf8PathBuf>> {
+        let paths = if context.is_agent { &self.writable } else { &self.writable_by_checks };
+        let is_concealed =
+            |path: &&Utf8PathBuf| self.is_credential(path) || (!context.is_agent && self.is_agents(path));
         let paths: Vec<_> =
             paths.iter().filter(is_concealed).filter_map(|path| path.canonicalize_utf8().ok()).collect();
         for path in &paths {
-            if site.is_agent && path.is_dir() && self.layers != Layers::Empty {
+            if context.is_agent && path.is_dir() && self.layers != Layers::Empty {
                 mounts.layer(path)?;
             } else {
-                mounts.show(path, !site.is_agent);
+                mounts.show(path, !context.is_agent);
             }
         }
         Ok(paths)

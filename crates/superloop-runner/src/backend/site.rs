@@ -2,7 +2,7 @@
 
 use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
-use superloop_protocol::{Digest, Id, ObjectId, Occupant, Safeguards};
+use superloop_protocol::{Digest, Id, ObjectId, ProcessRole, Safeguards};
 
 use crate::error::Result;
 use crate::repository::Repository;
@@ -15,7 +15,7 @@ pub(crate) const UNWATCHED: &str = "unwatched";
 
 /// A workspace, and what a process may do there.
 #[derive(Clone, Default)]
-pub(crate) struct Site {
+pub(crate) struct ExecContext {
     /// The top of its files.
     pub(crate) top: Utf8PathBuf,
     /// Lasts as long as the workspace, and is the engine's but for what is lent.
@@ -57,7 +57,7 @@ pub(crate) struct Purpose {
     pub(crate) tree: Option<ObjectId>,
 }
 
-impl Site {
+impl ExecContext {
     /// What holds for every workspace of a project in this `folder` of a repository.
     pub(crate) fn around(repository: &Repository, folder: &str) -> Result<Self> {
         let (checkout, siblings) = (repository.top.clone(), repository.siblings()?);
@@ -75,10 +75,10 @@ impl Site {
 }
 
 impl Network {
-    pub(crate) fn of(occupant: Occupant, safeguards: &Safeguards) -> Self {
-        match occupant {
-            _ if safeguards.offline.contains(&occupant) => Self::Denied,
-            Occupant::Checks => Self::Unneeded,
+    pub(crate) fn of(process_role: ProcessRole, safeguards: &Safeguards) -> Self {
+        match process_role {
+            _ if safeguards.offline.contains(&process_role) => Self::Denied,
+            ProcessRole::Checks => Self::Unneeded,
             _ => Self::Needed,
         }
     }

@@ -4,21 +4,21 @@ use camino::Utf8PathBuf;
 use superloop_core::internal::headline;
 use superloop_protocol::*;
 
-use super::{Bench, Job};
+use super::{RunContext, TaskContext};
 use crate::disk::{replace, write};
 use crate::error::{Context, Result};
 use crate::repository::PATCH;
-use crate::together::together;
+use crate::together::in_parallel;
 use crate::workspace::WORK;
 
-impl Job<'_> {
+impl TaskContext<'_> {
     pub(super) fn capture(&self) -> Result<()> {
-        let (station, base) = (self.station(WORK, Occupant::Worker), &self.run.base);
-        let workspace = &station.workspace;
+        let (session, base) = (self.session(WORK, ProcessRole::Worker), &self.run.base);
+        let workspace = &session.workspace;
         let left = if self.run.is_resubmitted { None } else { workspace.snapshot()? };
         let tree = left.clone().or(self.run.given.clone()).unwrap_or(base.tree.clone());
-        let secrets = &self.bench.supervisor.secrets;
-        let (tree, redacted) = self.bench.repository.redacted(&base.tree, tree, secrets)?;
+        let secrets = &self.run_context.supervisor.secrets;
+        let (tree, redacted) = self.run_context.repository.redacted(&base.tree, tree, secrets)?;
         let mut capture = self.keep(tree, base, 0)?;
         capture.redacted = redacted;
         for ((path, patch), number) in workspace.submodule_edits(&base.tree)?.into_iter().zip(1..) {
@@ -28,13 +28,14 @@ impl Job<'_> {
         // Secrets, edits to submodules, and files at hidden paths, must be undone for the next worker.
         let is_exact =
             capture.redacted.is_empty() && capture.submodules.is_empty() && self.contract.safeguards().hide.is_empty();
-        left.filter(|_| is_exact).map_or(Ok(()), |tree| station.leave(&tree))?;
+        left.filter(|_| is_exact).map_or(Ok(()), |tree| session.leave(&tree))?;
         (self.observe)(Observation::Captured(capture));
         Ok(())
     }
 
     pub(super) fn merge(&self, onto: &Snapshot) -> Result<()> {
-        let merge = self.bench.repository.merge(onto, self.run.unmerged.as_ref().unwrap_or(self.run.snapshot()))?;
+        let merge =
+            self.run_context.repository.merge(onto, self.run.unmerged.as_ref().unwrap_or(self.run.snapshot()))?;
         let mut capture = self.keep(merge.tree.clone(), onto, self.run.merges + 1)?;
         capture.conflicts = merge.conflict_names();
         capture.submodules = self.run.capture.iter().flat_map(|own| own.submodules.clone()).collect();
@@ -45,7 +46,7 @@ impl Job<'_> {
 
     /// Commits `tree` on `base`, and keeps the Part's artifacts as they are after so many `merges`.
     fn keep(&self, tree: ObjectId, base: &Snapshot, merges: u64) -> Result<Capture> {
-        let (Bench { repository, key, .. }, contract) = (self.bench, &self.contract);
+        let (RunContext { repository, key, .. }, contract) = (self.run_context, &self.contract);
         let part = self.part().and_then(|id| contract.part(id.as_str()));
         let title = part.map_or("", |part| part.title.trim());
         let item = contract.item().map(|item| format!(": {}", headline(&item.id, 72))).unwrap_or_default();
@@ -56,13 +57,13 @@ impl Job<'_> {
             part.iter().flat_map(|part| part.expected_artifacts.iter().map(|artifact| (&part.id, &artifact.id)));
         let kept = expected.map(|(part, id)| self.keep_artifact(part, id, [&base.tree, &snapshot.tree], merges));
         let (named, artifacts) =
-            together(|| repository.keep(&name, &snapshot.commit), || kept.filter_map(Result::transpose).collect());
+            in_parallel(|| repository.keep(&name, &snapshot.commit), || kept.filter_map(Result::transpose).collect());
         named.and(artifacts).map(|artifacts| Capture::new(snapshot, artifacts))
     }
 
     /// Copies an expected artifact out of the tree, if it is there.
     fn keep_artifact(&self, part: &Id, id: &Id, [base, tree]: [&ObjectId; 2], merges: u64) -> Result<Option<Artifact>> {
-        let repository = &self.bench.repository;
+        let repository = &self.run_context.repository;
         let content = match self.contract.part_execution(part).and_then(|part| part.files.get(id)) {
             None => repository.diff(base, tree, PATCH),
             Some(path) => {

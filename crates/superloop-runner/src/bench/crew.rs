@@ -10,61 +10,71 @@ use superloop_core::internal::{Guard, RECEIPT};
 use superloop_core::{Command, Contract};
 use superloop_protocol::*;
 
-use super::{Bench, Job};
+use super::{RunContext, TaskContext};
 use crate::disk::{remove, write};
-use crate::engine::{Hands, News, Order, StatementFor};
-use crate::error::{Fault, Result};
+use crate::engine::{Executor, StatementFor, TaskEvent, TaskRequest};
+use crate::error::{ErrorKind, Result};
 use crate::receipt::Key;
 use crate::repository::branch_of;
-use crate::{Cancel, Notebook};
+use crate::{Cancel, LessonStore};
 
 /// How soon a cancellation, a request or the end of a wait or of the time limit is noticed.
 const TICK: Duration = Duration::from_millis(50);
 /// The most time that a crash can leave uncharged.
 const HEARTBEAT: Duration = Duration::from_secs(30);
 
-pub(crate) struct Crew<'s, 'a> {
-    bench: &'a Bench<'a>,
+pub(crate) struct ThreadExecutor<'s, 'a> {
+    run_context: &'a RunContext<'a>,
     /// The caller's.
     cancel: &'a Cancel,
     scope: &'s Scope<'s, 'a>,
     /// How to cancel each task, and how to acknowledge it.
     jobs: HashMap<RunId, (Cancel, Sender<()>)>,
-    sender: Sender<thread::Result<News>>,
-    news: Receiver<thread::Result<News>>,
+    sender: Sender<thread::Result<TaskEvent>>,
+    news: Receiver<thread::Result<TaskEvent>>,
     last_beat: Instant,
 }
 
-impl<'s, 'a> Crew<'s, 'a> {
-    pub(crate) fn new(bench: &'a Bench<'a>, cancel: &'a Cancel, scope: &'s Scope<'s, 'a>) -> Self {
+impl<'s, 'a> ThreadExecutor<'s, 'a> {
+    pub(crate) fn new(run_context: &'a RunContext<'a>, cancel: &'a Cancel, scope: &'s Scope<'s, 'a>) -> Self {
         let (sender, news) = mpsc::channel();
-        Self { bench, cancel, scope, jobs: HashMap::new(), sender, news, last_beat: Instant::now() }
+        Self { run_context, cancel, scope, jobs: HashMap::new(), sender, news, last_beat: Instant::now() }
     }
 }
 
-impl Drop for Crew<'_, '_> {
+impl Drop for ThreadExecutor<'_, '_> {
     fn drop(&mut self) {
         self.jobs.values().for_each(|(cancel, _)| cancel.cancel());
     }
 }
 
-impl Hands for Crew<'_, '_> {
-    fn start(&mut self, Order { task, contract, progress, run, brief }: Order) {
-        let (bench, id, cancel, sender) = (self.bench, run.id.clone(), Cancel::default(), self.sender.clone());
+impl Executor for ThreadExecutor<'_, '_> {
+    fn start(&mut self, TaskRequest { task, contract, progress, run, brief }: TaskRequest) {
+        let (run_context, id, cancel, sender) =
+            (self.run_context, run.id.clone(), Cancel::default(), self.sender.clone());
         let (acknowledge, acknowledged) = mpsc::channel();
         self.jobs.insert(id.clone(), (cancel.clone(), acknowledge));
         self.scope.spawn(move || {
             let acknowledged = std::sync::Mutex::new(acknowledged);
             let observe = |observation| {
                 let turn = acknowledged.lock();
-                let _ = sender.send(Ok(News::Seen(id.clone(), Box::new(observation))));
+                let _ = sender.send(Ok(TaskEvent::Seen(id.clone(), Box::new(observation))));
                 let _unless_the_engine_is_gone = turn.map(|acknowledged| acknowledged.recv());
             };
             let relay = |event: &Event, state: &State| {
-                drop(sender.send(Ok(News::Relayed(Box::new((event.clone(), state.clone()))))))
+                drop(sender.send(Ok(TaskEvent::Relayed(Box::new((event.clone(), state.clone()))))))
             };
-            let job = Job { bench, contract, progress, run, brief, cancel: &cancel, observe: &observe, relay: &relay };
-            let _ = sender.send(catch_unwind(AssertUnwindSafe(|| News::Done(id.clone(), job.perform(&task)))));
+            let job = TaskContext {
+                run_context,
+                contract,
+                progress,
+                run,
+                brief,
+                cancel: &cancel,
+                observe: &observe,
+                relay: &relay,
+            };
+            let _ = sender.send(catch_unwind(AssertUnwindSafe(|| TaskEvent::Done(id.clone(), job.perform(&task)))));
         });
     }
 
@@ -72,13 +82,13 @@ impl Hands for Crew<'_, '_> {
         self.jobs.get(run).inspect(|(cancel, _)| cancel.cancel());
     }
 
-    fn listen(&mut self) -> Option<News> {
+    fn listen(&mut self) -> Option<TaskEvent> {
         if self.last_beat.elapsed() >= HEARTBEAT {
             self.last_beat = Instant::now();
-            return Some(News::Heartbeat);
+            return Some(TaskEvent::Heartbeat);
         }
         let news = self.news.recv_timeout(TICK).ok()?.unwrap_or_else(|panic| resume_unwind(panic));
-        if let News::Done(run, _) = &news {
+        if let TaskEvent::Done(run, _) = &news {
             self.jobs.remove(run);
         }
         Some(news)
@@ -89,17 +99,21 @@ impl Hands for Crew<'_, '_> {
     }
 
     fn requests(&mut self, is_halting: bool, submit: &mut dyn FnMut(Command) -> Result<()>) -> Result<()> {
-        self.bench.home.drain(&mut *submit)?;
+        self.run_context.home.drain(&mut *submit)?;
         if self.cancel.is_cancelled() && !is_halting { submit(Command::Interrupt) } else { Ok(()) }
     }
 
     fn lessons(&mut self) -> Result<Vec<Lesson>> {
         // One learnt between two trials would make them unequal.
-        if self.bench.home.is_trial() { Ok(Vec::new()) } else { Notebook::of(self.bench.home.project())?.lessons() }
+        if self.run_context.home.is_trial() {
+            Ok(Vec::new())
+        } else {
+            LessonStore::of(self.run_context.home.project())?.lessons()
+        }
     }
 
     fn learn(&mut self, lesson: Lesson) -> Result<()> {
-        Notebook::of(self.bench.home.project())?.add(lesson)
+        LessonStore::of(self.run_context.home.project())?.add(lesson)
     }
 
     fn hand_over(
@@ -108,9 +122,9 @@ impl Hands for Crew<'_, '_> {
         progress: &Progress,
         statement: StatementFor<'_>,
     ) -> Result<(Handover, Option<Applied>)> {
-        let Bench { home, repository, environment, workspaces, .. } = self.bench;
+        let RunContext { home, repository, environment, workspaces, .. } = self.run_context;
         let key = Key::load(environment)?;
-        let statement = statement(key.public()).ok_or_else(|| Fault::NotProven(home.name().into()))?;
+        let statement = statement(key.public()).ok_or_else(|| ErrorKind::NotProven(home.name().into()))?;
         write(&home.dir.join(RECEIPT), format!("{:#}\n", to_value(&key.sign(&statement))))?;
         let branch = (repository.is_users() && !home.is_trial()).then(|| branch_of(&statement.predicate.name));
         let mut applied = None;

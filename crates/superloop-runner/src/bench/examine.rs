@@ -2,46 +2,46 @@
 
 use std::time::Duration;
 
-use superloop_core::internal::Examination;
+use superloop_core::internal::ProbeRun;
 use superloop_protocol::*;
 
-use super::Job;
+use super::TaskContext;
 use crate::disk::{remove, write};
 use crate::error::Result;
 use crate::process::Supervision;
 use crate::station::output_in;
 use crate::workspace::PROBE;
 
-impl Job<'_> {
-    pub(super) fn examine(&self, examination: &Examination, timeout: Duration) -> Result<()> {
-        let Examination { change, script, is_on_work, .. } = examination;
+impl TaskContext<'_> {
+    pub(super) fn examine(&self, probe_run: &ProbeRun, timeout: Duration) -> Result<()> {
+        let ProbeRun { change, script, is_on_work, .. } = probe_run;
         let earlier = self.run.case.iter().flat_map(|case| &case.readings).filter(|it| it.run == self.run.id).count();
         let name = format!("probe-{}.log", earlier + 1);
         // A workspace of its own, since one probe's changes to ignored files would pass for the next one's.
-        let station = self.station(&format!("{PROBE}-{}-{earlier}", self.run.id), Occupant::Checks);
-        let (log, home) = (self.path(&name), &station.site.home);
+        let session = self.session(&format!("{PROBE}-{}-{earlier}", self.run.id), ProcessRole::Checks);
+        let (log, home) = (self.path(&name), &session.context.home);
         remove(home)?;
         let snapshot = if *is_on_work { self.run.snapshot() } else { &self.progress.origin.start };
         let tree = &snapshot.tree;
-        let (repository, origin) = (&self.bench.repository, &self.progress.origin);
+        let (repository, origin) = (&self.run_context.repository, &self.progress.origin);
         let (start, work) = (repository.tree(&origin.start.tree)?, repository.tree(&self.run.snapshot().tree)?);
-        let refusal = examination.refusal(&start.listing, &work.listing, &origin.folder);
+        let refusal = probe_run.refusal(&start.listing, &work.listing, &origin.folder);
         write(&log, refusal.as_deref().unwrap_or_default())?;
         let prepare = |change: &String| {
-            station.shell(change, &station.site.holding(tree), Supervision::new(&log, timeout, self.cancel))
+            session.shell(change, &session.context.holding(tree), Supervision::new(&log, timeout, self.cancel))
         };
         let is_ready = refusal.is_none()
-            && station.clear(snapshot, tree, tree, &log)?.is_none()
+            && session.prepare_for_check(snapshot, tree, tree, &log)?.is_none()
             && change.as_ref().map(prepare).transpose()?.is_none_or(|exit| exit == Exit::SUCCESS);
-        let (exit, has_flaws) = match is_ready {
-            true => station
+        let (exit, has_defects) = match is_ready {
+            true => session
                 .check(script, self.contract.safeguards(), tree, &log, timeout)
-                .map(|(exit, _, it)| (exit, !it.flaws.is_empty()))?,
+                .map(|(exit, _, it)| (exit, !it.defects.is_empty()))?,
             false => (Exit::SetupFailed, false),
         };
         if !self.cancel.is_cancelled() {
             let reading =
-                examination.reading((&self.run.id, tree), exit, has_flaws, &output_in(&log)?, self.bind(&name)?);
+                probe_run.reading((&self.run.id, tree), exit, has_defects, &output_in(&log)?, self.bind(&name)?);
             (self.observe)(Observation::Examined(Box::new(reading)));
         }
         remove(home)

@@ -3,15 +3,15 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-use superloop_core::internal::{Findings, Mix, TreeEntry, Trees, check_kinds, skill_breaches};
+use superloop_core::internal::{Findings, TreeEntry, Trees, VariantSpec, check_kinds, skill_violations};
 use superloop_protocol::*;
 
-use super::{Bench, Job};
+use super::{RunContext, TaskContext};
 use crate::error::Result;
 
-impl Job<'_> {
+impl TaskContext<'_> {
     pub(super) fn inspect(&self) -> Result<()> {
-        let Bench { repository, key, .. } = self.bench;
+        let RunContext { repository, key, .. } = self.run_context;
         let (from, snapshot) = (&self.progress.origin.start.tree, self.run.snapshot());
         let (start, work) = (repository.tree(from)?, repository.tree(&snapshot.tree)?);
         let (texts, failure) = (RefCell::new(HashMap::<_, String>::new()), RefCell::new(Ok(())));
@@ -27,9 +27,9 @@ impl Job<'_> {
         };
         let trees = Trees { start: &start.listing, work: &work.listing, read: &read, search: &search };
         texts.replace(repository.texts(trees.needed())?);
-        let Findings { mut breaches, mixes, allowed, impact, .. } = self.guard().inspect(&self.run.subject, &trees);
+        let Findings { mut violations, specs, allowed, impact, .. } = self.guard().inspect(&self.run.subject, &trees);
         let base = repository.tree(&self.run.base.tree)?;
-        breaches.extend(skill_breaches(
+        violations.extend(skill_violations(
             &self.contract,
             &self.progress.origin,
             &self.run.subject,
@@ -40,16 +40,19 @@ impl Job<'_> {
 
         let mut inspection = Inspection::new(snapshot.tree.clone());
         inspection.check_kinds = kinds;
-        for Mix { kind, files, lacks, should_build, edits, .. } in mixes.into_iter().filter(|_| breaches.is_empty()) {
+        for VariantSpec { kind, files, lacks, should_build, edits, .. } in
+            specs.into_iter().filter(|_| violations.is_empty())
+        {
             let mut tree = from.clone();
-            if kind != BlendKind::Start {
+            if kind != VariantKind::Start {
                 tree = repository.edited(&snapshot.tree, &edits, &[&start, &work])?;
                 let kept = repository.commit(tree.clone(), Some(snapshot), &format!("The blend {kind}\n"))?;
-                repository.keep(&format!("{key}/{}-{kind}-{}", self.run.id, inspection.blends.len()), &kept.commit)?;
+                repository
+                    .keep(&format!("{key}/{}-{kind}-{}", self.run.id, inspection.variants.len()), &kept.commit)?;
             }
-            inspection.blends.push(Blend { kind, tree, files, lacks, should_build });
+            inspection.variants.push(TreeVariant { kind, tree, files, lacks, should_build });
         }
-        (inspection.breaches, inspection.allowed, inspection.impact) = (breaches, allowed, impact);
+        (inspection.violations, inspection.allowed, inspection.impact) = (violations, allowed, impact);
         (self.observe)(Observation::Inspected(inspection));
         Ok(())
     }

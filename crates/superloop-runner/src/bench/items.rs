@@ -6,14 +6,14 @@ use camino::Utf8Path;
 use superloop_core::internal::{contract_for, is_safe_path, new_items, words};
 use superloop_protocol::*;
 
-use super::{Bench, Job};
-use crate::backend::{Network, Site};
-use crate::engine::Opening;
-use crate::error::{Fault, Result};
+use super::{RunContext, TaskContext};
+use crate::backend::{ExecContext, Network};
+use crate::engine::StartMode;
+use crate::error::{ErrorKind, Result};
 use crate::loops::{Naming, create};
 use crate::process::Supervision;
-use crate::run::Owned;
-use crate::station::{Station, last_words, output_in};
+use crate::run::LockedLoop;
+use crate::station::{Session, last_words, output_in};
 use crate::workspace::CHECK;
 use crate::{Error, Request};
 
@@ -22,21 +22,21 @@ pub(crate) const DISCOVERY_LOGS: [&str; 2] = ["discovery.log", "discovery-stderr
 /// A log keeps less than this whole, and a cut could make an item of half a line.
 const LONGEST_LIST: usize = 4 * 1024 * 1024;
 
-impl Job<'_> {
+impl TaskContext<'_> {
     pub(super) fn discover(&self, script: &str, timeout: Duration) -> Result<()> {
         // The setup is an item's, and may need one.
-        let mut station = Station { setup: &[], ..self.station(CHECK, Occupant::Checks) };
+        let mut session = Session { setup: &[], ..self.session(CHECK, ProcessRole::Checks) };
         // The list of items may be a file that the user does not track.
-        let project = self.bench.home.project();
+        let project = self.run_context.home.project();
         let named = words(script).filter(|word| is_safe_path(word) && project.join(word).is_file());
-        station.copy.extend(named.map(|file| format!("./{file}")));
+        session.copy.extend(named.map(|file| format!("./{file}")));
         let (checkout, [log, errors]) =
-            (self.bench.repository.last_commit()?, DISCOVERY_LOGS.map(|name| self.path(name)));
-        station.clear(&checkout, &checkout.tree, &checkout.tree, &log)?;
+            (self.run_context.repository.last_commit()?, DISCOVERY_LOGS.map(|name| self.path(name)));
+        session.prepare_for_check(&checkout, &checkout.tree, &checkout.tree, &log)?;
         let supervision = Supervision { error_log: Some(&errors), ..Supervision::new(&log, timeout, self.cancel) };
-        let exit = station.shell(
+        let exit = session.shell(
             script,
-            &Site { network: Network::Needed, ..station.site.holding(&checkout.tree) },
+            &ExecContext { network: Network::Needed, ..session.context.holding(&checkout.tree) },
             supervision,
         )?;
         let items = match (exit, output_in(&log)?) {
@@ -45,13 +45,13 @@ impl Job<'_> {
             (Exit::SUCCESS, list) => new_items(&self.contract, &self.progress, &list),
             (exit, _) => Err(format!("{exit}\n{}", last_words(&errors)?).trim_end().to_owned()),
         };
-        (self.observe)(Observation::Discovered { items: items.map_err(Fault::Discovery)? });
+        (self.observe)(Observation::Discovered { items: items.map_err(ErrorKind::Discovery)? });
         Ok(())
     }
 
     pub(super) fn delegate(&self, name: &Name) -> Result<()> {
         let failure = |error: &Error| Stop { cause: StopCause::Error, reason: error.to_string() };
-        let mut owned = self.loop_of(name).inspect_err(|error| {
+        let mut locked = self.loop_of(name).inspect_err(|error| {
             let (stop, spent) = (failure(error), Spent::default());
             (self.observe)(Observation::ItemEnded(Ending {
                 stop,
@@ -61,24 +61,29 @@ impl Job<'_> {
                 has_broken_worker: false,
             }));
         })?;
-        let result =
-            owned.conduct(self.bench.staff, Opening::Start(Grant::default()), self.cancel, Box::new(self.relay));
-        let stop = result.as_ref().map_or_else(|error| Some(failure(error)), |_| owned.journal.progress().stop.clone());
+        let result = locked.run_until_stopped(
+            self.run_context.run_setup,
+            StartMode::Start(Grant::default()),
+            self.cancel,
+            Box::new(self.relay),
+        );
+        let stop =
+            result.as_ref().map_or_else(|error| Some(failure(error)), |_| locked.journal.progress().stop.clone());
         // An item that is interrupted with this loop is taken up again with it.
         if let Some(stop) = stop.filter(|stop| stop.cause != StopCause::Interrupted || !self.cancel.is_cancelled()) {
-            (self.observe)(Observation::ItemEnded(owned.journal.ending(stop)));
+            (self.observe)(Observation::ItemEnded(locked.journal.ending(stop)));
         }
         result.map(drop)
     }
 
-    fn loop_of(&self, name: &Name) -> Result<Owned> {
-        let Bench { home, repository, staff, .. } = self.bench;
+    fn loop_of(&self, name: &Name) -> Result<LockedLoop> {
+        let RunContext { home, repository, run_setup, .. } = self.run_context;
         if let Some(begun) = home.sibling(name) {
-            return Owned::found(begun);
+            return LockedLoop::found(begun);
         }
         let contract = |name| Ok(contract_for(&self.contract, &self.progress, &name)?);
-        let (naming, save) = (Naming::Exactly(name), |dir: &Utf8Path| staff.save_settings(dir));
-        let owned = Owned::created(create(
+        let (naming, save) = (Naming::Exactly(name), |dir: &Utf8Path| run_setup.save_settings(dir));
+        let locked = LockedLoop::created(create(
             home.project(),
             Some(repository.clone()),
             naming,
@@ -89,7 +94,7 @@ impl Job<'_> {
         self.progress
             .guidance
             .iter()
-            .try_for_each(|text| owned.home.enqueue(&Request::Guide { text: text.clone() }))?;
-        Ok(owned)
+            .try_for_each(|text| locked.home.enqueue(&Request::Guide { text: text.clone() }))?;
+        Ok(locked)
     }
 }

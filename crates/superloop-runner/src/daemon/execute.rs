@@ -6,14 +6,14 @@ use std::time::{Duration, Instant};
 
 use camino::Utf8PathBuf;
 use serde_json::{Value, json};
-use superloop_core::internal::{Executed, Settled, Skip, Standing, headline};
+use superloop_core::internal::{Executed, LoopStatus, Settled, Skip, headline};
 use superloop_core::{Clock, Store};
 use superloop_protocol::*;
 
 use super::{Daemon, Tick, TickStatus};
 use crate::Loop;
 use crate::disk::{create_dir, remove, write};
-use crate::error::{Context, Fault, Result};
+use crate::error::{Context, ErrorKind, Result};
 use crate::loops::{Holder, LEASE, Ownership, set_aside};
 use crate::platform::hostname;
 use crate::process::Supervision;
@@ -24,7 +24,7 @@ const HEARTBEAT: Duration = Duration::from_secs(5);
 /// A run that has the lease.
 struct Leased<'a> {
     home: &'a Loop,
-    standing: Standing,
+    loop_status: LoopStatus,
     ownership: Ownership,
     lease: Lease,
     /// Relative to the loop directory.
@@ -56,7 +56,7 @@ impl Daemon {
             RunStatus::DryRun => TickStatus::DryRun,
             _ => TickStatus::Failed,
         };
-        (tick.run_file, tick.executor) = (Some(home.path(&entry.artifact)), run.standing.executor());
+        (tick.run_file, tick.executor) = (Some(home.path(&entry.artifact)), run.loop_status.executor());
         Ok(None)
     }
 
@@ -68,35 +68,35 @@ impl Daemon {
         is_named: bool,
     ) -> Result<std::result::Result<Leased<'a>, Skip>> {
         let (now, holder) = (SystemClock.now(), home.holder(journal, true));
-        let standing = home.standing_of(journal)?;
-        home.update_inbox(&standing)?;
-        if let Some(skip) = standing.skip(self.may_run_commands, is_named) {
+        let loop_status = home.status_of(journal)?;
+        home.update_inbox(&loop_status)?;
+        if let Some(skip) = loop_status.skip(self.may_run_commands, is_named) {
             return Ok(Err(skip));
         }
         if let Holder::Somebody(lease) = holder? {
             return Ok(Err(Skip::held(lease)));
         }
 
-        let run_id = format!("{}-{}", now.to_string().replace([':', '.'], "-"), standing.outlook.name);
+        let run_id = format!("{}-{}", now.to_string().replace([':', '.'], "-"), loop_status.next_view.name);
         let folder = journal.layout().run_folder(&run_id);
-        if standing.state.run(&run_id).is_some() || home.dir.join(&folder).exists() {
-            return Err(Fault::Usage(format!("the run {run_id} exists; is the clock standing still?")).into());
+        if loop_status.state.run(&run_id).is_some() || home.dir.join(&folder).exists() {
+            return Err(ErrorKind::Usage(format!("the run {run_id} exists; is the clock standing still?")).into());
         }
         let lease = Lease {
             token: uuid::Uuid::new_v4().to_string(),
             run_id,
-            generation: standing.state.generation.clone().unwrap_or_default(),
-            contract_sha256: standing.contract.digest().clone(),
+            generation: loop_status.state.generation.clone().unwrap_or_default(),
+            contract_sha256: loop_status.contract.digest().clone(),
             pid: std::process::id(),
             hostname: hostname(),
             started_at: now.clone(),
             heartbeat_at: now.clone(),
             expires_at: now,
         };
-        let (ownership, events, tampered) = (home.vault()?.take()?, Vec::new(), Vec::new());
-        let mut run = Leased { home, standing, ownership, lease, folder, events, tampered };
-        run.put("plan.json", format!("{:#}\n", to_value(&run.standing.outlook)))?;
-        home.vault()?.guard(journal, &run.lease, &run.folder)?;
+        let (ownership, events, tampered) = (home.backup()?.take()?, Vec::new(), Vec::new());
+        let mut run = Leased { home, loop_status, ownership, lease, folder, events, tampered };
+        run.put("plan.json", format!("{:#}\n", to_value(&run.loop_status.next_view)))?;
+        home.backup()?.guard(journal, &run.lease, &run.folder)?;
         write(&home.dir.join("locks/.gitignore"), "*\n")?;
         run.renew().map(|()| Ok(run))
     }
@@ -104,9 +104,9 @@ impl Daemon {
 
 impl Leased<'_> {
     fn execute(&mut self, daemon: &Daemon) -> Executed {
-        self.note("executor-start", json!({ "executor": self.standing.executor() }));
+        self.note("executor-start", json!({ "executor": self.loop_status.executor() }));
         let started = Instant::now();
-        let runner = self.standing.contract.runner.clone().filter(|runner| runner.executor == Executor::Command);
+        let runner = self.loop_status.contract.runner.clone().filter(|runner| runner.executor == Executor::Command);
         let exit = runner.map(|runner| {
             self.command(daemon, &runner).unwrap_or_else(|error| {
                 let _ = self.put("stderr.log", format!("{error}\n"));
@@ -133,7 +133,7 @@ impl Leased<'_> {
         let mut command = daemon.environment.shell(runner.command.as_deref().unwrap_or_default());
         command.current_dir(daemon.cwd.join(&runner.working_directory)).envs(self.variables()?);
         let (stdout, stderr, timeout) =
-            (self.file("stdout.log"), self.file("stderr.log"), self.standing.contract.attempt_timeout());
+            (self.file("stdout.log"), self.file("stderr.log"), self.loop_status.contract.attempt_timeout());
         let (supervisor, (sender, ended)) = (self.ownership.supervisor.clone(), mpsc::channel());
         thread::scope(|scope| {
             scope.spawn(|| {
@@ -152,8 +152,8 @@ impl Leased<'_> {
     }
 
     fn variables(&self) -> Result<[(&'static str, String); 12]> {
-        let (Standing { outlook, .. }, Self { home, lease, .. }) = (&self.standing, self);
-        let (parts, strategy) = (outlook.parts.as_ref(), outlook.evolution.strategy.as_ref());
+        let (LoopStatus { next_view, .. }, Self { home, lease, .. }) = (&self.loop_status, self);
+        let (parts, strategy) = (next_view.parts.as_ref(), next_view.evolution.strategy.as_ref());
         let strategy_path = strategy.map(|strategy| camino::absolute_utf8(&strategy.strategy_path)).transpose();
         let or_empty = |value: Option<&dyn ToString>| value.map(ToString::to_string).unwrap_or_default();
         Ok([
@@ -176,10 +176,10 @@ impl Leased<'_> {
     }
 
     fn record(&mut self, mut executed: Executed) -> Result<Settled> {
-        let (home, vault) = (self.home, self.home.vault()?);
+        let (home, backup) = (self.home, self.home.backup()?);
         let _lock = create_dir(&home.dir).cannot("create", &home.dir).and_then(|()| home.lock())?;
         self.keep_lease()?;
-        executed.tampered = [self.tampered.clone(), vault.restore()?].concat();
+        executed.tampered = [self.tampered.clone(), backup.restore()?].concat();
         if !executed.tampered.is_empty() {
             self.note("runner-protected-files-restored", json!({ "files": executed.tampered }));
         }
@@ -192,9 +192,9 @@ impl Leased<'_> {
             }
             self.note("run-recorded", json!({ "status": settled.log.status }));
             let _only_a_note = self.put("summary.md", summary(&settled.log));
-            remove(home.dir.join(LEASE)).and_then(|()| vault.clear())?;
+            remove(home.dir.join(LEASE)).and_then(|()| backup.clear())?;
             home.catch_up(journal)?;
-            home.update_inbox(&home.standing_of(journal)?)?;
+            home.update_inbox(&home.status_of(journal)?)?;
             self.note("runner-end", json!({}));
             Ok(settled)
         })
@@ -213,7 +213,7 @@ impl Leased<'_> {
     fn renew(&mut self) -> Result<()> {
         let heartbeat_at = SystemClock.now().at_least(&self.lease.heartbeat_at).clone();
         let expires_at =
-            heartbeat_at.plus_millis((self.standing.contract.schedule.timeout_minutes as i64 + 1) * 60_000);
+            heartbeat_at.plus_millis((self.loop_status.contract.schedule.timeout_minutes as i64 + 1) * 60_000);
         let lease = Lease { heartbeat_at, expires_at, ..self.lease.clone() };
         self.home
             .store()?

@@ -98,12 +98,12 @@ impl Daemon {
 
     /// Hands a managed loop to the engine of `loopctl run`, with no new grant.
     fn drive(&self, home: &Loop, is_named: bool, tick: &mut Tick) -> Result<Option<Skip>> {
-        let standing = home.standing()?;
-        if standing.report.as_ref().is_some_and(|report| report.outcome == Outcome::Running) {
+        let loop_status = home.loop_status()?;
+        if loop_status.report.as_ref().is_some_and(|report| report.outcome == Outcome::Running) {
             return Ok(Some(Skip::held(None)));
         }
-        if let Some(skip) = standing.skip(self.may_run_commands, is_named) {
-            return home.update_inbox(&standing).map(|()| Some(skip));
+        if let Some(skip) = loop_status.skip(self.may_run_commands, is_named) {
+            return home.update_inbox(&loop_status).map(|()| Some(skip));
         }
         let report = Run::carry_on(home).cancel_on(self.cancel.clone()).execute(&self.cwd, &self.environment)?;
         let has_run_well = matches!(report.cause, Some(StopCause::Proven | StopCause::Idle));

@@ -10,7 +10,7 @@ use superloop_protocol::{ObjectId, to_value};
 
 use super::CiJob;
 use crate::disk::input_of;
-use crate::error::{Context, Fault, Result};
+use crate::error::{Context, ErrorKind, Result};
 use crate::process::Call;
 use crate::{Cancel, Environment};
 
@@ -136,7 +136,7 @@ impl<'a> GitHub<'a> {
         Ok(self
             .all(path, flags, input, &Cancel::default())?
             .pop()
-            .ok_or(Fault::Delivery("GitHub gave an empty answer".into()))?)
+            .ok_or(ErrorKind::Delivery("GitHub gave an empty answer".into()))?)
     }
 
     fn all<T: DeserializeOwned>(&self, path: &str, flags: &[&str], input: &str, cancel: &Cancel) -> Result<Vec<T>> {
@@ -149,7 +149,7 @@ impl<'a> GitHub<'a> {
         let (text, answer) = answer.and_then(|answer| Ok((answer.text()?, answer))).cannot("ask", "GitHub")?;
         if answer.code != Some(0) {
             let said = headline(&format!("{} {}", answer.complaint, text.replace('\n', " ")), 600);
-            return Err(Fault::Delivery(format!("`gh` failed on {}: {said}", self.repository())).into());
+            return Err(ErrorKind::Delivery(format!("`gh` failed on {}: {said}", self.repository())).into());
         }
         let values = serde_json::Deserializer::from_str(&text).into_iter();
         values.collect::<serde_json::Result<_>>().cannot("read", "GitHub's answer")

@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use camino::Utf8Path;
 use superloop_core::internal::headline;
-use superloop_protocol::{BackendName, Player, Role, Settings};
+use superloop_protocol::{AgentConfig, BackendName, Role, Settings};
 
 use super::{Finding, settings_for};
 use crate::agent::{first_installed, team_of};
 use crate::backend::named_for;
 use crate::disk::remove;
-use crate::error::{Context, Fault, Result};
-use crate::settings::{OCCUPANTS, filled, player_for};
+use crate::error::{Context, ErrorKind, Result};
+use crate::settings::{PROCESS_ROLES, agent_config_for, filled};
 use crate::{Cancel, Environment, Outcome, Run};
 
 const GOAL: &str = "Write the number 42, and a newline, to the file `answer`";
@@ -23,7 +23,7 @@ const PATIENCE: Duration = Duration::from_secs(5 * 60);
 #[derive(PartialEq)]
 struct Rehearsal {
     backend: Option<BackendName>,
-    agent: Option<(Role, Player)>,
+    agent: Option<(Role, AgentConfig)>,
 }
 
 /// Tries each backend and each agent that the settings for `cwd` name, with `given` before them, in a temporary
@@ -50,21 +50,24 @@ pub fn smoke_test(
 }
 
 fn rehearsals(settings: &Settings) -> Result<Vec<Rehearsal>> {
-    let workers = [Player::default()].into_iter().chain(settings.fallback.clone()).chain(settings.stronger.clone());
+    let workers =
+        [AgentConfig::default()].into_iter().chain(settings.fallback.clone()).chain(settings.stronger.clone());
     let team = team_of(settings)?;
-    let posts = team.roles.values().map(|post| (post.plays.unwrap_or(Role::Worker), post.player()));
+    let posts = team.roles.values().map(|post| (post.plays.unwrap_or(Role::Worker), post.agent_config()));
     let players = workers
-        .map(|player| (Role::Worker, player))
-        .chain([Role::Planner, Role::Evaluator].map(|role| (role, Player::default())));
-    let agents = players.chain(posts).filter_map(|(role, player)| {
-        let own = filled(player, player_for(role, settings));
-        let player = filled(own.clone(), settings.worker());
+        .map(|agent_config| (Role::Worker, agent_config))
+        .chain([Role::Planner, Role::Evaluator].map(|role| (role, AgentConfig::default())));
+    let agents = players.chain(posts).filter_map(|(role, agent_config)| {
+        let own = filled(agent_config, agent_config_for(role, settings));
+        let agent_config = filled(own.clone(), settings.worker());
         // A named agent is the same program in every role, and a command knows only its own.
-        let tried_as = if player.only_works() { role } else { Role::Worker };
-        let plays = player.names_agent() && (!player.only_works() || own.names_agent() || role == Role::Worker);
-        plays.then(|| Rehearsal { backend: named_for(role.into(), settings), agent: Some((tried_as, player)) })
+        let tried_as = if agent_config.only_works() { role } else { Role::Worker };
+        let plays =
+            agent_config.names_agent() && (!agent_config.only_works() || own.names_agent() || role == Role::Worker);
+        plays.then(|| Rehearsal { backend: named_for(role.into(), settings), agent: Some((tried_as, agent_config)) })
     });
-    let backends = OCCUPANTS.map(|occupant| Rehearsal { backend: named_for(occupant, settings), agent: None });
+    let backends =
+        PROCESS_ROLES.map(|process_role| Rehearsal { backend: named_for(process_role, settings), agent: None });
     Ok(backends.into_iter().chain(agents).fold(Vec::new(), |mut rehearsals, rehearsal| {
         rehearsals.extend((!rehearsals.contains(&rehearsal)).then_some(rehearsal));
         rehearsals
@@ -74,7 +77,7 @@ fn rehearsals(settings: &Settings) -> Result<Vec<Rehearsal>> {
 impl Rehearsal {
     fn title(&self) -> String {
         let place = self.backend.as_ref().map_or("the default backend".into(), |name| format!("the backend {name}"));
-        let Some((role, Player { agent, agent_cmd, model, .. })) = &self.agent else {
+        let Some((role, AgentConfig { agent, agent_cmd, model, .. })) = &self.agent else {
             return place;
         };
         let command = || format!("the {role} `{}`", headline(agent_cmd.as_deref().unwrap_or_default(), 60));
@@ -84,7 +87,8 @@ impl Rehearsal {
 
     fn run(&self, settings: &Settings, environment: &Environment, cancel: &Cancel) -> Result<()> {
         let scratch = tempfile::tempdir().cannot("create", "a temporary folder")?;
-        let dir = Utf8Path::from_path(scratch.path()).ok_or(Fault::Usage("set TMPDIR to a path in UTF-8".into()))?;
+        let dir =
+            Utf8Path::from_path(scratch.path()).ok_or(ErrorKind::Usage("set TMPDIR to a path in UTF-8".into()))?;
         let mut alone = Settings::default();
         alone.writable_by_checks = settings.writable_by_checks.clone();
         (alone.keys, alone.writable) = (settings.keys.clone(), settings.writable.clone());
@@ -93,9 +97,9 @@ impl Rehearsal {
         (alone.agent_cmd, alone.workspaces) = (Some(FIX.into()), Some(dir.join("workspaces").into_string()));
         let role = self.agent.as_ref().map(|(role, _)| *role);
         match self.agent.clone() {
-            Some((Role::Planner, player)) => alone.planner = Some(player),
-            Some((Role::Evaluator, player)) => alone.evaluator = Some(player),
-            Some((_, player)) => alone.set_worker(player),
+            Some((Role::Planner, agent_config)) => alone.planner = Some(agent_config),
+            Some((Role::Evaluator, agent_config)) => alone.evaluator = Some(agent_config),
+            Some((_, agent_config)) => alone.set_worker(agent_config),
             None => {}
         }
         let run =
@@ -113,7 +117,7 @@ impl Rehearsal {
             {
                 Ok(())
             }
-            report => Err(Fault::Usage(report.reason).into()),
+            report => Err(ErrorKind::Usage(report.reason).into()),
         }
     }
 }

@@ -5,14 +5,14 @@ use std::mem::discriminant;
 use superloop_core::{Brief, Clock, Command, Journal, Plan, Step, Store, Task};
 use superloop_protocol::*;
 
-use super::{Engine, News, Order};
-use crate::error::{Fault, Result};
+use super::{Engine, TaskEvent, TaskRequest};
+use crate::error::{ErrorKind, Result};
 
 impl<S: Store, C: Clock> Engine<'_, S, C> {
     pub(super) fn drive(&mut self) -> Result<Stop> {
         let stop = self.take_steps();
         // After an error, the other agents' turns are still ended on the record.
-        self.busy.keys().for_each(|run| self.hands.cancel(run));
+        self.busy.keys().for_each(|run| self.executor.cancel(run));
         while !self.busy.is_empty() {
             let _first_is_told = self.attend();
         }
@@ -38,12 +38,15 @@ impl<S: Store, C: Clock> Engine<'_, S, C> {
                 Some(Step::HandOver) => {
                     let journal = &*self.journal;
                     let (handover, applied) =
-                        self.hands.hand_over(journal.contract(), journal.progress(), &|key| journal.statement(key))?;
+                        self.executor
+                            .hand_over(journal.contract(), journal.progress(), &|key| journal.statement(key))?;
                     applied.map_or(Ok(()), |applied| self.submit(Command::Apply(applied)))?;
                     self.submit(Command::HandOver(handover))?;
                 }
                 Some(Step::Stop(stop)) => return Ok(stop),
-                Some(other) => return Err(Fault::Usage(format!("this runner cannot take the step {other:?}")).into()),
+                Some(other) => {
+                    return Err(ErrorKind::Usage(format!("this runner cannot take the step {other:?}")).into());
+                }
             }
         }
     }
@@ -52,14 +55,14 @@ impl<S: Store, C: Clock> Engine<'_, S, C> {
         for (run, kind) in &self.busy {
             let is_it = |step: &Step| matches!(step, Step::Do(id, task) if id == run && discriminant(task) == *kind);
             if !plan.steps.iter().any(is_it) {
-                self.hands.cancel(run);
+                self.executor.cancel(run);
             }
         }
     }
 
     fn record(&mut self, run: &RunId) -> Result<()> {
         self.commit(|journal| journal.record(run))?;
-        let learnt = self.journal.lesson().map_or(Ok(()), |lesson| self.hands.learn(lesson));
+        let learnt = self.journal.lesson().map_or(Ok(()), |lesson| self.executor.learn(lesson));
         self.without_lessons_on(learnt)
     }
 
@@ -74,32 +77,33 @@ impl<S: Store, C: Clock> Engine<'_, S, C> {
             if launch.reserve != Reserve::default() {
                 self.submit(Command::Observe(id.clone(), Observation::Reserved(launch.reserve)))?;
             }
-            let lessons = self.hands.lessons();
+            let lessons = self.executor.lessons();
             let lessons = self.without_lessons_on(lessons)?;
             brief = self.journal.brief(&id, launch.seat.role, self.history, &lessons);
         }
         let (contract, progress) = (self.journal.contract().clone(), self.journal.progress().clone());
         let Some(run) = progress.open_run(&id).cloned() else { return Ok(()) };
         self.busy.insert(id, discriminant(&task));
-        self.hands.start(Order { task, contract, progress, run, brief });
+        self.executor.start(TaskRequest { task, contract, progress, run, brief });
         Ok(())
     }
 
     fn attend(&mut self) -> Result<()> {
-        match self.hands.listen() {
-            Some(News::Seen(run, observation)) => {
+        match self.executor.listen() {
+            Some(TaskEvent::Seen(run, observation)) => {
                 // No agent may start, and no work go on, that is not on record.
-                let journalled =
-                    self.submit(Command::Observe(run.clone(), *observation)).inspect_err(|_| self.hands.cancel(&run));
-                self.hands.acknowledge(&run);
+                let journalled = self
+                    .submit(Command::Observe(run.clone(), *observation))
+                    .inspect_err(|_| self.executor.cancel(&run));
+                self.executor.acknowledge(&run);
                 return journalled;
             }
-            Some(News::Done(run, result)) => {
+            Some(TaskEvent::Done(run, result)) => {
                 self.busy.remove(&run);
                 result?;
             }
-            Some(News::Relayed(news)) => (self.listener)(&news.0, &news.1),
-            Some(News::Heartbeat) => self.submit(Command::Heartbeat)?,
+            Some(TaskEvent::Relayed(news)) => (self.listener)(&news.0, &news.1),
+            Some(TaskEvent::Heartbeat) => self.submit(Command::Heartbeat)?,
             None => {}
         }
         Ok(())

@@ -12,7 +12,7 @@ use superloop_protocol::*;
 
 use self::disk::{Machine, Mishap};
 use self::hands::{Dice, Truth, snapshot};
-use super::{Call, Engine, Opening};
+use super::{Call, Engine, StartMode};
 
 struct World {
     machine: Machine,
@@ -58,8 +58,8 @@ impl World {
         let seats = |role| ["first", "spare"].map(|agent| Seat::new(role, agent));
         let mut invocation = Invocation::new(journal.contract().roles().into_iter().flat_map(seats).collect());
         invocation.jobs = self.machine.roll(1..5);
-        let opening = if self.machine.one_in(4) { Opening::Revive(grant) } else { Opening::Start(grant) };
-        let call = Call { opening, actor: "user".into(), invocation, warnings: Vec::new() };
+        let start_mode = if self.machine.one_in(4) { StartMode::Revive(grant) } else { StartMode::Start(grant) };
+        let call = Call { start_mode, actor: "user".into(), invocation, warnings: Vec::new() };
         let listener = Box::new(|event: &Event, state: &State| {
             use Observation::{Activity, CheckStarted};
             if !matches!(event.kind, EventKind::Observed { observation: Activity { .. } | CheckStarted { .. }, .. }) {

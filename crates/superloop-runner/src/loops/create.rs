@@ -11,7 +11,7 @@ use superloop_protocol::{Name, Origin, Persistence, Settings, Snapshot};
 use super::{Loop, Ownership, TRIALS, key_of};
 use crate::Environment;
 use crate::disk::{create_dir, remove, sync_dir, write};
-use crate::error::{Context, Fault, Result};
+use crate::error::{Context, ErrorKind, Result};
 use crate::repository::{Repository, Start, branch_of};
 use crate::secrets::Secrets;
 use crate::store::{FileStore, Journal, SystemClock};
@@ -49,7 +49,7 @@ impl Staging {
         write(&self.dir.join("inbox.md"), "# Inbox\n\nWhat needs a human.\n")?;
         write(&self.dir.join("decisions.md"), "# Decisions\n\nWhat was decided, and why.\n")?;
         fs::rename(&self.dir, dir).and_then(|()| sync_dir(&self.dir.with_file_name("."))).cannot("create", dir)?;
-        Loop::at(&dir.join(CONTRACT), environment).ok_or_else(|| Fault::NoLoop(format!("at {dir}")).into())
+        Loop::at(&dir.join(CONTRACT), environment).ok_or_else(|| ErrorKind::NoLoop(format!("at {dir}")).into())
     }
 }
 
@@ -69,7 +69,7 @@ pub(crate) fn create(
     enclosing: Option<Repository>,
     naming: Naming<'_>,
     contract: impl FnOnce(Name) -> Result<Contract>,
-    furnish: impl FnOnce(&Utf8Path) -> Result<()>,
+    add_files: impl FnOnce(&Utf8Path) -> Result<()>,
     environment: &Environment,
 ) -> Result<(Loop, Ownership)> {
     let (root, start) = match naming {
@@ -82,14 +82,16 @@ pub(crate) fn create(
     let dir = root.join(name.as_str());
     let contract = contract(name)?;
     if contract.template().is_some() && enclosing.is_none() {
-        return Err(Fault::Usage("each item of a recurring loop needs a branch; run `git init` first".into()).into());
+        return Err(
+            ErrorKind::Usage("each item of a recurring loop needs a branch; run `git init` first".into()).into()
+        );
     }
 
     // First of all, so that the user's `git status` never shows the loop.
     fs::create_dir(&staging.dir)
         .and_then(|()| fs::write(staging.dir.join(".gitignore"), "*\n"))
         .cannot("create", &staging.dir)?;
-    let ownership = Ownership::take(&staging.dir)?.ok_or_else(|| Fault::Busy(staging.dir.to_string()))?;
+    let ownership = Ownership::take(&staging.dir)?.ok_or_else(|| ErrorKind::Busy(staging.dir.to_string()))?;
     let repository = enclosing.map_or_else(|| Repository::private(&staging.dir, project, environment), Ok)?;
     let folder = project.strip_prefix(&repository.top).unwrap_or("".into());
     let hidden = hidden_in(&repository.top, folder, &contract.safeguards().hide)?;
@@ -104,7 +106,7 @@ pub(crate) fn create(
     let store = FileStore::at(&staging.dir)?;
     let journal = Journal::create(store, SystemClock, contract, &uuid::Uuid::new_v4().to_string(), origin)?;
     repository.keep(&start_ref(&journal), &start.commit)?;
-    furnish(&staging.dir)?;
+    add_files(&staging.dir)?;
     let created = staging.publish(&dir, environment)?;
     // Those of an earlier release are among them.
     let loops = if created.is_trial() { vec![created.clone()] } else { Loop::under(&root, environment)? };
@@ -115,17 +117,18 @@ pub(crate) fn create(
 /// Fails if a pattern names no file, since a slip in it would show what was meant to be hidden.
 fn hidden_in(top: &Utf8Path, folder: &Utf8Path, patterns: &[String]) -> Result<Globs> {
     for pattern in patterns {
-        let glob = Globs::new([pattern], folder.as_str()).map_err(Fault::Usage)?;
+        let glob = Globs::new([pattern], folder.as_str()).map_err(ErrorKind::Usage)?;
         let entries = walkdir::WalkDir::new(top).into_iter().filter_entry(|entry| entry.file_name() != ".git");
         let mut paths =
             entries.flatten().filter_map(|entry| Some(entry.path().strip_prefix(top).ok()?.to_str()?.to_owned()));
         if !paths.any(|path| glob.matches(&path)) {
-            return Err(
-                Fault::Usage(format!("there is no file to hide: nothing in the project matches {pattern:?}")).into()
-            );
+            return Err(ErrorKind::Usage(format!(
+                "there is no file to hide: nothing in the project matches {pattern:?}"
+            ))
+            .into());
         }
     }
-    Ok(Globs::new(patterns, folder.as_str()).map_err(Fault::Usage)?)
+    Ok(Globs::new(patterns, folder.as_str()).map_err(ErrorKind::Usage)?)
 }
 
 fn free_name(naming: Naming<'_>, root: &Utf8Path, branches: &[String]) -> Result<Name> {
@@ -144,9 +147,9 @@ fn free_name(naming: Naming<'_>, root: &Utf8Path, branches: &[String]) -> Result
     };
     match rival(&name) {
         _ if has_loop(&name) && !matches!(naming, Naming::Replacing(_)) => {
-            Err(Fault::NameTaken(name.to_string()).into())
+            Err(ErrorKind::NameTaken(name.to_string()).into())
         }
-        Some(branch) => Err(Fault::BranchTaken(branch.clone()).into()),
+        Some(branch) => Err(ErrorKind::BranchTaken(branch.clone()).into()),
         None => Ok(name),
     }
 }

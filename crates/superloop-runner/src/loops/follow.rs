@@ -9,7 +9,7 @@ use superloop_core::internal::EVENTS;
 use superloop_protocol::{Digest, Event};
 
 use super::Loop;
-use crate::error::{Context, Fault, Result};
+use crate::error::{Context, ErrorKind, Result};
 
 /// The bytes after which a batch is full.
 const BATCH: usize = 256 * 1024;
@@ -53,7 +53,7 @@ impl Follower {
     pub fn poll(&mut self) -> Result<Vec<Event>> {
         let ((mut lines, life), mut events, mut line, mut batch) = (open(&self.path)?, Vec::new(), Vec::new(), 0);
         if life != self.life {
-            return Err(Fault::Usage(format!("{} is now another loop's", self.path)).into());
+            return Err(ErrorKind::Usage(format!("{} is now another loop's", self.path)).into());
         }
         lines.seek(SeekFrom::Start(self.offset)).cannot("read", &self.path)?;
         // A line that is not whole is still being written, or was torn and will be written over.

@@ -9,7 +9,7 @@ use super::create::{Naming, Staging, create};
 use super::{Loop, Ownership, SETTINGS};
 use crate::Environment;
 use crate::disk::{create_dir, normalise, remove, write};
-use crate::error::{Context, Fault, Result};
+use crate::error::{Context, ErrorKind, Result};
 use crate::repository::Repository;
 use crate::store::{FileStore, PlainJournal, SystemClock};
 
@@ -40,7 +40,7 @@ impl Loop {
         let is_placed = contract.metadata.provenance.is_some() || contract.execution.is_some();
         if is_placed && absolute(root)? != absolute(Persistence::LOOPS.into())? {
             return Err(
-                Fault::Usage(format!("this contract belongs in {}; leave out --out", Persistence::LOOPS)).into()
+                ErrorKind::Usage(format!("this contract belongs in {}; leave out --out", Persistence::LOOPS)).into()
             );
         }
         if contract.execution.is_none() {
@@ -48,11 +48,11 @@ impl Loop {
         }
         let project = cwd.canonicalize_utf8().cannot("find", cwd)?;
         let (name, enclosing) = (contract.metadata.name.clone(), Repository::enclosing(&project, environment)?);
-        let furnish = |dir: &Utf8Path| {
+        let add_files = |dir: &Utf8Path| {
             write(&dir.join(SETTINGS), "{}\n")?;
             clear(&cwd.join(root).join(name.as_str()), existing, environment)
         };
-        create(&project, enclosing, Naming::Replacing(&name), |_| Ok(contract), furnish, environment)?;
+        create(&project, enclosing, Naming::Replacing(&name), |_| Ok(contract), add_files, environment)?;
         Self::find(cwd, Some(root.join(name.as_str()).as_str()), environment)
     }
 
@@ -77,9 +77,11 @@ impl Loop {
         let has_files =
             [&layout.runs, &layout.experiments].iter().any(|dir| store.list(dir).is_ok_and(|names| !names.is_empty()));
         if has_files || old.is_leased() || state.is_some_and(|state| state.is_paused() || !state.ledger().is_empty()) {
-            return Err(
-                Fault::Usage(format!("{} has been used, and would be lost; choose another --out", old.shown)).into()
-            );
+            return Err(ErrorKind::Usage(format!(
+                "{} has been used, and would be lost; choose another --out",
+                old.shown
+            ))
+            .into());
         }
         PlainJournal::create(store, SystemClock, contract, &uuid::Uuid::new_v4().to_string())?;
         Ok(old)
@@ -106,7 +108,7 @@ fn clear(dir: &Utf8Path, existing: Existing, environment: &Environment) -> Resul
         return Ok(());
     }
     if existing == Existing::Refuse {
-        return Err(Fault::Occupied(normalise(dir)).into());
+        return Err(ErrorKind::Occupied(normalise(dir)).into());
     }
     let old = Loop {
         dir: dir.canonicalize_utf8().cannot("find", dir)?,
@@ -120,7 +122,7 @@ fn clear(dir: &Utf8Path, existing: Existing, environment: &Environment) -> Resul
         || [TRANSACTION, "locks/state-update.lock"].iter().any(|file| dir.join(file).exists())
     {
         let why = "is being run or changed, or was when its process died; `loopctl doctor` tells which";
-        return Err(Fault::Usage(format!("{} {why}", old.shown)).into());
+        return Err(ErrorKind::Usage(format!("{} {why}", old.shown)).into());
     }
     remove(dir)
 }

@@ -7,7 +7,7 @@ use superloop_core::{Clock, Store};
 use superloop_protocol::*;
 
 use super::Loop;
-use crate::error::{Context, Fault, Result};
+use crate::error::{Context, ErrorKind, Result};
 use crate::platform::{hostname, is_alive};
 use crate::store::{PlainJournal, SystemClock};
 
@@ -28,7 +28,7 @@ impl Loop {
 
     /// Where there can be no vault, no daemon of this user's has run, and reading must still work.
     fn is_being_run(&self) -> bool {
-        self.vault().is_ok_and(|vault| vault.is_taken())
+        self.backup().is_ok_and(|backup| backup.is_taken())
     }
 
     pub(crate) fn lease(&self) -> Result<Option<Document<Lease>>> {
@@ -47,7 +47,7 @@ impl Loop {
             read => read.cannot("read", &path)?,
         };
         let parsed = Source::from_bytes(path.as_str(), &bytes).and_then(parse);
-        parsed.map(Some).map_err(|invalid| Fault::MalformedLease { path, invalid }.into())
+        parsed.map(Some).map_err(|invalid| ErrorKind::MalformedLease { path, invalid }.into())
     }
 
     /// Whether a lease's owner lives; `None` if it is on another host.
@@ -80,7 +80,7 @@ impl Loop {
             None if !given_up => "is from another host; if its owner is gone, add --retire-expired-lease".into(),
             _ => return self.retire(&digest),
         };
-        Err(Fault::Usage(format!("the lease {} {why}", self.path(LEASE))).into())
+        Err(ErrorKind::Usage(format!("the lease {} {why}", self.path(LEASE))).into())
     }
 
     /// Who is running the loop. A lease whose owner is dead is retired at once and, for a daemon that
@@ -106,14 +106,14 @@ impl Loop {
     /// Does what a daemon of ours would have done at the end of its run, had it not died. Its lock
     /// tells that, where a process id may have been reused. The caller holds the loop's lock.
     pub(crate) fn finish_abandoned_run(&self) -> Result<()> {
-        let Ok(vault) = self.vault() else { return Ok(()) };
-        let Some(manifest) = vault.manifest().filter(|_| !vault.is_taken()) else { return Ok(()) };
-        let _ownership = vault.take()?;
+        let Ok(backup) = self.backup() else { return Ok(()) };
+        let Some(manifest) = backup.manifest().filter(|_| !backup.is_taken()) else { return Ok(()) };
+        let _ownership = backup.take()?;
         // Without the lease, others may have changed the loop since, and rightly.
         let held = self.lease().ok().flatten().filter(|lease| lease.token == manifest.lease.token);
-        let tampered = if held.is_some() { vault.restore()? } else { Vec::new() };
+        let tampered = if held.is_some() { backup.restore()? } else { Vec::new() };
         self.while_locked(|journal| self.charge(journal, held.as_deref().unwrap_or(&manifest.lease), tampered))?;
-        held.map_or(Ok(()), |lease| self.retire(lease.digest())).and_then(|()| vault.clear())
+        held.map_or(Ok(()), |lease| self.retire(lease.digest())).and_then(|()| backup.clear())
     }
 
     fn retire(&self, digest: &Digest) -> Result<()> {

@@ -4,14 +4,14 @@ use std::io::Write;
 
 use camino::Utf8PathBuf;
 use serde_json::json;
-use superloop_core::internal::{Amendment, Layout, Revival, headline, outline_of};
+use superloop_core::internal::{Amendment, Layout, ResumeScope, headline, outline_of};
 use superloop_core::{Attribution, Clock, Command, Contract, JournalError};
 use superloop_protocol::*;
 
 use super::{Loop, Ownership};
-use crate::Notary;
-use crate::error::{Context, Error, Fault, Result};
-use crate::skills::Shelf;
+use crate::SshSigner;
+use crate::error::{Context, Error, ErrorKind, Result};
+use crate::skills::SkillCatalog;
 use crate::store::{PlainJournal, SystemClock, new_id};
 
 /// What an operation came to, and the loop after it.
@@ -59,7 +59,7 @@ impl Loop {
     pub fn amend(&self, outline: &Source, approval: Option<&str>) -> Result<Amendment> {
         let (parsed, _ownership) = (outline.parse::<Outline>()?, self.own()?);
         let mut journal = self.signing_journal()?;
-        let skills = Shelf::of(self.project(), &self.repository(&journal)?.top).serving(&parsed)?.skills;
+        let skills = SkillCatalog::of(self.project(), &self.repository(&journal)?.top).serving(&parsed)?.skills;
         let amendment = journal.amendment(&parsed, &skills).map_err(|error| match error {
             JournalError::Invalid(invalid) => Error::from(outline.reject(invalid.problems)),
             other => other.into(),
@@ -81,7 +81,7 @@ impl Loop {
     #[doc(hidden)]
     pub fn reopen_part(&self, part: &str, by: Attribution) -> Result<Event> {
         if self.is_managed()? {
-            return self.revive(Revival::Part(part.to_owned()), by);
+            return self.revive(ResumeScope::Part(part.to_owned()), by);
         }
         self.endorse(&format!("reopen the Part {part}"), &by)?;
         self.submit(Command::ReopenPart { part: part.to_owned(), id: new_id(), by })
@@ -92,7 +92,7 @@ impl Loop {
     #[doc(hidden)]
     pub fn resolve_goal(&self, by: Attribution) -> Result<Event> {
         if self.is_managed()? {
-            return self.revive(Revival::Goal, by);
+            return self.revive(ResumeScope::Goal, by);
         }
         self.endorse("resolve the Goal evaluation", &by)?;
         self.submit(Command::ResolveGoal { id: new_id(), by })
@@ -182,10 +182,10 @@ impl Loop {
     }
 
     /// Returns the last of the events that it took.
-    fn revive(&self, revival: Revival, by: Attribution) -> Result<Event> {
+    fn revive(&self, resume_commands: ResumeScope, by: Attribution) -> Result<Event> {
         let _ownership = self.own()?;
         let mut journal = self.signing_journal()?;
-        for command in journal.revival(revival, by, new_id)? {
+        for command in journal.resume_commands(resume_commands, by, new_id)? {
             journal.submit(command)?;
         }
         Ok(journal.events()[journal.events().len() - 1].clone())
@@ -193,14 +193,14 @@ impl Loop {
 
     /// A plain loop's state has no place for a signature, so one is kept beside it.
     fn endorse(&self, action: &str, Attribution { actor, reason }: &Attribution) -> Result<()> {
-        let notary = Notary::new(self.project(), &self.environment)?;
+        let ssh_signer = SshSigner::new(self.project(), &self.environment)?;
         let text =
             json!({ "loop": self.name(), "at": SystemClock.now(), "action": action, "actor": actor, "reason": reason });
-        if notary.is_idle() { Ok(()) } else { notary.witness(&self.dir, &text.to_string()).map(drop) }
+        if ssh_signer.is_idle() { Ok(()) } else { ssh_signer.witness(&self.dir, &text.to_string()).map(drop) }
     }
 
     pub(crate) fn own(&self) -> Result<Ownership> {
-        Ok(Ownership::take(&self.dir)?.ok_or_else(|| Fault::Busy(self.name().into()))?)
+        Ok(Ownership::take(&self.dir)?.ok_or_else(|| ErrorKind::Busy(self.name().into()))?)
     }
 
     fn filing<T>(&self, journal: &PlainJournal, file: &str, is_new: bool, outcome: T) -> Filing<T> {

@@ -48,13 +48,13 @@ impl Ownership {
 }
 
 /// The open file, and whether it was locked within `patience`.
-fn lock(path: &Utf8Path, patience: Duration) -> Result<(File, bool)> {
+fn lock(path: &Utf8Path, max_wait: Duration) -> Result<(File, bool)> {
     let file = File::options().read(true).append(true).create(true).open(path).cannot("open", path)?;
     let started = Instant::now();
     loop {
         match file.try_lock() {
             Ok(()) => return Ok((file, true)),
-            Err(TryLockError::WouldBlock) if started.elapsed() >= patience => return Ok((file, false)),
+            Err(TryLockError::WouldBlock) if started.elapsed() >= max_wait => return Ok((file, false)),
             Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(10)),
             Err(TryLockError::Error(error)) => return Err(error).cannot("lock", path),
         }

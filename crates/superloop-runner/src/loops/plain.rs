@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use superloop_core::Store;
 
 use super::{Holder, LEASE, Loop};
-use crate::error::{Context, Fault, Result};
+use crate::error::{Context, ErrorKind, Result};
 use crate::store::{PlainJournal, SystemClock};
 
 impl Loop {
@@ -51,13 +51,13 @@ impl Loop {
         act: impl FnOnce(&mut PlainJournal) -> Result<T>,
     ) -> Result<T> {
         if let Holder::Somebody(lease) = self.holder(journal, false)? {
-            return Err(Fault::Leased { path: self.path(LEASE), lease }.into());
+            return Err(ErrorKind::Leased { path: self.path(LEASE), lease }.into());
         }
         let outcome = act(journal)?;
         // The protocol's commands leave the inbox alone, but a daemon's list in it must not go stale.
         let inbox = self.store()?.read(&journal.layout().inbox).unwrap_or_default();
-        if String::from_utf8_lossy(&inbox).contains(superloop_core::internal::Standing::INBOX_MARK) {
-            let _the_change_stands = self.standing_of(journal).and_then(|standing| self.update_inbox(&standing));
+        if String::from_utf8_lossy(&inbox).contains(superloop_core::internal::LoopStatus::INBOX_MARK) {
+            let _the_change_stands = self.status_of(journal).and_then(|loop_status| self.update_inbox(&loop_status));
         }
         Ok(outcome)
     }

@@ -8,7 +8,7 @@ use superloop_protocol::{FORMAT, Subject};
 
 use super::{Holder, Loop, Ownership};
 use crate::disk::{check_format, remove, write};
-use crate::error::{Context, Fault, Result};
+use crate::error::{Context, ErrorKind, Result};
 
 const QUEUE: &str = "locks/requests";
 
@@ -37,7 +37,7 @@ impl Loop {
     /// whether it was carried out. A plain loop can only be paused.
     pub fn send(&self, request: &Request) -> Result<bool> {
         if matches!(request, Request::Guide { text } if text.trim().is_empty()) {
-            return Err(Fault::Usage("guidance must not be blank".into()).into());
+            return Err(ErrorKind::Usage("guidance must not be blank".into()).into());
         }
         if let (Request::Pause { reason }, false) = (request, self.is_managed()?) {
             return self.with_plain(|journal| match self.holder(journal, false)? {

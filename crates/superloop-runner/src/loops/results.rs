@@ -3,7 +3,9 @@
 use std::io::{self, Seek};
 
 use camino::Utf8PathBuf;
-use superloop_core::internal::{Estimate, Globs, Guard, Inventory, RECEIPT, Readiness, account_of, account_of_reading};
+use superloop_core::internal::{
+    Estimate, Globs, Guard, Inventory, RECEIPT, Readiness, describe_check, describe_reading,
+};
 use superloop_core::{Outcome, Report, Store, run_file};
 use superloop_protocol::*;
 
@@ -11,7 +13,7 @@ use super::{Loop, Ownership};
 use crate::Audit;
 use crate::bench::{DISCOVERY_LOGS, WORKER_SETUP_LOG, turn_logs};
 use crate::disk::remove;
-use crate::error::{Context, Fault, Result};
+use crate::error::{Context, ErrorKind, Result};
 use crate::git::Git;
 use crate::repository::{PATCH, Repository};
 use crate::secrets::Secrets;
@@ -100,7 +102,7 @@ impl Loop {
     pub(crate) fn secrets(&self, journal: &Journal, repository: &Repository, settings: &Settings) -> Result<Secrets> {
         let origin = &journal.progress().origin;
         let copy = journal.contract().execution.iter().flat_map(|execution| &execution.copy);
-        let copied = Globs::new(copy, &origin.folder).map_err(Fault::Usage)?;
+        let copied = Globs::new(copy, &origin.folder).map_err(ErrorKind::Usage)?;
         let secrets = Secrets::of(&self.environment, settings);
         secrets.add(repository.local_secrets(&origin.start.tree, &origin.withheld, &copied)?);
         Ok(secrets)
@@ -143,10 +145,10 @@ impl Loop {
                     }
                 }
                 EventKind::Observed { run, observation: Observation::Examined(reading) } => {
-                    add(run, account_of_reading(reading), reading.log.clone());
+                    add(run, describe_reading(reading), reading.log.clone());
                 }
                 EventKind::Observed { run, observation: Observation::CheckEnded(check) } => {
-                    add(run, account_of(check), check.log.clone());
+                    add(run, describe_check(check), check.log.clone());
                 }
                 _ => {}
             }
@@ -175,7 +177,7 @@ impl Loop {
         if Digest::of_bytes(&bytes) == *sha256 {
             Ok(bytes)
         } else {
-            Err(Fault::ChangedLog(self.path(reference)).into())
+            Err(ErrorKind::ChangedLog(self.path(reference)).into())
         }
     }
 
@@ -185,7 +187,7 @@ impl Loop {
         if is_signed {
             crate::receipt::read(&self.path(RECEIPT))
         } else {
-            Err(Fault::NotProven(self.name().into()).into())
+            Err(ErrorKind::NotProven(self.name().into()).into())
         }
     }
 
@@ -194,7 +196,7 @@ impl Loop {
     pub fn apply(&self) -> Result<Applied> {
         let journal = self.goal_journal()?;
         if !journal.state().is_completed() {
-            return Err(Fault::NotProven(self.name().into()).into());
+            return Err(ErrorKind::NotProven(self.name().into()).into());
         }
         self.apply_latest(&journal)
     }

@@ -13,12 +13,12 @@ use superloop_protocol::{Digest, Lease};
 
 use super::{CASES, Loop, Ownership};
 use crate::disk::{create_dir, remove, replace, write};
-use crate::error::{Context, Fault, Result};
+use crate::error::{Context, ErrorKind, Result};
 use crate::store::PlainJournal;
 
 const MANIFEST: &str = "manifest.json";
 
-pub(crate) struct Vault<'a> {
+pub(crate) struct Backup<'a> {
     home: &'a Loop,
     dir: Utf8PathBuf,
 }
@@ -43,20 +43,20 @@ struct Guarded {
 }
 
 impl Loop {
-    pub(crate) fn vault(&self) -> Result<Vault<'_>> {
+    pub(crate) fn backup(&self) -> Result<Backup<'_>> {
         let key = Digest::of_bytes(self.dir.as_str().as_bytes());
-        Ok(Vault { home: self, dir: self.environment.scratch_dir()?.join("leases").join(key.as_str()) })
+        Ok(Backup { home: self, dir: self.environment.scratch_dir()?.join("leases").join(key.as_str()) })
     }
 }
 
-impl Vault<'_> {
+impl Backup<'_> {
     pub(crate) fn is_taken(&self) -> bool {
         Ownership::is_taken(&self.dir)
     }
 
     /// Waits until the command of a daemon that has died is dead too.
     pub(crate) fn take(&self) -> Result<Ownership> {
-        Ownership::take(&self.dir)?.ok_or_else(|| Fault::Busy(self.home.name().into()).into())
+        Ownership::take(&self.dir)?.ok_or_else(|| ErrorKind::Busy(self.home.name().into()).into())
     }
 
     pub(crate) fn manifest(&self) -> Option<Manifest> {

@@ -43,7 +43,7 @@ impl Call {
 
     /// Closes its input, and waits for it. Fails with `TimedOut` once it has neither read nor written for the length
     /// of `patience`, and with `Interrupted` if it is cancelled.
-    pub(crate) fn finish(mut self, patience: Duration, cancel: &Cancel) -> io::Result<Answer> {
+    pub(crate) fn finish(mut self, max_wait: Duration, cancel: &Cancel) -> io::Result<Answer> {
         drop(self.child.stdin.take());
         let (mut since, mut moved) = (Instant::now(), 0);
         let status = loop {
@@ -55,8 +55,8 @@ impl Call {
             match self.child.try_wait()? {
                 Some(status) => break status,
                 None if cancel.is_cancelled() => return Err(ErrorKind::Interrupted.into()),
-                None if since.elapsed() > patience => {
-                    let words = format!("`{}` had no answer in {patience:.0?} {}", self.program, self.complaint()?);
+                None if since.elapsed() > max_wait => {
+                    let words = format!("`{}` had no answer in {max_wait:.0?} {}", self.program, self.complaint()?);
                     return Err(io::Error::new(ErrorKind::TimedOut, words.trim_end()));
                 }
                 None => std::thread::sleep(

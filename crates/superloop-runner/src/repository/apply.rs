@@ -5,7 +5,7 @@ use superloop_protocol::{Applied, ObjectId, Origin, Snapshot};
 
 use super::update::Update;
 use super::{Change, Merge, Repository};
-use crate::error::{Fault, Result};
+use crate::error::{ErrorKind, Result};
 use crate::transaction::{Rename, Transaction};
 
 impl Repository {
@@ -62,7 +62,7 @@ impl Repository {
             return if merge.conflicts.is_empty() {
                 Ok((merge.tree, false))
             } else {
-                Err(Fault::Conflict(merge.conflict_names()).into())
+                Err(ErrorKind::Conflict(merge.conflict_names()).into())
             };
         };
         let with_base = self.merge_trees(&fork, current, &base)?;
@@ -76,7 +76,7 @@ impl Repository {
         // The checkout may have the work already, and so differ from its base in the same lines.
         match self.merge_trees(&fork, current, &work.tree)? {
             Merge { tree, conflicts } if conflicts.is_empty() => Ok((tree.clone(), tree != *current)),
-            merge => Err(Fault::BaseConflict { start: start.commit.clone(), files: merge.conflict_names() }.into()),
+            merge => Err(ErrorKind::BaseConflict { start: start.commit.clone(), files: merge.conflict_names() }.into()),
         }
     }
 

@@ -6,7 +6,7 @@ use tempfile::TempDir;
 
 use super::{Change, Files, Repository};
 use crate::disk::copy_with_time;
-use crate::error::{Context, Fault, Result};
+use crate::error::{Context, ErrorKind, Result};
 use crate::secrets::Secrets;
 use crate::transaction::Transaction;
 
@@ -56,8 +56,9 @@ impl Repository {
     /// The user's last commit, for work that nobody watches.
     pub(crate) fn last_commit(&self) -> Result<Snapshot> {
         self.refuse_if_unfinished()?;
-        let unborn =
-            || Fault::Usage("unattended work starts from a commit, and there is none; commit your files first".into());
+        let unborn = || {
+            ErrorKind::Usage("unattended work starts from a commit, and there is none; commit your files first".into())
+        };
         Ok(self.snapshot_of("HEAD")?.ok_or_else(unborn)?)
     }
 
@@ -91,7 +92,7 @@ impl Repository {
             copy_with_time(index.as_ref(), &copy).cannot("copy", index)?;
             // Adding a file that has conflict markers would pass for resolving it.
             if !git.call(["ls-files", "--unmerged"]).bytes()?.is_empty() {
-                return Err(Fault::Unfinished(self.operation()).into());
+                return Err(ErrorKind::Unfinished(self.operation()).into());
             }
         } else if let Some(known) = known {
             git.call(["read-tree", known.tree.as_str()]).run()?;
@@ -111,7 +112,7 @@ impl Repository {
     }
 
     fn refuse_if_unfinished(&self) -> Result<()> {
-        self.operation().map_or(Ok(()), |command| Err(Fault::Unfinished(Some(command)).into()))
+        self.operation().map_or(Ok(()), |command| Err(ErrorKind::Unfinished(Some(command)).into()))
     }
 
     /// The user's own commit under a loop's start, unless they had none.

@@ -16,7 +16,7 @@ use crate::error::{Context, Result};
 /// The guard does not read a larger file.
 const LARGEST_READ: u64 = 16 * 1024 * 1024;
 /// The files that are kept listed, in all but the latest two trees.
-const MOST_KNOWN: usize = 20_000;
+const MAX_KNOWN: usize = 20_000;
 
 pub(crate) struct Tree {
     pub(crate) listing: Listing,
@@ -38,7 +38,7 @@ impl Repository {
         let tree = listed.map_or_else(|| self.list(id).map(Arc::new), Ok)?;
         let mut known = known();
         known.retain(|(known, _)| known != id);
-        while known.iter().rev().skip(1).map(|(_, tree)| tree.listing.len() + 1).sum::<usize>() > MOST_KNOWN {
+        while known.iter().rev().skip(1).map(|(_, tree)| tree.listing.len() + 1).sum::<usize>() > MAX_KNOWN {
             known.remove(0);
         }
         known.push((id.clone(), tree.clone()));

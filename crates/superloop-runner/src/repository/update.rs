@@ -13,7 +13,7 @@ use walkdir::WalkDir;
 
 use super::{Change, Repository};
 use crate::disk::remove;
-use crate::error::{Context, Fault, Result};
+use crate::error::{Context, ErrorKind, Result};
 use crate::git::join_paths;
 use crate::transaction::{Transaction, digest_of, exists};
 
@@ -58,7 +58,7 @@ impl<'a> Update<'a> {
         if update.conflicts.is_empty() {
             Ok(update.transaction)
         } else {
-            Err(Fault::Conflict(Vec::from_iter(update.conflicts)).into())
+            Err(ErrorKind::Conflict(Vec::from_iter(update.conflicts)).into())
         }
     }
 

@@ -5,13 +5,13 @@ use std::thread;
 use camino::Utf8Path;
 use superloop_core::Report;
 use superloop_core::internal::named;
-use superloop_protocol::{Document, Invocation, Occupant, Progress, Settings};
+use superloop_protocol::{Document, Invocation, ProcessRole, Progress, Settings};
 
-use crate::agent::Cast;
-use crate::backend::{Placement, Site};
-use crate::bench::{Bench, Crew};
+use crate::agent::AgentSet;
+use crate::backend::{ExecContext, Placement};
+use crate::bench::{RunContext, ThreadExecutor};
 use crate::disk::{remove, write};
-use crate::engine::{Call, Engine, Listener, Opening};
+use crate::engine::{Call, Engine, Listener, StartMode};
 use crate::error::Result;
 use crate::loops::{Ownership, SETTINGS, key_of};
 use crate::process::Supervisor;
@@ -20,29 +20,30 @@ use crate::store::Journal;
 use crate::{Cancel, Error, Loop};
 
 /// Who works, and where.
-pub(crate) struct Staff<'a> {
-    pub(crate) cast: Cast<'a>,
+pub(crate) struct RunSetup<'a> {
+    pub(crate) agents: AgentSet<'a>,
     pub(crate) placement: Placement,
     pub(crate) settings: Settings,
     /// What the user should know of how they were found.
     pub(crate) warnings: Vec<String>,
 }
 
-impl Staff<'_> {
+impl RunSetup<'_> {
     pub(crate) fn save_settings(&self, loop_dir: &Utf8Path) -> Result<()> {
         write(&loop_dir.join(SETTINGS), Document::new(&self.settings)?.to_json())
     }
 
     fn invocation(&self) -> Invocation {
-        let mut invocation = Invocation::new(self.cast.seats());
-        (invocation.team, invocation.backend) = (self.cast.team.clone(), self.placement.of(Occupant::Checks).name());
+        let mut invocation = Invocation::new(self.agents.seats());
+        (invocation.team, invocation.backend) =
+            (self.agents.team.clone(), self.placement.of(ProcessRole::Checks).name());
         invocation.jobs = self.settings.jobs.unwrap_or(1);
         invocation
     }
 }
 
 /// A loop that this process may write to.
-pub(crate) struct Owned {
+pub(crate) struct LockedLoop {
     pub(crate) home: Loop,
     pub(crate) journal: Journal,
     pub(super) repository: Repository,
@@ -51,7 +52,7 @@ pub(crate) struct Owned {
     pub(super) is_disposable: bool,
 }
 
-impl Owned {
+impl LockedLoop {
     pub(crate) fn created((home, ownership): (Loop, Ownership)) -> Result<Self> {
         Self::open(home, ownership, true)
     }
@@ -69,51 +70,55 @@ impl Owned {
     }
 
     /// Runs the loop until it stops. A new one that could never have worked is removed again.
-    pub(crate) fn conduct(
+    pub(crate) fn run_until_stopped(
         &mut self,
-        staff: &Staff<'_>,
-        opening: Opening,
+        run_setup: &RunSetup<'_>,
+        start_mode: StartMode,
         cancel: &Cancel,
         listener: Listener<'_>,
     ) -> Result<Report> {
         let Self { home, journal, repository, ownership, is_disposable } = self;
         let environment = &home.environment.clone().for_item(journal.contract().item().map(|item| &item.id));
-        let mut around = Site::around(repository, &journal.progress().origin.folder)?;
+        let mut around = ExecContext::around(repository, &journal.progress().origin.folder)?;
         around.private.push(home.dir.clone());
         // A skill's trials lie within its study, whose cases their agents must not read.
         around.private.extend(home.dir.ancestors().filter(|dir| dir.ends_with(".superloop")).map(Utf8Path::to_owned));
-        let bench = Bench {
+        let run_context = RunContext {
             home,
             store: home.store()?,
             repository: repository.clone(),
             environment,
             supervisor: Supervisor {
-                secrets: home.secrets(journal, repository, &staff.settings)?,
+                secrets: home.secrets(journal, repository, &run_setup.settings)?,
                 ..ownership.supervisor.clone()
             },
-            staff,
+            run_setup,
             around,
             key: key_of(journal.state()),
             invocation: journal.progress().sequence.to_string(),
             workspaces: home.workspaces(journal.state())?,
         };
-        if matches!(opening, Opening::Revive(_)) {
+        if matches!(start_mode, StartMode::Revive(_)) {
             restore_branch(repository, journal.progress())?;
         }
         // For an item, the recurring loop has given them.
-        let warnings = staff
+        let warnings = run_setup
             .placement
             .caveats()
             .into_iter()
-            .chain(staff.warnings.clone())
+            .chain(run_setup.warnings.clone())
             .chain(about_start(repository, journal)?);
-        let reclaim = || staff.placement.reclaim(&bench.workspaces, &staff.settings, environment);
+        let reclaim = || run_setup.placement.reclaim(&run_context.workspaces, &run_setup.settings, environment);
         let warnings = warnings.filter(|_| journal.contract().item().is_none()).chain(reclaim()?);
-        let call =
-            Call { opening, actor: environment.actor(), invocation: staff.invocation(), warnings: warnings.collect() };
-        let history = staff.settings.history.unwrap_or_default();
+        let call = Call {
+            start_mode,
+            actor: environment.actor(),
+            invocation: run_setup.invocation(),
+            warnings: warnings.collect(),
+        };
+        let history = run_setup.settings.history.unwrap_or_default();
         let result = thread::scope(|scope| {
-            Engine::new(journal, &mut Crew::new(&bench, cancel, scope), listener, history).run(call)
+            Engine::new(journal, &mut ThreadExecutor::new(&run_context, cancel, scope), listener, history).run(call)
         });
         // What resists is tried again, and told of, on a resume.
         if !result.as_ref().is_err_and(Error::is_stranded) {
@@ -123,10 +128,10 @@ impl Owned {
         let is_unused = spent.answered_turns == 0 && rounds.iter().all(|rounds| rounds.taken.is_empty());
         let is_hopeless = |error: &Error| seats.is_empty() || (error.is_preflight() && is_unused);
         if *is_disposable && result.as_ref().is_err_and(is_hopeless) {
-            remove(&bench.workspaces)?;
+            remove(&run_context.workspaces)?;
             return home.discard(journal).and(result);
         }
-        let noted = home.update_inbox(&journal.standing(journal.report(false)));
+        let noted = home.update_inbox(&journal.loop_status(journal.report(false)));
         result.and_then(|report| noted.and_then(|()| home.with_branch_tip(report)))
     }
 }

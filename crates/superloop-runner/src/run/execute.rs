@@ -5,17 +5,17 @@ use std::path::Path;
 use camino::{Utf8Path, Utf8PathBuf};
 use superloop_core::internal::Available;
 use superloop_core::{Contract, Report, Terms, expand};
-use superloop_protocol::{Grant, Invalid, Name, Occupant, Outline, Player, Role};
+use superloop_protocol::{AgentConfig, Grant, Invalid, Name, Outline, ProcessRole, Role};
 
-use super::{Owned, Run, Staff};
-use crate::agent::{Cast, team_of};
+use super::{LockedLoop, Run, RunSetup};
+use crate::agent::{AgentSet, team_of};
 use crate::backend::Placement;
 use crate::disk::utf8;
-use crate::engine::Opening;
-use crate::error::{Context, Fault, Result};
+use crate::engine::StartMode;
+use crate::error::{Context, ErrorKind, Result};
 use crate::loops::{self, Naming, SETTINGS};
 use crate::repository::Repository;
-use crate::skills::Shelf;
+use crate::skills::SkillCatalog;
 use crate::{Environment, Loop, Request, settings};
 
 impl<'a> Run<'a> {
@@ -25,42 +25,42 @@ impl<'a> Run<'a> {
     /// After an error, a loop in which an agent has run can be resumed.
     pub fn execute(mut self, cwd: impl AsRef<Path>, environment: &Environment) -> Result<Report> {
         let cwd = utf8(cwd.as_ref())?;
-        let opening = self.opening()?;
-        let (staff, mut owned) = match self.resume.take() {
+        let start_mode = self.start_mode()?;
+        let (run_setup, mut locked) = match self.resume.take() {
             Some(target) => {
-                let owned = self.take_up(cwd, target.as_deref(), environment)?;
-                (self.recall_staff(&owned)?, owned)
+                let locked = self.take_up(cwd, target.as_deref(), environment)?;
+                (self.resume_setup(&locked)?, locked)
             }
             None => self.create(cwd, environment)?,
         };
-        owned.is_disposable &= !self.is_kept;
+        locked.is_disposable &= !self.is_kept;
         for text in self.guidance {
-            owned.home.enqueue(&Request::Guide { text })?;
+            locked.home.enqueue(&Request::Guide { text })?;
         }
-        owned.conduct(&staff, opening, &self.cancel, self.listener)
+        locked.run_until_stopped(&run_setup, start_mode, &self.cancel, self.listener)
     }
 
-    fn opening(&mut self) -> Result<Opening> {
+    fn start_mode(&mut self) -> Result<StartMode> {
         if self.guidance.iter().any(|text| text.trim().is_empty()) {
-            return Err(Fault::Usage("guidance must not be blank".into()).into());
+            return Err(ErrorKind::Usage("guidance must not be blank".into()).into());
         }
         if self.grant.accepts_risk.is_some() && !self.is_granted {
-            return Err(Fault::Usage("a new loop has no risk to accept; resume one".into()).into());
+            return Err(ErrorKind::Usage("a new loop has no risk to accept; resume one".into()).into());
         }
         match (self.decision.take(), self.is_granted) {
-            (Some(decision), true) => Ok(Opening::Decide(decision, self.grant.clone())),
-            (Some(_), false) => Err(Fault::Usage("a new loop has no plan to decide on; resume one".into()).into()),
-            (None, true) => Ok(Opening::Revive(self.grant.clone())),
+            (Some(decision), true) => Ok(StartMode::Decide(decision, self.grant.clone())),
+            (Some(_), false) => Err(ErrorKind::Usage("a new loop has no plan to decide on; resume one".into()).into()),
+            (None, true) => Ok(StartMode::Revive(self.grant.clone())),
             (None, false) => {
                 // The rest of a new loop's grant goes into its contract.
                 let mut grant = Grant::default();
                 grant.approves_plan = self.grant.approves_plan;
-                Ok(Opening::Start(grant))
+                Ok(StartMode::Start(grant))
             }
         }
     }
 
-    fn create(&mut self, cwd: &Utf8Path, environment: &Environment) -> Result<(Staff<'a>, Owned)> {
+    fn create(&mut self, cwd: &Utf8Path, environment: &Environment) -> Result<(RunSetup<'a>, LockedLoop)> {
         // Whatever can be refused is refused before anything is made.
         let (existing, missing) = split_existing(cwd)?;
         let project: Utf8PathBuf = existing.join(missing).components().collect();
@@ -73,17 +73,17 @@ impl<'a> Run<'a> {
             self.settings = settings::resolve(self.settings.clone(), &project, &top, environment)?;
         }
         self.outline.safeguards.impact.add(&std::mem::take(&mut self.settings.impact));
-        let (mut terms, mut shelf) = (self.terms()?, Shelf::of(&project, &top).serving(&self.outline)?);
+        let (mut terms, mut catalog) = (self.terms()?, SkillCatalog::of(&project, &top).serving(&self.outline)?);
         if terms.is_planned {
-            shelf.withhold_untrusted(&self.outline, environment);
+            catalog.withhold_untrusted(&self.outline, environment);
         }
-        terms.skills = shelf.skills.clone();
+        terms.skills = catalog.skills.clone();
         if self.outline.flow.is_some() || terms.is_planned {
             terms.flows = crate::flows::of(&project, &top)?;
         }
         let contract = self.contract(&terms, self.name.clone().unwrap_or(Name::new("unnamed")))?;
-        shelf.vet(&contract, &self.outline, environment)?;
-        let staff = Staff { warnings: shelf.warnings, ..self.assemble(&contract, &existing, environment)? };
+        catalog.vet(&contract, &self.outline, environment)?;
+        let run_setup = RunSetup { warnings: catalog.warnings, ..self.assemble(&contract, &existing, environment)? };
 
         std::fs::create_dir_all(&project).cannot("create", &project)?;
         let naming = match (&self.name, &self.trial) {
@@ -92,31 +92,31 @@ impl<'a> Run<'a> {
             (None, _) => Naming::After(&self.outline.goal),
         };
         let enclosing = Repository::enclosing(&project, environment)?;
-        let (contract, save) = (|name| self.contract(&terms, name), |dir: &Utf8Path| staff.save_settings(dir));
-        let owned = Owned::created(loops::create(&project, enclosing, naming, contract, save, environment)?)?;
-        Ok((staff, owned))
+        let (contract, save) = (|name| self.contract(&terms, name), |dir: &Utf8Path| run_setup.save_settings(dir));
+        let locked = LockedLoop::created(loops::create(&project, enclosing, naming, contract, save, environment)?)?;
+        Ok((run_setup, locked))
     }
 
-    fn take_up(&self, cwd: &Utf8Path, target: Option<&str>, environment: &Environment) -> Result<Owned> {
+    fn take_up(&self, cwd: &Utf8Path, target: Option<&str>, environment: &Environment) -> Result<LockedLoop> {
         if self.outline != Outline::default() || self.name.is_some() {
-            return Err(Fault::Usage("a resume cannot change the contract; use `loopctl amend`".into()).into());
+            return Err(ErrorKind::Usage("a resume cannot change the contract; use `loopctl amend`".into()).into());
         }
         let home = Loop::find(cwd, target, environment)?;
         if !home.is_managed()? {
-            return Err(Fault::Plain(home.name().into()).into());
+            return Err(ErrorKind::Plain(home.name().into()).into());
         }
-        Owned::found(home)
+        LockedLoop::found(home)
     }
 
-    fn recall_staff(&mut self, Owned { home, journal, repository, .. }: &Owned) -> Result<Staff<'a>> {
+    fn resume_setup(&mut self, LockedLoop { home, journal, repository, .. }: &LockedLoop) -> Result<RunSetup<'a>> {
         let mut earlier = settings::read(&home.dir.join(SETTINGS), &home.environment)?;
         // Interrupted work may be waiting in the earlier workspaces.
         self.settings.workspaces = earlier.workspaces.clone().or(self.settings.workspaces.take());
         // A command takes over the work, but not the other roles of a named agent.
         if self.settings.worker().only_works() && earlier.agent.is_some() && !earlier.worker().only_works() {
             let worker = earlier.worker();
-            for player in [&mut earlier.planner, &mut earlier.evaluator] {
-                *player = Some(settings::filled(player.take().unwrap_or_default(), worker.clone()));
+            for agent_config in [&mut earlier.planner, &mut earlier.evaluator] {
+                *agent_config = Some(settings::filled(agent_config.take().unwrap_or_default(), worker.clone()));
             }
         }
         // After a backend's fault, it is in the files that the user mends its settings.
@@ -128,36 +128,36 @@ impl<'a> Run<'a> {
         self.settings.remote = self.settings.remote.take().or(earlier_remote);
         let is_new = self.settings.team.is_some() && self.settings.team != earlier_team;
         let brings_reviewers = is_new && team_of(&self.settings)?.playing(Role::Evaluator).next().is_some();
-        self.wishes.is_reviewed = self.wishes.is_reviewed.or(brings_reviewers.then_some(true));
-        self.wishes.suit(journal.contract()).map_err(Fault::Usage)?;
-        let staff = match journal.state().is_completed() {
-            true => self.staff(Cast::default(), Placement::default()),
+        self.role_options.is_reviewed = self.role_options.is_reviewed.or(brings_reviewers.then_some(true));
+        self.role_options.suit(journal.contract()).map_err(ErrorKind::Usage)?;
+        let run_setup = match journal.state().is_completed() {
+            true => self.run_setup(AgentSet::default(), Placement::default()),
             false => self.assemble(journal.contract(), home.project(), &home.environment)?,
         };
-        staff.save_settings(&home.dir).map(|()| staff)
+        run_setup.save_settings(&home.dir).map(|()| run_setup)
     }
 
-    fn assemble(&mut self, contract: &Contract, cwd: &Utf8Path, environment: &Environment) -> Result<Staff<'a>> {
-        let occupants = contract.roles().into_iter().map(Occupant::from).chain([Occupant::Checks]);
-        let placement = Placement::choose(occupants, &self.settings, contract.safeguards(), environment)?;
+    fn assemble(&mut self, contract: &Contract, cwd: &Utf8Path, environment: &Environment) -> Result<RunSetup<'a>> {
+        let process_roles = contract.roles().into_iter().map(ProcessRole::from).chain([ProcessRole::Checks]);
+        let placement = Placement::choose(process_roles, &self.settings, contract.safeguards(), environment)?;
         let backend_of = |role: Role| placement.of(role.into()).name();
         let has_all_tools = contract.execution.as_ref().is_none_or(|execution| execution.setup.is_empty());
         let own = std::mem::take(&mut self.own);
         let cwd = has_all_tools.then_some(cwd);
-        let cast = Cast::assemble(&contract.roles(), own, &mut self.settings, &backend_of, cwd, environment)?;
-        Ok(self.staff(cast, placement))
+        let agents = AgentSet::assemble(&contract.roles(), own, &mut self.settings, &backend_of, cwd, environment)?;
+        Ok(self.run_setup(agents, placement))
     }
 
-    fn staff(&self, cast: Cast<'a>, placement: Placement) -> Staff<'a> {
-        Staff { cast, placement, settings: self.settings.clone(), warnings: Vec::new() }
+    fn run_setup(&self, agents: AgentSet<'a>, placement: Placement) -> RunSetup<'a> {
+        RunSetup { agents, placement, settings: self.settings.clone(), warnings: Vec::new() }
     }
 
     /// A named agent plays the other roles too, where a command or a closure does not.
     fn terms(&self) -> Result<Terms> {
         let is_named = !self.settings.worker().only_works() && self.own.iter().all(|(role, _)| *role != Role::Worker);
         let team = team_of(&self.settings)?;
-        let is_there = |role, player: &Option<Player>| {
-            is_named || team.playing(role).next().is_some() || player.iter().any(Player::names_agent)
+        let is_there = |role, agent_config: &Option<AgentConfig>| {
+            is_named || team.playing(role).next().is_some() || agent_config.iter().any(AgentConfig::names_agent)
         };
         let available = Available {
             planner: is_there(Role::Planner, &self.settings.planner),
@@ -167,7 +167,7 @@ impl<'a> Run<'a> {
         terms.attempts = self.grant.attempts.unwrap_or(terms.attempts);
         terms.is_held = self.is_held;
         terms.limits = self.grant.limits.clone();
-        self.wishes.settle(&self.outline, &available, &mut terms);
+        self.role_options.settle(&self.outline, &available, &mut terms);
         Ok(terms)
     }
 
@@ -186,7 +186,7 @@ fn split_existing(path: &Utf8Path) -> Result<(Utf8PathBuf, Utf8PathBuf)> {
     let absolute = camino::absolute_utf8(path).cannot("find", path)?;
     let existing = absolute.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(&absolute);
     if !existing.is_dir() {
-        return Err(Fault::Usage(format!("{existing} is not a directory")).into());
+        return Err(ErrorKind::Usage(format!("{existing} is not a directory")).into());
     }
     let rest = absolute.strip_prefix(existing).unwrap_or("".into()).to_owned();
     Ok((existing.canonicalize_utf8().cannot("find", existing)?, rest))

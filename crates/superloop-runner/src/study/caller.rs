@@ -7,19 +7,19 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use superloop_core::Outcome;
 use superloop_core::internal::CONTRACT;
-use superloop_core::study::{Errand, Grade, Stage, StudyOutcome, Trial, TrialState};
+use superloop_core::study::{Grade, Stage, StudyOutcome, StudyTask, Trial, TrialState};
 use superloop_protocol::*;
 
 use super::invocation::Invocation;
-use super::{Going, Halt, StudyNote};
+use super::{Halt, StudyNote, StudyResult};
 use crate::disk::remove;
-use crate::error::{Fault, Result};
+use crate::error::{ErrorKind, Result};
 use crate::loops::TRIALS;
 use crate::together::each;
 use crate::{Loop, Run};
 
 /// A call that fails so often, while its agent can do others, is at fault itself.
-const MOST_FAILURES: usize = 2;
+const MAX_FAILURES: usize = 2;
 
 #[derive(Serialize)]
 pub(super) struct Call<'a> {
@@ -36,8 +36,8 @@ pub(super) struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
-    fn of(errand: &Errand, project: &'a Utf8Path, salt: Value) -> Self {
-        let (outline, role) = (errand.outline(), errand.role());
+    fn of(task: &StudyTask, project: &'a Utf8Path, salt: Value) -> Self {
+        let (outline, role) = (task.outline(), task.role());
         Self { project, outline, role, instructions: None, is_reviewed: false, start: None, salt }
     }
 }
@@ -56,17 +56,17 @@ impl Invocation<'_> {
         &self,
         stage: Stage,
         project: &Utf8Path,
-        errand: Errand,
+        task: StudyTask,
         salt: Value,
         parse: impl Fn(&str) -> std::result::Result<T, String>,
-    ) -> Going<std::result::Result<T, String>> {
-        let once = |errand: &Errand| -> Going<_> {
-            let (trial, output) = self.send(stage, project, errand, salt.clone())?;
+    ) -> StudyResult<std::result::Result<T, String>> {
+        let once = |task: &StudyTask| -> StudyResult<_> {
+            let (trial, output) = self.send(stage, project, task, salt.clone())?;
             let missing = || trial.mishap.clone().unwrap_or("the file was not written".into());
             Ok((output.ok_or_else(missing).and_then(|text| parse(&text)), trial.state))
         };
-        match once(&errand)? {
-            (Err(why), TrialState::Done) => Ok(once(&errand.again(&why))?.0),
+        match once(&task)? {
+            (Err(why), TrialState::Done) => Ok(once(&task.again(&why))?.0),
             (answer, _) => Ok(answer),
         }
     }
@@ -76,10 +76,10 @@ impl Invocation<'_> {
         &self,
         stage: Stage,
         project: &Utf8Path,
-        errand: &Errand,
+        task: &StudyTask,
         salt: Value,
-    ) -> Going<(Trial, Option<String>)> {
-        let Settled { home, trial, .. } = self.call(stage, &Call::of(errand, project, salt))?;
+    ) -> StudyResult<(Trial, Option<String>)> {
+        let Settled { home, trial, .. } = self.call(stage, &Call::of(task, project, salt))?;
         let bytes = trial.output.as_ref().map(|artifact| home.artifact(artifact)).transpose()?;
         let text = bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         Ok((trial, text.filter(|text| !text.trim().is_empty())))
@@ -87,7 +87,7 @@ impl Invocation<'_> {
 
     /// A trial that is done or, if the call itself makes its agent fail, the last that failed. An agent that fails at
     /// anything halts the study, so that an outage is never a result.
-    pub(super) fn call(&self, stage: Stage, call: &Call<'_>) -> Going<Settled> {
+    pub(super) fn call(&self, stage: Stage, call: &Call<'_>) -> StudyResult<Settled> {
         let (mut number, mut failures) = (0, 0);
         loop {
             number += 1;
@@ -98,7 +98,7 @@ impl Invocation<'_> {
                     let (desk, role) = (self.folder.desk(), if role == Role::Worker { call.role } else { role });
                     &self.settle(
                         stage,
-                        &Call { role, ..Call::of(&Errand::ping(), &desk, json!(settled.trial.report.name)) },
+                        &Call { role, ..Call::of(&StudyTask::ping(), &desk, json!(settled.trial.report.name)) },
                         1,
                     )?
                 }
@@ -107,20 +107,20 @@ impl Invocation<'_> {
             match verdict.trial.state {
                 TrialState::Done => failures += 1,
                 _ if verdict.was_on_record => {}
-                _ => {
-                    Err(Fault::StudyStuck(settled.trial.mishap.clone().unwrap_or(settled.trial.report.reason.clone())))?
-                }
+                _ => Err(ErrorKind::StudyStuck(
+                    settled.trial.mishap.clone().unwrap_or(settled.trial.report.reason.clone()),
+                ))?,
             }
-            if failures == MOST_FAILURES {
+            if failures == MAX_FAILURES {
                 return Ok(settled);
             }
         }
     }
 
     /// Runs the call's trial of this number unless it is over, and charges it.
-    fn settle(&self, stage: Stage, call: &Call<'_>, number: u32) -> Going<Settled> {
+    fn settle(&self, stage: Stage, call: &Call<'_>, number: u32) -> StudyResult<Settled> {
         let players = [Some(call.role), call.is_reviewed.then_some(Role::Evaluator)];
-        let key = Digest::of_value(&json!([call, players.map(|role| Some(self.troupe.player(role?)))]));
+        let key = Digest::of_value(&json!([call, players.map(|role| Some(self.study_agents.agent_config(role?)))]));
         let kind = call.outline.parts.first().map_or("case", |part| part.id.as_str());
         let name = Name::new(format!("{kind}-{key:.24}-{number}"));
         let find = || -> Result<_> {
@@ -152,9 +152,9 @@ impl Invocation<'_> {
         cases: &[C],
         contenders: &[&str],
         repeats: u8,
-        answer: impl Fn(&C, &str, u8) -> Going<Grade> + Sync,
-    ) -> Going<Vec<Vec<Grade>>> {
-        each(cases, self.troupe.jobs(), |place, case| {
+        answer: impl Fn(&C, &str, u8) -> StudyResult<Grade> + Sync,
+    ) -> StudyResult<Vec<Vec<Grade>>> {
+        each(cases, self.study_agents.jobs(), |place, case| {
             let mut answers = vec![Vec::new(); contenders.len()];
             for (repeat, turn) in (0..repeats).flat_map(|repeat| (0..contenders.len()).map(move |turn| (repeat, turn)))
             {
@@ -179,7 +179,8 @@ impl Invocation<'_> {
         }
         let new =
             || Run::outline(call.outline.clone()).trial(name.clone(), call.start.cloned()).reviewed(call.is_reviewed);
-        let run = begun.map_or_else(new, Run::carry_on).only_with(self.troupe.settings(call.role, call.instructions));
+        let run =
+            begun.map_or_else(new, Run::carry_on).only_with(self.study_agents.settings(call.role, call.instructions));
         let run = run.cancel_on(self.study.cancel.clone()).on_event(|event, _| {
             if let EventKind::Warned { text } = &event.kind {
                 self.warn(text);
@@ -187,7 +188,7 @@ impl Invocation<'_> {
         });
         match run.execute(call.project, self.environment) {
             Ok(report) if report.outcome == Outcome::Interrupted => interrupted(),
-            Ok(report) => Fault::StudyStuck(report.reason).into(),
+            Ok(report) => ErrorKind::StudyStuck(report.reason).into(),
             Err(error) => error.into(),
         }
     }

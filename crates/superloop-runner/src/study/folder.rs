@@ -10,7 +10,7 @@ use superloop_protocol::{Digest, Document, StudyRecord, to_value};
 use super::page::page;
 use crate::Environment;
 use crate::disk::{read_source, write};
-use crate::error::{Fault, Result};
+use crate::error::{ErrorKind, Result};
 use crate::git::Git;
 use crate::loops::Ownership;
 use crate::repository::Repository;
@@ -42,13 +42,13 @@ pub(super) fn record_in(dir: &Utf8Path) -> Result<StudyRecord> {
 impl Folder {
     pub(super) fn open(dir: Utf8PathBuf, repository: Option<&Repository>) -> Result<Self> {
         if repository.map(|repository| repository.tracks(&dir)).transpose()? == Some(true) {
-            return Err(Fault::Tracked("study", dir).into());
+            return Err(ErrorKind::Tracked("study", dir).into());
         }
         write(&dir.join(".gitignore"), "*\n")?;
         if let Some((repository, studies)) = repository.zip(dir.parent()) {
             repository.spare_from_clean(studies)?;
         }
-        let busy = || Fault::StudyBusy(dir.clone());
+        let busy = || ErrorKind::StudyBusy(dir.clone());
         let _ownership = Ownership::take(&dir)?.ok_or_else(busy)?;
         Ok(Self { record: Mutex::new(record_in(&dir)?), dir, _ownership })
     }

@@ -7,14 +7,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use camino::{Utf8Path, Utf8PathBuf};
 use superloop_core::Clock;
 use superloop_core::internal::{abbreviates, headline};
-use superloop_core::study::{Inquiry, StudyReport};
+use superloop_core::study::{ConfirmationRequest, StudyReport};
 use superloop_protocol::Confirmation;
 
 use super::billing::Billing;
 use super::folder::Folder;
-use super::troupe::Troupe;
-use super::{Going, Halt, Study};
-use crate::error::{Fault, Result};
+use super::troupe::StudyAgents;
+use super::{Halt, Study, StudyResult};
+use crate::error::{ErrorKind, Result};
 use crate::repository::Repository;
 use crate::{Environment, SystemClock, settings};
 
@@ -22,7 +22,7 @@ pub(super) struct Invocation<'a> {
     pub(super) study: &'a Study<'a>,
     pub(super) environment: &'a Environment,
     pub(super) folder: Folder,
-    pub(super) troupe: Troupe,
+    pub(super) study_agents: StudyAgents,
     pub(super) billing: Billing,
     /// Those that have been given.
     pub(super) warnings: Mutex<HashSet<String>>,
@@ -36,13 +36,13 @@ impl<'a> Invocation<'a> {
         dir: Utf8PathBuf,
         project: &Utf8Path,
         environment: &'a Environment,
-        conduct: impl FnOnce(&Self) -> Going<StudyReport>,
+        run_until_stopped: impl FnOnce(&Self) -> StudyResult<StudyReport>,
     ) -> Result<StudyReport> {
         let repository = Repository::enclosing(project, environment)?;
         let folder = Folder::open(dir, repository.as_ref())?;
         let given = settings::over(study.settings.clone(), folder.record().settings);
         let top = repository.as_ref().map_or(project, |repository| &repository.top);
-        let troupe = Troupe::of(settings::resolve(given.clone(), project, top, environment)?, environment)?;
+        let study_agents = StudyAgents::of(settings::resolve(given.clone(), project, top, environment)?, environment)?;
         folder.update(|record| {
             (record.settings, record.max_usd) = (given, study.max_usd.or(record.max_usd));
             record.max_stage_usd = study.max_stage_usd.or(record.max_stage_usd);
@@ -52,12 +52,12 @@ impl<'a> Invocation<'a> {
             study,
             environment,
             folder,
-            troupe,
+            study_agents,
             billing,
             warnings: Mutex::default(),
             is_approval_known: false.into(),
         };
-        let result = conduct(&this);
+        let result = run_until_stopped(&this);
         if result.is_ok() {
             this.billing.conclude(environment)?;
         }
@@ -81,7 +81,7 @@ impl<'a> Invocation<'a> {
     }
 
     /// Goes on only if a human has confirmed exactly this.
-    pub(super) fn confirm(&self, mut question: Inquiry) -> Going<()> {
+    pub(super) fn confirm(&self, mut question: ConfirmationRequest) -> StudyResult<()> {
         let Study { approval, is_approved_unseen, .. } = self.study;
         let is_named = approval.as_ref().is_some_and(|given| abbreviates(given, question.sha256.as_str()));
         let is_known = self.is_approval_known.fetch_or(is_named, Ordering::Relaxed);
@@ -95,9 +95,9 @@ impl<'a> Invocation<'a> {
         }
         if let Some(given) = approval.as_ref().filter(|_| !is_known) {
             let given = headline(given, 64);
-            Err(Fault::Usage(format!("`{given}` is not the digest of what waits; read that without --approve")))?;
+            Err(ErrorKind::Usage(format!("`{given}` is not the digest of what waits; read that without --approve")))?;
         }
-        question.players = self.troupe.titles(self.environment);
+        question.players = self.study_agents.titles(self.environment);
         (question.max_usd, question.max_stage_usd) = self.caps();
         Err(Halt::Stops(Box::new(StudyReport::asking(question))))
     }

@@ -13,10 +13,10 @@ use superloop_protocol::{Digest, Marks, Selection, SkillCase, Source};
 use self::intake::SEALED;
 use super::folder::place;
 use super::invocation::Invocation;
-use super::{Going, Halt, Study};
+use super::{Halt, Study, StudyResult};
 use crate::Environment;
 use crate::disk::{read_source, write};
-use crate::error::{Context, Fault, Result};
+use crate::error::{Context, ErrorKind, Result};
 use crate::together::each;
 
 const FILE: &str = "SKILL.md";
@@ -42,12 +42,14 @@ pub(super) fn study(
     let skill = read_skill(home.as_str(), file.text())?;
     if skill.instructions.len() > LONGEST_INSTRUCTIONS {
         let advice = "move details to reference files";
-        Err(Fault::Usage(format!("{home}/{FILE} has over {LONGEST_INSTRUCTIONS} bytes of instructions; {advice}")))?;
+        Err(ErrorKind::Usage(format!(
+            "{home}/{FILE} has over {LONGEST_INSTRUCTIONS} bytes of instructions; {advice}"
+        )))?;
     }
     let dir = place(project, "skill", home.file_name().unwrap_or_default());
     Invocation::run(study, dir, project, environment, |invocation| {
         let intake = intake::take(invocation, project, &home, &skill)?;
-        let (original, players) = (Digest::of_bytes(skill.instructions.as_bytes()), invocation.troupe.players());
+        let (original, players) = (Digest::of_bytes(skill.instructions.as_bytes()), invocation.study_agents.players());
         let frozen =
             json!({ "original": original, "references": intake.references, "players": players, "study": intake.study });
         let selection = Selection { round: Digest::of_value(&frozen), original };
@@ -74,7 +76,7 @@ impl SkillLab<'_> {
         stages.iter().map(|&stage| (stage, inputs(stage))).collect()
     }
 
-    fn confirm(&self) -> Going<()> {
+    fn confirm(&self) -> StudyResult<()> {
         let Self { invocation, study, design, selection: Selection { round, .. }, .. } = self;
         if sealed_are_spent(&invocation.folder.record(), round, &study.identities(Stage::Audit)) {
             let path = invocation.folder.dir.join(SEALED);
@@ -84,14 +86,14 @@ impl SkillLab<'_> {
             return Err(Halt::because(StudyOutcome::NeedsHuman, reason));
         }
         let (cases, commands) = (self.cases(&[Stage::Search, Stage::Selection]), study.card.verify.clone());
-        let matter = Matter::Evaluation { design: design.clone(), cases, commands };
-        invocation.confirm(Inquiry::new(round.clone(), matter, design.calls(2), invocation.usual_usd()))
+        let matter = ConfirmationSubject::Evaluation { design: design.clone(), cases, commands };
+        invocation.confirm(ConfirmationRequest::new(round.clone(), matter, design.calls(2), invocation.usual_usd()))
     }
 
-    fn calibrate(&self) -> Going<()> {
-        let Invocation { folder, troupe, .. } = self.invocation;
+    fn calibrate(&self) -> StudyResult<()> {
+        let Invocation { folder, study_agents, .. } = self.invocation;
         let earlier = folder.record().failed_calibrations;
-        let grades = each(&self.study.calibration(), troupe.jobs(), |place, (case, answer)| {
+        let grades = each(&self.study.calibration(), study_agents.jobs(), |place, (case, answer)| {
             self.judge(Stage::Calibration, case, answer, None, json!([earlier, place]))
         })?;
         let Some(fault) = self.study.miscalibration(&grades) else { return Ok(()) };
@@ -99,26 +101,33 @@ impl SkillLab<'_> {
         Err(Halt::because(StudyOutcome::NeedsHuman, format!("{fault}; mend the --evaluator, or the `calibration`")))
     }
 
-    fn answer(&self, stage: Stage, instructions: &str, case: &SkillCase, repeat: u8) -> Going<Grade> {
+    fn answer(&self, stage: Stage, instructions: &str, case: &SkillCase, repeat: u8) -> StudyResult<Grade> {
         // What decides is answered afresh in each round. Otherwise dropping the cases that were lost would make a winner.
         let round = (stage != Stage::Search).then_some(&self.selection.round);
-        let errand = Errand::answer(&self.study.card, instructions, case);
-        match self.invocation.send(stage, &self.desk, &errand, json!([round, repeat]))? {
+        let task = StudyTask::answer(&self.study.card, instructions, case);
+        match self.invocation.send(stage, &self.desk, &task, json!([round, repeat]))? {
             (trial, Some(answer)) => self.judge(stage, case, &answer, Some(&trial), json!(round)),
             (Trial { mishap: Some(why), .. }, None) => Ok(Grade::Unevaluated(why)),
             (trial, None) => Ok(Grade::Scored(self.study.score(case, None, Some(&trial)))),
         }
     }
 
-    fn judge(&self, stage: Stage, case: &SkillCase, answer: &str, trial: Option<&Trial>, salt: Value) -> Going<Grade> {
+    fn judge(
+        &self,
+        stage: Stage,
+        case: &SkillCase,
+        answer: &str,
+        trial: Option<&Trial>,
+        salt: Value,
+    ) -> StudyResult<Grade> {
         let parse = |text: &str| {
             let source = Source::new("marks.json", text);
             let marks = source.parse::<Marks>().map_err(|invalid| invalid.to_string())?.into_inner();
             let problems = self.study.marks_problems(&marks);
             if problems.is_empty() { Ok(marks) } else { Err(source.reject(problems).to_string()) }
         };
-        let errand = Errand::judge(&self.study.card, case, answer);
-        Ok(match self.invocation.ask(stage, &self.desk, errand, salt, parse)? {
+        let task = StudyTask::judge(&self.study.card, case, answer);
+        Ok(match self.invocation.ask(stage, &self.desk, task, salt, parse)? {
             Ok(marks) => Grade::Scored(self.study.score(case, Some((answer, &marks)), trial)),
             Err(why) => Grade::Unevaluated(format!("the judge gave no usable marks: {why}")),
         })
@@ -128,14 +137,14 @@ impl SkillLab<'_> {
 impl Lab for SkillLab<'_> {
     type Error = Halt;
 
-    fn write(&self, stage: Stage, order: &Order<'_>) -> Going<std::result::Result<String, String>> {
-        let errand = Errand::for_skill(&self.study, order);
+    fn write(&self, stage: Stage, order: &Order<'_>) -> StudyResult<std::result::Result<String, String>> {
+        let task = StudyTask::for_skill(&self.study, order);
         let without_head =
             |text: &str| Ok(read_skill("", text).map_or_else(|_| text.to_owned(), |skill| skill.instructions));
-        self.invocation.ask(stage, &self.desk, errand, json!(order.generation), without_head)
+        self.invocation.ask(stage, &self.desk, task, json!(order.generation), without_head)
     }
 
-    fn grade(&self, stage: Stage, contenders: &[&str]) -> Going<Vec<Vec<Grade>>> {
+    fn grade(&self, stage: Stage, contenders: &[&str]) -> StudyResult<Vec<Vec<Grade>>> {
         self.invocation
             .folder
             .update(|record| note_stage(record, &self.selection, stage, self.study.identities(stage)))?;

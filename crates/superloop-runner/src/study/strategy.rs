@@ -13,9 +13,9 @@ use superloop_protocol::*;
 use super::caller::Call;
 use super::folder::{place, record_in};
 use super::invocation::Invocation;
-use super::{Going, Halt, Study};
+use super::{Halt, Study, StudyResult};
 use crate::disk::{read_source, write};
-use crate::error::{Context, Fault, Result};
+use crate::error::{Context, ErrorKind, Result};
 use crate::loops::CASES;
 use crate::repository::Repository;
 use crate::secrets::Secrets;
@@ -38,10 +38,10 @@ struct StrategyLab<'a> {
 
 /// For a daemon. Unless a cap was given before, a study may cost as much as a day of the loop's runs.
 pub(crate) fn study_if_due(home: &Loop, cwd: &Utf8Path, cancel: &Cancel) -> Result<Option<StudyReport>> {
-    let superloop_core::internal::Standing { contract, state, outlook, .. } = home.standing()?;
-    let is_pending = outlook.evolution.strategy.is_some_and(|strategy| strategy.pending_experiment.is_some());
+    let superloop_core::internal::LoopStatus { contract, state, next_view, .. } = home.loop_status()?;
+    let is_pending = next_view.evolution.strategy.is_some_and(|strategy| strategy.pending_experiment.is_some());
     let is_free =
-        outlook.evolution.due && !is_pending && !state.is_paused() && !home.is_leased() && !cancel.is_cancelled();
+        next_view.evolution.due && !is_pending && !state.is_paused() && !home.is_leased() && !cancel.is_cancelled();
     let Some(rules) = contract.evolving().filter(|_| is_free) else { return Ok(None) };
     let record = record_in(&place(project_of(home, cwd), "loop", home.name()))?;
     if is_resting(&record, state.ledger().len() as u64, &rules.trigger) {
@@ -62,16 +62,17 @@ pub(super) fn study(study: &Study<'_>, home: &Loop, cases: Option<&Utf8Path>, cw
     let file = cases.map(|path| cwd.join(path)).or(Some(home.dir.join(CASES)).filter(|path| path.exists()));
     let cases = file.map(|path| Result::Ok(read_source(&path)?.parse::<StrategyCases>()?.into_inner()));
     let cases = cases.transpose()?.unwrap_or_default();
-    let no_git = || Fault::Usage("each case starts from a commit; run `git init` first".into());
+    let no_git = || ErrorKind::Usage("each case starts from a commit; run `git init` first".into());
     let repository = Repository::enclosing(project, environment)?.ok_or_else(no_git)?;
     let (state, contract, fresh) =
         home.with_plain(|it| Ok((it.state().clone(), it.contract().digest().clone(), it.study(cases.clone()))))?;
     Invocation::run(study, place(project, "loop", home.name()), project, environment, |invocation| {
-        let Invocation { folder, troupe, .. } = invocation;
+        let Invocation { folder, study_agents, .. } = invocation;
         let ledger = state.evolution.as_ref().map(|it| (&it.current_strategy_sha256, it.history.len()));
         // A round that filed nothing stands until the loop has run again.
         let unfiled = folder.record().unfiled.iter().filter(|then| **then < state.ledger().len() as u64).count();
-        let round = Digest::of_value(&json!([state.generation, contract, ledger, unfiled, cases, troupe.players()]));
+        let round =
+            Digest::of_value(&json!([state.generation, contract, ledger, unfiled, cases, study_agents.players()]));
         let path = folder.round(&round).join("frozen.json");
         let frozen = match path.exists() {
             true => serde_json::from_value(read_source(&path)?.value()?).cannot("read", &path)?,
@@ -99,7 +100,7 @@ pub(super) fn study(study: &Study<'_>, home: &Loop, cases: Option<&Utf8Path>, cw
 fn freeze(study: StrategyStudy, checkout: &Snapshot, repository: &Repository) -> Result<Frozen> {
     let start = |StrategyCase { id, start, .. }: &StrategyCase| {
         let Some(revision) = start else { return Ok((id.clone(), checkout.clone())) };
-        let missing = || Fault::Usage(format!("the case `{id}` starts from {revision:?}, which is no commit here"));
+        let missing = || ErrorKind::Usage(format!("the case `{id}` starts from {revision:?}, which is no commit here"));
         Ok((id.clone(), repository.snapshot_of(revision)?.ok_or_else(missing)?))
     };
     let starts = study.cases.train.iter().chain(&study.cases.select).map(start).collect::<Result<_>>()?;
@@ -114,14 +115,20 @@ impl StrategyLab<'_> {
         [Stage::Search, Stage::Selection].map(|stage| (stage, titles(stage))).into()
     }
 
-    fn confirm(&self, repository: &Repository) -> Going<()> {
+    fn confirm(&self, repository: &Repository) -> StudyResult<()> {
         let Self { invocation, frozen: Frozen { study, starts }, design, selection, .. } = self;
         // Uncommitted files make a new commit each time, and the same tree.
         let trees = Vec::from_iter(starts.values().map(|start| &start.tree));
         let sha256 = Digest::of_value(&json!([selection.round, study.cases, trees]));
-        let matter = Matter::Evaluation { design: design.clone(), cases: self.cases(), commands: study.commands() };
-        let calls = design.calls(1 + usize::from(invocation.troupe.is_reviewed));
-        invocation.confirm(Inquiry::new(sha256, matter, calls, invocation.usual_usd().or(study.usual_usd)))?;
+        let matter =
+            ConfirmationSubject::Evaluation { design: design.clone(), cases: self.cases(), commands: study.commands() };
+        let calls = design.calls(1 + usize::from(invocation.study_agents.is_reviewed));
+        invocation.confirm(ConfirmationRequest::new(
+            sha256,
+            matter,
+            calls,
+            invocation.usual_usd().or(study.usual_usd),
+        ))?;
         Ok(starts
             .values()
             .try_for_each(|Snapshot { commit, .. }| repository.keep(&format!("studies/{commit}"), commit))?)
@@ -146,14 +153,14 @@ impl StrategyLab<'_> {
         }
     }
 
-    fn attempt(&self, stage: Stage, instructions: &str, case: &StrategyCase, repeat: u8) -> Going<Grade> {
+    fn attempt(&self, stage: Stage, instructions: &str, case: &StrategyCase, repeat: u8) -> StudyResult<Grade> {
         let Frozen { study, starts } = &self.frozen;
         let call = Call {
             project: self.project,
             outline: study.outline(case),
             role: Role::Worker,
             instructions: Some(instructions),
-            is_reviewed: self.invocation.troupe.is_reviewed,
+            is_reviewed: self.invocation.study_agents.is_reviewed,
             start: starts.get(&case.id),
             salt: json!([self.selection.round, case.id, repeat]),
         };
@@ -164,14 +171,14 @@ impl StrategyLab<'_> {
 impl Lab for StrategyLab<'_> {
     type Error = Halt;
 
-    fn write(&self, stage: Stage, order: &Order<'_>) -> Going<std::result::Result<String, String>> {
-        let (errand, salt) =
-            (Errand::for_strategy(&self.frozen.study, order), json!([self.selection.round, order.generation]));
+    fn write(&self, stage: Stage, order: &Order<'_>) -> StudyResult<std::result::Result<String, String>> {
+        let (task, salt) =
+            (StudyTask::for_strategy(&self.frozen.study, order), json!([self.selection.round, order.generation]));
         // An empty folder, since the project has what the cases are about.
-        self.invocation.ask(stage, &self.invocation.folder.desk(), errand, salt, |text| Ok(text.to_owned()))
+        self.invocation.ask(stage, &self.invocation.folder.desk(), task, salt, |text| Ok(text.to_owned()))
     }
 
-    fn grade(&self, stage: Stage, contenders: &[&str]) -> Going<Vec<Vec<Grade>>> {
+    fn grade(&self, stage: Stage, contenders: &[&str]) -> StudyResult<Vec<Vec<Grade>>> {
         self.invocation.folder.update(|record| note_stage(record, &self.selection, stage, Vec::new()))?;
         let attempt = |case: &StrategyCase, instructions: &str, repeat| self.attempt(stage, instructions, case, repeat);
         self.invocation.grades(self.frozen.study.cases_of(stage), contenders, self.design.repeats, attempt)

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use superloop_core::internal::{Aftermath, is_loadable, junit_lines};
+use superloop_core::internal::{CheckEffects, is_loadable, junit_lines};
 use superloop_protocol::{Digest, ObjectId};
 
 use super::Workspace;
@@ -13,7 +13,7 @@ use crate::backend::UNWATCHED;
 use crate::disk::remove;
 use crate::error::Result;
 use crate::repository::CACHE_NAMES;
-use crate::together::together;
+use crate::together::in_parallel;
 
 /// Lists the digests of the checks whose ignored files are still here.
 const CHECKS_RUN: &str = "checks-run";
@@ -27,7 +27,7 @@ pub(super) fn changed_at(path: &Path) -> Option<(i64, i64)> {
 fn stamps(top: &Path, paths: &[PathBuf]) -> Vec<Option<(i64, i64)>> {
     let of = |paths: &[PathBuf]| Vec::from_iter(paths.iter().map(|path| changed_at(&top.join(path))));
     let (first, second) = paths.split_at(paths.len() / 2);
-    <[_; 2]>::from(together(|| of(first), || of(second))).concat()
+    <[_; 2]>::from(in_parallel(|| of(first), || of(second))).concat()
 }
 
 fn names(paths: &[PathBuf]) -> Vec<String> {
@@ -36,9 +36,9 @@ fn names(paths: &[PathBuf]) -> Vec<String> {
 
 impl Workspace<'_> {
     /// Runs `check` on the files of `tree`. The aftermath's output is the JUnit reports that it wrote.
-    pub(crate) fn watch<T>(&self, tree: &ObjectId, check: impl FnOnce() -> Result<T>) -> Result<(T, Aftermath)> {
+    pub(crate) fn watch<T>(&self, tree: &ObjectId, check: impl FnOnce() -> Result<T>) -> Result<(T, CheckEffects)> {
         let top = self.top.as_std_path();
-        let files = self.repository.tree(&self.veiled(tree)?)?;
+        let files = self.repository.tree(&self.without_hidden(tree)?)?;
         let paths =
             files.listing.iter().filter(|(_, entry)| !entry.is_submodule()).map(|(path, _)| files.spelling(path));
         let paths: Vec<_> = paths.collect();
@@ -51,14 +51,14 @@ impl Workspace<'_> {
         let is_touched = before.into_iter().zip(stamps(top, &paths)).map(|(before, after)| before != after);
         let touched: Vec<_> =
             paths.into_iter().zip(is_touched).filter_map(|(path, is_touched)| is_touched.then_some(path)).collect();
-        let mut aftermath = Aftermath::default();
-        (aftermath.touched, aftermath.is_unwatched) = (names(&touched), self.beside(UNWATCHED).exists());
+        let mut effects = CheckEffects::default();
+        (effects.touched, effects.is_unwatched) = (names(&touched), self.beside(UNWATCHED).exists());
         if !top.symlink_metadata().is_ok_and(|meta| meta.is_dir()) {
-            aftermath.changed = names(&touched);
-            return Ok((outcome, aftermath));
+            effects.changed = names(&touched);
+            return Ok((outcome, effects));
         }
         if !touched.is_empty() {
-            aftermath.changed = names(&self.differences(tree)?);
+            effects.changed = names(&self.differences(tree)?);
         }
         let excluded = CACHE_NAMES.into_iter().flat_map(|name| ["--exclude", name]);
         let others =
@@ -72,9 +72,9 @@ impl Workspace<'_> {
             if !lines.is_empty() {
                 remove(&report)?;
             }
-            aftermath.output += &lines;
+            effects.output += &lines;
         }
-        Ok((outcome, aftermath))
+        Ok((outcome, effects))
     }
 
     /// Notes that this script is about to run, and says whether nothing is here that an earlier run of it left.
@@ -97,7 +97,7 @@ impl Workspace<'_> {
     fn differences(&self, tree: &ObjectId) -> Result<Vec<PathBuf>> {
         remove(self.beside("index"))?;
         let git = self.files()?.git;
-        git.call(["read-tree", self.veiled(tree)?.as_str()]).run()?;
+        git.call(["read-tree", self.without_hidden(tree)?.as_str()]).run()?;
         git.call(["update-index", "-q", "--ignore-submodules", "--refresh"]).exiting_with(&[0, 1])?;
         git.call(["-c", "core.fileMode=false", "diff-files", "-z", "--name-only", "--ignore-submodules"]).paths()
     }

@@ -11,7 +11,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::Workspace;
 use super::reroot::Reroot;
-use crate::error::{Context, Fault, Result};
+use crate::error::{Context, ErrorKind, Result};
 
 /// Where an outside virtual environment is copied to, beside the files.
 pub(super) const VENV: &str = "venv";
@@ -34,7 +34,7 @@ pub(super) fn carry(workspace: &Workspace<'_>, needs: &Needs<'_>) -> Result<Vec<
     if venv.is_some() {
         fs::create_dir_all(workspace.beside(VENV)).cannot("create", workspace.beside(VENV))?;
     }
-    let globs = Globs::new(needs.copy, &workspace.origin.folder).map_err(Fault::Usage)?;
+    let globs = Globs::new(needs.copy, &workspace.origin.folder).map_err(ErrorKind::Usage)?;
     let (reroot, paths) = (workspace.reroot(), wanted(workspace, &globs, needs)?);
     let is_shown = |entry: &DirEntry| {
         let path = entry.path().strip_prefix(&workspace.repository.top);

@@ -21,13 +21,13 @@ impl Workspace<'_> {
     /// are those of the tree `restored`.
     pub(crate) fn renew_repository(&self, snapshot: &Snapshot, tree: &ObjectId, restored: &ObjectId) -> Result<()> {
         let (is_changed, dir) = (restored != tree, self.top.join(".git"));
-        let visible = self.veiled(tree)?;
+        let visible = self.without_hidden(tree)?;
         let commit = match visible == snapshot.tree {
             true => snapshot.commit.clone(),
             false => self.repository.commit(visible.clone(), None, "The starting files\n")?.commit,
         };
         let first = match self.recollection("first") {
-            Some(first) => self.veiled(&ObjectId::new(first))?,
+            Some(first) => self.without_hidden(&ObjectId::new(first))?,
             None => {
                 remove(self.beside(FIRST))?;
                 self.repository.pack(&format!("{visible}\n"), &self.beside(FIRST))?;

@@ -20,7 +20,7 @@ impl Workspace<'_> {
         remove(&self.home)?;
         fs::create_dir_all(self.cwd()).cannot("create", self.cwd())?;
         let git = self.files()?.git;
-        git.call(["read-tree", self.veiled(tree)?.as_str()]).run()?;
+        git.call(["read-tree", self.without_hidden(tree)?.as_str()]).run()?;
         let steers = |path: &PathBuf| path.iter().any(|name| steers(&name.to_string_lossy(), role));
         let unwanted: Vec<_> = git.call(["ls-files", "-z"]).paths()?.into_iter().filter(steers).collect();
         git.call(["update-index", "--force-remove", "-z", "--stdin"]).input(&join_paths(&unwanted))?.run()?;

@@ -9,7 +9,7 @@ use crate::error::Result;
 
 impl Workspace<'_> {
     /// No ref keeps this tree from `git gc`, so it is made anew for each use.
-    pub(super) fn veiled(&self, id: &ObjectId) -> Result<ObjectId> {
+    pub(super) fn without_hidden(&self, id: &ObjectId) -> Result<ObjectId> {
         if self.hidden.is_empty() {
             return Ok(id.clone());
         }
@@ -19,7 +19,7 @@ impl Workspace<'_> {
     }
 
     /// A file that the worker has put in the place of a hidden one stays, for the guard to refuse.
-    pub(super) fn unveiled(&self, id: &ObjectId) -> Result<ObjectId> {
+    pub(super) fn with_hidden(&self, id: &ObjectId) -> Result<ObjectId> {
         if self.hidden.is_empty() {
             return Ok(id.clone());
         }

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use superloop_core::internal::recall;
 use superloop_protocol::Lesson;
-use superloop_runner::internal::Notebook;
+use superloop_runner::internal::LessonStore;
 
 use super::inputs;
 use crate::app::Caller;
@@ -46,23 +46,23 @@ fn kept(lesson: &Lesson) -> KeptLesson {
     KeptLesson { id: lesson.id(), lesson: lesson.clone() }
 }
 
-fn notebook(caller: &Caller, project: Option<String>) -> Result<Notebook> {
+fn lesson_store(caller: &Caller, project: Option<String>) -> Result<LessonStore> {
     match caller.app.projects.confine(project.as_deref())? {
-        project if project.is_dir() => Ok(Notebook::of(&project)?),
+        project if project.is_dir() => Ok(LessonStore::of(&project)?),
         _ => Err(Error::new("not-found", "there is no such project")),
     }
 }
 
 pub(crate) fn list(caller: &Caller, Search { project, about }: Search) -> Result<LessonList> {
-    let all = notebook(caller, project)?.lessons()?;
+    let all = lesson_store(caller, project)?.lessons()?;
     let lessons = about.map_or_else(|| all.iter().collect(), |text| recall(&all, &text));
     Ok(LessonList { lessons: lessons.into_iter().map(kept).collect() })
 }
 
 pub(crate) fn add(caller: &Caller, Add { project, lesson }: Add) -> Result<KeptLesson> {
-    Ok(notebook(caller, project)?.add(lesson.clone()).map(|()| kept(&lesson))?)
+    Ok(lesson_store(caller, project)?.add(lesson.clone()).map(|()| kept(&lesson))?)
 }
 
 pub(crate) fn forget(caller: &Caller, Forget { project, lesson }: Forget) -> Result<KeptLesson> {
-    Ok(kept(&notebook(caller, project)?.forget(&lesson)?))
+    Ok(kept(&lesson_store(caller, project)?.forget(&lesson)?))
 }

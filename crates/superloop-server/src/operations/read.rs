@@ -20,7 +20,7 @@ use crate::views::{Attempt, Detail, Output, Patch, Summary, logs_of, runs_of, vi
 /// Less than the minute after which many clients give up.
 const LONGEST_WAIT: u8 = 50;
 /// Each takes one of the runtime's 512 threads, and a request to cancel must still find one.
-const MOST_WAITERS: usize = 256;
+const MAX_WAITERS: usize = 256;
 
 inputs! {
     pub(crate) struct Nothing {}
@@ -108,19 +108,19 @@ pub(crate) fn summary(caller: &Caller, id: &str) -> Result<Summary> {
 }
 
 pub(crate) fn wait(caller: &Caller, Wait { id, seconds }: Wait) -> Result<Summary> {
-    let (started, patience) =
+    let (started, max_wait) =
         (Instant::now(), Duration::from_secs(seconds.unwrap_or(u8::MAX).min(LONGEST_WAIT).into()));
     let waiters = caller.app.waiters.clone();
     loop {
         let looked = Instant::now();
         let summary = summary(caller, &id)?;
-        if summary.outcome != Outcome::Running || started.elapsed() >= patience || caller.app.cancel.is_cancelled() {
+        if summary.outcome != Outcome::Running || started.elapsed() >= max_wait || caller.app.cancel.is_cancelled() {
             return Ok(summary);
         }
-        if Arc::strong_count(&waiters) - 1 > MOST_WAITERS {
+        if Arc::strong_count(&waiters) - 1 > MAX_WAITERS {
             return Err(Error::new(
                 "too-many",
-                format!("{MOST_WAITERS} requests are waiting; follow the loop's stream"),
+                format!("{MAX_WAITERS} requests are waiting; follow the loop's stream"),
             ));
         }
         // A long history takes long to read, and the engine needs the processor more.
@@ -168,7 +168,7 @@ pub(crate) fn receipt(caller: &Caller, OnLoop { id }: OnLoop) -> Result<SignedRe
 }
 
 pub(crate) fn experiments(caller: &Caller, OnLoop { id }: OnLoop) -> Result<ExperimentList> {
-    let evolution = caller.find(&id)?.standing()?.state.evolution;
+    let evolution = caller.find(&id)?.loop_status()?.state.evolution;
     let (experiments, pending) =
         evolution.map(|evolution| (evolution.history, evolution.pending_experiment)).unwrap_or_default();
     Ok(ExperimentList { experiments, pending })

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 use superloop_core::Attribution;
 use superloop_core::internal::abbreviates;
-use superloop_protocol::{AgentName, Document, Invalid, Outline, Player, Safeguards, Settings};
+use superloop_protocol::{AgentConfig, AgentName, Document, Invalid, Outline, Safeguards, Settings};
 use superloop_runner::{Decision, Loop, Outcome, Request, Run};
 
 use super::inputs;
@@ -87,7 +87,7 @@ impl Limits {
 }
 
 fn by_checkout(mut settings: Settings) -> Settings {
-    let mut worker = Player::default();
+    let mut worker = AgentConfig::default();
     worker.agent = Some(AgentName::Checkout);
     settings.set_worker(worker);
     settings
@@ -111,7 +111,7 @@ pub(crate) fn start(caller: &Caller, Start { outline, project, name, self_work, 
     })?;
     let id = caller.app.projects.id_of(&project, name.as_str());
     // Without a planner it is held at once, and the caller needs the digest.
-    let is_brief = is_held && !caller.find(&id)?.standing()?.contract.has_planner();
+    let is_brief = is_held && !caller.find(&id)?.loop_status()?.contract.has_planner();
     wait(caller, Wait { id, seconds: (!is_brief).then_some(0) })
 }
 
@@ -174,7 +174,7 @@ pub(crate) fn resume(caller: &Caller, Resume { id, limits }: Resume) -> Result<S
     if limits != Limits::default() {
         caller.needs(Scope::Approve)?;
     }
-    match caller.find(&id)?.standing()?.report {
+    match caller.find(&id)?.loop_status()?.report {
         Some(_) => relaunch(caller, &id, move |run| limits.on(run)),
         None => ask(caller, &id, |home| Ok(home.resume()?)),
     }
@@ -184,7 +184,7 @@ pub(crate) fn reopen(caller: &Caller, Reopen { id, part, reason }: Reopen) -> Re
     let by = Attribution { actor: caller.actor(), reason };
     ask(caller, &id, |home| {
         Ok(match part {
-            Some(part) if home.standing()?.contract.is_finite() => home.reopen_part(&part, by).map(drop),
+            Some(part) if home.loop_status()?.contract.is_finite() => home.reopen_part(&part, by).map(drop),
             Some(item) => home.reopen_item(&item, by),
             None => home.resolve_goal(by).map(drop),
         }?)

@@ -5,11 +5,11 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use superloop_core::internal::headline;
-use superloop_protocol::Hindrance;
+use superloop_protocol::ProviderError;
 use ureq::http::{HeaderValue, Uri};
 
 use crate::agent::account::{Usage, hindrance_of};
-use crate::error::{Fault, Result};
+use crate::error::{ErrorKind, Result};
 use crate::{Environment, http};
 
 pub(in crate::agent) const BASE_URL: &str = "LLM_BASE_URL";
@@ -29,14 +29,14 @@ pub(super) struct Completion {
 }
 
 pub(super) struct Rejection {
-    pub(super) trouble: String,
-    pub(super) hindrance: Option<Hindrance>,
+    pub(super) problem: String,
+    pub(super) provider_error: Option<ProviderError>,
     pub(super) retry_after: Option<String>,
 }
 
 impl Endpoint {
     pub(super) fn new(model: &str, environment: &Environment) -> Result<Self> {
-        let wrong = |problem: &str| Fault::Endpoint(problem.into());
+        let wrong = |problem: &str| ErrorKind::Endpoint(problem.into());
         let variable = |name| environment.get(name).map(str::trim).ok_or_else(|| wrong(&format!("{name} is not set")));
         let url = format!("{}/chat/completions", variable(BASE_URL)?.trim_end_matches('/')).parse::<Uri>().ok();
         let url = url.filter(|url| matches!(url.scheme_str(), Some("http" | "https")) && url.query().is_none());
@@ -55,8 +55,8 @@ impl Endpoint {
     pub(super) fn complete(&self, messages: &[Message], tools: Vec<Value>, timeout: Duration) -> Response {
         let host = self.url.host().unwrap_or_default();
         let unreachable = |error: ureq::Error| Rejection {
-            trouble: format!("{host}: {error}"),
-            hindrance: Some(Hindrance::Outage),
+            problem: format!("{host}: {error}"),
+            provider_error: Some(ProviderError::Outage),
             retry_after: None,
         };
         let mut request = self.client.post(&self.url).content_type("application/json");
@@ -72,15 +72,15 @@ impl Endpoint {
         if let Some(Choice { message }) = choices.into_iter().next().filter(|_| response.status().is_success()) {
             return Ok(Completion { message, usage: usage.map(Usage::from) });
         }
-        let hindrance = match error["code"] == "insufficient_quota" || error["type"] == "insufficient_quota" {
-            true => Some(Hindrance::Credit),
+        let provider_error = match error["code"] == "insufficient_quota" || error["type"] == "insufficient_quota" {
+            true => Some(ProviderError::Credit),
             false => hindrance_of(response.status().as_u16()),
         };
         let words = error["message"].as_str().map_or_else(|| String::from_utf8_lossy(&body), Into::into);
         let retry_after = response.headers().get("retry-after").and_then(|value| value.to_str().ok());
         Err(Rejection {
-            trouble: format!("{host} answered {}: {}", response.status(), headline(&words, 4000)),
-            hindrance,
+            problem: format!("{host} answered {}: {}", response.status(), headline(&words, 4000)),
+            provider_error,
             retry_after: retry_after.map(str::to_owned),
         })
     }

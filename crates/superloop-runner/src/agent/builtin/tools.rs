@@ -12,7 +12,7 @@ use superloop_core::internal::{forbids, headline, salient};
 
 use super::endpoint::Function;
 use crate::agent::Assignment;
-use crate::backend::Site;
+use crate::backend::ExecContext;
 use crate::disk::confine;
 use crate::process::Supervision;
 use crate::repository::CACHE_NAMES;
@@ -101,7 +101,7 @@ impl fmt::Display for Tool {
 }
 
 fn locate(assignment: &Assignment<'_>, path: &str) -> io::Result<Utf8PathBuf> {
-    confine(&assignment.workspace.join(path), &assignment.site.top.canonicalize_utf8()?, "the workspace")
+    confine(&assignment.workspace.join(path), &assignment.context.top.canonicalize_utf8()?, "the workspace")
 }
 
 fn text_of(path: &std::path::Path) -> io::Result<String> {
@@ -168,11 +168,11 @@ fn edit(path: &Utf8PathBuf, old: Option<&str>, new: &str) -> io::Result<String> 
 
 fn shell(assignment: &Assignment<'_>, script: &str, timeout: Duration) -> io::Result<String> {
     forbids(script).map_or(Ok(()), |reason| Err(io::Error::other(reason)))?;
-    let site = Site { is_agent: false, ..assignment.site.clone() };
+    let context = ExecContext { is_agent: false, ..assignment.context.clone() };
     let command = assignment.supervisor.secrets.withhold(assignment.environment.clone()).shell(script);
-    let log = assignment.site.home.join("shell.log");
+    let log = assignment.context.home.join("shell.log");
     let exit = assignment
-        .run_at(&site, command, Supervision::new(&log, timeout, assignment.cancel))
+        .run_at(&context, command, Supervision::new(&log, timeout, assignment.cancel))
         .map_err(io::Error::other)?;
     Ok(format!("It {exit}.\n{}", salient(&String::from_utf8_lossy(&fs::read(log)?), RESULT_LIMIT)))
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use superloop_protocol::{WorkerReply, to_value};
 use ureq::http::Uri;
 
-use super::Order;
+use super::WorkOrder;
 use super::peer::{Answered, Failure, Peer};
 use crate::Cancel;
 
@@ -76,7 +76,7 @@ fn text_of(messages: impl IntoIterator<Item = Parts>) -> String {
         .join("\n")
 }
 
-pub(super) fn ask(peer: &Peer, order: &Order, abandoned: &Cancel) -> Answered<String> {
+pub(super) fn ask(peer: &Peer, order: &WorkOrder, abandoned: &Cancel) -> Answered<String> {
     let address = |url: String| url.parse::<Uri>().map_err(|_| Failure::of_protocol(format!("{url} is no address")));
     let card = address(format!("{}/.well-known/agent-card.json", peer.url.to_string().trim_end_matches('/')))?;
     let Card { supported_interfaces } = typed(&peer.send("GET", &card, &VERSION, String::new())?.body)?;

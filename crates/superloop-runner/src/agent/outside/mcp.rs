@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Order;
+use super::WorkOrder;
 use super::peer::{Answered, Failure, Peer};
 
 #[derive(Default, Deserialize)]
@@ -19,7 +19,7 @@ struct Content {
     text: Option<String>,
 }
 
-pub(super) fn ask(peer: &Peer, tool: &str, order: &Order) -> Answered<String> {
+pub(super) fn ask(peer: &Peer, tool: &str, order: &WorkOrder) -> Answered<String> {
     let client = json!({ "name": "superloop", "version": env!("CARGO_PKG_VERSION") });
     let hello = json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client });
     let (welcome, headers) = peer.call(&peer.url, &[], "initialize", hello)?;

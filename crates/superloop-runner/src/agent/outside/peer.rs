@@ -4,29 +4,29 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use superloop_core::internal::headline;
-use superloop_protocol::Hindrance;
+use superloop_protocol::ProviderError;
 use ureq::http::{self, Uri};
 
 use crate::agent::account::hindrance_of;
-use crate::error::{Fault, Result};
+use crate::error::{ErrorKind, Result};
 
 const LARGEST_ANSWER: u64 = 16 * 1024 * 1024;
 
 pub(super) struct Failure {
-    pub(super) trouble: String,
+    pub(super) problem: String,
     /// `None` if it took the work on, and failed.
-    pub(super) hindrance: Option<Hindrance>,
+    pub(super) provider_error: Option<ProviderError>,
 }
 
 pub(super) type Answered<T> = std::result::Result<T, Failure>;
 
 impl Failure {
-    pub(super) fn of_work(trouble: impl Into<String>) -> Self {
-        Self { trouble: trouble.into(), hindrance: None }
+    pub(super) fn of_work(problem: impl Into<String>) -> Self {
+        Self { problem: problem.into(), provider_error: None }
     }
 
-    pub(super) fn of_protocol(trouble: impl Into<String>) -> Self {
-        Self { trouble: trouble.into(), hindrance: Some(Hindrance::Broken) }
+    pub(super) fn of_protocol(problem: impl Into<String>) -> Self {
+        Self { problem: problem.into(), provider_error: Some(ProviderError::Broken) }
     }
 }
 
@@ -47,7 +47,9 @@ impl Peer {
         // The address goes into the journal and the receipt.
         let parsed = url.parse::<Uri>().ok().filter(|url| url.authority().is_some_and(|at| !at.as_str().contains('@')));
         let wrong = || {
-            Fault::Usage("an outside agent's address must be a URL without a password; name a token in `tokens`".into())
+            ErrorKind::Usage(
+                "an outside agent's address must be a URL without a password; name a token in `tokens`".into(),
+            )
         };
         Ok(Self {
             url: parsed.ok_or_else(wrong)?,
@@ -80,16 +82,18 @@ impl Peer {
         }
         let (client, request) =
             (crate::http::client(), request.body(body).map_err(|error| Failure::of_protocol(error.to_string()))?);
-        let unreachable =
-            |error: ureq::Error| Failure { trouble: format!("{url}: {error}"), hindrance: Some(Hindrance::Outage) };
+        let unreachable = |error: ureq::Error| Failure {
+            problem: format!("{url}: {error}"),
+            provider_error: Some(ProviderError::Outage),
+        };
         let request = client.configure_request(request).timeout_global(Some(self.timeout)).build();
         let (head, mut body) = client.run(request).map_err(unreachable)?.into_parts();
         let body = body.with_config().limit(LARGEST_ANSWER).lossy_utf8(true).read_to_string();
         match body.map_err(|error| Failure::of_work(format!("{url}: {error}")))? {
             body if head.status.is_success() => Ok(Response { headers: head.headers, body }),
             body => Err(Failure {
-                trouble: format!("{url} answered {}: {}", head.status, headline(&body, 400)),
-                hindrance: hindrance_of(head.status.as_u16()).or(Some(Hindrance::Broken)),
+                problem: format!("{url} answered {}: {}", head.status, headline(&body, 400)),
+                provider_error: hindrance_of(head.status.as_u16()).or(Some(ProviderError::Broken)),
             }),
         }
     }

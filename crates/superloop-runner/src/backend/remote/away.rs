@@ -6,18 +6,18 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 use superloop_protocol::BackendName;
 
-use super::parcel::Parcel;
+use super::parcel::Bundle;
 
 const AWAY: &str = "away";
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Away {
+pub(super) struct PendingMarker {
     pub(super) backend: BackendName,
     /// Once a worker has started there.
-    pub(super) work: Option<(String, Parcel)>,
+    pub(super) work: Option<(String, Bundle)>,
 }
 
-impl Away {
+impl PendingMarker {
     pub(super) fn note(&self, home: &Utf8Path) -> io::Result<()> {
         fs::write(home.join(AWAY), serde_json::to_vec(self)?)
     }
@@ -43,7 +43,7 @@ pub(super) fn way_out(home: &Utf8Path) -> String {
 
 /// The backends at which a killed engine left something of these workspaces. If that is work, with how to give it up.
 pub(in crate::backend) fn left_at(workspaces: &Utf8Path) -> Vec<(BackendName, Option<String>)> {
-    let mut left: Vec<_> = Away::all(workspaces)
+    let mut left: Vec<_> = PendingMarker::all(workspaces)
         .into_iter()
         .map(|(home, away)| (away.backend, away.work.map(|_| way_out(&home))))
         .collect();

@@ -8,8 +8,8 @@ use camino::Utf8PathBuf;
 use superloop_protocol::Remote;
 
 use super::host::{Fate, Host, IDLE, Request};
-use super::trouble::{BRIEFLY, Tried, Trouble, ask};
-use super::{Lodging, MEMORY_MB, REACH};
+use super::trouble::{BRIEFLY, TransportError, Tried, ask};
+use super::{HostTraits, MEMORY_MB, REACH};
 use crate::Environment;
 use crate::platform::{Resource, hard_limit};
 
@@ -38,9 +38,9 @@ impl Container {
             match container.fetch_image().map(|()| container.try_out()) {
                 Ok(Ok(())) => return Ok(container),
                 _ if has_failed => {}
-                Ok(Err(trouble)) => failures.push((program[0], trouble.reason().into())),
-                Err(trouble) => {
-                    failures.push((program[0], trouble.reason().into()));
+                Ok(Err(problem)) => failures.push((program[0], problem.reason().into())),
+                Err(problem) => {
+                    failures.push((program[0], problem.reason().into()));
                     // Another runtime would not help.
                     if program[0] == "podman" {
                         break;
@@ -49,7 +49,7 @@ impl Container {
             }
         }
         let failures: Vec<_> = failures.iter().map(|(program, reason)| format!("{program}: {reason}")).collect();
-        Err(Trouble::Lasting(if failures.is_empty() {
+        Err(TransportError::Lasting(if failures.is_empty() {
             "neither `docker` nor `podman` is installed".into()
         } else {
             failures.join("; ")
@@ -67,7 +67,7 @@ impl Container {
         run.args([&self.image, "-c", "echo works"]);
         // Its exit code cannot be relied on with `--rm`.
         let works = ask(run, BRIEFLY)?.contains("works");
-        if works { Ok(()) } else { Err(Trouble::Lasting("the image has no working `sh`".into())) }
+        if works { Ok(()) } else { Err(TransportError::Lasting("the image has no working `sh`".into())) }
     }
 
     fn command(&self, arguments: &[&str]) -> Command {
@@ -106,7 +106,7 @@ impl Container {
 }
 
 impl Host for Container {
-    const LODGING: Lodging = Lodging { is_boxed: true, is_standing: true };
+    const LODGING: HostTraits = HostTraits { is_boxed: true, is_standing: true };
 
     fn directory(&self, _: &str) -> Utf8PathBuf {
         DIRECTORY.into()
@@ -131,7 +131,7 @@ impl Host for Container {
             Ok("true true" | "true false") => Some(Fate::OutOfMemory),
             Ok("false false") => Some(Fate::Gone("its container was stopped".into())),
             Ok(_) => None,
-            Err(trouble) => Some(Fate::Gone(format!("its container is gone: {}", trouble.reason()))),
+            Err(problem) => Some(Fate::Gone(format!("its container is gone: {}", problem.reason()))),
         }
     }
 

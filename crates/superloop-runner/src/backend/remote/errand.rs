@@ -5,10 +5,10 @@ use std::process::Command;
 use camino::Utf8Path;
 use superloop_core::internal::required_programs;
 
-use super::Lodging;
+use super::HostTraits;
 use super::parcel::HOME;
 use crate::Environment;
-use crate::backend::Site;
+use crate::backend::ExecContext;
 
 pub(super) const SCRIPT: &str = include_str!("trip.sh");
 /// The root of the present trip, in its workspace's directory.
@@ -31,7 +31,7 @@ pub(super) fn is_ours(name: &str, value: &str, users: &Environment) -> bool {
 }
 
 /// With every path of the workspace leading to its copy there.
-pub(super) struct Errand {
+pub(super) struct StudyTask {
     pub(super) words: Vec<String>,
     cwd: String,
     variables: Vec<(String, String)>,
@@ -39,32 +39,32 @@ pub(super) struct Errand {
     needs: Vec<String>,
 }
 
-impl Errand {
+impl StudyTask {
     pub(super) fn new(
         command: &Command,
-        site: &Site,
+        context: &ExecContext,
         root: &Utf8Path,
-        lodging: Lodging,
+        host_traits: HostTraits,
         travels: impl Fn(&str, &str) -> bool,
     ) -> Self {
-        let (here, there) = (format!("{}/", site.home), format!("{root}/"));
+        let (here, there) = (format!("{}/", context.home), format!("{root}/"));
         let moved = |text: &str| text.replace(&here, &there);
         let words = [command.get_program()].into_iter().chain(command.get_args());
         let words: Vec<_> = words.map(|word| moved(&word.to_string_lossy())).collect();
         // An image's own places for these are read-only.
         let homes = [("HOME", ""), ("CARGO_HOME", "/.cargo"), ("GOPATH", "/go"), ("NPM_CONFIG_PREFIX", "/.local")];
-        let homes = homes.into_iter().filter(|_| lodging.is_boxed);
+        let homes = homes.into_iter().filter(|_| host_traits.is_boxed);
         let homes = homes.map(|(name, rest)| (name.to_owned(), format!("{there}{HOME}{rest}")));
         let given = command.get_envs().filter_map(|(name, value)| Some((name.to_str()?, value?.to_str()?)));
         let given = given.filter(|(name, value)| is_name(name) && !value.is_empty() && travels(name, value));
         // A check may lack what the work is to bring.
         let needs = match &words[..] {
-            _ if !site.is_agent => Vec::new(),
+            _ if !context.is_agent => Vec::new(),
             [_shell, flag, script, ..] if flag == "-c" => required_programs(script),
             words => words[..1].to_vec(),
         };
         Self {
-            cwd: moved(&command.get_current_dir().unwrap_or(site.top.as_ref()).to_string_lossy()),
+            cwd: moved(&command.get_current_dir().unwrap_or(context.top.as_ref()).to_string_lossy()),
             variables: homes.chain(given.map(|(name, value)| (name.to_owned(), moved(value)))).collect(),
             words,
             needs,

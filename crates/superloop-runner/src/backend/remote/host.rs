@@ -10,18 +10,18 @@ use camino::{Utf8Path, Utf8PathBuf};
 use superloop_core::internal::pause_after;
 use superloop_protocol::{BackendName, Exit};
 
-use super::away::{Away, way_out};
+use super::away::{PendingMarker, way_out};
 use super::errand::ROOT;
-use super::parcel::{Parcel, Returned};
-use super::trouble::{BRIEFLY, Tried, Trouble, succeeded};
-use super::{Lodging, Transport, Trip, owner_of, place_of, tell};
+use super::parcel::{Bundle, Returned};
+use super::trouble::{BRIEFLY, TransportError, Tried, succeeded};
+use super::{HostTraits, RemoteExec, Transport, owner_of, place_of, tell};
 use crate::Cancel;
 use crate::process::{Answer, Call, Group, Streams, Supervision, Supervisor};
 
 const ARRIVE: &str = r#"mkdir -p "$1" && cd "$1" && rm -rf next && mkdir -m 700 next && cd next && tar -xopf - && exec sh ./trip.sh arrive"#;
 
 pub(super) trait Host: Send + Sync {
-    const LODGING: Lodging;
+    const LODGING: HostTraits;
 
     fn directory(&self, place: &str) -> Utf8PathBuf;
 
@@ -70,7 +70,7 @@ pub(super) enum Fate {
 }
 
 impl<H: Host> Transport for H {
-    fn lodging(&self) -> Lodging {
+    fn host_traits(&self) -> HostTraits {
         H::LODGING
     }
 
@@ -78,37 +78,37 @@ impl<H: Host> Transport for H {
         Host::directory(self, place)
     }
 
-    fn carry(&self, trip: &Trip<'_>, supervisor: &Supervisor, supervision: &mut Supervision<'_>) -> Tried<Exit> {
-        let (home, observe) = (&trip.site.home, supervision.observe);
-        Away { backend: trip.backend.clone(), work: None }.note(home)?;
+    fn carry(&self, trip: &RemoteExec<'_>, supervisor: &Supervisor, supervision: &mut Supervision<'_>) -> Tried<Exit> {
+        let (home, observe) = (&trip.context.home, supervision.observe);
+        PendingMarker { backend: trip.backend.clone(), work: None }.note(home)?;
         let berth = self.open(&Request {
             has_network: trip.has_network,
-            is_agent: trip.site.is_agent,
+            is_agent: trip.context.is_agent,
             timeout: supervision.timeout,
             tell: &|text| tell(observe, text),
             ..Request::at(home, supervision.cancel)
         })?;
         let visit = Visit { host: self, berth: &berth, home };
-        let outcome = visit.run(trip, supervisor, supervision).or_else(|trouble| visit.explain(trouble));
-        if let Some((_, parcel)) = Away::at(home).and_then(|away| away.work) {
-            visit.salvage(&parcel, supervision)?;
+        let outcome = visit.run(trip, supervisor, supervision).or_else(|problem| visit.explain(problem));
+        if let Some((_, bundle)) = PendingMarker::at(home).and_then(|away| away.work) {
+            visit.salvage(&bundle, supervision)?;
         }
         self.close(&berth);
-        Away::clear(home)?;
+        PendingMarker::clear(home)?;
         outcome
     }
 
     fn reclaim(&self, workspaces: &Utf8Path, name: &BackendName) -> Tried<()> {
         let mut fetched = Ok(());
-        for (home, away) in Away::all(workspaces).into_iter().filter(|(_, away)| away.backend == *name) {
+        for (home, away) in PendingMarker::all(workspaces).into_iter().filter(|(_, away)| away.backend == *name) {
             match away
                 .work
-                .map_or(Ok(()), |(berth, parcel)| Visit { host: self, berth: &berth, home: &home }.adopt(&parcel))
+                .map_or(Ok(()), |(berth, bundle)| Visit { host: self, berth: &berth, home: &home }.adopt(&bundle))
             {
-                Err(stranded @ Trouble::Stranded(_)) => return Err(stranded),
+                Err(stranded @ TransportError::Stranded(_)) => return Err(stranded),
                 outcome => fetched = fetched.and(outcome),
             }
-            Away::clear(&home)?;
+            PendingMarker::clear(&home)?;
         }
         self.tidy(&owner_of(workspaces)).and(fetched)
     }
@@ -135,42 +135,45 @@ impl<H: Host> Visit<'_, H> {
         let arrive = self.host.shell(self.berth, &["sh", "-c", ARRIVE, "sh", self.directory().as_str()]);
         match Call::start(arrive, Some(archive))?.finish(2 * BRIEFLY, cancel)? {
             Answer { code: Some(127), complaint, .. } => {
-                Err(Trouble::Lasting(format!("it needs `sh`, `tar`, `mkdir`, `mv` and `rm` there: {complaint}")))
+                Err(TransportError::Lasting(format!("it needs `sh`, `tar`, `mkdir`, `mv` and `rm` there: {complaint}")))
             }
             answer => Ok(succeeded(answer)?.text()?),
         }
     }
 
-    fn run(&self, trip: &Trip<'_>, supervisor: &Supervisor, supervision: &mut Supervision<'_>) -> Tried<Exit> {
-        let Trip { site, parcel, backend, .. } = trip;
+    fn run(&self, trip: &RemoteExec<'_>, supervisor: &Supervisor, supervision: &mut Supervision<'_>) -> Tried<Exit> {
+        let RemoteExec { context, bundle, backend, .. } = trip;
         let arrival = self.send(trip.pack(supervisor, supervision, H::LODGING)?, supervision.cancel)?;
         supervisor.secrets.learn(arrival.lines().filter_map(|line| line.strip_prefix("key ")));
-        let note = |work| Away { backend: (*backend).clone(), work }.note(self.home);
-        note((site.is_turn && site.is_writable).then(|| (self.berth.into(), parcel.clone())))?;
+        let note = |work| PendingMarker { backend: (*backend).clone(), work }.note(self.home);
+        note((context.is_turn && context.is_writable).then(|| (self.berth.into(), bundle.clone())))?;
         let collector = Call::start(self.step(&["collect", "live"]), None)?;
         let launch = |streams: Streams| Group::start(streams.attach(self.step(&["launch"])), &supervisor.lock);
         let (cut_short, ended) = supervisor.supervise(supervision, launch)?;
-        let returned = collected(collector, parcel).map_err(|trouble| Trouble::Lost(trouble.reason().into()))?;
-        let exit = returned.settle(site, cut_short, ended);
+        let returned = collected(collector, bundle).map_err(|problem| TransportError::Lost(problem.reason().into()))?;
+        let exit = returned.settle(context, cut_short, ended);
         note(None)?;
         exit
     }
 
-    fn explain(&self, trouble: Trouble) -> Tried<Exit> {
-        let fate = matches!(trouble, Trouble::Passing(_) | Trouble::Lost(_)).then(|| self.host.explain(self.berth));
-        Err(match (fate.flatten(), trouble) {
-            (Some(Fate::OutOfMemory), Trouble::Lost(_)) => return Ok(Exit::OutOfMemory),
-            (Some(Fate::OutOfMemory), _) => Trouble::Lasting("it ran out of memory; raise `remote.memoryMb`".into()),
-            (Some(Fate::Gone(reason)), Trouble::Lost(_)) => Trouble::Lost(reason),
-            (Some(Fate::Gone(reason)), _) => Trouble::Passing(reason),
-            (None, trouble) => trouble,
+    fn explain(&self, problem: TransportError) -> Tried<Exit> {
+        let fate = matches!(problem, TransportError::Passing(_) | TransportError::Lost(_))
+            .then(|| self.host.explain(self.berth));
+        Err(match (fate.flatten(), problem) {
+            (Some(Fate::OutOfMemory), TransportError::Lost(_)) => return Ok(Exit::OutOfMemory),
+            (Some(Fate::OutOfMemory), _) => {
+                TransportError::Lasting("it ran out of memory; raise `remote.memoryMb`".into())
+            }
+            (Some(Fate::Gone(reason)), TransportError::Lost(_)) => TransportError::Lost(reason),
+            (Some(Fate::Gone(reason)), _) => TransportError::Passing(reason),
+            (None, problem) => problem,
         })
     }
 
     /// Keeps trying for what a worker had written when its channel failed.
-    fn salvage(&self, parcel: &Parcel, supervision: &Supervision<'_>) -> Tried<()> {
+    fn salvage(&self, bundle: &Bundle, supervision: &Supervision<'_>) -> Tried<()> {
         let mut pauses = (1..).map_while(pause_after);
-        while let Err(stranded @ Trouble::Stranded(_)) = self.adopt(parcel) {
+        while let Err(stranded @ TransportError::Stranded(_)) = self.adopt(bundle) {
             let Some(pause) = pauses.next() else { return Err(stranded) };
             tell(
                 supervision.observe,
@@ -184,10 +187,10 @@ impl<H: Host> Visit<'_, H> {
     }
 
     /// Kills a worker that we have lost sight of, and brings its files home. They are stranded unless they are gone.
-    fn adopt(&self, parcel: &Parcel) -> Tried<()> {
+    fn adopt(&self, bundle: &Bundle) -> Tried<()> {
         let fetch = |berth: &str| {
             let collector = Call::start(Visit { berth, ..*self }.step(&["collect"]), None)?;
-            Ok(collected(collector, parcel)?.accept()?)
+            Ok(collected(collector, bundle)?.accept()?)
         };
         // Its files have outlasted it, even if the machine was restarted.
         let fetched = if H::LODGING.is_standing {
@@ -200,19 +203,19 @@ impl<H: Host> Visit<'_, H> {
         } else {
             fetch(self.berth)
         };
-        fetched.map_err(|trouble| match trouble {
-            Trouble::Passing(reason) if H::LODGING.is_standing || self.host.explain(self.berth).is_none() => {
-                Trouble::Stranded(format!("{reason}; {}", way_out(self.home)))
+        fetched.map_err(|problem| match problem {
+            TransportError::Passing(reason) if H::LODGING.is_standing || self.host.explain(self.berth).is_none() => {
+                TransportError::Stranded(format!("{reason}; {}", way_out(self.home)))
             }
             gone => gone,
         })
     }
 }
 
-fn collected(collector: Call, parcel: &Parcel) -> Tried<Returned<'_>> {
+fn collected(collector: Call, bundle: &Bundle) -> Tried<Returned<'_>> {
     let mut output = BufReader::new(succeeded(collector.finish(BRIEFLY, &Cancel::default())?)?.stdout);
-    (&mut output).split(b'\n').map_while(Result::ok).find(|line| line == parcel.marker.as_bytes());
-    parcel.open(output).map_err(|error| Trouble::Passing(error.to_string()))
+    (&mut output).split(b'\n').map_while(Result::ok).find(|line| line == bundle.marker.as_bytes());
+    bundle.open(output).map_err(|error| TransportError::Passing(error.to_string()))
 }
 
 /// As the first process of a container: it reaps orphans, outlasts a `pkill sleep`, and ends when told to.

@@ -14,8 +14,8 @@ use superloop_protocol::Remote;
 use self::manifest::{DIRECTORY, OWNER};
 use self::status::{Event, Job, List, Pod, Start};
 use super::host::{Fate, Host, Request};
-use super::trouble::{BRIEFLY, Tried, Trouble, ask, succeeded};
-use super::{Lodging, REACH};
+use super::trouble::{BRIEFLY, TransportError, Tried, ask, succeeded};
+use super::{HostTraits, REACH};
 use crate::disk::input_of;
 use crate::process::Call;
 use crate::{Cancel, Environment};
@@ -46,18 +46,18 @@ impl Kubernetes {
     }
 
     /// Returns its uid.
-    fn create(&self, manifest: &Value, flags: &[&str], patience: Duration) -> Tried<String> {
+    fn create(&self, manifest: &Value, flags: &[&str], max_wait: Duration) -> Tried<String> {
         let file = input_of(manifest.to_string().as_bytes())?;
         let create = ["create", "--filename=-", "--validate=false", "--output=jsonpath={.metadata.uid}"];
         let answer =
-            Call::start(self.kubectl(&[&create, flags].concat()), Some(file))?.finish(patience, &Cancel::default())?;
-        Ok(succeeded(answer).map_err(|trouble| status::refusal(trouble.reason()).unwrap_or(trouble))?.text()?)
+            Call::start(self.kubectl(&[&create, flags].concat()), Some(file))?.finish(max_wait, &Cancel::default())?;
+        Ok(succeeded(answer).map_err(|problem| status::refusal(problem.reason()).unwrap_or(problem))?.text()?)
     }
 
     fn list<T: DeserializeOwned>(&self, kind: &str, selector: String) -> Tried<Vec<T>> {
         let json = ask(self.kubectl(&["get", kind, &selector, "--output=json"]), BRIEFLY)?;
-        let list: List<T> =
-            serde_json::from_str(&json).map_err(|error| Trouble::Passing(format!("`kubectl get {kind}`: {error}")))?;
+        let list: List<T> = serde_json::from_str(&json)
+            .map_err(|error| TransportError::Passing(format!("`kubectl get {kind}`: {error}")))?;
         Ok(list.items)
     }
 
@@ -78,7 +78,7 @@ impl Kubernetes {
         loop {
             if !request.cancel.sleep((started.elapsed() / 4).clamp(Duration::from_millis(500), Duration::from_secs(10)))
             {
-                return Err(Trouble::Cancelled);
+                return Err(TransportError::Cancelled);
             }
             let start = match self.pod_of(&request.name)? {
                 Some(pod) => pod.start()?,
@@ -94,7 +94,7 @@ impl Kubernetes {
                     told = Some(why);
                 }
                 _ if started.elapsed() > START => {
-                    return Err(Trouble::Lasting(told.unwrap_or("its pod did not start in 15 minutes".into())));
+                    return Err(TransportError::Lasting(told.unwrap_or("its pod did not start in 15 minutes".into())));
                 }
                 _ => {}
             }
@@ -108,7 +108,7 @@ fn job_of(pod: &str) -> &str {
 }
 
 impl Host for Kubernetes {
-    const LODGING: Lodging = Lodging { is_boxed: true, is_standing: false };
+    const LODGING: HostTraits = HostTraits { is_boxed: true, is_standing: false };
 
     fn directory(&self, _: &str) -> Utf8PathBuf {
         DIRECTORY.into()

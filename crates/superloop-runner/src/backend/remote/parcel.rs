@@ -15,12 +15,12 @@ use serde::{Deserialize, Serialize};
 use superloop_protocol::{Digest, Exit};
 
 use self::times::Times;
-use super::Lodging;
+use super::HostTraits;
 use super::archive::{pack, unpack};
 use super::errand::{SCRIPT, is_name, line_of, quoted};
 use super::status::{STATUS, Status};
 use super::trouble::Tried;
-use crate::backend::{EXCHANGE, Site, UNWATCHED};
+use crate::backend::{EXCHANGE, ExecContext, UNWATCHED};
 use crate::disk::remove;
 use crate::process::new_marker;
 
@@ -30,7 +30,7 @@ const MEMORY_EVENTS: &str = "/sys/fs/cgroup/memory.events /sys/fs/cgroup/memory/
 
 /// What travels. Its paths are relative to `home` here, and to `root` there.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Parcel {
+pub(super) struct Bundle {
     home: Utf8PathBuf,
     root: Utf8PathBuf,
     top: Utf8PathBuf,
@@ -42,18 +42,26 @@ pub(super) struct Parcel {
     is_watched: bool,
 }
 
-impl Parcel {
-    pub(super) fn of(site: &Site, root: Utf8PathBuf, lodging: Lodging) -> Self {
-        let top = site.top.strip_prefix(&site.home).unwrap_or(&site.top).to_owned();
-        let exchange = site.home.join(EXCHANGE).exists().then_some(EXCHANGE);
-        let beside = exchange.into_iter().chain((lodging.is_boxed && !lodging.is_standing).then_some(HOME));
+impl Bundle {
+    pub(super) fn of(context: &ExecContext, root: Utf8PathBuf, host_traits: HostTraits) -> Self {
+        let top = context.top.strip_prefix(&context.home).unwrap_or(&context.top).to_owned();
+        let exchange = context.home.join(EXCHANGE).exists().then_some(EXCHANGE);
+        let beside = exchange.into_iter().chain((host_traits.is_boxed && !host_traits.is_standing).then_some(HOME));
         let sent: Vec<_> = [top.clone()].into_iter().chain(beside.map(Utf8PathBuf::from)).collect();
-        let returned = sent[usize::from(!site.is_writable)..].to_vec();
-        Self { home: site.home.clone(), root, top, sent, returned, marker: new_marker(), is_watched: !site.is_turn }
+        let returned = sent[usize::from(!context.is_writable)..].to_vec();
+        Self {
+            home: context.home.clone(),
+            root,
+            top,
+            sent,
+            returned,
+            marker: new_marker(),
+            is_watched: !context.is_turn,
+        }
     }
 
     /// With the scripts that run this `errand`. The far side is to tell any value that it has for these `keys`.
-    pub(super) fn pack(&self, errand: &str, keys: &[String], lodging: Lodging) -> io::Result<File> {
+    pub(super) fn pack(&self, task: &str, keys: &[String], host_traits: HostTraits) -> io::Result<File> {
         let times = Times::of(self)?;
         let terms = [
             ("top", self.top.to_string()),
@@ -61,12 +69,12 @@ impl Parcel {
             ("marker", self.marker.clone()),
             ("watched", if self.is_watched { self.top.to_string() } else { String::new() }),
             ("keys", Vec::from_iter(keys.iter().map(String::as_str).filter(|name| is_name(name))).join(" ")),
-            ("shelf", if lodging.is_standing { format!("shelf-{}", times.epoch) } else { String::new() }),
-            ("memory", if lodging.is_boxed { MEMORY_EVENTS.into() } else { String::new() }),
+            ("shelf", if host_traits.is_standing { format!("shelf-{}", times.epoch) } else { String::new() }),
+            ("memory", if host_traits.is_boxed { MEMORY_EVENTS.into() } else { String::new() }),
         ];
         let terms: String = terms.iter().map(|(name, value)| format!("{name}={}\n", quoted(value))).collect();
         let scripts =
-            [("trip.sh", SCRIPT), ("terms", &terms), ("errand", errand)].map(|(name, text)| (name, text.as_bytes()));
+            [("trip.sh", SCRIPT), ("terms", &terms), ("errand", task)].map(|(name, text)| (name, text.as_bytes()));
         let reroot = |target: PathBuf| moved(target, self.home.as_ref(), self.root.as_ref());
         pack(self.home.as_ref(), &self.sent, &|meta| times.there(meta), &reroot, &scripts)
     }
@@ -75,7 +83,7 @@ impl Parcel {
     pub(super) fn open(&self, archive: impl Read) -> io::Result<Returned<'_>> {
         let dir = self.home.canonicalize()?.join("returned");
         remove(&dir).map_err(io::Error::other)?;
-        let mut returned = Returned { parcel: self, dir, status: Status::default(), at: 0 };
+        let mut returned = Returned { bundle: self, dir, status: Status::default(), at: 0 };
         unpack(archive, &returned.dir)?;
         let is_real = |path: &PathBuf| path.canonicalize().is_ok_and(|real| real == *path);
         let (status, mut roots) = (returned.dir.join(STATUS), self.returned.iter().map(|root| returned.dir.join(root)));
@@ -89,7 +97,7 @@ impl Parcel {
 }
 
 pub(super) struct Returned<'a> {
-    parcel: &'a Parcel,
+    bundle: &'a Bundle,
     dir: PathBuf,
     status: Status,
     /// The time there, once the command was over.
@@ -99,9 +107,9 @@ pub(super) struct Returned<'a> {
 impl Returned<'_> {
     /// How the command ended, given why it was `cut_short` or how its connection `ended`. The files are taken,
     /// unless it is to be repeated from where it began.
-    pub(super) fn settle(self, site: &Site, cut_short: Option<Exit>, ended: Exit) -> Tried<Exit> {
+    pub(super) fn settle(self, context: &ExecContext, cut_short: Option<Exit>, ended: Exit) -> Tried<Exit> {
         let exit = cut_short.map_or_else(|| self.status.exit(ended), Ok);
-        if exit.is_ok() || site.is_turn {
+        if exit.is_ok() || context.is_turn {
             self.accept()?;
         }
         exit
@@ -109,12 +117,12 @@ impl Returned<'_> {
 
     /// Makes the workspace equal to it, touching only what differs.
     pub(super) fn accept(self) -> io::Result<()> {
-        let (mut times, touched) = (Times::of(self.parcel)?, self.status.touched());
+        let (mut times, touched) = (Times::of(self.bundle)?, self.status.touched());
         if touched.is_none() {
-            fs::write(self.parcel.home.join(UNWATCHED), "")?;
+            fs::write(self.bundle.home.join(UNWATCHED), "")?;
         }
         let touched = touched.unwrap_or_default();
-        for root in &self.parcel.returned {
+        for root in &self.bundle.returned {
             self.mirror(root.as_ref(), &times, &touched)?;
         }
         times.note_return(self.at)
@@ -122,7 +130,7 @@ impl Returned<'_> {
 
     /// It follows no link, on either side.
     fn mirror(&self, path: &Path, times: &Times, touched: &HashSet<&Path>) -> io::Result<()> {
-        let (from, to) = (&self.dir.join(path), &self.parcel.home.as_std_path().join(path));
+        let (from, to) = (&self.dir.join(path), &self.bundle.home.as_std_path().join(path));
         let (new, old) = (from.symlink_metadata().ok(), to.symlink_metadata().ok());
         let clear = || remove(to).map_err(io::Error::other);
         match (new, old) {
@@ -136,7 +144,7 @@ impl Returned<'_> {
                 names.iter().try_for_each(|name| self.mirror(&path.join(name), times, touched))
             }
             (Some(new), _) if new.is_symlink() => {
-                let target = moved(from.read_link()?, self.parcel.root.as_ref(), self.parcel.home.as_ref());
+                let target = moved(from.read_link()?, self.bundle.root.as_ref(), self.bundle.home.as_ref());
                 if to.read_link().is_ok_and(|old| old == target) {
                     Ok(())
                 } else {

@@ -20,14 +20,14 @@ use superloop_protocol::{BackendName, Digest, Exit, ServiceAddress, SignedReceip
 pub use self::executor::RemoteExecutor;
 use self::task::{LIFETIME_MS, Task, TaskReceipt};
 use self::wire::{Frame, Lane, Message, Wire, digest_of, feed};
-use super::trouble::{Tried, Trouble};
-use super::{Lodging, REACH, Transport, Trip, place_of};
+use super::trouble::{TransportError, Tried};
+use super::{HostTraits, REACH, RemoteExec, Transport, place_of};
 use crate::process::{Streams, Supervised, Supervision, Supervisor};
 use crate::receipt::{self, Key};
 use crate::store::{SystemClock, new_id};
 use crate::{Cancel, Environment, disk};
 
-const LODGING: Lodging = Lodging { is_boxed: false, is_standing: false };
+const LODGING: HostTraits = HostTraits { is_boxed: false, is_standing: false };
 
 pub(super) struct Service {
     address: ServiceAddress,
@@ -36,25 +36,25 @@ pub(super) struct Service {
     root: Utf8PathBuf,
 }
 
-fn passing(error: io::Error) -> Trouble {
-    Trouble::Passing(error.to_string())
+fn passing(error: io::Error) -> TransportError {
+    TransportError::Passing(error.to_string())
 }
 
-fn lost(error: io::Error) -> Trouble {
-    Trouble::Lost(error.to_string())
+fn lost(error: io::Error) -> TransportError {
+    TransportError::Lost(error.to_string())
 }
 
 impl Service {
     pub(super) fn reach(address: Option<&ServiceAddress>, environment: &Environment) -> Tried<Self> {
         let unset = "set `remote.service` to the `address` and `key` that `loopd executor` prints";
-        let address = address.cloned().ok_or(Trouble::Lasting(unset.into()))?;
+        let address = address.cloned().ok_or(TransportError::Lasting(unset.into()))?;
         let key = Key::load(environment)?;
         let service = Self { address, key, root: Utf8PathBuf::new() };
         service.greet().map(|(_, root)| Self { root, ..service })
     }
 
     fn greet(&self) -> Tried<(Wire, Utf8PathBuf)> {
-        let unreachable = |error| Trouble::Passing(format!("{}: {error}", self.address.address));
+        let unreachable = |error| TransportError::Passing(format!("{}: {error}", self.address.address));
         let mut wire = tls::connect(&self.address, REACH / 2).map_err(unreachable)?;
         wire.say(&Message::Hello { key: self.key.id() }).map_err(unreachable)?;
         match wire.hear(REACH / 2).map_err(unreachable)? {
@@ -73,27 +73,27 @@ impl Service {
         }
     }
 
-    fn task_for(&self, trip: &Trip<'_>, archive: &mut File, timeout: Duration) -> io::Result<Task> {
+    fn task_for(&self, trip: &RemoteExec<'_>, archive: &mut File, timeout: Duration) -> io::Result<Task> {
         let input_sha256 = Digest::of_reader(BufReader::new(&*archive))?;
         archive.rewind()?;
         Ok(Task {
             id: new_id(),
             executor: self.address.key.clone(),
             expires_at: SystemClock.now().plus_millis(LIFETIME_MS / 2),
-            purpose: trip.site.purpose.clone(),
-            place: place_of(&trip.site.home),
-            command: trip.errand.words.clone(),
-            is_agent: trip.site.is_agent,
+            purpose: trip.context.purpose.clone(),
+            place: place_of(&trip.context.home),
+            command: trip.task.words.clone(),
+            is_agent: trip.context.is_agent,
             timeout_ms: timeout.as_millis().try_into().unwrap_or(u64::MAX),
             input_sha256,
-            returned: trip.parcel.returned.clone(),
+            returned: trip.bundle.returned.clone(),
             public_key: self.key.public(),
         })
     }
 }
 
 impl Transport for Service {
-    fn lodging(&self) -> Lodging {
+    fn host_traits(&self) -> HostTraits {
         LODGING
     }
 
@@ -101,7 +101,7 @@ impl Transport for Service {
         self.root.join(place)
     }
 
-    fn carry(&self, trip: &Trip<'_>, supervisor: &Supervisor, supervision: &mut Supervision<'_>) -> Tried<Exit> {
+    fn carry(&self, trip: &RemoteExec<'_>, supervisor: &Supervisor, supervision: &mut Supervision<'_>) -> Tried<Exit> {
         let mut archive = trip.pack(supervisor, supervision, LODGING)?;
         let task = self.key.sign(&self.task_for(trip, &mut archive, supervision.timeout)?);
         let mut wire = self.submit(&task, archive, supervision.cancel)?;
@@ -122,18 +122,18 @@ impl Transport for Service {
 
         let (files, files_sha256) = wire.receive_file().map_err(lost)?;
         let Message::Receipt(signed) = wire.hear(REACH).map_err(lost)? else {
-            return Err(Trouble::Lost("it gave no receipt".into()));
+            return Err(TransportError::Lost("it gave no receipt".into()));
         };
-        let (receipt, signer) =
-            receipt::open::<TaskReceipt>(&signed).map_err(|why| Trouble::Lasting(format!("its receipt: {why}")))?;
+        let (receipt, signer) = receipt::open::<TaskReceipt>(&signed)
+            .map_err(|why| TransportError::Lasting(format!("its receipt: {why}")))?;
         let seen = (&self.address.key, &task::digest(&task), &output_sha256, &files_sha256);
         if seen != (&receipt::id_of(&signer), &receipt.task_sha256, &receipt.output_sha256, &receipt.files_sha256) {
-            return Err(Trouble::Lasting("its receipt is not for this task, and what came back from it".into()));
+            return Err(TransportError::Lasting("its receipt is not for this task, and what came back from it".into()));
         }
         let kept = format!("{:#}\n", json!({ "task": task, "receipt": signed }));
         disk::write(&supervision.log.with_extension("receipt.json"), kept)?;
 
-        trip.parcel.open(files).map_err(lost)?.settle(trip.site, cut_short, receipt.exit)
+        trip.bundle.open(files).map_err(lost)?.settle(trip.context, cut_short, receipt.exit)
     }
 
     /// It kills and removes a task as soon as its connection closes.
@@ -142,7 +142,7 @@ impl Transport for Service {
     }
 }
 
-impl From<Message> for Trouble {
+impl From<Message> for TransportError {
     fn from(message: Message) -> Self {
         match message {
             Message::Refused { reason } => Self::Lasting(format!("it refused: {reason}")),

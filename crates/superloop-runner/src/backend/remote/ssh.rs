@@ -7,8 +7,8 @@ use camino::Utf8PathBuf;
 
 use super::errand::line_of;
 use super::host::{Host, Request};
-use super::trouble::{BRIEFLY, Tried, Trouble, ask};
-use super::{Lodging, REACH};
+use super::trouble::{BRIEFLY, TransportError, Tried, ask};
+use super::{HostTraits, REACH};
 use crate::Environment;
 
 /// These outrank the user's configuration. Nothing may ask a question, or lend an agent the user's keys.
@@ -48,7 +48,7 @@ impl Ssh {
         if ssh.root.is_absolute() {
             Ok(ssh)
         } else {
-            Err(Trouble::Lasting(format!("it gave us no shell, but said: {answer}")))
+            Err(TransportError::Lasting(format!("it gave us no shell, but said: {answer}")))
         }
     }
 
@@ -63,7 +63,7 @@ impl Ssh {
 }
 
 impl Host for Ssh {
-    const LODGING: Lodging = Lodging { is_boxed: false, is_standing: true };
+    const LODGING: HostTraits = HostTraits { is_boxed: false, is_standing: true };
 
     fn directory(&self, place: &str) -> Utf8PathBuf {
         self.root.join(place)

@@ -9,7 +9,7 @@ use std::path::Path;
 
 use superloop_protocol::Exit;
 
-use super::trouble::{Tried, Trouble};
+use super::trouble::{TransportError, Tried};
 
 /// The last entry of an archive that comes back, so that one without it was cut short.
 pub(super) const STATUS: &str = "status";
@@ -36,7 +36,7 @@ impl Status {
     /// failure from its own.
     pub(super) fn exit(&self, ended: Exit) -> Tried<Exit> {
         if let Some(program) = self.after("missing ").map(String::from_utf8_lossy).next() {
-            return Err(Trouble::Lasting(format!(
+            return Err(TransportError::Lasting(format!(
                 "`{program}` is not installed there; put it there, or have --setup do so"
             )));
         }
@@ -47,7 +47,7 @@ impl Status {
             Some(exit) => Ok(exit),
             // It killed the script that was to report.
             _ if self.says("killed") => Ok(Exit::Signal(9)),
-            _ => Err(Trouble::Lost(format!("the connection {ended} before the command was over"))),
+            _ => Err(TransportError::Lost(format!("the connection {ended} before the command was over"))),
         }
     }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use superloop_core::internal::headline;
 use superloop_protocol::BackendName;
 
-use crate::error::Fault;
+use crate::error::ErrorKind;
 use crate::process::{Answer, Call};
 use crate::{Cancel, Error};
 
@@ -15,7 +15,7 @@ use crate::{Cancel, Error};
 pub(super) const BRIEFLY: Duration = Duration::from_secs(60);
 
 #[derive(Debug)]
-pub(super) enum Trouble {
+pub(super) enum TransportError {
     /// The command has not started, and may well on another try.
     Passing(String),
     /// Trying again would not help.
@@ -27,9 +27,9 @@ pub(super) enum Trouble {
     Cancelled,
 }
 
-pub(super) type Tried<T> = Result<T, Trouble>;
+pub(super) type Tried<T> = Result<T, TransportError>;
 
-impl Trouble {
+impl TransportError {
     pub(super) fn reason(&self) -> &str {
         match self {
             Self::Passing(reason) | Self::Lasting(reason) | Self::Lost(reason) | Self::Stranded(reason) => reason,
@@ -40,14 +40,14 @@ impl Trouble {
     pub(super) fn into_error(self, name: BackendName) -> Error {
         let reason = headline(self.reason(), 600);
         Error::from(match self {
-            Self::Lost(_) => Fault::Lost { name, reason },
-            Self::Stranded(_) => Fault::Stranded { name, reason },
-            _ => Fault::Backend { name, reason },
+            Self::Lost(_) => ErrorKind::Lost { name, reason },
+            Self::Stranded(_) => ErrorKind::Stranded { name, reason },
+            _ => ErrorKind::Backend { name, reason },
         })
     }
 }
 
-impl From<io::Error> for Trouble {
+impl From<io::Error> for TransportError {
     fn from(error: io::Error) -> Self {
         match error.kind() {
             io::ErrorKind::TimedOut => Self::Passing(error.to_string()),
@@ -57,17 +57,17 @@ impl From<io::Error> for Trouble {
     }
 }
 
-impl From<Error> for Trouble {
+impl From<Error> for TransportError {
     fn from(error: Error) -> Self {
         Self::Lasting(error.to_string())
     }
 }
 
 pub(super) fn succeeded(answer: Answer) -> Tried<Answer> {
-    if answer.code == Some(0) { Ok(answer) } else { Err(Trouble::Passing(answer.complaint)) }
+    if answer.code == Some(0) { Ok(answer) } else { Err(TransportError::Passing(answer.complaint)) }
 }
 
 /// What a command prints, if it succeeds in time.
-pub(super) fn ask(command: Command, patience: Duration) -> Tried<String> {
-    Ok(succeeded(Call::start(command, None)?.finish(patience, &Cancel::default())?)?.text()?)
+pub(super) fn ask(command: Command, max_wait: Duration) -> Tried<String> {
+    Ok(succeeded(Call::start(command, None)?.finish(max_wait, &Cancel::default())?)?.text()?)
 }

@@ -6,11 +6,11 @@ use superloop_core::{Command, Contract, Launch, Store, Task, run_file};
 use superloop_protocol::*;
 
 use super::disk::Machine;
-use crate::engine::{Hands, News, Order, StatementFor};
+use crate::engine::{Executor, StatementFor, TaskEvent, TaskRequest};
 use crate::error::{Context, Result};
 
 /// No invocation needs as many.
-const MOST_TICKS: u32 = 20_000;
+const MAX_TICKS: u32 = 20_000;
 
 /// What really happened, whatever the journal says.
 #[derive(Default)]
@@ -25,7 +25,7 @@ pub(super) struct Truth {
     trees: u64,
 }
 
-struct Job {
+struct TaskContext {
     run: RunId,
     tree: ObjectId,
     script: VecDeque<Observation>,
@@ -38,7 +38,7 @@ pub(super) struct Dice<'a> {
     truth: &'a mut Truth,
     /// Whether there are cancellations and clock jumps.
     is_stormy: bool,
-    jobs: Vec<Job>,
+    jobs: Vec<TaskContext>,
     ticks: u32,
 }
 
@@ -52,7 +52,7 @@ impl<'a> Dice<'a> {
         Self { machine, truth, is_stormy, jobs: Vec::new(), ticks: 0 }
     }
 
-    fn script(&mut self, Order { task, progress, run, .. }: Order) -> Result<Vec<Observation>> {
+    fn script(&mut self, TaskRequest { task, progress, run, .. }: TaskRequest) -> Result<Vec<Observation>> {
         let (machine, tree) = (self.machine, run.snapshot().tree.clone());
         let keep = |name: String| {
             let (path, text) = (run_file(&run.id, &format!("{}-{name}", run.merges)), machine.roll(0..4).to_string());
@@ -98,7 +98,7 @@ impl<'a> Dice<'a> {
     fn turn(&self, Launch { seat, .. }: Launch) -> Turn {
         let mut turn = Turn::new(seat, Exit::SUCCESS);
         if self.machine.one_in(10) {
-            (turn.exit, turn.hindrance, turn.usd) = (Exit::Code(1), Some(Hindrance::Limit), Some(0.0));
+            (turn.exit, turn.provider_error, turn.usd) = (Exit::Code(1), Some(ProviderError::Limit), Some(0.0));
             return turn;
         }
         turn.usd = Some(1.0);
@@ -117,13 +117,13 @@ impl<'a> Dice<'a> {
     }
 }
 
-impl Hands for Dice<'_> {
-    fn start(&mut self, order: Order) {
+impl Executor for Dice<'_> {
+    fn start(&mut self, order: TaskRequest) {
         let (run, tree) = (order.run.id.clone(), order.run.snapshot().tree.clone());
         assert!(self.jobs.iter().all(|job| job.run != run), "{run} has two tasks");
         let (script, ending) =
             self.script(order).map_or_else(|error| (Vec::new(), Err(error)), |script| (script, Ok(())));
-        self.jobs.push(Job { run, tree, script: script.into(), ending, is_cancelled: false });
+        self.jobs.push(TaskContext { run, tree, script: script.into(), ending, is_cancelled: false });
     }
 
     fn cancel(&mut self, run: &RunId) {
@@ -135,9 +135,9 @@ impl Hands for Dice<'_> {
         }
     }
 
-    fn listen(&mut self) -> Option<News> {
+    fn listen(&mut self) -> Option<TaskEvent> {
         self.ticks += 1;
-        assert!(self.ticks < MOST_TICKS, "the engine is stuck");
+        assert!(self.ticks < MAX_TICKS, "the engine is stuck");
         let passing = match self.machine.roll(0..200) {
             0 if self.is_stormy => -(self.machine.roll(0..400 * 86_400_000) as i64),
             1 if self.is_stormy => self.machine.roll(0..400 * 86_400_000) as i64,
@@ -146,14 +146,14 @@ impl Hands for Dice<'_> {
         };
         self.machine.millis.update(|millis| millis + passing);
         if self.jobs.is_empty() || self.machine.one_in(30) {
-            return self.machine.one_in(2).then_some(News::Heartbeat);
+            return self.machine.one_in(2).then_some(TaskEvent::Heartbeat);
         }
         let chosen = self.machine.roll(0..self.jobs.len() as u64) as usize;
         Some(match self.jobs[chosen].script.front().cloned() {
-            Some(observation) => News::Seen(self.jobs[chosen].run.clone(), Box::new(observation)),
+            Some(observation) => TaskEvent::Seen(self.jobs[chosen].run.clone(), Box::new(observation)),
             None => {
-                let Job { run, ending, .. } = self.jobs.remove(chosen);
-                News::Done(run, ending)
+                let TaskContext { run, ending, .. } = self.jobs.remove(chosen);
+                TaskEvent::Done(run, ending)
             }
         })
     }
@@ -169,7 +169,7 @@ impl Hands for Dice<'_> {
         match (seen, job.script.back()) {
             _ if job.is_cancelled || self.machine.is_dead.get() => {}
             (Some(Observation::TurnStarted { seat, .. }), Some(Observation::TurnEnded(turn))) => {
-                self.truth.attempts += u64::from(seat.role == Role::Worker && turn.hindrance.is_none());
+                self.truth.attempts += u64::from(seat.role == Role::Worker && turn.provider_error.is_none());
             }
             (Some(Observation::TurnEnded(turn)), _) => self.truth.usd += turn.usd.unwrap_or(0.0),
             _ => {}

@@ -6,13 +6,13 @@ use std::fs;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::json;
 use superloop_core::internal::SHORT_DIGEST;
-use superloop_core::study::{Errand, Inquiry, Matter, SkillStudy, Stage, StudyOutcome};
+use superloop_core::study::{ConfirmationRequest, ConfirmationSubject, SkillStudy, Stage, StudyOutcome, StudyTask};
 use superloop_protocol::*;
 
 use crate::disk::{confine, read_source, write};
-use crate::error::{Context, Fault, Result};
+use crate::error::{Context, ErrorKind, Result};
 use crate::study::invocation::Invocation;
-use crate::study::{Going, Halt};
+use crate::study::{Halt, StudyResult};
 
 const CARD: &str = "card.yaml";
 const OPEN: &str = "evaluation.yaml";
@@ -24,7 +24,12 @@ pub(super) struct Intake {
     pub(super) desk: Utf8PathBuf,
 }
 
-pub(super) fn take(invocation: &Invocation<'_>, project: &Utf8Path, home: &Utf8Path, skill: &Skill) -> Going<Intake> {
+pub(super) fn take(
+    invocation: &Invocation<'_>,
+    project: &Utf8Path,
+    home: &Utf8Path,
+    skill: &Skill,
+) -> StudyResult<Intake> {
     let dir = &invocation.folder.dir;
     let card = card_at(&dir.join(CARD), skill)?;
     let (desk, references) = furnish(dir, home, &card)?;
@@ -33,8 +38,9 @@ pub(super) fn take(invocation: &Invocation<'_>, project: &Utf8Path, home: &Utf8P
     let calls = BTreeMap::from_iter(is_wanting.then_some((Stage::Draft, 1)));
     // Another skill's folder may have the same name.
     let whose = home.strip_prefix(project).unwrap_or(home);
-    let (sha256, matter) = (Digest::of_value(&json!([whose, card, references])), Matter::Card(Box::new(card.clone())));
-    invocation.confirm(Inquiry::new(sha256, matter, calls, invocation.usual_usd()))?;
+    let (sha256, matter) =
+        (Digest::of_value(&json!([whose, card, references])), ConfirmationSubject::Card(Box::new(card.clone())));
+    invocation.confirm(ConfirmationRequest::new(sha256, matter, calls, invocation.usual_usd()))?;
     if is_wanting {
         draft(invocation, &desk, &card, &paths)?;
     } else if let Some(bill) = invocation.folder.record().drafts.last() {
@@ -49,7 +55,7 @@ pub(super) fn take(invocation: &Invocation<'_>, project: &Utf8Path, home: &Utf8P
     Ok(Intake { study, references, desk })
 }
 
-fn card_at(path: &Utf8Path, skill: &Skill) -> Going<TaskCard> {
+fn card_at(path: &Utf8Path, skill: &Skill) -> StudyResult<TaskCard> {
     let blank = include_str!("card.yaml").replace("GOAL", &json!(skill.description).to_string());
     if !path.exists() {
         write(path, &blank)?;
@@ -78,7 +84,7 @@ fn furnish(dir: &Utf8Path, home: &Utf8Path, card: &TaskCard) -> Result<(Utf8Path
 }
 
 /// Writes whichever of the two files is missing.
-fn draft(invocation: &Invocation<'_>, desk: &Utf8Path, card: &TaskCard, paths: &[Utf8PathBuf; 2]) -> Going<()> {
+fn draft(invocation: &Invocation<'_>, desk: &Utf8Path, card: &TaskCard, paths: &[Utf8PathBuf; 2]) -> StudyResult<()> {
     let parse = |text: &str| {
         let source = Source::new("cases.json", text);
         let drafted = source.parse::<SkillCases>().map_err(|invalid| invalid.to_string())?.into_inner();
@@ -90,7 +96,7 @@ fn draft(invocation: &Invocation<'_>, desk: &Utf8Path, card: &TaskCard, paths: &
         vetted.map(|_| cases).map_err(|problems| source.reject(problems).to_string())
     };
     let earlier = invocation.folder.record().drafts.len();
-    let drafted = invocation.ask(Stage::Draft, desk, Errand::draft(card), json!(earlier), parse)?;
+    let drafted = invocation.ask(Stage::Draft, desk, StudyTask::draft(card), json!(earlier), parse)?;
     if let Ok(mut cases) = drafted.clone() {
         let mut hidden = SkillCases::default();
         hidden.sealed = std::mem::take(&mut cases.sealed);
@@ -99,7 +105,7 @@ fn draft(invocation: &Invocation<'_>, desk: &Utf8Path, card: &TaskCard, paths: &
         }
     }
     invocation.folder.update(|record| record.drafts.push(invocation.billing.bills().of(Stage::Draft)))?;
-    Ok(drafted.map(drop).map_err(|why| Fault::StudyStuck(format!("no usable cases were drafted: {why}")))?)
+    Ok(drafted.map(drop).map_err(|why| ErrorKind::StudyStuck(format!("no usable cases were drafted: {why}")))?)
 }
 
 /// Sealed cases have a file of their own, so that the others can be read and edited without seeing them.

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use crate::backend::remote::host::Fate;
-use crate::backend::remote::trouble::{Tried, Trouble};
+use crate::backend::remote::trouble::{TransportError, Tried};
 
 pub(super) enum Start {
     Soon,
@@ -87,10 +87,10 @@ impl Pod {
             let unpulled = || format!("its image cannot be pulled: {message}");
             return match reason {
                 "Unschedulable" => Ok(Start::Held(format!("its pod is unschedulable: {message}"))),
-                "ErrImagePull" | "ImagePullBackOff" => Err(Trouble::Passing(unpulled())),
-                "InvalidImageName" | "ErrImageNeverPull" => Err(Trouble::Lasting(unpulled())),
+                "ErrImagePull" | "ImagePullBackOff" => Err(TransportError::Passing(unpulled())),
+                "InvalidImageName" | "ErrImageNeverPull" => Err(TransportError::Lasting(unpulled())),
                 "CreateContainerConfigError" | "StartError" => {
-                    Err(Trouble::Lasting(format!("its pod cannot start: {message}")))
+                    Err(TransportError::Lasting(format!("its pod cannot start: {message}")))
                 }
                 _ => continue,
             };
@@ -99,7 +99,7 @@ impl Pod {
             "Running" => Ok(Start::Running(self.metadata.name)),
             "Failed" | "Succeeded" => {
                 let Cause { reason, message } = self.status.cause;
-                Err(Trouble::Passing(format!("its pod ended at once: {reason} {message}")))
+                Err(TransportError::Passing(format!("its pod ended at once: {reason} {message}")))
             }
             _ => Ok(Start::Soon),
         }
@@ -110,16 +110,20 @@ impl Event {
     /// The Job was accepted, and its pod is not.
     pub(super) fn start(self) -> Tried<Start> {
         let refused = format!("its pod was refused: {}", self.message);
-        if self.message.contains("exceeded quota") { Ok(Start::Held(refused)) } else { Err(Trouble::Lasting(refused)) }
+        if self.message.contains("exceeded quota") {
+            Ok(Start::Held(refused))
+        } else {
+            Err(TransportError::Lasting(refused))
+        }
     }
 }
 
 /// Whether `kubectl create` failed for good.
-pub(super) fn refusal(complaint: &str) -> Option<Trouble> {
+pub(super) fn refusal(complaint: &str) -> Option<TransportError> {
     let is_final =
         ["(Forbidden)", "(Invalid)", "(NotFound)", " is invalid"].iter().any(|words| complaint.contains(words));
     (is_final && !complaint.contains("exceeded quota"))
-        .then(|| Trouble::Lasting(format!("the cluster refused its Job: {complaint}")))
+        .then(|| TransportError::Lasting(format!("the cluster refused its Job: {complaint}")))
 }
 
 /// `None` while the cluster knows of nothing wrong.

@@ -59,9 +59,10 @@ fn nothing_lands_outside_the_workspace_and_what_is_not_whole_changes_nothing() {
         symlink(&outside, home.join(TOP).join("door")).unwrap();
         let (before, untouched) = (listing(&home), listing(&outside));
 
-        let site = Site { top: home.join(TOP), home: home.clone(), is_writable: true, ..Site::default() };
-        let parcel = Parcel::of(&site, "/there".into(), Lodging { is_boxed: false, is_standing: false });
-        let outcome = parcel.open(&archive(entries)[..]).and_then(Returned::accept);
+        let context =
+            ExecContext { top: home.join(TOP), home: home.clone(), is_writable: true, ..ExecContext::default() };
+        let bundle = Bundle::of(&context, "/there".into(), HostTraits { is_boxed: false, is_standing: false });
+        let outcome = bundle.open(&archive(entries)[..]).and_then(Returned::accept);
         assert_eq!(outcome.is_ok(), is_taken, "{entries:?}: {outcome:?}");
         assert_eq!(listing(&outside), untouched, "{entries:?}");
         let is_expected = |line: &String| {

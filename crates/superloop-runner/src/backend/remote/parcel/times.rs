@@ -3,7 +3,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
-use super::Parcel;
+use super::Bundle;
 
 /// Build tools go by files' times, but tar keeps whole seconds and the clock there may be ahead. So a file that was
 /// changed here is dated after the end of the trip before that.
@@ -16,8 +16,8 @@ pub(super) struct Times {
 }
 
 impl Times {
-    pub(super) fn of(parcel: &Parcel) -> io::Result<Self> {
-        let file = parcel.home.join("trips").into_std_path_buf();
+    pub(super) fn of(bundle: &Bundle) -> io::Result<Self> {
+        let file = bundle.home.join("trips").into_std_path_buf();
         if !file.exists() {
             fs::write(&file, format!("{}\n", uuid::Uuid::new_v4().simple()))?;
         }

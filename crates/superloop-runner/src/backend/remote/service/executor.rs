@@ -29,9 +29,9 @@ use crate::backend::remote::REACH;
 use crate::backend::remote::archive::{pack, unpack};
 use crate::backend::remote::errand::ROOT;
 use crate::backend::remote::status::{STATUS, Status};
-use crate::backend::{Backend, Network, Site};
+use crate::backend::{Backend, ExecContext, Network};
 use crate::disk::{remove, write_new};
-use crate::error::{Context, Fault, Result};
+use crate::error::{Context, ErrorKind, Result};
 use crate::loops::Ownership;
 use crate::process::{Group, Streams, Supervised};
 use crate::receipt::{self, Key};
@@ -39,7 +39,7 @@ use crate::secrets::Secrets;
 use crate::store::SystemClock;
 use crate::{Cancel, Environment, settings};
 
-const MOST_CONNECTIONS: usize = 1024;
+const MAX_CONNECTIONS: usize = 1024;
 /// A task is remembered far beyond its expiry, in case the clock is set back.
 const MEMORY: Duration = Duration::from_secs(7 * 24 * 3600);
 /// Its coordinator should have stopped a task by then.
@@ -66,13 +66,13 @@ impl RemoteExecutor {
     pub fn bind(address: &str, coordinators: Vec<Digest>, environment: &Environment) -> Result<Self> {
         let dir = environment.scratch_dir()?.join("executor");
         let ownership = Ownership::take(&dir)?;
-        let ownership =
-            ownership.ok_or_else(|| Fault::Usage(format!("another executor is using {dir}; set XDG_STATE_HOME")))?;
+        let ownership = ownership
+            .ok_or_else(|| ErrorKind::Usage(format!("another executor is using {dir}; set XDG_STATE_HOME")))?;
         let (dir, key) = (dir.canonicalize_utf8().cannot("find", &dir)?, Key::load(environment)?);
         remove(dir.join("work"))?;
         let settings = settings::of_user(Settings::default(), &dir, environment)?;
         if let Some(name) = settings.backend.as_ref().filter(|name| !name.is_native()) {
-            return Err(Fault::Usage(format!(
+            return Err(ErrorKind::Usage(format!(
                 "an executor runs tasks itself, so its backend cannot be {name}; set SUPERLOOP_BACKEND=sandbox"
             ))
             .into());
@@ -116,7 +116,7 @@ impl RemoteExecutor {
                     thread::sleep(Duration::from_millis(20));
                     continue;
                 };
-                if open.load(Ordering::Relaxed) < MOST_CONNECTIONS {
+                if open.load(Ordering::Relaxed) < MAX_CONNECTIONS {
                     open.fetch_add(1, Ordering::Relaxed);
                     scope.spawn(move || {
                         let served =
@@ -168,7 +168,7 @@ impl RemoteExecutor {
     fn admit(&self, envelope: &SignedReceipt) -> std::result::Result<(Task, Utf8PathBuf), String> {
         let (task, signer) = receipt::open::<Task>(envelope)?;
         let home = self.root_of(&receipt::id_of(&signer))?.join(&task.place);
-        task.flaw(&self.key.id(), &SystemClock.now()).map_or(Ok(()), Err)?;
+        task.defect(&self.key.id(), &SystemClock.now()).map_or(Ok(()), Err)?;
         let seen = self.dir.join("seen");
         for entry in seen.read_dir().into_iter().flatten().flatten() {
             if entry
@@ -202,27 +202,27 @@ impl RemoteExecutor {
             return Err(io::Error::other(format!("the files are not those of the task {}", task.id)));
         }
         unpack(input, top.as_ref())?;
-        let site = Site {
+        let context = ExecContext {
             top,
             home: home.to_owned(),
             is_writable: true,
             network: Network::Needed,
             is_agent: task.is_agent,
-            ..Site::default()
+            ..ExecContext::default()
         };
         let started_at = SystemClock.now();
-        let (exit, output_sha256) = self.run(task, &site, wire, cancel)?;
+        let (exit, output_sha256) = self.run(task, &context, wire, cancel)?;
         let ended_at = SystemClock.now();
         wire.say(&Message::Ended)?;
 
-        let file = site.top.join(STATUS);
+        let file = context.top.join(STATUS);
         let Status(status) = match (file.symlink_metadata().is_ok_and(|meta| meta.is_file()), exit) {
             (true, _) => Status::read(file.as_ref())?,
             (false, Exit::Signal(_) | Exit::Code(137)) => Status(b"killed".into()),
             (false, _) => Status::default(),
         };
         let mut files =
-            pack(site.top.as_ref(), &task.returned, &MetadataExt::mtime, &|target| target, &[(STATUS, &status)])?;
+            pack(context.top.as_ref(), &task.returned, &MetadataExt::mtime, &|target| target, &[(STATUS, &status)])?;
         let files_sha256 = Digest::of_reader(BufReader::new(&files))?;
         files.rewind().and_then(|()| wire.send_file(files, cancel))?;
         let (task_sha256, public_key) = (task::digest(envelope), self.key.public());
@@ -230,15 +230,15 @@ impl RemoteExecutor {
     }
 
     /// However it returns, the task's processes are dead.
-    fn run(&self, task: &Task, site: &Site, wire: &mut Wire, cancel: &Cancel) -> io::Result<(Exit, Digest)> {
+    fn run(&self, task: &Task, context: &ExecContext, wire: &mut Wire, cancel: &Cancel) -> io::Result<(Exit, Digest)> {
         let environment =
             if task.is_agent { self.environment.clone() } else { self.secrets.withhold(self.environment.clone()) };
         let mut command = environment.command("/bin/sh");
         // The sandbox tells by the command which agent's login to open.
-        command.arg(site.top.join("trip.sh")).arg("launch").args(&task.command).current_dir(&site.top);
+        command.arg(context.top.join("trip.sh")).arg("launch").args(&task.command).current_dir(&context.top);
         let ((stdin, mut into), (from_stdout, stdout), (from_stderr, stderr)) = (io::pipe()?, io::pipe()?, io::pipe()?);
         let streams = Streams { stdin: Some(OwnedFd::from(stdin).into()), stdout, stderr: Some(stderr) };
-        let command = streams.attach(self.backend.place(command, site).map_err(io::Error::other)?);
+        let command = streams.attach(self.backend.place(command, context).map_err(io::Error::other)?);
         let mut group = Some(Group::start(command, &self.ownership.supervisor.lock)?);
 
         let ((frames, output), (input, chunks)) = (sync_channel(64), channel::<Vec<u8>>());

@@ -36,7 +36,7 @@ pub(super) struct Task {
 
 impl Task {
     /// Why this `executor` must not take it `now`, whoever signed it.
-    pub(super) fn flaw(&self, executor: &Digest, now: &Timestamp) -> Option<String> {
+    pub(super) fn defect(&self, executor: &Digest, now: &Timestamp) -> Option<String> {
         let is_name =
             |name: &str| !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
         let is_inside = |path: &Utf8PathBuf| path.components().all(|name| matches!(name, Utf8Component::Normal(_)));

@@ -23,11 +23,11 @@ use super::wire::{SILENCE, TICK, Wire};
 use crate::cryptography::cryptography;
 use crate::receipt::{Key, id_of};
 
-pub(super) fn connect(ServiceAddress { address, key, .. }: &ServiceAddress, patience: Duration) -> io::Result<Wire> {
+pub(super) fn connect(ServiceAddress { address, key, .. }: &ServiceAddress, max_wait: Duration) -> io::Result<Wire> {
     let candidates: Vec<_> = address.to_socket_addrs()?.collect();
     let mut socket = Err(io::Error::other("it has no address"));
     for candidate in &candidates {
-        socket = socket.or_else(|_| TcpStream::connect_timeout(candidate, patience / candidates.len() as u32));
+        socket = socket.or_else(|_| TcpStream::connect_timeout(candidate, max_wait / candidates.len() as u32));
     }
     let mut socket = socket?;
     let builder = ClientConfig::builder_with_provider(cryptography()).with_protocol_versions(&[&TLS13]);
@@ -35,7 +35,7 @@ pub(super) fn connect(ServiceAddress { address, key, .. }: &ServiceAddress, pati
         builder.map_err(io::Error::other)?.dangerous().with_custom_certificate_verifier(Arc::new(Pin(key.clone())));
     let name = ServerName::from(socket.peer_addr()?.ip());
     let mut connection = ClientConnection::new(config.with_no_client_auth().into(), name).map_err(io::Error::other)?;
-    shake_hands(&mut socket, patience, |socket| connection.complete_io(socket))?;
+    shake_hands(&mut socket, max_wait, |socket| connection.complete_io(socket))?;
     Ok(Wire::new(StreamOwned::new(connection, socket)))
 }
 
@@ -50,24 +50,24 @@ impl Acceptor {
         Ok(Self(builder.with_no_client_auth().with_cert_resolver(Arc::new(resolver)).into()))
     }
 
-    pub(super) fn accept(&self, mut socket: TcpStream, patience: Duration) -> io::Result<Wire> {
+    pub(super) fn accept(&self, mut socket: TcpStream, max_wait: Duration) -> io::Result<Wire> {
         let mut connection = ServerConnection::new(self.0.clone()).map_err(io::Error::other)?;
-        shake_hands(&mut socket, patience, |socket| connection.complete_io(socket))?;
+        shake_hands(&mut socket, max_wait, |socket| connection.complete_io(socket))?;
         Ok(Wire::new(StreamOwned::new(connection, socket)))
     }
 }
 
 fn shake_hands<T>(
     socket: &mut TcpStream,
-    patience: Duration,
+    max_wait: Duration,
     shake: impl FnOnce(&mut TcpStream) -> io::Result<T>,
 ) -> io::Result<()> {
     socket.set_nonblocking(false)?;
     socket.set_nodelay(true)?;
     socket.set_write_timeout(Some(SILENCE))?;
-    socket.set_read_timeout(Some(patience))?;
+    socket.set_read_timeout(Some(max_wait))?;
     shake(socket).map_err(|error| match error.kind() {
-        io::ErrorKind::WouldBlock => io::Error::other(format!("there was no answer in {patience:?}")),
+        io::ErrorKind::WouldBlock => io::Error::other(format!("there was no answer in {max_wait:?}")),
         _ => error,
     })?;
     socket.set_read_timeout(Some(TICK))

@@ -119,14 +119,14 @@ impl Wire {
         if self.heard.elapsed() > SILENCE { Err(ErrorKind::TimedOut.into()) } else { Ok(None) }
     }
 
-    pub(super) fn hear(&mut self, patience: Duration) -> io::Result<Message> {
+    pub(super) fn hear(&mut self, max_wait: Duration) -> io::Result<Message> {
         let started = Instant::now();
-        while started.elapsed() < patience {
+        while started.elapsed() < max_wait {
             if let Some(Frame(Lane::Message, json)) = self.poll()? {
                 return Ok(serde_json::from_slice(&json)?);
             }
         }
-        Err(io::Error::other(format!("there was no answer in {patience:?}")))
+        Err(io::Error::other(format!("there was no answer in {max_wait:?}")))
     }
 
     pub(super) fn send_file(&mut self, mut file: File, cancel: &Cancel) -> io::Result<()> {

@@ -72,7 +72,7 @@ fn task(service: &Service, mut files: &File) -> Task {
 fn outcome(service: &Service, envelope: &SignedReceipt, files: File) -> String {
     let mut wire = match service.submit(envelope, files, &Cancel::default()) {
         Ok(wire) => wire,
-        Err(trouble) => return trouble.reason().into(),
+        Err(problem) => return problem.reason().into(),
     };
     match wire.receive_file().and_then(|_| wire.hear(REACH)) {
         Ok(Message::Receipt(receipt)) => receipt::open::<TaskReceipt>(&receipt).unwrap().0.exit.to_string(),
