@@ -11,7 +11,7 @@ fn apply_merges_with_later_edits_and_leaves_the_index_alone() {
     env.loopctl(&["apply", "job"])
         .exits(0)
         .says("  changed  answer\n  changed  list\n  added    new\n")
-        .says("Your files are not the proven tree: they have your own changes to list.");
+        .says("Your files are not the proven tree: they differ from it in list, by your own changes.");
     assert_eq!(env.sh("grep '[a-z]' list; git status --porcelain"), "first\nlast\n M answer\n?? list\n?? new");
     env.loopctl(&["apply", "job"]).exits(0).says("nothing to apply");
 }
@@ -109,10 +109,16 @@ fn the_work_comes_with_all_that_it_builds_on_or_not_at_all() {
     env.loopctl(&["apply", "job"]).exits(1).says("builds on changes that your checkout lacks").says("git merge");
     assert_eq!(env.sh("cat answer"), "41");
 
+    // What the user has amended or thrown away stays so, and the result says that it differs.
     let env = TestEnv::repository();
+    env.write("notes", "first");
+    env.commit();
     env.write("draft", "");
-    env.run(&format!("{IS_42} && test -e draft"), FIX, &[]).exits(0);
-    assert_eq!(env.sh("rm draft; $LOOPCTL apply job > /dev/null; ls"), "answer\ndraft");
+    env.run(IS_42, FIX, &[]).exits(0);
+    env.sh(
+        "rm draft; echo second > notes; git -c user.name=T -c user.email=t@example.com commit -qa --amend --no-edit",
+    );
+    env.loopctl(&["apply", "job"]).exits(0).says("they differ from it in draft, notes,");
 }
 
 #[test]

@@ -25,14 +25,15 @@ fn uncommitted_secrets_stay_off_every_ref_and_other_files_are_named() {
     env.sh("git add staged");
     let uses_them = "cat .env deploy/notes deploy/server.pem staged";
     let ran = env.run(&format!("{uses_them} && {IS_42}"), &format!("{uses_them} && {FIX}"), &[]).exits(0);
-    ran.says("will be on the branch too: deploy/plan\n")
+    ran.says("will be on the branch too: deploy/plan, settings.py\n")
         .says(".env, deploy/notes, deploy/server.pem, settings.py, staged");
-    assert_eq!(env.sh("git diff --name-only main superloop/job"), "answer\ndeploy/plan");
+    assert_eq!(env.sh("git diff --name-only main superloop/job"), "answer\ndeploy/plan\nsettings.py");
+    assert_eq!(env.sh("git show superloop/job:settings.py"), "TOKEN = '[redacted]'");
     let traces = traces(&env);
     assert!(["hunter2", TOKEN, "b3BlbnNza"].iter().all(|secret| !traces.contains(secret)));
     env.loopctl(&["report"]).says("safety: caution").says("your uncommitted changes to deploy/plan");
     env.loopctl(&["audit", "job", "--rerun"]).exits(0);
-    env.loopctl(&["apply"]).exits(0).says("your own changes to settings.py.");
+    env.loopctl(&["apply"]).exits(0).says("differ from it in settings.py,");
 }
 
 #[test]
@@ -42,10 +43,11 @@ fn a_value_from_an_ignored_dotenv_is_masked_everywhere_and_ordinary_ones_are_not
     env.write("README", "For tests, use API_TOKEN=public-test-token\n");
     env.commit();
     let ordinary = "DEBUG=true\r\nHOST=localhost\r\nAPI_TOKEN=public-test-token\r\n";
-    env.write(".env", format!("\u{feff}export DB_PASSWORD=\"hunter2-planted\" # live\r\n{ordinary}"));
+    env.write("new/notes", "");
+    env.write("new/.env", format!("\u{feff}export DB_PASSWORD=\"hunter2-planted\" # live\r\n{ordinary}"));
     let evaluator = replying(&env, "evaluator", &[serde_json::json!({"verdict": "pass"})]);
-    let worker = format!("cat .env; {FIX}; [ $SUPERLOOP_ATTEMPT = 2 ] || cp .env .env.example");
-    let ran = env.run(&format!("cat .env; {IS_42}"), &worker, &["--evaluator-cmd", &evaluator]).exits(0);
+    let worker = format!("cat new/.env; {FIX}; [ $SUPERLOOP_ATTEMPT = 2 ] || cp new/.env .env.example");
+    let ran = env.run(&format!("cat new/.env; {IS_42}"), &worker, &["--evaluator-cmd", &evaluator]).exits(0);
     assert_eq!(ran.says("it put a secret from your environment in `.env.example`").json()["iterations"], 2);
     let example = env.sh("git show superloop/job:.env.example");
     assert!(example.contains("DB_PASSWORD=\"[redacted]\"") && example.contains(ordinary.trim_end()), "{example}");

@@ -240,7 +240,7 @@ fn differences(applied: &Applied, is_proven: bool) -> Option<String> {
     let tree = if is_proven { "the proven tree" } else { "the loop's tree" };
     (!applied.differing.is_empty()).then(|| {
         let files = named(&applied.differing);
-        format!("{WAITING}Your files are not {tree}{WAITING:#}: they have your own changes to {files}. Run the checks again.")
+        format!("{WAITING}Your files are not {tree}{WAITING:#}: they differ from it in {files}, by your own changes. Run the checks again.")
     })
 }
 

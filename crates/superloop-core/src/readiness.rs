@@ -53,6 +53,7 @@ pub struct Inventory {
     pub uncommitted: Vec<String>,
     /// Those among them that hold a secret.
     pub secrets: Vec<String>,
+    pub is_branch_deleted: bool,
 }
 
 type Reasons = Vec<(Signal, String)>;
@@ -151,6 +152,9 @@ fn delivery(report: &Report, events: &[Event], inventory: &Inventory) -> Reasons
             _ => vec![(Signal::NoGo, "nothing has been handed over".into())],
         };
     };
+    if inventory.is_branch_deleted {
+        return vec![(Signal::Caution, format!("the branch `{branch}` has been deleted"))];
+    }
     let results = events
         .iter()
         .filter_map(|event| if let EventKind::RunRecorded(run) = &event.kind { run.log.results.first() } else { None });

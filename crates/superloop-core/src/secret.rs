@@ -5,8 +5,13 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::guard::{is_code, is_test};
+
 const TOKENS: [(&str, &str); 9] = [
-    ("a private key", r#"-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----(?:[ \r\n"'+]|\\n)*[A-Za-z0-9+/=]{16,}"#),
+    (
+        "a private key",
+        r#"-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----(?:[ \r\n"'+]|\\n|[A-Za-z-]+: [ -~]*)*[A-Za-z0-9+/=]{16,}"#,
+    ),
     ("an AWS key", r"(?:AKIA|ASIA)[A-Z0-9]{16}"),
     ("a GitHub token", r"gh[pousr]_[A-Za-z0-9]{36,}|github_pat_[A-Za-z0-9_]{50,}"),
     ("a GitLab token", r"glpat-[A-Za-z0-9_-]{20,}"),
@@ -24,8 +29,8 @@ const ORDINARY: &str = "localhost development production staging testing default
     password passwd secret changeme change-me change_me example placeholder postgres postgresql mariadb mongodb \
     undefined bearer";
 const SECRET_NAMES: &str = ".env .envrc .netrc .pgpass .git-credentials .pypirc .htpasswd .dev.vars credentials \
-    credentials.json secrets.json secrets.yaml secrets.yml secrets.toml master.key id_rsa id_dsa id_ecdsa id_ed25519";
-const SECRET_EXTENSIONS: &str = "env p12 pfx jks keystore ppk kdbx tfstate";
+    credentials.json secrets.json secrets.yaml secrets.yml secrets.toml env.local id_rsa id_dsa id_ecdsa id_ed25519";
+const SECRET_EXTENSIONS: &str = "env key p12 pfx jks keystore ppk kdbx tfstate";
 
 /// Each token of a known form in `text`, with what it is.
 pub(crate) fn tokens_in(text: &str) -> impl Iterator<Item = (&'static str, &str)> {
@@ -53,18 +58,18 @@ pub fn is_secret_file(path: &str) -> bool {
     let is_secret = SECRET_NAMES.split(' ').any(|known| known == name)
         || SECRET_EXTENSIONS.split(' ').any(|known| known == extension)
         || [".env.", ".env-", ".env_"].iter().any(|start| name.starts_with(start));
-    is_secret && !is_template && !crate::guard::is_code(&name)
+    is_secret && !is_template && !is_code(&name)
 }
 
-/// Whether a file has a token, or one of the `known` values, that it did not have `before`.
-pub fn gains_secret(before: &str, after: &str, known: &[String]) -> bool {
-    let present = known.iter().map(String::as_str).filter(|value| after.contains(value));
-    tokens_in(after).map(|(_, token)| token).chain(present).any(|secret| !before.contains(secret))
+/// Whether a file has a secret of its own, or one of the `known` values, that it did not have `before`.
+pub fn gains_secret(path: &str, before: &str, after: &str, known: &[String]) -> bool {
+    let own = secrets_in_file(path, after);
+    own.iter().chain(known).any(|secret| after.contains(secret) && !before.contains(secret))
 }
 
-/// The texts to keep out of commits and logs, from a file that holds secrets. If it `has_settings`, as `.env` does,
-/// those are read too.
-pub fn secrets_in_file(text: &str, has_settings: bool) -> Vec<String> {
+/// The texts in a file that must stay out of commits and logs. Every file is searched for tokens. The settings of a file
+/// that is there for secrets get the benefit of the doubt, and those of any other must look like a credential.
+pub fn secrets_in_file(path: &str, text: &str) -> Vec<String> {
     let mut secrets = Vec::new();
     for (_, token) in tokens_in(text) {
         if token.starts_with("-----") {
@@ -73,14 +78,27 @@ pub fn secrets_in_file(text: &str, has_settings: bool) -> Vec<String> {
             secrets.push(token.to_owned());
         }
     }
-    let lines = text.trim_start_matches('\u{feff}').lines().filter(|_| has_settings);
-    let settings: Vec<_> = lines.filter_map(setting).collect();
+    if is_code(path) || is_test(path) || [".md", ".rst", ".html"].iter().any(|end| path.ends_with(end)) {
+        return secrets;
+    }
+    let settings: Vec<_> = text.trim_start_matches('\u{feff}').lines().filter_map(setting).collect();
+    let may_be_secret = |(name, value): &&(&str, &str)| is_secret_file(path) || is_credential(name, value);
+    let values = settings.iter().filter(may_be_secret).flat_map(|(name, value)| secrets_in_variable(name, value));
     // A password that is also the name of the user or the database is all over every log.
-    let ordinary = settings.iter().filter(|(name, value)| secrets_in_variable(name, value).is_empty());
-    let ordinary: HashSet<_> = ordinary.map(|(_, value)| *value).collect();
-    let values = settings.iter().flat_map(|(name, value)| secrets_in_variable(name, value));
-    secrets.extend(values.filter(|secret| !ordinary.contains(secret.as_str())));
+    let is_public_name = |secret: &String| {
+        let is_name = |name: &str| {
+            ["user", "username", "name", "db", "database"].iter().any(|end| name.to_lowercase().ends_with(end))
+        };
+        settings.iter().any(|(name, value)| value == secret && is_name(name))
+    };
+    secrets.extend(values.filter(|secret| !is_public_name(secret)));
     secrets
+}
+
+fn is_credential(name: &str, value: &str) -> bool {
+    let is_mixed = value.contains(|c: char| c.is_ascii_digit()) && value.contains(|c: char| c.is_ascii_alphabetic());
+    let is_reference = value.contains(|c: char| c.is_whitespace() || "{(".contains(c)) || name.trim().contains(' ');
+    value.len() >= 10 && is_mixed && !is_reference && naming(name) == Naming::Secret
 }
 
 /// The lines of each private key's body. A key is seldom printed with the same line breaks and indentation.
@@ -113,14 +131,17 @@ pub fn secrets_in_variable(name: &str, value: &str) -> Vec<String> {
     let runs = || value.split(|c: char| !c.is_ascii_alphanumeric());
     let mut secrets: Vec<&str> = match value.split_once("://") {
         Some((_, address)) => {
-            let password = address.rsplit_once('@').and_then(|(user, _)| Some(user.split_once(':')?.1));
+            // A token can stand in the place of the user.
+            let login = address.rsplit_once('@').map(|(login, _)| login);
+            let password = login.and_then(|login| login.split_once(':')).map(|(_, password)| password);
+            let password = password.or(login.filter(|login| login.len() >= 12 && !login.contains('/')));
             let parameters = address.split(['?', '&', ';']).skip(1).filter_map(|parameter| parameter.split_once('='));
             let parameters = parameters.filter(|(name, value)| is_named_secret(name, value)).map(|(_, value)| value);
             let host = address.rsplit('@').next().and_then(|rest| rest.split('/').next()).unwrap_or_default();
             let random = runs().filter(|run| looks_random(run) && !host.contains(run));
             password.into_iter().chain(parameters).chain(random).collect()
         }
-        None if is_path(value) => Vec::new(),
+        None if is_path(value) && naming(name) != Naming::Secret => Vec::new(),
         None if is_named_secret(name, value) || runs().any(looks_random) => vec![value],
         None => {
             let settings = value.split(';').filter_map(|setting| setting.split_once('='));
@@ -131,21 +152,49 @@ pub fn secrets_in_variable(name: &str, value: &str) -> Vec<String> {
     secrets.into_iter().map(str::to_owned).collect()
 }
 
-fn is_named_secret(name: &str, value: &str) -> bool {
+/// What a variable's name says of its value.
+#[derive(PartialEq)]
+enum Naming {
+    /// As `DB_PASSWORD` and `API_TOKEN_STAGING` do.
+    Secret,
+    /// As `SORT_KEY` and `SECRET_BACKEND` do.
+    Doubtful,
+    Ordinary,
+}
+
+fn naming(name: &str) -> Naming {
     let name = name.to_lowercase();
-    let words: Vec<_> = name.split(|c: char| !c.is_ascii_alphabetic()).filter(|word| !word.is_empty()).collect();
-    let is_about_secret =
-        ["file", "path", "dir", "name", "url", "type", "length", "ttl", "header", "expiry", "algorithm"];
-    let strong = ["secret", "password", "passwd", "passphrase", "credential", "apikey"];
-    let Some(last) = words.last().filter(|last| !is_about_secret.contains(last)) else { return false };
-    let is_strong = strong.iter().any(|word| words.concat().contains(word))
-        || last.ends_with("token")
-        || ["pass", "pwd", "pw", "salt", "pepper"].contains(last);
-    // `SORT_KEY=created_at` is no secret.
-    let is_identifier = value.len() < 16 && value.chars().all(|c| c.is_ascii_lowercase() || c == '_');
-    let is_weak = last.ends_with("key") || ["auth", "dsn", "cookie", "signature"].contains(last);
-    let is_count = value.len() < 8 && value.chars().all(|c| c.is_ascii_digit());
-    !is_count && (is_strong || (is_weak && !is_identifier))
+    let mut words: Vec<_> = name.split(|c: char| !c.is_ascii_alphabetic()).filter(|word| !word.is_empty()).collect();
+    let is_among = |list: &str, word: &str| list.split(' ').any(|known| known == word);
+    while words.pop_if(|word| is_among("prod production staging dev test live ro rw old new base", word)).is_some() {}
+    let is_secret = |word: &&str| {
+        ["secret", "password", "passwd", "passphrase", "token", "apikey", "mnemonic"]
+            .iter()
+            .any(|end| word.ends_with(end))
+            || is_among("pass pwd pw salt pepper credentials", word)
+    };
+    let is_secret_key =
+        words.ends_with(&["key"]) && words.iter().any(|word| is_among("secret api access private", word));
+    match words.last() {
+        Some(last) if is_secret(last) || is_secret_key => Naming::Secret,
+        Some(last) if is_among("file path dir name url type length ttl header expiry algorithm", last) => {
+            Naming::Ordinary
+        }
+        _ if words.iter().any(|word| is_secret(word) || word.ends_with("key") || is_among("auth dsn cookie", word)) => {
+            Naming::Doubtful
+        }
+        _ => Naming::Ordinary,
+    }
+}
+
+fn is_named_secret(name: &str, value: &str) -> bool {
+    let is_identifier =
+        value.len() < 14 && value.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "_-.".contains(c));
+    match naming(name) {
+        Naming::Secret => true,
+        Naming::Doubtful => !is_identifier && !value.contains(','),
+        Naming::Ordinary => false,
+    }
 }
 
 fn looks_random(run: &str) -> bool {
@@ -164,6 +213,7 @@ fn is_path(value: &str) -> bool {
 fn is_ordinary(value: &str) -> bool {
     let value = value.to_lowercase();
     ORDINARY.split(' ').any(|word| word == value)
+        || value.ends_with(".json")
         || ["${", "$(", "<", "your-", "your_", "-----"].iter().any(|start| value.starts_with(start))
         || value.chars().collect::<HashSet<_>>().len() < 3
 }

@@ -129,7 +129,7 @@ pub struct Origin {
     pub folder: String,
     /// Whether the project is a git repository. If not, the loop keeps a private one.
     pub in_repository: bool,
-    /// The files whose uncommitted content holds a secret, and is therefore not in `start`.
+    /// The files with an uncommitted secret. `start` lacks them, or has a mask in its place.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub withheld: Vec<String>,
 }

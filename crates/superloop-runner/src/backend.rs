@@ -130,10 +130,15 @@ pub(crate) fn named_for(process_role: ProcessRole, settings: &Settings) -> Optio
     settings.backends.clone().and_then(|mut backends| backends.of(process_role).take()).or(settings.backend.clone())
 }
 
-/// The files in which agent programs keep their logins.
-pub(crate) fn agent_logins(environment: &Environment) -> Vec<Utf8PathBuf> {
+/// The files in which agent programs keep their logins, and the credentials that the settings open.
+pub(crate) fn login_files(settings: &Settings, environment: &Environment) -> Vec<Utf8PathBuf> {
     let dirs = holdings::agent_dirs(|_| true, environment);
-    dirs.iter().flat_map(|dir| holdings::LOGINS.into_iter().chain([".env"]).map(|name| dir.join(name))).collect()
+    let logins = dirs.iter().flat_map(|dir| holdings::LOGINS.into_iter().chain([".env"]).map(|name| dir.join(name)));
+    let opened = settings.writable.iter().chain(&settings.writable_by_checks).map(Utf8Path::new);
+    let opened =
+        opened.filter(|path| holdings::credentials(environment).iter().any(|credential| path.starts_with(credential)));
+    let files = opened.flat_map(|path| walkdir::WalkDir::new(path).max_depth(3)).flatten();
+    logins.chain(files.filter_map(|entry| entry.into_path().try_into().ok())).collect()
 }
 
 /// Whether the sandbox withholds this variable, unless the settings name it as an agent's key.

@@ -4,11 +4,11 @@ use std::path::Path;
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 
 use regex::bytes::{Regex, RegexBuilder};
-use superloop_core::internal::{is_code, secrets_in_file, secrets_in_variable};
+use superloop_core::internal::{secrets_in_file, secrets_in_variable};
 use superloop_protocol::Settings;
 
 use crate::Environment;
-use crate::backend::{agent_logins, is_credential};
+use crate::backend::{is_credential, login_files};
 
 const KEY_VARIABLES: [&str; 20] = [
     "ANTHROPIC_API_KEY",
@@ -66,7 +66,7 @@ impl Secrets {
             credentials.flat_map(|name| secrets_in_variable(name, environment.get(name).unwrap_or_default()));
         let logins =
             environment.get("HOME").into_iter().flat_map(|home| REGISTRY_LOGINS.map(|file| Path::new(home).join(file)));
-        let logins = logins.chain(agent_logins(environment).into_iter().map(Into::into));
+        let logins = logins.chain(login_files(settings, environment).into_iter().map(Into::into));
         secrets.add(credentials.chain(logins.flat_map(|file| secrets_in(&file))));
         secrets
     }
@@ -133,7 +133,7 @@ impl Secrets {
 pub(crate) fn secrets_in(file: &Path) -> Vec<String> {
     let is_small = file.metadata().is_ok_and(|meta| meta.is_file() && meta.len() <= LARGEST_SECRET_FILE);
     let bytes = if is_small { std::fs::read(file).unwrap_or_default() } else { Vec::new() };
-    secrets_in_file(&String::from_utf8_lossy(&bytes), !is_code(&file.to_string_lossy()))
+    secrets_in_file(&file.to_string_lossy(), &String::from_utf8_lossy(&bytes))
 }
 
 #[cfg(test)]

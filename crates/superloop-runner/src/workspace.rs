@@ -12,7 +12,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use superloop_core::internal::{Globs, is_test};
+use superloop_core::internal::{Globs, is_secret_file, is_test};
 use superloop_protocol::{ObjectId, Origin};
 
 use self::aftermath::changed_at;
@@ -154,6 +154,16 @@ impl<'a> Workspace<'a> {
         let aside = || self.list(PREPARED).into_iter().filter(is_unedited).chain(self.list(CARRIED)).collect();
         let snapshot = || Files { aside: aside(), ..self.files()? }.snapshot();
         self.exists().then(|| self.with_hidden(&self.despite_permissions(snapshot)?)).transpose()
+    }
+
+    /// The files with secrets that were copied here, and have been changed since.
+    pub(crate) fn edited_secret_files(&self) -> Vec<String> {
+        let copied_at = changed_at(self.beside(CARRIED).as_ref());
+        let carried = self.list(CARRIED).into_iter().map(|path| path.display().to_string());
+        let secret = carried.filter(|path| self.origin.withheld.contains(path) || is_secret_file(path));
+        secret
+            .filter(|path| self.top.join(path).is_file() && changed_at(self.top.join(path).as_ref()) > copied_at)
+            .collect()
     }
 
     /// The checkout's ignored files that are not here.

@@ -116,6 +116,14 @@ impl Reader<'_> {
 
     fn make_target(&mut self, makefile: &str, target: &str, dir: &str, depth: usize) -> Option<()> {
         let makefile = makefile.replace("\\\n", " ");
+        // Another file, or a pattern, may add to any target.
+        let is_open = |line: &str| {
+            let first = line.split_whitespace().next().unwrap_or_default();
+            first.ends_with("include") || first == "import" || first.starts_with(['%', '$'])
+        };
+        if makefile.lines().any(|line| !line.starts_with(char::is_whitespace) && is_open(line)) {
+            return None;
+        }
         let mut is_inside = false;
         let mut is_defined = false;
         for line in makefile.lines().filter(|line| !line.trim().is_empty() && !line.starts_with('#')) {

@@ -7,6 +7,9 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use super::paths::{dir_of, name_of, stem_of};
 use super::{Change, Edit, TreeEntry, Trees};
 
+/// Stands for a type or a trait's implementation, which a test can use without naming it.
+const UNNAMED: &str = "";
+
 /// A file's top-level items. One that is no valid Rust has none.
 struct Source {
     items: Vec<Item>,
@@ -188,7 +191,7 @@ pub(super) fn tests_use_new_definitions(code: &[&Change<'_>], tests: &[&Change<'
     }
     let is_old_name = |name: &String| old.iter().any(|(old, _)| old == name);
     let changed = new.difference(&old).filter(|(name, declaration)| !declaration.is_empty() || !is_old_name(name));
-    changed.into_iter().any(|(name, _)| mentioned.contains(name))
+    changed.into_iter().any(|(name, _)| name == UNNAMED || mentioned.contains(name))
 }
 
 /// Adds each name that an item defines outside tests, with what a caller sees of it. `owner` is the `impl` around it.
@@ -214,15 +217,16 @@ fn define(tokens: &[TokenTree], owner: &str, definitions: &mut BTreeSet<(String,
         (Some("fn"), _) => definitions.extend([(name, format!("{owner} {head}"))]),
         (Some("impl" | "mod"), Some(TokenTree::Group(body))) => {
             let is_impl = words.iter().any(|word| word == "impl");
-            let types = words.iter().skip_while(|word| *word != "for").skip(1);
-            definitions.extend(types.take(1).map(|name| (name.clone(), head.clone())));
+            if is_impl && words.iter().any(|word| word == "for") {
+                definitions.insert((UNNAMED.into(), head.clone()));
+            }
             items_in(body.stream()).iter().for_each(|item| define(item, if is_impl { &head } else { "" }, definitions));
         }
         (Some("mod" | "use"), _) if !is_public => {}
         (Some("use") | None, _) => {
             definitions.extend(identifiers(tokens).into_iter().map(|name| (name, String::new())))
         }
-        _ => definitions.extend([(name, whole())]),
+        _ => definitions.extend([(UNNAMED.into(), whole())]),
     }
 }
 

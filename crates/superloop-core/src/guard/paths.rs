@@ -2,7 +2,7 @@
 
 /// Directories that hold only tests, or what they rely on, in lowercase and without punctuation.
 const TEST_DIRS: &str =
-    "test tests testdata testcases testsuite testfixtures testutil testutils testhelpers golden e2e";
+    "test tests testdata testcases testsuite testfixtures testutil testutils testhelpers unittest golden e2e";
 const CODE: &str = "py rs js mjs cjs jsx ts mts cts tsx go java kt rb php c cc cpp sh bats cs fs swift scala groovy \
     dart ex exs lua pl";
 const LOCK_FILES: [&str; 7] = [
@@ -69,7 +69,7 @@ fn is_test_dir(name: &str) -> bool {
     let words = words(&lowercase);
     TEST_DIRS.split(' ').any(|known| known == words.concat())
         || ["__mocks__", "__snapshots__", "__fixtures__"].contains(&lowercase.as_str())
-        || words.contains(&"tests")
+        || words.iter().any(|word| word.ends_with("tests") && !["contests", "protests", "attests"].contains(word))
         || ends_in_test(name)
 }
 

@@ -112,8 +112,12 @@ fn a_check_has_a_kind_only_if_every_command_is_known() {
     let makefile = "RUFF = python -m ruff\nlint: fmt ## Lint\n\t@$(RUFF) check .\nfmt:\n\tblack .\ntest:\n\tpython t.py\n\
         vet: test\n\tmypy .\nunit:\n\tpytest\n";
     let package = r#"{"scripts": {"lint": "eslint . && tsc", "fmt": "prettier -c .", "prefmt": "node t.js", "test": "nyc mocha"}}"#;
-    let start =
-        listing(&[("Makefile", makefile), ("package.json", package), ("lint.sh", "#!/bin/sh\nset -e\nruff check")]);
+    let start = listing(&[
+        ("Makefile", makefile),
+        ("package.json", package),
+        ("more/Makefile", "lint:\n\truff check\ninclude tests.mk"),
+        ("lint.sh", "#!/bin/sh\nset -e\nruff check"),
+    ]);
     let read = |entry: &TreeEntry| entry.id.to_string();
     let trees = Trees { start: &start, work: &start, read: &read, search: &|_| Vec::new() };
     for (check, kind) in [
@@ -130,6 +134,7 @@ fn a_check_has_a_kind_only_if_every_command_is_known() {
         ("pytest && cargo test", Some(SeveralRunners)),
         ("make lint test", None),
         ("make vet", None),
+        ("cd more && make lint", None),
         ("make -C sub lint", None),
         ("npm run fmt", None),
         ("python t.py lint", None),
@@ -149,6 +154,7 @@ fn tests_are_known_in_any_spelling_and_look_alikes_are_not() {
         "Tests/Adds.py",
         "App.Tests/Adds.cs",
         "unit-tests/a.js",
+        "unittests/cases.py",
         "src/androidTest/A.kt",
         "Test_Calc.py",
         "CalcTests.cs",

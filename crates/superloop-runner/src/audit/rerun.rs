@@ -58,7 +58,7 @@ pub(super) fn rerun(
     // A clone may have the proven commit and no other.
     let mut origin = Origin::new(snapshot.clone(), &proof.origin.folder, true);
     origin.withheld = withheld;
-    supervisor.secrets.add(repository.local_secrets(&snapshot.tree, &origin.withheld, &copied)?);
+    supervisor.secrets.add(repository.local_secrets([&snapshot.tree; 2], &origin.withheld, &copied)?);
     report.not_checked.extend(backend.caveat().map(|caveat| format!("the rerun's isolation. {caveat}")));
     if contract.is_none() && proof.hides_files {
         report

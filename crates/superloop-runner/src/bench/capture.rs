@@ -1,7 +1,7 @@
 //! Turns a worker's files into a commit, and merges that onto the work of other Parts.
 
 use camino::Utf8PathBuf;
-use superloop_core::internal::headline;
+use superloop_core::internal::{headline, named};
 use superloop_protocol::*;
 
 use super::{RunContext, TaskContext};
@@ -17,6 +17,10 @@ impl TaskContext<'_> {
         let workspace = &session.workspace;
         let left = if self.run.is_resubmitted { None } else { workspace.snapshot()? };
         let tree = left.clone().or(self.run.given.clone()).unwrap_or(base.tree.clone());
+        if let files @ [_, ..] = &workspace.edited_secret_files()[..] {
+            let text = format!("Changes to files with secrets are not part of the work: {}", named(files));
+            (self.observe)(Observation::Notice { text });
+        }
         let secrets = &self.run_context.supervisor.secrets;
         let (tree, redacted) = self.run_context.repository.redacted(&base.tree, tree, secrets)?;
         let mut capture = self.keep(tree, base, 0)?;

@@ -74,7 +74,10 @@ impl Loop {
         if let Some(commit) =
             report.commit.as_ref().filter(|_| report.branch.is_some() && inventory.audit_faults.is_empty())
         {
-            let uncommitted = self.repository(&journal)?.uncommitted_in(&[commit.as_str(), "--not", "--remotes"])?;
+            let repository = self.repository(&journal)?;
+            inventory.is_branch_deleted =
+                !repository.branches()?.iter().any(|name| report.branch.as_ref() == Some(name));
+            let uncommitted = repository.uncommitted_in(&[commit.as_str(), "--not", "--remotes"])?;
             inventory.uncommitted = uncommitted.files;
             inventory.secrets = uncommitted.secrets;
         }
@@ -104,7 +107,7 @@ impl Loop {
         let copy = journal.contract().execution.iter().flat_map(|execution| &execution.copy);
         let copied = Globs::new(copy, &origin.folder).map_err(ErrorKind::Usage)?;
         let secrets = Secrets::of(&self.environment, settings);
-        secrets.add(repository.local_secrets(&origin.start.tree, &origin.withheld, &copied)?);
+        secrets.add(repository.local_secrets([&origin.start.tree; 2], &origin.withheld, &copied)?);
         Ok(secrets)
     }
 

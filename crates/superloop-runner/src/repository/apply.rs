@@ -57,50 +57,45 @@ impl Repository {
 
     /// The tree `current` with the work in it, and whether that took more than the loop's own changes.
     fn merge_into(&self, current: &ObjectId, start: &Snapshot, work: &Snapshot) -> Result<(ObjectId, bool)> {
-        let Some((fork, base)) = self.missing_base(current, start)? else {
-            let merge = self.merge_trees(&start.tree, current, &work.tree)?;
-            return if merge.conflicts.is_empty() {
-                Ok((merge.tree, false))
-            } else {
-                Err(ErrorKind::Conflict(merge.conflict_names()).into())
-            };
-        };
-        let with_base = self.merge_trees(&fork, current, &base)?;
-        if with_base.conflicts.is_empty() {
+        let alone = self.merge_trees(&start.tree, current, &work.tree)?;
+        if let Some((fork, base)) = self.missing_commits(start)? {
+            let with_base = self.merge_trees(&fork, current, &base.tree)?;
             let merge = self.merge_trees(&start.tree, &with_base.tree, &work.tree)?;
-            if merge.conflicts.is_empty() {
-                let without_base = self.merge_trees(&start.tree, current, &work.tree)?;
-                return Ok((merge.tree.clone(), merge.tree != without_base.tree));
+            if with_base.conflicts.is_empty() && merge.conflicts.is_empty() {
+                return Ok((merge.tree.clone(), merge.tree != alone.tree));
+            }
+            // The checkout may have the work already, and so differ from its base in the same lines.
+            let whole = self.merge_trees(&fork, current, &work.tree)?;
+            if whole.conflicts.is_empty() {
+                return Ok((whole.tree.clone(), whole.tree != *current));
+            }
+            if !self.was_rewritten(&base.commit)? {
+                return Err(ErrorKind::BaseConflict { start: base.commit, files: whole.conflict_names() }.into());
             }
         }
-        // The checkout may have the work already, and so differ from its base in the same lines.
-        match self.merge_trees(&fork, current, &work.tree)? {
-            Merge { tree, conflicts } if conflicts.is_empty() => Ok((tree.clone(), tree != *current)),
-            merge => Err(ErrorKind::BaseConflict { start: start.commit.clone(), files: merge.conflict_names() }.into()),
+        if alone.conflicts.is_empty() {
+            Ok((alone.tree, false))
+        } else {
+            Err(ErrorKind::Conflict(alone.conflict_names()).into())
         }
     }
 
-    /// What the loop started from and the checkout may lack, as the trees before and after it.
-    fn missing_base(&self, current: &ObjectId, start: &Snapshot) -> Result<Option<(ObjectId, ObjectId)>> {
-        if !self.is_users() {
-            return Ok(None);
-        }
-        let committed = self.committed_part_of(start)?;
-        let committed_tree = self.tree_or_empty(committed.as_ref())?;
-        let fork = match &committed {
-            Some(committed) => self.git.call(["merge-base", "HEAD", committed.commit.as_str()]).answer()?,
-            None => None,
-        };
+    /// If `HEAD` lacks commits that the loop started from: the tree where they fork off, and the last of them.
+    /// Uncommitted changes are not among them, since the user may have dropped or stashed those on purpose.
+    fn missing_commits(&self, start: &Snapshot) -> Result<Option<(ObjectId, Snapshot)>> {
+        let base = if self.is_users() { self.committed_part_of(start)? } else { None };
+        let Some(base) = base else { return Ok(None) };
+        let fork = self.git.call(["merge-base", "HEAD", base.commit.as_str()]).answer()?;
         let fork = fork.map(|commit| self.snapshot_of(&commit)).transpose()?.flatten();
         let fork = self.tree_or_empty(fork.as_ref())?;
+        Ok((fork != base.tree).then_some((fork, base)))
+    }
 
-        // If some of the uncommitted changes are still there, the user has gone on with them, and what differs is their
-        // own doing. If none is, they were stashed or left in another checkout.
-        let uncommitted = self.changes(&committed_tree, &start.tree)?;
-        let present = self.changes(&committed_tree, current)?;
-        let is_continued = uncommitted.iter().any(|old| present.iter().any(|new| new.path == old.path));
-        let base = if is_continued { committed_tree } else { start.tree.clone() };
-        Ok((fork != base).then_some((fork, base)))
+    /// Whether the present branch was once at this commit, which the user has since amended or rebased.
+    fn was_rewritten(&self, commit: &ObjectId) -> Result<bool> {
+        let Some(branch) = self.git.call(["symbolic-ref", "--quiet", "HEAD"]).answer()? else { return Ok(false) };
+        let earlier = self.git.call(["rev-list", "--walk-reflogs", &branch]).answer()?.unwrap_or_default();
+        Ok(earlier.contains(commit.as_str()))
     }
 
     fn merge_trees(&self, base: &ObjectId, ours: &ObjectId, theirs: &ObjectId) -> Result<Merge> {

@@ -1,6 +1,6 @@
 //! Reads the user's checkout. Their index is only ever copied.
 
-use superloop_core::internal::{Globs, gains_secret, is_secret_file};
+use superloop_core::internal::{Globs, gains_secret, is_secret_file, secrets_in_file};
 use superloop_protocol::{ObjectId, Snapshot};
 use tempfile::TempDir;
 
@@ -25,7 +25,7 @@ const OPERATIONS: [(&str, &str); 5] = [
 /// What a loop can start from.
 pub(crate) struct Start {
     pub(crate) snapshot: Snapshot,
-    /// The files whose uncommitted content is left out, because it holds a secret.
+    /// The files with an uncommitted secret. A new one is left out, and an edited one has a mask in its place.
     pub(crate) withheld: Vec<String>,
 }
 
@@ -47,8 +47,15 @@ impl Repository {
         }
         self.refuse_if_unfinished()?;
         let committed = self.tree_or_empty(head.as_ref())?;
-        let withheld = self.secret_changes(&committed, &tree, secrets)?;
-        let tree = self.with_entries(&tree, withheld.iter().map(|change| (&change.path, change.before.as_ref())))?;
+        let (withheld, found) = self.secret_changes(&committed, &tree, secrets)?;
+        let mut entries = Vec::new();
+        for change in &withheld {
+            // The rest of an edit may be what the work is to be judged by.
+            let is_edit = change.before.is_some() && !is_secret_file(&change.name());
+            let masked = change.after.as_ref().filter(|_| is_edit).map(|file| self.masked(file, &found)).transpose()?;
+            entries.push((&change.path, masked.or(change.before.clone())));
+        }
+        let tree = self.with_entries(&tree, entries.iter().map(|(path, entry)| (*path, entry.as_ref())))?;
         let snapshot = self.commit(tree, head.as_ref(), &format!("{UNCOMMITTED}\n"))?;
         Ok(Start { snapshot, withheld: withheld.iter().map(Change::name).collect() })
     }
@@ -62,24 +69,30 @@ impl Repository {
         Ok(self.snapshot_of("HEAD")?.ok_or_else(unborn)?)
     }
 
-    /// The changes from one tree to another that add a secret.
-    fn secret_changes(&self, from: &ObjectId, to: &ObjectId, secrets: &Secrets) -> Result<Vec<Change>> {
+    /// The changes from one tree to another that add a secret, and all the secrets that were looked for.
+    fn secret_changes(&self, from: &ObjectId, to: &ObjectId, secrets: &Secrets) -> Result<(Vec<Change>, Secrets)> {
+        let found = Secrets::default();
         let mut changes = self.changes(from, to)?;
         changes.retain(|change| change.after.is_some() && !change.is_submodule());
         let is_new_secret_file = |change: &Change| change.before.is_none() && is_secret_file(&change.name());
         // Nothing leaves a folder without git, and the work may be to take a key out of its code.
         if !self.is_users() {
             changes.retain(is_new_secret_file);
-            return Ok(changes);
+            return Ok((changes, found));
         }
         let named: Vec<_> = changes.iter().map(Change::name).filter(|path| is_secret_file(path)).collect();
-        let known = [secrets.values(), self.local_secrets(from, &named, &Globs::default())?].concat();
+        let known = [secrets.values(), self.local_secrets([from, to], &named, &Globs::default())?].concat();
         let texts = self.texts(changes.iter().flat_map(Change::entries))?;
         changes.retain(|change| {
             let [before, after] = change.texts(&texts);
-            is_new_secret_file(change) || gains_secret(before, after, &known)
+            let is_secret = is_new_secret_file(change) || gains_secret(&change.name(), before, after, &known);
+            if is_secret {
+                found.add(secrets_in_file(&change.name(), after).into_iter().filter(|secret| !before.contains(secret)));
+            }
+            is_secret
         });
-        Ok(changes)
+        found.add(known);
+        Ok((changes, found))
     }
 
     /// All that is in the checkout, but for ignored files and untracked ones that are `hidden`. Where the user has no
@@ -136,7 +149,9 @@ impl Repository {
             let parent = self.tree_or_empty(self.snapshot_of(&format!("{commit}^"))?.as_ref())?;
             let commit = ObjectId::new(commit);
             found.files.extend(self.changes(&parent, &commit)?.iter().map(Change::name));
-            found.secrets.extend(self.secret_changes(&parent, &commit, &Secrets::default())?.iter().map(Change::name));
+            found
+                .secrets
+                .extend(self.secret_changes(&parent, &commit, &Secrets::default())?.0.iter().map(Change::name));
         }
         Ok(found)
     }

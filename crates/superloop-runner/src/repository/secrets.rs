@@ -4,18 +4,26 @@ use std::path::{Path, PathBuf};
 
 use superloop_core::internal::{Globs, TreeEntry, is_secret_file};
 use superloop_protocol::ObjectId;
+use tempfile::TempDir;
 use walkdir::WalkDir;
 
 use super::Repository;
-use crate::error::Result;
+use crate::error::{Context, Result};
 use crate::secrets::{Secrets, secrets_in};
 
 impl Repository {
-    /// The secret values in the checkout that `tree` does not have already: those of untracked files such as `.env`,
-    /// of the `further` files, and of what is copied into workspaces.
-    pub(crate) fn local_secrets(&self, tree: &ObjectId, further: &[String], copied: &Globs) -> Result<Vec<String>> {
+    /// The secret values in the checkout that the tree `known` does not have: those of the `further` files and, outside
+    /// the tree `tracked`, those of files such as `.env` and of what is copied into workspaces.
+    pub(crate) fn local_secrets(
+        &self,
+        [known, tracked]: [&ObjectId; 2],
+        further: &[String],
+        copied: &Globs,
+    ) -> Result<Vec<String>> {
         let top = self.top.as_std_path();
-        let git = self.git.on(top, self.index.as_deref().unwrap_or("/nonexistent/index".into()));
+        let scratch = TempDir::new().cannot("create", "a temporary directory")?;
+        let git = self.git.on(top, scratch.path().join("index"));
+        git.call(["read-tree", tracked.as_str()]).run()?;
         let mut files: Vec<_> = further.iter().map(PathBuf::from).collect();
         for untracked in git.call(["ls-files", "-z", "--others", "--directory", "--exclude", ".superloop"]).paths()? {
             let walk = WalkDir::new(top.join(untracked)).max_depth(if copied.is_empty() { 0 } else { usize::MAX });
@@ -40,7 +48,7 @@ impl Repository {
                 "-hoF",
                 "-f",
                 "-",
-                tree.as_str(),
+                known.as_str(),
                 "--",
                 ":/",
             ];
@@ -67,12 +75,15 @@ impl Repository {
             let [before, after] = change.texts(&texts);
             let has_gained = known.iter().any(|value| after.contains(value) && !before.contains(value));
             if let Some(entry) = change.after.as_ref().filter(|_| has_gained) {
-                let bytes = secrets.redact_bytes(&self.git.call(["cat-file", "blob", entry.id.as_str()]).bytes()?);
-                let id = self.git.call(["hash-object", "-w", "--stdin"]).input(&bytes)?.id()?;
-                masked.push((change, TreeEntry { mode: entry.mode, id }));
+                masked.push((change, self.masked(entry, secrets)?));
             }
         }
         let tree = self.with_entries(&tree, masked.iter().map(|(change, entry)| (&change.path, Some(entry))))?;
         Ok((tree, masked.iter().map(|(change, _)| change.name()).collect()))
+    }
+
+    pub(super) fn masked(&self, file: &TreeEntry, secrets: &Secrets) -> Result<TreeEntry> {
+        let bytes = secrets.redact_bytes(&self.git.call(["cat-file", "blob", file.id.as_str()]).bytes()?);
+        Ok(TreeEntry { mode: file.mode, id: self.git.call(["hash-object", "-w", "--stdin"]).input(&bytes)?.id()? })
     }
 }

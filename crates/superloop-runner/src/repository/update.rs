@@ -110,7 +110,14 @@ impl<'a> Update<'a> {
 
     /// A private file stays private under its new name.
     fn inherit_mode(&self, old: &Path, new: &Path) -> io::Result<()> {
-        self.on_disk(old).symlink_metadata().map_or(Ok(()), |old| keep_mode(&old, &self.new.join(new), true))
+        let (Ok(metadata), staged) = (self.on_disk(old).symlink_metadata(), self.new.join(new)) else { return Ok(()) };
+        keep_mode(&metadata, &staged, true)?;
+        // It may have been private only through a directory that it leaves.
+        let left = old.ancestors().skip(1).filter(|dir| !new.starts_with(dir));
+        if metadata.is_file() && left.flat_map(|dir| self.on_disk(dir).metadata()).any(|dir| dir.mode() & 0o011 == 0) {
+            fs::set_permissions(&staged, Permissions::from_mode(staged.metadata()?.mode() & 0o700))?;
+        }
+        Ok(())
     }
 
     /// What must be moved in for the new file at `path`: the file, or the first of its directories that is missing.

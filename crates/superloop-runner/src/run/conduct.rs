@@ -150,7 +150,7 @@ fn about_start(repository: &Repository, journal: &Journal) -> Result<Vec<String>
     if !origin.withheld.is_empty() {
         let files = named(&origin.withheld);
         warnings.push(format!(
-            "These hold secrets, so only what you have committed of them will be on the branch: {files}"
+            "Secrets stay off the branch, so these files are left out of it if new, and masked if edited: {files}"
         ));
     }
     Ok(warnings)
