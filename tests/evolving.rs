@@ -239,7 +239,7 @@ fn nothing_is_searched_with_a_blind_judge_a_refused_key_or_faulty_files() {
     refused("sealed.yaml", "sealed: [{input: SELECT-report-1}]", "repeats another case");
     refused("evaluation.yaml", &cases().to_string(), "belongs in sealed.yaml");
     refused("study.json", r#"{"format": 99}"#, "upgrade SuperLoop");
-    env.sh(&format!("git add -f {STUDY}/card.yaml"));
+    env.sh(&format!("git update-index --add {STUDY}/card.yaml"));
     evolve(&env, &["--yes"]).exits(1).says("is tracked by git");
     assert!(calls(&model).iter().all(|call| wanted(call) == Some("marks.json")));
 }

@@ -5,7 +5,7 @@ use superloop_protocol::*;
 use super::{Case, pattern_fault};
 use crate::Contract;
 use crate::gate::failure_reasons;
-use crate::text::headline;
+use crate::text::{distinct, headline};
 
 /// A reading in one line.
 pub fn describe_reading(Reading { exam, exit, passed, .. }: &Reading) -> String {
@@ -39,7 +39,8 @@ pub(crate) fn account(contract: &Contract, run: &RunProgress, is_judged: bool) -
         let readings = case.file.readings.iter().filter(|it| it.run == *case.occurrence && is_wanted(&it.exam));
         let output =
             |reading: &Reading| String::from_iter(reading.excerpt.lines().map(|line| format!("    > {line}\n")));
-        readings.map(|reading| format!("  {}\n{}", describe_reading(reading), output(reading))).collect()
+        // A repeat that gave the same result adds nothing.
+        distinct(readings.map(|reading| format!("  {}\n{}", describe_reading(reading), output(reading)))).concat()
     };
     let symptoms = seen(&|exam| matches!(exam, Exam::Symptom { .. } | Exam::Work { .. }));
     section("Symptom", symptoms.lines().map(|line| line[2..].to_owned()).collect());
