@@ -13,9 +13,14 @@ use camino::Utf8PathBuf;
 use clap::{Args, Parser, Subcommand};
 use superloop_core::Attribution;
 
+pub(crate) use self::agents::*;
+pub(crate) use self::documents::*;
+pub(crate) use self::lessons::*;
+pub(crate) use self::operations::*;
+pub(crate) use self::run::*;
 #[cfg(feature = "server")]
 pub(crate) use self::serve::*;
-pub(crate) use self::{agents::*, documents::*, lessons::*, operations::*, run::*, study::*};
+pub(crate) use self::study::*;
 
 /// Runs a coding agent until a goal is proven, and hands over a branch and proof
 #[derive(Parser)]

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::sync::atomic::Ordering;
 
 use superloop_core::internal::printable;
-use superloop_core::study::StudyOutcome;
+use superloop_core::optimize::StudyOutcome;
 use superloop_runner::Environment;
 use superloop_runner::internal::{Study, StudyNote};
 

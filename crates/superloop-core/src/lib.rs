@@ -24,127 +24,89 @@
 //! # Ok::<(), superloop_core::JournalError>(())
 //! ```
 
-mod action;
-mod admit;
-mod amendment;
-mod apply;
-mod brief;
-mod budget;
-mod cadence;
-mod check;
+mod base;
 mod contract;
-mod dag;
-mod delivery;
-mod diagnosis;
-mod error;
-mod evidence;
-mod evolution;
-mod flow;
 mod gate;
-mod globs;
-mod guard;
 mod journal;
-mod lesson;
-mod likeness;
-mod merge;
-mod outline;
-mod outlook;
-mod plain;
-mod plan;
-mod planning;
-mod proposal;
-mod readiness;
-mod recipe;
-mod recurring;
-mod refusal;
-mod report;
-mod review;
-mod revival;
-mod rules;
-mod schedule;
-mod secret;
-mod shell;
-mod skill;
-mod stall;
-mod standing;
-mod store;
+mod machine;
 #[doc(hidden)]
-pub mod study;
-mod symptom;
-mod tally;
-mod team;
-mod text;
-mod timeline;
-mod veto;
-mod wishes;
+pub mod optimize;
+mod prompt;
+mod report;
+mod state;
+mod verdict;
 
-pub use action::Rights;
-pub use admit::{Attribution, Command, Filed, Recorder, admit};
-pub use apply::{apply, initial_state};
-pub use brief::Brief;
-pub use budget::Launch;
-pub use check::Check;
-pub use contract::Contract;
-pub use error::JournalError;
-pub use evidence::Evidence;
-pub use gate::run_file;
-pub use journal::Journal;
-pub use outline::{Terms, expand};
-pub use plan::{Phase, Plan, Step, Task, plan};
-pub use planning::Decision;
-pub use refusal::Refusal;
-pub use report::{
-    Assurance, CounterEvidence, ImpactReport, Intervention, ItemReport, Outcome, PartReport, PlanReport, Report,
-    ReviewReport, VetoReport,
+pub use crate::base::error::JournalError;
+pub use crate::base::refusal::Refusal;
+pub use crate::base::store::{Clock, Durability, FileFacts, MemoryStore, Store};
+pub use crate::contract::attribution::Attribution;
+pub use crate::contract::document::Contract;
+pub use crate::contract::outline::expand;
+pub use crate::contract::permissions::Rights;
+pub use crate::contract::terms::Terms;
+pub use crate::gate::check::Check;
+pub use crate::journal::managed::Journal;
+pub use crate::machine::admit::admit;
+pub use crate::machine::apply::{apply, initial_state};
+pub use crate::machine::command::{Command, Filed, Recorder};
+pub use crate::machine::evidence::Evidence;
+pub use crate::machine::plan::plan;
+pub use crate::machine::planning::Decision;
+pub use crate::machine::step::{Phase, Plan, Step, Task};
+pub use crate::prompt::brief::Brief;
+pub use crate::report::impact::ImpactReport;
+pub use crate::report::summary::{
+    Assurance, CounterEvidence, Intervention, ItemReport, PartReport, PlanReport, Report, ReviewReport, VetoReport,
 };
-pub use store::{Clock, Durability, FileFacts, MemoryStore, Store};
-
-use self::internal::*;
+pub use crate::state::budget::Launch;
+pub use crate::state::outcome::Outcome;
+pub use crate::verdict::needs::run_file;
 
 /// What SuperLoop's other crates need besides. It is no part of the API, and any release may change it.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::action::{HUMAN_ONLY, HUMAN_ONLY_REASON, forbids, human_only_pattern};
-    pub use crate::amendment::{Amendment, outline_of};
-    pub use crate::brief::DIFF_FILE;
-    pub use crate::cadence::Due;
-    pub use crate::check::script::words;
-    pub use crate::check::{
-        CheckAnalyzer, CheckEffects, Past, describe_check, fails_gate, hidden_checks, is_good_news,
-    };
-    pub use crate::contract::CONTRACT;
-    pub use crate::delivery::{CiStatus, may_deliver};
-    pub use crate::diagnosis::{ProbeRun, describe_reading};
-    pub use crate::flow::{FLOWS, read_flow};
-    pub use crate::globs::Globs;
-    pub use crate::guard::{
-        Edit, Findings, Guard, Listing, SETTINGS_FILE, TreeEntry, Trees, VariantSpec, check_kinds, is_code,
-        is_loadable, is_test, skill_violations,
-    };
-    pub use crate::journal::{EVENTS, RECEIPT, check_format};
-    pub use crate::lesson::recall;
-    pub use crate::merge::merge_lines;
-    pub use crate::outline::names_for;
-    pub use crate::outlook::{
+    pub use crate::base::globs::Globs;
+    pub use crate::base::merge::merge_lines;
+    pub use crate::base::text::{SHORT_DIGEST, abbreviates, headline, is_safe_path, named, printable, slug};
+    pub use crate::contract::amendment::{Amendment, outline_of};
+    pub use crate::contract::cron::Due;
+    pub use crate::contract::document::{CONTRACT, hidden_checks};
+    pub use crate::contract::flow::{FLOWS, read_flow};
+    pub use crate::contract::outline::names_for;
+    pub use crate::contract::permissions::{HUMAN_ONLY, HUMAN_ONLY_REASON, forbids, human_only_pattern};
+    pub use crate::contract::proposal::Proposal;
+    pub use crate::contract::recipe::{CAPTURES, RecipePlan, captures_for, unmet};
+    pub use crate::contract::role_options::{Available, RoleOptions};
+    pub use crate::contract::skill::read_skill;
+    pub use crate::gate::analysis::{CheckAnalyzer, CheckEffects, Past};
+    pub use crate::gate::check::{describe_check, fails_gate, is_good_news};
+    pub use crate::gate::check_kind::check_kinds;
+    pub use crate::gate::failure_signature::{failure_signature, failures_in, salient};
+    pub use crate::gate::guard::{Findings, Guard, SETTINGS_FILE};
+    pub use crate::gate::paths::{is_code, is_loadable, is_test};
+    pub use crate::gate::preflight::{missed_path, missing_tool, required_programs};
+    pub use crate::gate::rules::skills::skill_violations;
+    pub use crate::gate::script::{recipe_in, words};
+    pub use crate::gate::secret::{gains_secret, is_secret_file, secrets_in_file, secrets_in_variable};
+    pub use crate::gate::test_report::{count_tests, junit_lines};
+    pub use crate::gate::trees::{Edit, Listing, TreeEntry, Trees};
+    pub use crate::gate::variants::VariantSpec;
+    pub use crate::journal::managed::{EVENTS, RECEIPT, check_format};
+    pub use crate::journal::v2::{Executed, Layout, PlainJournal, Settled, TRANSACTION, instantiate};
+    pub use crate::machine::resume::ResumeScope;
+    pub use crate::prompt::brief::DIFF_FILE;
+    pub use crate::prompt::lesson::recall;
+    pub use crate::report::case_file::describe_reading;
+    pub use crate::report::next_view::{
         BudgetView, EligiblePart, EvolutionView, Exhausted, LockedPart, NextView, Parked, PartsView, Queued,
         StrategyView,
     };
-    pub use crate::plain::{Executed, Layout, PlainJournal, Settled, TRANSACTION, instantiate};
-    pub use crate::planning::{SHORT_DIGEST, abbreviates};
-    pub use crate::proposal::Proposal;
-    pub use crate::readiness::{Aspect, Estimate, Inventory, Readiness, Signal};
-    pub use crate::recipe::{CAPTURES, RecipePlan, captures_for, recipe_in, unmet};
-    pub use crate::recurring::{contract_for, new_items};
-    pub use crate::review::steers;
-    pub use crate::revival::ResumeScope;
-    pub use crate::secret::{gains_secret, is_secret_file, secrets_in_file, secrets_in_variable};
-    pub use crate::shell::{missed_path, missing_tool, required_programs};
-    pub use crate::skill::read_skill;
-    pub use crate::standing::{LoopStatus, Skip, Status};
-    pub use crate::symptom::{failure_signature, failures_in, salient};
-    pub use crate::tally::{count_tests, junit_lines};
-    pub use crate::team::pause_after;
-    pub use crate::text::{headline, is_safe_path, named, printable, slug};
-    pub use crate::timeline::{Moment, RunReport, timeline};
-    pub use crate::wishes::{Available, RoleOptions};
+    pub use crate::report::readiness::{Aspect, Estimate, Inventory, Readiness, Signal};
+    pub use crate::report::status::{LoopStatus, Skip, Status};
+    pub use crate::report::timeline::{Moment, RunReport, timeline};
+    pub use crate::state::delivery::{CiStatus, may_deliver};
+    pub use crate::state::recurring::{contract_for, new_items};
+    pub use crate::state::team::pause_after;
+    pub use crate::verdict::diagnosis::ProbeRun;
+    pub use crate::verdict::review::steers;
 }

@@ -6,7 +6,11 @@ mod operation;
 mod safety;
 mod work_plan;
 
-pub use self::{execution::*, goal::*, operation::*, safety::*, work_plan::*};
+pub use self::execution::*;
+pub use self::goal::*;
+pub use self::operation::*;
+pub use self::safety::*;
+pub use self::work_plan::*;
 use crate::macros::{apply, choice, object};
 use crate::{ApiVersion, Digest, Name, Timestamp};
 

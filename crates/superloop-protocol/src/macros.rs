@@ -83,7 +83,10 @@ macro_rules! text {
     };
 }
 
-pub(crate) use {choice, object, open, text};
+pub(crate) use choice;
+pub(crate) use object;
+pub(crate) use open;
+pub(crate) use text;
 
 /// Tells an explicit `null` (`Some(None)`) from an absent field (`None`).
 pub(crate) fn present<'de, T, D>(deserializer: D) -> Result<Option<T>, D::Error>

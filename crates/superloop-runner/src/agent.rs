@@ -1,25 +1,20 @@
 //! Agents: what each is given, whatever its role, and what it gives back.
 
-mod account;
 mod acp;
 mod builtin;
 mod checkout;
-mod claude;
 mod closure;
-mod codex;
 mod command;
 #[cfg(feature = "fuzzing")]
 pub(crate) mod fuzzing;
-mod gemini;
-mod opencode;
-mod outside;
 mod program;
 #[cfg(test)]
 mod recordings;
-mod reply;
+mod remote;
 mod team;
 
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc;
+use std::sync::mpsc::RecvTimeoutError;
 use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -32,8 +27,9 @@ pub(crate) use self::closure::{Closure, Failure};
 pub(crate) use self::team::{AgentSet, Own, first_installed, team_of};
 use crate::backend::{Backend, ExecContext};
 use crate::error::Result;
-use crate::process::{Observer, Supervisor};
-use crate::{Cancel, Environment};
+use crate::sys::cancel::Cancel;
+use crate::sys::environment::Environment;
+use crate::sys::process::{Observer, Supervisor};
 
 /// Plays planner, worker or evaluator. Nothing that it returns can make a check pass.
 ///
@@ -157,7 +153,7 @@ impl Assignment<'_> {
         self.backend.translate(&self.context, &self.workspace)
     }
 
-    fn is_worker(&self) -> bool {
+    pub(crate) fn is_worker(&self) -> bool {
         self.role() == Role::Worker
     }
 }

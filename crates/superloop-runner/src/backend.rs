@@ -1,11 +1,10 @@
 //! Where a process runs. Every agent, check and setup is started through a backend, under the one supervisor.
 
-mod holdings;
+mod context;
 mod mounts;
 mod native;
 mod remote;
 mod sandbox;
-mod site;
 
 use std::process::Command;
 use std::sync::Arc;
@@ -13,15 +12,14 @@ use std::sync::Arc;
 use camino::{Utf8Path, Utf8PathBuf};
 use superloop_protocol::{BackendName, Exit, ProcessRole, Safeguards, Settings};
 
+pub(crate) use self::context::{EXCHANGE, ExecContext, Network, Purpose, UNWATCHED};
 use self::native::Native;
 pub use self::remote::RemoteExecutor;
-pub(crate) use self::site::{EXCHANGE, ExecContext, Network, Purpose, UNWATCHED};
-use crate::error::{ErrorKind, Result};
-use crate::process::{Supervision, Supervisor};
-use crate::{Environment, Error};
-
-pub(crate) const CONFINED: &str =
-    "It could not write outside the workspace; open that path with the setting `writable`, or give --backend local";
+use self::remote::left_at;
+use crate::config::settings::named_for;
+use crate::error::{Error, ErrorKind, Result};
+use crate::sys::environment::Environment;
+use crate::sys::process::{Supervision, Supervisor};
 
 pub(crate) trait Backend: Send + Sync {
     fn name(&self) -> BackendName;
@@ -103,7 +101,7 @@ impl Placement {
         settings: &Settings,
         environment: &Environment,
     ) -> Result<Vec<String>> {
-        let mut earlier = remote::left_at(workspaces);
+        let mut earlier = left_at(workspaces);
         earlier.retain(|(name, _)| self.distinct().all(|backend| backend.name() != *name));
         let earlier =
             earlier.into_iter().map(|(name, stranded)| match (remote::reach(&name, settings, environment), stranded) {
@@ -123,25 +121,4 @@ impl Placement {
         };
         failures.map(warning).collect()
     }
-}
-
-/// `None` stands for the sandbox, if there is one.
-pub(crate) fn named_for(process_role: ProcessRole, settings: &Settings) -> Option<BackendName> {
-    settings.backends.clone().and_then(|mut backends| backends.of(process_role).take()).or(settings.backend.clone())
-}
-
-/// The files in which agent programs keep their logins, and the credentials that the settings open.
-pub(crate) fn login_files(settings: &Settings, environment: &Environment) -> Vec<Utf8PathBuf> {
-    let dirs = holdings::agent_dirs(|_| true, environment);
-    let logins = dirs.iter().flat_map(|dir| holdings::LOGINS.into_iter().chain([".env"]).map(|name| dir.join(name)));
-    let opened = settings.writable.iter().chain(&settings.writable_by_checks).map(Utf8Path::new);
-    let opened =
-        opened.filter(|path| holdings::credentials(environment).iter().any(|credential| path.starts_with(credential)));
-    let files = opened.flat_map(|path| walkdir::WalkDir::new(path).max_depth(3)).flatten();
-    logins.chain(files.filter_map(|entry| entry.into_path().try_into().ok())).collect()
-}
-
-/// Whether the sandbox withholds this variable, unless the settings name it as an agent's key.
-pub(crate) fn is_credential(variable: &str) -> bool {
-    holdings::credential_variables().any(|name| name == variable)
 }

@@ -168,7 +168,7 @@ impl Error {
                 "install it, or have --setup CMD do so; if the work is to create it, give its path, as in ./bin/tool"
                     .into()
             }
-            ErrorKind::Setup { output, .. } if output.contains("Read-only file system") => crate::backend::CONFINED.into(),
+            ErrorKind::Setup { output, .. } if output.contains("Read-only file system") => CONFINED.into(),
             ErrorKind::Setup { .. } => "mend --setup; it runs in a copy of the project, before any agent".into(),
             ErrorKind::Discovery(_) => "it runs in a copy of your last commit, and must exit with 0 even if it finds nothing".into(),
             ErrorKind::Recurring(name) => format!("name one of those; `loopctl show {name}` lists them"),
@@ -301,3 +301,6 @@ impl From<superloop_core::Refusal> for Error {
         JournalError::from(refusal).into()
     }
 }
+
+pub(crate) const CONFINED: &str =
+    "It could not write outside the workspace; open that path with the setting `writable`, or give --backend local";

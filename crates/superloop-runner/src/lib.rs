@@ -31,73 +31,48 @@
 //! The crate never prints, exits, installs a signal handler or reads the process's environment.
 
 mod agent;
-mod audit;
+mod api;
 mod backend;
-mod bench;
-mod cancel;
-mod cryptography;
-mod daemon;
-mod delivery;
-mod disk;
-mod doctor;
+mod config;
 mod engine;
-mod environment;
 mod error;
-mod flows;
 mod git;
-mod http;
-mod loops;
-mod notary;
-mod notebook;
-mod platform;
-mod preflight;
-mod process;
-mod receipt;
-mod repository;
-mod run;
-mod secrets;
-mod settings;
-mod skills;
-mod station;
+mod programs;
+mod signing;
 mod store;
-mod study;
-mod together;
-mod transaction;
-mod trust;
-mod webdriver;
+mod sys;
 mod workspace;
 
-pub use agent::{Agent, Assignment};
-pub use audit::{Audit, AuditReport};
-pub use cancel::Cancel;
-pub use daemon::{Daemon, Tick, TickStatus};
-pub use doctor::Finding;
-pub use environment::Environment;
-pub use error::Error;
-pub use loops::{Follower, Log, Loop, Request};
-pub use run::Run;
 pub use superloop_core::{Decision, Outcome, Report};
 pub use superloop_protocol::{
     AgentName, Applied, BackendName, EvaluatorReply, Event, EventKind, Exit, Opinion, Outline, ProcessRole, Reply,
     Role, Seat, Settings, State, StopCause, Turn, WorkerReply,
 };
 
-use self::internal::*;
+pub use crate::agent::{Agent, Assignment};
+pub use crate::api::audit::{Audit, AuditReport};
+pub use crate::api::daemon::{Daemon, Tick, TickStatus};
+pub use crate::api::finding::Finding;
+pub use crate::api::run::Run;
+pub use crate::error::Error;
+pub use crate::store::{Follower, Log, Loop, Request};
+pub use crate::sys::cancel::Cancel;
+pub use crate::sys::environment::Environment;
 
 /// What SuperLoop's other crates need besides. It is no part of the API, and any release may change it.
 #[doc(hidden)]
 pub mod internal {
     #[cfg(feature = "fuzzing")]
     pub use crate::agent::fuzzing::turns_from;
+    pub use crate::api::delivery::{Ci, CiJob, Delivery};
+    pub use crate::api::doctor::{diagnose, smoke_test};
+    pub use crate::api::optimize::{Study, StudyNote};
+    pub use crate::api::trust::trust;
+    pub use crate::api::webdriver::provide_webdriver;
     pub use crate::backend::RemoteExecutor;
-    pub use crate::delivery::{Ci, CiJob, Delivery};
-    pub use crate::disk::{read_source, save_new};
-    pub use crate::doctor::{diagnose, smoke_test};
-    pub use crate::loops::{Cleaned, Existing, Filing, Migration, RunFile};
-    pub use crate::notary::SshSigner;
-    pub use crate::notebook::LessonStore;
-    pub use crate::store::SystemClock;
-    pub use crate::study::{Study, StudyNote};
-    pub use crate::trust::trust;
-    pub use crate::webdriver::provide_webdriver;
+    pub use crate::config::lesson_store::LessonStore;
+    pub use crate::signing::ssh_signer::SshSigner;
+    pub use crate::store::{Cleaned, Existing, Filing, Migration, RunFile};
+    pub use crate::sys::disk::{read_source, save_new};
+    pub use crate::sys::file_store::SystemClock;
 }

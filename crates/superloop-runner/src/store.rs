@@ -1,108 +1,272 @@
-//! A loop directory as core's store, and the system's clock.
+//! A loop on disk: finding it and opening it.
 
-use std::fs::{self, File};
-use std::io::{self, BufReader, Write};
-use std::os::unix::fs::FileExt;
-use std::time::SystemTime;
+mod backup;
+pub(crate) mod create;
+mod follow;
+mod init;
+mod lease;
+mod operate;
+mod plain;
+mod queue;
+mod results;
+pub(crate) mod runs;
+
+use std::path::Path;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use superloop_core::internal::EVENTS;
-use superloop_core::{Clock, Durability, FileFacts, Store};
-use superloop_protocol::{Digest, Timestamp};
+use superloop_core::internal::{CONTRACT, EVENTS, LoopStatus, check_format};
+use superloop_core::{Contract, JournalError, Store};
+use superloop_protocol::{Invalid, Name, Persistence, Settings, State};
 
-use crate::disk::{confine, normalise, replace, sync_dir};
-use crate::error::{Context, Result};
+pub(crate) use self::backup::set_aside;
+pub(crate) use self::create::Naming;
+pub use self::follow::Follower;
+pub use self::init::Existing;
+pub(crate) use self::lease::{Holder, LEASE};
+pub use self::operate::{Filing, Migration};
+pub use self::queue::Request;
+pub use self::results::{Cleaned, Log};
+pub use self::runs::RunFile;
+use crate::config::settings;
+use crate::error::{Context, Error, ErrorKind, Result};
+use crate::git::repository::Repository;
+use crate::signing::ssh_signer::SshSigner;
+use crate::sys::disk::{normalise, read_source, utf8, write};
+use crate::sys::environment::Environment;
+use crate::sys::file_store::{FileStore, Journal, PlainJournal, SystemClock, timestamp};
+use crate::sys::ownership::Ownership;
 
-/// Of any file but the event log. A check's log with its reports can be larger than a document.
-const LARGEST_READ: u64 = 128 * 1024 * 1024;
+/// Where a loop remembers its settings for a resume.
+pub(crate) const SETTINGS: &str = "settings.json";
+/// Where a project keeps the loops that studies have run, apart from the user's own.
+pub(crate) const TRIALS: &str = ".superloop/trials";
+/// The cases that a loop's strategy is studied on, in its directory.
+pub(crate) const CASES: &str = "experiment-cases.yaml";
 
-pub(crate) type Journal = superloop_core::Journal<FileStore, SystemClock>;
-
-pub(crate) type PlainJournal = superloop_core::internal::PlainJournal<FileStore, SystemClock>;
-
-/// The time of day, as this machine has it.
-#[derive(Clone, Copy, Debug)]
-pub struct SystemClock;
-
-impl Clock for SystemClock {
-    fn now(&self) -> Timestamp {
-        timestamp(SystemTime::now())
-    }
-}
-
-pub(crate) fn timestamp(time: SystemTime) -> Timestamp {
-    let since_epoch = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-    Timestamp::from_millis(since_epoch.as_millis().try_into().unwrap_or(i64::MAX))
-}
-
-pub(crate) fn new_id() -> String {
-    uuid::Uuid::new_v4().to_string()
-}
-
-/// A loop directory, which no path may lead out of.
-#[derive(Clone)]
-pub(crate) struct FileStore {
+/// A loop's directory, usually `.superloop/loops/NAME`. Reading one never waits for a run to end.
+///
+/// ```
+/// # use superloop_runner::*;
+/// # let scratch = tempfile::tempdir()?;
+/// # let project = scratch.path().join("project");
+/// # let environment = Environment::from_iter(std::env::vars_os()).with("XDG_STATE_HOME", scratch.path()).with("XDG_CONFIG_HOME", scratch.path());
+/// # let greet = |it: &Assignment<'_>| Ok(std::fs::write(it.workspace().join("hello"), "").map(|()| WorkerReply::done("Done"))?);
+/// # Run::goal("Greet").name("greet").verify("test -e hello").worker(greet).execute(&project, &environment)?;
+/// let greet = Loop::find(&project, Some("greet"), &environment)?;
+/// assert_eq!(greet.report()?.outcome, Outcome::Proven);
+/// assert!(std::io::read_to_string(greet.diff()?)?.contains("hello"));
+/// assert_eq!(greet.follow(0)?.poll()?, greet.events()?);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Loop {
     /// Its real path.
-    pub(crate) root: Utf8PathBuf,
-    /// Its absolute path as the user spelt it, which absolute references may use too.
-    spelt: Utf8PathBuf,
+    pub(crate) dir: Utf8PathBuf,
+    /// The path that it was found by, for messages.
+    shown: Utf8PathBuf,
+    /// The name of its contract's file.
+    pub(crate) contract: String,
+    pub(crate) environment: Environment,
 }
 
-impl FileStore {
-    pub(crate) fn at(dir: &Utf8Path) -> Result<Self> {
-        let paths = dir.canonicalize_utf8().and_then(|root| Ok((root, camino::absolute_utf8(dir)?)));
-        paths.map(|(root, spelt)| Self { root, spelt: normalise(&spelt) }).cannot("find", dir)
-    }
-
-    /// Where `path` really leads, whether or not something is there.
-    fn locate(&self, path: &str) -> io::Result<Utf8PathBuf> {
-        let written = normalise(&self.spelt.join(path));
-        let path = written.strip_prefix(&self.spelt).map_or(written.clone(), |inside| self.root.join(inside));
-        confine(&path, &self.root, "the loop directory")
-    }
-
-    /// The real path and the size of a regular file. A FIFO would hang its reader.
-    fn resolve(&self, path: &str) -> io::Result<(Utf8PathBuf, u64)> {
-        let real = self.locate(path)?;
-        let metadata = real.metadata()?;
-        if metadata.is_file() { Ok((real, metadata.len())) } else { Err(io::Error::other("it is not a regular file")) }
-    }
-}
-
-impl Store for FileStore {
-    fn read(&self, path: &str) -> io::Result<Vec<u8>> {
-        match self.resolve(path)? {
-            (_, size) if size > LARGEST_READ && path != EVENTS => {
-                Err(io::Error::other(format!("it is larger than the limit of {} MiB", LARGEST_READ >> 20)))
+impl Loop {
+    /// The loops of `cwd` or, if it has none, of the nearest directory above it that does, by name.
+    pub fn all(cwd: impl AsRef<Path>, environment: &Environment) -> Result<Vec<Self>> {
+        let cwd = utf8(cwd.as_ref())?;
+        let real = cwd.canonicalize_utf8().cannot("find", cwd)?;
+        for project in real.ancestors() {
+            let loops =
+                Self::under(&if project == real { cwd } else { project }.join(Persistence::LOOPS), environment)?;
+            // The loops above a repository are another project's.
+            let is_top = project.join(".git").exists() && !project.iter().any(|name| name == ".superloop");
+            if !loops.is_empty() || is_top {
+                return Ok(loops);
             }
-            (real, _) => fs::read(real),
         }
+        Ok(Vec::new())
     }
 
-    fn list(&self, path: &str) -> io::Result<Vec<String>> {
-        self.locate(path)?.read_dir()?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
+    /// The loops whose directories lie in `root`, by name. A root that does not exist has none.
+    #[doc(hidden)]
+    pub fn under(root: &Utf8Path, environment: &Environment) -> Result<Vec<Self>> {
+        if !root.exists() {
+            return Ok(Vec::new());
+        }
+        let entries = root.read_dir_utf8().cannot("list", root)?.flatten();
+        let dirs = entries
+            .filter(|entry| entry.file_name() != create::STAGING && entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        let mut loops: Vec<_> = dirs.filter_map(|entry| Self::at(&entry.path().join(CONTRACT), environment)).collect();
+        loops.sort_by(|a, b| a.dir.cmp(&b.dir));
+        Ok(loops)
     }
 
-    fn remove(&self, path: &str) -> io::Result<()> {
-        let (real, _) = self.resolve(path)?;
-        fs::remove_file(&real).and_then(|()| sync_dir(real.parent().unwrap_or(&self.root)))
+    pub(crate) fn at(contract: &Utf8Path, environment: &Environment) -> Option<Self> {
+        let shown = normalise(contract.parent()?);
+        let dir = shown.canonicalize_utf8().ok().filter(|_| contract.is_file())?;
+        Some(Self { dir, shown, contract: contract.file_name()?.to_owned(), environment: environment.clone() })
     }
 
-    fn inspect(&self, path: &str) -> io::Result<FileFacts> {
-        let (real, size) = self.resolve(path)?;
-        let sha256 =
-            Digest::of_reader(BufReader::with_capacity(size.clamp(512, 128 * 1024) as usize, File::open(&real)?))?;
-        Ok(FileFacts { identity: real.into_string(), sha256 })
+    pub(crate) fn sibling(&self, name: &Name) -> Option<Self> {
+        Self::at(&self.dir.with_file_name(name.as_str()).join(CONTRACT), &self.environment)
     }
 
-    fn write(&self, path: &str, bytes: &[u8]) -> io::Result<()> {
-        replace(&self.locate(path)?, |mut file| file.write_all(bytes))
+    /// The loop with this directory, name or contract file or, given none, the one that was active last.
+    /// A managed one comes first then, since a daemon may touch plain ones at any time.
+    pub fn find(cwd: impl AsRef<Path>, target: Option<&str>, environment: &Environment) -> Result<Self> {
+        let cwd = utf8(cwd.as_ref())?;
+        let Some(target) = target else {
+            let changed = |found: &Self| {
+                [EVENTS, "state.json"].map(|file| found.dir.join(file).metadata().and_then(|meta| meta.modified()).ok())
+            };
+            return Self::all(cwd, environment)?
+                .into_iter()
+                .max_by_key(changed)
+                .ok_or(ErrorKind::NoLoop("here".into()).into());
+        };
+        let path = cwd.join(target);
+        if let Some(found) = Self::at(&path.join(CONTRACT), environment) {
+            return Ok(found);
+        }
+        let named = Self::all(cwd, environment)?.into_iter().find(|found| found.name() == target);
+        named
+            .or_else(|| Self::at(&path, environment))
+            .ok_or_else(|| ErrorKind::NoLoop(format!("called `{target}`")).into())
     }
 
-    fn append(&self, path: &str, offset: u64, bytes: &[u8], durability: Durability) -> io::Result<()> {
-        let file = File::options().write(true).open(self.resolve(path)?.0)?;
-        file.set_len(offset)?;
-        file.write_all_at(bytes, offset)?;
-        if durability == Durability::Synced { file.sync_data() } else { Ok(()) }
+    pub fn name(&self) -> &str {
+        self.dir.file_name().unwrap_or_default()
     }
+
+    pub fn directory(&self) -> &Utf8Path {
+        &self.shown
+    }
+
+    /// The path of one of its files, which extends the path that the loop was found by.
+    #[doc(hidden)]
+    pub fn path(&self, file: &str) -> Utf8PathBuf {
+        normalise(&self.shown.join(file))
+    }
+
+    /// Verifies the loop, and says where it stands.
+    #[doc(hidden)]
+    pub fn loop_status(&self) -> Result<LoopStatus> {
+        if self.is_managed()? {
+            let running = Ownership::is_taken(&self.dir);
+            let journal = self.journal()?;
+            return Ok(journal.loop_status(self.with_branch_tip(journal.report(running))?));
+        }
+        self.with_plain(|journal| self.status_of(journal))
+    }
+
+    pub(crate) fn status_of(&self, journal: &PlainJournal) -> Result<LoopStatus> {
+        let written = self.dir.join(&self.contract).metadata().and_then(|meta| meta.modified());
+        let created = timestamp(written.cannot("read", self.path(&self.contract))?);
+        Ok(journal.loop_status(&created, |file| self.path(file).into_string())?)
+    }
+
+    /// Lists in the inbox whatever needs a human. Without a runner, the loop's own executor does that.
+    pub(crate) fn update_inbox(&self, loop_status: &LoopStatus) -> Result<()> {
+        if loop_status.executor().is_none() {
+            return Ok(());
+        }
+        let store = self.store()?;
+        let file = superloop_core::internal::Layout::find(&store, &loop_status.contract).inbox;
+        let (path, text) =
+            (self.dir.join(&file), store.read(&file).ok().and_then(|bytes| String::from_utf8(bytes).ok()));
+        let Some(inbox) = text.or_else(|| (!path.exists()).then(String::new)) else { return Ok(()) };
+        let updated = loop_status.updated_inbox(&inbox);
+        if updated == inbox { Ok(()) } else { write(&path, updated) }
+    }
+
+    pub(crate) fn contract(&self) -> Result<Contract> {
+        Contract::parse(&read_source(&self.path(&self.contract))?).or_else(|invalid| {
+            check_format(&std::fs::read(self.dir.join(EVENTS)).unwrap_or_default())?;
+            Err(invalid.into())
+        })
+    }
+
+    pub(crate) fn is_managed(&self) -> Result<bool> {
+        Ok(self.dir.join(EVENTS).exists() && self.contract()?.execution.is_some())
+    }
+
+    pub(crate) fn is_trial(&self) -> bool {
+        self.dir.parent().is_some_and(|root| root.ends_with(TRIALS))
+    }
+
+    pub(crate) fn store(&self) -> Result<FileStore> {
+        FileStore::at(&self.shown)
+    }
+
+    pub(crate) fn journal(&self) -> Result<Journal> {
+        Journal::open(self.store()?, SystemClock).map_err(|error| self.placed(error))
+    }
+
+    /// The journal, for a command that is about the work on one goal.
+    pub(crate) fn goal_journal(&self) -> Result<Journal> {
+        let journal = self.journal()?;
+        if journal.contract().is_finite() { Ok(journal) } else { Err(ErrorKind::Recurring(self.name().into()).into()) }
+    }
+
+    /// The journal, for a command that may put a human's decision in it. Fails if one that is there
+    /// already has a signature that does not hold.
+    pub(crate) fn signing_journal(&self) -> Result<Journal> {
+        let journal = self.journal()?;
+        let ssh_signer = SshSigner::under(journal.contract(), self.project(), &self.environment)?;
+        if let Some(fault) = SshSigner::faults_in(&journal, &self.environment)?.into_iter().next() {
+            return Err(ErrorKind::Unsigned(fault).into());
+        }
+        let dir = self.dir.clone();
+        Ok(match ssh_signer.is_idle() {
+            true => journal,
+            false => journal.signing(move |text| ssh_signer.witness(&dir, text).map_err(|error| error.to_string())),
+        })
+    }
+
+    /// Core names a file by its path in the loop, and the user needs the whole of it.
+    pub(crate) fn placed(&self, mut error: JournalError) -> Error {
+        if let JournalError::Store { path, .. }
+        | JournalError::Damaged { path, .. }
+        | JournalError::Invalid(Invalid { file: path, .. }) = &mut error
+        {
+            *path = self.path(path).into_string();
+        }
+        error.into()
+    }
+
+    /// Those that it remembers for a resume.
+    #[doc(hidden)]
+    pub fn settings(&self) -> Result<Settings> {
+        settings::read(&self.dir.join(SETTINGS), &self.environment)
+    }
+
+    /// The directory that holds this loop's workspaces.
+    pub(crate) fn workspaces(&self, state: &State) -> Result<Utf8PathBuf> {
+        let root = self.settings()?.workspaces.unwrap_or_default();
+        Ok(Utf8PathBuf::from(root).join(key_of(state)))
+    }
+
+    /// The folder that the loop was started in.
+    pub fn project(&self) -> &Utf8Path {
+        self.dir.ancestors().nth(3).unwrap_or(&self.dir)
+    }
+
+    pub(crate) fn repository(&self, journal: &Journal) -> Result<Repository> {
+        let enclosing = Repository::enclosing(self.project(), &self.environment)?;
+        if let Some(repository) = &enclosing
+            && repository.tracks(&self.dir)?
+        {
+            return Err(ErrorKind::Tracked("loop", self.dir.clone()).into());
+        }
+        if !journal.progress().origin.in_repository {
+            return Repository::private(&self.dir, self.project(), &self.environment);
+        }
+        enclosing.ok_or_else(|| {
+            ErrorKind::Usage(format!("the repository of {} is gone; move the loop back into it", self.dir)).into()
+        })
+    }
+}
+
+/// What a loop's refs and workspaces are filed under. Names are reused, and generations are not.
+pub(crate) fn key_of(state: &State) -> String {
+    format!("{}-{:.8}", state.loop_name, state.generation.as_deref().unwrap_or_default())
 }

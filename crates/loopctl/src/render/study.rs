@@ -1,7 +1,7 @@
 //! A study's questions and its result.
 
 use superloop_core::internal::{SHORT_DIGEST, headline, printable};
-use superloop_core::study::*;
+use superloop_core::optimize::*;
 use superloop_protocol::{Bill, ExperimentOutcome, Role, TaskCard};
 
 use super::plan::{command, wrapped};

@@ -1,11 +1,10 @@
 //! The impact review, as users and the evaluator read it.
 
-use serde::Serialize;
-use superloop_protocol::*;
+use superloop_protocol::{ChangedDefinition, Impact, ImpactLevel, ObjectId, RunProgress};
 
-use crate::gate::{coverage, describe_caller, impact_of};
-use crate::outlook::views;
-use crate::text::headline;
+use crate::base::text::headline;
+use crate::base::views::views;
+use crate::verdict::risk::{coverage, describe_caller, impact_of};
 
 views! {
     /// How far the whole change reaches.

@@ -6,7 +6,7 @@ use std::convert::Infallible;
 
 use proptest::prelude::*;
 use proptest::test_runner::{RngAlgorithm, TestRng};
-use superloop_core::study::*;
+use superloop_core::optimize::*;
 use superloop_protocol::{Digest, Selection, StudyRecord};
 
 use crate::seeded;

@@ -12,10 +12,11 @@ use superloop_core::internal::forbids;
 use superloop_protocol::{Metering, ProviderError, Role, Seat, Turn};
 
 use self::messages::*;
-use super::account::{Model, TurnState, Usage, hindrance_of};
 use super::command::title_of;
-use super::{Agent, Assignment, reply};
+use super::{Agent, Assignment};
 use crate::error::{Context, Result};
+use crate::programs::reply;
+use crate::programs::turn_state::{Model, TurnState, Usage, hindrance_of};
 
 pub(super) const LOGIN: &str = "Log in with the agent's own program";
 const AUTH_REQUIRED: i64 = -32000;

@@ -11,11 +11,12 @@ use superloop_protocol::{Exit, Metering, ProviderError, Role, Seat, Turn};
 pub(super) use self::endpoint::BASE_URL;
 use self::endpoint::{Completion, Endpoint, Message, Rejection, Response};
 use self::tools::Tool;
-use super::account::{Model, TurnState};
-use super::{Agent, Assignment, reply};
-use crate::Environment;
+use super::{Agent, Assignment};
 use crate::error::{Context, Error, ErrorKind, Result};
-use crate::process::{CappedLog, Flow};
+use crate::programs::reply;
+use crate::programs::turn_state::{Model, TurnState};
+use crate::sys::environment::Environment;
+use crate::sys::process::{CappedLog, Flow};
 
 const LOGIN: &str = "Mend LLM_API_KEY and LLM_AUTH_MODE";
 const MAX_CALLS: usize = 200;

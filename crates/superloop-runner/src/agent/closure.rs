@@ -1,7 +1,8 @@
 use superloop_protocol::{Exit, Reply, Role, Seat, Turn};
 
-use super::{Agent, Assignment, reply};
+use super::{Agent, Assignment};
 use crate::error::Result;
+use crate::programs::reply;
 
 pub(crate) type Failure = Box<dyn std::error::Error + Send + Sync>;
 

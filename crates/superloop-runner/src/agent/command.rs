@@ -4,10 +4,11 @@ use std::time::{Duration, Instant};
 use superloop_core::internal::headline;
 use superloop_protocol::{Digest, Exit, ProviderError, Role, Seat, Turn};
 
-use super::reply::{self, Author, REPLY_LIMIT};
 use super::{Agent, Assignment};
 use crate::error::{Context, Result};
-use crate::process::{Flow, Supervision};
+use crate::programs::reply;
+use crate::programs::reply::{Author, REPLY_LIMIT};
+use crate::sys::process::{Flow, Supervision};
 
 /// How often a line of output is passed on as activity.
 const SAMPLING: Duration = Duration::from_secs(1);

@@ -2,10 +2,10 @@
 
 use superloop_protocol::{Exit, Role, Seat, Turn};
 
-use super::account::{Model, TurnState};
 use super::acp::Client;
-use super::program::Vendor;
-use super::{claude, codex, gemini, opencode};
+use crate::programs::turn_state::{Model, TurnState};
+use crate::programs::vendor::Vendor;
+use crate::programs::{claude, codex, gemini, opencode};
 
 /// The turn that each adapter makes of this output, in each role.
 pub fn turns_from(output: &[u8]) -> Vec<Turn> {

@@ -7,47 +7,17 @@ use std::process::Command;
 use std::time::Duration;
 
 use camino::Utf8PathBuf;
-use serde::de::DeserializeOwned;
 use superloop_protocol::{Exit, Id, Metering, Role, Seat, Turn};
 
-use super::account::{Model, TurnState};
-use super::{Agent, Assignment, reply};
+use super::{Agent, Assignment};
 use crate::backend::ExecContext;
 use crate::error::{Context, Result};
-use crate::process::{Channel, Supervision};
+use crate::programs::reply;
+use crate::programs::turn_state::{Model, TurnState};
+use crate::programs::vendor::Vendor;
+use crate::sys::process::{Channel, Supervision};
 
 const SILENCE: Duration = Duration::from_secs(10 * 60);
-
-/// How one vendor's program is started, and what its events mean. Each turn is a new conversation.
-pub(super) trait Vendor: Default + Send + Sync {
-    const TITLE: &str;
-    /// How to mend a bad login.
-    const LOGIN: &str;
-    const COST: Metering;
-    type Event: DeserializeOwned;
-
-    fn configure(command: &mut Command, assignment: &Assignment<'_>) -> Result<()>;
-
-    fn hear(&mut self, event: Self::Event, account: &mut TurnState);
-
-    /// Keeps the program from reading anything into the prompt.
-    fn escape(prompt: String) -> String {
-        prompt
-    }
-
-    /// Adds what only the way it ended can tell.
-    fn conclude(_: Exit, _: &mut TurnState) {}
-
-    fn read(&mut self, line: &[u8], account: &mut TurnState) {
-        match serde_json::from_slice(line) {
-            Ok(event) => {
-                account.complaints.clear();
-                self.hear(event, account);
-            }
-            Err(_) => account.complains(line),
-        }
-    }
-}
 
 pub(super) struct Program<V> {
     path: PathBuf,
@@ -81,7 +51,7 @@ impl<V: Vendor> Agent for Program<V> {
 
 impl Assignment<'_> {
     /// Leaves a file for the program, outside its workspace.
-    pub(super) fn hand(&self, name: &str, text: &str) -> Result<Utf8PathBuf> {
+    pub(crate) fn hand(&self, name: &str, text: &str) -> Result<Utf8PathBuf> {
         let path = self.exchange.join(name);
         std::fs::write(&path, text).cannot("write", &path).map(|()| path)
     }
@@ -140,22 +110,5 @@ impl Assignment<'_> {
             ..Supervision::new(&self.log, self.launch.timeout, self.cancel)
         };
         self.run(command, supervision)
-    }
-}
-
-/// What a tool acts on, under the names that agents give it.
-#[derive(Default, serde::Deserialize)]
-pub(super) struct ToolInput {
-    #[serde(alias = "filePath")]
-    file_path: Option<String>,
-    command: Option<String>,
-    pattern: Option<String>,
-}
-
-impl ToolInput {
-    /// A model can put anything in a call, and its event must still be understood.
-    pub(super) fn object(input: serde_json::Value) -> Option<String> {
-        let Self { file_path, command, pattern } = serde_json::from_value(input).unwrap_or_default();
-        file_path.or(command).or(pattern)
     }
 }

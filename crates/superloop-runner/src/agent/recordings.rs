@@ -1,15 +1,15 @@
 //! Replays what the real agent programs printed, and checks what the engine makes of it.
 
 use serde_json::Value;
-use superloop_protocol::*;
+use superloop_protocol::{Exit, Role, Seat, Timestamp, Turn};
 
-use super::account::{Model, TurnState};
 use super::acp::Client;
-use super::claude::Claude;
-use super::codex::Codex;
-use super::gemini::Gemini;
-use super::opencode::OpenCode;
-use super::program::Vendor;
+use crate::programs::claude::Claude;
+use crate::programs::codex::Codex;
+use crate::programs::gemini::Gemini;
+use crate::programs::opencode::OpenCode;
+use crate::programs::turn_state::{Model, TurnState};
+use crate::programs::vendor::Vendor;
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/recordings");
 

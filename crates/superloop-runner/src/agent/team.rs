@@ -3,19 +3,20 @@
 use camino::Utf8Path;
 use superloop_protocol::{AgentConfig, AgentName, BackendName, Role, Seat, Settings, Source, Team};
 
-use super::account::Model;
+use super::Agent;
 use super::acp::Acp;
 use super::builtin::{BASE_URL, Builtin};
 use super::checkout::Checkout;
 use super::command::CommandAgent;
-use super::outside::Outside;
 use super::program::Program;
-use super::{Agent, claude, codex, gemini, opencode};
-use crate::Environment;
+use super::remote::Outside;
+use crate::config::settings::{agent_config_for, filled};
 use crate::error::{ErrorKind, Result};
-use crate::preflight::missing_program;
-use crate::secrets::Secrets;
-use crate::settings::{agent_config_for, filled};
+use crate::programs::turn_state::Model;
+use crate::programs::{claude, codex, gemini, opencode};
+use crate::sys::environment::Environment;
+use crate::sys::secrets::Secrets;
+use crate::workspace::preflight::missing_program;
 
 const STRONGER_AFTER: u64 = 2;
 

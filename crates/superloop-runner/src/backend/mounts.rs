@@ -8,10 +8,10 @@ use std::process::Command;
 use camino::{Utf8Path, Utf8PathBuf};
 use superloop_protocol::Digest;
 
-use crate::Environment;
-use crate::disk::remove;
 use crate::error::{Context, Result};
-use crate::platform::{group_id, user_id};
+use crate::sys::disk::remove;
+use crate::sys::environment::Environment;
+use crate::sys::platform::{group_id, user_id};
 
 /// Mounts an overlay for each directory and its layer, up to `--`, and then runs the rest. The options name open files,
 /// since they cannot hold every path.

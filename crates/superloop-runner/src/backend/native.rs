@@ -4,11 +4,12 @@ use std::process::Command;
 
 use superloop_protocol::{BackendName, Exit, Settings};
 
+use super::Backend;
+use super::context::ExecContext;
 use super::sandbox::Sandbox;
-use super::{Backend, ExecContext};
-use crate::Environment;
 use crate::error::{ErrorKind, Result};
-use crate::process::{Supervision, Supervisor};
+use crate::sys::environment::Environment;
+use crate::sys::process::{Supervision, Supervisor};
 
 pub(super) enum Native {
     Sandbox(Box<Sandbox>),

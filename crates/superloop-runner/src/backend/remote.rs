@@ -3,16 +3,16 @@
 //! The workspace here stays the truth, so all else works as it does locally, and a trip that is lost can be repeated.
 
 mod archive;
-mod away;
+mod bundle;
+mod command_script;
 mod container;
-mod errand;
 mod host;
 mod kubernetes;
-mod parcel;
+mod pending_marker;
 mod service;
 mod ssh;
 mod status;
-mod trouble;
+mod transport_error;
 
 use std::fs::File;
 use std::process::Command;
@@ -23,20 +23,21 @@ use camino::{Utf8Path, Utf8PathBuf};
 use superloop_core::internal::{headline, pause_after};
 use superloop_protocol::{BackendName, Digest, Exit, Observation, Settings};
 
-pub(super) use self::away::left_at;
+use self::bundle::Bundle;
+use self::command_script::CommandScript;
 use self::container::Container;
-use self::errand::StudyTask;
 use self::kubernetes::Kubernetes;
-use self::parcel::Bundle;
+pub(super) use self::pending_marker::left_at;
 pub use self::service::RemoteExecutor;
 use self::service::Service;
 use self::ssh::Ssh;
-use self::trouble::{TransportError, Tried};
-use super::{Backend, ExecContext, Network};
-use crate::Environment;
-use crate::disk::write;
+use self::transport_error::{TransportError, Tried};
+use super::Backend;
+use super::context::{ExecContext, Network};
 use crate::error::Result;
-use crate::process::{Observer, Supervision, Supervisor};
+use crate::sys::disk::write;
+use crate::sys::environment::Environment;
+use crate::sys::process::{Observer, Supervision, Supervisor};
 
 /// The longest wait for a backend's first answer.
 const REACH: Duration = Duration::from_secs(12);
@@ -67,7 +68,7 @@ struct HostTraits {
 struct RemoteExec<'a> {
     backend: &'a BackendName,
     context: &'a ExecContext,
-    task: StudyTask,
+    task: CommandScript,
     bundle: Bundle,
     has_network: bool,
 }
@@ -124,12 +125,12 @@ impl Remote {
         let host_traits = self.transport.host_traits();
         let is_passed = |name: &str| {
             let is_for_agents =
-                supervisor.secrets.variables().iter().any(|key| key == name) || errand::configures_agent(name);
+                supervisor.secrets.variables().iter().any(|key| key == name) || command_script::configures_agent(name);
             self.settings.variables.iter().any(|passed| passed == name) || (context.is_agent && is_for_agents)
         };
         let root = self.translate(context, &context.home);
-        let task = StudyTask::new(command, context, &root, host_traits, |name, value| {
-            is_passed(name) || errand::is_ours(name, value, &self.environment)
+        let task = CommandScript::new(command, context, &root, host_traits, |name, value| {
+            is_passed(name) || command_script::is_ours(name, value, &self.environment)
         });
         let has_network = match context.network {
             Network::Denied => false,
@@ -185,7 +186,7 @@ impl Backend for Remote {
     }
 
     fn translate(&self, context: &ExecContext, path: &Utf8Path) -> Utf8PathBuf {
-        let root = self.transport.directory(&place_of(&context.home)).join(errand::ROOT);
+        let root = self.transport.directory(&place_of(&context.home)).join(command_script::ROOT);
         path.strip_prefix(&context.home).map_or(path.to_owned(), |rest| root.join(rest).components().collect())
     }
 

@@ -9,11 +9,12 @@ use camino::{Utf8Path, Utf8PathBuf};
 use superloop_core::internal::headline;
 use superloop_protocol::Settings;
 
+use super::context::{ExecContext, Network};
 use super::mounts::{Layers, Mounts};
-use super::{ExecContext, Network, holdings};
-use crate::Environment;
-use crate::disk::{normalise, remove};
+use crate::config::home_paths;
 use crate::error::{Context, Result};
+use crate::sys::disk::{normalise, remove};
+use crate::sys::environment::Environment;
 
 /// In a session of its own, it cannot type into the user's terminal. `/run` and `/tmp` hold the
 /// sockets of programs that would act for it.
@@ -51,11 +52,11 @@ impl Sandbox {
         let mut sandbox = Self {
             program,
             environment: environment.clone(),
-            caches: holdings::caches(environment).iter().filter_map(|dir| made(dir)).collect(),
+            caches: home_paths::caches(environment).iter().filter_map(|dir| made(dir)).collect(),
             layers: Layers::Bubblewrap,
             writable: opened(&settings.writable),
             writable_by_checks: opened(&settings.writable_by_checks),
-            credentials: holdings::credentials(environment),
+            credentials: home_paths::credentials(environment),
             keys: settings.keys.clone(),
             ours: ours.iter().filter_map(|dir| made(dir)).collect(),
         };
@@ -82,7 +83,7 @@ impl Sandbox {
     pub(super) fn place(&self, command: Command, context: &ExecContext) -> Result<Command> {
         let variables = command.get_envs().filter_map(|(name, value)| Some((name, value?)));
         let is_withheld = |name: &&str| !(context.is_agent && self.keys.iter().any(|key| key == name));
-        let environment = holdings::credential_variables()
+        let environment = home_paths::credential_variables()
             .filter(is_withheld)
             .fold(Environment::from_iter(variables), Environment::without);
         let environment = outside_run(environment);
@@ -90,7 +91,7 @@ impl Sandbox {
         let command_line = words.join(OsStr::new(" ")).display().to_string();
         let mut agents = Vec::new();
         if context.is_agent {
-            agents = holdings::agents_in(&command_line, &self.writable, &self.environment);
+            agents = home_paths::agents_in(&command_line, &self.writable, &self.environment);
         }
 
         let mut mounts = Mounts::new(self.layers, &context.home);
@@ -118,13 +119,13 @@ impl Sandbox {
     }
 
     fn is_agents(&self, path: &Utf8Path) -> bool {
-        holdings::agent_dirs(|_| true, &self.environment).iter().any(|dir| path.starts_with(dir))
+        home_paths::agent_dirs(|_| true, &self.environment).iter().any(|dir| path.starts_with(dir))
     }
 
     /// Opens the user's paths that hold no credentials. A check's writes to a dot directory go to a layer.
     fn open_writable(&self, mounts: &mut Mounts<'_>, context: &ExecContext) -> Result<()> {
         for path in self.writable.iter().filter(|path| !self.is_credential(path) && !self.is_agents(path)) {
-            if context.is_agent || !holdings::is_dot_directory(path, &self.environment) {
+            if context.is_agent || !home_paths::is_dot_directory(path, &self.environment) {
                 mounts.show(path, true);
             } else if !self.caches.contains(path) {
                 mounts.layer(path)?;
@@ -138,11 +139,11 @@ impl Sandbox {
 
     /// Only a renewed login reaches the user's own directory. A hook or setting left there would run outside the sandbox.
     fn open_agent_dirs(&self, mounts: &mut Mounts<'_>, agents: &[&str]) -> Result<()> {
-        let dirs = holdings::agent_dirs(|program| agents.contains(&program), &self.environment);
+        let dirs = home_paths::agent_dirs(|program| agents.contains(&program), &self.environment);
         for dir in dirs.iter().filter_map(|dir| made(dir)) {
             mounts.layer(&dir)?;
-            let settings = holdings::AGENT_SETTINGS.split(' ').filter(|_| self.layers == Layers::Empty);
-            let entries = settings.map(|name| (name, false)).chain(holdings::LOGINS.map(|name| (name, true)));
+            let settings = home_paths::AGENT_SETTINGS.split(' ').filter(|_| self.layers == Layers::Empty);
+            let entries = settings.map(|name| (name, false)).chain(home_paths::LOGINS.map(|name| (name, true)));
             for (name, is_writable) in entries {
                 if let Ok(real) = dir.join(name).canonicalize_utf8() {
                     let target = if self.layers == Layers::Empty { dir.join(name) } else { real.clone() };
@@ -157,7 +158,7 @@ impl Sandbox {
     fn conceal(&self, mounts: &mut Mounts<'_>, context: &ExecContext, agents: &[&str]) -> Result<Vec<Utf8PathBuf>> {
         let empty = context.home.join("empty");
         fs::write(&empty, "").cannot("write", &empty)?;
-        let mut others = holdings::of_other_agents(agents, &self.environment);
+        let mut others = home_paths::of_other_agents(agents, &self.environment);
         // Some agents keep checkouts in their directory.
         for dir in others.extract_if(.., |dir| context.checkout.starts_with(dir)).collect::<Vec<_>>() {
             let entries = dir.read_dir_utf8().into_iter().flatten().flatten().map(|entry| entry.into_path());

@@ -2,17 +2,21 @@
 //! all from one seed. `SEEDS=FROM..TO` chooses the seeds.
 
 mod disk;
-mod hands;
+mod executor;
 
 use std::collections::HashSet;
 use std::panic::catch_unwind;
 
 use superloop_core::{Contract, Journal, Outcome, Terms, expand};
-use superloop_protocol::*;
+use superloop_protocol::{
+    Event, EventKind, Grant, History, Id, Invocation, Name, Observation, Origin, Outline, OutlinePart, Seat, Spent,
+    State,
+};
 
 use self::disk::{Machine, Mishap};
-use self::hands::{Dice, Truth, snapshot};
-use super::{Call, Engine, StartMode};
+use self::executor::{Dice, Truth, snapshot};
+use super::event_loop::{Call, Engine, StartMode};
+use crate::error::Result;
 
 struct World {
     machine: Machine,
@@ -51,7 +55,7 @@ impl World {
     }
 
     /// As `loopd` does it or, now and then, a human.
-    fn invoke(&mut self, is_stormy: bool) -> crate::error::Result<Outcome> {
+    fn invoke(&mut self, is_stormy: bool) -> Result<Outcome> {
         let mut journal = self.recover();
         let mut grant = Grant::default();
         grant.approves_plan = true;

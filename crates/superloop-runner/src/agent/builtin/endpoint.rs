@@ -8,9 +8,10 @@ use superloop_core::internal::headline;
 use superloop_protocol::ProviderError;
 use ureq::http::{HeaderValue, Uri};
 
-use crate::agent::account::{Usage, hindrance_of};
 use crate::error::{ErrorKind, Result};
-use crate::{Environment, http};
+use crate::programs::turn_state::{Usage, hindrance_of};
+use crate::sys::environment::Environment;
+use crate::sys::http;
 
 pub(in crate::agent) const BASE_URL: &str = "LLM_BASE_URL";
 

@@ -1,8 +1,8 @@
 //! What the built-in agent can do. No path leads out of its workspace, not even through a link.
 
-use std::fmt::{self, Write as _};
+use std::fmt::Write as _;
 use std::time::Duration;
-use std::{fs, io};
+use std::{fmt, fs, io};
 
 use camino::Utf8PathBuf;
 use serde::Deserialize;
@@ -13,9 +13,9 @@ use superloop_core::internal::{forbids, headline, salient};
 use super::endpoint::Function;
 use crate::agent::Assignment;
 use crate::backend::ExecContext;
-use crate::disk::confine;
-use crate::process::Supervision;
-use crate::repository::CACHE_NAMES;
+use crate::git::repository::CACHE_NAMES;
+use crate::sys::disk::confine;
+use crate::sys::process::Supervision;
 
 /// The most bytes in one result.
 const RESULT_LIMIT: usize = 24 * 1024;

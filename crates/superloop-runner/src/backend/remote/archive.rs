@@ -1,15 +1,16 @@
 //! Directories to and from tar.
 
-use std::fs::{self, File, Metadata};
-use std::io::{self, BufReader, BufWriter, Read, Seek};
+use std::fs::{File, Metadata};
+use std::io::{BufReader, BufWriter, Read, Seek};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use camino::Utf8PathBuf;
 use tar::{Archive, Builder, EntryType, Header};
 use walkdir::WalkDir;
 
-use crate::disk::unlock;
+use crate::sys::disk::unlock;
 
 /// Packs these `roots` of `dir`, each as a directory whatever it is, and then some `texts`.
 pub(super) fn pack(

@@ -5,13 +5,14 @@ use std::process::Command;
 use std::time::Duration;
 
 use camino::Utf8PathBuf;
+use rustix::process::Resource;
 use superloop_protocol::Remote;
 
 use super::host::{Fate, Host, IDLE, Request};
-use super::trouble::{BRIEFLY, TransportError, Tried, ask};
+use super::transport_error::{BRIEFLY, TransportError, Tried, ask};
 use super::{HostTraits, MEMORY_MB, REACH};
-use crate::Environment;
-use crate::platform::{Resource, hard_limit};
+use crate::sys::environment::Environment;
+use crate::sys::platform::hard_limit;
 
 /// Podman's usual runtime refuses machines that have both kinds of cgroups.
 const PROGRAMS: [&[&str]; 3] = [&["docker"], &["podman"], &["podman", "--runtime", "runc"]];

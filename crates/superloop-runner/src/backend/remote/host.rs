@@ -10,13 +10,13 @@ use camino::{Utf8Path, Utf8PathBuf};
 use superloop_core::internal::pause_after;
 use superloop_protocol::{BackendName, Exit};
 
-use super::away::{PendingMarker, way_out};
-use super::errand::ROOT;
-use super::parcel::{Bundle, Returned};
-use super::trouble::{BRIEFLY, TransportError, Tried, succeeded};
+use super::bundle::{Bundle, Returned};
+use super::command_script::ROOT;
+use super::pending_marker::{PendingMarker, way_out};
+use super::transport_error::{BRIEFLY, TransportError, Tried, succeeded};
 use super::{HostTraits, RemoteExec, Transport, owner_of, place_of, tell};
-use crate::Cancel;
-use crate::process::{Answer, Call, Group, Streams, Supervision, Supervisor};
+use crate::sys::cancel::Cancel;
+use crate::sys::process::{Answer, Call, Group, Streams, Supervision, Supervisor};
 
 const ARRIVE: &str = r#"mkdir -p "$1" && cd "$1" && rm -rf next && mkdir -m 700 next && cd next && tar -xopf - && exec sh ./trip.sh arrive"#;
 

@@ -14,11 +14,12 @@ use superloop_protocol::Remote;
 use self::manifest::{DIRECTORY, OWNER};
 use self::status::{Event, Job, List, Pod, Start};
 use super::host::{Fate, Host, Request};
-use super::trouble::{BRIEFLY, TransportError, Tried, ask, succeeded};
+use super::transport_error::{BRIEFLY, TransportError, Tried, ask, succeeded};
 use super::{HostTraits, REACH};
-use crate::disk::input_of;
-use crate::process::Call;
-use crate::{Cancel, Environment};
+use crate::sys::cancel::Cancel;
+use crate::sys::disk::input_of;
+use crate::sys::environment::Environment;
+use crate::sys::process::Call;
 
 /// For a pod to get a node and its image, in a cluster that may have to grow first.
 const START: Duration = Duration::from_secs(15 * 60);

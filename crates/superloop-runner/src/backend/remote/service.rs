@@ -6,10 +6,11 @@ mod tls;
 mod wire;
 
 use std::fs::File;
-use std::io::{self, BufReader, Seek, Write};
+use std::io::{BufReader, Seek, Write};
 use std::sync::mpsc::sync_channel;
-use std::thread::{self, ScopedJoinHandle};
+use std::thread::ScopedJoinHandle;
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::json;
@@ -20,12 +21,15 @@ use superloop_protocol::{BackendName, Digest, Exit, ServiceAddress, SignedReceip
 pub use self::executor::RemoteExecutor;
 use self::task::{LIFETIME_MS, Task, TaskReceipt};
 use self::wire::{Frame, Lane, Message, Wire, digest_of, feed};
-use super::trouble::{TransportError, Tried};
+use super::transport_error::{TransportError, Tried};
 use super::{HostTraits, REACH, RemoteExec, Transport, place_of};
-use crate::process::{Streams, Supervised, Supervision, Supervisor};
-use crate::receipt::{self, Key};
-use crate::store::{SystemClock, new_id};
-use crate::{Cancel, Environment, disk};
+use crate::signing::receipt;
+use crate::signing::receipt::Key;
+use crate::sys::cancel::Cancel;
+use crate::sys::disk;
+use crate::sys::environment::Environment;
+use crate::sys::file_store::{SystemClock, new_id};
+use crate::sys::process::{Streams, Supervised, Supervision, Supervisor};
 
 const LODGING: HostTraits = HostTraits { is_boxed: false, is_standing: false };
 

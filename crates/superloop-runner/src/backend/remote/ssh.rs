@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use camino::Utf8PathBuf;
 
-use super::errand::line_of;
+use super::command_script::line_of;
 use super::host::{Host, Request};
-use super::trouble::{BRIEFLY, TransportError, Tried, ask};
+use super::transport_error::{BRIEFLY, TransportError, Tried, ask};
 use super::{HostTraits, REACH};
-use crate::Environment;
+use crate::sys::environment::Environment;
 
 /// These outrank the user's configuration. Nothing may ask a question, or lend an agent the user's keys.
 const OPTIONS: [&str; 12] = [

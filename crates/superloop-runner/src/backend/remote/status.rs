@@ -3,13 +3,14 @@
 use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
+use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use superloop_protocol::Exit;
 
-use super::trouble::{TransportError, Tried};
+use super::transport_error::{TransportError, Tried};
 
 /// The last entry of an archive that comes back, so that one without it was cut short.
 pub(super) const STATUS: &str = "status";

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use crate::backend::remote::host::Fate;
-use crate::backend::remote::trouble::{TransportError, Tried};
+use crate::backend::remote::transport_error::{TransportError, Tried};
 
 pub(super) enum Start {
     Soon,

@@ -4,16 +4,15 @@
 mod tests;
 
 use std::collections::HashSet;
-use std::fs;
-use std::io::{self, BufReader, Seek, Write};
+use std::io::{BufReader, Seek, Write};
 use std::net::{SocketAddr, TcpListener};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{TryRecvError, channel, sync_channel};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{fs, io, thread};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use sha2::{Digest as _, Sha256};
@@ -21,23 +20,28 @@ use superloop_core::Clock;
 use superloop_core::internal::headline;
 use superloop_protocol::{BackendName, Digest, Exit, Settings, SignedReceipt};
 
-use super::task::{self, Task, TaskReceipt};
+use super::task;
+use super::task::{Task, TaskReceipt};
 use super::tls::Acceptor;
 use super::wire::{Frame, Lane, Message, Wire, digest_of, feed};
+use crate::backend::Backend;
+use crate::backend::context::{ExecContext, Network};
 use crate::backend::native::Native;
 use crate::backend::remote::REACH;
 use crate::backend::remote::archive::{pack, unpack};
-use crate::backend::remote::errand::ROOT;
+use crate::backend::remote::command_script::ROOT;
 use crate::backend::remote::status::{STATUS, Status};
-use crate::backend::{Backend, ExecContext, Network};
-use crate::disk::{remove, write_new};
+use crate::config::settings;
 use crate::error::{Context, ErrorKind, Result};
-use crate::loops::Ownership;
-use crate::process::{Group, Streams, Supervised};
-use crate::receipt::{self, Key};
-use crate::secrets::Secrets;
-use crate::store::SystemClock;
-use crate::{Cancel, Environment, settings};
+use crate::signing::receipt;
+use crate::signing::receipt::Key;
+use crate::sys::cancel::Cancel;
+use crate::sys::disk::{remove, write_new};
+use crate::sys::environment::Environment;
+use crate::sys::file_store::SystemClock;
+use crate::sys::ownership::Ownership;
+use crate::sys::process::{Group, Streams, Supervised};
+use crate::sys::secrets::Secrets;
 
 const MAX_CONNECTIONS: usize = 1024;
 /// A task is remembered far beyond its expiry, in case the clock is set back.

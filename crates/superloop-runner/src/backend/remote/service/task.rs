@@ -6,8 +6,8 @@ use camino::{Utf8Component, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 use superloop_protocol::{Digest, Exit, SignedReceipt, Timestamp};
 
-use crate::backend::Purpose;
-use crate::receipt::Signed;
+use crate::backend::context::Purpose;
+use crate::signing::receipt::Signed;
 
 /// The furthest off that a task may expire. Coordinators give half, so clocks may differ by that much either way.
 pub(super) const LIFETIME_MS: i64 = 10 * 60_000;

@@ -20,8 +20,8 @@ use rustls::{
 use superloop_protocol::{Digest, ServiceAddress};
 
 use super::wire::{SILENCE, TICK, Wire};
-use crate::cryptography::cryptography;
-use crate::receipt::{Key, id_of};
+use crate::signing::receipt::{Key, id_of};
+use crate::sys::cryptography::cryptography;
 
 pub(super) fn connect(ServiceAddress { address, key, .. }: &ServiceAddress, max_wait: Duration) -> io::Result<Wire> {
     let candidates: Vec<_> = address.to_socket_addrs()?.collect();

@@ -1,7 +1,8 @@
 //! Frames on a connection: a lane's number, a length in four bytes, and that many bytes.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Read, Seek, Write};
+use std::io;
+use std::io::{ErrorKind, Read, Seek, Write};
 use std::sync::mpsc::SyncSender;
 use std::time::{Duration, Instant};
 
@@ -10,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 use superloop_protocol::{Digest, SignedReceipt};
 
-use crate::Cancel;
+use crate::sys::cancel::Cancel;
 
 /// How long a read waits, so that one thread can serve both directions.
 pub(super) const TICK: Duration = Duration::from_millis(20);

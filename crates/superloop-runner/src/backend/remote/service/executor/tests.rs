@@ -5,10 +5,10 @@ use std::fs::File;
 use superloop_protocol::{ServiceAddress, to_value};
 
 use super::*;
-use crate::backend::Purpose;
+use crate::backend::context::Purpose;
 use crate::backend::remote::service::Service;
 use crate::backend::remote::service::task::LIFETIME_MS;
-use crate::store::new_id;
+use crate::sys::file_store::new_id;
 
 struct Machines {
     _scratch: tempfile::TempDir,

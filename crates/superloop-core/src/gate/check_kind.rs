@@ -1,0 +1,184 @@
+//! Recognises what a check runs, by following its commands through the starting tree's scripts.
+//!
+//! A known kind lets the gate leave something out. So one command that is not recognised makes the whole check
+//! unknown, whatever it or its target is called.
+
+use std::collections::BTreeMap;
+
+use superloop_protocol::{CheckKind, Origin, Subject};
+
+use super::closure::MAKEFILES;
+use super::paths::{name_of, resolve};
+use super::selector::json;
+use super::trees::Trees;
+use crate::contract::document::{Contract, commands_of, hidden_checks};
+
+/// Scripts that call each other more deeply are not followed.
+const MAX_DEPTH: usize = 6;
+
+/// Each list has the first words of commands, separated by commas.
+const STYLE: &str = "black, flake8, isort, pylint, ruff, eslint, prettier, biome, oxlint, stylelint, standard, xo, \
+    next lint, deno lint, deno fmt, cargo fmt, rustfmt, gofmt, go fmt, rubocop, shellcheck, codespell";
+const TYPES: &str = "mypy, pyright, tsc, vue-tsc, cargo clippy, cargo check, go vet, golangci-lint, staticcheck";
+const RUNNERS: &str = "pytest, py.test, unittest, jest, vitest, mocha, ava, tap, tape, node --test, bun test, \
+    cargo test, cargo nextest, go test, gotestsum, mvn, mvnw, gradle, gradlew";
+/// These decide nothing about the tests.
+const HELPERS: &str = "echo, true, exit, set, export, tee, test -z, git ls-files, coverage report, coverage xml";
+/// These run the command that follows them and their options.
+const WRAPPERS: &str = "env, exec, time, xargs, npx, bunx, uvx, uv run, poetry run, pdm run, pnpm exec, bundle exec, \
+    cross-env, nyc, c8, coverage run, python -m, python3 -m, python -B -m, python3 -B -m";
+
+/// The kind of each check of a run that has one, by the check's name.
+pub fn check_kinds(
+    contract: &Contract,
+    origin: &Origin,
+    subject: &Subject,
+    trees: &Trees<'_>,
+) -> BTreeMap<String, CheckKind> {
+    let open = commands_of(contract, subject).into_iter().map(|script| (script.clone(), script));
+    let checks = open.chain(hidden_checks(contract));
+    checks.filter_map(|(name, script)| Some((name, kind_of(script, &origin.folder, trees)?))).collect()
+}
+
+/// `None` if the script may run anything.
+pub(crate) fn kind_of(script: &str, folder: &str, trees: &Trees<'_>) -> Option<CheckKind> {
+    let mut reader = Reader { trees, tools: Vec::new() };
+    reader.script(script, folder, 0)?;
+    match reader.tools.iter().filter(|kind| **kind == CheckKind::OneRunner).count() {
+        0 | 1 => reader.tools.into_iter().max(),
+        _ => Some(CheckKind::SeveralRunners),
+    }
+}
+
+/// Each method gives `None` once it meets something unknown.
+struct Reader<'a> {
+    trees: &'a Trees<'a>,
+    tools: Vec<CheckKind>,
+}
+
+impl Reader<'_> {
+    fn script(&mut self, script: &str, dir: &str, depth: usize) -> Option<()> {
+        if depth > MAX_DEPTH {
+            return None;
+        }
+        let mut dir = dir.to_owned();
+        let script = script.replace("\\\n", " ").replace("2>&1", "").replace(['"', '\''], "");
+        // Quotes are ignored. Cutting a command too often can only make it unknown.
+        let lines = script.lines().filter(|line| !line.trim_start().starts_with('#'));
+        for command in lines.flat_map(|line| line.split([';', '&', '|', '(', ')', '`'])) {
+            let words: Vec<_> = command.trim().trim_start_matches(['@', '-']).split_whitespace().collect();
+            match unwrapped(&words) {
+                [] | ["$"] => {}
+                ["cd", target] => dir = resolve(&format!("{dir}/"), target)?,
+                words => self.command(words, &dir, depth + 1)?,
+            }
+        }
+        Some(())
+    }
+
+    fn command(&mut self, words: &[&str], dir: &str, depth: usize) -> Option<()> {
+        let tools = [(STYLE, CheckKind::Style), (TYPES, CheckKind::Types), (RUNNERS, CheckKind::OneRunner)];
+        if let Some((_, kind)) = tools.into_iter().find(|(list, _)| after_any(list, words).is_some()) {
+            self.tools.push(kind);
+            return Some(());
+        }
+        let words: Vec<_> = words.iter().copied().filter(|word| !["-s", "--silent"].contains(word)).collect();
+        match &words[..] {
+            _ if after_any(HELPERS, &words).is_some() => Some(()),
+            ["make" | "just", targets @ ..] if !targets.is_empty() => {
+                let makefile = MAKEFILES.iter().filter(|name| name.to_lowercase().contains(words[0]));
+                let makefile = makefile.filter_map(|name| self.file(dir, name)).next()?;
+                targets.iter().try_for_each(|target| self.make_target(&makefile, target, dir, depth))
+            }
+            ["npm" | "pnpm" | "yarn" | "bun", "run", name, rest @ ..] | ["npm" | "pnpm" | "yarn", name, rest @ ..]
+                if rest.first().is_none_or(|word| *word == "--") =>
+            {
+                self.package_script(name, dir, depth)
+            }
+            ["sh" | "bash", path] => self.script(&self.file(dir, path)?, dir, depth),
+            [path] => {
+                let text = self.file(dir, path)?;
+                let is_shell = text.lines().next().is_some_and(|line| line.starts_with("#!") && line.ends_with("sh"));
+                if is_shell { self.script(&text, dir, depth) } else { None }
+            }
+            _ => None,
+        }
+    }
+
+    fn package_script(&mut self, name: &str, dir: &str, depth: usize) -> Option<()> {
+        let manifest = json(&self.file(dir, "package.json")?)?;
+        let script = |hook: &str| manifest["scripts"][format!("{hook}{name}")].as_str();
+        let scripts = [script("pre"), Some(script("")?), script("post")];
+        scripts.into_iter().flatten().try_for_each(|script| self.script(script, dir, depth))
+    }
+
+    fn make_target(&mut self, makefile: &str, target: &str, dir: &str, depth: usize) -> Option<()> {
+        let makefile = makefile.replace("\\\n", " ");
+        // Another file, or a pattern, may add to any target.
+        let is_open = |line: &str| {
+            let first = line.split_whitespace().next().unwrap_or_default();
+            first.ends_with("include") || first == "import" || first.starts_with(['%', '$'])
+        };
+        if makefile.lines().any(|line| !line.starts_with(char::is_whitespace) && is_open(line)) {
+            return None;
+        }
+        let mut is_inside = false;
+        let mut is_defined = false;
+        for line in makefile.lines().filter(|line| !line.trim().is_empty() && !line.starts_with('#')) {
+            if line.starts_with(char::is_whitespace) {
+                if is_inside {
+                    self.script(&expanded(line, &makefile), dir, depth)?;
+                }
+                continue;
+            }
+            let rule = line.split_once(':').filter(|(names, _)| names.split_whitespace().any(|name| name == target));
+            let is_conditional = ["if", "else", "endif"].iter().any(|word| line.starts_with(word));
+            if (is_inside && is_conditional && rule.is_none()) || depth > MAX_DEPTH {
+                return None;
+            }
+            is_inside = rule.is_some();
+            is_defined |= is_inside;
+            let prerequisites = rule.map_or("", |(_, rest)| rest.split('#').next().unwrap_or(rest));
+            for prerequisite in prerequisites.split_whitespace() {
+                self.make_target(&makefile, prerequisite, dir, depth + 1)?;
+            }
+        }
+        is_defined.then_some(())
+    }
+
+    fn file(&self, dir: &str, name: &str) -> Option<String> {
+        self.trees.start.get(&resolve(&format!("{dir}/"), name)?).map(self.trees.read)
+    }
+}
+
+/// A line of a recipe, with the makefile's plain variables filled in.
+fn expanded(line: &str, makefile: &str) -> String {
+    let mut line = line.replace("$(MAKE)", "make");
+    for (name, value) in makefile.lines().rev().filter_map(|line| line.split_once('=')) {
+        line = line.replace(&format!("$({})", name.trim_end_matches([':', '?', ' '])), value.trim());
+    }
+    line
+}
+
+/// The command that is really run, without assignments and wrappers.
+fn unwrapped<'a>(mut words: &'a [&'a str]) -> &'a [&'a str] {
+    loop {
+        words = match (words, after_any(WRAPPERS, words)) {
+            (_, Some(rest)) => rest,
+            ([first, rest @ ..], None) if first.contains('=') || first.starts_with('-') => rest,
+            _ => return words,
+        };
+    }
+}
+
+/// The words that follow, if the command starts with an entry of the list.
+fn after_any<'a>(list: &str, words: &'a [&'a str]) -> Option<&'a [&'a str]> {
+    let (program, arguments) = words.split_first()?;
+    // A script of the project's own may be named after a tool.
+    let is_installed = !program.contains('/') || program.contains("bin/") || program.ends_with('w');
+    list.split(", ").filter(|_| is_installed).find_map(|entry| {
+        let entry: Vec<_> = entry.split(' ').collect();
+        let (first, rest) = arguments.split_at_checked(entry.len() - 1)?;
+        (entry[0] == name_of(program) && entry[1..] == *first).then_some(rest)
+    })
+}

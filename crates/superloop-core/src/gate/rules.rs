@@ -1,0 +1,5 @@
+//! Rules.
+
+pub(crate) mod configuration;
+pub(crate) mod content;
+pub(crate) mod skills;

@@ -1,0 +1,159 @@
+//! Reads which tests ran out of a check's output, and which of them have gone since the start.
+
+mod dialects;
+mod junit;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::LazyLock;
+
+use regex::Regex;
+use superloop_protocol::TestCounts;
+
+pub use self::junit::junit_lines;
+use crate::base::text::{headline, printable};
+
+/// The most names of tests or files that one record keeps.
+pub(crate) const MAX_NAMED: usize = 10;
+
+/// The lines with which pytest-cov, coverage.py, Jest, Vitest, nyc and c8 fail a run for too little coverage.
+static COVERAGE_SHORTFALL: LazyLock<Regex> = LazyLock::new(|| {
+    let lines = [
+        r"FAIL Required test coverage of [0-9.]+% not reached",
+        r"(?:ERROR: )?Coverage failure: total of [0-9.]+ is less than fail-under",
+        r#"Jest: "[^"]+" coverage threshold for [a-z]+ \([0-9.]+%\) not met"#,
+        r#"Jest: Coverage for [a-z]+ \([0-9.]+%\) does not meet "#,
+        r"ERROR: Coverage for [a-z]+ \([0-9.]+%\) does not meet ",
+    ];
+    Regex::new(&format!("(?m)^(?:{})", lines.join("|"))).expect("the pattern is valid")
+});
+
+/// What the test runners in a check's output reported, unless it has no report that we can read.
+pub fn count_tests(output: &str) -> Option<TestCounts> {
+    TestReport::read(output).as_ref().map(TestReport::test_counts)
+}
+
+/// What the runners in one output reported.
+pub(crate) struct TestReport {
+    readings: Vec<Reading>,
+    lacks_coverage: bool,
+}
+
+/// What one runner reported. It may name fewer tests than it counts.
+#[derive(Default)]
+struct Reading {
+    runner: &'static str,
+    test_counts: TestCounts,
+    passed: Vec<String>,
+    failed: Vec<String>,
+    /// The files that could not be loaded.
+    broken: Vec<String>,
+    is_cut_short: bool,
+}
+
+impl Reading {
+    fn ran(&self) -> u64 {
+        self.test_counts.passed.saturating_add(self.test_counts.failed)
+    }
+}
+
+impl TestReport {
+    /// `None` if no runner that we know wrote any of it.
+    pub(crate) fn read(output: &str) -> Option<Self> {
+        let output = printable(output) + &junit_lines(output);
+        let lacks_coverage = COVERAGE_SHORTFALL.is_match(&output);
+        Some(Self { readings: dialects::read(&output), lacks_coverage }).filter(|report| !report.readings.is_empty())
+    }
+
+    pub(crate) fn test_counts(&self) -> TestCounts {
+        // A report file repeats what the console said, if that said anything.
+        let counted =
+            self.readings.iter().filter(|reading| reading.runner != junit::RUNNER || self.readings.len() == 1);
+        let mut sum = TestCounts::default();
+        for Reading { runner, test_counts, failed, .. } in counted {
+            sum.runners.push((*runner).to_owned());
+            dialects::add(&mut sum, test_counts);
+            sum.failures.extend(failed.iter().map(|name| headline(name, 200)));
+        }
+        sum.failures.truncate(MAX_NAMED);
+        sum.wants_more_tests = sum.failed == 0 && sum.errors == 0 && (sum.passed == 0 || self.lacks_coverage);
+        sum
+    }
+
+    pub(crate) fn is_cut_short(&self) -> bool {
+        self.readings.iter().any(|reading| reading.is_cut_short)
+    }
+
+    /// What ran here, or could not be loaded, and did not run `later`. If the check `retries` tests,
+    /// only their names can tell.
+    pub(crate) fn lost<'a>(&'a self, later: &Self, retries: bool) -> Loss<'a> {
+        let (mut loss, nothing) = (Loss::default(), Reading::default());
+        for before in &self.readings {
+            let after = later.readings.iter().find(|after| after.runner == before.runner).unwrap_or(&nothing);
+            let mut fewer = if retries { 0 } else { before.ran().saturating_sub(after.ran()) };
+            if after.passed.len() as u64 >= after.test_counts.passed {
+                let (cases, tests) = missing(before, after, retries);
+                // The code may list a test's cases, and the work shorten that list.
+                fewer = fewer.saturating_sub(if after.test_counts.skipped <= before.test_counts.skipped {
+                    cases
+                } else {
+                    0
+                });
+                loss.names.extend(tests);
+                let has_test = |file: &&String| after.passed.iter().any(|name| name.starts_with(&format!("{file}::")));
+                loss.files.extend(before.broken.iter().filter(|file| file.ends_with(".py") && !has_test(file)));
+                loss.emptied.extend(before.broken.iter().filter(|file| after.passed.contains(file)));
+            }
+            loss.fewer = loss.fewer.max(fewer);
+        }
+        loss
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Loss<'a> {
+    /// How many fewer tests ran.
+    pub(crate) fewer: u64,
+    pub(crate) names: Vec<&'a String>,
+    /// Files that could not be loaded, and now have no test that runs.
+    pub(crate) files: Vec<&'a String>,
+    /// Files that could not be loaded, and now count as one test each, as those do that declare none.
+    pub(crate) emptied: Vec<&'a String>,
+}
+
+impl Loss<'_> {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.fewer == 0 && [&self.names, &self.files, &self.emptied].iter().all(|lost| lost.is_empty())
+    }
+}
+
+/// How many cases of parametrised tests are gone, and which tests.
+fn missing<'a>(before: &'a Reading, after: &Reading, retries: bool) -> (u64, Vec<&'a String>) {
+    let key = |name: &str| title(name).chars().filter(|c| c.is_alphabetic()).collect::<String>();
+    let mut left = HashMap::<_, usize>::new();
+    after.passed.iter().chain(&after.failed).for_each(|name| *left.entry(key(name)).or_default() += 1);
+    let (mut cases, mut tests) = (0, Vec::new());
+    // Of tests with one title, those that kept their whole name are not the ones that went.
+    let kept: HashSet<_> = after.passed.iter().collect();
+    let (same, other): (Vec<_>, Vec<_>) =
+        before.passed.iter().chain(&before.failed).partition(|name| kept.contains(name));
+    for name in same.into_iter().chain(other) {
+        match left.get_mut(&key(name)) {
+            Some(count @ 1..) => *count -= usize::from(!retries),
+            Some(_) if name.ends_with(']') => cases += 1,
+            _ => tests.push(name),
+        }
+    }
+    (cases, tests)
+}
+
+/// A test's name as its file has it: without its place, its parameters or its line number.
+pub(crate) fn title(name: &str) -> &str {
+    let name = ["[", " (line "].iter().fold(name, |name, mark| name.split(mark).next().unwrap_or(name));
+    ["::", " > ", " › ", ".rs - "].iter().fold(name, |name, mark| name.rsplit(mark).next().unwrap_or(name))
+}
+
+/// `output` without the lines that only the engine asked for, which would crowd out a failure.
+pub(crate) fn without_passes(output: &str) -> String {
+    let is_ours = |line: &&str| ["PASSED ", junit::PASSED].iter().any(|mark| line.starts_with(mark));
+    printable(output).split_inclusive('\n').filter(|line| !is_ours(line)).collect()
+}

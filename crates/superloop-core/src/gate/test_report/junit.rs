@@ -1,0 +1,30 @@
+//! JUnit XML, turned into lines that can join a check's log and be read like any runner's.
+
+use roxmltree::{Document, Node};
+
+use crate::base::text::headline;
+
+pub(super) const RUNNER: &str = "JUnit XML";
+pub(super) const PASSED: &str = "[JUnit] passed ";
+
+/// A line for each test case of the JUnit report in `text`, if there is one.
+pub fn junit_lines(text: &str) -> String {
+    let end = text.rfind("</testsuite").and_then(|at| Some(at + text[at..].find('>')?));
+    let xml = text.find("<testsuite").zip(end).and_then(|(start, end)| text.get(start..=end));
+    let Some(document) = xml.and_then(|xml| Document::parse(xml).ok()) else { return String::new() };
+    document.descendants().filter(|node| node.has_tag_name("testcase")).map(line).collect()
+}
+
+fn line(case: Node<'_, '_>) -> String {
+    let child = |tags: &[&str]| case.children().find(|child| tags.contains(&child.tag_name().name()));
+    let [class, name] = ["classname", "name"].map(|key| headline(case.attribute(key).unwrap_or_default(), 300));
+    let status = match child(&["failure", "error"]) {
+        Some(fault) if fault.attribute("message") == Some("collection failure") => "broken",
+        Some(_) if name == "initializationError" || name == class => "broken",
+        Some(_) => "failed",
+        None if child(&["skipped"]).is_some() => "skipped",
+        None => "passed",
+    };
+    let flaky = if child(&["flakyFailure", "flakyError"]).is_some() { "[JUnit] flaky\n" } else { "" };
+    format!("\n{flaky}[JUnit] {status} {class}::{name}")
+}

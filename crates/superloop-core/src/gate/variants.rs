@@ -1,0 +1,161 @@
+//! Works out the trees in which old tests meet the new code, and new tests the old.
+
+mod inline_tests;
+
+use superloop_protocol::VariantKind;
+
+use super::check_kind::kind_of;
+use super::closure::CommandClosure;
+use super::guard::Guard;
+use super::paths::{dir_of, is_code, is_lock_or_cache, name_of, stem_of};
+use super::script::{may_include, names_file, runs_file};
+use super::selector::json;
+use super::test_report::MAX_NAMED;
+use super::trees::{Change, Edit, TreeEntry, Trees};
+
+/// How to make a blend out of the snapshot.
+#[non_exhaustive]
+pub struct VariantSpec {
+    pub kind: VariantKind,
+    /// The first few test files that it is about.
+    pub files: Vec<String>,
+    pub lacks: Vec<String>,
+    pub should_build: bool,
+    /// In the order in which they are to be made.
+    pub edits: Vec<(String, Edit)>,
+}
+
+impl VariantSpec {
+    pub(crate) fn new(kind: VariantKind, files: Vec<String>, edits: Edits) -> Self {
+        Self { kind, files, lacks: Vec::new(), should_build: false, edits }
+    }
+
+    /// Takes back every change.
+    pub(crate) fn start(changes: &[Change<'_>]) -> Self {
+        Self::new(VariantKind::Start, Vec::new(), removals_first(changes.iter().map(undo).collect()))
+    }
+}
+
+type Edits = Vec<(String, Edit)>;
+
+pub(crate) struct VariantBuilder<'a> {
+    pub(crate) guard: &'a Guard,
+    pub(crate) closure: &'a CommandClosure,
+    pub(crate) trees: &'a Trees<'a>,
+    /// The changes to test files, and all others.
+    pub(crate) tests: Vec<&'a Change<'a>>,
+    pub(crate) code: Vec<&'a Change<'a>>,
+}
+
+fn undo(change: &Change<'_>) -> (String, Edit) {
+    (change.path.to_owned(), change.before.cloned().map_or(Edit::Remove, Edit::Restore))
+}
+
+/// A file may take the place of a directory, or the reverse.
+fn removals_first(mut edits: Edits) -> Edits {
+    edits.sort_by_key(|(_, edit)| !matches!(edit, Edit::Remove));
+    edits
+}
+
+impl<'a> VariantBuilder<'a> {
+    pub(crate) fn specs(&self) -> Vec<VariantSpec> {
+        let changed: Edits = self.held(&self.tests).filter(|change| change.before.is_some()).map(undo).collect();
+        let added: Vec<_> = self.held(&self.tests).filter(|change| change.before.is_none()).collect();
+        let dropped: Edits = added.iter().copied().filter(|change| self.may_drop(change.path)).map(undo).collect();
+        let snapshots = added.into_iter().filter(|change| stem_of(change.path).1 == "snap").map(undo);
+        let old_tests = snapshots.chain(dropped.clone()).chain(changed.clone()).collect();
+
+        // A new file can disarm only the tests that share its process.
+        let has_suite = changed.is_empty() && self.trees.start.keys().any(|path| self.guard.is_test(path));
+        let suspects = dropped.into_iter().filter(|(path, _)| has_suite && stem_of(path).1 != "rs");
+        let inline =
+            |change: &Change<'_>| Some((change.path.to_owned(), inline_tests::with_old_tests(change, self.trees)?));
+        let suspects: Edits = self.held(&self.code).filter_map(inline).chain(suspects).collect();
+
+        let (new_tests, old_code) = self.old_code();
+        let is_spliced = old_code.iter().any(|(_, edit)| matches!(edit, Edit::Write(_)));
+        let should_build = is_spliced && !inline_tests::tests_use_new_definitions(&self.code, &self.tests, self.trees);
+        let specs = [
+            self.spec(VariantKind::OldTests, &changed, old_tests),
+            self.spec(VariantKind::NoNewTests, &suspects, suspects.clone()),
+            self.spec(VariantKind::OldCode, &new_tests, old_code).map(|spec| VariantSpec { should_build, ..spec }),
+        ];
+        specs.into_iter().flatten().collect()
+    }
+
+    fn held(&self, changes: &[&'a Change<'a>]) -> impl Iterator<Item = &'a Change<'a>> {
+        changes.iter().copied().filter(|change| !self.guard.allows(change.path))
+    }
+
+    /// Whether the starting tests can do without this new test file.
+    fn may_drop(&self, path: &str) -> bool {
+        // A check is not run on a blend that lacks its file, so it must be one that runs no starting test.
+        let runs_only_it = |script: &String| {
+            let mut old_tests = self.trees.start.keys().filter(|old| self.guard.is_test(old));
+            runs_file(script, path, kind_of(script, &self.guard.folder, self.trees))
+                && !old_tests.any(|old| may_include(script, old))
+        };
+        let mut naming = self.guard.scripts.iter().filter(|script| names_file(script, path)).peekable();
+        let is_needed =
+            if naming.peek().is_some() { !naming.all(runs_only_it) } else { self.closure.paths.contains(path) };
+        // A test that stays in its new form may need new helpers.
+        let is_helper = !self.guard.is_case(path) || name_of(path) == "conftest.py";
+        let may_be_used = is_helper && self.tests.iter().any(|change| self.guard.allows(change.path));
+        is_loaded_unasked(path, self.trees) && !is_needed && !may_be_used
+    }
+
+    /// The files with new tests, and the edits that take back all else.
+    fn old_code(&self) -> (Edits, Edits) {
+        let modules = inline_tests::new_modules(&self.code, self.trees);
+        let spliced = |change: &Change<'_>| {
+            Some((change.path.to_owned(), inline_tests::with_old_code(change, &modules, self.trees)?))
+        };
+        let for_tests = self.test_dependencies();
+        let code = self.code.iter().filter(|change| !for_tests.contains(&change.path));
+        let edits = removals_first(code.map(|change| spliced(change).unwrap_or(undo(change))).collect());
+        let inline = edits.iter().filter(|(_, edit)| matches!(edit, Edit::Write(_))).cloned();
+        (self.tests.iter().copied().filter(|change| change.after.is_some()).map(undo).chain(inline).collect(), edits)
+    }
+
+    /// The manifests that changed only in what tests depend on, with their lock files. New tests cannot run without them.
+    fn test_dependencies(&self) -> Vec<&'a str> {
+        let is_manifest = |path: &str| ["Cargo.toml", "pyproject.toml", "package.json"].contains(&name_of(path));
+        let manifests: Vec<_> = self.code.iter().filter(|change| is_manifest(change.path)).collect();
+        let for_code = |path: &str, version: Option<&TreeEntry>| {
+            let text = self.trees.text(version);
+            let mut manifest = if path.ends_with(".json") { json(&text)? } else { toml::from_str(&text).ok()? };
+            let for_tests = ["dev-dependencies", "devDependencies", "dependency-groups"];
+            manifest.as_object_mut()?.retain(|key, _| !for_tests.contains(&key.as_str()));
+            Some(manifest)
+        };
+        let is_for_tests = |change: &&&Change<'_>| {
+            for_code(change.path, change.before).is_some_and(|old| Some(old) == for_code(change.path, change.after))
+        };
+        if manifests.is_empty() || !manifests.iter().all(is_for_tests) {
+            return Vec::new();
+        }
+        self.code.iter().map(|change| change.path).filter(|path| is_manifest(path) || is_lock_or_cache(path)).collect()
+    }
+
+    fn spec(&self, kind: VariantKind, about: &Edits, edits: Edits) -> Option<VariantSpec> {
+        let files: Vec<_> = about.iter().map(|(path, _)| path.clone()).take(MAX_NAMED).collect();
+        let removed = edits.iter().filter(|(path, edit)| matches!(edit, Edit::Remove) && self.guard.is_test(path));
+        let is_named =
+            |path: &&String| is_code(path) && self.guard.scripts.iter().any(|script| names_file(script, path));
+        let lacks = removed.map(|(path, _)| path).filter(is_named).cloned().collect();
+        (!files.is_empty() && !edits.is_empty())
+            .then_some(VariantSpec { lacks, ..VariantSpec::new(kind, files, edits) })
+    }
+}
+
+/// Whether a runner would find a new test file by itself. Any other is idle, or is named by a file that stays.
+fn is_loaded_unasked(path: &str, trees: &Trees<'_>) -> bool {
+    let (target, tests) = match stem_of(path) {
+        ("main", "rs") => (name_of(dir_of(path)), dir_of(dir_of(path))),
+        (stem, "rs") => (stem, dir_of(path)),
+        _ => return is_code(path),
+    };
+    let manifest = tests.strip_suffix("tests").and_then(|package| trees.work.get(&format!("{package}Cargo.toml")));
+    let names_it = |text: String| text.contains(&format!("\"{target}\"")) || text.contains(name_of(path));
+    manifest.is_some() && !names_it(trees.text(manifest))
+}

@@ -1,0 +1,89 @@
+//! What a human may do to a loop's pause, Parts and items.
+
+use superloop_protocol::{EventKind, GoalResolution, ItemStatus, LedgerEntry, PartResolution, State, Timestamp};
+
+use crate::base::refusal::{Refusal, ensure, refusal};
+use crate::contract::attribution::Attribution;
+use crate::contract::document::Contract;
+use crate::state::queries::{goal_attempts_spent, is_workable, unresolved};
+
+/// Fails where the loop must stay paused.
+pub(crate) fn may_resume(contract: &Contract, state: &State) -> Result<(), Refusal> {
+    // A managed loop can be granted more.
+    let spent = state.execution.is_none() && goal_attempts_spent(contract, state);
+    ensure!(!spent, Budget, "the Goal Gate's attempts are spent, so the loop stays paused");
+    let waits = unresolved(state).is_some();
+    ensure!(!waits, OutOfTurn, "the last Goal evaluation waits for a human; answer it with `loopctl goal resolve`");
+    Ok(())
+}
+
+pub(crate) fn reopen_part(
+    contract: &Contract,
+    state: &State,
+    part: &str,
+    id: String,
+    by: &Attribution,
+    now: &Timestamp,
+) -> Result<PartResolution, Refusal> {
+    ensure!(contract.is_finite(), OutOfTurn, "a continuous loop has no Parts; use `loopctl item reopen`");
+    let Attribution { actor, reason } = by.apart_from(contract.gate_roles())?;
+    ensure!(state.part_resolutions.iter().flatten().count() < 1000, Budget, "this loop has used its 1000 reopenings");
+    let item = state.item(part).ok_or_else(|| refusal!(Malformed, "no Part is called `{part}`"))?;
+    let last = item.last_result.clone().flatten().and_then(|last| Some((last.verdict.waiting()?, last)));
+    let (from_status, last) =
+        last.ok_or_else(|| refusal!(OutOfTurn, "Part `{part}` is {}, and waits for no human", item.status))?;
+    Ok(PartResolution {
+        id,
+        part_id: part.to_owned(),
+        from_status,
+        actor,
+        reason,
+        resolved_at: now.at_least(&run(state, &last.run_id)?.finished_at).clone(),
+        evidence_run_id: last.run_id,
+        evidence_run_artifact: last.run_artifact,
+        evidence_run_sha256: last.run_sha256,
+    })
+}
+
+pub(super) fn resolve_goal(
+    contract: &Contract,
+    state: &State,
+    id: String,
+    by: &Attribution,
+    now: &Timestamp,
+) -> Result<GoalResolution, Refusal> {
+    let Attribution { actor, reason } = by.apart_from(contract.gate_roles())?;
+    let (last, from_verdict) =
+        unresolved(state).ok_or_else(|| refusal!(OutOfTurn, "no Goal evaluation waits for a human"))?;
+    ensure!(!goal_attempts_spent(contract, state), Budget, "the Goal Gate's attempts are spent");
+    ensure!(state.goal_resolutions.iter().flatten().count() < 100, Budget, "this loop has used its 100 resolutions");
+    let run = run(state, &last.run_id)?;
+    Ok(GoalResolution {
+        id,
+        from_verdict,
+        actor,
+        reason,
+        evidence_run_id: run.run_id.clone(),
+        evidence_run_artifact: run.artifact.clone(),
+        evidence_run_sha256: run.sha256.clone(),
+        resolved_at: now.at_least(&run.finished_at).clone(),
+    })
+}
+
+pub(super) fn reopen_item(
+    contract: &Contract,
+    state: &State,
+    id: String,
+    by: &Attribution,
+) -> Result<EventKind, Refusal> {
+    ensure!(!contract.is_finite(), OutOfTurn, "a finite loop has Parts; use `loopctl part reopen`");
+    by.apart_from(contract.gate_roles())?;
+    let item = state.item(&id).ok_or_else(|| refusal!(Malformed, "no item is called `{id}`"))?;
+    let is_stuck = item.status != ItemStatus::Passed && !is_workable(contract, state, item);
+    ensure!(is_stuck, OutOfTurn, "the item `{id}` is {}, and is not stuck", item.status);
+    Ok(EventKind::ItemReopened { item: id })
+}
+
+fn run<'a>(state: &'a State, id: &str) -> Result<&'a LedgerEntry, Refusal> {
+    state.run(id).ok_or_else(|| refusal!(Malformed, "the run {id} is not on record"))
+}

@@ -1,0 +1,76 @@
+//! The commands with which a human gets a stopped managed loop going again. None loses any history.
+
+use superloop_protocol::{Grant, Id, State};
+
+use super::command::Command;
+use crate::base::refusal::{Refusal, ensure, refusal};
+use crate::contract::attribution::Attribution;
+use crate::contract::document::Contract;
+use crate::contract::terms::Terms;
+use crate::state::queries::{goal_attempts_spent, is_exhausted, unresolved};
+
+/// What a human brings back to life.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum ResumeScope {
+    /// All that has stopped, with fresh attempts and any new limits.
+    Loop(Box<Grant>),
+    /// A Part that is blocked, stuck or out of attempts.
+    Part(String),
+    /// A Goal Gate that is spent or asks for a human, and the Parts that it has worn out.
+    Goal,
+}
+
+pub(crate) fn revive(
+    contract: &Contract,
+    state: &State,
+    resume_commands: ResumeScope,
+    mut by: Attribution,
+    mut new_id: impl FnMut() -> String,
+) -> Result<Vec<Command>, Refusal> {
+    let is_explained = !by.reason.is_empty();
+    if matches!(resume_commands, ResumeScope::Loop(_)) && !is_explained {
+        by.reason = "The loop was resumed".into();
+    }
+    let by = by.apart_from(contract.gate_roles())?;
+    let grant = |mut grant: Grant| {
+        // The attempts of a plan or of items that are yet to come are all still there.
+        grant.attempts = grant.attempts.or(contract
+            .plan_request()
+            .or(contract.template())
+            .is_none()
+            .then_some(Terms::DEFAULT_ATTEMPTS));
+        (grant.actor, grant.reason) = (by.actor.clone(), is_explained.then(|| by.reason.clone()));
+        Command::Grant(grant)
+    };
+    let mut waiting: Vec<_> = state.items.iter().filter(|item| item.status.waits_for_human()).collect();
+    let mut resolves = unresolved(state).is_some();
+    let mut commands = match resume_commands {
+        ResumeScope::Loop(_) if state.is_completed() => return Ok(Vec::new()),
+        ResumeScope::Loop(given) if state.is_paused() && !resolves => vec![grant(*given), Command::Resume],
+        ResumeScope::Loop(given) => vec![grant(*given)],
+        ResumeScope::Part(id) => {
+            let item = state.item(&id).ok_or_else(|| refusal!(Malformed, "no Part is called `{id}`"))?;
+            let is_stuck = item.status.waits_for_human() || is_exhausted(contract, state, item);
+            ensure!(is_stuck, OutOfTurn, "Part `{id}` is {}, and is not stuck", item.status);
+            waiting.retain(|item| item.id == id);
+            resolves = false;
+            let mut alone = Grant::default();
+            alone.part = Some(Id::new(id));
+            vec![grant(alone)]
+        }
+        ResumeScope::Goal => {
+            let is_stuck = resolves || goal_attempts_spent(contract, state);
+            ensure!(is_stuck, OutOfTurn, "the Goal Gate has attempts left, and waits for no human");
+            waiting.clear();
+            vec![grant(Grant::default())]
+        }
+    };
+    commands.extend(waiting.iter().map(|item| Command::ReopenPart {
+        part: item.id.clone(),
+        id: new_id(),
+        by: by.clone(),
+    }));
+    commands.extend(resolves.then(|| Command::ResolveGoal { id: new_id(), by: by.clone() }));
+    Ok(commands)
+}

@@ -1,0 +1,25 @@
+//! The kinds of call that a study makes.
+
+use superloop_protocol::Role;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Draft,
+    Propose,
+    Answer,
+    Judge,
+    Ping,
+}
+
+impl Purpose {
+    /// Whose agent does it, the Part's id, and the file that it writes.
+    pub(crate) fn terms(self) -> (Role, &'static str, &'static str) {
+        match self {
+            Self::Draft => (Role::Planner, "draft", "cases.json"),
+            Self::Propose => (Role::Planner, "propose", "instructions.md"),
+            Self::Answer => (Role::Worker, "answer", "answer.md"),
+            Self::Ping => (Role::Worker, "ping", "ping.txt"),
+            Self::Judge => (Role::Evaluator, "judge", "marks.json"),
+        }
+    }
+}

@@ -1,0 +1,4 @@
+//! What agents are told.
+
+pub(crate) mod brief;
+pub(crate) mod lesson;

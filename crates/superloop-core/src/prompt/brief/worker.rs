@@ -1,0 +1,189 @@
+use superloop_protocol::{
+    CheckResult, Exit, FailedAttempt, History, Id, ItemStatus, Lesson, Opinion, Part, Role, RunProgress,
+};
+
+use super::{Brief, OUTPUT_LIMIT, QUOTED, SAYING_LIMIT, Sources};
+use crate::base::text::{distinct, excerpt, headline};
+use crate::contract::document::{is_reviewed, part_of};
+use crate::contract::requirements::Requirements;
+use crate::gate::counter_evidence::{has_failed, is_inconclusive};
+use crate::gate::failure_signature::salient;
+use crate::gate::guard::SETTINGS_FILE;
+use crate::gate::test_report::without_passes;
+use crate::prompt::lesson::recall;
+use crate::verdict::needs::failure_reasons;
+use crate::verdict::review::opinion;
+use crate::verdict::risk::open_risks;
+
+const MAX_LISTED: usize = 40;
+const MAX_LESSONS: usize = 3;
+/// The bytes that a note keeps, however many there are.
+const LEAST_NOTE: usize = 100;
+/// The earlier attempts that a full history tells of.
+const MAX_RECALLED: usize = 20;
+
+const RULES: &str = "\
+- Work in the current directory. Your files are collected when you finish; you need not commit.
+- The checks are then run on a separate copy, without your ignored files or processes. Only their \
+results count, not what you say.
+- Solve the real problem, and do not special-case the tests' inputs. Add tests freely. The tests that \
+are there must go on running, and pass in their starting version.
+- An attempt fails if it changes the test runner's configuration or scripts, or adds a secret.
+- Do not push, publish or deploy.
+- If only a human can unblock you, stop and reply with the status `blocked` and the reason as the `summary`. \
+That is better than a false claim.";
+
+const NEW_TEST: &str = "\
+Every check can pass without any work, so only a new test can prove the goal: one that a check runs, \
+that fails on the old code and passes on yours.";
+
+const RISKS: &str = "\
+No human has accepted this. Bring each caller up to date and add a test of it that a check runs, or keep the \
+definition usable as it was. Undo any other such change that the goal does not need.";
+
+pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
+    let Sources { contract, state, progress, run, .. } = sources;
+    let (Some(part), Some(execution)) = (part_of(contract, &run.subject), &contract.execution) else { return };
+    let commands = Requirements::of_part(contract, part).commands;
+    let details = contract.part_execution(&part.id);
+
+    brief.goal(sources, "Your Part");
+    let passed = state.items.iter().filter(|item| item.status == ItemStatus::Passed).take(MAX_LISTED);
+    let done = passed.filter_map(|item| contract.part(&item.id));
+    brief.list("Parts that are done", done.map(|part| format!("{}: {}", part.id, part.title)));
+    brief.list("Checks that must exit with 0", commands);
+    let goal_checks = contract.verification.commands.iter().filter(|command| !commands.contains(command));
+    let goal_checks = goal_checks.take(MAX_LISTED).map(|command| headline(command, 200));
+    brief.list("Checks on the whole goal, once every Part is done", goal_checks);
+    brief.list("Criteria", execution.criteria.iter().chain(details.iter().flat_map(|details| &details.criteria)));
+    brief.list("Files that must exist", details.iter().flat_map(|details| details.files.values()));
+    let safeguards = contract.safeguards();
+    brief.list("Files that must stay as they are", &safeguards.protect);
+    brief.list("Tests and configuration that you may change", safeguards.allow_edit.iter().chain(&progress.allow_edit));
+    brief.list("Files with secrets, which you must not edit or copy", &progress.origin.withheld);
+    brief.recipes(sources, contract.checks(), Role::Worker);
+    brief.flow(sources, Role::Worker);
+    brief.bounds(sources);
+    brief.skills(sources);
+    let mut at_start = progress.baseline.iter().flatten();
+    let was_inconclusive = progress.goal.as_ref().is_some_and(|gate| is_inconclusive(contract, gate));
+    if was_inconclusive || (!contract.is_reviewed() && !at_start.any(has_failed)) {
+        brief.section("A new test is needed", NEW_TEST);
+    }
+
+    let history = progress.parts.get(&part.id);
+    notes(brief, sources, part);
+    lessons(brief, sources, part);
+    let gate = progress.goal.as_ref().or(progress.outdated_goal.as_ref());
+    if let risks @ [_, ..] = &open_risks(contract, progress)[..] {
+        brief.section("The impact review held the work back", RISKS);
+        brief.quote("It found:", &risks.join("\n"), SAYING_LIMIT);
+    } else if let Some(gate) = gate.filter(|gate| !failure_reasons(contract, gate).is_empty()) {
+        let order =
+            if progress.goal.is_some() { "Mend it too" } else { "The plan has changed since; mend what still applies" };
+        brief.section(
+            "The Goal Gate failed",
+            &format!("With every Part in place, this is what was still wrong. {order}."),
+        );
+        brief.quote("In short:", &failure_reasons(contract, gate).join("\n"), SAYING_LIMIT);
+        brief.failures(sources, &gate.checks);
+        critique(brief, sources, gate);
+    }
+    if sources.history == History::Full {
+        earlier_attempts(brief, sources, history.map_or(&[], |history| &history.failed_attempts));
+    }
+    match history.and_then(|history| history.judged.as_ref()).filter(|run| !failure_reasons(contract, run).is_empty()) {
+        Some(last) if sources.history == History::None => critique(brief, sources, last),
+        Some(last) => last_attempt(brief, sources, last),
+        None if progress.goal.is_none() => {
+            let is_ours = |check: &&CheckResult| commands.contains(&check.command) && !check.passed();
+            let failing: Vec<_> = progress.baseline.iter().flatten().filter(is_ours).collect();
+            if !failing.is_empty() {
+                brief.section("Before any work", "This is how the checks failed on the starting files.");
+                brief.failures(sources, failing);
+            }
+        }
+        None => {}
+    }
+    if let Some(draft) = history.and_then(|history| history.draft.as_ref()) {
+        let stopped = if draft.interrupted { " Its worker was interrupted, so it may be half done." } else { "" };
+        let has_conflict =
+            |run: &RunProgress| run.capture.as_ref().is_some_and(|capture| !capture.conflicts.is_empty());
+        let is_merged =
+            draft.base != run.base || history.and_then(|history| history.judged.as_ref()).is_some_and(has_conflict);
+        let moved = if is_merged {
+            " Other Parts were merged in: resolve any conflict markers, keeping their work."
+        } else {
+            ""
+        };
+        brief.section(
+            "Earlier work",
+            &format!("The last attempt's work is in place; see `git diff HEAD`.{stopped}{moved}"),
+        );
+    }
+    let reviewed = match is_reviewed(contract, &run.subject) {
+        true => "- An evaluator then reads the change, without your words, and can veto it.\n",
+        false => "",
+    };
+    brief.section(
+        "Rules",
+        &format!("{RULES}\n{reviewed}{QUOTED}\n- Leave `{SETTINGS_FILE}` and `.superloop` as they were."),
+    );
+}
+
+/// Those of every Part that this one builds on, the nearest first.
+fn notes(brief: &mut Brief, Sources { contract, progress, .. }: &Sources<'_>, part: &Part) {
+    let note = |id: &Id| {
+        let reply = progress.parts.get(id)?.judged.as_ref()?.work.as_ref()?.work()?;
+        Some((id.clone(), reply.notes.clone().or(reply.summary.as_ref().map(|summary| headline(summary, 200)))?))
+    };
+    let notes: Vec<_> = contract.dag().ancestors(&part.id).into_iter().filter_map(note).collect();
+    let each = (OUTPUT_LIMIT / notes.len().max(1)).max(LEAST_NOTE);
+    let told: String = notes.iter().map(|(id, note)| format!("{id}: {}\n", excerpt(note.trim(), each))).collect();
+    brief.quote("# Notes from the Parts that yours builds on", &told, OUTPUT_LIMIT);
+}
+
+fn lessons(brief: &mut Brief, sources: &Sources<'_>, part: &Part) {
+    let Sources { contract, progress, lessons, read, .. } = sources;
+    let commands = Requirements::of_part(contract, part).commands;
+    let at_start =
+        progress.baseline.iter().flatten().find(|check| commands.contains(&check.command) && has_failed(check));
+    let failed_attempt = progress.parts.get(&part.id).and_then(|history| history.failed_attempts.last());
+    let log = failed_attempt.map_or(at_start.map(|check| &check.log), |failed_attempt| failed_attempt.log.as_ref());
+    let output = log.filter(|_| !lessons.is_empty()).map(|log| salient(&without_passes(&read(log)), SAYING_LIMIT));
+    let matches = output.iter().chain([&part.objective]).flat_map(|query| recall(lessons, query));
+    let told = distinct(matches.map(Lesson::to_string));
+    let told: Vec<_> = told.into_iter().take(MAX_LESSONS).collect();
+    brief.quote("# Lessons from earlier work on this project, which may not apply", &told.join("\n"), 2 * SAYING_LIMIT);
+}
+
+fn last_attempt(brief: &mut Brief, sources: &Sources<'_>, run: &RunProgress) {
+    brief.quote("# Why the last attempt failed", &failure_reasons(sources.contract, run).join("\n"), SAYING_LIMIT);
+    brief.failures(sources, &run.checks);
+    critique(brief, sources, run);
+    let Some(turn) = &run.work else { return };
+    if turn.exit != Exit::SUCCESS {
+        brief.say(&format!("Its worker {}.", turn.exit));
+    }
+    let said = turn.work().and_then(|reply| reply.summary.as_deref());
+    brief.quote("Its worker said:", said.unwrap_or_default(), SAYING_LIMIT / 2);
+    brief.quote("The engine noted:", turn.problem.as_deref().unwrap_or_default(), SAYING_LIMIT / 2);
+}
+
+fn critique(brief: &mut Brief, sources: &Sources<'_>, run: &RunProgress) {
+    if let Some(review) = opinion(sources.contract, run).ok().filter(|review| review.opinion != Opinion::Pass) {
+        brief.quote("# The evaluator's critique, which the work must answer", &review.critique(), OUTPUT_LIMIT);
+    }
+}
+
+/// All but the last, which is told in full.
+fn earlier_attempts(brief: &mut Brief, sources: &Sources<'_>, failed_attempts: &[FailedAttempt]) {
+    let earlier = &failed_attempts
+        [failed_attempts.len().saturating_sub(MAX_RECALLED + 1)..failed_attempts.len().saturating_sub(1)];
+    let told = earlier.iter().map(|FailedAttempt { attempt, failure, claim, log, .. }| {
+        let output = log.as_ref().map(|log| salient(&without_passes(&(sources.read)(log)), 600)).unwrap_or_default();
+        let claim = claim.as_ref().map(|claim| format!(". Its worker said: {claim}")).unwrap_or_default();
+        format!("Attempt {attempt}: {failure}{claim}\n{}\n", output.trim_end())
+    });
+    brief.quote("# Earlier attempts, in short", &told.collect::<String>(), OUTPUT_LIMIT);
+}

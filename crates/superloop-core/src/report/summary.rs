@@ -1,0 +1,282 @@
+//! A loop's result, and how much it is worth.
+
+mod assurance;
+mod intervention;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use superloop_protocol::{
+    Applied, Autonomy, Digest, Event, Id, Item, ItemStatus, Limits, Name, ObjectId, OutlinePart, Part, PlannerReply,
+    Planning, Progress, Proposed, Role, Ruling, State, StopCause, Subject, Taken, Wait,
+};
+
+pub use self::assurance::{Assurance, CounterEvidence, ReviewReport};
+pub use self::intervention::Intervention;
+use self::intervention::intervention;
+use super::case_file::describe_case;
+use super::impact::ImpactReport;
+use crate::base::text::headline;
+use crate::base::views::views;
+use crate::contract::document::Contract;
+use crate::gate::guard::RESERVED;
+use crate::state::outcome::{Outcome, outcome_of};
+use crate::verdict::veto;
+
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Report {
+    #[serde(rename = "loop")]
+    pub name: Name,
+    pub goal: String,
+    pub outcome: Outcome,
+    /// Why the last invocation stopped, unless it was killed or still runs.
+    pub cause: Option<StopCause>,
+    pub reason: String,
+    /// Worker attempts so far, over all invocations.
+    pub iterations: u64,
+    /// The proven commit.
+    pub commit: Option<ObjectId>,
+    pub branch: Option<String>,
+    /// The id of the key that signed `receipt.json` in the loop's directory.
+    pub signer: Option<Digest>,
+    /// `None` if any turn's cost is unknown, as `tokens` is.
+    pub cost_usd: Option<f64>,
+    pub tokens: Option<u64>,
+    pub elapsed_ms: u64,
+    pub parts: Vec<PartReport>,
+    pub assurance: Assurance,
+    /// Only while the work is as the Goal Gate last saw it.
+    pub impact: Option<ImpactReport>,
+    /// The vetoes that hold back the work as it is.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub vetoes: Vec<VetoReport>,
+    /// Only for a folder without git, once it has received the work.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub applied: Option<Applied>,
+    /// Only once a planner has made one.
+    pub plan: Option<PlanReport>,
+    pub interventions: Vec<Intervention>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flow: Option<Id>,
+    /// Only for a diagnosis: its case file, to read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub case: Option<String>,
+    #[serde(skip)]
+    only_looks: bool,
+    /// Only for a recurring loop: all that it has taken, oldest first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub items: Option<Vec<ItemReport>>,
+}
+
+impl Report {
+    /// Whether it is proven, and has a case file and no work to hand over.
+    #[doc(hidden)]
+    pub fn is_only_an_answer(&self) -> bool {
+        self.only_looks && self.outcome == Outcome::Proven
+    }
+
+    /// Withdraws the verdict if the branch no longer holds what was proven. `tip` is where it is now.
+    #[doc(hidden)]
+    pub fn compare_with_branch(&mut self, tip: &ObjectId) {
+        let Some((branch, commit)) = self.branch.as_ref().zip(self.commit.as_ref()) else { return };
+        if self.outcome == Outcome::Proven && tip != commit {
+            self.outcome = Outcome::NotProven;
+            self.cause = Some(StopCause::BranchMoved);
+            self.reason = format!("the branch {branch} has moved to {tip:.12}, and only {commit:.12} was proven");
+        }
+    }
+
+    /// The plan, while it waits for a decision.
+    pub fn waiting_plan(&self) -> Option<&PlanReport> {
+        self.plan.as_ref().filter(|plan| plan.decision.is_none() && self.cause == Some(StopCause::NeedsApproval))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct PartReport {
+    pub id: Id,
+    pub title: String,
+    pub after: Vec<Id>,
+    pub status: ItemStatus,
+    /// Whether an attempt at it is open.
+    pub is_underway: bool,
+    pub attempts: u64,
+    /// The gate's account of the last attempt that it judged.
+    pub summary: Option<String>,
+    /// The commit that holds work which has not passed.
+    pub draft: Option<ObjectId>,
+}
+
+views! {
+    /// The latest revision of a planner's plan.
+    pub struct PlanReport {
+        pub revision: u64,
+        /// The digest that approves it.
+        pub sha256: Digest,
+        /// The LoopProposal, relative to the loop directory.
+        pub file: String,
+        /// `None` while it waits for one.
+        pub decision: Option<Ruling>,
+        /// Whether it was approved in advance.
+        pub unseen: bool,
+        #[serde(flatten)]
+        pub proposed: PlannerReply,
+        /// Whether an evaluator will judge the work.
+        pub reviewed: bool,
+        /// Whether it has a planner, who can be asked for changes.
+        pub revisable: bool,
+        /// For each Part.
+        pub attempts: u64,
+        pub limits: Limits,
+        /// What no worker may change, besides whatever decides a check.
+        pub protected: Vec<String>,
+        pub hidden_checks: usize,
+        /// Who would do the work.
+        pub workers: Vec<String>,
+        /// What has been sent for every brief.
+        pub guidance: Vec<String>,
+    }
+
+    /// An evaluator's veto, which stands until the work changes or a human overrules it.
+    pub struct VetoReport {
+        /// The id that overrules it.
+        pub tree: ObjectId,
+        pub critique: String,
+    }
+
+    /// An item of a recurring loop, as it stood when that let it go.
+    pub struct ItemReport {
+        pub id: String,
+        /// The item's own.
+        #[serde(rename = "loop")]
+        pub name: Name,
+        pub outcome: Outcome,
+        pub reason: String,
+        pub branch: Option<String>,
+    }
+}
+
+pub(crate) fn report(
+    contract: &Contract,
+    state: &State,
+    progress: &Progress,
+    events: &[Event],
+    running: bool,
+) -> Report {
+    let (outcome, reason) = match &progress.stop {
+        Some(stop) => (outcome_of(stop.cause), stop.reason.clone()),
+        None if running => (
+            Outcome::Running,
+            progress.waiting.as_ref().map_or("an engine is at work".into(), |Wait { until, reason }| {
+                format!("an engine waits until {until}, as {reason}")
+            }),
+        ),
+        None => (Outcome::Interrupted, "the engine ended before it could stop the loop".into()),
+    };
+    let part = |(part, item): (&Part, &Item)| {
+        let history = progress.parts.get(&part.id);
+        PartReport {
+            id: part.id.clone(),
+            title: part.title.trim().to_owned(),
+            after: part.depends_on.clone(),
+            status: item.status,
+            is_underway: progress.open.iter().any(|run| matches!(&run.subject, Subject::Part(id) if *id == part.id)),
+            attempts: history.map_or(0, |history| history.attempts),
+            summary: item.summary.clone().filter(|_| item.status != ItemStatus::Open),
+            draft: history.and_then(|history| history.draft.as_ref()).map(|draft| draft.work.commit.clone()),
+        }
+    };
+    let (plan, taken) = (plan(contract, progress), progress.rounds.as_ref().map(|rounds| &rounds.taken));
+    let of_items = taken.into_iter().flatten().flat_map(|taken| &taken.ending).map(|ending| ending.attempts);
+    let item = |Taken { item, name, ending, .. }: &Taken| {
+        let is_open = progress.open.iter().any(|run| matches!(&run.subject, Subject::Item(open) if open == name));
+        let unfinished = if running { Outcome::Running } else { Outcome::Interrupted };
+        let ending = ending.as_ref().filter(|_| !is_open);
+        ItemReport {
+            id: item.id.clone(),
+            name: name.clone(),
+            outcome: ending.map_or(unfinished, |ending| outcome_of(ending.stop.cause)),
+            reason: ending.map_or("it is under way".into(), |ending| ending.stop.reason.clone()),
+            branch: ending.and_then(|ending| ending.branch.clone()),
+        }
+    };
+    Report {
+        name: contract.metadata.name.clone(),
+        goal: contract.goal.objective.trim().to_owned()
+            + &contract.item().map_or(String::new(), |item| format!(": {}", item.id)),
+        outcome,
+        cause: progress.stop.as_ref().map(|stop| stop.cause),
+        reason,
+        iterations: progress.dropped_attempts
+            + progress.parts.values().map(|part| part.attempts).chain(of_items).sum::<u64>(),
+        commit: state.is_completed().then(|| progress.head.commit.clone()),
+        branch: progress.handover.as_ref().and_then(|handover| handover.branch.clone()),
+        signer: progress.handover.as_ref().and_then(|handover| handover.signer.clone()),
+        cost_usd: (progress.spent.unpriced_turns == 0).then_some(progress.spent.usd),
+        tokens: (progress.spent.uncounted_turns == 0).then_some(progress.spent.tokens),
+        elapsed_ms: progress.spent.time_ms,
+        parts: match plan.as_ref().filter(|_| contract.plan_request().is_some()) {
+            Some(plan) if !plan.proposed.outline.parts.is_empty() => {
+                plan.proposed.outline.parts.iter().map(proposed).collect()
+            }
+            _ => contract.parts().iter().zip(&state.items).map(part).collect(),
+        },
+        assurance: assurance::of(contract, state, progress, events),
+        impact: progress.goal.as_ref().and_then(ImpactReport::of).filter(|impact| impact.tree == progress.head.tree),
+        vetoes: veto::standing(contract, progress)
+            .into_iter()
+            .map(|(veto, critique)| VetoReport { tree: veto.tree.clone(), critique })
+            .collect(),
+        applied: progress.applied.clone(),
+        plan,
+        interventions: events.iter().filter_map(intervention).collect(),
+        only_looks: contract.flow().is_some_and(|(_, flow)| flow.autonomy == Autonomy::Look),
+        flow: contract.flow().map(|(name, _)| name.clone()),
+        case: progress.parts.values().find_map(|part| describe_case(contract, part.judged.as_ref()?, true)),
+        items: taken.map(|taken| taken.iter().map(item).collect()),
+    }
+}
+
+fn proposed(part: &OutlinePart) -> PartReport {
+    let (id, title) = (part.id.clone(), headline(&part.objective, 72));
+    PartReport {
+        id,
+        title,
+        after: part.after.clone(),
+        status: ItemStatus::Open,
+        is_underway: false,
+        attempts: 0,
+        summary: None,
+        draft: None,
+    }
+}
+
+fn plan(contract: &Contract, progress: &Progress) -> Option<PlanReport> {
+    let Planning { proposal, decision, .. } = progress.planning.as_ref()?;
+    let Proposed { revision, artifact, sha256, plan } = proposal.clone()?;
+    let protected = RESERVED.map(str::to_owned).into_iter().chain(plan.outline.safeguards.protect.clone()).collect();
+    Some(PlanReport {
+        revision,
+        sha256,
+        file: artifact,
+        decision: decision.as_ref().map(|decided| decided.ruling),
+        unseen: decision.as_ref().is_some_and(|decided| decided.unseen),
+        proposed: plan,
+        reviewed: contract.is_reviewed(),
+        revisable: contract.has_planner(),
+        attempts: if decision.is_none() { progress.goal_attempts_left } else { contract.max_goal_attempts() },
+        limits: progress.limits.clone(),
+        protected,
+        hidden_checks: contract.safeguards().verify_hidden.len(),
+        workers: progress
+            .seats
+            .iter()
+            .filter(|seat| seat.role == Role::Worker)
+            .map(|seat| seat.agent.clone())
+            .collect(),
+        guidance: progress.guidance.clone(),
+    })
+}

@@ -1,0 +1,59 @@
+//! What humans have done to a loop.
+
+use std::time::Duration;
+
+use superloop_protocol::{Decided, Event, EventKind, GoalResolution, Grant, PartResolution, Ruling, Timestamp};
+
+use crate::base::text::{counted, headline};
+use crate::base::views::views;
+
+views! {
+    /// Something that a human did to the loop.
+    pub struct Intervention {
+        pub at: Timestamp,
+        pub actor: String,
+        pub action: String,
+        /// Without a signature, the actor's name is only a claim.
+        pub signer: Option<String>,
+    }
+}
+
+pub(super) fn intervention(event: &Event) -> Option<Intervention> {
+    let (actor, action) = match &event.kind {
+        EventKind::Granted(grant) => (&grant.actor, granted(grant)?),
+        EventKind::Amended { contract_sha256, actor, .. } => {
+            (actor, format!("amended the contract to {contract_sha256:.12}"))
+        }
+        EventKind::Guided { text, actor } => (actor, format!("gave guidance: {text}")),
+        EventKind::PartReopened(PartResolution { actor, part_id, .. }) => (actor, format!("reopened Part {part_id}")),
+        EventKind::GoalResolved(GoalResolution { actor, .. }) => (actor, "answered the Goal Gate".into()),
+        EventKind::Decided(Decided { ruling, actor, unseen, changes, .. }) => {
+            let action = match ruling {
+                Ruling::Approve if *unseen => "approved the plan in advance, unseen".into(),
+                Ruling::Approve => "approved the plan".into(),
+                Ruling::Reject => "rejected the plan".into(),
+                Ruling::RequestChanges => format!("sent the plan back: {}", changes.join("; ")),
+            };
+            (actor, action)
+        }
+        _ => return None,
+    };
+    let signer = event.signature.as_ref().map(|signature| signature.signer.clone());
+    Some(Intervention { at: event.at.clone(), actor: actor.clone(), action: headline(&action, 400), signer })
+}
+
+fn granted(Grant { attempts, part, limits, allow_edit, delivery, accepts_risk, reason, .. }: &Grant) -> Option<String> {
+    let to = part.as_ref().map(|part| format!(" to Part {part}")).unwrap_or_default();
+    let given = [
+        attempts.map(|attempts| counted(attempts, "attempt") + &to),
+        limits.max_usd.map(|usd| format!("up to ${usd}")),
+        limits.max_tokens.map(|tokens| format!("up to {}", counted(tokens, "token"))),
+        limits.max_time_ms.map(|millis| format!("up to {:?}", Duration::from_millis(millis))),
+        (!allow_edit.is_empty()).then(|| format!("edits to {}", allow_edit.join(", "))),
+        accepts_risk.as_ref().map(|tree| format!("the risk of tree {tree:.12}")),
+        delivery.as_ref().map(|grant| format!("one delivery to {} until {}", grant.destination, grant.expires_at)),
+    ];
+    let given: Vec<_> = given.into_iter().flatten().collect();
+    let reason = reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+    (!given.is_empty()).then(|| format!("granted {}{reason}", given.join(", ")))
+}

@@ -1,0 +1,278 @@
+//! A case file: what the engine runs for it, what that says of each hypothesis, and the four gates of a cause.
+
+use superloop_protocol::{
+    CaseFile, Cause, Conjectures, CounterProbe, Digest, Exam, Exit, Id, ObjectId, Prediction, Probe, Progress, Reading,
+    Role, RunId, RunProgress,
+};
+
+use crate::base::text::{compile_pattern, headline};
+use crate::contract::document::Contract;
+use crate::contract::flow::is_diagnosis;
+use crate::contract::permissions::{Rights, forbids};
+use crate::gate::counter_evidence::has_failed;
+use crate::gate::failure_signature::salient;
+use crate::gate::paths::resolve;
+use crate::gate::script::{recipe_in, words};
+use crate::gate::trees::Listing;
+
+/// Of each kind. All are run again in every attempt.
+const MAX_ENTRIES: usize = 24;
+const EXCERPT: usize = 600;
+
+/// One command of a diagnosis, on one tree.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ProbeRun {
+    pub exam: Exam,
+    /// Whether it is on the worker's files, and not the starting ones.
+    pub is_on_work: bool,
+    /// A shell command to run there first.
+    pub change: Option<String>,
+    pub script: String,
+    predictions: Vec<Prediction>,
+    /// Whether it is a worker's reproduction, on the starting files.
+    is_reproduction: bool,
+}
+
+impl ProbeRun {
+    /// Why it is not to be run. The listings are the starting tree's and the work's, and `folder` is the project's.
+    pub fn refusal(&self, start: &Listing, work: &Listing, folder: &str) -> Option<String> {
+        let fault = |script: &String| forbids(script).or(script.contains('\0').then_some("A command cannot hold NUL."));
+        let is_new = |word: &&str| {
+            resolve(&format!("{folder}/"), word)
+                .is_some_and(|path| work.contains_key(&path) && !start.contains_key(&path))
+        };
+        let new = words(&self.script).filter(|_| self.is_reproduction).find(is_new);
+        let vacuous = new
+            .map(|file| format!("It names `{file}`, which only the work has, so its failing here would show nothing."));
+        self.change.iter().chain([&self.script]).find_map(fault).map(str::to_owned).or(vacuous)
+    }
+
+    /// `has_defects` is for a recipe.
+    pub fn reading(
+        &self,
+        (run, tree): (&RunId, &ObjectId),
+        exit: Exit,
+        has_defects: bool,
+        output: &str,
+        log: (String, Digest),
+    ) -> Reading {
+        let passed = exit == Exit::SUCCESS && !has_defects;
+        let holds = |Prediction { passes, matches, .. }: &Prediction| {
+            passed == *passes
+                && matches.iter().all(|pattern| compile_pattern(pattern).is_ok_and(|it| it.is_match(output)))
+        };
+        Reading {
+            exam: self.exam.clone(),
+            run: run.clone(),
+            tree: tree.clone(),
+            exit,
+            passed,
+            held: self.predictions.iter().map(holds).collect(),
+            log: log.0,
+            log_sha256: log.1,
+            excerpt: salient(output.trim_end(), EXCERPT),
+        }
+    }
+}
+
+/// The case file that an attempt starts with, if its flow has one.
+pub(crate) fn open(contract: &Contract, progress: &Progress, part: &Id) -> Option<CaseFile> {
+    contract.flow().filter(|(_, flow)| is_diagnosis(flow))?;
+    let mut case = progress.parts.get(part).and_then(|part| part.judged.as_ref()?.case.clone()).unwrap_or_default();
+    let failing = progress.baseline.iter().flatten().filter(|check| has_failed(check) && !check.hidden);
+    let given = contract.execution.iter().flat_map(|execution| &execution.symptoms);
+    case.symptoms = given.chain(failing.map(|check| &check.command)).cloned().collect();
+    Some(case)
+}
+
+/// Nothing leaves the file, so a worker cannot drop what speaks against it.
+pub(crate) fn add(case: &mut CaseFile, new: Conjectures) {
+    fn join<T>(known: &mut Vec<T>, new: Vec<T>, id: fn(&T) -> &Id) {
+        for entry in new {
+            if known.len() < MAX_ENTRIES && known.iter().all(|known| id(known) != id(&entry)) {
+                known.push(entry);
+            }
+        }
+    }
+    let known = &mut case.conjectures;
+    join(&mut known.hypotheses, new.hypotheses, |it| &it.id);
+    join(&mut known.probes, new.probes, |it| &it.id);
+    join(&mut known.counters, new.counters, |it| &it.id);
+    (known.reproduce, known.next) = (new.reproduce.or(known.reproduce.take()), new.next);
+    known.cause = new.cause.or(known.cause.take());
+}
+
+pub(crate) fn entries(CaseFile { conjectures, .. }: &CaseFile) -> usize {
+    conjectures.probes.len() + conjectures.counters.len()
+}
+
+/// One run's view of its case file.
+pub(crate) struct Case<'a> {
+    pub(crate) file: &'a CaseFile,
+    /// The run whose readings count.
+    pub(crate) occurrence: &'a RunId,
+    may_edit: bool,
+}
+
+impl<'a> Case<'a> {
+    pub(crate) fn of(contract: &Contract, run: &'a RunProgress) -> Option<Self> {
+        Some(Self {
+            file: run.case.as_ref()?,
+            occurrence: &run.id,
+            may_edit: Rights::of(Role::Worker, contract).may_edit,
+        })
+    }
+
+    /// The user's, or else the worker's.
+    fn symptoms(&self) -> &'a [String] {
+        if self.file.symptoms.is_empty() { self.file.conjectures.reproduce.as_slice() } else { &self.file.symptoms }
+    }
+
+    /// What this run has seen.
+    fn now(&self, exam: &Exam) -> Option<&'a Reading> {
+        self.file.readings.iter().rfind(|reading| reading.run == *self.occurrence && reading.exam == *exam)
+    }
+
+    /// What it has yet to run.
+    pub(crate) fn next(&self) -> Option<ProbeRun> {
+        let plain = |exam, script: &String| ProbeRun {
+            exam,
+            is_on_work: false,
+            change: None,
+            script: script.clone(),
+            predictions: Vec::new(),
+            is_reproduction: false,
+        };
+        let (Conjectures { probes, counters, .. }, symptoms) = (&self.file.conjectures, self.symptoms().iter());
+        let shown = symptoms.clone().map(|symptom| ProbeRun {
+            is_reproduction: self.file.symptoms.is_empty(),
+            ..plain(Exam::Symptom { symptom: symptom.clone() }, symptom)
+        });
+        let has_hung = |id: &Id| {
+            self.file.readings.iter().any(|it| it.exit == Exit::TimedOut && it.exam == Exam::Probe { id: id.clone() })
+        };
+        let probes = probes.iter().filter(|probe| !has_hung(&probe.id)).map(|Probe { id, run, predictions }| {
+            ProbeRun { predictions: predictions.clone(), ..plain(Exam::Probe { id: id.clone() }, run) }
+        });
+        let counters = counters.iter().flat_map(|CounterProbe { id, change, variables, .. }| {
+            // A provider takes no variables.
+            symptoms.clone().filter(|symptom| change.is_some() || recipe_in(symptom).is_none()).map(|symptom| {
+                let exports = variables.iter().filter(|_| recipe_in(symptom).is_none());
+                let script =
+                    String::from_iter(exports.map(|it| format!("export '{}'\n", it.replace('\'', r"'\''")))) + symptom;
+                ProbeRun {
+                    change: change.clone(),
+                    ..plain(Exam::Counter { id: id.clone(), symptom: symptom.clone() }, &script)
+                }
+            })
+        });
+        let mended = (symptoms.clone().filter(|_| self.may_edit))
+            .map(|symptom| ProbeRun { is_on_work: true, ..plain(Exam::Work { symptom: symptom.clone() }, symptom) });
+        let due = shown.clone().chain(probes).chain(counters).chain(mended).find(|it| self.now(&it.exam).is_none());
+        due.or_else(|| shown.into_iter().find(|it| self.may_have_gone_by_itself(&it.script)))
+    }
+
+    /// Whether the last that this run saw of a symptom is that a counter-probe made it pass. It must then fail once more.
+    fn may_have_gone_by_itself(&self, script: &str) -> bool {
+        let latest = self.file.readings.iter().rev().take_while(|reading| reading.run == *self.occurrence);
+        let mut telling = latest.filter_map(|reading| match &reading.exam {
+            Exam::Symptom { symptom } if symptom == script => Some(false),
+            Exam::Counter { symptom, .. } if symptom == script && reading.passed => Some(true),
+            _ => None,
+        });
+        telling.next().unwrap_or(false)
+    }
+
+    /// The probes that speak for a hypothesis in this run, and those that have ever spoken against it.
+    pub(crate) fn evidence(&self, hypothesis: &Id) -> [Vec<&'a Id>; 2] {
+        let (mut for_it, mut against) = (Vec::new(), Vec::new());
+        for Probe { id, predictions, .. } in &self.file.conjectures.probes {
+            let exam = Exam::Probe { id: id.clone() };
+            let came_true = |reading: &Reading| {
+                let outcomes = predictions
+                    .iter()
+                    .zip(&reading.held)
+                    .filter(|(it, _)| it.hypothesis == *hypothesis && pattern_fault(it).is_none());
+                outcomes.map(|(_, held)| *held).reduce(|a, b| a && b).filter(|_| has_run(reading))
+            };
+            match self.file.readings.iter().any(|it| it.exam == exam && came_true(it) == Some(false)) {
+                true => against.push(id),
+                false => for_it.extend(self.now(&exam).and_then(came_true).map(|_| id)),
+            }
+        }
+        for CounterProbe { id, .. } in self.counters(hypothesis) {
+            let is_its = |it: &&Reading| matches!(&it.exam, Exam::Counter { id: of, .. } if of == id) && has_run(it);
+            let readings = Vec::from_iter(self.file.readings.iter().filter(is_its));
+            let mut attempts = readings.chunk_by(|a, b| a.run == b.run);
+            match attempts.any(|attempt| attempt.iter().all(|reading| !reading.passed)) {
+                true => against.push(id),
+                false => for_it.extend(readings.last().filter(|it| it.run == *self.occurrence).map(|_| id)),
+            }
+        }
+        [for_it, against]
+    }
+
+    fn counters(&self, hypothesis: &Id) -> impl Iterator<Item = &'a CounterProbe> {
+        self.file.conjectures.counters.iter().filter(move |counter| counter.hypothesis == *hypothesis)
+    }
+
+    fn under(&self, counter: &Id, symptom: &str) -> Option<&'a Reading> {
+        self.now(&Exam::Counter { id: counter.clone(), symptom: symptom.to_owned() })
+    }
+
+    /// Why the case is open, but for the evaluator's word on the mechanism.
+    pub(crate) fn gaps(&self) -> Vec<String> {
+        let quoted = |symptom: &String| format!("`{}`", headline(symptom, 200));
+        let is_shown = |symptom: &&String| {
+            self.now(&Exam::Symptom { symptom: (*symptom).clone() }).is_some_and(|it| has_run(it) && !it.passed)
+        };
+        let unseen = self.symptoms().iter().find(|symptom| !is_shown(symptom));
+        let time = unseen.map(|symptom| format!("{} does not fail on the starting files", quoted(symptom)));
+        let time = time.or(self.symptoms().is_empty().then(|| "nothing reproduces the fault".into()));
+        let mut gaps = Vec::from_iter(time.map(|why| format!("the gate of time is open, as {why}")));
+        let Conjectures { cause, hypotheses, .. } = &self.file.conjectures;
+        let is_listed = |cause: &&Cause| hypotheses.iter().any(|it| it.id == cause.hypothesis);
+        let Some(Cause { hypothesis, cites, .. }) = cause.as_ref().filter(is_listed) else {
+            return [gaps, vec!["no hypothesis is named as the cause yet".into()]].concat();
+        };
+        let [for_it, against] = self.evidence(hypothesis);
+        gaps.extend(against.first().map(|id| format!("the case is open again, as `{id}` contradicts `{hypothesis}`")));
+        let unfounded =
+            cites.iter().find(|id| !for_it.contains(id)).map(|id| format!("`{id}` is no evidence for the cause"));
+        let mechanism = unfounded.or(cites.is_empty().then(|| "the cause cites no probe".into()));
+        gaps.extend(mechanism.map(|why| format!("the gate of mechanism is open, as {why}")));
+
+        // A cure is the best change of the key condition.
+        let goes = |symptom: &&String| match self.may_edit {
+            true => self.now(&Exam::Work { symptom: (*symptom).clone() }).is_some_and(|it| it.passed),
+            false => {
+                self.counters(hypothesis).any(|counter| self.under(&counter.id, symptom).is_some_and(|it| it.passed))
+            }
+        };
+        let (gone, left): (Vec<_>, Vec<_>) = self.symptoms().iter().partition(goes);
+        let means = if self.may_edit { "the work".into() } else { format!("a counter-probe of `{hypothesis}`") };
+        gaps.extend(match (gone.is_empty(), left.first()) {
+            (true, _) => {
+                Some(format!("the gate of counter-evidence is open, as the symptom has not gone under {means}"))
+            }
+            (false, left) => left.map(|symptom| {
+                format!("the gate of scope is open, as {} has not passed under {means}", quoted(symptom))
+            }),
+        });
+        gaps
+    }
+}
+
+/// One that could not even start says nothing, and nor does a probe that hung or lacks its program. A symptom may be just that.
+fn has_run(Reading { exam, exit, .. }: &Reading) -> bool {
+    match exit {
+        Exit::SetupFailed | Exit::Unavailable => false,
+        Exit::TimedOut | Exit::Code(126 | 127) => !matches!(exam, Exam::Probe { .. }),
+        _ => true,
+    }
+}
+
+pub(crate) fn pattern_fault(prediction: &Prediction) -> Option<String> {
+    compile_pattern(prediction.matches.as_ref()?).err()
+}

@@ -1,0 +1,131 @@
+//! What an evaluator is asked, and what its answer amounts to. It can only veto.
+
+use superloop_protocol::{
+    Autonomy, EvaluatorReply, Exit, Opinion, PassOrFail, PlannerReply, Role, RunProgress, Subject, Turn,
+};
+
+use crate::contract::document::{Contract, criteria};
+use crate::contract::flow::is_diagnosis;
+
+/// An evaluator's turns on one snapshot, repairs included.
+pub(crate) const MAX_REVIEWS: u64 = 3;
+
+/// What every review looks at, besides the criteria.
+const ASPECTS: [(&str, &str); 6] = [
+    ("correctness", "The change does what it must, at the edges too, and does not special-case the checks"),
+    ("fit", "It does all that was asked for, and nothing unrelated"),
+    ("security", "It adds no vulnerability and no secret"),
+    ("tests", "New behaviour is tested as the project's habits suggest, and no test was weakened"),
+    ("style", "It reads like the code around it"),
+    ("performance", "It is not needlessly slow or wasteful"),
+];
+
+const MECHANISM: (&str, &str) = (
+    "mechanism",
+    "The case file's cause explains the symptom, and its probes show that. The symptom is the goal's own, and what makes it \
+    go changes the blamed condition, not the test",
+);
+
+/// The id and statement of all that the evaluator is to judge.
+pub(crate) fn rubric<'a>(contract: &'a Contract, subject: &Subject) -> Vec<(String, &'a str)> {
+    let numbered = criteria(contract, subject).into_iter().zip(1..);
+    let numbered = numbered.map(|(statement, number)| (format!("criterion-{number}"), statement.as_str()));
+    let flow = contract.flow().map(|(_, flow)| flow);
+    let of_change = ASPECTS.into_iter().filter(|_| flow.is_none_or(|flow| flow.autonomy != Autonomy::Look));
+    let aspects = flow.filter(|flow| is_diagnosis(flow)).map(|_| MECHANISM).into_iter().chain(of_change);
+    numbered.chain(aspects.map(|(id, statement)| (id.to_owned(), statement))).collect()
+}
+
+/// An evaluator's usable answer.
+pub(crate) struct Review<'a> {
+    pub(crate) turn: &'a Turn,
+    pub(crate) reply: &'a EvaluatorReply,
+    pub(crate) opinion: Opinion,
+    /// Whether it gave a verdict on each entry of the rubric, and not only on the whole.
+    pub(crate) is_itemised: bool,
+    /// Whether it is a veto that counts as a pass, because a human has overruled it.
+    pub(crate) is_overruled: bool,
+}
+
+impl Review<'_> {
+    /// All that a worker needs to know of it.
+    pub(crate) fn critique(&self) -> String {
+        let EvaluatorReply { critique, criteria, required_changes, .. } = self.reply;
+        let failed = criteria.iter().filter(|criterion| criterion.verdict == PassOrFail::Fail);
+        let lines: Vec<_> = (critique.iter().cloned())
+            .chain(failed.map(|criterion| format!("Failed {}: {}", criterion.id, criterion.summary)))
+            .chain(required_changes.iter().map(|change| format!("Required: {change}")))
+            .filter(|line| !line.trim().is_empty())
+            .collect();
+        if lines.is_empty() { "it gave no reason".into() } else { lines.join("\n") }
+    }
+}
+
+/// The run's review, or what is wrong with it. No answer, or a doubtful one, is never a pass.
+pub(crate) fn opinion<'a>(contract: &Contract, run: &'a RunProgress) -> Result<Review<'a>, String> {
+    let review = opinion_in(contract, &run.subject, run.review.as_ref().ok_or("it was not asked")?)?;
+    if run.overruled.contains(review.turn) {
+        return Ok(Review { opinion: Opinion::Pass, is_overruled: true, ..review });
+    }
+    Ok(review)
+}
+
+pub(crate) fn opinion_in<'a>(contract: &Contract, subject: &Subject, turn: &'a Turn) -> Result<Review<'a>, String> {
+    let reply = turn.review().ok_or_else(|| unanswered(turn))?;
+    let rubric = rubric(contract, subject);
+    let ids = rubric.iter().map(|(id, _)| id.as_str());
+    let unjudged: Vec<_> = ids.filter(|id| reply.criteria.iter().all(|criterion| criterion.id != *id)).collect();
+    let opinion = match reply.verdict {
+        Opinion::Pass if reply.criteria.iter().any(|criterion| criterion.verdict == PassOrFail::Fail) => Opinion::Fail,
+        Opinion::Pass if turn.exit != Exit::SUCCESS => return Err(unanswered(turn)),
+        Opinion::Pass if (1..rubric.len()).contains(&unjudged.len()) => {
+            return Err(format!("its `criteria` has no verdict on {}", unjudged.join(", ")));
+        }
+        opinion => opinion,
+    };
+    Ok(Review { turn, reply, opinion, is_itemised: unjudged.is_empty(), is_overruled: false })
+}
+
+/// Why a turn gave nothing to use.
+pub(crate) fn unanswered(turn: &Turn) -> String {
+    match (&turn.problem, turn.exit) {
+        (None, Exit::SUCCESS) => "it gave no reply".into(),
+        (Some(problem), Exit::SUCCESS) => problem.clone(),
+        (None, exit) => format!("it {exit}"),
+        (Some(problem), exit) => format!("it {exit}: {problem}"),
+    }
+}
+
+/// Whether an agent program in this role would obey or run a file or folder of this name. A planner
+/// keeps the project's instructions, which are the user's; an evaluator's may be a worker's.
+pub fn steers(name: &str, role: Role) -> bool {
+    const PLUGINS: [&str; 10] = [
+        ".agents",
+        ".claude",
+        ".codex",
+        ".env",
+        ".gemini",
+        ".mcp.json",
+        ".opencode",
+        ".superloop",
+        "opencode.json",
+        "opencode.jsonc",
+    ];
+    const INSTRUCTIONS: [&str; 8] = [
+        ".cursorrules",
+        ".geminiignore",
+        "agents.md",
+        "agents.override.md",
+        "claude.local.md",
+        "claude.md",
+        "gemini.md",
+        "qwen.md",
+    ];
+    let name = name.to_lowercase();
+    PLUGINS.contains(&name.as_str()) || (role == Role::Evaluator && INSTRUCTIONS.contains(&name.as_str()))
+}
+
+/// A planner's reply, unless its turn went wrong.
+pub(crate) fn finished_plan(turn: &Turn) -> Option<&PlannerReply> {
+    turn.plan().filter(|_| turn.exit == Exit::SUCCESS && turn.problem.is_none())
+}

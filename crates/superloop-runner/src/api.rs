@@ -1,0 +1,11 @@
+//! What frontends and embedders call.
+
+pub(crate) mod audit;
+pub(crate) mod daemon;
+pub(crate) mod delivery;
+pub(crate) mod doctor;
+pub(crate) mod finding;
+pub(crate) mod optimize;
+pub(crate) mod run;
+pub(crate) mod trust;
+pub(crate) mod webdriver;

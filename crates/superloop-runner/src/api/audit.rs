@@ -1,0 +1,288 @@
+//! Checks a receipt, and the loop behind it if that is at hand, without any network.
+
+mod rerun;
+
+use std::path::Path;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use ed25519_dalek::VerifyingKey;
+use serde::Serialize;
+use superloop_core::internal::{CONTRACT, EVENTS, RECEIPT, headline};
+use superloop_protocol::{Digest, GitDigests, ObjectId, Proof, Statement};
+
+use super::finding::Finding;
+use crate::error::{ErrorKind, Result};
+use crate::git::repository::Repository;
+use crate::signing::receipt;
+use crate::signing::ssh_signer::SshSigner;
+use crate::store::Loop;
+use crate::sys::cancel::Cancel;
+use crate::sys::disk::utf8;
+use crate::sys::environment::Environment;
+use crate::sys::file_store::Journal;
+
+/// What to audit, and how thoroughly.
+///
+/// ```
+/// # use superloop_runner::*;
+/// # let scratch = tempfile::tempdir()?;
+/// # let project = scratch.path().join("project");
+/// # let environment = Environment::from_iter(std::env::vars_os()).with("XDG_STATE_HOME", scratch.path()).with("XDG_CONFIG_HOME", scratch.path());
+/// # let greet = |it: &Assignment<'_>| Ok(std::fs::write(it.workspace().join("hello"), "").map(|()| WorkerReply::done("Done"))?);
+/// # Run::goal("Greet").name("greet").verify("test -e hello").worker(greet).execute(&project, &environment)?;
+/// let audit = Audit::of(Some("greet")).rerun().execute(&project, &environment)?;
+/// assert!(audit.ok, "{:?}", audit.findings);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[must_use = "nothing happens until `execute` is called"]
+#[derive(Clone, Debug)]
+pub struct Audit {
+    target: Option<String>,
+    key: Option<Utf8PathBuf>,
+    reruns: bool,
+    cancel: Cancel,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct AuditReport {
+    /// Whether no finding is a fault.
+    pub ok: bool,
+    pub commit: Option<ObjectId>,
+    /// The id of the key that signed the receipt.
+    pub signer: Option<Digest>,
+    /// Whether that is the key which was pinned.
+    pub signer_verified: bool,
+    pub findings: Vec<Finding>,
+    /// By this audit, and then by the loop itself.
+    pub not_checked: Vec<String>,
+}
+
+impl AuditReport {
+    fn expect(&mut self, holds: bool, fine: String, fault: String) {
+        self.findings.push(if holds { Finding::fine(fine) } else { Finding::fault(fault) });
+    }
+}
+
+impl Audit {
+    /// A receipt's file, or a loop by name or directory or, given neither, the latest.
+    pub fn of(target: Option<&str>) -> Self {
+        Self { target: target.map(str::to_owned), key: None, reruns: false, cancel: Cancel::default() }
+    }
+
+    /// Demands that the receipt was signed by the public key in this PEM file.
+    pub fn key(self, path: impl Into<Utf8PathBuf>) -> Self {
+        Self { key: Some(path.into()), ..self }
+    }
+
+    /// Also runs the receipt's setup and checks on its commit, if all else holds.
+    pub fn rerun(self) -> Self {
+        Self { reruns: true, ..self }
+    }
+
+    /// A check that is cancelled has not passed.
+    pub fn cancel_on(self, cancel: Cancel) -> Self {
+        Self { cancel, ..self }
+    }
+
+    /// What differs is a finding. It is an error only if there is nothing to audit.
+    pub fn execute(&self, cwd: impl AsRef<Path>, environment: &Environment) -> Result<AuditReport> {
+        let cwd = utf8(cwd.as_ref())?;
+        let mut report = AuditReport::default();
+        self.examine(cwd, environment, &mut report)?;
+        report.ok = !report.findings.iter().any(|finding| finding.is_fault);
+        Ok(report)
+    }
+
+    fn examine(&self, cwd: &Utf8Path, environment: &Environment, report: &mut AuditReport) -> Result<()> {
+        let pinned = self.key.as_ref().map(|key| receipt::read_public(&cwd.join(key))).transpose()?;
+        let (file, named) = self.locate(cwd, environment)?;
+        let opened = match &named {
+            Some(home) if home.contract().is_ok_and(|contract| contract.template().is_some()) => {
+                return Err(ErrorKind::Recurring(home.name().into()).into());
+            }
+            Some(home) if !file.exists() => {
+                Err(format!("there is none, so nothing shows that `{}` is proven", home.name()))
+            }
+            _ => receipt::open::<Statement>(&receipt::read(&file)?),
+        };
+        let proof = opened.as_ref().ok().map(|(statement, _)| &statement.predicate);
+        let home = named.or_else(|| loop_behind(proof?, &file, cwd, environment));
+        let journal = home.as_ref().map(|home| examine_loop(home, report)).transpose()?.flatten();
+        let (statement, signer) = match opened {
+            Ok(opened) => opened,
+            Err(why) => {
+                report.findings.push(Finding::fault(format!("the receipt: {why}")));
+                return Ok(());
+            }
+        };
+        examine_signer(signer, pinned, environment, report);
+        report.commit = Some(statement.subject[0].digest.git_commit.clone());
+        match &journal {
+            Some(journal) => compare(&statement, journal, report),
+            None if home.is_none() && file.with_file_name(EVENTS).exists() => {
+                report.findings.push(Finding::fault(format!("{} is missing", file.with_file_name(CONTRACT))));
+            }
+            None => report
+                .not_checked
+                .push("the chain, the logs and the contract, which are in the loop's directory".into()),
+        }
+        self.examine_work(&statement, home.as_ref().zip(journal.as_ref()), cwd, environment, report)?;
+        report.not_checked.extend(statement.predicate.not_checked.iter().map(|gap| headline(gap, 400)));
+        Ok(())
+    }
+
+    /// The receipt's file and, if that is what was named, its loop.
+    fn locate(&self, cwd: &Utf8Path, environment: &Environment) -> Result<(Utf8PathBuf, Option<Loop>)> {
+        let is_receipt = |path: &Utf8PathBuf| {
+            path.extension() == Some("json") || (path.is_file() && path.extension() != Some("yaml"))
+        };
+        match self.target.as_ref().map(|target| cwd.join(target)).filter(is_receipt) {
+            Some(file) => Ok((file, None)),
+            None => Loop::find(cwd, self.target.as_deref(), environment).map(|home| (home.path(RECEIPT), Some(home))),
+        }
+    }
+
+    fn examine_work(
+        &self,
+        statement: &Statement,
+        behind: Option<(&Loop, &Journal)>,
+        cwd: &Utf8Path,
+        environment: &Environment,
+        report: &mut AuditReport,
+    ) -> Result<()> {
+        let repository = match behind {
+            Some((home, journal)) if !journal.progress().origin.in_repository => {
+                report.not_checked.push("the folder's files as they are now, which may have changed since".into());
+                Some(home.repository(journal)?)
+            }
+            Some((home, _)) => Repository::enclosing(home.project(), environment)?,
+            None => Repository::enclosing(cwd, environment)?,
+        };
+        let Some(repository) = repository else {
+            report.not_checked.push("the commit and its tree, as there is no repository here".into());
+            let unable = ErrorKind::Usage("--rerun needs the repository; run it in a clone".into());
+            return if self.reruns { Err(unable.into()) } else { Ok(()) };
+        };
+        let journal = behind.map(|(_, journal)| journal);
+        let branch = journal.and_then(|journal| journal.progress().handover.as_ref()?.branch.as_deref());
+        examine_tree(&statement.subject[0].digest, branch, &repository, report)?;
+        if self.reruns && !report.findings.iter().any(|finding| finding.is_fault) {
+            rerun::rerun(statement, journal.map(Journal::contract), &repository, &self.cancel, environment, report)?;
+        }
+        Ok(())
+    }
+}
+
+fn examine_signer(
+    signer: VerifyingKey,
+    pinned: Option<VerifyingKey>,
+    environment: &Environment,
+    report: &mut AuditReport,
+) {
+    let id = receipt::id_of(&signer);
+    match pinned {
+        Some(pinned) => report.expect(
+            pinned == signer,
+            format!("the receipt is signed by the pinned key {id:.12}"),
+            format!("the receipt is signed by the key {id:.12}, not by the pinned {:.12}", receipt::id_of(&pinned)),
+        ),
+        None => {
+            report.findings.push(Finding::fine(format!("the receipt is as the key {id:.12} signed it")));
+            let own = receipt::public_file(environment)
+                .ok()
+                .filter(|own| receipt::read_public(own).is_ok_and(|own| own == signer));
+            let key = own.map_or("FILE".into(), String::from);
+            report.not_checked.push(format!("whose key that is: the signer is unverified; pin it with --key {key}"));
+        }
+    }
+    (report.signer, report.signer_verified) = (Some(id), pinned == Some(signer));
+}
+
+/// The loop that a receipt lies in or, unless that name has been reused, that it names.
+fn loop_behind(proof: &Proof, file: &Utf8Path, cwd: &Utf8Path, environment: &Environment) -> Option<Loop> {
+    let around = Loop::at(&file.with_file_name(CONTRACT), environment).filter(|home| home.is_managed().unwrap_or(true));
+    let is_another = |home: &Loop| {
+        home.journal().is_ok_and(|journal| journal.state().generation.as_ref() != Some(&proof.generation))
+    };
+    around.or_else(|| Loop::find(cwd, Some(proof.name.as_str()), environment).ok().filter(|home| !is_another(home)))
+}
+
+/// Returns the journal, if it opens.
+fn examine_loop(home: &Loop, report: &mut AuditReport) -> Result<Option<Journal>> {
+    let journal = match home.journal() {
+        Ok(journal) => journal,
+        Err(error) if error.code() == "wrong-kind" => return Err(error),
+        Err(error) => {
+            report.findings.push(Finding::fault(error.to_string()));
+            return Ok(None);
+        }
+    };
+    let events = journal.events();
+    report
+        .findings
+        .push(Finding::fine(format!("the chain of {} events, the contract and the gates' records hold", events.len())));
+    let mut list = |faults: Vec<String>, fine: Option<&str>| {
+        report.findings.extend(fine.filter(|_| faults.is_empty()).map(Finding::fine));
+        report.findings.extend(faults.into_iter().map(Finding::fault));
+    };
+    let changed = journal.changed_logs().into_iter().map(|error| home.placed(error).to_string());
+    list(changed.collect(), Some("every check's log has its digest"));
+    let has_signatures = events.iter().any(|event| event.signature.is_some());
+    list(SshSigner::faults_in(&journal, &home.environment)?, has_signatures.then_some("every signed decision holds"));
+    Ok(Some(journal))
+}
+
+fn compare(
+    Statement { subject: [subject], predicate: proof, .. }: &Statement,
+    journal: &Journal,
+    report: &mut AuditReport,
+) {
+    let unbound = "agents' briefs and logs, `state.json` and the events after the Goal Gate, on which no proof rests";
+    report.not_checked.push(unbound.into());
+    let differences = [
+        ("contract", proof.contract_sha256 == *journal.contract().digest()),
+        ("chain of events", journal.extends(&proof.chain)),
+        (
+            "proven commit",
+            journal.state().is_completed() && journal.progress().head.commit == subject.digest.git_commit,
+        ),
+    ];
+    let differences: Vec<_> = differences.into_iter().filter(|(_, is_same)| !is_same).map(|(what, _)| what).collect();
+    report.expect(
+        differences.is_empty(),
+        "the receipt is about this contract and this chain".into(),
+        format!("the loop differs from the receipt in its {}", differences.join(" and its ")),
+    );
+}
+
+fn examine_tree(
+    proven: &GitDigests,
+    branch: Option<&str>,
+    repository: &Repository,
+    report: &mut AuditReport,
+) -> Result<()> {
+    let GitDigests { git_commit: commit, git_tree: tree } = proven;
+    let is_id = commit.as_str().bytes().all(|byte| byte.is_ascii_hexdigit());
+    let found = if is_id { repository.resolve(&format!("{commit}^{{tree}}"))? } else { None };
+    let fault = match &found {
+        Some(found) => format!("the commit {commit:.12} has the tree {found:.12}, not {tree:.12}"),
+        None => format!("the commit {commit:.12} is not in this repository; fetch its branch"),
+    };
+    report.expect(
+        found.as_ref() == Some(tree),
+        format!("the commit {commit:.12} has the proven tree {tree:.12}"),
+        fault,
+    );
+    let Some(branch) = branch else { return Ok(()) };
+    match repository.resolve(&format!("refs/heads/{branch}"))? {
+        Some(tip) => report.expect(
+            tip == *commit,
+            format!("the branch {branch} is at that commit"),
+            format!("the branch {branch} has moved to {tip:.12}, which is not the proven commit"),
+        ),
+        None => report.not_checked.push(format!("the branch {branch}, which is gone")),
+    }
+    Ok(())
+}

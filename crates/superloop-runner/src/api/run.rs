@@ -1,0 +1,251 @@
+//! The builder through which every frontend starts or resumes a loop.
+
+mod execute;
+mod limits;
+
+use std::path::Path;
+
+use superloop_core::Decision;
+use superloop_core::internal::RoleOptions;
+use superloop_protocol::{
+    EvaluatorReply, Event, Grant, Id, Name, ObjectId, Outline, ProcessRole, Reply, Role, Settings, Snapshot, Source,
+    State, WorkerReply,
+};
+
+use crate::agent::{Agent, Assignment, Closure, Failure, Own};
+use crate::engine::event_loop::Listener;
+use crate::error::Result;
+use crate::store::Loop;
+use crate::sys::cancel::Cancel;
+use crate::sys::disk::{read_source, utf8};
+
+type Played<T> = std::result::Result<T, Failure>;
+
+/// One invocation of a loop. The [crate's front page](crate) has an example.
+#[must_use = "nothing happens until `execute` is called"]
+pub struct Run<'a> {
+    /// The loop to resume: by name or directory, or the latest.
+    resume: Option<Option<String>>,
+    /// Whether a human resumes it, which grants attempts and answers what stopped it.
+    is_granted: bool,
+    outline: Outline,
+    /// The text that the outline came from, to say where a problem is.
+    source: Option<Source>,
+    name: Option<Name>,
+    /// Only for a study's trial: the snapshot that it starts from, unless that is the checkout.
+    trial: Option<Option<Snapshot>>,
+    grant: Grant,
+    settings: Settings,
+    /// Whether no file or variable adds to them.
+    are_settings_whole: bool,
+    own: Own<'a>,
+    role_options: RoleOptions,
+    is_held: bool,
+    /// Whether a new loop stays even if it could never have worked.
+    is_kept: bool,
+    decision: Option<Decision>,
+    guidance: Vec<String>,
+    listener: Listener<'a>,
+    cancel: Cancel,
+}
+
+impl<'a> Run<'a> {
+    pub fn goal(goal: impl Into<String>) -> Self {
+        Self { role_options: RoleOptions::default(), ..Self::outline(Outline::new(goal)) }
+    }
+
+    pub fn outline(outline: Outline) -> Self {
+        Self {
+            resume: None,
+            is_granted: false,
+            outline,
+            source: None,
+            name: None,
+            trial: None,
+            grant: Grant::default(),
+            settings: Settings::default(),
+            are_settings_whole: false,
+            own: Vec::new(),
+            role_options: RoleOptions { is_outlined: true, ..RoleOptions::default() },
+            is_held: false,
+            is_kept: false,
+            decision: None,
+            guidance: Vec::new(),
+            listener: Box::new(|_, _| {}),
+            cancel: Cancel::default(),
+        }
+    }
+
+    /// Reads an outline from YAML or JSON. Fails with the place of each mistake.
+    pub fn outline_file(path: impl AsRef<Path>) -> Result<Self> {
+        let path = utf8(path.as_ref())?;
+        let source = read_source(path)?;
+        let outline = source.parse::<Outline>()?.into_inner();
+        Ok(Self { source: Some(source), ..Self::outline(outline) })
+    }
+
+    /// Goes on with the loop of this name or directory or, given neither, the latest. It keeps its
+    /// settings unless others are given, and is granted fresh attempts and any new limits.
+    pub fn resume(target: Option<&str>) -> Self {
+        Self { resume: Some(target.map(str::to_owned)), is_granted: true, ..Self::outline(Outline::default()) }
+    }
+
+    /// Goes on with a loop within the limits that it has, and with no new grant.
+    #[doc(hidden)]
+    pub fn carry_on(home: &Loop) -> Self {
+        Self { is_granted: false, ..Self::resume(Some(home.dir.as_str())) }
+    }
+
+    /// Adds a check: a shell command that must exit with 0.
+    pub fn verify(mut self, command: impl Into<String>) -> Self {
+        self.outline.verify.push(command.into());
+        self
+    }
+
+    /// Adds a check of the Goal whose command and output no agent sees.
+    pub fn verify_hidden(mut self, command: impl Into<String>) -> Self {
+        self.outline.safeguards.verify_hidden.push(command.into());
+        self
+    }
+
+    /// Keeps the files that match a glob from every agent, and from all but hidden checks.
+    pub fn hide(mut self, glob: impl Into<String>) -> Self {
+        self.outline.safeguards.hide.push(glob.into());
+        self
+    }
+
+    /// An attempt that adds, changes or removes a file that matches this glob fails.
+    pub fn protect(mut self, glob: impl Into<String>) -> Self {
+        self.outline.safeguards.protect.push(glob.into());
+        self
+    }
+
+    /// Lets workers change the tests and protected files that match a glob. On a resume it is a grant.
+    pub fn allow_edit(mut self, glob: impl Into<String>) -> Self {
+        if self.resume.is_some() { &mut self.grant.allow_edit } else { &mut self.outline.safeguards.allow_edit }
+            .push(glob.into());
+        self
+    }
+
+    /// Takes the network from a role, or from the checks. The loop then refuses to run without a sandbox.
+    pub fn offline(mut self, process_role: ProcessRole) -> Self {
+        self.outline.safeguards.offline.push(process_role);
+        self
+    }
+
+    /// Adds a shell command that prepares a workspace.
+    pub fn setup(mut self, command: impl Into<String>) -> Self {
+        self.outline.setup.push(command.into());
+        self
+    }
+
+    /// Copies the ignored files that match a glob into each workspace.
+    pub fn copy(mut self, glob: impl Into<String>) -> Self {
+        self.outline.copy.push(glob.into());
+        self
+    }
+
+    /// Has each Part that names no skills follow exactly these of the project's, and not those that match it.
+    pub fn skills(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.outline.skills.get_or_insert_default().extend(names.into_iter().map(Into::into));
+        self
+    }
+
+    /// Works by a built-in flow, or one of the project's. Without it, a planner may choose one.
+    pub fn flow(mut self, name: impl Into<String>) -> Self {
+        self.outline.flow = Some(Id::new(name));
+        self
+    }
+
+    /// Without it, the loop is named after its goal.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.name = Some(Name::new(name));
+        self
+    }
+
+    /// These come before the environment and the settings files.
+    pub fn settings(self, settings: Settings) -> Self {
+        Self { settings, ..self }
+    }
+
+    pub(crate) fn only_with(self, settings: Settings) -> Self {
+        Self { settings, are_settings_whole: true, ..self }
+    }
+
+    pub(crate) fn trial(self, name: Name, start: Option<Snapshot>) -> Self {
+        Self { name: Some(name), trial: Some(start), ..self }.max_attempts(1)
+    }
+
+    /// Uses a closure as the worker. If it fails, what it wrote is checked all the same.
+    pub fn worker(self, work: impl Fn(&Assignment<'_>) -> Played<WorkerReply> + Send + Sync + 'a) -> Self {
+        self.agent(Role::Worker, Closure(move |assignment: &Assignment<'_>| work(assignment).map(Reply::Worker)))
+    }
+
+    /// Uses a closure as the evaluator. If it fails, it has given no verdict.
+    pub fn evaluator(self, judge: impl Fn(&Assignment<'_>) -> Played<EvaluatorReply> + Send + Sync + 'a) -> Self {
+        self.agent(Role::Evaluator, Closure(move |assignment: &Assignment<'_>| judge(assignment).map(Reply::Evaluator)))
+    }
+
+    /// Has this agent play this role, whatever the settings say.
+    pub fn agent(mut self, role: Role, agent: impl Agent + 'a) -> Self {
+        self.own.push((role, Box::new(agent)));
+        match role {
+            Role::Planner => self.planned(true),
+            Role::Evaluator => self.reviewed(true),
+            _ => self,
+        }
+    }
+
+    /// Whether a planner works the goal out. Unless told, a named agent plans a goal that has no check.
+    pub fn planned(self, is_planned: bool) -> Self {
+        Self { role_options: RoleOptions { is_planned: Some(is_planned), ..self.role_options }, ..self }
+    }
+
+    /// Whether an evaluator may veto the work. Unless told, a named agent evaluates.
+    pub fn reviewed(self, is_reviewed: bool) -> Self {
+        Self { role_options: RoleOptions { is_reviewed: Some(is_reviewed), ..self.role_options }, ..self }
+    }
+
+    /// Approves the planner's plan in advance, unseen, unless the planner calls the job unsafe.
+    pub fn approve_unseen(mut self) -> Self {
+        self.grant.approves_plan = true;
+        self
+    }
+
+    /// Has the outline wait for approval as a planner's would, for one whose author may not run commands here.
+    pub fn held(self) -> Self {
+        Self { is_held: true, ..self }
+    }
+
+    /// A new loop that cannot even start is removed again, unless this keeps it for others to read why.
+    #[doc(hidden)]
+    pub fn kept(self) -> Self {
+        Self { is_kept: true, ..self }
+    }
+
+    /// On a resume, answers the plan that waits.
+    pub fn decide(self, decision: Decision) -> Self {
+        Self { decision: Some(decision), ..self }
+    }
+
+    /// On a resume, accepts what the impact review of this tree found, or overrules the veto of it. It takes at least 12 digits of the id.
+    pub fn accept_risk(mut self, tree: impl Into<String>) -> Self {
+        self.grant.accepts_risk = Some(ObjectId::new(tree));
+        self
+    }
+
+    /// Adds advice to every brief from now on.
+    pub fn guide(mut self, text: impl Into<String>) -> Self {
+        self.guidance.push(text.into());
+        self
+    }
+
+    /// Hears each event once it is journalled, with the state after it.
+    pub fn on_event(self, listener: impl FnMut(&Event, &State) + 'a) -> Self {
+        Self { listener: Box::new(listener), ..self }
+    }
+
+    pub fn cancel_on(self, cancel: Cancel) -> Self {
+        Self { cancel, ..self }
+    }
+}

@@ -1,0 +1,85 @@
+//! A workspace as a backend sees it.
+
+use camino::Utf8PathBuf;
+use serde::{Deserialize, Serialize};
+use superloop_protocol::{Digest, Id, ObjectId, ProcessRole, Safeguards};
+
+use crate::error::Result;
+use crate::git::repository::Repository;
+
+/// The directory beside a workspace's files for what a program and the engine exchange.
+pub(crate) const EXCHANGE: &str = "exchange";
+
+/// Lies beside the files if what the last command did to them could not be watched.
+pub(crate) const UNWATCHED: &str = "unwatched";
+
+/// A workspace, and what a process may do there.
+#[derive(Clone, Default)]
+pub(crate) struct ExecContext {
+    /// The top of its files.
+    pub(crate) top: Utf8PathBuf,
+    /// Lasts as long as the workspace, and is the engine's but for what is lent.
+    pub(crate) home: Utf8PathBuf,
+    /// Directories beside the files that the process needs, and whether it may write to each.
+    pub(crate) lent: Vec<(Utf8PathBuf, bool)>,
+    pub(crate) checkout: Utf8PathBuf,
+    /// The loop's state, and the repository's history.
+    pub(crate) private: Vec<Utf8PathBuf>,
+    /// The repository's other checkouts.
+    pub(crate) siblings: Vec<Utf8PathBuf>,
+    /// Whether the checkout has hidden files, or could have build output made from them.
+    pub(crate) hides_checkout: bool,
+    pub(crate) is_writable: bool,
+    pub(crate) network: Network,
+    /// Whether the process is an agent, which needs its login.
+    pub(crate) is_agent: bool,
+    /// Whether it is an agent or one of its tools, and so cannot be repeated.
+    pub(crate) is_turn: bool,
+    pub(crate) purpose: Purpose,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Network {
+    #[default]
+    Denied,
+    /// A container goes without.
+    Unneeded,
+    Needed,
+}
+
+/// What a process is run for.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Purpose {
+    pub(crate) contract_sha256: Option<Digest>,
+    pub(crate) part: Option<Id>,
+    /// The one that the workspace was given.
+    pub(crate) tree: Option<ObjectId>,
+}
+
+impl ExecContext {
+    /// What holds for every workspace of a project in this `folder` of a repository.
+    pub(crate) fn around(repository: &Repository, folder: &str) -> Result<Self> {
+        let (checkout, siblings) = (repository.top.clone(), repository.siblings()?);
+        let states = siblings
+            .iter()
+            .chain([&checkout])
+            .flat_map(|top| [top.join(".superloop"), top.join(folder).join(".superloop")]);
+        let private = repository.directories()?.into_iter().chain(states).collect();
+        Ok(Self { checkout, siblings, private, is_writable: true, ..Self::default() })
+    }
+
+    pub(crate) fn holding(&self, tree: &ObjectId) -> Self {
+        Self { purpose: Purpose { tree: Some(tree.clone()), ..self.purpose.clone() }, ..self.clone() }
+    }
+}
+
+impl Network {
+    pub(crate) fn of(process_role: ProcessRole, safeguards: &Safeguards) -> Self {
+        match process_role {
+            _ if safeguards.offline.contains(&process_role) => Self::Denied,
+            ProcessRole::Checks => Self::Unneeded,
+            _ => Self::Needed,
+        }
+    }
+}

@@ -1,0 +1,247 @@
+//! Finds out who works and where: from the caller, then the environment, the project's file and the
+//! user's file.
+
+use std::collections::BTreeSet;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use superloop_core::internal::SETTINGS_FILE;
+use superloop_protocol::{AgentConfig, AgentName, BackendName, Document, Problem, ProcessRole, Remote, Role, Settings};
+
+use super::home_paths::is_credential;
+use super::trust::mark;
+use crate::error::{Context, Error, ErrorKind, Result};
+use crate::sys::disk::read_source;
+use crate::sys::environment::Environment;
+
+pub(crate) const PROCESS_ROLES: [ProcessRole; 4] =
+    [ProcessRole::Planner, ProcessRole::Worker, ProcessRole::Evaluator, ProcessRole::Checks];
+
+/// Fills the gaps in `given`. `top` is the top of the project that holds `cwd`.
+pub(crate) fn resolve(given: Settings, cwd: &Utf8Path, top: &Utf8Path, environment: &Environment) -> Result<Settings> {
+    gather(given, project_file(cwd, top), cwd, top, environment)
+}
+
+/// The same, without the project's file.
+pub(crate) fn of_user(given: Settings, top: &Utf8Path, environment: &Environment) -> Result<Settings> {
+    gather(given, None, top, top, environment)
+}
+
+fn gather(
+    given: Settings,
+    project: Option<Utf8PathBuf>,
+    cwd: &Utf8Path,
+    top: &Utf8Path,
+    environment: &Environment,
+) -> Result<Settings> {
+    Document::new(&given)?;
+    let mut settings = over(given, from_environment(environment)?);
+    settings.workspaces = settings.workspaces.map(|path| cwd.join(path).into_string());
+    let users = user_file(environment).map(|path| read(&path, environment)).transpose()?.unwrap_or_default();
+    if let Some(path) = project {
+        let (before, project) = (guarded(&over(settings.clone(), users.clone())), read(&path, environment)?);
+        settings = over(settings, project.clone());
+        if guarded(&over(settings.clone(), users.clone())) != before && !mark(&path, &project, environment)?.exists() {
+            return Err(ErrorKind::Untrusted(path).into());
+        }
+    }
+    settings = over(settings, users);
+    settings.workspaces = Some(workspaces(settings.workspaces, top, environment)?.into_string());
+    Ok(settings)
+}
+
+/// `first`, with its gaps filled from `second`.
+pub(crate) fn over(mut first: Settings, second: Settings) -> Settings {
+    let either = |first: Option<AgentConfig>, second: Option<AgentConfig>| match (first, second) {
+        (Some(first), Some(second)) => Some(filled(first, second)),
+        (first, second) => first.or(second),
+    };
+    first.set_worker(filled(first.worker(), second.worker()));
+    first.planner = either(first.planner, second.planner);
+    first.evaluator = either(first.evaluator, second.evaluator);
+    first.stronger = first.stronger.or(second.stronger);
+    first.stronger_after = first.stronger_after.or(second.stronger_after);
+    if first.fallback.is_empty() {
+        first.fallback = second.fallback;
+    }
+    first.prices = second.prices.into_iter().chain(first.prices).collect();
+    first.keys = union(first.keys, second.keys);
+    first.tokens = second.tokens.into_iter().chain(first.tokens).collect();
+    first.history = first.history.or(second.history);
+    first.team = first.team.or(second.team);
+    first.teams = second.teams.into_iter().chain(first.teams).collect();
+    first.jobs = first.jobs.or(second.jobs);
+    // One backend for all outranks what a later source says of some.
+    let mut later = second.backends.filter(|_| first.backend.is_none()).unwrap_or_default();
+    for process_role in PROCESS_ROLES {
+        if let Some(name) = later.of(process_role).take() {
+            first.backends.get_or_insert_default().of(process_role).get_or_insert(name);
+        }
+    }
+    first.backend = first.backend.or(second.backend);
+    first.remote = match (first.remote, second.remote) {
+        (Some(first), Some(second)) => Some(remote_over(first, second)),
+        (first, second) => first.or(second),
+    };
+    first.writable = union(first.writable, second.writable);
+    first.writable_by_checks = union(first.writable_by_checks, second.writable_by_checks);
+    first.impact.add(&second.impact);
+    first.workspaces = first.workspaces.or(second.workspaces);
+    first
+}
+
+fn remote_over(mut first: Remote, second: Remote) -> Remote {
+    first.variables = union(first.variables, second.variables);
+    (first.cpus, first.memory_mb) = (first.cpus.or(second.cpus), first.memory_mb.or(second.memory_mb));
+    first.online_checks = first.online_checks.or(second.online_checks);
+    first.service = first.service.or(second.service);
+    if let Some(theirs) = second.kubernetes {
+        let ours = first.kubernetes.get_or_insert_default();
+        ours.context = ours.context.take().or(theirs.context);
+        ours.namespace = ours.namespace.take().or(theirs.namespace);
+        ours.secret = ours.secret.take().or(theirs.secret);
+        ours.image_pull_secret = ours.image_pull_secret.take().or(theirs.image_pull_secret);
+        ours.runtime_class = ours.runtime_class.take().or(theirs.runtime_class);
+        ours.node_selector = theirs.node_selector.into_iter().chain(std::mem::take(&mut ours.node_selector)).collect();
+    }
+    first
+}
+
+fn union(first: Vec<String>, second: Vec<String>) -> Vec<String> {
+    Vec::from_iter(first.into_iter().chain(second).collect::<BTreeSet<_>>())
+}
+
+/// The two ways to name an agent fill one gap, and a model is not handed to another agent.
+pub(crate) fn filled(mut first: AgentConfig, second: AgentConfig) -> AgentConfig {
+    let is_for_any = !second.names_agent();
+    if !first.names_agent() {
+        (first.agent, first.agent_cmd) = (second.agent.clone(), second.agent_cmd.clone());
+    }
+    let is_same = (&first.agent, &first.agent_cmd) == (&second.agent, &second.agent_cmd);
+    first.model = first.model.or(second.model.filter(|_| is_for_any || is_same));
+    first
+}
+
+/// What the settings say of this role beyond the worker, who fills the gaps.
+pub(crate) fn agent_config_for(role: Role, settings: &Settings) -> AgentConfig {
+    match role {
+        Role::Planner => settings.planner.clone().unwrap_or_default(),
+        Role::Evaluator => settings.evaluator.clone().unwrap_or_default(),
+        _ => AgentConfig::default(),
+    }
+}
+
+/// Every player, by its place in the file.
+fn players(settings: &Settings) -> Vec<(String, AgentConfig)> {
+    let named =
+        [("/planner", &settings.planner), ("/evaluator", &settings.evaluator), ("/stronger", &settings.stronger)];
+    let named = named.into_iter().filter_map(|(place, agent_config)| Some((place.to_owned(), agent_config.clone()?)));
+    let fallbacks =
+        settings.fallback.iter().zip(0..).map(|(agent_config, i)| (format!("/fallback/{i}"), agent_config.clone()));
+    let teams = settings.teams.iter();
+    let posts = teams.flat_map(|(name, team)| {
+        team.roles.iter().map(move |(id, post)| (format!("/teams/{name}/roles/{id}"), post.agent_config()))
+    });
+    [(String::new(), settings.worker())].into_iter().chain(named).chain(fallbacks).chain(posts).collect()
+}
+
+/// What a stranger's file must not choose: commands, addresses, directories, the backend, and the prices behind a money limit.
+fn guarded(settings: &Settings) -> impl PartialEq + use<> {
+    let reach = |agent_config: AgentConfig| {
+        agent_config.command().or(agent_config.agent.as_ref().and_then(AgentName::url)).map(str::to_owned)
+    };
+    let commands =
+        players(settings).into_iter().filter_map(|(place, agent_config)| Some((place, reach(agent_config)?)));
+    let Settings { workspaces, writable, writable_by_checks, remote, keys, tokens, prices, .. } = settings.clone();
+    let backends = PROCESS_ROLES
+        .map(|process_role| named_for(process_role, settings).filter(|name| *name != BackendName::Sandbox));
+    let keys_travel = backends.iter().flatten().any(|name| !name.is_native());
+    let opened: Vec<_> = keys.into_iter().filter(|key| keys_travel || is_credential(key)).chain(writable).collect();
+    (commands.collect::<Vec<_>>(), workspaces, opened, writable_by_checks, backends, remote, tokens, prices)
+}
+
+fn problems(settings: &Settings) -> Vec<Problem> {
+    let twice = players(settings)
+        .into_iter()
+        .filter(|(_, agent_config)| agent_config.agent.is_some() && agent_config.agent_cmd.is_some());
+    twice.map(|(place, _)| Problem::new(format!("{place}/agentCmd"), "give `agent` or `agentCmd`, not both")).collect()
+}
+
+/// With its paths made absolute.
+pub(crate) fn read(path: &Utf8Path, environment: &Environment) -> Result<Settings> {
+    let source = read_source(path)?;
+    let mut settings = source.parse::<Settings>()?.into_inner();
+    if !problems(&settings).is_empty() {
+        return Err(source.reject(problems(&settings)).into());
+    }
+    let opened = settings.writable.iter_mut().chain(&mut settings.writable_by_checks);
+    for place in settings.workspaces.iter_mut().chain(&mut settings.allowed_signers).chain(opened) {
+        let in_home =
+            place.strip_prefix("~/").zip(environment.get("HOME")).map(|(rest, home)| Utf8Path::new(home).join(rest));
+        *place = in_home.unwrap_or(path.with_file_name("").join(&place)).into_string();
+    }
+    Ok(settings)
+}
+
+fn from_environment(environment: &Environment) -> Result<Settings> {
+    let variable = |name| environment.get(name).map(str::to_owned);
+    let agent = environment.get("SUPERLOOP_AGENT").map(str::parse).transpose();
+    let mut settings = Settings::default();
+    settings.agent = agent.map_err(|error| ErrorKind::Usage(format!("SUPERLOOP_AGENT: {error}")))?;
+    settings.agent_cmd = variable("SUPERLOOP_AGENT_CMD");
+    settings.agent.take_if(|_| settings.agent_cmd.is_some());
+    settings.model = variable("SUPERLOOP_MODEL");
+    let backend = environment.get("SUPERLOOP_BACKEND").map(str::parse).transpose();
+    settings.backend = backend.map_err(|error| ErrorKind::Usage(format!("SUPERLOOP_BACKEND: {error}")))?;
+    settings.workspaces = variable("SUPERLOOP_WORKSPACES");
+    Ok(settings)
+}
+
+fn user_file(environment: &Environment) -> Option<Utf8PathBuf> {
+    environment.config_dir().map(|dir| dir.join("settings.yaml")).filter(|path| path.exists())
+}
+
+/// The lines of the `allowed_signers` file that is `given`, or else the user's, or else the project's:
+/// a cloned repository cannot put its own signers in the place of the user's.
+pub(crate) fn signers(given: Option<String>, cwd: &Utf8Path, environment: &Environment) -> Result<Vec<String>> {
+    let top = cwd.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(cwd);
+    let files = user_file(environment).into_iter().chain(project_file(cwd, top));
+    let mut named =
+        files.map(|path| Ok::<_, Error>(read(&path, environment)?.allowed_signers)).filter_map(Result::transpose);
+    let Some(path) = given.map(Ok).or_else(|| named.next()).transpose()? else { return Ok(Vec::new()) };
+    let text = std::fs::read_to_string(&path).cannot("read the allowed signers in", &path)?;
+    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+    let lines: Vec<_> = lines.filter(|line| !line.is_empty() && !line.starts_with('#')).map(str::to_owned).collect();
+    if lines.is_empty()
+        || !lines.iter().all(|line| line.split_whitespace().skip(2).any(|word| word.starts_with("AAAA")))
+    {
+        return Err(ErrorKind::Usage(format!(
+            "{path} must list signers, each on a line such as `name ssh-ed25519 AAAA...`"
+        ))
+        .into());
+    }
+    Ok(lines)
+}
+
+pub(crate) fn project_file(cwd: &Utf8Path, top: &Utf8Path) -> Option<Utf8PathBuf> {
+    cwd.ancestors()
+        .take_while(|dir| dir.starts_with(top))
+        .map(|dir| dir.join(SETTINGS_FILE))
+        .find(|path| path.is_file())
+}
+
+/// A workspace inside the project would be found by the project's own tools, and they by it.
+fn workspaces(chosen: Option<String>, top: &Utf8Path, environment: &Environment) -> Result<Utf8PathBuf> {
+    let is_inside = |dir: &Utf8Path| {
+        dir.ancestors().find_map(|existing| existing.canonicalize_utf8().ok()).is_some_and(|real| real.starts_with(top))
+    };
+    let usual = environment.state_dir()?.map(|dir| dir.join("workspaces")).filter(|dir| !is_inside(dir));
+    match chosen.map(Utf8PathBuf::from).or(usual).map_or_else(|| environment.temporary_dir(), Ok)? {
+        dir if is_inside(&dir) => Err(ErrorKind::WorkspacesInside(dir).into()),
+        dir => Ok(dir),
+    }
+}
+
+/// `None` stands for the sandbox, if there is one.
+pub(crate) fn named_for(process_role: ProcessRole, settings: &Settings) -> Option<BackendName> {
+    settings.backends.clone().and_then(|mut backends| backends.of(process_role).take()).or(settings.backend.clone())
+}

@@ -1,0 +1,93 @@
+//! Turns a worker's files into a commit, and merges that onto the work of other Parts.
+
+use camino::Utf8PathBuf;
+use superloop_core::internal::{headline, named};
+use superloop_protocol::{Artifact, Capture, Id, ObjectId, Observation, ProcessRole, Snapshot};
+
+use super::{RunContext, TaskContext};
+use crate::error::{Context, Result};
+use crate::git::repository::PATCH;
+use crate::sys::disk::{replace, write};
+use crate::sys::parallel::in_parallel;
+use crate::workspace::directory::WORK;
+
+impl TaskContext<'_> {
+    pub(super) fn capture(&self) -> Result<()> {
+        let (session, base) = (self.session(WORK, ProcessRole::Worker), &self.run.base);
+        let workspace = &session.workspace;
+        let left = if self.run.is_resubmitted { None } else { workspace.snapshot()? };
+        let tree = left.clone().or(self.run.given.clone()).unwrap_or(base.tree.clone());
+        if let files @ [_, ..] = &workspace.edited_secret_files()[..] {
+            let text = format!("Changes to files with secrets are not part of the work: {}", named(files));
+            (self.observe)(Observation::Notice { text });
+        }
+        let secrets = &self.run_context.supervisor.secrets;
+        let (tree, redacted) = self.run_context.repository.redacted(&base.tree, tree, secrets)?;
+        let mut capture = self.keep(tree, base, 0)?;
+        capture.redacted = redacted;
+        for ((path, patch), number) in workspace.submodule_edits(&base.tree)?.into_iter().zip(1..) {
+            write(&self.path(&format!("submodule-{number}.patch")), secrets.redact_bytes(&patch))?;
+            capture.submodules.push(path.into_string());
+        }
+        // Secrets, edits to submodules, and files at hidden paths, must be undone for the next worker.
+        let is_exact =
+            capture.redacted.is_empty() && capture.submodules.is_empty() && self.contract.safeguards().hide.is_empty();
+        left.filter(|_| is_exact).map_or(Ok(()), |tree| session.leave(&tree))?;
+        (self.observe)(Observation::Captured(capture));
+        Ok(())
+    }
+
+    pub(super) fn merge(&self, onto: &Snapshot) -> Result<()> {
+        let merge =
+            self.run_context.repository.merge(onto, self.run.unmerged.as_ref().unwrap_or(self.run.snapshot()))?;
+        let mut capture = self.keep(merge.tree.clone(), onto, self.run.merges + 1)?;
+        capture.conflicts = merge.conflict_names();
+        capture.submodules = self.run.capture.iter().flat_map(|own| own.submodules.clone()).collect();
+        capture.redacted = self.run.capture.iter().flat_map(|own| own.redacted.clone()).collect();
+        (self.observe)(Observation::Merged { onto: onto.clone(), capture });
+        Ok(())
+    }
+
+    /// Commits `tree` on `base`, and keeps the Part's artifacts as they are after so many `merges`.
+    fn keep(&self, tree: ObjectId, base: &Snapshot, merges: u64) -> Result<Capture> {
+        let (RunContext { repository, key, .. }, contract) = (self.run_context, &self.contract);
+        let part = self.part().and_then(|id| contract.part(id.as_str()));
+        let title = part.map_or("", |part| part.title.trim());
+        let item = contract.item().map(|item| format!(": {}", headline(&item.id, 72))).unwrap_or_default();
+        let message = format!("{title}{item}\n\nSuperLoop-Run: {}/{}\n", contract.metadata.name, self.run.id);
+        let snapshot = repository.commit(tree, Some(base), &message)?;
+        let name = format!("{key}/{}{}", stage(merges), self.run.id);
+        let expected =
+            part.iter().flat_map(|part| part.expected_artifacts.iter().map(|artifact| (&part.id, &artifact.id)));
+        let kept = expected.map(|(part, id)| self.keep_artifact(part, id, [&base.tree, &snapshot.tree], merges));
+        let (named, artifacts) =
+            in_parallel(|| repository.keep(&name, &snapshot.commit), || kept.filter_map(Result::transpose).collect());
+        named.and(artifacts).map(|artifacts| Capture::new(snapshot, artifacts))
+    }
+
+    /// Copies an expected artifact out of the tree, if it is there.
+    fn keep_artifact(&self, part: &Id, id: &Id, [base, tree]: [&ObjectId; 2], merges: u64) -> Result<Option<Artifact>> {
+        let repository = &self.run_context.repository;
+        let content = match self.contract.part_execution(part).and_then(|part| part.files.get(id)) {
+            None => repository.diff(base, tree, PATCH),
+            Some(path) => {
+                let path = Utf8PathBuf::from(&self.progress.origin.folder).join(path);
+                let object = format!("{tree}:{}", path.iter().filter(|name| *name != ".").collect::<Utf8PathBuf>());
+                if repository.git.call(["cat-file", "-e", &object]).answer()?.is_none() {
+                    return Ok(None);
+                }
+                repository.git.call(["cat-file", "-p", &object])
+            }
+        };
+        let name = format!("artifacts/{}{id}", stage(merges));
+        replace(&self.path(&name), |file| content.output_to(file).map_err(std::io::Error::other))
+            .cannot("write", &name)?;
+        let (reference, sha256) = self.bind(&name)?;
+        Ok(Some(Artifact { id: id.to_string(), reference, sha256 }))
+    }
+}
+
+/// What the names of a run's files start with after so many merges. The earlier ones are on record.
+pub(super) fn stage(merges: u64) -> String {
+    if merges == 0 { String::new() } else { format!("merge-{merges}-") }
+}

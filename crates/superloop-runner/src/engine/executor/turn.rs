@@ -1,0 +1,174 @@
+//! Gives an agent its directory and its brief, and observes its turn.
+
+use superloop_core::Launch;
+use superloop_core::internal::captures_for;
+use superloop_protocol::{
+    Artifact, Draft, Exit, ObjectId, Observation, Outline, ProcessRole, Reply, Role, Seat, Snapshot, Subject, Turn,
+    to_value,
+};
+
+use super::{RunContext, TaskContext};
+use crate::agent::{Assignment, Taken};
+use crate::backend::{EXCHANGE, ExecContext};
+use crate::error::{Context, Error, Result};
+use crate::store::runs::{WORKER_SETUP_LOG, turn_logs};
+use crate::sys::disk::{remove, write};
+use crate::workspace::directory::{READ, WORK, Workspace};
+use crate::workspace::preflight;
+use crate::workspace::session::Session;
+
+/// The characters of an agent's own words that are journalled.
+const SAYING_LIMIT: usize = 4000;
+
+impl TaskContext<'_> {
+    pub(super) fn play(&self, launch: &Launch) -> Result<()> {
+        let RunContext { run_setup, supervisor, .. } = self.run_context;
+        let (seat, role) = (&launch.seat, launch.seat.role);
+        let part = self.part();
+        let history = part.and_then(|part| self.progress.parts.get(part)).cloned().unwrap_or_default();
+        let session = self.session(if role == Role::Worker { WORK } else { READ }, role.into());
+        let (workspace, is_discovery) = (&session.workspace, self.run.subject == Subject::Items);
+        let diff = (role == Role::Evaluator).then(|| self.change()).transpose()?;
+        let read = |artifact: &Artifact| Ok((artifact.id.clone(), self.run_context.home.artifact(artifact)?));
+        let captures =
+            captures_for(&self.progress, &self.run, role).into_iter().map(read).collect::<Result<Vec<_>>>()?;
+        let tree = match role {
+            Role::Worker => {
+                let tree = self.prepare_for_worker(&session, history.draft.as_ref())?;
+                workspace.exhibit(&captures).map(|()| tree)?
+            }
+            _ => {
+                let Snapshot { tree, .. } =
+                    if is_discovery { self.run_context.repository.last_commit()? } else { self.run.snapshot().clone() };
+                workspace.export(&tree, role, diff.as_deref(), &captures).map(|()| tree)?
+            }
+        };
+        let brief = supervisor.secrets.redact(&self.brief.render(&String::from_utf8_lossy(&diff.unwrap_or_default())));
+        write(&self.path(if role == Role::Evaluator { "evaluator-brief.md" } else { "brief.md" }), &brief)?;
+        let exchange = workspace.beside(EXCHANGE);
+        remove(&exchange)?;
+        std::fs::create_dir_all(&exchange).cannot("create", &exchange)?;
+        if self.cancel.is_cancelled() {
+            return Ok(());
+        }
+
+        let mut logs = (1..).map(|number| turn_logs(role, number).map(|name| self.path(&name)));
+        let [log, error_log] = logs.find(|[log, _]| !log.exists()).unwrap_or_default();
+        let context =
+            ExecContext { is_writable: launch.rights.may_edit, is_turn: true, ..session.context.holding(&tree) };
+        (self.observe)(Observation::TurnStarted { seat: seat.clone(), tree });
+        // As it is if the start could not be put on record, and so could not be charged.
+        if self.cancel.is_cancelled() {
+            let mut turn = Turn::new(seat.clone(), Exit::Interrupted);
+            (turn.usd, turn.tokens) = (Some(0.0), Some(0));
+            (self.observe)(Observation::TurnEnded(Box::new(turn)));
+            return Ok(());
+        }
+        let played = run_setup.agents.agent(seat)?.play(&Assignment {
+            launch,
+            part,
+            attempt: (history.attempts + u64::from(role == Role::Worker)).max(1),
+            brief: &brief,
+            workspace: workspace.cwd(),
+            context,
+            take_checkout: &|| self.take_checkout(workspace),
+            backend: session.backend,
+            environment: workspace.environment(),
+            cancel: self.cancel,
+            observe: self.observe,
+            supervisor,
+            exchange,
+            log,
+            error_log,
+        });
+        let mut turn = played.or_else(|error| failed_turn(seat, error))?;
+        if let Some(plan) = turn.plan().filter(|_| turn.problem.is_none() && !is_discovery) {
+            turn.problem = self.unrunnable(&plan.outline);
+        }
+        (self.observe)(Observation::TurnEnded(Box::new(self.fit_to_keep(turn))));
+        Ok(())
+    }
+
+    /// Makes a worker's workspace ready, with any earlier work in place, and returns its tree.
+    fn prepare_for_worker(&self, session: &Session<'_>, draft: Option<&Draft>) -> Result<ObjectId> {
+        let tree = match draft {
+            None => self.run.base.tree.clone(),
+            Some(draft) if draft.base == self.run.base => draft.work.tree.clone(),
+            Some(draft) => {
+                let RunContext { repository, key, .. } = self.run_context;
+                let merged = repository.merge(&self.run.base, &draft.work)?.tree;
+                // The workspace's index needs its objects until the turn is over.
+                let kept =
+                    repository.commit(merged.clone(), Some(&self.run.base), "The files that a worker was given\n")?;
+                repository.keep(&format!("{key}/{}-given", self.run.id), &kept.commit)?;
+                merged
+            }
+        };
+        // If an earlier attempt broke the setup, this one is needed to mend it.
+        let _may_fail = session.prepare_for_worker(&self.run.base, &tree, &self.path(WORKER_SETUP_LOG))?;
+        Ok(tree)
+    }
+
+    /// Puts the user's own work into a worker's workspace.
+    fn take_checkout(&self, workspace: &Workspace<'_>) -> Result<Taken> {
+        let origin = &self.progress.origin;
+        let checkout = self
+            .run_context
+            .repository
+            .snapshot_checkout(self.guard().hidden(), &self.run_context.supervisor.secrets)?;
+        let new_secrets: Vec<_> =
+            checkout.withheld.into_iter().filter(|path| !origin.withheld.contains(path)).collect();
+        if !new_secrets.is_empty() {
+            return Ok(Taken::Secrets(new_secrets));
+        }
+        workspace.restore(&checkout.snapshot.tree)?;
+        Ok(if checkout.snapshot.tree == origin.start.tree { Taken::Nothing } else { Taken::Work })
+    }
+
+    /// What is under review, as a patch: one Part's work or, for the whole goal, all of it.
+    fn change(&self) -> Result<Vec<u8>> {
+        let is_whole = self.run.subject == Subject::Goal || self.progress.parts.len() == 1;
+        let before = if is_whole { &self.progress.origin.start } else { &self.run.base };
+        let patch =
+            self.run_context.repository.diff(&before.tree, &self.run.snapshot().tree, &["--patch", "--find-renames"]);
+        Ok(self.run_context.supervisor.secrets.redact_bytes(&patch.bytes()?))
+    }
+
+    /// Why a plan's commands could never pass, found without running any of them.
+    fn unrunnable(&self, plan: &Outline) -> Option<String> {
+        let RunContext { repository, environment, run_setup, .. } = self.run_context;
+        let cwd = repository.top.join(&self.progress.origin.folder);
+        let has_all_tools = run_setup.placement.of(ProcessRole::Checks).name().is_native()
+            && plan.setup.is_empty()
+            && self.contract.execution.iter().all(|execution| execution.setup.is_empty());
+        let commands = plan.setup.iter().chain(&plan.verify).chain(plan.parts.iter().flat_map(|part| &part.verify));
+        let vetted = commands
+            .map(|command| preflight::vet(command, command, environment, has_all_tools.then_some(cwd.as_path())));
+        let faults: Vec<_> = vetted.filter_map(Result::err).map(|error| error.to_string()).collect();
+        (!faults.is_empty()).then(|| faults.join("; "))
+    }
+
+    /// Without keys, and with no more words than are worth journalling.
+    fn fit_to_keep(&self, turn: Turn) -> Turn {
+        let redacted = self.run_context.supervisor.secrets.redact(&to_value(&turn).to_string());
+        let mut kept = serde_json::from_str(&redacted).unwrap_or(Turn::new(turn.seat.clone(), turn.exit));
+        let reply = if let Some(Reply::Worker(reply)) = &mut kept.reply { Some(reply) } else { None };
+        let sayings = reply.into_iter().flat_map(|reply| [&mut reply.summary, &mut reply.notes, &mut reply.cause]);
+        for saying in sayings.chain([&mut kept.problem]).flatten() {
+            *saying = saying.chars().take(SAYING_LIMIT).collect();
+        }
+        kept.seat = turn.seat;
+        kept
+    }
+}
+
+/// A backend's fault ends the turn, and not the run.
+fn failed_turn(seat: &Seat, error: Error) -> Result<Turn> {
+    let Some((exit, provider_error)) = error.as_provider_error() else { return Err(error) };
+    let mut turn = Turn::new(seat.clone(), exit);
+    (turn.provider_error, turn.problem) = (Some(provider_error), Some(error.to_string()));
+    if exit == Exit::Unavailable {
+        (turn.usd, turn.tokens) = (Some(0.0), Some(0));
+    }
+    Ok(turn)
+}

@@ -1,0 +1,207 @@
+//! The repository that keeps a loop's snapshots: the user's own or, for a plain folder, a private
+//! one. Only objects, our refs, the final branch and lines in `info/exclude` are ever added to it.
+
+mod apply;
+mod changes;
+mod checkout;
+mod files;
+mod keep;
+mod secrets;
+#[cfg(test)]
+mod tests;
+mod trees;
+mod update;
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use superloop_protocol::{Name, ObjectId, Snapshot};
+
+pub(crate) use self::checkout::{Start, Uncommitted};
+pub(crate) use self::files::{CACHE_NAMES, Files};
+use super::command::{Call, Git, quoted, split_paths};
+use crate::error::{Context, ErrorKind, Result};
+use crate::sys::environment::Environment;
+
+#[derive(Clone)]
+pub(crate) struct Repository {
+    pub(crate) git: Git,
+    /// The top of the user's checkout.
+    pub(crate) top: Utf8PathBuf,
+    /// The user's index, unless the repository is private.
+    index: Option<Utf8PathBuf>,
+    known: Arc<Known>,
+}
+
+/// What git need be asked only once. Starting it is most of the engine's own time.
+#[derive(Default)]
+struct Known {
+    /// The latest last.
+    trees: Mutex<Vec<(ObjectId, Arc<trees::Tree>)>>,
+    /// Of author and committer, those that git has no name for.
+    nameless: OnceLock<Vec<&'static str>>,
+    objects: OnceLock<String>,
+    filters: OnceLock<Vec<(String, String)>>,
+}
+
+fn once<T>(known: &OnceLock<T>, ask: impl FnOnce() -> Result<T>) -> Result<&T> {
+    known.get().map_or_else(|| ask().map(|answer| known.get_or_init(|| answer)), Ok)
+}
+
+/// A merged tree. Where paths conflict, it has conflict markers.
+pub(crate) struct Merge {
+    pub(crate) tree: ObjectId,
+    pub(crate) conflicts: Vec<PathBuf>,
+}
+
+impl Merge {
+    pub(crate) fn conflict_names(&self) -> Vec<String> {
+        self.conflicts.iter().map(|path| path.display().to_string()).collect()
+    }
+}
+
+impl Repository {
+    /// The repository whose checkout holds `cwd`, unless there is none or it ignores that folder.
+    pub(crate) fn enclosing(cwd: &Utf8Path, environment: &Environment) -> Result<Option<Self>> {
+        let git = Git::at(cwd, environment);
+        let probe = git.call(["rev-parse", "--git-dir"]).exiting_with(&[0, 128])?;
+        if probe.stderr.starts_with(b"fatal: not a git repository (or any") {
+            return Ok(None);
+        }
+        let top = Utf8PathBuf::from(git.call(["rev-parse", "--show-toplevel"]).line()?);
+        if top != cwd && git.call(["check-ignore", "--quiet", "."]).answer()?.is_some() {
+            return Ok(None);
+        }
+        let dir = Utf8PathBuf::from(git.call(["rev-parse", "--absolute-git-dir"]).line()?);
+        let git = Git::at(&top, environment).with("GIT_DIR", &dir);
+        Ok(Some(Self { git, index: Some(dir.join("index")), top, known: Arc::default() }))
+    }
+
+    /// The private repository of a loop whose project, `top`, has none.
+    pub(crate) fn private(loop_dir: &Utf8Path, top: &Utf8Path, environment: &Environment) -> Result<Self> {
+        let dir = loop_dir.join("repository.git");
+        if !dir.exists() {
+            Git::at(top, environment).call(["init", "--quiet", "--bare", "--template=", dir.as_str()]).run()?;
+        }
+        let git = Git::at(top, environment).with("GIT_DIR", dir);
+        Ok(Self { git, top: top.to_owned(), index: None, known: Arc::default() })
+    }
+
+    pub(crate) fn is_users(&self) -> bool {
+        self.index.is_some()
+    }
+
+    /// Its other checkouts.
+    pub(crate) fn siblings(&self) -> Result<Vec<Utf8PathBuf>> {
+        let listing = self.git.call(["worktree", "list", "--porcelain", "-z"]).line()?;
+        let checkouts = listing.split('\0').filter_map(|line| line.strip_prefix("worktree ")).map(Utf8PathBuf::from);
+        Ok(checkouts.filter(|path| self.is_users() && *path != self.top).collect())
+    }
+
+    /// The directories that hold its history.
+    pub(crate) fn directories(&self) -> Result<Vec<Utf8PathBuf>> {
+        let listing = self.git.call(["rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir"]).line()?;
+        Ok(listing.lines().map(Utf8PathBuf::from).collect())
+    }
+
+    /// Its own settings that change files as they are checked out.
+    pub(crate) fn filters(&self) -> Result<&Vec<(String, String)>> {
+        once(&self.known.filters, || {
+            let query = ["config", "--local", "-z", "--get-regexp", r"^(filter\.|core\.(autocrlf|eol)$)"];
+            let listing = self.git.call(query).answer()?.unwrap_or_default();
+            let settings = listing.split('\0').filter_map(|setting| setting.split_once('\n'));
+            Ok(settings.map(|(key, value)| (key.to_owned(), value.to_owned())).collect())
+        })
+    }
+
+    /// Packs these revisions, one on each line, into another repository's directory of `objects`.
+    pub(crate) fn pack(&self, revisions: &str, objects: &Utf8Path) -> Result<()> {
+        let ours = once(&self.known.objects, || {
+            self.git.call(["rev-parse", "--path-format=absolute", "--git-path", "objects"]).line()
+        })?;
+        let packs = objects.join("pack");
+        std::fs::create_dir_all(&packs).cannot("create", &packs)?;
+        let git = self.git.with("GIT_OBJECT_DIRECTORY", objects).with("GIT_ALTERNATE_OBJECT_DIRECTORIES", quoted(ours));
+        let packing = ["-c", "core.fsync=none", "pack-objects", "--quiet", "--revs", "--window=0"];
+        git.call(packing.into_iter().chain([packs.join("pack").as_str()])).input(revisions.as_bytes())?.run()
+    }
+
+    pub(crate) fn tracks(&self, path: &Utf8Path) -> Result<bool> {
+        Ok(!self.git.call(["ls-files", "--", &format!(":(literal){path}")]).bytes()?.is_empty())
+    }
+
+    pub(crate) fn resolve(&self, revision: &str) -> Result<Option<ObjectId>> {
+        Ok(self.git.call(["rev-parse", "--quiet", "--verify", revision]).answer()?.map(ObjectId::new))
+    }
+
+    pub(crate) fn snapshot_of(&self, revision: &str) -> Result<Option<Snapshot>> {
+        let Some(commit) = self.resolve(&format!("{revision}^{{commit}}"))? else { return Ok(None) };
+        Ok(self.resolve(&format!("{commit}^{{tree}}"))?.map(|tree| Snapshot { commit, tree }))
+    }
+
+    /// `tree` as a commit on `parent`, or `parent` itself if it has that tree.
+    pub(crate) fn commit(&self, tree: ObjectId, parent: Option<&Snapshot>, message: &str) -> Result<Snapshot> {
+        if let Some(parent) = parent.filter(|parent| parent.tree == tree) {
+            return Ok(parent.clone());
+        }
+        let nameless = once(&self.known.nameless, || {
+            let unless_named =
+                |role| Ok(self.git.call(["var", &format!("{role}_IDENT")]).answer()?.is_none().then_some(role));
+            ["GIT_AUTHOR", "GIT_COMMITTER"].map(unless_named).into_iter().filter_map(Result::transpose).collect()
+        })?;
+        let git = nameless.iter().fold(self.git.clone(), |git, role| {
+            git.with(&format!("{role}_NAME"), "SuperLoop").with(&format!("{role}_EMAIL"), "superloop@localhost")
+        });
+        let parent = parent.into_iter().flat_map(|parent| ["-p", parent.commit.as_str()]);
+        let commit =
+            git.call(["commit-tree", tree.as_str()].into_iter().chain(parent)).input(message.as_bytes())?.id()?;
+        Ok(Snapshot { commit, tree })
+    }
+
+    /// Keeps a commit reachable, as `refs/superloop/NAME`.
+    pub(crate) fn keep(&self, name: &str, commit: &ObjectId) -> Result<()> {
+        self.git.call(["update-ref", &format!("refs/superloop/{name}"), commit.as_str()]).run()
+    }
+
+    pub(crate) fn forget(&self, name: &str) -> Result<()> {
+        self.git.call(["update-ref", "-d", &format!("refs/superloop/{name}")]).run()
+    }
+
+    pub(crate) fn branches(&self) -> Result<Vec<String>> {
+        let listing = self.git.call(["for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads/superloop"]).line()?;
+        Ok(listing.lines().map(str::to_owned).collect())
+    }
+
+    /// Makes the branch, unless it holds `commit` already. It never moves an existing one.
+    pub(crate) fn create_branch(&self, branch: &str, commit: &ObjectId) -> Result<()> {
+        let reference = format!("refs/heads/{branch}");
+        let holds = self.git.call(["merge-base", "--is-ancestor", commit.as_str(), &reference]);
+        match self.resolve(&reference)? {
+            None => self.git.call(["update-ref", &reference, commit.as_str(), ""]).run(),
+            Some(_) if holds.answer()?.is_some() => Ok(()),
+            Some(_) => Err(ErrorKind::BranchTaken(branch.to_owned()).into()),
+        }
+    }
+
+    pub(crate) fn merge(&self, ours: &Snapshot, theirs: &Snapshot) -> Result<Merge> {
+        let merge = ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages"];
+        let commits = [ours.commit.as_str(), theirs.commit.as_str()];
+        let mut fields = split_paths(&self.git.call(merge.into_iter().chain(commits)).exiting_with(&[0, 1])?.stdout);
+        if fields.is_empty() {
+            return Err(ErrorKind::Git { command: "merge-tree".into(), message: "it gave no tree".into() }.into());
+        }
+        Ok(Merge { tree: ObjectId::new(fields.remove(0).to_string_lossy()), conflicts: fields })
+    }
+
+    /// Compares two trees, whatever the user's diff settings are.
+    pub(crate) fn diff(&self, from: &ObjectId, to: &ObjectId, format: &[&str]) -> Call {
+        self.git.call([&["diff-tree", "-r"], format, &[from.as_str(), to.as_str()]].concat())
+    }
+}
+
+pub(crate) const PATCH: &[&str] = &["--patch", "--binary", "--find-renames"];
+
+pub(crate) fn branch_of(name: &Name) -> String {
+    format!("superloop/{name}")
+}

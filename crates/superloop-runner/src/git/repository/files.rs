@@ -1,0 +1,80 @@
+//! Turns a directory into a tree and back, through an index of our own. Any `.git` in the directory
+//! plays no part.
+
+use std::collections::HashMap;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use superloop_protocol::ObjectId;
+
+use crate::error::Result;
+use crate::git::command::{Git, join_paths};
+use crate::sys::disk::remove;
+
+/// Never part of the work when untracked, even where no ignore file says so.
+pub(crate) const CACHE_NAMES: [&str; 3] = [".superloop", "__pycache__", "node_modules"];
+/// A directory that holds one of these is a build cache or a virtual environment.
+const CACHE_MARKERS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
+
+pub(crate) struct Files {
+    pub(crate) git: Git,
+    /// Untracked paths that are neither snapshotted nor cleaned away.
+    pub(crate) aside: Vec<PathBuf>,
+    /// Whether the files of an untracked repository inside count as ours.
+    pub(crate) absorbs_repositories: bool,
+}
+
+impl Files {
+    pub(crate) fn snapshot(&self) -> Result<ObjectId> {
+        self.git.call(["add", "--update"]).run()?;
+        let new = join_paths(&self.untracked()?);
+        if !new.is_empty() {
+            self.git.call(["update-index", "--add", "--replace", "-z", "--stdin"]).input(&new)?.run()?;
+        }
+        self.git.call(["write-tree"]).id()
+    }
+
+    /// Makes the files equal to `tree`. Unchanged and ignored ones are not touched, which keeps
+    /// build caches warm.
+    pub(crate) fn restore(&self, tree: &ObjectId) -> Result<()> {
+        self.git.call(["read-tree", "--reset", "-u", tree.as_str()]).run()?;
+        for path in self.untracked()? {
+            remove(self.git.cwd().join(&path))?;
+            let mut parents = path.ancestors().skip(1).filter(|parent| *parent != Path::new(""));
+            let _first_not_empty = parents.try_for_each(|parent| std::fs::remove_dir(self.git.cwd().join(parent)));
+        }
+        Ok(())
+    }
+
+    /// The files that a snapshot would add.
+    pub(crate) fn untracked(&self) -> Result<Vec<PathBuf>> {
+        let mut files = Vec::new();
+        self.list(&self.git, Path::new(""), &mut files)?;
+        let mut caches = HashMap::new();
+        let mut is_cache = |dir: &Path| {
+            let marked = || CACHE_MARKERS.iter().any(|marker| self.git.cwd().join(dir).join(marker).exists());
+            dir != Path::new("") && *caches.entry(dir.to_owned()).or_insert_with(marked)
+        };
+        let aside: std::collections::HashSet<_> = self.aside.iter().map(PathBuf::as_path).collect();
+        files.retain(|file| {
+            !file.ancestors().any(|path| aside.contains(path)) && !file.ancestors().skip(1).any(&mut is_cache)
+        });
+        Ok(files)
+    }
+
+    fn list(&self, git: &Git, prefix: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
+        let excluded = CACHE_NAMES.into_iter().flat_map(|name| ["--exclude", name]);
+        for path in
+            git.call(["ls-files", "-z", "--others", "--exclude-standard"].into_iter().chain(excluded)).paths()?
+        {
+            // Git lists a repository as one directory.
+            if !path.as_os_str().as_bytes().ends_with(b"/") {
+                files.push(prefix.join(path));
+            } else if self.absorbs_repositories {
+                let inner = git.cwd().join(&path);
+                self.list(&git.on(&inner, "/nonexistent/index"), &prefix.join(path), files)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,140 @@
+//! Reads trees, and makes new ones out of them, without any working directory.
+
+use std::collections::HashMap;
+use std::io;
+use std::io::{BufRead, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::sync::{Arc, PoisonError};
+
+use superloop_core::internal::{Edit, Listing, TreeEntry};
+use superloop_protocol::ObjectId;
+use tempfile::TempDir;
+
+use super::Repository;
+use crate::error::{Context, Result};
+
+/// The guard does not read a larger file.
+const LARGEST_READ: u64 = 16 * 1024 * 1024;
+/// The files that are kept listed, in all but the latest two trees.
+const MAX_KNOWN: usize = 20_000;
+
+pub(crate) struct Tree {
+    pub(crate) listing: Listing,
+    pub(crate) has_submodules: bool,
+    /// The bytes of the paths that are not UTF-8.
+    spellings: HashMap<String, PathBuf>,
+}
+
+impl Tree {
+    pub(crate) fn spelling(&self, path: &str) -> PathBuf {
+        self.spellings.get(path).cloned().unwrap_or(path.into())
+    }
+}
+
+impl Repository {
+    pub(crate) fn tree(&self, id: &ObjectId) -> Result<Arc<Tree>> {
+        let known = || self.known.trees.lock().unwrap_or_else(PoisonError::into_inner);
+        let listed = known().iter().find(|(known, _)| known == id).map(|(_, tree)| tree.clone());
+        let tree = listed.map_or_else(|| self.list(id).map(Arc::new), Ok)?;
+        let mut known = known();
+        known.retain(|(known, _)| known != id);
+        while known.iter().rev().skip(1).map(|(_, tree)| tree.listing.len() + 1).sum::<usize>() > MAX_KNOWN {
+            known.remove(0);
+        }
+        known.push((id.clone(), tree.clone()));
+        Ok(tree)
+    }
+
+    fn list(&self, id: &ObjectId) -> Result<Tree> {
+        let (mut spellings, mut entries) = (HashMap::new(), Vec::new());
+        for line in self.git.call(["ls-tree", "-r", "-z", "--full-tree", id.as_str()]).bytes()?.split(|&byte| byte == 0)
+        {
+            let Some(tab) = line.iter().position(|&byte| byte == b'\t') else { continue };
+            let (fields, raw) = (String::from_utf8_lossy(&line[..tab]), &line[tab + 1..]);
+            let [mode, _, id] = fields.split(' ').collect::<Vec<_>>()[..] else { continue };
+            let path = str::from_utf8(raw).map_or_else(|_| raw.escape_ascii().to_string(), str::to_owned);
+            if path.as_bytes() != raw {
+                spellings.insert(path.clone(), std::ffi::OsStr::from_bytes(raw).into());
+            }
+            entries.push((path, TreeEntry { mode: u32::from_str_radix(mode, 8).unwrap_or(0), id: ObjectId::new(id) }));
+        }
+        let has_submodules = entries.iter().any(|(_, entry)| entry.is_submodule());
+        Ok(Tree { listing: entries.into_iter().collect(), has_submodules, spellings })
+    }
+
+    /// The text of each of these files that is not too large.
+    pub(crate) fn texts<'a>(&self, entries: impl Iterator<Item = &'a TreeEntry>) -> Result<HashMap<ObjectId, String>> {
+        let ids: String = entries.map(|entry| format!("{}\n", entry.id)).collect();
+        if ids.is_empty() {
+            return Ok(HashMap::new());
+        }
+        self.git.call(["cat-file", "--batch"]).input(ids.as_bytes())?.read(blobs_in)
+    }
+
+    /// The files of a tree that have any of these words.
+    pub(crate) fn files_with(&self, words: &[&str], id: &ObjectId) -> Result<Vec<String>> {
+        let grep = ["grep", "--no-color", "--full-name", "--text", "-lzwF", "-f", "-", id.as_str(), "--", ":/"];
+        let found = self.git.call(grep).input(words.join("\n").as_bytes())?.exiting_with(&[0, 1])?;
+        let path = |entry: &str| Some(entry.split_once(':')?.1.to_owned());
+        Ok(String::from_utf8_lossy(&found.stdout).split('\0').filter_map(path).collect())
+    }
+
+    /// The tree `id` with these edits. `spelt` are the trees that their paths come from.
+    pub(crate) fn edited(&self, id: &ObjectId, edits: &[(String, Edit)], spelt: &[&Tree]) -> Result<ObjectId> {
+        let mut entries = Vec::new();
+        for (path, edit) in edits {
+            let entry = match edit {
+                Edit::Remove => None,
+                Edit::Restore(entry) => Some(entry.clone()),
+                Edit::Write(text) => {
+                    let old = spelt.iter().rev().find_map(|tree| tree.listing.get(path));
+                    let id = self.git.call(["hash-object", "-w", "--stdin"]).input(text.as_bytes())?.id()?;
+                    Some(TreeEntry { mode: old.map_or(0o100_644, |old| old.mode), id })
+                }
+            };
+            let path = spelt.iter().find_map(|tree| tree.spellings.get(path).cloned()).unwrap_or(path.into());
+            entries.push((path, entry));
+        }
+        self.with_entries(id, entries.iter().map(|(path, entry)| (path, entry.as_ref())))
+    }
+
+    /// The tree `id` with these entries. `None` removes its path.
+    pub(super) fn with_entries<'a>(
+        &self,
+        id: &ObjectId,
+        entries: impl Iterator<Item = (&'a PathBuf, Option<&'a TreeEntry>)>,
+    ) -> Result<ObjectId> {
+        let mut lines = Vec::new();
+        for (path, entry) in entries {
+            let entry = entry.map_or(format!("0 {id}"), |TreeEntry { mode, id }| format!("{mode:o} {id}"));
+            lines.extend([entry.as_bytes(), b"\t", path.as_os_str().as_bytes(), b"\0"].concat());
+        }
+        if lines.is_empty() {
+            return Ok(id.clone());
+        }
+        let scratch = TempDir::new().cannot("create", "a temporary directory")?;
+        let git = self.git.on(scratch.path(), scratch.path().join("index"));
+        git.call(["read-tree", id.as_str()]).run()?;
+        git.call(["update-index", "-z", "--index-info"]).input(&lines)?.run()?;
+        git.call(["write-tree"]).id()
+    }
+}
+
+/// Reads what `git cat-file --batch` prints.
+fn blobs_in(mut batch: impl BufRead) -> io::Result<HashMap<ObjectId, String>> {
+    let (mut texts, mut header) = (HashMap::new(), String::new());
+    while batch.read_line(&mut header)? > 0 {
+        if let [id, kind, size] = header.split_whitespace().collect::<Vec<_>>()[..] {
+            let size: u64 = size.parse().map_err(io::Error::other)?;
+            let mut bytes = Vec::new();
+            if kind == "blob" && size <= LARGEST_READ {
+                (&mut batch).take(size).read_to_end(&mut bytes)?;
+                texts.insert(ObjectId::new(id), String::from_utf8_lossy(&bytes).into_owned());
+            }
+            io::copy(&mut (&mut batch).take(size + 1 - bytes.len() as u64), &mut io::sink())?;
+        }
+        header.clear();
+    }
+    Ok(texts)
+}

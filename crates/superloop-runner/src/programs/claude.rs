@@ -1,0 +1,218 @@
+//! Claude Code.
+
+use std::collections::BTreeMap;
+use std::process::Command;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use superloop_core::Rights;
+use superloop_core::internal::{HUMAN_ONLY_REASON, human_only_pattern};
+use superloop_protocol::{Metering, ProviderError, Timestamp};
+
+use super::reply;
+use super::turn_state::{TurnState, Usage, hindrance_of};
+use super::vendor::{ToolInput, Vendor};
+use crate::agent::Assignment;
+use crate::error::Result;
+
+#[derive(Default)]
+pub(crate) struct Claude {
+    /// Each block of a message repeats that message's usage.
+    last_message: Option<String>,
+    last_error: Option<ApiError>,
+}
+
+impl Vendor for Claude {
+    const TITLE: &str = "Claude Code";
+    const LOGIN: &str = "Run `claude auth login`, or mend ANTHROPIC_API_KEY";
+    const COST: Metering = Metering::Always;
+    type Event = Event;
+
+    fn configure(command: &mut Command, assignment: &Assignment<'_>) -> Result<()> {
+        let Rights { may_edit, may_run, .. } = assignment.launch.rights;
+        let tools = [("Read,Grep,Glob", true), (",Edit,Write", may_edit), (",Bash", may_run)];
+        let tools =
+            &tools.into_iter().filter_map(|(tools, is_permitted)| is_permitted.then_some(tools)).collect::<String>();
+        command
+            .args(["-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"])
+            // Hooks and MCP servers in the repository would run commands that nobody approved. The
+            // user's own settings may hold their login.
+            .args(["--setting-sources", "user", "--strict-mcp-config"])
+            .args(["--permission-mode", "dontAsk", "--tools", tools, "--allowedTools", tools])
+            .args(assignment.launch.reserve.usd.map(|usd| format!("--max-budget-usd={usd}")))
+            // Otherwise `@path` in quoted output would pull that file into the prompt.
+            .env("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1");
+        if assignment.is_worker() {
+            let hook = format!(
+                "if grep -v -e --dry-run | grep -Eq \"$SUPERLOOP_HUMAN_ONLY\"; then echo '{HUMAN_ONLY_REASON}' >&2; exit 2; fi"
+            );
+            let hooks =
+                json!({ "PreToolUse": [{ "matcher": "Bash", "hooks": [{ "type": "command", "command": hook }] }] });
+            command.arg(format!("--settings={}", json!({ "hooks": hooks, "disableAllHooks": false })));
+            command.env("SUPERLOOP_HUMAN_ONLY", human_only_pattern());
+        } else {
+            command.arg("--safe-mode").arg(format!("--json-schema={}", reply::schema_for_model(assignment.role())));
+        }
+        Ok(())
+    }
+
+    fn hear(&mut self, event: Event, account: &mut TurnState) {
+        match event {
+            // The program's own words, in the form of a message.
+            Event::Assistant { error: Some(error), .. } => self.last_error = Some(error),
+            Event::Assistant { message: Message { id, model, content, usage }, .. } => {
+                (account.has_answered, self.last_error) = (true, None);
+                account.model.name = model.or(account.model.name.take());
+                if let Some(usage) = usage.filter(|_| id != self.last_message) {
+                    account.uses(usage.into());
+                }
+                self.last_message = id;
+                for block in content {
+                    match block {
+                        Block::Text { text } => account.says(text),
+                        Block::ToolUse { name, input } => account.does(&name, ToolInput::object(input)),
+                        Block::Other => {}
+                    }
+                }
+            }
+            // It would try a refused key for three minutes. One retry may follow a renewed token.
+            Event::System { attempt: Some(2..), error: Some(ApiError::AuthenticationFailed) } => {
+                (account.provider_error, account.problem) =
+                    (Some(ProviderError::Login), Some("its login was refused".into()));
+            }
+            Event::System { attempt: Some(attempt), .. } => {
+                account.activity.push(format!("The model call failed; retry {attempt}"));
+            }
+            Event::RateLimit { rate_limit_info: Limit { status, resets_at } } if status == "rejected" => {
+                account.resets_at = resets_at.map(|seconds| Timestamp::from_millis(i64::from(seconds) * 1000));
+            }
+            Event::Result(conclusion) => self.close(*conclusion, account),
+            _ => {}
+        }
+    }
+}
+
+impl Claude {
+    fn close(&self, conclusion: Conclusion, account: &mut TurnState) {
+        let Conclusion { is_error, result, terminal_reason, api_error_status, errors, .. } = conclusion;
+        // Unlike the total, these leave out any earlier part of the conversation.
+        let by_model = conclusion.model_usage_since_last_result;
+        account.usd = by_model.map(|models| models.values().fold(0.0, |sum, spend| sum + spend.usd));
+        account.usd = account.usd.or(conclusion.total_cost_usd);
+        account.usage = conclusion.usage.map(Usage::from).or(account.usage);
+        if !is_error {
+            (account.is_over, account.has_answered, account.provider_error, account.problem) = (true, true, None, None);
+            account.message = conclusion.structured_output.map(|json| json.to_string()).or(result).unwrap_or_default();
+            return;
+        }
+        let provider_error = match (self.last_error, api_error_status) {
+            (Some(ApiError::AuthenticationFailed), _) => Some(ProviderError::Login),
+            (Some(ApiError::BillingError), _) => Some(ProviderError::Credit),
+            (_, Some(status)) => hindrance_of(status),
+            (Some(ApiError::RateLimit), None) => Some(ProviderError::Limit),
+            (Some(ApiError::ServerError | ApiError::Unknown), None) => Some(ProviderError::Outage),
+            _ => None,
+        };
+        account
+            .fails(errors.into_iter().chain(result).chain(terminal_reason).next().unwrap_or_default(), provider_error);
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub(crate) enum Event {
+    Assistant {
+        message: Message,
+        error: Option<ApiError>,
+    },
+    /// Only a retry has these fields.
+    System {
+        attempt: Option<u64>,
+        error: Option<ApiError>,
+    },
+    #[serde(rename = "rate_limit_event")]
+    RateLimit {
+        rate_limit_info: Limit,
+    },
+    Result(Box<Conclusion>),
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ApiError {
+    AuthenticationFailed,
+    BillingError,
+    RateLimit,
+    ServerError,
+    Unknown,
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Message {
+    id: Option<String>,
+    model: Option<String>,
+    content: Vec<Block>,
+    usage: Option<Tokens>,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Block {
+    Text {
+        text: String,
+    },
+    ToolUse {
+        name: String,
+        input: Value,
+    },
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Limit {
+    status: String,
+    resets_at: Option<u32>,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Conclusion {
+    is_error: bool,
+    result: Option<String>,
+    structured_output: Option<Value>,
+    terminal_reason: Option<String>,
+    api_error_status: Option<u16>,
+    #[serde(default)]
+    errors: Vec<String>,
+    total_cost_usd: Option<f64>,
+    model_usage_since_last_result: Option<BTreeMap<String, ModelSpend>>,
+    usage: Option<Tokens>,
+}
+
+#[derive(Deserialize)]
+struct ModelSpend {
+    #[serde(rename = "costUSD")]
+    usd: f64,
+}
+
+#[derive(Deserialize)]
+struct Tokens {
+    input_tokens: Option<u32>,
+    output_tokens: Option<u32>,
+    cache_read_input_tokens: Option<u32>,
+    cache_creation_input_tokens: Option<u32>,
+}
+
+impl From<Tokens> for Usage {
+    fn from(tokens: Tokens) -> Self {
+        let count = |tokens: Option<u32>| tokens.map_or(0, u64::from);
+        let cached = count(tokens.cache_read_input_tokens);
+        let input = count(tokens.input_tokens) + count(tokens.cache_creation_input_tokens) + cached;
+        Self { input, cached, output: count(tokens.output_tokens) }
+    }
+}

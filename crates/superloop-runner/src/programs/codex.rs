@@ -1,0 +1,138 @@
+//! Codex.
+
+use std::process::Command;
+
+use serde::Deserialize;
+use superloop_protocol::{Metering, ProviderError};
+
+use super::reply;
+use super::turn_state::{TurnState, Usage, hindrance_of};
+use super::vendor::Vendor;
+use crate::agent::Assignment;
+use crate::error::Result;
+
+/// A failed turn has no status field, so these are looked for in its message, in this order.
+const SIGNATURES: [(&str, ProviderError); 9] = [
+    ("hit your usage limit", ProviderError::Limit),
+    ("is at capacity", ProviderError::Limit),
+    ("Quota exceeded", ProviderError::Credit),
+    ("sign in again", ProviderError::Login),
+    ("Missing environment variable", ProviderError::Login),
+    ("experiencing high demand", ProviderError::Outage),
+    ("stream disconnected", ProviderError::Outage),
+    ("Connection failed", ProviderError::Outage),
+    ("timed out", ProviderError::Outage),
+];
+
+#[derive(Default)]
+pub(crate) struct Codex;
+
+impl Vendor for Codex {
+    const TITLE: &str = "Codex";
+    const LOGIN: &str = "Run `codex login`, or mend its provider's key";
+    const COST: Metering = Metering::Never;
+    type Event = Event;
+
+    fn configure(command: &mut Command, assignment: &Assignment<'_>) -> Result<()> {
+        command
+            .args(["exec", "--json", "--ephemeral", "--skip-git-repo-check", "--ignore-rules"])
+            .args(["--disable", "hooks", "--disable", "plugins", "--disable", "apps"])
+            .args(["-c", r#"approval_policy="never""#]);
+        let mode = match assignment.backend.name() {
+            // Its own sandbox runs no command inside ours.
+            backend if backend.confines() => "danger-full-access",
+            _ if assignment.launch.rights.may_edit => "workspace-write",
+            _ => "read-only",
+        };
+        command.args(["-s", mode, "-c", "sandbox_workspace_write.network_access=true"]);
+        if assignment.is_worker() {
+            command.args(["--disable", "shell_tool"].iter().filter(|_| !assignment.launch.rights.may_run));
+        } else {
+            let schema = reply::strict(&reply::schema_for_model(assignment.role()));
+            command.arg("--output-schema").arg(assignment.hand("schema.json", &schema.to_string())?);
+        }
+        Ok(())
+    }
+
+    fn hear(&mut self, event: Event, account: &mut TurnState) {
+        match event {
+            Event::Started { item: Item::CommandExecution { command } } => account.does("Run", Some(command)),
+            Event::Completed { item: Item::FileChange { changes } } => {
+                changes.into_iter().for_each(|change| account.does("Edit", Some(change.path)));
+            }
+            Event::Completed { item: Item::AgentMessage { text } } => account.says(text),
+            Event::Error(Failure { message }) => account.activity.push(message),
+            Event::TurnCompleted { usage: Tokens { input_tokens, cached_input_tokens, output_tokens } } => {
+                account.uses(Usage { input: input_tokens, cached: cached_input_tokens, output: output_tokens });
+                (account.has_answered, account.is_over) = (true, true);
+            }
+            Event::TurnFailed { error: Failure { message } } => {
+                let provider_error = classify(&message);
+                account.fails(message, provider_error);
+            }
+            _ => {}
+        }
+    }
+}
+
+fn classify(message: &str) -> Option<ProviderError> {
+    let status = ["unexpected status ", "last status: "].into_iter().find_map(|lead| message.split_once(lead));
+    match status.and_then(|(_, rest)| rest.get(..3)?.parse().ok()) {
+        Some(status) => hindrance_of(status),
+        None => {
+            SIGNATURES.into_iter().find(|(words, _)| message.contains(words)).map(|(_, provider_error)| provider_error)
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type")]
+pub(crate) enum Event {
+    #[serde(rename = "item.started")]
+    Started { item: Item },
+    #[serde(rename = "item.completed")]
+    Completed { item: Item },
+    /// Not fatal: it also tells of retries.
+    #[serde(rename = "error")]
+    Error(Failure),
+    #[serde(rename = "turn.completed")]
+    TurnCompleted { usage: Tokens },
+    #[serde(rename = "turn.failed")]
+    TurnFailed { error: Failure },
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub(crate) enum Item {
+    AgentMessage {
+        text: String,
+    },
+    CommandExecution {
+        command: String,
+    },
+    FileChange {
+        changes: Vec<Change>,
+    },
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Change {
+    path: String,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Failure {
+    message: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Tokens {
+    input_tokens: u64,
+    cached_input_tokens: u64,
+    output_tokens: u64,
+}

@@ -1,0 +1,143 @@
+//! Gemini CLI.
+
+use std::process::Command;
+
+use serde::Deserialize;
+use serde_json::Value;
+use superloop_core::Rights;
+use superloop_core::internal::{HUMAN_ONLY, HUMAN_ONLY_REASON};
+use superloop_protocol::{Exit, Metering, ProviderError};
+
+use super::turn_state::{TurnState, Usage, hindrance_of};
+use super::vendor::{ToolInput, Vendor};
+use crate::agent::Assignment;
+use crate::error::Result;
+
+/// Its plan mode approves its own plan and then edits, so only a policy keeps it to reading.
+const READ_ONLY: &str = r#"
+[[rule]]
+toolName = "*"
+decision = "deny"
+priority = 900
+
+[[rule]]
+toolName = ["read_file", "list_directory", "glob", "grep_search"]
+decision = "allow"
+priority = 950
+"#;
+const NOT_LOGGED_IN: i32 = 41;
+
+#[derive(Default)]
+pub(crate) struct Gemini;
+
+impl Vendor for Gemini {
+    const TITLE: &str = "Gemini CLI";
+    const LOGIN: &str = "Run `gemini` and sign in, or mend GEMINI_API_KEY";
+    const COST: Metering = Metering::Never;
+    type Event = Event;
+
+    fn configure(command: &mut Command, assignment: &Assignment<'_>) -> Result<()> {
+        // With that variable, the repository's hooks and MCP servers would run.
+        command.args(["-o", "stream-json", "--skip-trust"]).env_remove("GEMINI_CLI_TRUST_WORKSPACE");
+        let policy = if assignment.is_worker() { worker_policy(assignment.launch.rights) } else { READ_ONLY.into() };
+        command.arg("--admin-policy").arg(assignment.hand("policy.toml", &policy)?);
+        command.args(["--approval-mode", "yolo"].iter().filter(|_| assignment.is_worker()));
+        Ok(())
+    }
+
+    /// It would put the file `path` in the place of `@path`.
+    fn escape(prompt: String) -> String {
+        prompt.replace('@', r"\@")
+    }
+
+    fn hear(&mut self, event: Event, account: &mut TurnState) {
+        match event {
+            Event::Init { model } => account.model.name = Some(model),
+            Event::Message { role: Speaker::Assistant, content } => account.goes_on(&content),
+            Event::ToolUse { tool_name, parameters } => account.does(&tool_name, ToolInput::object(parameters)),
+            Event::Result { error, stats } => {
+                // Only the total includes the model's thoughts.
+                account.usage = stats.map(|Stats { total_tokens, input_tokens, cached }| Usage {
+                    input: input_tokens,
+                    cached,
+                    output: total_tokens.saturating_sub(input_tokens),
+                });
+                account.is_over = true;
+                account.problem = error.map(|error| error.message);
+            }
+            _ => {}
+        }
+    }
+
+    fn conclude(exit: Exit, account: &mut TurnState) {
+        let api_error = account.problem.as_deref().filter(|problem| problem.starts_with("[API Error"));
+        account.provider_error = match (exit, api_error) {
+            (Exit::Code(NOT_LOGGED_IN), _) => Some(ProviderError::Login),
+            // The server refuses a bad key with the status 400.
+            (_, Some(error)) if error.contains("API key not valid") => Some(ProviderError::Login),
+            (_, Some(error)) if error.contains("fetch failed") => Some(ProviderError::Outage),
+            // It exits with the HTTP status, modulo 256.
+            (Exit::Code(code @ 144..=255), _) => hindrance_of(256 + code as u16),
+            _ => None,
+        };
+    }
+}
+
+fn worker_policy(rights: Rights) -> String {
+    let rules = [
+        (
+            format!(
+                "toolName = 'run_shell_command'\ncommandPrefix = {HUMAN_ONLY:?}\ndenyMessage = '{HUMAN_ONLY_REASON}'"
+            ),
+            true,
+        ),
+        ("toolName = 'run_shell_command'".into(), !rights.may_run),
+        ("toolName = ['write_file', 'replace']".into(), !rights.may_edit),
+    ];
+    let denial = |(rule, _)| format!("[[rule]]\n{rule}\ndecision = 'deny'\npriority = 900\n");
+    rules.into_iter().filter(|(_, holds)| *holds).map(denial).collect()
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub(crate) enum Event {
+    Init {
+        model: String,
+    },
+    Message {
+        role: Speaker,
+        content: String,
+    },
+    ToolUse {
+        tool_name: String,
+        #[serde(default)]
+        parameters: Value,
+    },
+    Result {
+        error: Option<Failure>,
+        stats: Option<Stats>,
+    },
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Speaker {
+    Assistant,
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Failure {
+    message: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Stats {
+    total_tokens: u64,
+    input_tokens: u64,
+    cached: u64,
+}

@@ -1,0 +1,191 @@
+//! How an agent is asked for its reply, and how that is read.
+
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+use superloop_protocol::{
+    Document, EvaluatorReply, Kind, Opinion, PlannerReply, Problem, Reply, Role, Source, Spend, Turn, WorkerReply,
+};
+
+/// A longer reply is malformed.
+pub(crate) const REPLY_LIMIT: usize = 1024 * 1024;
+/// What a program may say of its turn, and a model cannot know.
+const SPEND: [&str; 2] = ["costUsd", "tokens"];
+
+/// What an outline has, and no planner can set.
+const USERS_OWN: [&str; 11] = [
+    "impact",
+    "verifyHidden",
+    "hide",
+    "allowEdit",
+    "requireSandbox",
+    "offline",
+    "signers",
+    "recur",
+    "recipes",
+    "providers",
+    "sideEffects",
+];
+
+pub(crate) fn schema(role: Role) -> &'static str {
+    match role {
+        Role::Planner => PlannerReply::SCHEMA,
+        Role::Evaluator => EvaluatorReply::SCHEMA,
+        _ => WorkerReply::SCHEMA,
+    }
+}
+
+/// Without `$schema`, whose version Claude Code refuses.
+pub(crate) fn schema_for_model(role: Role) -> Value {
+    let mut schema: Value = serde_json::from_str(schema(role)).unwrap_or_default();
+    forget(&mut schema, &["$schema"]);
+    forget(&mut schema["properties"], &SPEND);
+    forget(&mut schema["properties"], &USERS_OWN);
+    forget(&mut schema["$defs"], &["ImpactRules", "Occupant", "Recur", "CheckRecipe", "RecipeStep", "Provider"]);
+    schema
+}
+
+/// The same, as OpenAI's strict mode wants it: few keywords, and every field required but nullable.
+pub(crate) fn strict(schema: &Value) -> Value {
+    if let Some(target) = schema.get("$ref") {
+        return json!({ "$ref": target });
+    }
+    let is_required = |name: &str| schema["required"].as_array().is_some_and(|names| names.contains(&json!(name)));
+    let mut result = json!({});
+    for (keyword, value) in entries(schema) {
+        match keyword.as_str() {
+            "type" | "enum" | "description" => result[keyword] = value.clone(),
+            "items" => result[keyword] = strict(value),
+            "$defs" => result[keyword] = entries(value).map(|(name, inner)| (name, strict(inner))).collect(),
+            "properties" => {
+                let field = |(name, inner): (&String, _)| match is_required(name) {
+                    true => (name.clone(), strict(inner)),
+                    false => (name.clone(), json!({ "anyOf": [strict(inner), { "type": "null" }] })),
+                };
+                result[keyword] = entries(value).map(field).collect();
+                result["required"] = entries(value).map(|(name, _)| name.as_str()).collect();
+                result["additionalProperties"] = false.into();
+            }
+            _ => {}
+        }
+    }
+    result
+}
+
+/// The brief, and how a model is to end its turn.
+pub(crate) fn prompt(brief: &str, role: Role) -> String {
+    let form = match role {
+        Role::Worker => r#": `{"status": "done" or "blocked", "summary": "..."}`. Add `notes` if later Parts need to know something, `cause` if you found why the last attempt failed, and `case` if a diagnosis is asked for."#.to_owned(),
+        _ => format!(
+            ", or call the tool for structured output if you have one. Its schema:\n\n{}",
+            schema_for_model(role)
+        ),
+    };
+    format!("{brief}\n# How to reply\n\nEnd your last message with one JSON object{form}\n")
+}
+
+/// The JSON object that a message ends with. One that it merely quotes on the way is no answer.
+pub(crate) fn ending(message: &str) -> Option<&str> {
+    let text = message.trim_end().trim_end_matches('`').trim_end();
+    let candidates = text.match_indices('{').map(|(start, _)| &text[start..]);
+    candidates.filter(|text| text.len() <= REPLY_LIMIT).find(|text| serde_json::from_str::<IgnoredAny>(text).is_ok())
+}
+
+/// A worker's call for a human, which counts even if more words follow it.
+pub(crate) fn call_for_help(message: &str) -> Option<&str> {
+    let rest = &message[message[..message.rfind(r#""status""#)?].rfind('{')?..];
+    let mut values = serde_json::Deserializer::from_str(rest).into_iter::<Value>();
+    (values.next()?.ok()?["status"] == "blocked").then(|| &rest[..values.byte_offset()])
+}
+
+/// Who wrote a reply.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Author {
+    Program,
+    Model,
+}
+
+/// Gives the turn its reply or, if that is malformed, the reason why.
+pub(crate) fn read(turn: &mut Turn, json: &[u8], author: Author) {
+    let parse = |turn: &mut Turn| {
+        let source = Source::from_bytes("reply.json", json)?;
+        let mut value = source.value()?;
+        drop_nulls(&mut value);
+        if author == Author::Model {
+            forget(&mut value, &SPEND);
+        }
+        // A bad reply has cost as much as a good one.
+        let spend = SPEND.into_iter().filter_map(|name| Some((name, value.get(name)?.clone()))).collect();
+        typed::<WorkerReply>(spend).iter().for_each(|reply| charge(turn, &reply.spend));
+        let reply = match turn.seat.role {
+            Role::Planner => typed(value).map(|plan| Reply::Planner(Box::new(plan))),
+            // A veto stands even if the rest is amiss, or another try could turn it into a pass.
+            Role::Evaluator if value["verdict"] == "fail" => {
+                let whole = EvaluatorReply::new(Opinion::Fail, value.to_string());
+                Ok(Reply::Evaluator(typed(value).unwrap_or(whole)))
+            }
+            Role::Evaluator => typed(value).map(Reply::Evaluator),
+            _ => {
+                let reason = value["reason"].as_str().map(str::to_owned);
+                typed(value).map(|mut reply: WorkerReply| {
+                    reply.summary = reply.summary.or(reason);
+                    Reply::Worker(reply)
+                })
+            }
+        };
+        reply.map_err(|problems| source.reject(problems))
+    };
+    match parse(turn) {
+        Ok(reply) => accept(turn, reply),
+        Err(invalid) => drop(turn.problem.get_or_insert(format!("its reply was ignored: {invalid}"))),
+    }
+}
+
+pub(crate) fn accept(turn: &mut Turn, reply: Reply) {
+    match &reply {
+        Reply::Planner(reply) => charge(turn, &reply.spend),
+        Reply::Worker(reply) => charge(turn, &reply.spend),
+        Reply::Evaluator(reply) => charge(turn, &reply.spend),
+        _ => {}
+    }
+    turn.reply = Some(reply);
+}
+
+fn charge(turn: &mut Turn, spend: &Spend) {
+    (turn.usd, turn.tokens) = (turn.usd.or(spend.cost_usd), turn.tokens.or(spend.tokens));
+}
+
+fn typed<T: Kind>(value: Value) -> Result<T, Vec<Problem>> {
+    Document::from_value(value).map(Document::into_inner)
+}
+
+fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    value.as_object().into_iter().flatten()
+}
+
+fn forget(value: &mut Value, names: &[&str]) {
+    if let Value::Object(fields) = value {
+        fields.retain(|name, _| !names.contains(&name.as_str()));
+    }
+}
+
+/// Null is how a strict schema leaves a field out.
+fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|_, field| !field.is_null());
+            fields.values_mut().for_each(drop_nulls);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        _ => {}
+    }
+}
+
+#[test]
+fn a_call_for_help_counts_wherever_it_stands() {
+    let call = r#"{"status": "blocked", "reason": "No password"}"#;
+    assert_eq!(call_for_help(&format!("I am stuck.\n```json\n{call}\n```\nLet me know.")), Some(call));
+    assert_eq!(call_for_help(&format!(r#"I might have said {call}, but {{"status": "done"}} now."#)), None);
+    let mut turn = Turn::new(superloop_protocol::Seat::new(Role::Worker, "model"), superloop_protocol::Exit::SUCCESS);
+    read(&mut turn, call.as_bytes(), Author::Model);
+    assert_eq!(turn.work(), Some(&WorkerReply::blocked("No password")));
+}

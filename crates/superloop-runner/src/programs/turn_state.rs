@@ -1,0 +1,195 @@
+//! What a model-driven agent has told of its turn so far, in the same terms for all of them.
+
+use std::ops::AddAssign;
+
+use superloop_core::internal::printable;
+use superloop_core::{Clock, Launch};
+use superloop_protocol::{Exit, Metering, Price, ProviderError, Reply, Role, Seat, Timestamp, Turn, WorkerReply};
+
+use super::reply;
+use super::reply::Author;
+use crate::sys::file_store::SystemClock;
+use crate::sys::process::Flow;
+
+const COMPLAINTS_KEPT: usize = 40;
+/// A reset that is further off is not believed.
+const LONGEST_WAIT_S: f64 = 31.0 * 24.0 * 3600.0;
+
+/// A model, as the settings name and price it.
+#[derive(Clone, Default)]
+pub(crate) struct Model {
+    pub(crate) name: Option<String>,
+    pub(crate) price: Option<Price>,
+}
+
+impl Model {
+    pub(crate) fn seat(&self, role: Role, agent: &str, cost: Metering, tokens: Metering) -> Seat {
+        let mut seat = Seat::new(role, self.name.as_ref().map_or(agent.into(), |model| format!("{agent} ({model})")));
+        (seat.cost, seat.tokens) = (if self.price.is_some() { tokens } else { cost }, tokens);
+        seat
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Usage {
+    /// Cached input included.
+    pub(crate) input: u64,
+    pub(crate) cached: u64,
+    pub(crate) output: u64,
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.input = self.input.saturating_add(other.input);
+        self.cached = self.cached.saturating_add(other.cached);
+        self.output = self.output.saturating_add(other.output);
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct TurnState {
+    pub(crate) model: Model,
+    /// What it is doing, until that is passed on.
+    pub(crate) activity: Vec<String>,
+    /// Its last message.
+    pub(crate) message: String,
+    pub(crate) usd: Option<f64>,
+    pub(crate) usage: Option<Usage>,
+    /// Whether its model has said anything.
+    pub(crate) has_answered: bool,
+    /// Whether it has given its result.
+    pub(crate) is_over: bool,
+    pub(crate) problem: Option<String>,
+    pub(crate) provider_error: Option<ProviderError>,
+    pub(crate) resets_at: Option<Timestamp>,
+    /// The lines since its last event that were no events.
+    pub(crate) complaints: Vec<String>,
+}
+
+impl TurnState {
+    pub(crate) fn new(model: &Model) -> Self {
+        Self { model: model.clone(), ..Self::default() }
+    }
+
+    pub(crate) fn says(&mut self, message: String) {
+        self.has_answered = true;
+        self.activity.push(message.clone());
+        self.message = message;
+    }
+
+    /// For a message that comes in pieces.
+    pub(crate) fn goes_on(&mut self, piece: &str) {
+        self.has_answered = true;
+        if self.message.len() <= reply::REPLY_LIMIT {
+            self.message.push_str(piece);
+        }
+    }
+
+    pub(crate) fn does(&mut self, tool: &str, object: Option<String>) {
+        self.has_answered = true;
+        self.message.clear();
+        self.activity.push(format!("{tool} {}", object.unwrap_or_default()));
+    }
+
+    pub(crate) fn uses(&mut self, usage: Usage) {
+        *self.usage.get_or_insert_default() += usage;
+    }
+
+    pub(crate) fn fails(&mut self, problem: String, provider_error: Option<ProviderError>) {
+        (self.problem, self.provider_error, self.is_over) = (Some(problem), provider_error, true);
+    }
+
+    /// Takes the seconds of a `retry-after` header.
+    pub(crate) fn retries_after(&mut self, seconds: Option<&str>) {
+        let seconds = seconds.and_then(|text| text.parse::<f64>().ok()).filter(|s| (0.0..LONGEST_WAIT_S).contains(s));
+        self.resets_at = seconds.map(|seconds| SystemClock.now().plus_millis((seconds * 1000.0) as i64));
+    }
+
+    pub(crate) fn complains(&mut self, line: &[u8]) {
+        if self.complaints.len() == COMPLAINTS_KEPT {
+            self.complaints.remove(0);
+        }
+        self.complaints.push(printable(&String::from_utf8_lossy(&line[..line.len().min(1000)])));
+    }
+
+    pub(crate) fn flow(&self, launch: &Launch) -> Flow {
+        let is_spent = self.cost().zip(launch.reserve.usd).is_some_and(|(usd, left)| usd >= left)
+            || self.tokens().zip(launch.reserve.tokens).is_some_and(|(tokens, left)| tokens >= left);
+        match () {
+            () if self.is_over => Flow::Finish,
+            () if is_spent || self.provider_error.is_some() => Flow::Stop,
+            () => Flow::Continue,
+        }
+    }
+
+    /// Completes a turn that holds only how the agent ended. `login` says how to mend a bad login.
+    pub(crate) fn settle(mut self, mut turn: Turn, login: &str) -> Turn {
+        match turn.exit {
+            // It lingered after its result.
+            Exit::Stopped if self.is_over => turn.exit = Exit::Code(self.problem.is_some().into()),
+            Exit::Interrupted => self.provider_error = None,
+            Exit::Silent if !self.has_answered => {
+                self.provider_error.get_or_insert(ProviderError::Outage);
+                self.problem.get_or_insert_with(|| format!("it {}", turn.exit));
+            }
+            _ => {}
+        }
+        if matches!(turn.exit, Exit::Code(1..) | Exit::Signal(_)) || self.problem.is_some() {
+            let telling = self.complaints.iter().find(|line| names_error(line));
+            self.problem = self.problem.or(telling.or(self.complaints.last()).cloned());
+            if !self.has_answered && turn.exit != Exit::Interrupted {
+                self.provider_error.get_or_insert(ProviderError::Broken);
+                self.problem.get_or_insert_with(|| format!("it {}", turn.exit));
+            }
+        }
+        (turn.usd, turn.tokens) = match self.provider_error {
+            Some(_) if !self.has_answered => (Some(0.0), Some(0)),
+            _ => (self.cost(), self.tokens()),
+        };
+        turn.problem = self.problem.map(|problem| match self.provider_error {
+            Some(ProviderError::Login) => {
+                format!("{}. {login}", superloop_core::internal::headline(&problem, 300).trim_end_matches('.'))
+            }
+            _ => problem,
+        });
+        (turn.model, turn.provider_error) = (self.model.name, self.provider_error);
+        turn.resets_at = self.resets_at.filter(|_| turn.provider_error == Some(ProviderError::Limit));
+        let call_for_help = reply::call_for_help(&self.message).filter(|_| turn.seat.role == Role::Worker);
+        match (reply::ending(&self.message).or(call_for_help), turn.seat.role) {
+            (Some(json), _) => reply::read(&mut turn, json.as_bytes(), Author::Model),
+            (None, _) if self.message.trim().is_empty() => {}
+            (None, Role::Worker) => turn.reply = Some(Reply::Worker(WorkerReply::done(self.message.trim()))),
+            (None, _) => drop(turn.problem.get_or_insert("its last message did not end with a JSON object".into())),
+        }
+        turn
+    }
+
+    fn tokens(&self) -> Option<u64> {
+        self.usage.map(|usage| usage.input.saturating_add(usage.output))
+    }
+
+    fn cost(&self) -> Option<f64> {
+        let priced = self.usage.zip(self.model.price.as_ref()).map(|(Usage { input, cached, output }, price)| {
+            let fresh = input.saturating_sub(cached) as f64 * price.input;
+            (fresh + cached as f64 * price.cached_input.unwrap_or(price.input) + output as f64 * price.output) / 1e6
+        });
+        self.usd.filter(|usd| (0.0..=1e6).contains(usd)).or(priced)
+    }
+}
+
+/// As in `Error: no model` or `EROFS: read-only file system`.
+fn names_error(line: &str) -> bool {
+    let is_errno = |word: &str| word.starts_with('E') && word.bytes().all(|byte| byte.is_ascii_uppercase());
+    line.to_lowercase().contains("error:") || line.split_once(": ").is_some_and(|(word, _)| is_errno(word))
+}
+
+/// What an HTTP status from a model's server means for the turn.
+pub(crate) fn hindrance_of(status: u16) -> Option<ProviderError> {
+    match status {
+        401 | 403 => Some(ProviderError::Login),
+        402 => Some(ProviderError::Credit),
+        429 | 503 | 529 => Some(ProviderError::Limit),
+        408 | 500.. => Some(ProviderError::Outage),
+        _ => None,
+    }
+}

@@ -1,0 +1,88 @@
+//! How other processes reach a loop's owner: one durable file for each request.
+
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+use superloop_core::Command;
+use superloop_protocol::{FORMAT, Subject};
+
+use super::Loop;
+use super::lease::Holder;
+use crate::error::{Context, ErrorKind, Result};
+use crate::sys::disk::{check_format, remove, write};
+use crate::sys::ownership::Ownership;
+
+const QUEUE: &str = "locks/requests";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Request {
+    /// Stop once the current attempt has been judged.
+    Pause { reason: String },
+    /// Stop now, keeping the work.
+    Cancel,
+    /// Add this to every later brief.
+    Guide { text: String },
+}
+
+#[derive(Serialize, Deserialize)]
+struct Queued {
+    format: u32,
+    #[serde(flatten)]
+    request: Request,
+    actor: String,
+}
+
+impl Loop {
+    /// Carries out a request or, if the loop is being run, leaves it for whoever runs it. Returns
+    /// whether it was carried out. A plain loop can only be paused.
+    pub fn send(&self, request: &Request) -> Result<bool> {
+        if matches!(request, Request::Guide { text } if text.trim().is_empty()) {
+            return Err(ErrorKind::Usage("guidance must not be blank".into()).into());
+        }
+        if let (Request::Pause { reason }, false) = (request, self.is_managed()?) {
+            return self.with_plain(|journal| match self.holder(journal, false)? {
+                Holder::Nobody => Ok(journal.submit(Command::Pause { reason: reason.clone() }).map(|_| true)?),
+                Holder::Somebody(_) => self.enqueue(request).map(|()| false),
+            });
+        }
+        for run in &self.journal()?.progress().open {
+            if let (Subject::Item(name), Request::Guide { .. }) = (&run.subject, request) {
+                self.sibling(name).map_or(Ok(()), |item| item.enqueue(request))?;
+            }
+        }
+        self.enqueue(request)?;
+        let Some(_ownership) = Ownership::take_if_free(&self.dir)? else { return Ok(false) };
+        let mut journal = self.journal()?;
+        self.drain(|command| Ok(journal.submit(command).map(drop)?)).map(|()| true)
+    }
+
+    pub(crate) fn enqueue(&self, request: &Request) -> Result<()> {
+        let sent = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
+        let path = self.dir.join(QUEUE).join(format!("{sent:020}-{}.json", uuid::Uuid::new_v4().simple()));
+        let queued = Queued { format: FORMAT, request: request.clone(), actor: self.environment.actor() };
+        write(&path, serde_json::to_vec(&queued).cannot("write", &path)?)
+    }
+
+    /// Submits the waiting requests in order. Each is removed only once it is journalled.
+    pub(crate) fn drain(&self, mut submit: impl FnMut(Command) -> Result<()>) -> Result<()> {
+        let Ok(entries) = self.dir.join(QUEUE).read_dir_utf8() else { return Ok(()) };
+        let paths = entries.flatten().map(|entry| entry.into_path());
+        let mut paths: Vec<_> = paths.filter(|path| path.extension() == Some("json") && path.is_file()).collect();
+        paths.sort();
+        for path in paths {
+            let stored = serde_json::from_slice(&std::fs::read(&path).cannot("read", &path)?).unwrap_or_default();
+            check_format(&path, &stored)?;
+            // A stray file must not stop the loop.
+            let Ok(Queued { request, actor, .. }) = serde_json::from_value(stored) else { continue };
+            submit(match request {
+                Request::Pause { reason } => Command::Pause { reason },
+                Request::Cancel => Command::Interrupt,
+                Request::Guide { text } => Command::Guide { text, actor },
+            })?;
+            remove(path)?;
+        }
+        Ok(())
+    }
+}

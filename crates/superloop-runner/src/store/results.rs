@@ -1,0 +1,256 @@
+//! What came of a managed loop: its report, logs and work.
+
+use std::io;
+use std::io::Seek;
+
+use camino::Utf8PathBuf;
+use superloop_core::internal::{
+    Estimate, Globs, Guard, Inventory, RECEIPT, Readiness, describe_check, describe_reading,
+};
+use superloop_core::{Outcome, Report, Store, run_file};
+use superloop_protocol::{
+    Applied, Artifact, Digest, Event, EventKind, ObjectId, Observation, RunId, RunProgress, Seat, Settings,
+    SignedReceipt, Snapshot, Subject,
+};
+
+use super::Loop;
+use super::runs::{DISCOVERY_LOGS, WORKER_SETUP_LOG, turn_logs};
+use crate::api::audit::Audit;
+use crate::error::{Context, ErrorKind, Result};
+use crate::git::command::Git;
+use crate::git::repository::{PATCH, Repository};
+use crate::signing::receipt::read;
+use crate::sys::disk::remove;
+use crate::sys::file_store::Journal;
+use crate::sys::ownership::Ownership;
+use crate::sys::secrets::Secrets;
+use crate::workspace::directory::{WORK, Workspace, in_lane};
+
+/// The output of one agent, check or setup.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Log {
+    pub run: RunId,
+    pub title: String,
+    pub path: Utf8PathBuf,
+    /// That of a hidden check, which no agent may see.
+    pub is_hidden: bool,
+}
+
+/// What became of a loop's workspaces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Cleaned {
+    Freed,
+    HadNone,
+    IsRunning,
+    /// A killed engine left files there that are in no commit yet.
+    HoldsWork,
+}
+
+impl Loop {
+    /// Removes its workspaces, unless work would go with them. Every attempt stays in the repository.
+    #[doc(hidden)]
+    pub fn clean(&self) -> Result<Cleaned> {
+        if !self.is_managed()? {
+            return Ok(Cleaned::HadNone);
+        }
+        let Some(_ownership) = Ownership::take_if_free(&self.dir)? else { return Ok(Cleaned::IsRunning) };
+        let journal = self.journal()?;
+        match self.workspaces(journal.state())? {
+            dir if !dir.exists() => Ok(Cleaned::HadNone),
+            _ if journal.progress().open.iter().any(|run| run.given.is_some() && run.capture.is_none()) => {
+                Ok(Cleaned::HoldsWork)
+            }
+            dir => remove(dir).map(|()| Cleaned::Freed),
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn readiness(&self) -> Result<Readiness> {
+        let running = Ownership::is_taken(&self.dir);
+        let journal = self.goal_journal()?;
+        let report = self.with_branch_tip(journal.report(running))?;
+        let mut inventory = Inventory::default();
+        if report.outcome == Outcome::Proven {
+            let audit = Audit::of(Some(self.dir.as_str())).execute(self.project(), &self.environment)?;
+            let faults = audit.findings.into_iter().filter(|finding| finding.is_fault);
+            inventory.audit_faults = faults.map(|finding| finding.text).collect();
+        }
+        if let Some(commit) =
+            report.commit.as_ref().filter(|_| report.branch.is_some() && inventory.audit_faults.is_empty())
+        {
+            let repository = self.repository(&journal)?;
+            inventory.is_branch_deleted =
+                !repository.branches()?.iter().any(|name| report.branch.as_ref() == Some(name));
+            let uncommitted = repository.uncommitted_in(&[commit.as_str(), "--not", "--remotes"])?;
+            inventory.uncommitted = uncommitted.files;
+            inventory.secrets = uncommitted.secrets;
+        }
+        Ok(journal.readiness(&report, &inventory))
+    }
+
+    /// Fails if the loop's contract or evidence no longer matches its digests.
+    pub fn report(&self) -> Result<Report> {
+        let running = Ownership::is_taken(&self.dir);
+        self.with_branch_tip(self.journal()?.report(running))
+    }
+
+    /// A proof is about one commit, and the user may have moved the branch since.
+    pub(crate) fn with_branch_tip(&self, mut report: Report) -> Result<Report> {
+        if let Some(branch) = &report.branch {
+            let lookup = ["rev-parse", "--quiet", "--verify", &format!("refs/heads/{branch}")];
+            if let Some(tip) = Git::at(self.project(), &self.environment).call(lookup).answer()? {
+                report.compare_with_branch(&ObjectId::new(tip));
+            }
+        }
+        Ok(report)
+    }
+
+    /// All that must stay out of the loop's commits and logs.
+    pub(crate) fn secrets(&self, journal: &Journal, repository: &Repository, settings: &Settings) -> Result<Secrets> {
+        let origin = &journal.progress().origin;
+        let copy = journal.contract().execution.iter().flat_map(|execution| &execution.copy);
+        let copied = Globs::new(copy, &origin.folder).map_err(ErrorKind::Usage)?;
+        let secrets = Secrets::of(&self.environment, settings);
+        secrets.add(repository.local_secrets([&origin.start.tree; 2], &origin.withheld, &copied)?);
+        Ok(secrets)
+    }
+
+    /// What so many Parts may cost, by its project's proven loops. One that cannot be read is no history.
+    #[doc(hidden)]
+    pub fn estimate(&self, parts: usize) -> Option<Estimate> {
+        let history: Vec<_> =
+            Self::all(self.project(), &self.environment).ok()?.iter().flat_map(Self::report).collect();
+        Estimate::of(parts, &history)
+    }
+
+    pub fn events(&self) -> Result<Vec<Event>> {
+        Ok(self.journal()?.events().to_vec())
+    }
+
+    /// Every log, oldest first.
+    pub fn logs(&self) -> Result<Vec<Log>> {
+        let (mut logs, mut turns) = (Vec::new(), Vec::new());
+        let journal = self.journal()?;
+        for event in journal.events() {
+            let is_hidden = matches!(&event.kind, EventKind::Observed { observation: Observation::CheckEnded(check), .. } if check.hidden);
+            let mut add = |run: &RunId, title, file| {
+                logs.push(Log { run: run.clone(), title, path: self.dir.join(file), is_hidden })
+            };
+            match &event.kind {
+                EventKind::RunStarted { run, subject: Subject::Items } => {
+                    for (title, name) in ["discovery", "discovery, on stderr"].into_iter().zip(DISCOVERY_LOGS) {
+                        add(run, title.to_owned(), run_file(run, name));
+                    }
+                }
+                EventKind::RunStarted { run, .. } => add(run, "setup".to_owned(), run_file(run, WORKER_SETUP_LOG)),
+                EventKind::Observed { run, observation: Observation::TurnStarted { seat: Seat { role, .. }, .. } } => {
+                    turns.push((run, role));
+                    let [log, errors] = turn_logs(*role, turns.iter().filter(|turn| **turn == (run, role)).count());
+                    add(run, role.to_string(), run_file(run, &log));
+                    if self.dir.join(run_file(run, &errors)).metadata().is_ok_and(|meta| meta.len() > 0) {
+                        add(run, format!("{role}, on stderr"), run_file(run, &errors));
+                    }
+                }
+                EventKind::Observed { run, observation: Observation::Examined(reading) } => {
+                    add(run, describe_reading(reading), reading.log.clone());
+                }
+                EventKind::Observed { run, observation: Observation::CheckEnded(check) } => {
+                    add(run, describe_check(check), check.log.clone());
+                }
+                _ => {}
+            }
+        }
+        logs.retain(|log| log.path.is_file());
+        Ok(logs)
+    }
+
+    /// The work so far as a patch on the starting files, whether or not it is proven.
+    pub fn diff(&self) -> Result<impl io::Read + use<>> {
+        let journal = self.goal_journal()?;
+        let (repository, progress) = (self.repository(&journal)?, journal.progress());
+        patch(&repository, [&progress.origin.start.tree, &self.latest_work(&repository, &journal)?.tree])
+    }
+
+    /// A patch from one of its trees to another, such as a run's [`change`](superloop_core::internal::RunReport::change).
+    #[doc(hidden)]
+    pub fn diff_between(&self, [from, to]: &[ObjectId; 2]) -> Result<impl io::Read + use<>> {
+        patch(&self.repository(&self.goal_journal()?)?, [from, to])
+    }
+
+    /// Fails if it is not what the run left.
+    #[doc(hidden)]
+    pub fn artifact(&self, Artifact { reference, sha256, .. }: &Artifact) -> Result<Vec<u8>> {
+        let bytes = self.store()?.read(reference).cannot("read", reference)?;
+        if Digest::of_bytes(&bytes) == *sha256 {
+            Ok(bytes)
+        } else {
+            Err(ErrorKind::ChangedLog(self.path(reference)).into())
+        }
+    }
+
+    /// Fails unless it is proven.
+    pub fn signed_receipt(&self) -> Result<SignedReceipt> {
+        let is_signed = self.goal_journal()?.progress().handover.is_some();
+        if is_signed { read(&self.path(RECEIPT)) } else { Err(ErrorKind::NotProven(self.name().into()).into()) }
+    }
+
+    /// Brings the proven work into the working tree, with whatever it builds on, merged with any edits since.
+    /// If it fails, as on a conflict or if the loop is not proven, nothing has changed.
+    pub fn apply(&self) -> Result<Applied> {
+        let journal = self.goal_journal()?;
+        if !journal.state().is_completed() {
+            return Err(ErrorKind::NotProven(self.name().into()).into());
+        }
+        self.apply_latest(&journal)
+    }
+
+    /// Like [`apply`](Self::apply), but takes the work as it is.
+    pub fn apply_unproven(&self) -> Result<Applied> {
+        self.apply_latest(&self.goal_journal()?)
+    }
+
+    fn apply_latest(&self, journal: &Journal) -> Result<Applied> {
+        let (repository, progress) = (self.repository(journal)?, journal.progress());
+        let guard = Guard::new(journal.contract(), progress);
+        repository.apply(&progress.origin, &self.latest_work(&repository, journal)?, guard.hidden())
+    }
+
+    /// The work that has passed, with every draft that merges cleanly onto it.
+    fn latest_work(&self, repository: &Repository, journal: &Journal) -> Result<Snapshot> {
+        let progress = journal.progress();
+        let mut work = progress.head.clone();
+        for (id, part) in &progress.parts {
+            let open = progress.open.iter().find(|run| run.subject == Subject::Part(id.clone()) && run.given.is_some());
+            let newest = open.map(|run| self.work_of(run, repository, journal)).transpose()?.flatten();
+            let Some(draft) = newest.or(part.draft.clone().map(|draft| draft.work)) else { continue };
+            let merge = repository.merge(&work, &draft)?;
+            if merge.conflicts.is_empty() {
+                work = repository.commit(merge.tree, Some(&work), "Unproven work\n")?;
+            }
+        }
+        Ok(work)
+    }
+
+    /// What an open run's worker has left. If its engine was killed, that is still in the workspace.
+    fn work_of(&self, run: &RunProgress, repository: &Repository, journal: &Journal) -> Result<Option<Snapshot>> {
+        if let Some(capture) = &run.capture {
+            return Ok(Some(run.unmerged.as_ref().unwrap_or(&capture.snapshot).clone()));
+        }
+        let Some(_ownership) = Ownership::take_if_free(&self.dir)? else { return Ok(None) };
+        let home = in_lane(&self.workspaces(journal.state())?, run.lane, WORK);
+        let hidden = Guard::new(journal.contract(), journal.progress()).hidden().clone();
+        let workspace = Workspace::new(home, repository, &journal.progress().origin, hidden, &self.environment);
+        let Some(tree) = workspace.snapshot()? else { return Ok(None) };
+        let secrets = self.secrets(journal, repository, &self.settings()?)?;
+        let (tree, _) = repository.redacted(&run.base.tree, tree, &secrets)?;
+        repository.commit(tree, Some(&run.base), "Interrupted work\n").map(Some)
+    }
+}
+
+fn patch(repository: &Repository, [from, to]: [&ObjectId; 2]) -> Result<std::fs::File> {
+    let mut patch = tempfile::tempfile().cannot("create", "a temporary file")?;
+    repository.diff(from, to, PATCH).output_to(&patch)?;
+    patch.rewind().cannot("read", "a temporary file").map(|()| patch)
+}

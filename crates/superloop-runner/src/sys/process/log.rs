@@ -1,0 +1,99 @@
+//! Takes in any amount of output in constant memory.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+
+use camino::Utf8Path;
+use superloop_core::internal::failures_in;
+
+use crate::sys::disk::{create_dir, sync_dir};
+
+/// A log keeps this much of the start of the output, and as much of its end.
+const KEPT: usize = 4 * 1024 * 1024;
+/// And this much of the failures that were announced in between.
+const RESCUED: usize = 64 * 1024;
+/// Longer lines are logged, but not parsed.
+const LONGEST_LINE: usize = 4 * 1024 * 1024;
+
+pub(crate) struct CappedLog {
+    file: File,
+    written: usize,
+    tail: VecDeque<u8>,
+    dropped: u64,
+    rescued: String,
+}
+
+impl CappedLog {
+    pub(crate) fn create(path: &Utf8Path) -> io::Result<Self> {
+        // Whatever was there may be a link, or a pipe.
+        let (directory, _absent) = (path.parent().unwrap_or(path), std::fs::remove_file(path));
+        let file =
+            create_dir(directory).and_then(|()| File::options().write(true).create_new(true).mode(0o600).open(path))?;
+        sync_dir(directory)?;
+        let (written, tail, dropped, rescued) = Default::default();
+        Ok(Self { file, written, tail, dropped, rescued })
+    }
+
+    pub(crate) fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        let (head, tail) = bytes.split_at(bytes.len().min(KEPT - self.written));
+        self.file.write_all(head)?;
+        self.written += head.len();
+        self.tail.extend(tail);
+        // In large pieces, so that few failures are cut in two.
+        if self.tail.len() > KEPT + KEPT / 4 {
+            self.trim();
+        }
+        Ok(())
+    }
+
+    pub(crate) fn finish(mut self) -> io::Result<()> {
+        self.trim();
+        if self.dropped > 0 {
+            write!(self.file, "\n[{} bytes left out]\n", self.dropped)?;
+        }
+        if !self.rescued.is_empty() {
+            write!(self.file, "[These were among them:]\n{}[The end of the output:]\n", self.rescued)?;
+        }
+        self.file.write_all(self.tail.make_contiguous())?;
+        self.file.sync_data()
+    }
+
+    fn trim(&mut self) {
+        let excess = self.tail.len().saturating_sub(KEPT);
+        if self.rescued.len() < RESCUED {
+            let dropped = String::from_utf8_lossy(&self.tail.make_contiguous()[..excess]);
+            for failure in failures_in(&dropped) {
+                if self.rescued.len() >= RESCUED {
+                    break;
+                }
+                self.rescued.extend([failure.trim_end(), "\n"]);
+            }
+        }
+        self.tail.drain(..excess);
+        self.dropped += excess as u64;
+    }
+}
+
+/// The line that has not ended yet.
+#[derive(Default)]
+pub(super) struct Lines(Vec<u8>);
+
+impl Lines {
+    /// Passes on each line that is not blank, trimmed.
+    pub(super) fn feed(&mut self, bytes: &[u8], mut on_line: impl FnMut(&[u8])) {
+        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
+            if self.0.len() <= LONGEST_LINE {
+                self.0.extend_from_slice(piece);
+            }
+            if piece.ends_with(b"\n") {
+                if self.0.len() <= LONGEST_LINE && !self.0.trim_ascii().is_empty() {
+                    on_line(self.0.trim_ascii());
+                }
+                self.0.clear();
+            }
+        }
+    }
+}
