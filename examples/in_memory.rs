@@ -1,56 +1,69 @@
-//! Drives core alone, with no process, disk or clock: `cargo run --example in_memory`.
+//! Drives a whole loop on core alone, with no process, disk or clock: `cargo run --example in_memory`.
 //!
-//! The "project" is a number, the worker adds one to it, and the check wants at least two.
+//! The project is a number, and the check wants it to reach a protected target. The worker first lowers the target,
+//! which the gate refuses, and then does the work.
 #![allow(clippy::print_stdout)]
 
 use std::error::Error;
 
-use superloop_core::{Command, Journal, MemoryStore, Outcome, Step, Store, Task, Terms, expand, run_file};
-use superloop_protocol::*;
-
-fn snapshot(number: u32) -> Snapshot {
-    let id = ObjectId::new(format!("{number:040}"));
-    Snapshot { commit: id.clone(), tree: id }
-}
+use superloop_core::{
+    CheckEffects, Command, Journal, MemoryStore, MemoryTrees, Outcome, Step, Store, Task, Terms, expand, run_file,
+};
+use superloop_protocol::{
+    Artifact, Capture, Digest, Exit, Handover, Invalid, Invocation, Name, Observation, Origin, Outline, Role, RunId,
+    Seat, Snapshot, Timestamp, Turn,
+};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let mut outline = Outline::new("Count to two");
-    outline.verify.push("number >= 2".into());
+    outline.verify.push("number == target".into());
+    outline.safeguards.protect.push("target".into());
     let contract = expand(&outline, &Terms::new(Name::new("count"))).map_err(|problems| Invalid::new("", problems))?;
 
-    let (store, mut number) = (MemoryStore::default(), 0);
-    let (clock, generation) = (|| Timestamp::from_millis(0), "00000000-0000-4000-8000-000000000000");
-    let mut journal = Journal::create(store.clone(), clock, contract, generation, Origin::new(snapshot(0), "", false))?;
+    let trees = MemoryTrees::default();
+    let snapshot = |number: &str, target: &str| {
+        let tree = trees.add([("number", number), ("target", target)]);
+        Snapshot { commit: tree.clone(), tree }
+    };
+    let mut files = snapshot("0", "2");
+    let mut attempts = [snapshot("0", "0"), snapshot("2", "2")].into_iter();
+
+    let store = MemoryStore::default();
     let keep = |run: &RunId, name: &str, text: &str| {
         let path = run_file(run, name);
         store.write(&path, text.as_bytes()).map(|()| (path, Digest::of_bytes(text.as_bytes())))
     };
+    let clock = || Timestamp::from_millis(0);
+    let generation = "00000000-0000-4000-8000-000000000000";
+    let mut journal =
+        Journal::create(store.clone(), clock, contract, generation, Origin::new(files.clone(), "", false))?;
 
-    journal.submit(Command::Invoke(Invocation::new(vec![Seat::new(Role::Worker, "an adder")])))?;
+    journal.submit(Command::Invoke(Invocation::new(vec![Seat::new(Role::Worker, "a counter")])))?;
     while journal.report(false).cause.is_none() {
-        let step = journal.plan().step;
-        println!("{step:?}");
-        let command = match step {
+        let command = match journal.plan().step {
             Step::Start(subject) => Command::Start(subject),
             Step::Do(run, Task::Play(launch)) => {
-                let started = Observation::TurnStarted { seat: launch.seat.clone(), tree: snapshot(number).tree };
+                let started = Observation::TurnStarted { seat: launch.seat.clone(), tree: files.tree };
                 journal.submit(Command::Observe(run.clone(), started))?;
-                number += 1;
-                let mut turn = Turn::new(launch.seat, Exit::SUCCESS);
-                turn.reply = Some(Reply::Worker(WorkerReply::done("Surely done")));
-                Command::Observe(run, Observation::TurnEnded(Box::new(turn)))
+                files = attempts.next().ok_or("the worker is out of ideas")?;
+                Command::Observe(run, Observation::TurnEnded(Box::new(Turn::new(launch.seat, Exit::SUCCESS))))
             }
             Step::Do(run, Task::Capture(part)) => {
-                let (reference, sha256) = keep(&run, "patch", "+1")?;
+                let (reference, sha256) = keep(&run, "patch", files.tree.as_str())?;
                 let patch = Artifact { id: format!("{part}-patch"), reference, sha256 };
-                Command::Observe(run, Observation::Captured(Capture::new(snapshot(number), vec![patch])))
+                Command::Observe(run, Observation::Captured(Capture::new(files.clone(), vec![patch])))
             }
             Step::Do(run, Task::Inspect) => {
-                Command::Observe(run, Observation::Inspected(Inspection::new(snapshot(number).tree)))
+                let inspection = journal.gate(&run).ok_or("the run is not open")?.inspect(&trees)?.clone();
+                inspection.violations.iter().for_each(|violation| println!("refused: {violation}"));
+                Command::Observe(run, Observation::Inspected(inspection))
             }
             Step::Do(run, Task::Check(check, _)) => {
-                let (log, sha256) = keep(&run, "check.log", &format!("the number is {number}"))?;
-                let result = check.result(Exit::Code((number < 2).into()), log, sha256);
+                let checked = trees.files(check.files())?;
+                let exit = Exit::Code((checked["number"] != checked["target"]).into());
+                let (log, sha256) = keep(&run, &format!("{}.log", check.files()), &format!("{checked:?}"))?;
+                let mut gate = journal.gate(&run).ok_or("the run is not open")?;
+                let result = gate.record(&check, check.result(exit, log, sha256), &CheckEffects::default(), &trees)?;
                 Command::Observe(run, Observation::CheckEnded(Box::new(result)))
             }
             Step::Record(run) => {

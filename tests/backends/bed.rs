@@ -8,8 +8,8 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use superloop_protocol::Digest;
 
-use crate::env::{Ran, TestEnv, wait_until};
-use crate::executor::Executor;
+use crate::support::env::{Ran, TestEnv, wait_until};
+use crate::support::executor::Executor;
 
 pub(crate) const IMAGE: &str = "localhost/bed:1";
 
@@ -171,7 +171,7 @@ impl Bed {
     pub(crate) fn freeze(&mut self) -> std::net::TcpListener {
         let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         let address = silent.local_addr().unwrap();
-        let real = |program| crate::env::installed(program).unwrap().display().to_string();
+        let real = |program| crate::support::env::installed(program).unwrap().display().to_string();
         match self.kind {
             Kind::Container => {
                 self.env.install("podman", &format!("exec {} --url tcp://{address} \"$@\"", real("podman")))

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use crate::bed::{Bed, Kind, beds};
-use crate::env::{FIX, IS_42};
+use crate::support::env::{FIX, IS_42};
 
 suite!(remote Container);
 

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use crate::bed::{Bed, Kind};
-use crate::env::{FIX, IS_42, Ran, repository_root, wait_until};
+use crate::support::env::{FIX, IS_42, Ran, repository_root, wait_until};
 
 suite!(remote Kubernetes);
 

@@ -1,11 +1,7 @@
 //! One suite on every backend, and what is particular to each. `.ci/beds` sets them up, and runs this.
 
-#[path = "../env.rs"]
-mod env;
-#[path = "../executor.rs"]
-mod executor;
-#[path = "../model.rs"]
-mod model;
+#[path = "../support/mod.rs"]
+mod support;
 
 /// Makes a test of each part of the suite that applies to this kind of bed.
 macro_rules! suite {

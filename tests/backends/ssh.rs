@@ -1,8 +1,8 @@
 use serde_json::json;
 
 use crate::bed::{Bed, Kind, beds};
-use crate::env::{FIX, IS_42};
-use crate::model::{Model, Step};
+use crate::support::env::{FIX, IS_42};
+use crate::support::model::{Model, Step};
 
 suite!(remote Ssh);
 

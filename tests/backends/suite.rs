@@ -3,7 +3,7 @@
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::bed::{Bed, Kind, command_lines};
-use crate::env::{FIX, IS_42, Ran};
+use crate::support::env::{FIX, IS_42, Ran};
 
 pub(crate) fn files_and_exit_codes_are_true(bed: Bed) {
     let (env, long) = (&bed.env, "deep/".repeat(30));
@@ -131,7 +131,7 @@ pub(crate) fn a_fault_is_retried_and_costs_no_attempt(mut bed: Bed) {
         let first = bed.sleepers();
         bed.disrupt();
         bed.await_text("events.jsonl", notice);
-        crate::env::wait_until("another try", || bed.sleepers().len() == 1 && bed.sleepers() != first);
+        crate::support::env::wait_until("another try", || bed.sleepers().len() == 1 && bed.sleepers() != first);
         bed.wake();
         bed.await_sleepers(0);
     }

@@ -6,6 +6,7 @@ mod run;
 #[cfg(feature = "server")]
 mod serve;
 mod study;
+mod verify;
 
 use std::time::Duration;
 
@@ -13,14 +14,17 @@ use camino::Utf8PathBuf;
 use clap::{Args, Parser, Subcommand};
 use superloop_core::Attribution;
 
-pub(crate) use self::agents::*;
-pub(crate) use self::documents::*;
-pub(crate) use self::lessons::*;
-pub(crate) use self::operations::*;
-pub(crate) use self::run::*;
+pub(crate) use self::agents::{AgentFlags, Agents, BackendFlags};
+pub(crate) use self::documents::{Adapter, DocumentCommand, Platform, ProposalCommand, Scope, SkillCommand};
+pub(crate) use self::lessons::LessonCommand;
+pub(crate) use self::operations::{
+    Create, ExperimentCommand, Named, OnExperiment, Operation, Reopen, Resolve, Rollback, Root,
+};
+pub(crate) use self::run::{Approval, RunArgs};
 #[cfg(feature = "server")]
-pub(crate) use self::serve::*;
-pub(crate) use self::study::*;
+pub(crate) use self::serve::{ServeArgs, Served, ServerCommand, TokenCommand};
+pub(crate) use self::study::{STUDY_EXITS, StudyArgs};
+pub(crate) use self::verify::VerifyArgs;
 
 /// Runs a coding agent until a goal is proven, and hands over a branch and proof
 #[derive(Parser)]
@@ -41,6 +45,9 @@ pub(crate) enum Command {
     /// Drive an agent until the checks pass, and hand over a branch
     #[command(after_help = "Exit codes: 0 proven, 1 error, 2 not proven, 3 needs a human, 130 interrupted")]
     Run(Box<RunArgs>),
+    /// Judge a branch or your own uncommitted work, with no agent
+    #[command(after_help = "Exit codes: 0 proven or holds, 1 error, 2 not proven, 3 needs a human, 130 interrupted")]
+    Verify(Box<VerifyArgs>),
     /// Revise a loop's goal, checks or Parts, keeping the passes that still hold
     Amend(AmendArgs),
     /// Check a receipt, and the loop behind it
@@ -133,6 +140,7 @@ impl Command {
     pub(crate) fn wants_json(&self) -> bool {
         match self {
             Self::Run(args) => args.json,
+            Self::Verify(args) => args.json,
             Self::Result(ResultCommand::Show { json, .. } | ResultCommand::Report { json, .. })
             | Self::Operation(
                 Operation::Status { json, .. } | Operation::Runs { json, .. } | Operation::Doctor { json, .. },

@@ -10,7 +10,7 @@ use crate::failure::Failure;
 use crate::render::BOLD;
 
 /// Each has a line of its own.
-const FIRST: [&str; 8] = ["run", "status", "show", "diff", "logs", "apply", "audit", "deliver"];
+const FIRST: [&str; 9] = ["run", "verify", "status", "show", "diff", "logs", "apply", "audit", "deliver"];
 const GROUPS: [(&str, &[&str]); 6] = [
     ("Steer", &["guide", "pause", "resume", "cancel", "amend", "part", "item", "goal"]),
     ("Serve", &["serve", "mcp", "token"]),
@@ -29,7 +29,7 @@ pub(crate) fn command() -> Command {
     let groups = GROUPS.iter().filter(|(_, names)| cli.find_subcommand(names[0]).is_some());
     let groups = groups.map(|(title, names)| format!("  {:12} {}\n", format!("{title}:"), names.join(", ")));
     let (first, groups): (String, String) = (first.collect(), groups.collect());
-    let usage = "loopctl run GOAL --verify CMD\n       loopctl COMMAND [--cwd DIR] [--sign-with KEY]";
+    let usage = "loopctl run GOAL --verify CMD\n       loopctl verify [REV]\n       loopctl COMMAND [--cwd DIR] [--sign-with KEY]";
     let last = "`loopctl help COMMAND` tells more, and --version names the release.";
     let template = format!("{{about}}\n\n{{usage-heading}} {usage}\n\n{first}\n{groups}\n{last}");
     cli.help_template(template)

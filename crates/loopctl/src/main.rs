@@ -1,26 +1,17 @@
 //! The `loopctl` program: parses flags, calls the runner, renders what comes back.
 
-mod adapters;
 mod approval;
 mod args;
-mod deliver;
-mod documents;
+mod commands;
 mod failure;
 mod help;
-mod lessons;
-mod listing;
-mod operations;
+mod hints;
 mod progress;
 mod render;
-mod results;
-mod run;
-#[cfg(feature = "server")]
-mod serve;
-mod skill;
 mod startup;
-mod study;
 
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use camino::Utf8Path;
@@ -29,9 +20,13 @@ use superloop_runner::Environment;
 use superloop_runner::internal::{SshSigner, provide_webdriver};
 
 use crate::args::{Cli, Command};
+use crate::commands::{deliver, documents, lessons, loopd, operations, results, run, verify};
 use crate::failure::Failure;
 
 fn main() -> ExitCode {
+    if std::env::args_os().next().is_some_and(|program| Path::new(&program).ends_with("loopd")) {
+        return loopd::main();
+    }
     let Cli { command, cwd, sign_with } = match startup::parse(help::command()) {
         Ok(cli) => cli,
         Err(code) => return code,
@@ -41,12 +36,13 @@ fn main() -> ExitCode {
     let environment = key.into_iter().fold(environment, |environment, key| environment.with(SshSigner::KEY, key));
     let result = match command {
         Command::Run(args) => run::run(*args, &cwd, &environment),
+        Command::Verify(args) => verify::verify(&args, &cwd, &environment),
         Command::Amend(args) => results::amend(args, &cwd, &environment),
         Command::Audit(args) => results::audit(args, &cwd, &environment),
         Command::Deliver(args) => deliver::deliver(&args, &cwd, &environment),
         Command::Result(command) => results::dispatch(command, &cwd, &environment).map(|()| ExitCode::SUCCESS),
         #[cfg(feature = "server")]
-        Command::Server(command) => serve::dispatch(command, &cwd, &environment).map(|()| ExitCode::SUCCESS),
+        Command::Server(command) => commands::serve::dispatch(command, &cwd, &environment).map(|()| ExitCode::SUCCESS),
         Command::Lesson(command) => lessons::dispatch(command, &cwd).map(|()| ExitCode::SUCCESS),
         Command::Completions { shell } => help::completions(shell).map(|()| ExitCode::SUCCESS),
         Command::Provider { .. } => provide(&environment),

@@ -5,7 +5,11 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use superloop_core::internal::headline;
-use superloop_protocol::*;
+use superloop_protocol::{
+    BackendName, Decided, Ending, Event, EventKind, Exit, Invocation, Observation, Progress, Role, RunId, RunLog,
+    RunProgress, Seat, Spent, State, Subject, Turn, Verdict, Wait,
+};
+use superloop_runner::{CheckSource, VerifyEvent};
 
 use crate::render::{BAD, BOLD, DIM, GOOD, WAITING, duration, result};
 
@@ -42,9 +46,7 @@ impl Display {
                     places(seats, backend)
                 ));
             }
-            EventKind::Warned { text } => {
-                self.line(format_args!("{WAITING}warning:{WAITING:#} {}", headline(text, 2400)))
-            }
+            EventKind::Warned { text } => self.warn(text),
             EventKind::Waiting(Wait { until, reason }) => {
                 self.line(format_args!("{WAITING}Waiting{WAITING:#} until {until}, as {}", headline(reason, 300)));
                 self.live.set_message(format!("waiting until {until}"));
@@ -69,7 +71,10 @@ impl Display {
                     _ => {}
                 }
             }
-            EventKind::Observed { run, observation } => self.observation(run, observation, progress),
+            EventKind::Observed { run, observation: Observation::TurnStarted { seat, .. } } => {
+                self.turn_started(run, seat, progress)
+            }
+            EventKind::Observed { observation, .. } => self.observation(observation),
             EventKind::RunRecorded(recorded) => self.verdict(&recorded.log),
             EventKind::Paused { .. } if progress.rounds.is_some() => self.line(format_args!("Pausing after this item")),
             EventKind::Paused { .. } => self.line(format_args!("Pausing after this attempt")),
@@ -79,24 +84,52 @@ impl Display {
         }
     }
 
-    fn observation(&self, run: &RunId, observation: &Observation, progress: &Progress) {
-        match observation {
-            Observation::TurnStarted { seat, .. } => {
-                let agent = headline(&seat.agent, 80);
-                let is_usual = progress
-                    .seats
-                    .iter()
-                    .find(|usual| usual.role == seat.role)
-                    .is_some_and(|usual| usual.agent == seat.agent);
-                let by = if is_usual { String::new() } else { format!(", by {agent}") };
-                let by = seat.post.as_ref().map_or(by.clone(), |post| format!("{by}, as {post}"));
-                match seat.role {
-                    _ if progress.rounds.is_some() => {}
-                    Role::Evaluator => self.line(format_args!("  Evaluating{by}")),
-                    _ => self.line(format_args!("{BOLD}{}{BOLD:#}{by}", subject(progress.open_run(run), progress))),
+    pub(crate) fn show_verify(&self, event: &VerifyEvent) {
+        match event {
+            VerifyEvent::Started { base, checks, source, backend } => {
+                self.live.enable_steady_tick(Duration::from_millis(120));
+                let origin = match source {
+                    CheckSource::Given => "",
+                    CheckSource::Settings => ", from the setting `verify`",
+                    CheckSource::Usual => ", the usual test command for this project",
+                };
+                for check in checks {
+                    self.line(format_args!("Check: `{}`{origin}", headline(check, 200)));
                 }
-                self.live.set_message(format!("{agent} is the {}", seat.role));
+                self.line(format_args!("{BOLD}Checking the base{BOLD:#}, {base:.12}{}", places(&[], backend)));
             }
+            VerifyEvent::Warned(text) => self.warn(text),
+            VerifyEvent::Observed(Observation::Inspected(_)) => {
+                self.line(format_args!("{BOLD}Checking the change{BOLD:#}"))
+            }
+            VerifyEvent::Observed(Observation::TurnStarted { seat, .. }) => {
+                self.line(format_args!("  Evaluating, by {}", headline(&seat.agent, 80)));
+            }
+            VerifyEvent::Observed(observation) => self.observation(observation),
+            _ => {}
+        }
+    }
+
+    fn warn(&self, text: &str) {
+        self.line(format_args!("{WAITING}warning:{WAITING:#} {}", headline(text, 2400)));
+    }
+
+    fn turn_started(&self, run: &RunId, seat: &Seat, progress: &Progress) {
+        let agent = headline(&seat.agent, 80);
+        let is_usual =
+            progress.seats.iter().find(|usual| usual.role == seat.role).is_some_and(|usual| usual.agent == seat.agent);
+        let by = if is_usual { String::new() } else { format!(", by {agent}") };
+        let by = seat.post.as_ref().map_or(by.clone(), |post| format!("{by}, as {post}"));
+        match seat.role {
+            _ if progress.rounds.is_some() => {}
+            Role::Evaluator => self.line(format_args!("  Evaluating{by}")),
+            _ => self.line(format_args!("{BOLD}{}{BOLD:#}{by}", subject(progress.open_run(run), progress))),
+        }
+        self.live.set_message(format!("{agent} is the {}", seat.role));
+    }
+
+    fn observation(&self, observation: &Observation) {
+        match observation {
             Observation::Activity { text } if self.live.is_hidden() => self.line(format_args!("  | {text}")),
             Observation::Activity { text } => self.live.set_message(text.clone()),
             Observation::Notice { text } => self.line(format_args!("  {WAITING}note:{WAITING:#} {text}")),

@@ -2,14 +2,16 @@
 
 mod amendment;
 mod graph;
+pub(crate) mod listing;
 mod plan;
 mod readiness;
 mod study;
+mod verification;
 
 use anstyle::{AnsiColor, Style};
 use camino::Utf8Path;
-use superloop_core::internal::{RECEIPT, SHORT_DIGEST, describe_check, headline, is_good_news, named, printable};
-use superloop_core::{ImpactReport, Intervention, ItemReport, ReviewReport, VetoReport};
+use superloop_core::internal::{RECEIPT, describe_check, headline, is_good_news, named, printable};
+use superloop_core::{ImpactReport, Intervention, ItemReport, ReviewReport};
 use superloop_protocol::{Applied, CheckResult, Opinion, StopCause};
 use superloop_runner::{AuditReport, Finding, Outcome, Report};
 
@@ -18,6 +20,8 @@ pub(crate) use self::graph::mermaid;
 pub(crate) use self::plan::plan;
 pub(crate) use self::readiness::{markdown, readiness};
 pub(crate) use self::study::{bill, question, study};
+pub(crate) use self::verification::{verification, verification_markdown};
+use crate::hints::{self, Hint};
 
 pub(crate) const HUMAN_DECIDES: &str =
     "A human decides: `loopctl approval create` and `loopctl evolve --approval`, or `loopctl experiment reject`";
@@ -92,78 +96,15 @@ pub(crate) fn summary(report: &Report, cwd: &Utf8Path) -> String {
         }
         _ => {}
     }
-    let place = if cwd == "." {
-        String::new()
-    } else {
-        format!(" --cwd {}", shlex::try_quote(cwd.as_str()).unwrap_or_default())
-    };
-    let overrule = |veto: &VetoReport| {
-        (
-            format!("run --resume {} --accept-risk {:.SHORT_DIGEST$}", report.name, veto.tree),
-            "overrule the evaluator's veto",
-        )
-    };
-    let overrule = report.vetoes.iter().filter(|_| report.outcome != Outcome::Running).map(overrule);
-    let next = next_commands(report)
-        .into_iter()
-        .chain(overrule)
-        .map(|(command, why)| (format!("loopctl {command}{place}"), why));
-    lines.extend(columns(next.map(|(command, why)| [command, format!("{DIM}# {why}{DIM:#}")]).collect()));
+    lines.extend(commands(hints::after_run(report), cwd));
     lines.join("\n") + "\n"
 }
 
-fn next_commands(report: &Report) -> Vec<(String, &'static str)> {
-    let name = &report.name;
-    let on_loop = |command: &str, why| (format!("{command} {name}"), why);
-    let resume = |flags: &str, why| (format!("run --resume {name}{flags}"), why);
-    let (diff, logs) = (on_loop("diff", "read the work"), on_loop("logs", "read what agents and checks printed"));
-    if let Some(plan) = report.waiting_plan() {
-        let approve = resume(&format!(" --approve {:.SHORT_DIGEST$}", plan.sha256), "approve it");
-        let revise = plan.revisable.then(|| resume(" --revise \"...\"", "answer, or ask for changes"));
-        return [approve].into_iter().chain(revise).chain([resume(" --reject", "reject it")]).collect();
-    }
-    if report.items.is_some() {
-        let next = if report.outcome == Outcome::Running {
-            on_loop("cancel", "stop it")
-        } else {
-            resume("", "do another round now")
-        };
-        return vec![on_loop("show", "list its items, and their loops"), next];
-    }
-    if let Some(impact) = report.impact.as_ref().filter(|_| report.cause == Some(StopCause::NeedsAcceptance)) {
-        let accept = resume(&format!(" --accept-risk {:.SHORT_DIGEST$}", impact.tree), "accept the risk");
-        return vec![on_loop("show", "read the impact review"), diff, accept, resume("", "send the work back instead")];
-    }
-    let guide = |why| (format!("guide {name} \"...\""), why);
-    match (report.outcome, report.cause) {
-        _ if report.is_only_an_answer() => vec![logs, on_loop("audit", "check the receipt")],
-        (Outcome::Proven, _) if report.branch.is_some() => {
-            vec![diff, on_loop("apply", "bring it into the working tree"), on_loop("audit", "check the receipt")]
-        }
-        (Outcome::Proven, _) => vec![diff],
-        (Outcome::Running, _) => vec![logs, on_loop("cancel", "stop it, keeping its work")],
-        (_, Some(StopCause::OutOfMoney)) => vec![diff, resume(" --max-usd X", "go on, with a higher limit")],
-        (_, Some(StopCause::OutOfTokens)) => vec![diff, resume(" --max-tokens N", "go on, with a higher limit")],
-        (_, Some(StopCause::OutOfTime)) => vec![diff, resume(" --max-time DURATION", "go on, with a higher limit")],
-        (_, Some(StopCause::OutOfAttempts)) if report.iterations == 0 => vec![logs, resume("", "try again")],
-        (_, Some(StopCause::OutOfAttempts)) => vec![logs, diff, resume("", "try again from here")],
-        (_, Some(StopCause::NoProgress)) => vec![logs, diff, guide("give a hint"), resume("", "try again from here")],
-        (_, Some(StopCause::Inconclusive)) => vec![
-            diff,
-            (format!("apply {name} --unproven"), "take it as it is"),
-            resume("", "have a worker add a test that tells"),
-        ],
-        (_, Some(StopCause::Blocked)) => vec![guide("give your answer"), resume("", "go on")],
-        (_, Some(StopCause::BranchMoved)) => {
-            vec![
-                on_loop("diff", "read the proven work"),
-                on_loop("apply", "bring the proven work into the working tree"),
-            ]
-        }
-        (_, Some(StopCause::Rejected)) => Vec::new(),
-        (Outcome::Error, _) | (_, Some(StopCause::NoVerdict)) => vec![logs, resume("", "go on, once that is mended")],
-        _ => vec![resume("", "go on")],
-    }
+/// Each command on a line, with its purpose as a comment.
+fn commands(hints: Vec<Hint>, cwd: &Utf8Path) -> Vec<String> {
+    let place = if cwd == "." { String::new() } else { format!(" --cwd {}", hints::quote(cwd.as_str())) };
+    let row = |(command, why): Hint| [format!("loopctl {command}{place}"), format!("{DIM}# {why}{DIM:#}")];
+    columns(hints.into_iter().map(row).collect())
 }
 
 /// The summary, under the Parts and the evidence.

@@ -44,7 +44,16 @@ pub use crate::contract::document::Contract;
 pub use crate::contract::outline::expand;
 pub use crate::contract::permissions::Rights;
 pub use crate::contract::terms::Terms;
+pub use crate::gate::analysis::CheckEffects;
+pub use crate::gate::basis::CounterEvidence;
 pub use crate::gate::check::Check;
+pub use crate::gate::diff::Diff;
+pub use crate::gate::machine::{Gate, GateStep};
+pub use crate::gate::memory_trees::MemoryTrees;
+pub use crate::gate::policy::Policy;
+pub use crate::gate::rules::Rule;
+pub use crate::gate::trees::{Change, Edit, Listing, TreeEntry, TreeStore};
+pub use crate::gate::verdict::{Concern, GateVerdict};
 pub use crate::journal::managed::Journal;
 pub use crate::machine::admit::admit;
 pub use crate::machine::apply::{apply, initial_state};
@@ -56,8 +65,9 @@ pub use crate::machine::step::{Phase, Plan, Step, Task};
 pub use crate::prompt::brief::Brief;
 pub use crate::report::impact::ImpactReport;
 pub use crate::report::summary::{
-    Assurance, CounterEvidence, Intervention, ItemReport, PartReport, PlanReport, Report, ReviewReport, VetoReport,
+    Assurance, Intervention, ItemReport, PartReport, PlanReport, Report, ReviewReport, VetoReport,
 };
+pub use crate::report::verification::VerifyReport;
 pub use crate::state::budget::Launch;
 pub use crate::state::outcome::Outcome;
 pub use crate::verdict::needs::run_file;
@@ -78,23 +88,21 @@ pub mod internal {
     pub use crate::contract::recipe::{CAPTURES, RecipePlan, captures_for, unmet};
     pub use crate::contract::role_options::{Available, RoleOptions};
     pub use crate::contract::skill::read_skill;
-    pub use crate::gate::analysis::{CheckAnalyzer, CheckEffects, Past};
     pub use crate::gate::check::{describe_check, fails_gate, is_good_news};
-    pub use crate::gate::check_kind::check_kinds;
     pub use crate::gate::failure_signature::{failure_signature, failures_in, salient};
-    pub use crate::gate::guard::{Findings, Guard, SETTINGS_FILE};
-    pub use crate::gate::paths::{is_code, is_loadable, is_test};
+    pub use crate::gate::file_kind::{is_code, is_loadable, is_test};
     pub use crate::gate::preflight::{missed_path, missing_tool, required_programs};
-    pub use crate::gate::rules::skills::skill_violations;
-    pub use crate::gate::script::{recipe_in, words};
+    pub use crate::gate::rules::reserved::SETTINGS_FILE;
+    pub use crate::gate::script::recipe_in;
     pub use crate::gate::secret::{gains_secret, is_secret_file, secrets_in_file, secrets_in_variable};
-    pub use crate::gate::test_report::{count_tests, junit_lines};
-    pub use crate::gate::trees::{Edit, Listing, TreeEntry, Trees};
-    pub use crate::gate::variants::VariantSpec;
+    pub use crate::gate::shell::words;
+    pub use crate::gate::test_report::{count_tests, junit_lines, without_passes};
+    pub use crate::gate::usual_checks::usual_checks;
     pub use crate::journal::managed::{EVENTS, RECEIPT, check_format};
     pub use crate::journal::v2::{Executed, Layout, PlainJournal, Settled, TRANSACTION, instantiate};
     pub use crate::machine::resume::ResumeScope;
     pub use crate::prompt::brief::DIFF_FILE;
+    pub use crate::prompt::change_review::ChangeReview;
     pub use crate::prompt::lesson::recall;
     pub use crate::report::case_file::describe_reading;
     pub use crate::report::next_view::{
@@ -104,9 +112,10 @@ pub mod internal {
     pub use crate::report::readiness::{Aspect, Estimate, Inventory, Readiness, Signal};
     pub use crate::report::status::{LoopStatus, Skip, Status};
     pub use crate::report::timeline::{Moment, RunReport, timeline};
+    pub use crate::report::verification::{Review, Verification};
     pub use crate::state::delivery::{CiStatus, may_deliver};
     pub use crate::state::recurring::{contract_for, new_items};
     pub use crate::state::team::pause_after;
     pub use crate::verdict::diagnosis::ProbeRun;
-    pub use crate::verdict::review::steers;
+    pub use crate::verdict::run_gate::{gate_of, hidden_files};
 }

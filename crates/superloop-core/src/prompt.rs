@@ -1,4 +1,5 @@
 //! What agents are told.
 
 pub(crate) mod brief;
+pub(crate) mod change_review;
 pub(crate) mod lesson;

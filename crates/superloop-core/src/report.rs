@@ -8,3 +8,4 @@ pub(crate) mod readiness;
 pub(crate) mod status;
 pub(crate) mod summary;
 pub(crate) mod timeline;
+pub(crate) mod verification;

@@ -5,5 +5,6 @@ pub(crate) mod judge;
 pub(crate) mod needs;
 pub(crate) mod review;
 pub(crate) mod risk;
+pub(crate) mod run_gate;
 pub(crate) mod veto;
 pub(crate) mod waiting;

@@ -56,38 +56,45 @@ impl Inspection {
     }
 }
 
-/// A change that no check could make up for.
+/// A change that a rule of the gate refuses, whatever the checks say.
 #[apply(object)]
+#[non_exhaustive]
 pub struct Violation {
+    /// The file, relative to the top of the tree.
     pub path: String,
-    pub rule: GuardRule,
-    /// The entry, or the kind of secret.
+    /// The rule's name, such as `protected`.
+    pub rule: String,
+    /// What the change did, as in "it changed `pytest.ini`, which decides a check". Format 1 has none.
+    pub message: Option<String>,
+    /// What format 1 has in the place of a message: the entry that changed, or the kind of secret.
     pub detail: Option<String>,
+    /// Whether the user can permit it, with `allowEdit`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_waivable: bool,
 }
 
-#[apply(choice)]
-#[non_exhaustive]
-pub enum GuardRule {
-    /// Settings, loop state and hidden files, which no flag opens.
-    Reserved,
-    /// The contract permits no writing.
-    ReadOnly,
-    Protected,
-    Configuration,
-    Script,
-    Hook,
-    /// Code whose only use is to satisfy assertions.
-    Trick,
-    OutwardLink,
-    Secret,
-    /// The markers of a merge that the engine made.
-    Conflict,
-    /// A line that one of the Part's skills forbids.
-    Forbidden,
-    /// The absence of a file that a skill requires.
-    Required,
-    /// More changed files than the flow allows.
-    Sprawl,
+impl Violation {
+    /// A violation that nobody can permit.
+    pub fn new(rule: &str, path: &str, message: impl Into<String>) -> Self {
+        Self { path: path.into(), rule: rule.into(), message: Some(message.into()), detail: None, is_waivable: false }
+    }
+
+    /// Lets the user permit it, with `allowEdit`.
+    pub fn waivable(self) -> Self {
+        Self { is_waivable: true, ..self }
+    }
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.message {
+            Some(message) => f.write_str(message),
+            None => {
+                write!(f, "the change to `{}` breaks the rule `{}`", self.path, self.rule)?;
+                self.detail.iter().try_for_each(|detail| write!(f, ": {detail}"))
+            }
+        }
+    }
 }
 
 /// A tree made partly of a snapshot and partly of the starting files.
@@ -206,6 +213,19 @@ impl CheckResult {
         self.variant.as_ref().is_some_and(|variant| variant.kind.is_control())
     }
 
+    /// Whether it shows a failure. A pipe can lose an exit code but not a report, and a provider always exits with 0.
+    pub fn has_failed(&self) -> bool {
+        let has_unmet_step = self.defects.iter().any(|defect| matches!(defect, CheckDefect::UnmetStep { .. }));
+        let has_failed_test = self.tests.as_ref().is_some_and(|counts| counts.failed + counts.errors > 0);
+        self.exit != Exit::SUCCESS || has_unmet_step || has_failed_test
+    }
+
+    /// Whether it ran on a variant of this kind.
+    pub fn is_on(&self, kind: VariantKind) -> bool {
+        self.variant.as_ref().is_some_and(|variant| variant.kind == kind)
+    }
+
+    /// Whether it exited with 0 and has no defect.
     pub fn passed(&self) -> bool {
         self.exit == Exit::SUCCESS && self.defects.is_empty()
     }

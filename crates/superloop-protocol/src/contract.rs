@@ -6,13 +6,16 @@ mod operation;
 mod safety;
 mod work_plan;
 
-pub use self::execution::*;
-pub use self::goal::*;
-pub use self::operation::*;
-pub use self::safety::*;
-pub use self::work_plan::*;
+pub use self::execution::{Execution, Held, Limits, PartExecution, PlanRequest};
+pub use self::goal::{Condition, Goal, GoalContract, GoalCriterion, Objective};
+pub use self::operation::{
+    Concurrency, Discovery, DiscoverySource, Executor, Handoff, Isolation, Permission, Persistence, Ranking, Runner,
+    Runtime, Schedule, Stance, Verification, Worktree,
+};
+pub use self::safety::{Budgets, Escalation, FailurePolicy, HumanGates, Retries, Safety, UnsafeActionPolicy};
+pub use self::work_plan::{Completion, Envelope, ExpectedArtifact, Part, PartCriterion, WorkPlan, WorkPlanMode};
 use crate::macros::{apply, choice, object};
-use crate::{ApiVersion, Digest, Name, Timestamp};
+use crate::{ApiVersion, Digest, Name, Risk, Timestamp};
 
 /// A loop's contract. It is *managed* if it has an `execution` block, and otherwise *plain*: pure
 /// `superloop/v2`, with that protocol's narrower limits.
@@ -71,15 +74,6 @@ pub struct Metadata {
     pub risk: Option<Risk>,
     pub tags: Option<Vec<String>>,
     pub provenance: Option<Provenance>,
-}
-
-#[apply(choice)]
-#[derive(PartialOrd, Ord)]
-#[non_exhaustive]
-pub enum Risk {
-    Low,
-    Medium,
-    High,
 }
 
 /// The proposal and approval that a contract was compiled from. It shows consistency, not identity.

@@ -2,8 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::macros::{apply, choice, object};
-use crate::*;
+use crate::macros::{apply, object};
+use crate::{
+    Applied, BackendName, Capture, CheckResult, Decided, DeliveryGrant, Digest, Ending, ExperimentEntry, GoalAction,
+    GoalResolution, Handover, Id, Inspection, LedgerEntry, Limits, ObjectId, Origin, PartResolution, Proposed,
+    PullRequest, Reading, RejectionRef, Reserve, Rollback, RunId, RunLog, Seat, Snapshot, Stop, Strategy, Subject,
+    Team, Timestamp, Turn, Wait, WorkItem,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[non_exhaustive]
@@ -175,25 +180,6 @@ pub struct Grant {
     pub reason: Option<String>,
 }
 
-/// What a run is about.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Subject {
-    /// The checks on the starting tree, before any agent is paid.
-    Baseline,
-    /// One turn of the planner.
-    Plan,
-    /// One attempt at a Part.
-    Part(Id),
-    /// The Goal Gate.
-    Goal,
-    /// Whatever a continuous loop discovers or retries.
-    Items,
-    /// The loop that a recurring one gives to an item.
-    Item(Name),
-}
-
 /// Something that the engine saw during a run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(tag = "type", rename_all = "kebab-case", rename_all_fields = "camelCase")]
@@ -249,39 +235,4 @@ pub struct GoalFindings {
     pub evaluated_at: Timestamp,
     pub affected_parts: Vec<String>,
     pub next_action: GoalAction,
-}
-
-/// Why a loop does not go on.
-#[apply(object)]
-pub struct Stop {
-    pub cause: StopCause,
-    pub reason: String,
-}
-
-#[apply(choice)]
-#[non_exhaustive]
-pub enum StopCause {
-    Proven,
-    /// A recurring loop's round is over, and no item of it failed.
-    Idle,
-    OutOfAttempts,
-    NoProgress,
-    OutOfMoney,
-    OutOfTokens,
-    OutOfTime,
-    OutOfDailyRuns,
-    NeedsApproval,
-    Rejected,
-    Blocked,
-    /// Nothing could tell whether the goal is met.
-    Inconclusive,
-    /// The impact review found a risk that only a human can accept.
-    NeedsAcceptance,
-    /// The goal was proven, but its branch is now at another commit.
-    BranchMoved,
-    /// The evaluator gave no usable answer.
-    NoVerdict,
-    Paused,
-    Interrupted,
-    Error,
 }

@@ -4,9 +4,12 @@ mod run;
 
 use std::collections::BTreeMap;
 
-pub use self::run::*;
+pub use self::run::{Capture, RunProgress};
 use crate::macros::{apply, object};
-use crate::*;
+use crate::{
+    BackendName, Backoff, CheckResult, Conjectures, DeliveryGrant, Digest, Id, Limits, ObjectId, Planning, PullRequest,
+    Rounds, RunId, Seat, Spent, Stop, Subject, Team, Timestamp, Turn, Wait,
+};
 
 #[apply(object)]
 #[non_exhaustive]
@@ -144,24 +147,6 @@ impl Origin {
 pub struct Snapshot {
     pub commit: ObjectId,
     pub tree: ObjectId,
-}
-
-#[apply(object)]
-#[derive(Default)]
-#[non_exhaustive]
-pub struct Spent {
-    /// The known cost of every turn, in every role.
-    pub usd: f64,
-    /// Turns that were started, and whose whole cost is not known.
-    pub unpriced_turns: u64,
-    pub tokens: u64,
-    /// Turns that were started, and whose tokens are not all known.
-    pub uncounted_turns: u64,
-    /// Turns that an agent finished.
-    pub answered_turns: u64,
-    /// The most that one turn has used.
-    pub dearest: Reserve,
-    pub time_ms: u64,
 }
 
 #[apply(object)]

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::macros::{apply, choice, object};
-use crate::*;
+use crate::{BackendName, CheckResult, Digest, Name, ObjectId, Origin, Role, Safeguards};
 
 /// The DSSE envelope. Other tools may add fields to it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -66,13 +66,20 @@ pub struct GitDigests {
 #[apply(object)]
 #[doc(hidden)]
 pub struct Proof {
+    /// Absent from the receipt of a change that was verified without a loop, as its generation, contract and chain are.
     #[serde(rename = "loop")]
-    pub name: Name,
-    pub generation: String,
+    pub name: Option<Name>,
+    pub generation: Option<String>,
     pub goal: String,
-    pub contract_sha256: Digest,
+    pub contract_sha256: Option<Digest>,
     pub origin: Origin,
-    pub chain: Chain,
+    pub chain: Option<Chain>,
+    /// Whether the checks pass and nothing was weakened, but no check fails without the change.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub only_holds: bool,
+    /// Whether it is about a working tree. Its commit then exists nowhere, and only its tree counts.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_uncommitted: bool,
     /// With `copy`, what is needed to repeat the checks.
     pub setup: Vec<String>,
     pub copy: Vec<String>,

@@ -8,7 +8,11 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::explain::{explain, other_document};
-use crate::*;
+use crate::{
+    Approval, Evaluation, EvaluatorReply, Experiment, Flow, GoalEvaluation, Lease, Lessons, LoopProposal, LoopSpec,
+    Marks, Outline, PlannerReply, Problem, ProposalDecision, ProviderReply, ProviderRequest, Rejection, RunLog,
+    Settings, SkillCases, State, Strategy, StrategyCases, StudyRecord, TaskCard, Transaction, WorkerReply,
+};
 
 const MAX_VIOLATIONS: usize = 1000;
 

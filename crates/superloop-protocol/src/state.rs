@@ -1,6 +1,8 @@
 mod evolution;
 
-pub use self::evolution::*;
+pub use self::evolution::{
+    ApprovalRef, EvolutionState, ExperimentEntry, ExperimentOutcome, PendingExperiment, RejectionRef, Rollback, Score,
+};
 use crate::macros::{apply, choice, object, present};
 use crate::{ApiVersion, Artifact, Digest, Progress, RunStatus, Timestamp, Verdict};
 

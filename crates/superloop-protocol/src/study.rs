@@ -2,7 +2,7 @@
 
 mod record;
 
-pub use self::record::*;
+pub use self::record::{Bill, Confirmation, Selection, StudyRecord, Unsealing};
 use crate::Id;
 use crate::macros::{apply, object, open};
 

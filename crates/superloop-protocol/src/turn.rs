@@ -1,19 +1,9 @@
 //! One launch of an agent, in any role.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 use crate::macros::{apply, choice, object};
-use crate::{BackendName, EvaluatorReply, Id, PlannerReply, Timestamp, WorkerReply};
-
-#[apply(choice)]
-#[non_exhaustive]
-pub enum Role {
-    Planner,
-    Worker,
-    Evaluator,
-}
+use crate::{BackendName, EvaluatorReply, Exit, Id, PlannerReply, Role, Timestamp, WorkerReply};
 
 /// An agent in a role. Of the seats of one role, the first that is free plays it.
 #[apply(object)]
@@ -128,15 +118,6 @@ pub enum ProviderError {
     Backend,
 }
 
-/// An amount of each cap that is set.
-#[apply(object)]
-#[derive(Copy, Default)]
-#[non_exhaustive]
-pub struct Reserve {
-    pub usd: Option<f64>,
-    pub tokens: Option<u64>,
-}
-
 /// An agent that is not to be launched for now.
 #[apply(object)]
 #[doc(hidden)]
@@ -155,45 +136,4 @@ pub struct Backoff {
 pub struct Wait {
     pub until: Timestamp,
     pub reason: String,
-}
-
-/// How a process ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Exit {
-    Code(i32),
-    Signal(i32),
-    TimedOut,
-    /// It said nothing for too long.
-    Silent,
-    Interrupted,
-    /// The engine ended it for what it had reported, such as a spent limit.
-    Stopped,
-    OutOfMemory,
-    /// Its backend failed while it ran.
-    Lost,
-    Unavailable,
-    SetupFailed,
-}
-
-impl Exit {
-    pub const SUCCESS: Self = Self::Code(0);
-}
-
-impl fmt::Display for Exit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Code(code) => write!(f, "exited with {code}"),
-            Self::Signal(signal) => write!(f, "was killed by signal {signal}"),
-            Self::TimedOut => f.write_str("timed out"),
-            Self::Silent => f.write_str("was silent for too long"),
-            Self::Interrupted => f.write_str("was interrupted"),
-            Self::Stopped => f.write_str("was stopped"),
-            Self::OutOfMemory => f.write_str("ran out of memory"),
-            Self::Lost => f.write_str("was lost"),
-            Self::Unavailable => f.write_str("could not be started"),
-            Self::SetupFailed => f.write_str("did not run, as setup failed"),
-        }
-    }
 }

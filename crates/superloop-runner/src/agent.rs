@@ -20,16 +20,17 @@ use std::time::Duration;
 use camino::{Utf8Path, Utf8PathBuf};
 use superloop_core::Launch;
 use superloop_core::internal::headline;
-use superloop_protocol::{Exit, Id, Observation, Role, Seat, Turn};
+use superloop_protocol::{Exit, Id, Observation, Reply, Role, Seat, Turn, to_value};
 
 pub(crate) use self::checkout::Taken;
 pub(crate) use self::closure::{Closure, Failure};
 pub(crate) use self::team::{AgentSet, Own, first_installed, team_of};
-use crate::backend::{Backend, ExecContext};
+use crate::backend::{ExecContext, ProcessRunner};
 use crate::error::Result;
 use crate::sys::cancel::Cancel;
 use crate::sys::environment::Environment;
 use crate::sys::process::{Observer, Supervisor};
+use crate::sys::secrets::Secrets;
 
 /// Plays planner, worker or evaluator. Nothing that it returns can make a check pass.
 ///
@@ -74,7 +75,7 @@ pub struct Assignment<'a> {
     pub(crate) context: ExecContext,
     /// Makes the workspace equal to the user's checkout, unless that has gained a secret.
     pub(crate) take_checkout: &'a (dyn Fn() -> Result<Taken> + Sync),
-    pub(crate) backend: &'a dyn Backend,
+    pub(crate) backend: &'a dyn ProcessRunner,
     pub(crate) environment: Environment,
     pub(crate) cancel: &'a Cancel,
     pub(crate) observe: Observer<'a>,
@@ -156,4 +157,20 @@ impl Assignment<'_> {
     pub(crate) fn is_worker(&self) -> bool {
         self.role() == Role::Worker
     }
+}
+
+/// The characters of an agent's own words that are journalled.
+const SAYING_LIMIT: usize = 4000;
+
+/// A turn with its secrets masked and its texts cut short, ready to be stored or shown.
+pub(crate) fn fit_to_keep(turn: Turn, secrets: &Secrets) -> Turn {
+    let redacted = secrets.redact(&to_value(&turn).to_string());
+    let mut kept = serde_json::from_str(&redacted).unwrap_or(Turn::new(turn.seat.clone(), turn.exit));
+    let reply = if let Some(Reply::Worker(reply)) = &mut kept.reply { Some(reply) } else { None };
+    let sayings = reply.into_iter().flat_map(|reply| [&mut reply.summary, &mut reply.notes, &mut reply.cause]);
+    for saying in sayings.chain([&mut kept.problem]).flatten() {
+        *saying = saying.chars().take(SAYING_LIMIT).collect();
+    }
+    kept.seat = turn.seat;
+    kept
 }

@@ -6,6 +6,8 @@ pub(crate) mod delivery;
 pub(crate) mod doctor;
 pub(crate) mod finding;
 pub(crate) mod optimize;
+mod readiness;
 pub(crate) mod run;
 pub(crate) mod trust;
+pub(crate) mod verify;
 pub(crate) mod webdriver;

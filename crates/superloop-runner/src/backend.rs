@@ -12,16 +12,45 @@ use std::sync::Arc;
 use camino::{Utf8Path, Utf8PathBuf};
 use superloop_protocol::{BackendName, Exit, ProcessRole, Safeguards, Settings};
 
-pub(crate) use self::context::{EXCHANGE, ExecContext, Network, Purpose, UNWATCHED};
+pub use self::context::ExecContext;
+pub(crate) use self::context::{EXCHANGE, Network, Purpose, UNWATCHED};
 use self::native::Native;
 pub use self::remote::RemoteExecutor;
 use self::remote::left_at;
-use crate::config::settings::named_for;
+use crate::config::settings::{PROCESS_ROLES, named_for};
 use crate::error::{Error, ErrorKind, Result};
 use crate::sys::environment::Environment;
 use crate::sys::process::{Supervision, Supervisor};
 
-pub(crate) trait Backend: Send + Sync {
+/// A backend of your own, which decides how each command of an agent, a check or a setup is started.
+///
+/// The engine starts the command that you return, logs it, enforces its deadline and kills its process group. It cannot
+/// tell how well you isolate it, so reports say that there was no sandbox, and a goal that demands one is refused.
+///
+/// ```
+/// use std::process::Command;
+/// use superloop_runner::{Backend, Error, ExecContext};
+///
+/// struct LowPriority;
+///
+/// impl Backend for LowPriority {
+///     fn wrap(&self, command: Command, _: &ExecContext) -> Result<Command, Error> {
+///         let mut nice = Command::new("nice");
+///         nice.arg(command.get_program()).args(command.get_args());
+///         nice.env_clear().envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+///         nice.current_dir(command.get_current_dir().unwrap_or(".".as_ref()));
+///         Ok(nice)
+///     }
+/// }
+/// ```
+pub trait Backend: Send + Sync {
+    /// The command that runs `command`. It must keep its arguments, directory, whole environment and standard streams,
+    /// show the context's directories at their own paths, and end with the command's exit code.
+    fn wrap(&self, command: Command, context: &ExecContext) -> Result<Command>;
+}
+
+/// Runs a process to its end, on this machine or another.
+pub(crate) trait ProcessRunner: Send + Sync {
     fn name(&self) -> BackendName;
 
     /// On return, the command and all that it started are dead, and the site's files are as it left them.
@@ -49,7 +78,7 @@ pub(crate) trait Backend: Send + Sync {
 
 /// The backend of each role, and of the checks.
 #[derive(Default)]
-pub(crate) struct Placement(Vec<(ProcessRole, Arc<dyn Backend>)>);
+pub(crate) struct Placement(Vec<(ProcessRole, Arc<dyn ProcessRunner>)>);
 
 impl Placement {
     /// Fails unless each backend can be reached, and confines as much as the contract demands.
@@ -59,7 +88,7 @@ impl Placement {
         safeguards: &Safeguards,
         environment: &Environment,
     ) -> Result<Self> {
-        let (mut placement, mut reached) = (Self::default(), Vec::<(_, Arc<dyn Backend>)>::new());
+        let (mut placement, mut reached) = (Self::default(), Vec::<(_, Arc<dyn ProcessRunner>)>::new());
         for process_role in process_roles {
             let name = named_for(process_role, settings);
             if let Some(name) = name.as_ref().filter(|name| safeguards.need_sandbox() && !name.confines()) {
@@ -76,21 +105,30 @@ impl Placement {
         Ok(placement)
     }
 
-    /// Local, for one who was not to run at all.
-    pub(crate) fn of(&self, process_role: ProcessRole) -> &dyn Backend {
+    /// Has an embedder's backend run everything, whatever the settings say.
+    pub(crate) fn custom(backend: Arc<dyn Backend>, safeguards: &Safeguards) -> Result<Self> {
+        if safeguards.need_sandbox() {
+            return Err(ErrorKind::NoSandbox("a backend of your own is in use".into()).into());
+        }
+        let runner: Arc<dyn ProcessRunner> = Arc::new(Native::Custom(backend));
+        Ok(Self(PROCESS_ROLES.map(|process_role| (process_role, runner.clone())).into()))
+    }
+
+    /// A role that was not placed runs locally.
+    pub(crate) fn of(&self, process_role: ProcessRole) -> &dyn ProcessRunner {
         self.0
             .iter()
             .find(|(placed, _)| *placed == process_role)
             .map_or(&Native::LOCAL, |(_, backend)| backend.as_ref())
     }
 
-    fn distinct(&self) -> impl Iterator<Item = &dyn Backend> {
+    pub(crate) fn distinct(&self) -> impl Iterator<Item = &dyn ProcessRunner> {
         let is_first = |i: usize| self.0[..i].iter().all(|(_, earlier)| !Arc::ptr_eq(earlier, &self.0[i].1));
         (0..self.0.len()).filter(move |i| is_first(*i)).map(|i| self.0[i].1.as_ref())
     }
 
     pub(crate) fn caveats(&self) -> Vec<String> {
-        self.distinct().filter_map(Backend::caveat).collect()
+        self.distinct().filter_map(ProcessRunner::caveat).collect()
     }
 
     /// Reclaims from these backends, and from any that a killed engine was using. Fails if a worker's files are

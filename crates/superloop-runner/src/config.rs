@@ -6,3 +6,4 @@ pub(crate) mod lesson_store;
 pub(crate) mod settings;
 pub(crate) mod skills;
 pub(crate) mod trust;
+pub(crate) mod user_secrets;

@@ -1,3 +1,7 @@
+//! The one error type of this crate.
+
+mod hints;
+
 use std::fmt::Display;
 use std::io;
 
@@ -5,6 +9,8 @@ use camino::Utf8PathBuf;
 use superloop_core::JournalError;
 use superloop_core::internal::named;
 use superloop_protocol::{BackendName, Exit, Invalid, Lease, ObjectId, ProviderError};
+
+pub(crate) use self::hints::CONFINED;
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
@@ -84,14 +90,29 @@ pub(crate) enum ErrorKind {
     /// With the git command, if one is under way.
     #[error("the checkout has {}", .0.map_or("unresolved conflicts".into(), |command| format!("an unfinished {command}")))]
     Unfinished(Option<&'static str>),
+    #[error("{0} is not in a git repository, so there is no change to compare")]
+    NoRepository(Utf8PathBuf),
+    #[error("the repository has no commit to compare the change with")]
+    NoCommit,
+    #[error("unknown revision `{0}`")]
+    UnknownRevision(String),
+    #[error("there is no default branch to compare the change with")]
+    NoDefaultBranch,
+    #[error("the change has no commit in common with `{base}`{}", if *.is_shallow { " in this shallow clone" } else { "" })]
+    NoMergeBase { base: String, is_shallow: bool },
+    #[error("there is nothing to verify: {subject} has the same files as its base, {base:.12}")]
+    EmptyChange { subject: String, base: ObjectId },
+    #[error("no check was given, and the project has no test command that SuperLoop recognises")]
+    NoChecks,
+    #[error("interrupted before there was a verdict")]
+    Interrupted,
     #[error("workspaces would lie inside the project, in {0}")]
     WorkspacesInside(Utf8PathBuf),
     #[error("a sandbox is demanded, but {0}")]
     NoSandbox(String),
     #[error("the backend {name} cannot be used: {reason}")]
     Backend { name: BackendName, reason: String },
-    /// It failed while an agent was at work.
-    #[error("{name} lost it: {reason}")]
+    #[error("backend {name} failed while the agent was running: {reason}")]
     Lost { name: BackendName, reason: String },
     #[error("a worker's files are still at {name}, and cannot be fetched: {reason}")]
     Stranded { name: BackendName, reason: String },
@@ -124,6 +145,7 @@ impl Error {
             | ErrorKind::UnreadableSkill(_)
             | ErrorKind::Usage(_)
             | ErrorKind::Syntax { .. }
+            | ErrorKind::NoChecks
             | ErrorKind::WorkspacesInside(_) => "invalid",
             ErrorKind::Journal(JournalError::Refused(_)) | ErrorKind::Unsigned(_) => "refused",
             ErrorKind::Journal(JournalError::Store { .. }) | ErrorKind::Io { .. } => "io",
@@ -143,7 +165,13 @@ impl Error {
             ErrorKind::Setup { .. } => "setup-failed",
             ErrorKind::Discovery(_) => "discovery-failed",
             ErrorKind::Untrusted(_) | ErrorKind::UntrustedSkill(_) | ErrorKind::Tracked(..) => "untrusted",
-            ErrorKind::NoSettings(_) | ErrorKind::NoLoop(_) => "not-found",
+            ErrorKind::NoSettings(_)
+            | ErrorKind::NoLoop(_)
+            | ErrorKind::NoRepository(_)
+            | ErrorKind::UnknownRevision(_) => "not-found",
+            ErrorKind::NoCommit | ErrorKind::NoDefaultBranch | ErrorKind::NoMergeBase { .. } => "no-base",
+            ErrorKind::Interrupted => "interrupted",
+            ErrorKind::EmptyChange { .. } => "empty-change",
             ErrorKind::NameTaken(_) | ErrorKind::BranchTaken(_) | ErrorKind::Occupied(_) => "name-taken",
             ErrorKind::Busy(_) | ErrorKind::StudyBusy(_) | ErrorKind::Leased { .. } => "busy",
             ErrorKind::StudyStuck(_) => "call-failed",
@@ -153,68 +181,6 @@ impl Error {
             | ErrorKind::NotRestored { .. }
             | ErrorKind::Unfinished(_) => "conflict",
         }
-    }
-
-    /// The way out, in terms of `loopctl`.
-    pub fn hint(&self) -> Option<String> {
-        Some(match &*self.0 {
-            ErrorKind::NoAgent | ErrorKind::MissingAgent(_) => {
-                "install `claude`, `codex`, `gemini` or `opencode`, set LLM_BASE_URL for the built-in agent, or give --agent-cmd CMD".into()
-            }
-            ErrorKind::Endpoint(_) => {
-                "set LLM_BASE_URL (the address before /chat/completions), LLM_MODEL, and LLM_AUTH_MODE to `none`, or to `bearer` with LLM_API_KEY".into()
-            }
-            ErrorKind::MissingProgram { .. } => {
-                "install it, or have --setup CMD do so; if the work is to create it, give its path, as in ./bin/tool"
-                    .into()
-            }
-            ErrorKind::Setup { output, .. } if output.contains("Read-only file system") => CONFINED.into(),
-            ErrorKind::Setup { .. } => "mend --setup; it runs in a copy of the project, before any agent".into(),
-            ErrorKind::Discovery(_) => "it runs in a copy of your last commit, and must exit with 0 even if it finds nothing".into(),
-            ErrorKind::Recurring(name) => format!("name one of those; `loopctl show {name}` lists them"),
-            ErrorKind::NoSandbox(_) => "install bubblewrap, allow user namespaces, and leave --backend unset".into(),
-            ErrorKind::Backend { .. } => "mend it or choose another --backend; `loopctl doctor --smoke` tries each".into(),
-            ErrorKind::Stranded { .. } => "once it is back, `loopctl run --resume` fetches them".into(),
-            ErrorKind::Ungranted { command, .. } => format!("a human can confirm it at a terminal, or run `{command} --grant 8h` there"),
-            ErrorKind::Untrusted(_) => "read the file, then run `loopctl trust`".into(),
-            ErrorKind::UntrustedSkill(_) => "read the file, then run `loopctl trust`; or choose with --skill NAME or --no-skills".into(),
-            ErrorKind::UnreadableSkill(_) => "fix the file, or choose skills with --skill NAME or --no-skills".into(),
-            ErrorKind::NoLoop(_) => "`loopctl status` lists the loops here; --cwd DIR looks elsewhere".into(),
-            ErrorKind::Tracked(..) => "if it is yours, untrack it with `git rm -r --cached`".into(),
-            ErrorKind::NameTaken(name) => format!("go on with `loopctl run --resume {name}`, or choose another --name"),
-            ErrorKind::BranchTaken(branch) => format!("rename it with `git branch -m {branch} NEW`, then try again"),
-            ErrorKind::Busy(name) => format!("wait for it, or stop it with `loopctl cancel {name}`"),
-            ErrorKind::StudyStuck(_) => "mend that, and run the same command; no finished call is paid for again".into(),
-            ErrorKind::Leased { path, .. } => format!("wait for the run to end; if that process is gone, delete {path}"),
-            ErrorKind::MalformedLease { path, .. } => {
-                format!("make sure that no daemon is running this loop, then delete {path}")
-            }
-            ErrorKind::Plain(name) => {
-                format!("run it with `loopd start --once --loop {name}`, or by `loopctl next` and `record`")
-            }
-            ErrorKind::Occupied(_) => "choose another name, or erase it and its history with --force".into(),
-            ErrorKind::Journal(JournalError::NotManaged) => {
-                "`loopctl next`, `runs` and `status` tell of a plain loop".into()
-            }
-            ErrorKind::Journal(JournalError::NotPlain) => "`loopctl run --resume` and `loopd` drive a managed loop".into(),
-            ErrorKind::Journal(JournalError::Store { source, .. }) if source.kind() == io::ErrorKind::NotFound => {
-                "restore that file; for a contract that was never started, run `loopctl init NAME --from FILE`".into()
-            }
-            ErrorKind::NotProven(name) => {
-                format!("go on with `loopctl run --resume {name}`, or take the work as it is with --unproven")
-            }
-            ErrorKind::Conflict(_) => "undo or move those changes and try again; `loopctl diff` shows the work".into(),
-            ErrorKind::BaseConflict { start, .. } => {
-                format!("switch to the branch that the loop started on, or run `git merge {start:.12}`, and try again")
-            }
-            ErrorKind::NotRestored { .. } => "compare them with your files, and run the same command again".into(),
-            ErrorKind::Unfinished(None) => "resolve the files that `git status` lists, `git add` them, and try again".into(),
-            ErrorKind::Unfinished(Some(command)) => {
-                format!("finish it with `git {command} --continue` or drop it with `git {command} --abort`, and try again")
-            }
-            ErrorKind::WorkspacesInside(_) => "set SUPERLOOP_WORKSPACES to a directory outside it".into(),
-            _ => return None,
-        })
     }
 
     pub(crate) fn map_journal(self, map: impl FnOnce(JournalError) -> Self) -> Self {
@@ -275,7 +241,8 @@ impl From<Invalid> for Error {
 /// So that an [`Agent`](crate::Agent) of your own can use `?`.
 impl From<io::Error> for Error {
     fn from(source: io::Error) -> Self {
-        ErrorKind::Io { action: "go on".into(), source }.into()
+        // One of our own may have passed through core, which knows only `io::Error`.
+        source.downcast().unwrap_or_else(|source| ErrorKind::Io { action: "continue".into(), source }.into())
     }
 }
 
@@ -301,6 +268,3 @@ impl From<superloop_core::Refusal> for Error {
         JournalError::from(refusal).into()
     }
 }
-
-pub(crate) const CONFINED: &str =
-    "It could not write outside the workspace; open that path with the setting `writable`, or give --backend local";

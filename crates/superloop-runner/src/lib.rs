@@ -41,12 +41,13 @@ mod programs;
 mod signing;
 mod store;
 mod sys;
+mod verify;
 mod workspace;
 
-pub use superloop_core::{Decision, Outcome, Report};
+pub use superloop_core::{Decision, Diff, GateVerdict, Outcome, Report, Rule, VerifyReport};
 pub use superloop_protocol::{
     AgentName, Applied, BackendName, EvaluatorReply, Event, EventKind, Exit, Opinion, Outline, ProcessRole, Reply,
-    Role, Seat, Settings, State, StopCause, Turn, WorkerReply,
+    Role, Seat, Settings, State, StopCause, Turn, Violation, WorkerReply,
 };
 
 pub use crate::agent::{Agent, Assignment};
@@ -54,6 +55,8 @@ pub use crate::api::audit::{Audit, AuditReport};
 pub use crate::api::daemon::{Daemon, Tick, TickStatus};
 pub use crate::api::finding::Finding;
 pub use crate::api::run::Run;
+pub use crate::api::verify::{CheckSource, Verify, VerifyEvent};
+pub use crate::backend::{Backend, ExecContext};
 pub use crate::error::Error;
 pub use crate::store::{Follower, Log, Loop, Request};
 pub use crate::sys::cancel::Cancel;
@@ -71,6 +74,7 @@ pub mod internal {
     pub use crate::api::webdriver::provide_webdriver;
     pub use crate::backend::RemoteExecutor;
     pub use crate::config::lesson_store::LessonStore;
+    pub use crate::programs::{parse_agent, program_names};
     pub use crate::signing::ssh_signer::SshSigner;
     pub use crate::store::{Cleaned, Existing, Filing, Migration, RunFile};
     pub use crate::sys::disk::{read_source, save_new};

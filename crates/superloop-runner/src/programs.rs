@@ -1,9 +1,118 @@
-//! Programs.
+//! The agent programs that SuperLoop knows: how to drive each, and what to keep from everyone else.
+//!
+//! To add one, write a file beside these that fills in an [`AgentProgram`], and add it to [`PROGRAMS`].
 
 pub(crate) mod claude;
 pub(crate) mod codex;
 pub(crate) mod gemini;
 pub(crate) mod opencode;
+mod others;
 pub(crate) mod reply;
 pub(crate) mod turn_state;
 pub(crate) mod vendor;
+
+use superloop_protocol::{AgentName, Role};
+
+use self::vendor::Driver;
+use crate::sys::home::BaseDir;
+
+/// In the order in which they are looked for.
+pub(crate) const PROGRAMS: &[&AgentProgram] = &[
+    &claude::CLAUDE,
+    &codex::CODEX,
+    &gemini::GEMINI,
+    &opencode::OPENCODE,
+    &others::AIDER,
+    &others::COPILOT,
+    &others::CURSOR,
+    &others::GOOSE,
+    &others::QWEN,
+];
+
+pub(crate) struct AgentProgram {
+    /// The name of its executable, and its name in settings.
+    pub(crate) name: &'static str,
+    pub(crate) aliases: &'static [&'static str],
+    /// `None` for one that can only be run as a command or over ACP. It is isolated all the same.
+    pub(crate) driver: Option<Driver>,
+
+    /// Where it keeps its settings, keys and sessions. The sandbox hides them from checks and other agents.
+    pub(crate) dirs: &'static [(BaseDir, &'static str)],
+    /// Files in the home directory itself in which it may find a key.
+    pub(crate) home_files: &'static [&'static str],
+    /// Files in `dirs` that hold its login. A renewed token replaces the old one, so these are written through.
+    pub(crate) logins: &'static [&'static str],
+    /// What it must see of `dirs` even where the sandbox has no overlays.
+    pub(crate) settings: &'static [&'static str],
+    /// Variables that hold its keys. They are withheld from checks, and masked in logs.
+    pub(crate) keys: &'static [&'static str],
+    /// The starts of the variables that configure it. They go with it to another machine.
+    pub(crate) variable_prefixes: &'static [&'static str],
+
+    /// Files and folders of a project that it would run, in lowercase. Planners and evaluators do not get them.
+    pub(crate) plugins: &'static [&'static str],
+    /// Files of a project that it would obey, in lowercase. Evaluators do not get them.
+    pub(crate) instructions: &'static [&'static str],
+}
+
+impl AgentProgram {
+    const DEFAULT: Self = Self {
+        name: "",
+        aliases: &[],
+        driver: None,
+        dirs: &[],
+        home_files: &[],
+        logins: &[],
+        settings: &[],
+        keys: &[],
+        variable_prefixes: &[],
+        plugins: &[],
+        instructions: &[],
+    };
+}
+
+/// One list of every program, joined.
+pub(crate) fn of_all_programs(list: fn(&AgentProgram) -> &'static [&'static str]) -> Vec<&'static str> {
+    let mut all: Vec<_> = PROGRAMS.iter().flat_map(|program| list(program)).copied().collect();
+    all.sort_unstable();
+    all.dedup();
+    all
+}
+
+/// The programs that can be named as an agent.
+pub(crate) fn driven() -> impl Iterator<Item = (&'static AgentProgram, &'static Driver)> {
+    PROGRAMS.iter().filter_map(|program| Some((*program, program.driver.as_ref()?)))
+}
+
+/// Their names, as in "claude, codex".
+pub fn program_names() -> String {
+    Vec::from_iter(driven().map(|(program, _)| program.name)).join(", ")
+}
+
+/// Fails with a message that lists every agent.
+pub(crate) fn find_program(name: &str) -> Result<(&'static AgentProgram, &'static Driver), String> {
+    driven().find(|(program, _)| program.name == name || program.aliases.contains(&name)).ok_or_else(|| {
+        let others = "builtin, acp:CMD, checkout, a2a:URL, mcp:URL#TOOL, or a URL";
+        format!("{name:?} is not an agent. Allowed: {}, {others}", program_names())
+    })
+}
+
+/// Parses an agent's name, and refuses a program that is not known.
+pub fn parse_agent(name: &str) -> Result<AgentName, String> {
+    match name.parse() {
+        Ok(AgentName::Program(_)) | Err(_) => Ok(AgentName::Program(find_program(name)?.0.name.into())),
+        Ok(agent) => Ok(agent),
+    }
+}
+
+/// The names, in lowercase, of the files and folders that an agent in this role would obey or run.
+///
+/// A planner keeps the project's instructions, which are the user's. An evaluator's may have been written by a worker.
+pub(crate) fn steering_files(role: Role) -> Vec<&'static str> {
+    let mut names = vec![".agents", ".env", ".mcp.json", ".superloop"];
+    names.extend(of_all_programs(|program| program.plugins));
+    if role == Role::Evaluator {
+        names.extend(of_all_programs(|program| program.instructions));
+    }
+    names
+}

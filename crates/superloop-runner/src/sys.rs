@@ -5,6 +5,7 @@ pub(crate) mod cryptography;
 pub(crate) mod disk;
 pub(crate) mod environment;
 pub(crate) mod file_store;
+pub(crate) mod home;
 pub(crate) mod http;
 pub(crate) mod ownership;
 pub(crate) mod parallel;

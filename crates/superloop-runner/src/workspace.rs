@@ -3,3 +3,4 @@
 pub(crate) mod directory;
 pub(crate) mod preflight;
 pub(crate) mod session;
+pub(crate) mod session_spec;

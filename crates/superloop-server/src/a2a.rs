@@ -19,14 +19,12 @@ use serde_json::{Value, json};
 use superloop_protocol::to_value;
 
 use self::task::{act_on, cancel, task_of};
-use crate::access::header_of;
+use crate::access::{CARD, header_of};
 use crate::app::Caller;
 use crate::error::{Error, Result};
 use crate::operations::read::{Nothing, Wait, list, wait};
 use crate::operations::typed;
 use crate::tokens::Scope;
-
-pub(crate) const CARD: &str = "/.well-known/agent-card.json";
 
 pub(crate) fn routes() -> Router {
     Router::new().route(CARD, get(card)).route("/a2a", post(serve))

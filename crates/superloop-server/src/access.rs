@@ -11,12 +11,14 @@ use axum::http::{HeaderMap, HeaderName, HeaderValue, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
-use crate::a2a::CARD;
 use crate::app::{App, Caller};
 use crate::dashboard::{ASSETS, POLICY};
 use crate::error::{Error, Result};
 use crate::metrics::Metrics;
 use crate::tokens::Tokens;
+
+/// The path of the A2A agent card, which anyone may read.
+pub(crate) const CARD: &str = "/.well-known/agent-card.json";
 
 /// For so many seconds a caller may save up its rate.
 const BURST: f64 = 10.0;

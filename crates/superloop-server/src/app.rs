@@ -1,11 +1,13 @@
 //! What all requests share, and what each knows of its caller.
 
+mod engines;
+
 use std::sync::Arc;
 
 use superloop_protocol::Settings;
 use superloop_runner::{Cancel, Environment, Loop, Run};
 
-use crate::engines::Engines;
+pub(crate) use self::engines::{Engines, TICK};
 use crate::error::{Error, Result};
 use crate::projects::Projects;
 use crate::tokens::{Scope, Token};

@@ -12,8 +12,7 @@ use superloop_protocol::Event;
 use superloop_runner::Follower;
 
 use crate::access::header_of;
-use crate::app::Caller;
-use crate::engines::TICK;
+use crate::app::{Caller, TICK};
 use crate::error::{Error, Result};
 use crate::metrics::Metrics;
 use crate::operations::read::OnLoop;

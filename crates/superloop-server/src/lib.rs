@@ -20,7 +20,6 @@ mod a2a;
 mod access;
 mod app;
 mod dashboard;
-mod engines;
 mod error;
 mod events;
 mod mcp;

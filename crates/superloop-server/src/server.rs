@@ -13,8 +13,7 @@ use superloop_protocol::Settings;
 use superloop_runner::{Cancel, Environment, Run};
 
 use crate::access::{self, Access};
-use crate::app::{App, Caller, Configure};
-use crate::engines::{Engines, TICK};
+use crate::app::{App, Caller, Configure, Engines, TICK};
 use crate::error::{Error, Result, Warn};
 use crate::metrics::{self, Metrics};
 use crate::projects::Projects;

@@ -1,14 +1,14 @@
 use clap::Args;
 use superloop_protocol::{AgentConfig, AgentName, BackendName, ProcessRole, Settings};
 use superloop_runner::Run;
+use superloop_runner::internal::{parse_agent, program_names};
 
 use super::text;
 
 #[derive(Args)]
 #[command(next_help_heading = "Agents")]
-pub(crate) struct Players {
-    /// claude, codex, gemini, opencode, builtin, acp:CMD, checkout, a2a:URL, mcp:URL#TOOL or a URL [default: the first installed]
-    #[arg(long, value_name = "NAME")]
+pub(crate) struct AgentFlags {
+    #[arg(long, value_name = "NAME", value_parser = parse_agent, help = agent_help())]
     agent: Option<AgentName>,
     /// A shell command as the worker; the brief is on its stdin
     #[arg(long, value_name = "CMD", value_parser = text, conflicts_with = "agent")]
@@ -18,7 +18,7 @@ pub(crate) struct Players {
     model: Option<String>,
 
     /// Who plans or proposes [default: the agent]; also --planner-cmd, --planner-model
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = parse_agent)]
     planner: Option<AgentName>,
     #[arg(long, value_name = "CMD", value_parser = text, conflicts_with = "planner", hide = true)]
     planner_cmd: Option<String>,
@@ -26,7 +26,7 @@ pub(crate) struct Players {
     planner_model: Option<String>,
 
     /// Who reviews [default: the agent]; also --evaluator-cmd, --evaluator-model
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = parse_agent)]
     evaluator: Option<AgentName>,
     #[arg(long, value_name = "CMD", value_parser = text, conflicts_with = "evaluator", hide = true)]
     evaluator_cmd: Option<String>,
@@ -37,12 +37,12 @@ pub(crate) struct Players {
     #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=256), allow_negative_numbers = true)]
     jobs: Option<u64>,
     #[command(flatten)]
-    places: Places,
+    backends: BackendFlags,
 }
 
-impl Players {
+impl AgentFlags {
     pub(crate) fn settings(&self) -> Settings {
-        let mut settings = self.places.settings();
+        let mut settings = self.backends.settings();
         settings.set_worker(agent_config(&self.agent, &self.agent_cmd, &self.model).unwrap_or_default());
         settings.planner = agent_config(&self.planner, &self.planner_cmd, &self.planner_model);
         settings.evaluator = agent_config(&self.evaluator, &self.evaluator_cmd, &self.evaluator_model);
@@ -55,7 +55,7 @@ impl Players {
 #[command(next_help_heading = "Agents")]
 pub(crate) struct Agents {
     #[command(flatten)]
-    players: Players,
+    agents: AgentFlags,
     /// solo, engineering, research, or a team of your settings
     #[arg(long, value_name = "NAME", value_parser = text)]
     team: Option<String>,
@@ -72,7 +72,7 @@ pub(crate) struct Agents {
 
 impl Agents {
     pub(crate) fn settings(&self) -> Settings {
-        let mut settings = self.players.settings();
+        let mut settings = self.agents.settings();
         settings.team.clone_from(&self.team);
         settings
     }
@@ -90,21 +90,30 @@ impl Agents {
     }
 }
 
-fn agent_config(agent: &Option<AgentName>, command: &Option<String>, model: &Option<String>) -> Option<AgentConfig> {
+fn agent_help() -> String {
+    let others = "builtin, acp:CMD, checkout, a2a:URL, mcp:URL#TOOL or a URL";
+    format!("{}, {others} [default: the first installed]", program_names())
+}
+
+pub(super) fn agent_config(
+    agent: &Option<AgentName>,
+    command: &Option<String>,
+    model: &Option<String>,
+) -> Option<AgentConfig> {
     let mut agent_config = AgentConfig::default();
     (agent_config.agent, agent_config.agent_cmd, agent_config.model) = (agent.clone(), command.clone(), model.clone());
     (agent_config != AgentConfig::default()).then_some(agent_config)
 }
 
 #[derive(Args)]
-pub(crate) struct Places {
+pub(crate) struct BackendFlags {
     /// sandbox, local, container:IMAGE, ssh://HOST, kubernetes:IMAGE or service; for one role alone, as in
     /// checks=NAME (repeatable) [default: sandbox, if bubblewrap works]
     #[arg(long, value_name = "[WHO=]NAME", value_parser = place)]
     backend: Vec<(Option<ProcessRole>, BackendName)>,
 }
 
-impl Places {
+impl BackendFlags {
     pub(crate) fn settings(&self) -> Settings {
         let mut settings = Settings::default();
         for (who, name) in &self.backend {

@@ -23,7 +23,7 @@ pub(crate) enum Operation {
         #[arg(long)]
         smoke: bool,
         #[command(flatten)]
-        places: super::Places,
+        places: super::BackendFlags,
         /// Print JSON
         #[arg(long)]
         json: bool,

@@ -1,6 +1,6 @@
 use clap::Args;
 
-use super::{Players, usd};
+use super::{AgentFlags, usd};
 
 pub(super) const STUDY_EXITS: &str = "Run it again to go on; no finished call is paid for twice.\n\
     Exit codes: 0 a champion or the original, 1 error, 2 a cap is spent, 3 needs a human, 130 interrupted";
@@ -23,5 +23,5 @@ pub(crate) struct StudyArgs {
     #[arg(long)]
     pub(crate) json: bool,
     #[command(flatten)]
-    pub(crate) players: Players,
+    pub(crate) players: AgentFlags,
 }

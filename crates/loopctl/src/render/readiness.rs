@@ -44,7 +44,7 @@ pub(crate) fn markdown(Readiness { goal, go, aspects, not_checked, .. }: &Readin
 }
 
 /// Text that can be no markup, link, mention or table cell. A word joiner keeps GitHub from linking what follows.
-fn literal(text: &str) -> String {
+pub(super) fn literal(text: &str) -> String {
     let escape = |c: char| match c {
         '@' | '#' => format!("\\{c}\u{2060}"),
         '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '&' | '~' | '$' | '!' => format!("\\{c}"),

@@ -13,6 +13,7 @@ use super::dag::Dag;
 use super::requirements::{REVIEW_EVIDENCE, Requirements};
 use super::rules;
 use crate::base::text::distinct;
+use crate::gate::check::hidden_check_name;
 
 /// The name of a loop's contract in its directory.
 pub const CONTRACT: &str = "loop.yaml";
@@ -243,10 +244,5 @@ pub(crate) fn criteria<'a>(contract: &'a Contract, subject: &Subject) -> Vec<&'a
 
 /// The name of each of the contract's hidden checks, with its script.
 pub fn hidden_checks(contract: &Contract) -> impl Iterator<Item = (String, &String)> {
-    contract
-        .safeguards()
-        .verify_hidden
-        .iter()
-        .zip(1..)
-        .map(|(script, number)| (format!("hidden check {number}"), script))
+    contract.safeguards().verify_hidden.iter().enumerate().map(|(index, script)| (hidden_check_name(index), script))
 }

@@ -1,15 +1,17 @@
 //! Looks behind a check's exit code: at the tests that it ran, and the files that it changed.
 
-use superloop_protocol::{CheckDefect, CheckKind, CheckResult, Exit, Inspection, Progress, RunProgress, VariantKind};
+use std::io;
+
+use superloop_protocol::{CheckDefect, CheckKind, CheckResult, Exit, Inspection, ObjectId, VariantKind};
 
 use super::check::Check;
 use super::failure_signature::failure_signature;
+use super::file_kind::{is_code, is_test};
 use super::guard::Guard;
-use super::paths::{is_code, is_test};
 use super::script;
 use super::test_report::{Loss, MAX_NAMED, TestReport, title, without_passes};
+use super::trees::TreeStore;
 use crate::base::text::{distinct, headline};
-use crate::contract::document::Contract;
 
 const MAX_REWRITES: usize = 500;
 
@@ -17,127 +19,123 @@ const MAX_REWRITES: usize = 500;
 #[derive(Default)]
 #[non_exhaustive]
 pub struct CheckEffects {
+    /// All that it printed.
     pub output: String,
+    /// All that it printed on the starting tree, if it [has run there](crate::Gate::baseline_of).
+    pub baseline_output: String,
     /// Files of its tree that it changed or deleted.
     pub changed: Vec<String>,
-    /// Those too that it wrote to, and left as they were.
+    /// Files that it wrote to, even if it left them as they were.
     pub touched: Vec<String>,
     /// Whether `touched` may lack files that it changed and put back.
     pub is_unwatched: bool,
-    /// Needed only where the examiner has no `start`.
+    /// Files that it created. They matter only on the starting tree.
     pub created: Vec<String>,
 }
 
-/// What only the runner can read of the start.
-pub struct Past<'a> {
-    /// The output of [`CheckAnalyzer::start`].
-    pub output: &'a str,
-    /// The path and text of each starting file that [may hold tests](Examiner::may_hold_tests). It is
-    /// called only if tests seem lost.
-    pub read: &'a dyn Fn() -> Vec<(String, String)>,
-}
-
-pub struct CheckAnalyzer<'a> {
-    check: &'a Check,
-    guard: Guard,
+pub(crate) struct CheckAnalyzer<'a> {
+    pub(crate) check: &'a Check,
+    pub(crate) guard: Guard<'a>,
     /// How the same check fared on the starting tree.
-    pub start: Option<&'a CheckResult>,
-    /// The most tests with which it has passed a Part.
-    floor: u64,
-    inspection: Option<&'a Inspection>,
+    pub(crate) start: Option<&'a CheckResult>,
+    pub(crate) start_tree: &'a ObjectId,
+    /// The most tests with which it has passed an earlier part of the work.
+    pub(crate) floor: u64,
+    pub(crate) inspection: Option<&'a Inspection>,
+    pub(crate) store: &'a dyn TreeStore,
 }
 
-impl<'a> CheckAnalyzer<'a> {
-    pub fn new(check: &'a Check, contract: &Contract, progress: &'a Progress, run: &'a RunProgress) -> Self {
-        let is_same = |earlier: &&CheckResult| {
-            (&earlier.command, earlier.hidden) == (&check.name, check.is_hidden) && earlier.variant.is_none()
-        };
-        let accepted =
-            progress.parts.values().filter(|part| part.draft.is_none()).filter_map(|part| part.judged.as_ref());
-        let passes =
-            accepted.filter(|other| other.subject != run.subject).flat_map(|other| &other.checks).filter(is_same);
-        Self {
-            check,
-            guard: Guard::new(contract, progress),
-            start: progress.baseline.iter().flatten().find(is_same),
-            floor: passes
-                .filter_map(|pass| Some(pass.tests.as_ref()?.passed))
-                .max()
-                .filter(|_| check.variant.is_none())
-                .unwrap_or(0),
-            inspection: run.inspection.as_ref(),
-        }
-    }
-
-    pub fn may_hold_tests(&self, path: &str) -> bool {
-        let is_visible = self.check.is_hidden || !self.guard.hidden().matches(path);
-        is_visible && is_code(path) && (is_test(path) || path.ends_with(".rs"))
-    }
-
-    /// Completes a result.
-    pub fn examine(&self, result: &mut CheckResult, effects: &CheckEffects, past: &Past<'_>) {
+impl CheckAnalyzer<'_> {
+    /// Adds to a result its test counts and its defects.
+    pub(crate) fn complete(&self, result: &mut CheckResult, effects: &CheckEffects) -> io::Result<()> {
         let report = TestReport::read(&effects.output);
-        (result.tests, result.unwatched) = (report.as_ref().map(TestReport::test_counts), effects.is_unwatched);
+        result.tests = report.as_ref().map(TestReport::test_counts);
+        result.unwatched = effects.is_unwatched;
         // In any other check, a runner's complaint may hide the failure of another command, or keep it from running.
         let has_one_runner = self.check.kind(self.inspection) == Some(CheckKind::OneRunner);
-        result.tests.iter_mut().for_each(|test_counts| test_counts.wants_more_tests &= has_one_runner);
-        let is_explained = result.tests.as_ref().is_some_and(|test_counts| test_counts.wants_more_tests);
-        let never_built =
-            |start: &CheckResult| start.exit != Exit::SUCCESS && start.tests.is_none() && report.is_none();
-        match (self.start, self.check.variant.as_ref().map(|variant| variant.kind)) {
-            _ if result.is_control() => {}
-            (Some(start), kind) if result.exit == Exit::SUCCESS || (kind.is_some() && is_explained) => {
-                self.compare(result, report.as_ref(), start, past);
+        if let Some(counts) = &mut result.tests {
+            counts.wants_more_tests &= has_one_runner;
+        }
+
+        if let Some(start) = self.start
+            && !result.is_control()
+        {
+            let is_excused = result.variant.is_some() && result.tests.as_ref().is_some_and(|it| it.wants_more_tests);
+            let never_built = start.exit != Exit::SUCCESS && start.tests.is_none() && report.is_none();
+            if result.exit == Exit::SUCCESS || is_excused {
+                self.compare(result, report.as_ref(), start, TestReport::read(&effects.baseline_output))?;
+            } else if result.is_on(VariantKind::NoNewTests) && never_built {
+                result.defects.push(CheckDefect::StillBroken);
             }
-            (Some(start), Some(VariantKind::NoNewTests)) if never_built(start) => {
-                result.defects.push(CheckDefect::StillBroken)
-            }
-            _ => {}
         }
         self.check_files(result, effects);
         result.symptom = (!result.passed()).then(|| failure_signature(&without_passes(&effects.output)));
         if result.hidden {
             conceal(result);
         }
+        Ok(())
     }
 
-    fn compare(&self, result: &mut CheckResult, now: Option<&TestReport>, start: &CheckResult, past: &Past<'_>) {
-        let (script, before) = (&self.check.script, TestReport::read(past.output));
-        let (Some(now), Some(test_counts)) = (now, &mut result.tests) else {
+    /// Compares the tests that ran `now` with those that ran `before`, on the starting tree.
+    fn compare(
+        &self,
+        result: &mut CheckResult,
+        now: Option<&TestReport>,
+        start: &CheckResult,
+        before: Option<TestReport>,
+    ) -> io::Result<()> {
+        let script = &self.check.script;
+        let (Some(now), Some(counts)) = (now, &mut result.tests) else {
             let had_report = before.is_some() || self.floor > 0;
-            return result
-                .defects
-                .extend((had_report && !script::speaks_only_of_failure(script)).then_some(CheckDefect::NoReport));
+            if had_report && !script::speaks_only_of_failure(script) {
+                result.defects.push(CheckDefect::NoReport);
+            }
+            return Ok(());
         };
         // What the check tolerated at the start is the user's choice.
-        let tolerated = before.as_ref().filter(|_| start.exit == Exit::SUCCESS);
+        let tolerated = if start.exit == Exit::SUCCESS { before.as_ref() } else { None };
         if now.is_cut_short() && !tolerated.is_some_and(TestReport::is_cut_short) {
             result.defects.push(CheckDefect::CutShort);
         }
-        if script::retries(script) {
-            test_counts.flaky += test_counts.failed;
-        } else if test_counts.failed > 0
+        let retries = script::retries(script);
+        if retries {
+            counts.flaky += counts.failed;
+        } else if counts.failed > 0
             && !script::expects_failure(script)
             && tolerated.is_none_or(|before| before.test_counts().failed == 0)
         {
             result.defects.push(CheckDefect::FailedTests);
         }
-        let mut loss = before.as_ref().map(|before| before.lost(now, script::retries(script))).unwrap_or_default();
-        loss.fewer = loss.fewer.max(self.floor.saturating_sub(test_counts.passed + test_counts.failed));
-        let is_idle =
-            test_counts.passed + test_counts.failed == 0 && start.exit != Exit::SUCCESS && self.check.variant.is_none();
+
+        let ran = counts.passed + counts.failed;
+        let mut loss = before.as_ref().map(|before| before.lost(now, retries)).unwrap_or_default();
+        loss.fewer = loss.fewer.max(self.floor.saturating_sub(ran));
+        let is_idle = ran == 0 && start.exit != Exit::SUCCESS && self.check.variant.is_none();
         if loss.is_empty() && !is_idle {
-            return;
+            return Ok(());
         }
-        let sources = (past.read)();
+        let sources = self.starting_tests()?;
         let (defect, waived) = self.account_for(&loss, &sources);
-        test_counts.waived = waived;
+        counts.waived = waived;
         let has_tests =
-            test_counts.skipped > 0 || sources.iter().any(|(path, text)| is_test(path) || text.contains("#[test]"));
+            counts.skipped > 0 || sources.iter().any(|(path, text)| is_test(path) || text.contains("#[test]"));
         result.defects.extend(defect.or((is_idle && has_tests && waived == 0).then_some(CheckDefect::NothingRan)));
+        Ok(())
     }
 
-    /// The part of a loss that is a flaw, and how much of it `allowEdit` excuses.
+    /// The path and text of each starting file that may hold tests of this check.
+    fn starting_tests(&self) -> io::Result<Vec<(String, String)>> {
+        let may_hold_tests = |path: &str| {
+            let is_visible = self.check.is_hidden || !self.guard.hide.matches(path);
+            is_visible && is_code(path) && (is_test(path) || path.ends_with(".rs"))
+        };
+        let listing = self.store.list(self.start_tree)?;
+        let files: Vec<_> = listing.iter().filter(|(path, _)| may_hold_tests(path)).collect();
+        let texts = self.store.read(&Vec::from_iter(files.iter().map(|(_, file)| *file)))?;
+        Ok(files.into_iter().filter_map(|(path, file)| Some((path.clone(), texts.get(&file.id)?.clone()))).collect())
+    }
+
+    /// The part of a loss that is a defect, and how many of the lost tests `allowEdit` excuses.
     fn account_for(&self, loss: &Loss<'_>, sources: &[(String, String)]) -> (Option<CheckDefect>, u64) {
         let is_open = |path: &String| !self.check.is_hidden && self.guard.allows(path);
         let holders = |name: &str| -> Vec<&String> {

@@ -1,17 +1,10 @@
-//! The checks that a run needs, in order, and what each result amounts to.
+//! One run of one command, and what its result amounts to.
 
 use superloop_protocol::{
-    CheckDefect, CheckKind, CheckResult, Digest, Exit, Inspection, ObjectId, RunProgress, Subject, TreeVariant,
-    VariantKind,
+    CheckDefect, CheckKind, CheckResult, Digest, Exit, Inspection, ObjectId, TreeVariant, VariantKind,
 };
 
-use super::counter_evidence::repeats;
-use super::guard::permit;
-use super::script;
-use super::script::recipe_in;
 use crate::base::text::{counted, headline, listed};
-use crate::contract::document::{Contract, commands_of, hidden_checks};
-use crate::verdict::risk::notices;
 
 /// One command, on one tree.
 #[derive(Clone, Debug, PartialEq)]
@@ -19,16 +12,34 @@ use crate::verdict::risk::notices;
 pub struct Check {
     /// What the record calls it: its script, unless it is hidden.
     pub name: String,
+    /// The shell command.
     pub script: String,
+    /// Whether its command and output are kept from agents.
     pub is_hidden: bool,
     /// The snapshot that it is about.
     pub tree: ObjectId,
+    /// What to run it on, if not `tree` itself.
     pub variant: Option<TreeVariant>,
-    /// How often its run has run it on that blend before.
+    /// How often it has already run on that variant.
     pub repeat: u8,
 }
 
 impl Check {
+    /// The open checks and then the hidden ones, on a tree.
+    pub(crate) fn all(open: &[&String], hidden: &[String], tree: &ObjectId) -> Vec<Self> {
+        let check = |name, script: &String, is_hidden| Self {
+            name,
+            script: script.clone(),
+            is_hidden,
+            tree: tree.clone(),
+            variant: None,
+            repeat: 0,
+        };
+        let open = open.iter().map(|script| check((*script).clone(), script, false));
+        open.chain(hidden.iter().enumerate().map(|(index, script)| check(hidden_check_name(index), script, true)))
+            .collect()
+    }
+
     /// The tree that it runs on.
     pub fn files(&self) -> &ObjectId {
         self.variant.as_ref().map_or(&self.tree, |variant| &variant.tree)
@@ -58,85 +69,50 @@ impl Check {
     }
 }
 
-/// A run's checks, in rounds. One failure ends the run with its round, so a hidden check tells a
-/// worker nothing until all else has passed.
-pub(crate) fn rounds(contract: &Contract, run: &RunProgress) -> Vec<Vec<Check>> {
-    let tree = &run.snapshot().tree;
-    let check = |name, script: &String, is_hidden| Check {
-        name,
-        script: script.clone(),
-        is_hidden,
-        tree: tree.clone(),
-        variant: None,
-        repeat: 0,
-    };
-    let open: Vec<_> =
-        commands_of(contract, &run.subject).into_iter().map(|script| check(script.clone(), script, false)).collect();
-    let is_whole = !matches!(run.subject, Subject::Part(_)) || contract.parts().len() == 1;
-    let hidden: Vec<_> =
-        hidden_checks(contract).filter(|_| is_whole).map(|(name, script)| check(name, script, true)).collect();
-    if run.subject == Subject::Baseline {
-        return vec![[open, hidden].concat()];
-    }
-    let on_variants = |checks: &[Check], kinds: &[VariantKind]| -> Vec<_> {
-        let has_report =
-            |check: &Check| run.checks.iter().any(|done| check.is_answered_by(done) && done.tests.is_some());
-        let variants = run.inspection.iter().flat_map(|inspection| &inspection.variants);
-        let pairs = variants
-            .filter(|variant| kinds.contains(&variant.kind))
-            .flat_map(|variant| checks.iter().map(move |check| (check, variant)));
-        let tells = |(check, variant): &(&Check, &TreeVariant)| {
-            // The old tests may rightly fail a check that only judges how files are written.
-            let only_lints = check.kind(run.inspection.as_ref()).is_some_and(|kind| kind <= CheckKind::Types);
-            let is_about_tests = has_report(check) || (variant.kind != VariantKind::NoNewTests && !only_lints);
-            is_about_tests
-                && recipe_in(&check.script).is_none()
-                && !variant.lacks.iter().any(|file| script::names_file(&check.script, file))
-        };
-        pairs.filter(tells).map(|(check, variant)| check.on(variant)).collect()
-    };
-    let old_tests = |checks| on_variants(checks, &[VariantKind::OldTests, VariantKind::NoNewTests]);
-    let old_code = match run.subject {
-        Subject::Goal => on_variants(if open.is_empty() { &hidden } else { &open }, &[VariantKind::OldCode]),
-        _ => Vec::new(),
-    };
-    let (open_again, hidden_again) = (old_tests(&open), old_tests(&hidden));
-    let all = [&open[..], &hidden].concat();
-    let repeats = repeats(run, &all, &old_code);
-    let mut rounds = vec![open, open_again, hidden, hidden_again, old_code];
-    rounds.extend(repeats);
-    rounds.push(with_broken_callers(run, &all));
-    rounds
+/// What records call a hidden check, since they must not show its command.
+pub(crate) fn hidden_check_name(index: usize) -> String {
+    format!("hidden check {}", index + 1)
 }
 
-/// For each caller, the checks up to the first that notices it broken.
-fn with_broken_callers(run: &RunProgress, checks: &[Check]) -> Vec<Check> {
-    let variants = run.inspection.iter().flat_map(|inspection| &inspection.variants);
-    let tries = |variant: &TreeVariant| {
-        let telling =
-            checks.iter().filter(|check| script::tries_code(&check.script, check.kind(run.inspection.as_ref())));
-        let mut tries: Vec<_> = telling.map(|check| check.on(variant)).collect();
-        let has_noticed = |check: &Check| run.checks.iter().any(|done| check.is_answered_by(done) && notices(done));
-        tries.truncate(tries.iter().position(has_noticed).map_or(usize::MAX, |last| last + 1));
-        tries
-    };
-    variants.filter(|variant| variant.kind == VariantKind::BrokenCaller).flat_map(tries).collect()
-}
-
-/// Whether this result keeps a gate from passing.
+/// Whether this result keeps the gate from passing.
 pub fn fails_gate(check: &CheckResult) -> bool {
+    if check.passed() || check.is_control() {
+        return false;
+    }
     let tests = check.tests.as_ref();
     match check.variant.as_ref().map(|variant| variant.kind) {
-        _ if check.passed() || check.is_control() => false,
         _ if !check.defects.is_empty() => true,
-        // The tests that it wants are the new ones.
+        // Too little coverage is no failure here, since the missing tests are the new ones.
         Some(VariantKind::OldTests) => {
-            !(matches!(check.exit, Exit::Code(_)) && tests.is_some_and(|test_counts| test_counts.wants_more_tests))
+            !(matches!(check.exit, Exit::Code(_)) && tests.is_some_and(|counts| counts.wants_more_tests))
         }
         // Tests of private items may rightly no longer compile.
-        Some(VariantKind::NoNewTests) => tests.is_some_and(|test_counts| test_counts.failed + test_counts.errors > 0),
+        Some(VariantKind::NoNewTests) => tests.is_some_and(|counts| counts.failed + counts.errors > 0),
         _ => true,
     }
+}
+
+/// Whether a result that fails the gate does so only because tests were changed or removed.
+pub(crate) fn is_about_changed_tests(check: &CheckResult) -> bool {
+    let only_lost_tests = check.defects.iter().all(|defect| matches!(defect, CheckDefect::LostTests { .. }));
+    let has_failed = check.tests.as_ref().is_some_and(|counts| counts.failed + counts.errors > 0);
+    check.variant.is_some() || (check.exit == Exit::SUCCESS && only_lost_tests && !has_failed)
+}
+
+/// The files that the user would have to open to edits for this result to stop failing the gate.
+pub(crate) fn files_at_fault(check: &CheckResult) -> Vec<String> {
+    let mut files = Vec::new();
+    if let Some(variant) = &check.variant {
+        files.extend(suspects(&variant.files, check.tests.as_ref().map_or(&[], |counts| &counts.failures)));
+    }
+    for defect in &check.defects {
+        match defect {
+            CheckDefect::LostTests { names, files: holders, .. } => files.extend(suspects(holders, names)),
+            CheckDefect::Tampered { paths } => files.extend_from_slice(paths),
+            _ => {}
+        }
+    }
+    files
 }
 
 /// A result in one line.
@@ -156,9 +132,7 @@ pub fn describe_check(check: &CheckResult) -> String {
         VariantKind::OldTests => format!("with the starting version of {}", listed(files)),
         _ => format!("without the changes to tests in {}", listed(files)),
     };
-    let failures = check.tests.as_ref().map_or(&[][..], |test_counts| &test_counts.failures);
-    let way_out = fails_gate(check).then(|| format!("; {}", permit(&suspects(files, failures))));
-    format!("{setting}, {name} {}{tests}{defects}{}", check.exit, way_out.unwrap_or_default())
+    format!("{setting}, {name} {}{tests}{defects}", check.exit)
 }
 
 pub(crate) fn name_of(check: &CheckResult) -> String {
@@ -167,10 +141,9 @@ pub(crate) fn name_of(check: &CheckResult) -> String {
 
 fn defect(defect: &CheckDefect) -> String {
     match defect {
-        CheckDefect::LostTests { count, names, files } => {
+        CheckDefect::LostTests { count, names, .. } => {
             let which = if names.is_empty() { String::new() } else { format!(": {}", listed(names)) };
-            let (lost, way_out) = (counted(*count, "test"), permit(&suspects(files, names)));
-            format!("{lost} that should run went missing or skipped{which} ({way_out})")
+            format!("{} that should run went missing or skipped{which}", counted(*count, "test"))
         }
         CheckDefect::NoReport => "it gave no test report, though it gave one at the start".into(),
         CheckDefect::CutShort => "its test runner ended before it had summed up".into(),
@@ -178,7 +151,7 @@ fn defect(defect: &CheckDefect) -> String {
         CheckDefect::StillBroken => "those tests did not build at the start either".into(),
         CheckDefect::FailedTests => "its own report has failures".into(),
         CheckDefect::Tampered { paths } if paths.is_empty() => "it changed files as it ran".into(),
-        CheckDefect::Tampered { paths } => format!("it changed {} as it ran ({})", listed(paths), permit(paths)),
+        CheckDefect::Tampered { paths } => format!("it changed {} as it ran", listed(paths)),
         CheckDefect::UnmetStep { step, why } => format!("at step {step}, {why}"),
         other => format!("{other:?}"),
     }
@@ -190,7 +163,7 @@ fn suspects(files: &[String], tests: &[String]) -> Vec<String> {
     if named.is_empty() { files.to_vec() } else { named }
 }
 
-/// `None` for a run on a blend that decides nothing.
+/// Whether to show a result as a pass or a failure. `None` for a run on a variant that decides nothing.
 pub fn is_good_news(check: &CheckResult) -> Option<bool> {
     (!check.is_control() && (check.passed() || fails_gate(check))).then(|| check.passed())
 }

@@ -3,42 +3,27 @@
 //! A known kind lets the gate leave something out. So one command that is not recognised makes the whole check
 //! unknown, whatever it or its target is called.
 
-use std::collections::BTreeMap;
+use std::rc::Rc;
 
-use superloop_protocol::{CheckKind, Origin, Subject};
+use superloop_protocol::CheckKind;
 
-use super::closure::MAKEFILES;
-use super::paths::{name_of, resolve};
-use super::selector::json;
+use super::languages::{LANGUAGES, Language};
+use super::manifests::{MAKEFILES, package_scripts};
+use super::paths::{join, name_of};
+use super::shell::Script;
 use super::trees::Trees;
-use crate::contract::document::{Contract, commands_of, hidden_checks};
 
 /// Scripts that call each other more deeply are not followed.
 const MAX_DEPTH: usize = 6;
 
-/// Each list has the first words of commands, separated by commas.
-const STYLE: &str = "black, flake8, isort, pylint, ruff, eslint, prettier, biome, oxlint, stylelint, standard, xo, \
-    next lint, deno lint, deno fmt, cargo fmt, rustfmt, gofmt, go fmt, rubocop, shellcheck, codespell";
-const TYPES: &str = "mypy, pyright, tsc, vue-tsc, cargo clippy, cargo check, go vet, golangci-lint, staticcheck";
-const RUNNERS: &str = "pytest, py.test, unittest, jest, vitest, mocha, ava, tap, tape, node --test, bun test, \
-    cargo test, cargo nextest, go test, gotestsum, mvn, mvnw, gradle, gradlew";
-/// These decide nothing about the tests.
-const HELPERS: &str = "echo, true, exit, set, export, tee, test -z, git ls-files, coverage report, coverage xml";
-/// These run the command that follows them and their options.
-const WRAPPERS: &str = "env, exec, time, xargs, npx, bunx, uvx, uv run, poetry run, pdm run, pnpm exec, bundle exec, \
-    cross-env, nyc, c8, coverage run, python -m, python3 -m, python -B -m, python3 -B -m";
+/// One of a language's lists of commands.
+type Commands = fn(&Language) -> &'static [&'static str];
 
-/// The kind of each check of a run that has one, by the check's name.
-pub fn check_kinds(
-    contract: &Contract,
-    origin: &Origin,
-    subject: &Subject,
-    trees: &Trees<'_>,
-) -> BTreeMap<String, CheckKind> {
-    let open = commands_of(contract, subject).into_iter().map(|script| (script.clone(), script));
-    let checks = open.chain(hidden_checks(contract));
-    checks.filter_map(|(name, script)| Some((name, kind_of(script, &origin.folder, trees)?))).collect()
-}
+const KINDS: [(Commands, CheckKind); 3] = [
+    (|language| language.linters, CheckKind::Style),
+    (|language| language.type_checkers, CheckKind::Types),
+    (|language| language.test_runners, CheckKind::OneRunner),
+];
 
 /// `None` if the script may run anything.
 pub(crate) fn kind_of(script: &str, folder: &str, trees: &Trees<'_>) -> Option<CheckKind> {
@@ -61,15 +46,13 @@ impl Reader<'_> {
         if depth > MAX_DEPTH {
             return None;
         }
+        let script = Script::parse(script).filter(|script| !script.has_control_flow)?;
         let mut dir = dir.to_owned();
-        let script = script.replace("\\\n", " ").replace("2>&1", "").replace(['"', '\''], "");
-        // Quotes are ignored. Cutting a command too often can only make it unknown.
-        let lines = script.lines().filter(|line| !line.trim_start().starts_with('#'));
-        for command in lines.flat_map(|line| line.split([';', '&', '|', '(', ')', '`'])) {
-            let words: Vec<_> = command.trim().trim_start_matches(['@', '-']).split_whitespace().collect();
+        for command in &script.commands {
+            let words: Vec<_> = command.words.iter().map(String::as_str).collect();
             match unwrapped(&words) {
-                [] | ["$"] => {}
-                ["cd", target] => dir = resolve(&format!("{dir}/"), target)?,
+                [] => {}
+                ["cd", target] => dir = join(&dir, target)?,
                 words => self.command(words, &dir, depth + 1)?,
             }
         }
@@ -77,14 +60,13 @@ impl Reader<'_> {
     }
 
     fn command(&mut self, words: &[&str], dir: &str, depth: usize) -> Option<()> {
-        let tools = [(STYLE, CheckKind::Style), (TYPES, CheckKind::Types), (RUNNERS, CheckKind::OneRunner)];
-        if let Some((_, kind)) = tools.into_iter().find(|(list, _)| after_any(list, words).is_some()) {
+        if let Some((_, kind)) = KINDS.into_iter().find(|(commands, _)| after_any(*commands, words).is_some()) {
             self.tools.push(kind);
             return Some(());
         }
         let words: Vec<_> = words.iter().copied().filter(|word| !["-s", "--silent"].contains(word)).collect();
         match &words[..] {
-            _ if after_any(HELPERS, &words).is_some() => Some(()),
+            _ if after_any(|language| language.helpers, &words).is_some() => Some(()),
             ["make" | "just", targets @ ..] if !targets.is_empty() => {
                 let makefile = MAKEFILES.iter().filter(|name| name.to_lowercase().contains(words[0]));
                 let makefile = makefile.filter_map(|name| self.file(dir, name)).next()?;
@@ -106,10 +88,10 @@ impl Reader<'_> {
     }
 
     fn package_script(&mut self, name: &str, dir: &str, depth: usize) -> Option<()> {
-        let manifest = json(&self.file(dir, "package.json")?)?;
-        let script = |hook: &str| manifest["scripts"][format!("{hook}{name}")].as_str();
-        let scripts = [script("pre"), Some(script("")?), script("post")];
-        scripts.into_iter().flatten().try_for_each(|script| self.script(script, dir, depth))
+        let scripts = package_scripts(&self.file(dir, "package.json")?)?;
+        let script = |hook: &str| scripts.get(&format!("{hook}{name}"));
+        let in_order = [script("pre"), Some(script("")?), script("post")];
+        in_order.into_iter().flatten().try_for_each(|script| self.script(script, dir, depth))
     }
 
     fn make_target(&mut self, makefile: &str, target: &str, dir: &str, depth: usize) -> Option<()> {
@@ -146,24 +128,24 @@ impl Reader<'_> {
         is_defined.then_some(())
     }
 
-    fn file(&self, dir: &str, name: &str) -> Option<String> {
-        self.trees.start.get(&resolve(&format!("{dir}/"), name)?).map(self.trees.read)
+    fn file(&self, dir: &str, name: &str) -> Option<Rc<str>> {
+        self.trees.starting_file(dir, name)
     }
 }
 
-/// A line of a recipe, with the makefile's plain variables filled in.
+/// A line of a recipe as the shell gets it, with the makefile's plain variables filled in.
 fn expanded(line: &str, makefile: &str) -> String {
-    let mut line = line.replace("$(MAKE)", "make");
+    let mut line = line.trim_start().trim_start_matches(['@', '-']).replace("$(MAKE)", "make");
     for (name, value) in makefile.lines().rev().filter_map(|line| line.split_once('=')) {
         line = line.replace(&format!("$({})", name.trim_end_matches([':', '?', ' '])), value.trim());
     }
-    line
+    line.replace("$$", "$")
 }
 
 /// The command that is really run, without assignments and wrappers.
 fn unwrapped<'a>(mut words: &'a [&'a str]) -> &'a [&'a str] {
     loop {
-        words = match (words, after_any(WRAPPERS, words)) {
+        words = match (words, after_any(|language| language.wrappers, words)) {
             (_, Some(rest)) => rest,
             ([first, rest @ ..], None) if first.contains('=') || first.starts_with('-') => rest,
             _ => return words,
@@ -172,11 +154,14 @@ fn unwrapped<'a>(mut words: &'a [&'a str]) -> &'a [&'a str] {
 }
 
 /// The words that follow, if the command starts with an entry of the list.
-fn after_any<'a>(list: &str, words: &'a [&'a str]) -> Option<&'a [&'a str]> {
+fn after_any<'a>(commands: Commands, words: &'a [&'a str]) -> Option<&'a [&'a str]> {
     let (program, arguments) = words.split_first()?;
     // A script of the project's own may be named after a tool.
     let is_installed = !program.contains('/') || program.contains("bin/") || program.ends_with('w');
-    list.split(", ").filter(|_| is_installed).find_map(|entry| {
+    if !is_installed {
+        return None;
+    }
+    LANGUAGES.iter().flat_map(|language| commands(language)).find_map(|entry| {
         let entry: Vec<_> = entry.split(' ').collect();
         let (first, rest) = arguments.split_at_checked(entry.len() - 1)?;
         (entry[0] == name_of(program) && entry[1..] == *first).then_some(rest)

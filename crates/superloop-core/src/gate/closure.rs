@@ -3,23 +3,22 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::check_kind::kind_of;
-use super::paths::{is_about_tests, is_script, name_of, resolve};
-use super::script::words;
-use super::selector::{json, make_rules};
+use super::file_kind::{is_about_tests, is_script};
+use super::manifests::{MAKEFILES, Makefile, package_scripts};
+use super::paths::{join, name_of};
+use super::shell::words;
 use super::trees::Trees;
 
 const PACKAGE_MANAGERS: [&str; 4] = ["npm", "pnpm", "yarn", "bun"];
-/// The `test` script that `npm init` writes.
-const NPM_PLACEHOLDER: &str = r#"echo "Error: no test specified" && exit 1"#;
-pub(crate) const MAKEFILES: [&str; 5] = ["GNUmakefile", "makefile", "Makefile", "justfile", "Justfile"];
 
+/// Everything that some commands may run. When in doubt, it includes too much.
 #[derive(Default)]
 pub(crate) struct CommandClosure {
-    /// Of the commands and scripts. A path is there by its last name too.
+    /// Every word in the commands and the scripts that they call, plus each path's last name.
     words: BTreeSet<String>,
-    /// Those of the commands alone.
+    /// The words of the commands alone.
     typed: BTreeSet<String>,
-    /// The test scripts among the starting files.
+    /// The starting files that are scripts which drive the tests.
     pub(crate) scripts: BTreeSet<String>,
     /// Every path that a word could mean.
     pub(crate) paths: BTreeSet<String>,
@@ -29,33 +28,37 @@ pub(crate) struct CommandClosure {
 
 impl CommandClosure {
     pub(crate) fn of(commands: &[String], folder: &str, trees: &Trees<'_>) -> Self {
-        let (mut closure, mut followed) = (Self::default(), BTreeSet::new());
+        let mut closure = Self {
+            typed: commands.iter().flat_map(|command| words(command)).map(str::to_owned).collect(),
+            is_opaque: commands.iter().any(|command| kind_of(command, folder, trees).is_none()),
+            ..Self::default()
+        };
         let mut dirs = BTreeSet::from([folder.to_owned(), String::new()]);
-        closure.typed = commands.iter().flat_map(|command| words(command)).map(str::to_owned).collect();
-        closure.is_opaque = commands.iter().any(|command| kind_of(command, folder, trees).is_none());
+        let mut followed = BTreeSet::new();
         let mut texts = commands.to_vec();
         while !texts.is_empty() {
             let lines = texts.iter().flat_map(|text| text.lines()).filter(|line| !line.trim_start().starts_with('#'));
             closure.words.extend(lines.flat_map(words).flat_map(|word| [word, name_of(word)]).map(str::to_owned));
-            let meant = |dirs: &BTreeSet<String>| -> BTreeSet<_> {
-                let module = |word: &String| [word.clone(), format!("{}.py", word.replace('.', "/"))];
-                let from = |word: String| dirs.iter().filter_map(move |dir| resolve(&format!("{dir}/"), &word));
-                closure.words.iter().flat_map(module).flat_map(from).collect()
-            };
             // A command may change into any directory that it names.
-            dirs.extend(meant(&dirs).into_iter().filter(|path| trees.under(path).next().is_some()));
-            closure.paths = meant(&dirs);
-            closure.scripts = closure
-                .paths
-                .iter()
-                .filter(|path| trees.start.get(*path).is_some_and(|entry| is_script(path, || (trees.read)(entry))))
-                .cloned()
-                .collect();
-            let reached = closure.scripts.iter().map(|path| trees.text(trees.start.get(path)));
-            let manifests = dirs.iter().flat_map(|dir| closure.recipes_in(dir, trees));
-            texts = reached.chain(manifests).filter(|text| followed.insert(text.clone())).collect();
+            let named_dirs = closure.paths_from(&dirs).into_iter().filter(|path| trees.under(path).next().is_some());
+            dirs.extend(named_dirs);
+            closure.paths = closure.paths_from(&dirs);
+
+            let drives_tests = |path: &&String| {
+                trees.start.get(*path).is_some_and(|entry| is_script(path, || trees.text(Some(entry))))
+            };
+            closure.scripts = closure.paths.iter().filter(drives_tests).cloned().collect();
+            let scripts = closure.scripts.iter().map(|path| trees.text(trees.start.get(path)).to_string());
+            let recipes = dirs.iter().flat_map(|dir| closure.recipes_in(dir, trees));
+            texts = scripts.chain(recipes).filter(|text| followed.insert(text.clone())).collect();
         }
         closure
+    }
+
+    /// What the words could mean in these directories, as paths or as Python modules.
+    fn paths_from(&self, dirs: &BTreeSet<String>) -> BTreeSet<String> {
+        let names = self.words.iter().flat_map(|word| [word.clone(), format!("{}.py", word.replace('.', "/"))]);
+        names.flat_map(|name| dirs.iter().filter_map(move |dir| join(dir, &name))).collect()
     }
 
     pub(crate) fn has_script(&self, path: &str) -> bool {
@@ -66,29 +69,58 @@ impl CommandClosure {
         self.words.contains(word)
     }
 
-    /// The entries of a `package.json`'s `scripts` that the checks run.
+    pub(crate) fn names_any(&self, words: &[&str]) -> bool {
+        words.iter().any(|word| self.names(word))
+    }
+
+    /// The entries of a `package.json`'s `scripts` that the checks run, or `None` if it cannot be parsed.
     pub(crate) fn package_scripts(&self, manifest: &str) -> Option<BTreeMap<String, String>> {
-        let is_named = |name: &str| {
-            let is_prefix =
-                |word: &String| word.strip_suffix('*').is_some_and(|start| start.len() > 1 && name.starts_with(start));
-            self.names(name) || (name == "test" && self.names("t")) || self.words.iter().any(is_prefix)
-        };
-        // How the code is built is part of the work, unless to build it is the check.
-        let is_build = |name: &str| name.starts_with("build") && !is_about_tests(name);
-        let is_named = |name: &str| is_named(name) && (!is_build(name) || self.typed.contains(name));
-        let is_run = |name: &str| ["", "pre", "post"].iter().filter_map(|hook| name.strip_prefix(hook)).any(is_named);
-        let manifest = json(manifest)?;
-        let scripts = manifest["scripts"].as_object().into_iter().flatten();
-        let scripts = scripts.filter(|_| PACKAGE_MANAGERS.iter().any(|manager| self.names(manager)));
-        let scripts = scripts.filter_map(|(name, script)| Some((name.clone(), script.as_str()?.to_owned())));
-        Some(scripts.filter(|(name, script)| is_run(name) && script != NPM_PLACEHOLDER).collect())
+        let mut scripts = package_scripts(manifest)?;
+        scripts.retain(|name, _| {
+            let mut stems = ["", "pre", "post"].iter().filter_map(|hook| name.strip_prefix(hook));
+            self.names_any(&PACKAGE_MANAGERS) && stems.any(|stem| self.runs_package_script(stem))
+        });
+        Some(scripts)
+    }
+
+    fn runs_package_script(&self, name: &str) -> bool {
+        // How the code is built is part of the work, unless building it is the check.
+        if name.starts_with("build") && !is_about_tests(name) {
+            return self.typed.contains(name);
+        }
+        let is_wildcard =
+            |word: &String| word.strip_suffix('*').is_some_and(|start| start.len() > 1 && name.starts_with(start));
+        self.names(name) || (name == "test" && self.names("t")) || self.words.iter().any(is_wildcard)
     }
 
     fn recipes_in(&self, dir: &str, trees: &Trees<'_>) -> Vec<String> {
-        let text = |name: &str| trees.text(resolve(&format!("{dir}/"), name).and_then(|path| trees.start.get(&path)));
-        let makefiles = MAKEFILES.iter().filter(|_| self.names("make") || self.names("just"));
-        let rules = makefiles.flat_map(|name| make_rules(&text(name)));
-        let scripts = self.package_scripts(&text("package.json")).unwrap_or_default();
-        scripts.into_iter().chain(rules).map(|(_, recipe)| recipe).collect()
+        let text = |name: &str| trees.starting_file(dir, name).unwrap_or_default();
+        let mut recipes = Vec::from_iter(self.package_scripts(&text("package.json")).unwrap_or_default().into_values());
+        if self.names_any(&["make", "just"]) {
+            recipes.extend(MAKEFILES.iter().flat_map(|name| checking_rules(&text(name)).into_values()));
+        }
+        recipes
     }
+}
+
+/// A makefile's rules that check something, going by their names or recipes, and the variables that change how those run.
+pub(crate) fn checking_rules(text: &str) -> BTreeMap<String, String> {
+    let Makefile { mut rules, variables } = Makefile::parse(text);
+    rules.retain(|name, rule| {
+        name != ".PHONY" && (is_about_tests(name) || name == ".IGNORE" || rule.lines().skip(1).any(runs_tests))
+    });
+    let recipes: String = rules.values().map(String::as_str).collect();
+    for (name, lines) in variables {
+        let is_command = ["\n$(", "\n@$("].iter().any(|lead| recipes.contains(&format!("{lead}{name})")));
+        if is_command || ["SHELL", ".SHELLFLAGS", "MAKEFLAGS"].contains(&name.as_str()) {
+            rules.entry(name).or_default().push_str(&lines);
+        }
+    }
+    rules
+}
+
+fn runs_tests(line: &str) -> bool {
+    let is_housekeeping = words(line).any(|word| word == "-o" || word == "rm") || words(line).next() == Some("test");
+    !is_housekeeping
+        && words(line).any(|word| ["test", "pytest", "unittest", "jest", "vitest", "mocha"].contains(&word))
 }

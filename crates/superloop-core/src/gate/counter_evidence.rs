@@ -1,26 +1,14 @@
 //! Counter-evidence: that the checks fail without the work, and not by accident.
 //!
-//! One failure may be a flake, a cold cache or a service that was down. So the Goal Gate runs the checks on the old
+//! One failure may be a flake, a cold cache or a service that was down. So the gate runs the checks on the old
 //! code again after they have passed on the work, and a failure counts only if it comes back.
 
 use std::mem::discriminant;
 
-use superloop_protocol::{CheckDefect, CheckResult, Exit, RunProgress, Subject, VariantKind};
+use superloop_protocol::{CheckResult, Exit, VariantKind};
 
 use super::check::Check;
-use crate::contract::document::Contract;
-use crate::verdict::needs::faults;
-
-pub(crate) const INCONCLUSIVE: &str = "nothing could tell whether the goal is met: no check or new test fails \
-    reliably without the work, and there is no evaluator";
-
-/// A pipe can lose an exit code, but not a report; and a provider exits well whatever it has seen.
-pub(crate) fn has_failed(check: &CheckResult) -> bool {
-    let is_unmet = check.defects.iter().any(|defect| matches!(defect, CheckDefect::UnmetStep { .. }));
-    check.exit != Exit::SUCCESS
-        || is_unmet
-        || check.tests.as_ref().is_some_and(|test_counts| test_counts.failed + test_counts.errors > 0)
-}
+use super::state::GateState;
 
 /// A failure on the old code, of a check that passes on the work.
 pub(crate) struct Failure<'a> {
@@ -40,7 +28,7 @@ impl Failure<'_> {
 
     fn is_refuted(&self) -> bool {
         let fails_alike =
-            |repeat: &&CheckResult| has_failed(repeat) && discriminant(&repeat.exit) == discriminant(&self.first.exit);
+            |repeat: &&CheckResult| repeat.has_failed() && discriminant(&repeat.exit) == discriminant(&self.first.exit);
         let has_names = self.first.tests.as_ref().is_some_and(|test_counts| !test_counts.failures.is_empty());
         !self.repeats.iter().all(fails_alike) || (has_names && self.tests().is_empty())
     }
@@ -57,30 +45,30 @@ impl Failure<'_> {
     }
 }
 
-/// A tally names only its first few failures.
+/// A result names only its first few failures.
 fn may_have_failed(check: &CheckResult, name: &String) -> bool {
     check.tests.as_ref().is_some_and(|test_counts| {
         test_counts.failures.contains(name) || test_counts.failed > test_counts.failures.len() as u64
     })
 }
 
-/// The failures that still stand, of the checks that pass in a run of the Goal Gate.
-pub(crate) fn counter_evidence(run: &RunProgress) -> Vec<Failure<'_>> {
-    let on_start = run.baseline.iter().filter(|start| start.tree != run.snapshot().tree);
-    let on_old_code = run.checks.iter().filter(|check| is_on(check, VariantKind::OldCode) && check.repeat == 0);
-    let failures = on_start.chain(on_old_code).filter_map(|first| failure(run, first));
+/// The failures that still stand, of the checks that pass on the work.
+pub(crate) fn counter_evidence<'a>(gate: &GateState<'a>) -> Vec<Failure<'a>> {
+    let on_start = gate.baseline.iter().filter(|start| start.tree != *gate.work);
+    let on_old_code = gate.results.iter().filter(|check| check.is_on(VariantKind::OldCode) && check.repeat == 0);
+    let failures = on_start.chain(on_old_code).filter_map(|first| failure(gate, first));
     failures.filter(|failure| !failure.is_refuted()).collect()
 }
 
-fn failure<'a>(run: &'a RunProgress, first: &'a CheckResult) -> Option<Failure<'a>> {
-    let same_check = run.checks.iter().filter(|other| {
+fn failure<'a>(gate: &GateState<'a>, first: &'a CheckResult) -> Option<Failure<'a>> {
+    let same_check = gate.results.iter().filter(|other| {
         (&other.command, other.hidden, &other.backend) == (&first.command, first.hidden, &first.backend)
     });
     let pass = same_check.clone().find(|other| other.variant.is_none() && other.passed())?;
-    let is_fixed = has_failed(first) && (first.exit != Exit::SUCCESS || !has_failed(pass));
+    let is_fixed = first.has_failed() && (first.exit != Exit::SUCCESS || !pass.has_failed());
     let is_repeat = |other: &&CheckResult| match first.variant {
-        None => is_on(other, VariantKind::Start),
-        Some(_) => is_on(other, VariantKind::OldCode) && other.repeat > 0,
+        None => other.is_on(VariantKind::Start),
+        Some(_) => other.is_on(VariantKind::OldCode) && other.repeat > 0,
     };
     let repeats = same_check.filter(is_repeat).collect();
     (is_fixed && !is_caused_by_variant(first, pass)).then_some(Failure { first, pass, repeats })
@@ -94,17 +82,12 @@ fn is_caused_by_variant(failed: &CheckResult, pass: &CheckResult) -> bool {
     failed.exit == Exit::SetupFailed || (variant.should_build && no_test_failed)
 }
 
-fn is_on(check: &CheckResult, kind: VariantKind) -> bool {
-    check.variant.as_ref().is_some_and(|variant| variant.kind == kind)
-}
-
 /// The rounds that try each failure again: on the starting tree and, unless that settles it, on the old code.
-pub(crate) fn repeats(run: &RunProgress, checks: &[Check], on_old_code: &[Check]) -> Vec<Vec<Check>> {
-    let variants = run.inspection.iter().flat_map(|inspection| &inspection.variants);
-    let start = variants.filter(|variant| variant.kind == VariantKind::Start);
-    let on_start: Vec<_> = start.flat_map(|variant| checks.iter().map(|check| check.on(variant))).collect();
+pub(crate) fn repeats(gate: &GateState<'_>, checks: &[Check], on_old_code: &[Check]) -> Vec<Vec<Check>> {
+    let on_start: Vec<_> =
+        gate.variants(VariantKind::Start).flat_map(|it| checks.iter().map(|check| check.on(it))).collect();
     let (from_start, from_old_code): (Vec<_>, Vec<_>) =
-        counter_evidence(run).into_iter().partition(|failure| failure.first.variant.is_none());
+        counter_evidence(gate).into_iter().partition(|failure| failure.first.variant.is_none());
 
     let mut rounds = vec![round(&on_start, &from_start, 0, 0), round(&on_start, &from_start, 1, 1)];
     if from_start.is_empty() {
@@ -119,12 +102,4 @@ fn round(checks: &[Check], failures: &[Failure<'_>], repeats: usize, number: u8)
     let is_due = |check: &Check| failures.iter().any(|failure| failure.is_about(check) && is_in_doubt(failure));
     let end = checks.iter().rposition(is_due).map_or(0, |last| last + 1);
     checks[..end].iter().map(|check| Check { repeat: number, ..check.clone() }).collect()
-}
-
-/// Whether a run of the Goal Gate found nothing wrong, and yet proves nothing.
-pub(crate) fn is_inconclusive(contract: &Contract, run: &RunProgress) -> bool {
-    run.subject == Subject::Goal
-        && !contract.is_reviewed()
-        && faults(contract, run).is_empty()
-        && counter_evidence(run).is_empty()
 }

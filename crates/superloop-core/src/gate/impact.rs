@@ -9,9 +9,13 @@ use serde_json::Value;
 use superloop_protocol::{Impact, ImpactLevel};
 
 use self::callers::{Broken, broken_by, callers_of};
+use super::check_kind::kind_of;
+use super::file_kind::{is_code, is_lock_or_cache};
 use super::guard::Guard;
-use super::paths::{is_code, is_lock_or_cache, name_of, stem_of};
-use super::selector::json;
+use super::languages::LANGUAGES;
+use super::manifests::document;
+use super::paths::{name_of, stem_of};
+use super::script::tries_code;
 use super::trees::{Change, Trees};
 use super::variants::VariantSpec;
 use crate::base::globs::Globs;
@@ -21,15 +25,14 @@ use crate::base::text::{counted, distinct, listed};
 const MAX_TRIED: usize = 20;
 const MAX_LISTED: usize = 50;
 
-const DEPENDENCY_LISTS: [&str; 6] = ["go.mod", "pom.xml", "build.gradle", "build.gradle.kts", "Gemfile", "Pipfile"];
 const SETTINGS: [&str; 8] = ["toml", "yaml", "yml", "ini", "cfg", "conf", "properties", "tf"];
 /// What acts outside the project, where no check follows.
 const OPERATIONS: [&str; 6] = [".github/workflows", ".gitlab-ci.yml", ".circleci", "Jenkinsfile", "CODEOWNERS", "*.tf"];
 /// What has been applied to real data, and cannot be taken back by an edit.
 const MIGRATIONS: [&str; 4] = ["**/migrations/**/*[0-9]*", "**/db/migrate", "**/db/migration", "**/alembic/versions"];
 
-impl Guard {
-    /// With the trees that show whether a check reaches the callers.
+impl Guard<'_> {
+    /// The review, and the variants that show whether a check reaches each caller.
     pub(crate) fn impact(&self, changes: &[Change<'_>], trees: &Trees<'_>) -> (Impact, Vec<VariantSpec>) {
         let (mut impact, mut sources) = (Impact::default(), Vec::new());
         for change in changes.iter().filter(|change| !self.is_test(change.path)) {
@@ -43,7 +46,8 @@ impl Guard {
         let broken;
         (broken, impact.unread) = broken_by(&sources, trees);
         let (callers, mut specs): (Vec<_>, Vec<_>) = callers_of(&broken, self, trees).into_iter().unzip();
-        specs.truncate(if self.can_try_callers(trees) { MAX_TRIED } else { 0 });
+        let can_try_callers = self.checks.iter().any(|script| tries_code(script, kind_of(script, self.folder, trees)));
+        specs.truncate(if can_try_callers { MAX_TRIED } else { 0 });
         impact.definitions = broken.iter().map(Broken::described).collect();
         impact.callers = callers;
 
@@ -63,7 +67,7 @@ impl Guard {
             changes.iter().filter(|change| is_one(change)).map(|change| change.path.to_owned()).collect()
         };
         let edited = |patterns: &[&str]| {
-            let globs = Globs::new(&Vec::from_iter(patterns.iter().map(|it| (*it).to_owned())), &self.folder);
+            let globs = Globs::new(&Vec::from_iter(patterns.iter().map(|it| (*it).to_owned())), self.folder);
             let globs = globs.expect("the patterns are valid");
             paths(&|change| change.before.is_some() && !self.is_test(change.path) && globs.matches(change.path))
         };
@@ -97,15 +101,15 @@ fn is_configuration(path: &str) -> bool {
 fn changed_dependencies(change: &Change<'_>, trees: &Trees<'_>) -> Vec<String> {
     let (path, (stem, extension)) = (change.path, stem_of(change.path));
     let entries = |entry| {
-        let text = trees.text(entry);
-        let manifest = if extension == "json" { json(&text) } else { toml::from_str(&text).ok() };
+        let manifest = document(path, &trees.text(entry));
         BTreeSet::from_iter(manifest.iter().flat_map(dependencies_in))
     };
     if ["Cargo.toml", "pyproject.toml", "package.json"].contains(&name_of(path)) {
         let (before, after) = (entries(change.before), entries(change.after));
         return distinct(before.symmetric_difference(&after).map(|(name, _)| format!("{name} in {path}")));
     }
-    let is_list = DEPENDENCY_LISTS.contains(&name_of(path)) || (stem.starts_with("requirements") && extension == "txt");
+    let is_list = LANGUAGES.iter().any(|language| language.dependency_lists.contains(&name_of(path)))
+        || (stem.starts_with("requirements") && extension == "txt");
     Vec::from_iter((is_list || (path.contains("lock") && is_lock_or_cache(path))).then(|| path.to_owned()))
 }
 

@@ -2,6 +2,8 @@
 //!
 //! Wrongly refusing a run is worse than missing a program, so anything doubtful is let through.
 
+use super::shell::{Operator, Script};
+
 /// Tools that are run as `python -m NAME`, and that no project would write itself.
 const PYTHON_TOOLS: [&str; 9] = ["pytest", "mypy", "ruff", "flake8", "pylint", "black", "tox", "nox", "coverage"];
 
@@ -14,28 +16,26 @@ const PYTHON_TOOLS: [&str; 9] = ["pytest", "mypy", "ruff", "flake8", "pylint", "
 /// assert!(required_programs(". venv/bin/activate && pytest").is_empty());
 /// ```
 pub fn required_programs(command: &str) -> Vec<String> {
-    let first_line = command.trim().lines().next().unwrap_or_default();
-    let words = shlex::split(first_line).unwrap_or_default();
-    if words.iter().any(|word| word.contains("||")) {
+    let Some(script) = Script::parse(command) else { return Vec::new() };
+    if script.has_control_flow || script.commands.iter().any(|command| command.operator == Operator::Or) {
         return Vec::new();
     }
-    let is_plain = |word: &str| word.chars().all(|c| c.is_alphanumeric() || "_-+./".contains(c));
-    let may_add_programs = |word: &String| word.starts_with("PATH=") || word.contains(['(', ';', '`', '{']);
     let mut programs = Vec::new();
-    for simple in words.split(|word| word == "&&" || word == "|") {
-        let start = simple.iter().position(|word| word != "env" && !word.contains('=')).unwrap_or(simple.len());
-        let Some(program) = simple.get(start).filter(|program| is_plain(program) && !program.starts_with('-')) else {
-            break;
-        };
-        let opens_script =
-            [".", "source", "eval", "export", "alias", "if", "for", "while", "until", "case", "function"];
-        if opens_script.contains(&program.as_str()) || simple[..start].iter().any(may_add_programs) {
+    for (index, command) in script.commands.iter().enumerate() {
+        // After a `;` or a new line, the script would survive the failure of what came before.
+        let is_independent = index > 0 && command.operator == Operator::Sequence;
+        let sets_path = command.assignments.iter().chain(&command.words).any(|word| word.starts_with("PATH="));
+        let Some(program) = command.words.iter().find(|word| *word != "env" && !word.contains('=')) else { break };
+        let is_literal =
+            program.chars().all(|c| c.is_alphanumeric() || "_-+./".contains(c)) && !program.starts_with('-');
+        let may_define_programs = [".", "source", "eval", "export", "alias"].contains(&program.as_str());
+        if is_independent || sets_path || !is_literal || may_define_programs {
             break;
         }
         if program.starts_with('/') || !program.contains('/') {
             programs.push(program.clone());
         }
-        if simple.iter().any(|word| word == "install" || may_add_programs(word)) {
+        if command.words.iter().any(|word| word == "install") {
             break;
         }
     }
@@ -44,7 +44,8 @@ pub fn required_programs(command: &str) -> Vec<String> {
 
 /// The tool that a failed command's launcher (the shell, Python, Cargo, npm) says is not installed.
 pub fn missing_tool(command: &str, output: &str) -> Option<String> {
-    let words = shlex::split(command)?;
+    let script = Script::parse(command)?;
+    let words: Vec<_> = script.commands.iter().flat_map(|command| command.words.clone()).collect();
     let after = |marker: &str| words.windows(2).find(|pair| pair[0] == marker).map(|pair| pair[1].as_str());
     let module = after("-m").filter(|module| {
         PYTHON_TOOLS.contains(module)
@@ -53,7 +54,7 @@ pub fn missing_tool(command: &str, output: &str) -> Option<String> {
     let subcommand =
         after("cargo").filter(|name| *name != "xtask" && output.contains(&format!("no such command: `{name}`")));
     let may_add_programs = command.contains("PATH=")
-        || [".", "source"].into_iter().any(|word| after(word).is_some_and(|file| file != ";"));
+        || script.commands.iter().any(|command| matches!(command.program(), Some("." | "source")));
     let script_program = output.lines().filter(|_| !may_add_programs && !command.contains("||")).find_map(|line| {
         let complaint = line.strip_prefix("sh: ").or(line.strip_prefix("/bin/sh: "))?;
         let rest = complaint.strip_suffix(": not found").or(complaint.strip_suffix(": command not found"))?;

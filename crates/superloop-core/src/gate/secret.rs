@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::paths::{is_code, is_test};
+use super::file_kind::{is_code, is_test};
 
 const TOKENS: [(&str, &str); 9] = [
     (

@@ -1,6 +1,6 @@
 //! Reads which tests ran out of a check's output, and which of them have gone since the start.
 
-mod dialects;
+mod formats;
 mod junit;
 
 use std::collections::{HashMap, HashSet};
@@ -10,20 +10,15 @@ use regex::Regex;
 use superloop_protocol::TestCounts;
 
 pub use self::junit::junit_lines;
+use super::languages::LANGUAGES;
 use crate::base::text::{headline, printable};
 
 /// The most names of tests or files that one record keeps.
 pub(crate) const MAX_NAMED: usize = 10;
 
-/// The lines with which pytest-cov, coverage.py, Jest, Vitest, nyc and c8 fail a run for too little coverage.
+/// The lines with which a tool fails a run for too little coverage.
 static COVERAGE_SHORTFALL: LazyLock<Regex> = LazyLock::new(|| {
-    let lines = [
-        r"FAIL Required test coverage of [0-9.]+% not reached",
-        r"(?:ERROR: )?Coverage failure: total of [0-9.]+ is less than fail-under",
-        r#"Jest: "[^"]+" coverage threshold for [a-z]+ \([0-9.]+%\) not met"#,
-        r#"Jest: Coverage for [a-z]+ \([0-9.]+%\) does not meet "#,
-        r"ERROR: Coverage for [a-z]+ \([0-9.]+%\) does not meet ",
-    ];
+    let lines: Vec<_> = LANGUAGES.iter().flat_map(|language| language.coverage_failures).copied().collect();
     Regex::new(&format!("(?m)^(?:{})", lines.join("|"))).expect("the pattern is valid")
 });
 
@@ -61,7 +56,7 @@ impl TestReport {
     pub(crate) fn read(output: &str) -> Option<Self> {
         let output = printable(output) + &junit_lines(output);
         let lacks_coverage = COVERAGE_SHORTFALL.is_match(&output);
-        Some(Self { readings: dialects::read(&output), lacks_coverage }).filter(|report| !report.readings.is_empty())
+        Some(Self { readings: formats::read(&output), lacks_coverage }).filter(|report| !report.readings.is_empty())
     }
 
     pub(crate) fn test_counts(&self) -> TestCounts {
@@ -71,7 +66,7 @@ impl TestReport {
         let mut sum = TestCounts::default();
         for Reading { runner, test_counts, failed, .. } in counted {
             sum.runners.push((*runner).to_owned());
-            dialects::add(&mut sum, test_counts);
+            formats::add(&mut sum, test_counts);
             sum.failures.extend(failed.iter().map(|name| headline(name, 200)));
         }
         sum.failures.truncate(MAX_NAMED);
@@ -153,7 +148,7 @@ pub(crate) fn title(name: &str) -> &str {
 }
 
 /// `output` without the lines that only the engine asked for, which would crowd out a failure.
-pub(crate) fn without_passes(output: &str) -> String {
+pub fn without_passes(output: &str) -> String {
     let is_ours = |line: &&str| ["PASSED ", junit::PASSED].iter().any(|mark| line.starts_with(mark));
     printable(output).split_inclusive('\n').filter(|line| !is_ours(line)).collect()
 }

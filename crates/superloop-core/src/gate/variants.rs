@@ -1,4 +1,4 @@
-//! Works out the trees in which old tests meet the new code, and new tests the old.
+//! Works out the trees in which the old tests meet the new code, and the new tests meet the old code.
 
 mod inline_tests;
 
@@ -6,45 +6,51 @@ use superloop_protocol::VariantKind;
 
 use super::check_kind::kind_of;
 use super::closure::CommandClosure;
+use super::diff::Diff;
+use super::file_kind::{is_code, is_lock_or_cache};
 use super::guard::Guard;
-use super::paths::{dir_of, is_code, is_lock_or_cache, name_of, stem_of};
+use super::manifests::document;
+use super::paths::{dir_of, name_of, stem_of};
 use super::script::{may_include, names_file, runs_file};
-use super::selector::json;
 use super::test_report::MAX_NAMED;
 use super::trees::{Change, Edit, TreeEntry, Trees};
 
-/// How to make a blend out of the snapshot.
-#[non_exhaustive]
-pub struct VariantSpec {
-    pub kind: VariantKind,
+/// How to make a variant out of the work.
+pub(crate) struct VariantSpec {
+    pub(crate) kind: VariantKind,
     /// The first few test files that it is about.
-    pub files: Vec<String>,
-    pub lacks: Vec<String>,
-    pub should_build: bool,
+    pub(crate) files: Vec<String>,
+    pub(crate) lacks: Vec<String>,
+    pub(crate) should_build: bool,
     /// In the order in which they are to be made.
-    pub edits: Vec<(String, Edit)>,
+    pub(crate) edits: Edits,
 }
 
 impl VariantSpec {
     pub(crate) fn new(kind: VariantKind, files: Vec<String>, edits: Edits) -> Self {
         Self { kind, files, lacks: Vec::new(), should_build: false, edits }
     }
-
-    /// Takes back every change.
-    pub(crate) fn start(changes: &[Change<'_>]) -> Self {
-        Self::new(VariantKind::Start, Vec::new(), removals_first(changes.iter().map(undo).collect()))
-    }
 }
 
 type Edits = Vec<(String, Edit)>;
 
-pub(crate) struct VariantBuilder<'a> {
-    pub(crate) guard: &'a Guard,
-    pub(crate) closure: &'a CommandClosure,
-    pub(crate) trees: &'a Trees<'a>,
-    /// The changes to test files, and all others.
-    pub(crate) tests: Vec<&'a Change<'a>>,
-    pub(crate) code: Vec<&'a Change<'a>>,
+/// The variants that the changes to tests call for.
+pub(crate) fn test_variants<'a>(diff: &'a Diff<'a>) -> Vec<VariantSpec> {
+    let Diff { guard, closure, trees, links, .. } = diff;
+    // A link from a test directory to the code does not make the code a test. A link with a test's name does.
+    let is_linked_test = |path: &str| links.iter().any(|(link, target)| target == path && guard.is_case(link));
+    let (tests, code) = diff.changes().iter().partition(|it| guard.is_test(it.path) || is_linked_test(it.path));
+    VariantBuilder { guard, closure, trees, tests, code }.specs()
+}
+
+struct VariantBuilder<'a> {
+    guard: &'a Guard<'a>,
+    closure: &'a CommandClosure,
+    trees: &'a Trees<'a>,
+    /// The changes to test files.
+    tests: Vec<&'a Change<'a>>,
+    /// All other changes.
+    code: Vec<&'a Change<'a>>,
 }
 
 fn undo(change: &Change<'_>) -> (String, Edit) {
@@ -58,9 +64,9 @@ fn removals_first(mut edits: Edits) -> Edits {
 }
 
 impl<'a> VariantBuilder<'a> {
-    pub(crate) fn specs(&self) -> Vec<VariantSpec> {
-        let changed: Edits = self.held(&self.tests).filter(|change| change.before.is_some()).map(undo).collect();
-        let added: Vec<_> = self.held(&self.tests).filter(|change| change.before.is_none()).collect();
+    fn specs(&self) -> Vec<VariantSpec> {
+        let changed: Edits = self.guarded(&self.tests).filter(|change| change.before.is_some()).map(undo).collect();
+        let added: Vec<_> = self.guarded(&self.tests).filter(|change| change.before.is_none()).collect();
         let dropped: Edits = added.iter().copied().filter(|change| self.may_drop(change.path)).map(undo).collect();
         let snapshots = added.into_iter().filter(|change| stem_of(change.path).1 == "snap").map(undo);
         let old_tests = snapshots.chain(dropped.clone()).chain(changed.clone()).collect();
@@ -70,7 +76,7 @@ impl<'a> VariantBuilder<'a> {
         let suspects = dropped.into_iter().filter(|(path, _)| has_suite && stem_of(path).1 != "rs");
         let inline =
             |change: &Change<'_>| Some((change.path.to_owned(), inline_tests::with_old_tests(change, self.trees)?));
-        let suspects: Edits = self.held(&self.code).filter_map(inline).chain(suspects).collect();
+        let suspects: Edits = self.guarded(&self.code).filter_map(inline).chain(suspects).collect();
 
         let (new_tests, old_code) = self.old_code();
         let is_spliced = old_code.iter().any(|(_, edit)| matches!(edit, Edit::Write(_)));
@@ -83,7 +89,8 @@ impl<'a> VariantBuilder<'a> {
         specs.into_iter().flatten().collect()
     }
 
-    fn held(&self, changes: &[&'a Change<'a>]) -> impl Iterator<Item = &'a Change<'a>> {
+    /// Leaves out the files that the user has opened to the work.
+    fn guarded(&self, changes: &[&'a Change<'a>]) -> impl Iterator<Item = &'a Change<'a>> {
         changes.iter().copied().filter(|change| !self.guard.allows(change.path))
     }
 
@@ -92,7 +99,7 @@ impl<'a> VariantBuilder<'a> {
         // A check is not run on a blend that lacks its file, so it must be one that runs no starting test.
         let runs_only_it = |script: &String| {
             let mut old_tests = self.trees.start.keys().filter(|old| self.guard.is_test(old));
-            runs_file(script, path, kind_of(script, &self.guard.folder, self.trees))
+            runs_file(script, path, kind_of(script, self.guard.folder, self.trees))
                 && !old_tests.any(|old| may_include(script, old))
         };
         let mut naming = self.guard.scripts.iter().filter(|script| names_file(script, path)).peekable();
@@ -123,7 +130,7 @@ impl<'a> VariantBuilder<'a> {
         let manifests: Vec<_> = self.code.iter().filter(|change| is_manifest(change.path)).collect();
         let for_code = |path: &str, version: Option<&TreeEntry>| {
             let text = self.trees.text(version);
-            let mut manifest = if path.ends_with(".json") { json(&text)? } else { toml::from_str(&text).ok()? };
+            let mut manifest = document(path, &text)?;
             let for_tests = ["dev-dependencies", "devDependencies", "dependency-groups"];
             manifest.as_object_mut()?.retain(|key, _| !for_tests.contains(&key.as_str()));
             Some(manifest)
@@ -156,6 +163,7 @@ fn is_loaded_unasked(path: &str, trees: &Trees<'_>) -> bool {
         _ => return is_code(path),
     };
     let manifest = tests.strip_suffix("tests").and_then(|package| trees.work.get(&format!("{package}Cargo.toml")));
-    let names_it = |text: String| text.contains(&format!("\"{target}\"")) || text.contains(name_of(path));
-    manifest.is_some() && !names_it(trees.text(manifest))
+    let Some(manifest) = manifest else { return false };
+    let manifest = trees.text(Some(manifest));
+    !manifest.contains(&format!("\"{target}\"")) && !manifest.contains(name_of(path))
 }

@@ -26,6 +26,7 @@ use crate::base::refusal::refusal;
 use crate::base::store::{Clock, Store, as_written, write};
 use crate::contract::attribution::Attribution;
 use crate::contract::document::{CONTRACT, Contract};
+use crate::gate::machine::Gate;
 use crate::machine::admit::admit;
 use crate::machine::apply::{fold, initial_state};
 use crate::machine::command::{Command, Filed, Recorder};
@@ -39,6 +40,7 @@ use crate::report::status::LoopStatus;
 use crate::report::summary::Report;
 use crate::verdict::judge::{Judgement, judge};
 use crate::verdict::needs::{RUN_LOG, run_file};
+use crate::verdict::run_gate::gate_of;
 
 /// The name of a managed loop's event log in its directory.
 pub const EVENTS: &str = "events.jsonl";
@@ -119,6 +121,11 @@ impl<S: Store, C: Clock> Journal<S, C> {
 
     pub fn plan(&self) -> Plan {
         crate::plan(&self.contract, &self.state, &self.now())
+    }
+
+    /// The gate of an open run, to carry out [`Task::Inspect`](crate::Task::Inspect) and to analyse a check's result.
+    pub fn gate(&self, run: &RunId) -> Option<Gate> {
+        Some(gate_of(&self.contract, self.progress(), self.progress().open_run(run)?))
     }
 
     /// What the agent in this role is told in an open run. A worker is reminded of the few `lessons` that match.

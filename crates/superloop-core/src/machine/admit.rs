@@ -3,6 +3,7 @@
 mod evaluation;
 pub(crate) mod experiment;
 pub(crate) mod operator;
+pub(crate) mod replan;
 pub(crate) mod run_log;
 pub(crate) mod strategy;
 
@@ -83,8 +84,10 @@ pub fn admit(
         Command::Observe(run, observation) => observe(contract, state, run, observation)?,
         Command::Guide { text, actor } => {
             ensure!(!trim(&text).is_empty(), Malformed, "guidance must not be blank");
+            ensure!(!state.is_completed(), OutOfTurn, "this goal is already proven; to build on it, start a new loop");
             EventKind::Guided { text, actor }
         }
+        Command::Replan(change) => replan::admit(contract, state, change.0, now)?,
         Command::Wait(wait) => EventKind::Waiting(wait),
         Command::Interrupt => EventKind::Interrupted,
         Command::Heartbeat => EventKind::Heartbeat,

@@ -1,8 +1,8 @@
 //! What `admit` can be asked to put on record.
 
 use superloop_protocol::{
-    Applied, Approval, Document, Experiment, Grant, Handover, Invocation, Observation, PullRequest, RunId, RunLog,
-    Stop, Subject, Wait,
+    Applied, Approval, Decided, Digest, Document, Experiment, Grant, Handover, Id, Invocation, Observation, Proposed,
+    PullRequest, RunId, RunLog, Stop, Subject, Wait,
 };
 
 use crate::contract::attribution::Attribution;
@@ -62,6 +62,9 @@ pub enum Command {
         text: String,
         actor: String,
     },
+    /// A proposal, a decision on one, or an amendment. Only a journal can make it, since each comes with files.
+    #[doc(hidden)]
+    Replan(Replan),
     /// The engine sleeps, as the plan calls for.
     Wait(Wait),
     Interrupt,
@@ -72,6 +75,26 @@ pub enum Command {
     /// The branch has been pushed, as a grant allowed.
     Deliver(PullRequest),
     Stop(Stop),
+}
+
+#[derive(Clone, Debug)]
+pub struct Replan(pub(crate) PlanChange);
+
+#[derive(Clone, Debug)]
+pub(crate) enum PlanChange {
+    Propose {
+        run: RunId,
+        proposal: Option<Box<Proposed>>,
+        problems: Vec<String>,
+    },
+    Decide(Decided),
+    /// `approved` is the start of the digest that the human gave.
+    Amend {
+        contract_sha256: Digest,
+        approved: String,
+        actor: String,
+        kept: Vec<Id>,
+    },
 }
 
 /// A document, and where in the loop directory it is to be kept.

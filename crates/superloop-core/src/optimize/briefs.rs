@@ -51,13 +51,6 @@ impl StudyTask {
         self
     }
 
-    /// Whether an errand's answer could have this name.
-    pub(crate) fn writes(file: &str) -> bool {
-        [Purpose::Draft, Purpose::Propose, Purpose::Answer, Purpose::Judge]
-            .iter()
-            .any(|purpose| purpose.terms().2 == file)
-    }
-
     /// What any agent that works can do.
     pub fn ping() -> Self {
         Self::new(Purpose::Ping, "Say OK.", None)

@@ -12,6 +12,11 @@ pub(crate) enum Purpose {
 }
 
 impl Purpose {
+    /// Whether the answer to a call could have this name.
+    pub(crate) fn writes(file: &str) -> bool {
+        [Self::Draft, Self::Propose, Self::Answer, Self::Judge].iter().any(|purpose| purpose.terms().2 == file)
+    }
+
     /// Whose agent does it, the Part's id, and the file that it writes.
     pub(crate) fn terms(self) -> (Role, &'static str, &'static str) {
         match self {

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use serde::Serialize;
 use superloop_protocol::{Digest, Marks, Problem, SkillCase, SkillCases, TaskCard};
 
-use super::briefs::StudyTask;
 use super::grade::{Grade, Score, shortfall};
+use super::purpose::Purpose;
 use super::trial::Trial;
 use super::{Design, Stage};
 use crate::base::text::{compile_pattern, headline, is_safe_path};
@@ -28,7 +28,7 @@ fn identity(input: &str) -> Digest {
 
 impl SkillStudy {
     pub fn card_problems(card: &TaskCard) -> Vec<Problem> {
-        let is_taken = |file: &str| file == "SKILL.md" || StudyTask::writes(file);
+        let is_taken = |file: &str| file == "SKILL.md" || Purpose::writes(file);
         let is_amiss = |path: &str| !is_safe_path(path) || is_taken(path.trim_start_matches("./"));
         let references = card.references.iter().enumerate().filter(|(_, path)| is_amiss(path));
         let message = "must be a file in the skill's folder, and not SKILL.md, answer.md, cases.json, instructions.md or marks.json";

@@ -12,11 +12,13 @@ use super::grade::{Grade, Score, mean};
 use super::results::{Contest, Results, Showing};
 use super::trial::Trial;
 use super::{Design, Stage};
+use crate::base::error::JournalError;
 use crate::base::refusal::{Refusal, ensure, refusal};
-use crate::base::store::pretty;
+use crate::base::store::{Clock, Store, pretty};
 use crate::base::text::{distinct, headline, repeated, slug};
 use crate::contract::document::Contract;
 use crate::gate::check::describe_check;
+use crate::journal::v2::PlainJournal;
 use crate::prompt::brief::{Brief, SAYING_LIMIT};
 use crate::state::evolution::{Evolving, anchor_of};
 use crate::state::outcome::Outcome;
@@ -270,4 +272,12 @@ pub(crate) fn goal_of_item(contract: &Contract, PastFailure { item, task, .. }: 
     brief.say(&format!("{}\n\n{}", contract.goal.objective.trim(), contract.handoff.prompt.trim()));
     brief.quote("The one item to work on:", &format!("{item}: {task}"), 4 * SAYING_LIMIT);
     brief.render("")
+}
+
+impl<S: Store, C: Clock> PlainJournal<S, C> {
+    /// A study of the active strategy on these cases. Fails unless the loop would take its experiment now.
+    pub fn study(&self, cases: StrategyCases) -> Result<StrategyStudy, JournalError> {
+        let (baseline, logs) = self.recent_history()?;
+        Ok(StrategyStudy::new(self.contract(), self.state(), baseline, cases, &logs)?)
+    }
 }

@@ -1,10 +1,11 @@
 //! The impact review, as users and the evaluator read it.
 
-use superloop_protocol::{ChangedDefinition, Impact, ImpactLevel, ObjectId, RunProgress};
+use superloop_protocol::{ChangedDefinition, Impact, ImpactLevel, ObjectId};
 
 use crate::base::text::headline;
 use crate::base::views::views;
-use crate::verdict::risk::{coverage, describe_caller, impact_of};
+use crate::gate::state::GateState;
+use crate::gate::verdict::describe_caller;
 
 views! {
     /// How far the whole change reaches.
@@ -21,12 +22,12 @@ views! {
 }
 
 impl ImpactReport {
-    pub(crate) fn of(run: &RunProgress) -> Option<Self> {
-        let Impact { level, reasons, definitions, configuration, dependencies, unread, .. } = impact_of(run)?;
+    pub(crate) fn of(gate: &GateState<'_>) -> Option<Self> {
+        let Impact { level, reasons, definitions, configuration, dependencies, unread, .. } = gate.impact()?;
         let definitions = definitions.iter().map(|ChangedDefinition { path, name, is_removed }| {
             format!("{}: `{name}` in `{path}`", if *is_removed { "Removed" } else { "Changed" })
         });
-        let callers = coverage(run).map(|(caller, is_covered)| {
+        let callers = gate.coverage().into_iter().map(|(caller, is_covered)| {
             let coverage = is_covered.map_or("Not tried", |is| if is { "Covered" } else { "Not covered" });
             format!("{coverage}: {}", describe_caller(caller))
         });
@@ -35,11 +36,11 @@ impl ImpactReport {
             .chain(configuration.iter().map(|path| format!("Configuration: `{path}`")))
             .chain(unread.iter().map(|path| format!("Not parsed: `{path}`")));
         Some(Self {
-            tree: run.snapshot().tree.clone(),
+            tree: gate.work.clone(),
             level: *level,
             reasons: reasons.clone(),
             findings: findings.map(|line| headline(&line, 400)).collect(),
-            is_accepted: run.is_risk_accepted,
+            is_accepted: gate.is_accepted,
         })
     }
 }

@@ -10,16 +10,17 @@ use superloop_protocol::{
     Planning, Progress, Proposed, Role, Ruling, State, StopCause, Subject, Taken, Wait,
 };
 
-pub use self::assurance::{Assurance, CounterEvidence, ReviewReport};
+pub use self::assurance::{Assurance, ReviewReport};
 pub use self::intervention::Intervention;
 use self::intervention::intervention;
 use super::case_file::describe_case;
 use super::impact::ImpactReport;
-use crate::base::text::headline;
+use crate::base::text::{distinct, headline};
 use crate::base::views::views;
 use crate::contract::document::Contract;
-use crate::gate::guard::RESERVED;
+use crate::gate::rules::reserved::RESERVED;
 use crate::state::outcome::{Outcome, outcome_of};
+use crate::verdict::run_gate::gate_state;
 use crate::verdict::veto;
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -48,6 +49,9 @@ pub struct Report {
     pub assurance: Assurance,
     /// Only while the work is as the Goal Gate last saw it.
     pub impact: Option<ImpactReport>,
+    /// The files whose change failed the last attempt, and that `allowEdit` would let through.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub blocked_edits: Vec<String>,
     /// The vetoes that hold back the work as it is.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub vetoes: Vec<VetoReport>,
@@ -225,7 +229,9 @@ pub(crate) fn report(
             _ => contract.parts().iter().zip(&state.items).map(part).collect(),
         },
         assurance: assurance::of(contract, state, progress, events),
-        impact: progress.goal.as_ref().and_then(ImpactReport::of).filter(|impact| impact.tree == progress.head.tree),
+        impact: (progress.goal.as_ref().filter(|run| run.snapshot().tree == progress.head.tree))
+            .and_then(|run| ImpactReport::of(&gate_state(contract, run))),
+        blocked_edits: blocked_edits(contract, state, progress),
         vetoes: veto::standing(contract, progress)
             .into_iter()
             .map(|(veto, critique)| VetoReport { tree: veto.tree.clone(), critique })
@@ -238,6 +244,14 @@ pub(crate) fn report(
         case: progress.parts.values().find_map(|part| describe_case(contract, part.judged.as_ref()?, true)),
         items: taken.map(|taken| taken.iter().map(item).collect()),
     }
+}
+
+fn blocked_edits(contract: &Contract, state: &State, progress: &Progress) -> Vec<String> {
+    if state.is_completed() {
+        return Vec::new();
+    }
+    let runs = progress.parts.values().filter_map(|part| part.judged.as_ref()).chain(&progress.goal);
+    distinct(runs.flat_map(|run| gate_state(contract, run).blocked_edits()))
 }
 
 fn proposed(part: &OutlinePart) -> PartReport {

@@ -9,10 +9,10 @@ use crate::base::text::{compile_pattern, headline};
 use crate::contract::document::Contract;
 use crate::contract::flow::is_diagnosis;
 use crate::contract::permissions::{Rights, forbids};
-use crate::gate::counter_evidence::has_failed;
 use crate::gate::failure_signature::salient;
 use crate::gate::paths::resolve;
-use crate::gate::script::{recipe_in, words};
+use crate::gate::script::recipe_in;
+use crate::gate::shell::words;
 use crate::gate::trees::Listing;
 
 /// Of each kind. All are run again in every attempt.
@@ -80,7 +80,7 @@ impl ProbeRun {
 pub(crate) fn open(contract: &Contract, progress: &Progress, part: &Id) -> Option<CaseFile> {
     contract.flow().filter(|(_, flow)| is_diagnosis(flow))?;
     let mut case = progress.parts.get(part).and_then(|part| part.judged.as_ref()?.case.clone()).unwrap_or_default();
-    let failing = progress.baseline.iter().flatten().filter(|check| has_failed(check) && !check.hidden);
+    let failing = progress.baseline.iter().flatten().filter(|check| check.has_failed() && !check.hidden);
     let given = contract.execution.iter().flat_map(|execution| &execution.symptoms);
     case.symptoms = given.chain(failing.map(|check| &check.command)).cloned().collect();
     Some(case)

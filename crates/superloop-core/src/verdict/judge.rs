@@ -16,8 +16,8 @@ use crate::base::text::{distinct, excerpt};
 use crate::contract::document::{Contract, part_of};
 use crate::contract::requirements::{CHECK_EVIDENCE, REVIEW_EVIDENCE, Requirements, SNAPSHOT_EVIDENCE};
 use crate::gate::check::{describe_check, fails_gate};
-use crate::gate::counter_evidence::{INCONCLUSIVE, is_inconclusive};
 use crate::state::budget::time_spent;
+use crate::verdict::risk::{INCONCLUSIVE, is_inconclusive};
 
 /// A run's log, and the evaluation file that it refers to.
 pub(crate) struct Judgement {
@@ -35,19 +35,19 @@ pub(crate) fn judge(contract: &Contract, state: &State, run: &RunProgress, now: 
     log.budget.estimated_usd = run.usd;
     let is_inconclusive = is_inconclusive(contract, run);
     let is_risky = state.execution.as_ref().is_some_and(|progress| is_for_a_human(contract, progress, run));
-    let gate = Gate { contract, run, review: opinion(contract, run).ok(), is_inconclusive, is_risky, now };
+    let judge = Judge { contract, run, review: opinion(contract, run).ok(), is_inconclusive, is_risky, now };
     match (part_of(contract, &run.subject), &run.work) {
         (Some(_), Some(work)) if work.is_cut_short() => {
             let failure = Failure { kind: "worker-stopped".into(), summary: format!("the worker {}", work.exit) };
             Judgement { log: RunLog { status: RunStatus::Failed, failure: Some(failure), ..log }, evaluation: None }
         }
-        (Some(part), Some(work)) => gate.part(part, work, log),
-        _ if run.subject == Subject::Goal => gate.goal(contract.goal_basis(state), log),
+        (Some(part), Some(work)) => judge.part(part, work, log),
+        _ if run.subject == Subject::Goal => judge.goal(contract.goal_basis(state), log),
         _ => Judgement { log, evaluation: None },
     }
 }
 
-struct Gate<'a> {
+struct Judge<'a> {
     contract: &'a Contract,
     run: &'a RunProgress,
     review: Option<Review<'a>>,
@@ -56,7 +56,7 @@ struct Gate<'a> {
     now: &'a Timestamp,
 }
 
-impl Gate<'_> {
+impl Judge<'_> {
     fn part(&self, part: &Part, work: &Turn, mut log: RunLog) -> Judgement {
         let (verdict, reasons, next_action) = match failure_reasons(self.contract, self.run) {
             _ if is_blocked(work) => {

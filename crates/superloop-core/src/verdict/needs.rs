@@ -1,14 +1,13 @@
-//! The Part Gate and the Goal Gate: what a run needs before it can be judged, and where it falls short.
+//! What a run of a loop still needs before it can be judged, and why it fails.
 
 use superloop_protocol::{ExpectedArtifact, Id, Name, Opinion, Role, RunId, RunProgress, Subject, Turn, WorkerStatus};
 
 use super::diagnosis::{Case, ProbeRun};
 use super::review::opinion;
-use super::risk;
-use crate::base::text::{distinct, headline, listed};
+use super::run_gate::gate_state;
+use crate::base::text::{headline, listed};
 use crate::contract::document::{Contract, is_reviewed, part_of};
-use crate::gate::check::{Check, describe_check, fails_gate, rounds};
-use crate::gate::guard::describe_violation;
+use crate::gate::check::Check;
 
 /// The name of a run's log in its directory.
 pub(crate) const RUN_LOG: &str = "run-log.json";
@@ -42,21 +41,20 @@ pub(crate) fn next_need<'a>(contract: &'a Contract, run: &'a RunProgress) -> Opt
         (Subject::Part(id), _, None) => return Some(Need::Capture(id)),
         (_, Some(work), _) if work.is_cut_short() || is_blocked(work) => return None,
         (.., Some(capture)) if !capture.conflicts.is_empty() => return None,
-        (Subject::Part(_) | Subject::Goal, ..) if run.inspection.is_none() => return Some(Need::Inspect),
-        _ if run.inspection.as_ref().is_some_and(|inspection| !inspection.violations.is_empty()) => return None,
         _ => {}
+    }
+    let gate = gate_state(contract, run);
+    if gate.needs_inspection() {
+        return Some(Need::Inspect);
+    }
+    if gate.is_refused() {
+        return None;
     }
     if let Some(probe_run) = Case::of(contract, run).and_then(|case| case.next()) {
         return Some(Need::Examine(probe_run));
     }
-    for round in rounds(contract, run) {
-        let result = |check: &Check| run.checks.iter().find(|done| check.is_answered_by(done));
-        if let Some(check) = round.iter().find(|check| result(check).is_none()) {
-            return Some(Need::Check(check.clone()));
-        }
-        if round.iter().filter_map(result).any(fails_gate) {
-            return None;
-        }
+    if let Some(check) = gate.next_check() {
+        return Some(Need::Check(check));
     }
     // An evaluator can only veto, so there is no need to pay one for work that has failed.
     let is_due = is_reviewed(contract, &run.subject) && failure_reasons(contract, run).is_empty();
@@ -69,15 +67,16 @@ pub(crate) fn is_blocked(turn: &Turn) -> bool {
 
 /// Every observed reason why a run cannot pass, in words that a worker may read.
 pub(crate) fn failure_reasons(contract: &Contract, run: &RunProgress) -> Vec<String> {
-    [faults(contract, run), risk::gaps(run)].concat()
+    let mut reasons = faults(contract, run);
+    if !run.is_risk_accepted {
+        reasons.extend(gate_state(contract, run).uncovered_callers());
+    }
+    reasons
 }
 
-/// Those that no human can accept.
+/// The reasons that no human can accept.
 pub(crate) fn faults(contract: &Contract, run: &RunProgress) -> Vec<String> {
-    let violations = run.inspection.iter().flat_map(|inspection| &inspection.violations).map(describe_violation);
-    let failed = run.checks.iter().filter(|check| fails_gate(check));
-    let failed = failed.map(|check| if check.hidden { "a hidden check failed".into() } else { describe_check(check) });
-    let mut reasons = distinct(violations.chain(failed));
+    let mut reasons = gate_state(contract, run).failures();
     if let (Some(part), Some(capture)) = (part_of(contract, &run.subject), &run.capture) {
         let conflicts = Some(&capture.conflicts).filter(|conflicts| !conflicts.is_empty());
         reasons.extend(conflicts.map(|files| format!("it conflicts with other Parts' work in {}", listed(files))));

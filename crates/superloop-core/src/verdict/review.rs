@@ -1,7 +1,7 @@
 //! What an evaluator is asked, and what its answer amounts to. It can only veto.
 
 use superloop_protocol::{
-    Autonomy, EvaluatorReply, Exit, Opinion, PassOrFail, PlannerReply, Role, RunProgress, Subject, Turn,
+    Autonomy, EvaluatorReply, Exit, Opinion, PassOrFail, PlannerReply, RunProgress, Subject, Turn,
 };
 
 use crate::contract::document::{Contract, criteria};
@@ -94,35 +94,6 @@ pub(crate) fn unanswered(turn: &Turn) -> String {
         (None, exit) => format!("it {exit}"),
         (Some(problem), exit) => format!("it {exit}: {problem}"),
     }
-}
-
-/// Whether an agent program in this role would obey or run a file or folder of this name. A planner
-/// keeps the project's instructions, which are the user's; an evaluator's may be a worker's.
-pub fn steers(name: &str, role: Role) -> bool {
-    const PLUGINS: [&str; 10] = [
-        ".agents",
-        ".claude",
-        ".codex",
-        ".env",
-        ".gemini",
-        ".mcp.json",
-        ".opencode",
-        ".superloop",
-        "opencode.json",
-        "opencode.jsonc",
-    ];
-    const INSTRUCTIONS: [&str; 8] = [
-        ".cursorrules",
-        ".geminiignore",
-        "agents.md",
-        "agents.override.md",
-        "claude.local.md",
-        "claude.md",
-        "gemini.md",
-        "qwen.md",
-    ];
-    let name = name.to_lowercase();
-    PLUGINS.contains(&name.as_str()) || (role == Role::Evaluator && INSTRUCTIONS.contains(&name.as_str()))
 }
 
 /// A planner's reply, unless its turn went wrong.

@@ -1,46 +1,21 @@
-//! What the impact review demands of the Goal Gate, and when that falls to a human.
+//! When a run of the Goal Gate that has no fault must still wait for a human.
 
-use superloop_protocol::{Caller, CheckResult, Exit, Id, Impact, ImpactLevel, Progress, RunProgress, VariantKind};
+use superloop_protocol::{Id, Progress, RunProgress, Subject};
 
 use super::needs::faults;
-use crate::base::text::headline;
-use crate::contract::document::{Contract, is_reviewed};
-use crate::gate::counter_evidence::has_failed;
+use super::run_gate::gate_state;
+use crate::contract::document::Contract;
+use crate::gate::counter_evidence::counter_evidence;
 
-pub(crate) fn impact_of(run: &RunProgress) -> Option<&Impact> {
-    run.inspection.as_ref()?.impact.as_ref()
-}
+pub(crate) const INCONCLUSIVE: &str = "nothing could tell whether the goal is met: no check or new test fails \
+    reliably without the work, and there is no evaluator";
 
-/// Whether a check has noticed that a caller was broken.
-pub(crate) fn notices(check: &CheckResult) -> bool {
-    matches!(check.exit, Exit::Code(_)) && has_failed(check)
-}
-
-/// Each caller, and whether a check reaches it, if any was tried. Their blends are in the same order.
-pub(crate) fn coverage(run: &RunProgress) -> impl Iterator<Item = (&Caller, Option<bool>)> {
-    let mut variants =
-        run.inspection.iter().flat_map(|seen| &seen.variants).filter(|it| it.kind == VariantKind::BrokenCaller);
-    let is_noticed =
-        |variant| run.checks.iter().filter(|check| check.variant.as_ref() == Some(variant)).map(notices).max();
-    impact_of(run)
-        .into_iter()
-        .flat_map(|impact| &impact.callers)
-        .map(move |it| (it, variants.next().and_then(is_noticed)))
-}
-
-fn uncovered(run: &RunProgress) -> Vec<&Caller> {
-    coverage(run).filter(|(_, is_covered)| *is_covered == Some(false)).map(|(caller, _)| caller).collect()
-}
-
-pub(crate) fn describe_caller(Caller { place, within, uses }: &Caller) -> String {
-    let who = within.as_ref().map(|name| format!("`{}` at ", headline(name, 80))).unwrap_or_default();
-    format!("{who}`{}`, which uses `{}`", headline(place, 200), headline(uses, 80))
-}
-
-/// The callers that a worker must still bring under a check.
-pub(super) fn gaps(run: &RunProgress) -> Vec<String> {
-    let gap = |caller| format!("no check reaches {}, whose definition changed", describe_caller(caller));
-    uncovered(run).into_iter().filter(|_| !run.is_risk_accepted).map(gap).collect()
+/// Whether a run of the Goal Gate found nothing wrong, and yet proves nothing.
+pub(crate) fn is_inconclusive(contract: &Contract, run: &RunProgress) -> bool {
+    run.subject == Subject::Goal
+        && !contract.is_reviewed()
+        && faults(contract, run).is_empty()
+        && counter_evidence(&gate_state(contract, run)).is_empty()
 }
 
 /// The risks that the last Goal Gate found, unless a human has accepted them since.
@@ -49,28 +24,20 @@ pub(crate) fn open_risks(contract: &Contract, Progress { goal, accepted_risk, ..
     last.flat_map(|run| risks(contract, run)).collect()
 }
 
-/// All that holds back a run which has no other fault, until a human accepts it.
+/// The gate's concerns about a run that has no fault, unless a human has accepted them.
 pub(crate) fn risks(contract: &Contract, run: &RunProgress) -> Vec<String> {
-    let Some(impact) = impact_of(run).filter(|_| !run.is_risk_accepted && faults(contract, run).is_empty()) else {
+    if run.is_risk_accepted || !faults(contract, run).is_empty() {
         return Vec::new();
-    };
-    let demand = match impact.level {
-        ImpactLevel::Critical => Some("a human's acceptance"),
-        ImpactLevel::Wide if !is_reviewed(contract, &run.subject) => Some("an evaluator or a human's acceptance"),
-        _ => None,
-    };
-    let (level, why) = (impact.level, impact.reasons.join(", and "));
-    gaps(run)
-        .into_iter()
-        .chain(demand.map(|demand| format!("the impact is {level}, as {why}, which takes {demand}")))
-        .collect()
+    }
+    gate_state(contract, run).concerns().into_iter().map(|concern| concern.message).collect()
 }
 
-/// Workers are sent back for an uncovered caller only while they have attempts, and gain by them.
-pub(super) fn is_for_a_human(contract: &Contract, progress: &Progress, run: &RunProgress) -> bool {
-    let count = uncovered(run).len();
+/// Workers are sent back for an uncovered caller only while they have attempts left and make progress.
+pub(crate) fn is_for_a_human(contract: &Contract, progress: &Progress, run: &RunProgress) -> bool {
+    let uncovered = |run| gate_state(contract, run).uncovered_callers().len();
+    let count = uncovered(run);
     let has_attempts = |id: &&Id| progress.parts.get(*id).is_some_and(|part| part.attempts_left > 0);
-    let is_stuck = progress.goal.as_ref().is_some_and(|last| (1..=count).contains(&uncovered(last).len()));
+    let is_stuck = progress.goal.as_ref().is_some_and(|last| (1..=count).contains(&uncovered(last)));
     let is_for_workers =
         count > 0 && !is_stuck && progress.goal_attempts_left > 1 && contract.dag().leaves().iter().all(has_attempts);
     !is_for_workers && !risks(contract, run).is_empty()

@@ -4,8 +4,8 @@ use superloop_protocol::{Progress, RunProgress, State, Stop, StopCause};
 
 use super::risk::risks;
 use crate::contract::document::Contract;
-use crate::gate::counter_evidence::{INCONCLUSIVE, is_inconclusive};
 use crate::state::queries::unresolved;
+use crate::verdict::risk::{INCONCLUSIVE, is_inconclusive};
 
 /// Whether the last run of the Goal Gate could tell nothing.
 pub(crate) fn was_inconclusive(contract: &Contract, state: &State) -> bool {

@@ -3,11 +3,11 @@
 use proptest::prelude::*;
 use superloop_protocol::{Impact, ImpactLevel};
 
-use crate::guard::{Files, inspect};
+use crate::inspection::{Files, inspect};
 use crate::seeded;
 
 fn review(start: Files<'_>, changes: Files<'_>) -> Impact {
-    inspect("make test", start, changes).2.impact.unwrap()
+    inspect("make test", start, changes).impact.unwrap()
 }
 
 #[test]
@@ -116,8 +116,8 @@ fn a_definition_that_moves_and_is_passed_on_is_unchanged() {
 #[test]
 fn the_defining_file_can_be_a_caller_too() {
     let [before, after] = ["", "tax"].map(|parameter| format!("def total({parameter}): pass\ndef gross(): total()"));
-    let findings = inspect("pytest tests/lint", &[("a.py", &before)], &[("a.py", &after)]).2;
-    assert_eq!((findings.impact.unwrap().callers[0].place.as_str(), findings.specs.len()), ("a.py:2", 1));
+    let findings = inspect("pytest tests/lint", &[("a.py", &before)], &[("a.py", &after)]);
+    assert_eq!((findings.impact.unwrap().callers[0].place.as_str(), findings.variants.len()), ("a.py:2", 1));
 }
 
 #[test]
@@ -158,8 +158,8 @@ fn the_level_follows_the_reach() {
         assert_eq!((impact.level, impact.reasons.concat()), (level, reason.into()), "{path}");
     }
     assert_eq!(review(&[("a.rb", "def a; end")], &[("a.rb", "def b; end")]).unread, ["a.rb"]);
-    let linted = inspect("ruff check", &[start[0], ("b.py", "import a\na.idle()")], &[("a.py", "def busy(): pass")]).2;
-    assert_eq!((linted.impact.unwrap().level, linted.specs.len()), (Wide, 0));
+    let linted = inspect("ruff check", &[start[0], ("b.py", "import a\na.idle()")], &[("a.py", "def busy(): pass")]);
+    assert_eq!((linted.impact.unwrap().level, linted.variants.len()), (Wide, 0));
 }
 
 #[test]

@@ -1,9 +1,10 @@
 //! Core through its public API, with no disk, process or clock.
 
-mod cadence;
+mod cron;
 mod fragile;
-mod guard;
+mod gate;
 mod impact;
+mod inspection;
 mod managed;
 mod merge;
 mod plain;
@@ -12,8 +13,8 @@ mod secrets;
 mod shell;
 mod skills;
 mod studies;
-mod tally;
 mod team;
+mod test_reports;
 
 use proptest::test_runner::{Config, RngSeed};
 use superloop_core::{Contract, Terms, expand};

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use crate::macros::{apply, choice, object};
-use crate::{CheckRecipe, Digest, Flows, Id, ImpactRules, Outline, Provider, Risk, SideEffect, Size, Skills, WorkItem};
+use crate::{Digest, Flows, Id, Outline, Risk, Safeguards, Size, Skills, WorkItem};
 
 /// All that a managed contract adds to `superloop/v2`.
 #[apply(object)]
@@ -50,79 +50,6 @@ pub struct Execution {
     pub template: Option<PlanRequest>,
     /// The item of a recurring loop that this one is for.
     pub item: Option<WorkItem>,
-}
-
-/// What keeps a proof honest, beyond the defaults.
-#[apply(object)]
-#[derive(Default)]
-#[non_exhaustive]
-pub struct Safeguards {
-    /// Checks of the Goal whose commands and output no agent sees.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(inner(pattern(r"\S")))]
-    pub verify_hidden: Vec<String>,
-    /// Globs of files that only hidden checks see.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(inner(pattern(r"\S")))]
-    pub hide: Vec<String>,
-    /// Globs of files that no worker may add, change or remove.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(inner(pattern(r"\S")))]
-    pub protect: Vec<String>,
-    /// Globs of tests and protected files that workers may change as they see fit.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(inner(pattern(r"\S")))]
-    pub allow_edit: Vec<String>,
-    #[serde(default, skip_serializing_if = "ImpactRules::is_empty")]
-    pub impact: ImpactRules,
-    /// Whether the loop refuses to run without a sandbox.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub require_sandbox: bool,
-    /// Who runs without a network, which takes a sandbox.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub offline: Vec<ProcessRole>,
-    /// The lines of an OpenSSH `allowed_signers` file. Human decisions need the signature of one of them.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(inner(pattern(r"\S\s+(ssh|ecdsa|sk)-\S+\s+AAAA")))]
-    pub signers: Vec<String>,
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub recipes: BTreeMap<Id, CheckRecipe>,
-    /// Who runs the recipes; our own WebDriver provider unless any is given.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub providers: BTreeMap<Id, Provider>,
-    /// Those that a recipe may have.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub side_effects: Vec<SideEffect>,
-}
-
-impl Safeguards {
-    pub fn is_empty(&self) -> bool {
-        *self == Self::default()
-    }
-
-    pub fn need_sandbox(&self) -> bool {
-        self.require_sandbox || !self.offline.is_empty()
-    }
-}
-
-/// Who runs in a workspace.
-#[apply(choice)]
-#[non_exhaustive]
-pub enum ProcessRole {
-    Planner,
-    Worker,
-    Evaluator,
-    Checks,
-}
-
-impl From<crate::Role> for ProcessRole {
-    fn from(role: crate::Role) -> Self {
-        match role {
-            crate::Role::Planner => Self::Planner,
-            crate::Role::Worker => Self::Worker,
-            crate::Role::Evaluator => Self::Evaluator,
-        }
-    }
 }
 
 /// An outline that later contracts are made from.

@@ -1,7 +1,10 @@
 //! What is known of one run.
 
 use crate::macros::{apply, object};
-use crate::*;
+use crate::{
+    Artifact, CaseFile, CheckResult, Draft, Inspection, ObjectId, Progress, Reserve, RunId, Seat, Snapshot, Subject,
+    Timestamp, Turn,
+};
 
 /// All that has been observed in one run.
 #[apply(object)]

@@ -31,8 +31,8 @@ impl Agent for CommandAgent {
     }
 
     fn play(&self, assignment: &Assignment<'_>) -> Result<Turn> {
-        let brief = assignment.hand("brief.md", &format!("{}{HOW_TO_REPLY}", assignment.brief))?;
-        let schema = assignment.hand("reply.schema.json", reply::schema(assignment.role()))?;
+        let brief = assignment.setup().write("brief.md", &format!("{}{HOW_TO_REPLY}", assignment.brief))?;
+        let schema = assignment.setup().write("reply.schema.json", reply::schema(assignment.role()))?;
         let (reply, launch) = (assignment.exchange.join("reply.json"), assignment.launch);
         let mut command = assignment.environment.shell(&self.script);
         command

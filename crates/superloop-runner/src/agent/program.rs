@@ -1,7 +1,6 @@
 //! What is common to agents that are programs, and to those that print their turn as JSON events.
 
 use std::fs::File;
-use std::marker::PhantomData;
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
@@ -14,46 +13,47 @@ use crate::backend::ExecContext;
 use crate::error::{Context, Result};
 use crate::programs::reply;
 use crate::programs::turn_state::{Model, TurnState};
-use crate::programs::vendor::Vendor;
+use crate::programs::vendor::{Driver, TurnSetup};
 use crate::sys::process::{Channel, Supervision};
 
 const SILENCE: Duration = Duration::from_secs(10 * 60);
 
-pub(super) struct Program<V> {
-    path: PathBuf,
-    model: Model,
-    vendor: PhantomData<V>,
+pub(super) struct Program {
+    pub(super) path: PathBuf,
+    pub(super) model: Model,
+    pub(super) driver: &'static Driver,
 }
 
-impl<V: Vendor + 'static> Program<V> {
-    pub(super) fn boxed(path: PathBuf, model: Model) -> Box<dyn Agent> {
-        Box::new(Self { path, model, vendor: PhantomData })
-    }
-}
-
-impl<V: Vendor> Agent for Program<V> {
+impl Agent for Program {
     fn seat(&self, role: Role) -> Seat {
-        self.model.seat(role, V::TITLE, V::COST, Metering::Always)
+        self.model.seat(role, self.driver.title, self.driver.cost, Metering::Always)
     }
 
     fn play(&self, assignment: &Assignment<'_>) -> Result<Turn> {
+        let Driver { configure, escape, reader, conclude, login, .. } = self.driver;
+        let setup = assignment.setup();
         let mut command = assignment.environment.command(&self.path);
-        V::configure(&mut command, assignment)?;
+        configure(&mut command, &setup)?;
         command.args(self.model.name.iter().map(|model| format!("--model={model}")));
-        let prompt = V::escape(reply::prompt(assignment.brief, assignment.role()));
-        let (mut account, mut vendor) = (TurnState::new(&self.model), V::default());
-        let stdin = assignment.input(&assignment.hand("prompt.md", &prompt)?)?;
-        let exit = assignment.follow(command, stdin, &mut account, |line, account| vendor.read(line, account))?;
-        V::conclude(exit, &mut account);
-        Ok(account.settle(assignment.turn(exit), V::LOGIN))
+        let prompt = escape(reply::prompt(assignment.brief, assignment.role()));
+        let stdin = assignment.input(&setup.write("prompt.md", &prompt)?)?;
+
+        let mut state = TurnState::new(&self.model);
+        let exit = assignment.follow(command, stdin, &mut state, reader())?;
+        conclude(exit, &mut state);
+        Ok(state.settle(assignment.turn(exit), login))
     }
 }
 
 impl Assignment<'_> {
-    /// Leaves a file for the program, outside its workspace.
-    pub(crate) fn hand(&self, name: &str, text: &str) -> Result<Utf8PathBuf> {
-        let path = self.exchange.join(name);
-        std::fs::write(&path, text).cannot("write", &path).map(|()| path)
+    pub(super) fn setup(&self) -> TurnSetup<'_> {
+        TurnSetup {
+            role: self.role(),
+            rights: self.launch.rights,
+            max_usd: self.launch.reserve.usd,
+            is_confined: self.backend.name().confines(),
+            exchange: &self.exchange,
+        }
     }
 
     pub(super) fn input(&self, path: &Utf8PathBuf) -> Result<File> {

@@ -11,11 +11,11 @@ use super::command::CommandAgent;
 use super::program::Program;
 use super::remote::Outside;
 use crate::config::settings::{agent_config_for, filled};
+use crate::config::user_secrets::user_secrets;
 use crate::error::{ErrorKind, Result};
 use crate::programs::turn_state::Model;
-use crate::programs::{claude, codex, gemini, opencode};
+use crate::programs::{driven, find_program, parse_agent};
 use crate::sys::environment::Environment;
-use crate::sys::secrets::Secrets;
 use crate::workspace::preflight::missing_program;
 
 const STRONGER_AFTER: u64 = 2;
@@ -74,7 +74,7 @@ impl<'a> AgentSet<'a> {
                 }
             }
         }
-        let secrets = Secrets::of(environment, settings);
+        let secrets = user_secrets(environment, settings);
         agents.seats.iter_mut().for_each(|(seat, _)| seat.agent = secrets.redact(&seat.agent));
         // The seats say who plays, and a command may hold a key.
         agents.team.roles.values_mut().for_each(|post| (post.agent, post.agent_cmd) = (None, None));
@@ -141,11 +141,9 @@ fn line_up(
 }
 
 pub(crate) fn first_installed(environment: &Environment) -> Option<AgentName> {
-    let is_installed = |name: &&AgentName| match name {
-        AgentName::Builtin => environment.get(BASE_URL).is_some(),
-        _ => environment.find_program(&name.to_string()).is_some(),
-    };
-    AgentName::KNOWN.iter().find(is_installed).cloned()
+    let installed = driven().find(|(program, _)| environment.find_program(program.name).is_some());
+    let builtin = environment.get(BASE_URL).map(|_| AgentName::Builtin);
+    installed.map(|(program, _)| AgentName::Program(program.name.into())).or(builtin)
 }
 
 fn build_agent(
@@ -166,19 +164,19 @@ fn build_agent(
         let script = agent_config.agent_cmd.clone().ok_or(ErrorKind::NoAgent)?;
         return Ok(Box::new(CommandAgent { script, model: agent_config.model.clone() }));
     };
+    // An alias has the price of the program that it stands for.
+    let agent = &parse_agent(&agent.to_string()).map_err(ErrorKind::Usage)?;
     let usual = environment.get("LLM_MODEL").filter(|_| *agent == AgentName::Builtin);
     let (name, title) = (agent_config.model.clone().or(usual.map(str::to_owned)), agent.to_string());
     let price = name.iter().chain([&title]).find_map(|key| settings.prices.get(key)).cloned();
     let model = Model { name, price };
-    let program = || match backend.is_native() {
-        true => environment.find_program(&title).ok_or_else(|| ErrorKind::MissingAgent(title.clone())),
-        false => Ok(title.clone().into()),
-    };
     Ok(match agent {
-        AgentName::Claude => Program::<claude::Claude>::boxed(program()?, model),
-        AgentName::Codex => Program::<codex::Codex>::boxed(program()?, model),
-        AgentName::Gemini => Program::<gemini::Gemini>::boxed(program()?, model),
-        AgentName::OpenCode => Program::<opencode::OpenCode>::boxed(program()?, model),
+        AgentName::Program(_) => {
+            let (program, driver) = find_program(&title).map_err(ErrorKind::Usage)?;
+            let path =
+                if backend.is_native() { environment.find_program(program.name) } else { Some(program.name.into()) };
+            Box::new(Program { path: path.ok_or(ErrorKind::MissingAgent(title))?, model, driver })
+        }
         AgentName::Builtin => Box::new(Builtin::new(model, environment)?),
         AgentName::Acp(script) => Box::new(Acp { script: script.clone(), model }),
         AgentName::Checkout => Box::new(Checkout),

@@ -7,10 +7,13 @@ use std::path::Path;
 use camino::{Utf8Path, Utf8PathBuf};
 use ed25519_dalek::VerifyingKey;
 use serde::Serialize;
-use superloop_core::internal::{CONTRACT, EVENTS, RECEIPT, headline};
-use superloop_protocol::{Digest, GitDigests, ObjectId, Proof, Statement};
+use superloop_core::internal::{CONTRACT, EVENTS, Globs, RECEIPT, headline};
+use superloop_protocol::{Digest, GitDigests, ObjectId, Proof, Settings, Snapshot, Statement};
 
+use self::rerun::Rerun;
 use super::finding::Finding;
+use crate::config::settings;
+use crate::config::user_secrets::user_secrets;
 use crate::error::{ErrorKind, Result};
 use crate::git::repository::Repository;
 use crate::signing::receipt;
@@ -20,6 +23,7 @@ use crate::sys::cancel::Cancel;
 use crate::sys::disk::utf8;
 use crate::sys::environment::Environment;
 use crate::sys::file_store::Journal;
+use crate::verify::standalone::Scratch;
 
 /// What to audit, and how thoroughly.
 ///
@@ -121,6 +125,13 @@ impl Audit {
         report.commit = Some(statement.subject[0].digest.git_commit.clone());
         match &journal {
             Some(journal) => compare(&statement, journal, report),
+            None if statement.predicate.name.is_none() => {
+                let verdict =
+                    if statement.predicate.only_holds { "holds, but shows no new behaviour" } else { "is proven" };
+                let base = &statement.predicate.origin.start.commit;
+                report.findings.push(Finding::fine(format!("it says that the change since {base:.12} {verdict}")));
+                report.not_checked.push("the checks' logs, which are not part of the receipt".into());
+            }
             None if home.is_none() && file.with_file_name(EVENTS).exists() => {
                 report.findings.push(Finding::fault(format!("{} is missing", file.with_file_name(CONTRACT))));
             }
@@ -167,9 +178,44 @@ impl Audit {
         };
         let journal = behind.map(|(_, journal)| journal);
         let branch = journal.and_then(|journal| journal.progress().handover.as_ref()?.branch.as_deref());
-        examine_tree(&statement.subject[0].digest, branch, &repository, report)?;
+        let GitDigests { git_commit: commit, git_tree: tree } = statement.subject[0].digest.clone();
+        let mut work = Snapshot { commit, tree };
+        let is_uncommitted = statement.predicate.is_uncommitted;
+        if !is_uncommitted {
+            examine_tree(&statement.subject[0].digest, branch, &repository, report)?;
+        }
+        if !is_uncommitted && !self.reruns {
+            return Ok(());
+        }
+
+        // A clone's own settings may name agents that nobody here has trusted, and none is needed.
+        let settings = settings::of_user(Settings::default(), &repository.top, environment)?;
+        let scratch = Scratch::new(&settings, "audit")?;
+        let repository = repository.with_scratch_objects(&scratch.0.join("objects"))?;
+        if is_uncommitted {
+            let now = repository.snapshot_checkout(&Globs::default(), &user_secrets(environment, &settings))?.snapshot;
+            report.expect(
+                now.tree == work.tree,
+                format!("the files here are the tree {:.12} that was verified", work.tree),
+                format!(
+                    "the files here are the tree {:.12}, not the tree {:.12} that was verified",
+                    now.tree, work.tree
+                ),
+            );
+            report.commit = None;
+            work = now;
+        }
         if self.reruns && !report.findings.iter().any(|finding| finding.is_fault) {
-            rerun::rerun(statement, journal.map(Journal::contract), &repository, &self.cancel, environment, report)?;
+            let rerun = Rerun {
+                proof: &statement.predicate,
+                contract: journal.map(Journal::contract),
+                work: &work,
+                repository: &repository,
+                settings: &settings,
+                scratch: &scratch,
+                cancel: &self.cancel,
+            };
+            rerun.execute(environment, report)?;
         }
         Ok(())
     }
@@ -202,11 +248,13 @@ fn examine_signer(
 
 /// The loop that a receipt lies in or, unless that name has been reused, that it names.
 fn loop_behind(proof: &Proof, file: &Utf8Path, cwd: &Utf8Path, environment: &Environment) -> Option<Loop> {
+    // A change that was verified by itself has no loop.
+    proof.name.as_ref()?;
     let around = Loop::at(&file.with_file_name(CONTRACT), environment).filter(|home| home.is_managed().unwrap_or(true));
-    let is_another = |home: &Loop| {
-        home.journal().is_ok_and(|journal| journal.state().generation.as_ref() != Some(&proof.generation))
-    };
-    around.or_else(|| Loop::find(cwd, Some(proof.name.as_str()), environment).ok().filter(|home| !is_another(home)))
+    let is_another = |home: &Loop| home.journal().is_ok_and(|journal| journal.state().generation != proof.generation);
+    around.or_else(|| {
+        Loop::find(cwd, Some(proof.name.as_ref()?.as_str()), environment).ok().filter(|home| !is_another(home))
+    })
 }
 
 /// Returns the journal, if it opens.
@@ -242,8 +290,8 @@ fn compare(
     let unbound = "agents' briefs and logs, `state.json` and the events after the Goal Gate, on which no proof rests";
     report.not_checked.push(unbound.into());
     let differences = [
-        ("contract", proof.contract_sha256 == *journal.contract().digest()),
-        ("chain of events", journal.extends(&proof.chain)),
+        ("contract", proof.contract_sha256.as_ref() == Some(journal.contract().digest())),
+        ("chain of events", proof.chain.as_ref().is_some_and(|chain| journal.extends(chain))),
         (
             "proven commit",
             journal.state().is_completed() && journal.progress().head.commit == subject.digest.git_commit,

@@ -4,21 +4,23 @@ mod execute;
 mod limits;
 
 use std::path::Path;
+use std::sync::Arc;
 
-use superloop_core::Decision;
 use superloop_core::internal::RoleOptions;
+use superloop_core::{Decision, Rule};
 use superloop_protocol::{
     EvaluatorReply, Event, Grant, Id, Name, ObjectId, Outline, ProcessRole, Reply, Role, Settings, Snapshot, Source,
     State, WorkerReply,
 };
 
 use crate::agent::{Agent, Assignment, Closure, Failure, Own};
-use crate::engine::event_loop::Listener;
+use crate::backend::Backend;
 use crate::error::Result;
 use crate::store::Loop;
 use crate::sys::cancel::Cancel;
 use crate::sys::disk::{read_source, utf8};
 
+type SendListener<'a> = Box<dyn FnMut(&Event, &State) + Send + 'a>;
 type Played<T> = std::result::Result<T, Failure>;
 
 /// One invocation of a loop. The [crate's front page](crate) has an example.
@@ -45,7 +47,9 @@ pub struct Run<'a> {
     is_kept: bool,
     decision: Option<Decision>,
     guidance: Vec<String>,
-    listener: Listener<'a>,
+    rules: Vec<Arc<dyn Rule>>,
+    backend: Option<Arc<dyn Backend>>,
+    listener: SendListener<'a>,
     cancel: Cancel,
 }
 
@@ -71,6 +75,8 @@ impl<'a> Run<'a> {
             is_kept: false,
             decision: None,
             guidance: Vec::new(),
+            rules: Vec::new(),
+            backend: None,
             listener: Box::new(|_, _| {}),
             cancel: Cancel::default(),
         }
@@ -196,6 +202,17 @@ impl<'a> Run<'a> {
         }
     }
 
+    /// Adds a rule to the gate. Code cannot be stored with the loop, so give it again when you resume.
+    pub fn rule(mut self, rule: impl Rule + 'static) -> Self {
+        self.rules.push(Arc::new(rule));
+        self
+    }
+
+    /// Starts every process through this backend, whatever the settings say. Give it again when you resume.
+    pub fn backend(self, backend: impl Backend + 'static) -> Self {
+        Self { backend: Some(Arc::new(backend)), ..self }
+    }
+
     /// Whether a planner works the goal out. Unless told, a named agent plans a goal that has no check.
     pub fn planned(self, is_planned: bool) -> Self {
         Self { role_options: RoleOptions { is_planned: Some(is_planned), ..self.role_options }, ..self }
@@ -241,7 +258,7 @@ impl<'a> Run<'a> {
     }
 
     /// Hears each event once it is journalled, with the state after it.
-    pub fn on_event(self, listener: impl FnMut(&Event, &State) + 'a) -> Self {
+    pub fn on_event(self, listener: impl FnMut(&Event, &State) + Send + 'a) -> Self {
         Self { listener: Box::new(listener), ..self }
     }
 

@@ -1,6 +1,6 @@
 //! A workspace as a backend sees it.
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 use superloop_protocol::{Digest, Id, ObjectId, ProcessRole, Safeguards};
 
@@ -15,7 +15,7 @@ pub(crate) const UNWATCHED: &str = "unwatched";
 
 /// A workspace, and what a process may do there.
 #[derive(Clone, Default)]
-pub(crate) struct ExecContext {
+pub struct ExecContext {
     /// The top of its files.
     pub(crate) top: Utf8PathBuf,
     /// Lasts as long as the workspace, and is the engine's but for what is lent.
@@ -58,6 +58,24 @@ pub(crate) struct Purpose {
 }
 
 impl ExecContext {
+    /// The directories that the process needs, each with whether it may write there. The first holds the project's files.
+    pub fn directories(&self) -> impl Iterator<Item = (&Utf8Path, bool)> {
+        let further = self.lent.iter().filter(|(dir, _)| dir.exists());
+        [(self.top.as_path(), self.is_writable)]
+            .into_iter()
+            .chain(further.map(|(dir, may_write)| (dir.as_path(), *may_write)))
+    }
+
+    /// Whether the process is an agent, which needs its login. Otherwise it is a check or a setup command.
+    pub fn is_agent(&self) -> bool {
+        self.is_agent
+    }
+
+    /// Whether the process cannot work without the network, as agents and setup commands cannot.
+    pub fn needs_network(&self) -> bool {
+        self.network == Network::Needed
+    }
+
     /// What holds for every workspace of a project in this `folder` of a repository.
     pub(crate) fn around(repository: &Repository, folder: &str) -> Result<Self> {
         let (checkout, siblings) = (repository.top.clone(), repository.siblings()?);

@@ -1,12 +1,13 @@
 //! This machine: in the sandbox, or with the user's own rights.
 
 use std::process::Command;
+use std::sync::Arc;
 
 use superloop_protocol::{BackendName, Exit, Settings};
 
-use super::Backend;
 use super::context::ExecContext;
 use super::sandbox::Sandbox;
+use super::{Backend, ProcessRunner};
 use crate::error::{ErrorKind, Result};
 use crate::sys::environment::Environment;
 use crate::sys::process::{Supervision, Supervisor};
@@ -15,6 +16,7 @@ pub(super) enum Native {
     Sandbox(Box<Sandbox>),
     /// With why, unless the user asked for it.
     Local(Option<String>),
+    Custom(Arc<dyn Backend>),
 }
 
 impl Native {
@@ -37,20 +39,21 @@ impl Native {
         }
     }
 
-    /// The command that runs `command` at `site`.
+    /// The command that runs `command` in this context.
     pub(super) fn place(&self, command: Command, context: &ExecContext) -> Result<Command> {
         match self {
             Self::Sandbox(sandbox) => sandbox.place(command, context),
             Self::Local(_) => Ok(command),
+            Self::Custom(backend) => backend.wrap(command, context),
         }
     }
 }
 
-impl Backend for Native {
+impl ProcessRunner for Native {
     fn name(&self) -> BackendName {
         match self {
             Self::Sandbox(_) => BackendName::Sandbox,
-            Self::Local(_) => BackendName::Local,
+            Self::Local(_) | Self::Custom(_) => BackendName::Local,
         }
     }
 
@@ -67,6 +70,7 @@ impl Backend for Native {
     fn caveat(&self) -> Option<String> {
         match self {
             Self::Sandbox(sandbox) => sandbox.caveat(),
+            Self::Custom(_) => None,
             Self::Local(reason) => Some(format!("Agents and checks run with your rights, as {}", reason.as_ref()?)),
         }
     }

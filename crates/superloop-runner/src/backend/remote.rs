@@ -32,7 +32,7 @@ pub use self::service::RemoteExecutor;
 use self::service::Service;
 use self::ssh::Ssh;
 use self::transport_error::{TransportError, Tried};
-use super::Backend;
+use super::ProcessRunner;
 use super::context::{ExecContext, Network};
 use crate::error::Result;
 use crate::sys::disk::write;
@@ -104,7 +104,11 @@ struct Remote {
 }
 
 /// Fails, naming it, unless the backend answers.
-pub(super) fn reach(name: &BackendName, settings: &Settings, environment: &Environment) -> Result<Arc<dyn Backend>> {
+pub(super) fn reach(
+    name: &BackendName,
+    settings: &Settings,
+    environment: &Environment,
+) -> Result<Arc<dyn ProcessRunner>> {
     fn boxed(transport: impl Transport + 'static) -> Box<dyn Transport> {
         Box::new(transport)
     }
@@ -141,7 +145,7 @@ impl Remote {
     }
 }
 
-impl Backend for Remote {
+impl ProcessRunner for Remote {
     fn name(&self) -> BackendName {
         self.name.clone()
     }

@@ -13,6 +13,7 @@ use super::context::{ExecContext, Network};
 use super::mounts::{Layers, Mounts};
 use crate::config::home_paths;
 use crate::error::{Context, Result};
+use crate::programs::of_all_programs;
 use crate::sys::disk::{normalise, remove};
 use crate::sys::environment::Environment;
 
@@ -142,8 +143,11 @@ impl Sandbox {
         let dirs = home_paths::agent_dirs(|program| agents.contains(&program), &self.environment);
         for dir in dirs.iter().filter_map(|dir| made(dir)) {
             mounts.layer(&dir)?;
-            let settings = home_paths::AGENT_SETTINGS.split(' ').filter(|_| self.layers == Layers::Empty);
-            let entries = settings.map(|name| (name, false)).chain(home_paths::LOGINS.map(|name| (name, true)));
+            let settings =
+                of_all_programs(|program| program.settings).into_iter().filter(|_| self.layers == Layers::Empty);
+            let entries = settings
+                .map(|name| (name, false))
+                .chain(of_all_programs(|program| program.logins).into_iter().map(|name| (name, true)));
             for (name, is_writable) in entries {
                 if let Ok(real) = dir.join(name).canonicalize_utf8() {
                     let target = if self.layers == Layers::Empty { dir.join(name) } else { real.clone() };

@@ -5,11 +5,14 @@ use std::collections::BTreeSet;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use superloop_core::internal::SETTINGS_FILE;
-use superloop_protocol::{AgentConfig, AgentName, BackendName, Document, Problem, ProcessRole, Remote, Role, Settings};
+use superloop_protocol::{
+    AgentConfig, AgentName, BackendName, Document, Problem, ProcessRole, Remote, Role, Settings, Source,
+};
 
 use super::home_paths::is_credential;
 use super::trust::mark;
 use crate::error::{Context, Error, ErrorKind, Result};
+use crate::programs::parse_agent;
 use crate::sys::disk::read_source;
 use crate::sys::environment::Environment;
 
@@ -18,7 +21,8 @@ pub(crate) const PROCESS_ROLES: [ProcessRole; 4] =
 
 /// Fills the gaps in `given`. `top` is the top of the project that holds `cwd`.
 pub(crate) fn resolve(given: Settings, cwd: &Utf8Path, top: &Utf8Path, environment: &Environment) -> Result<Settings> {
-    gather(given, project_file(cwd, top), cwd, top, environment)
+    let project = project_file(cwd, top).map(|path| read(&path, environment).map(|settings| (path, settings)));
+    gather(given, project.transpose()?, cwd, top, environment)
 }
 
 /// The same, without the project's file.
@@ -26,9 +30,10 @@ pub(crate) fn of_user(given: Settings, top: &Utf8Path, environment: &Environment
     gather(given, None, top, top, environment)
 }
 
-fn gather(
+/// `project` is the project's file, and what it says. Fails if that takes trust which the user has not given.
+pub(crate) fn gather(
     given: Settings,
-    project: Option<Utf8PathBuf>,
+    project: Option<(Utf8PathBuf, Settings)>,
     cwd: &Utf8Path,
     top: &Utf8Path,
     environment: &Environment,
@@ -37,8 +42,8 @@ fn gather(
     let mut settings = over(given, from_environment(environment)?);
     settings.workspaces = settings.workspaces.map(|path| cwd.join(path).into_string());
     let users = user_file(environment).map(|path| read(&path, environment)).transpose()?.unwrap_or_default();
-    if let Some(path) = project {
-        let (before, project) = (guarded(&over(settings.clone(), users.clone())), read(&path, environment)?);
+    if let Some((path, project)) = project {
+        let before = guarded(&over(settings.clone(), users.clone()));
         settings = over(settings, project.clone());
         if guarded(&over(settings.clone(), users.clone())) != before && !mark(&path, &project, environment)?.exists() {
             return Err(ErrorKind::Untrusted(path).into());
@@ -84,6 +89,9 @@ pub(crate) fn over(mut first: Settings, second: Settings) -> Settings {
     };
     first.writable = union(first.writable, second.writable);
     first.writable_by_checks = union(first.writable_by_checks, second.writable_by_checks);
+    if first.verify.is_empty() {
+        first.verify = second.verify;
+    }
     first.impact.add(&second.impact);
     first.workspaces = first.workspaces.or(second.workspaces);
     first
@@ -130,8 +138,8 @@ pub(crate) fn agent_config_for(role: Role, settings: &Settings) -> AgentConfig {
     }
 }
 
-/// Every player, by its place in the file.
-fn players(settings: &Settings) -> Vec<(String, AgentConfig)> {
+/// Every agent that the settings name, by its place in the file.
+fn agent_configs(settings: &Settings) -> Vec<(String, AgentConfig)> {
     let named =
         [("/planner", &settings.planner), ("/evaluator", &settings.evaluator), ("/stronger", &settings.stronger)];
     let named = named.into_iter().filter_map(|(place, agent_config)| Some((place.to_owned(), agent_config.clone()?)));
@@ -150,7 +158,7 @@ fn guarded(settings: &Settings) -> impl PartialEq + use<> {
         agent_config.command().or(agent_config.agent.as_ref().and_then(AgentName::url)).map(str::to_owned)
     };
     let commands =
-        players(settings).into_iter().filter_map(|(place, agent_config)| Some((place, reach(agent_config)?)));
+        agent_configs(settings).into_iter().filter_map(|(place, agent_config)| Some((place, reach(agent_config)?)));
     let Settings { workspaces, writable, writable_by_checks, remote, keys, tokens, prices, .. } = settings.clone();
     let backends = PROCESS_ROLES
         .map(|process_role| named_for(process_role, settings).filter(|name| *name != BackendName::Sandbox));
@@ -160,18 +168,27 @@ fn guarded(settings: &Settings) -> impl PartialEq + use<> {
 }
 
 fn problems(settings: &Settings) -> Vec<Problem> {
-    let twice = players(settings)
-        .into_iter()
-        .filter(|(_, agent_config)| agent_config.agent.is_some() && agent_config.agent_cmd.is_some());
-    twice.map(|(place, _)| Problem::new(format!("{place}/agentCmd"), "give `agent` or `agentCmd`, not both")).collect()
+    let mut problems = Vec::new();
+    for (place, AgentConfig { agent, agent_cmd, .. }) in agent_configs(settings) {
+        let Some(agent) = agent else { continue };
+        if agent_cmd.is_some() {
+            problems.push(Problem::new(format!("{place}/agentCmd"), "give `agent` or `agentCmd`, not both"));
+        }
+        problems.extend(parse_agent(&agent.to_string()).err().map(|why| Problem::new(format!("{place}/agent"), why)));
+    }
+    problems
 }
 
-/// With its paths made absolute.
 pub(crate) fn read(path: &Utf8Path, environment: &Environment) -> Result<Settings> {
-    let source = read_source(path)?;
+    parse(&read_source(path)?, path, environment)
+}
+
+/// The settings in the text of the file at `path`, with their paths made absolute.
+pub(crate) fn parse(source: &Source, path: &Utf8Path, environment: &Environment) -> Result<Settings> {
     let mut settings = source.parse::<Settings>()?.into_inner();
-    if !problems(&settings).is_empty() {
-        return Err(source.reject(problems(&settings)).into());
+    let problems = problems(&settings);
+    if !problems.is_empty() {
+        return Err(source.reject(problems).into());
     }
     let opened = settings.writable.iter_mut().chain(&mut settings.writable_by_checks);
     for place in settings.workspaces.iter_mut().chain(&mut settings.allowed_signers).chain(opened) {
@@ -184,7 +201,7 @@ pub(crate) fn read(path: &Utf8Path, environment: &Environment) -> Result<Setting
 
 fn from_environment(environment: &Environment) -> Result<Settings> {
     let variable = |name| environment.get(name).map(str::to_owned);
-    let agent = environment.get("SUPERLOOP_AGENT").map(str::parse).transpose();
+    let agent = environment.get("SUPERLOOP_AGENT").map(parse_agent).transpose();
     let mut settings = Settings::default();
     settings.agent = agent.map_err(|error| ErrorKind::Usage(format!("SUPERLOOP_AGENT: {error}")))?;
     settings.agent_cmd = variable("SUPERLOOP_AGENT_CMD");

@@ -1,8 +1,7 @@
 //! Carries out the tasks that the plan names, and says what it observed. It decides nothing.
 
 mod capture;
-mod check;
-mod inspect;
+mod gate;
 mod items;
 pub(crate) mod locked_loop;
 mod probe;
@@ -10,12 +9,11 @@ mod threads;
 mod turn;
 
 use camino::Utf8PathBuf;
-use superloop_core::internal::{Globs, Guard};
 use superloop_core::{Brief, Contract, Store, Task, run_file};
-use superloop_protocol::{Digest, Event, Id, ProcessRole, Progress, RunProgress, Safeguards, State, Subject};
+use superloop_protocol::{Digest, Event, Id, ProcessRole, Progress, RunProgress, State, Subject};
 
 use self::locked_loop::RunSetup;
-use crate::backend::{ExecContext, Network, Purpose};
+use crate::backend::{ExecContext, Purpose};
 use crate::error::{Context, ErrorKind, Result};
 use crate::git::repository::Repository;
 use crate::store::Loop;
@@ -23,8 +21,9 @@ use crate::sys::cancel::Cancel;
 use crate::sys::environment::Environment;
 use crate::sys::file_store::FileStore;
 use crate::sys::process::{Observer, Supervisor};
-use crate::workspace::directory::{HIDDEN, Workspace, in_lane};
+use crate::workspace::directory::in_lane;
 use crate::workspace::session::Session;
+use crate::workspace::session_spec::SessionSpec;
 
 /// All that stays the same throughout an invocation.
 pub(crate) struct RunContext<'a> {
@@ -62,6 +61,7 @@ pub(crate) struct TaskContext<'a> {
 impl TaskContext<'_> {
     /// A task that is cancelled before it has a result observes nothing, and is planned again.
     pub(crate) fn perform(&self, task: &Task) -> Result<()> {
+        let _span = tracing::info_span!("task", name = self.run_context.home.name(), run = %self.run.id).entered();
         match task {
             Task::Play(launch) => self.play(launch),
             Task::Capture(_) => self.capture(),
@@ -75,42 +75,27 @@ impl TaskContext<'_> {
         }
     }
 
-    fn workspace(&self, purpose: &str) -> Workspace<'_> {
-        let RunContext { workspaces, repository, environment, .. } = self.run_context;
-        let hidden = if purpose == HIDDEN { Globs::default() } else { self.guard().hidden().clone() };
-        Workspace::new(
-            in_lane(workspaces, self.run.lane, purpose),
-            repository,
-            &self.progress.origin,
-            hidden,
-            environment,
-        )
+    fn session(&self, purpose: &str, process_role: ProcessRole) -> Session<'_> {
+        self.session_spec().open(in_lane(&self.run_context.workspaces, self.run.lane, purpose), purpose, process_role)
     }
 
-    fn session(&self, purpose: &str, process_role: ProcessRole) -> Session<'_> {
-        let RunContext { run_setup, supervisor, around, invocation, .. } = self.run_context;
-        let (workspace, execution) = (self.workspace(purpose), self.contract.execution.as_ref());
-        let safeguards @ Safeguards { hide, .. } = self.contract.safeguards();
-        let copy =
-            execution.iter().flat_map(|execution| &execution.copy).chain(hide.iter().filter(|_| purpose == HIDDEN));
-        Session {
-            context: ExecContext {
-                network: Network::of(process_role, safeguards),
-                purpose: Purpose {
-                    contract_sha256: Some(self.contract.digest().clone()),
-                    part: self.part().cloned(),
-                    tree: None,
-                },
-                is_agent: process_role != ProcessRole::Checks,
-                ..workspace.context(around.clone())
-            },
-            workspace,
-            backend: run_setup.placement.of(process_role),
+    fn session_spec(&self) -> SessionSpec<'_> {
+        let RunContext { repository, environment, run_setup, supervisor, around, invocation, .. } = self.run_context;
+        let execution = self.contract.execution.as_ref();
+        let purpose =
+            Purpose { contract_sha256: Some(self.contract.digest().clone()), part: self.part().cloned(), tree: None };
+        SessionSpec {
+            repository,
+            origin: &self.progress.origin,
+            environment,
+            context: ExecContext { purpose, ..around.clone() },
+            safeguards: self.contract.safeguards(),
+            setup: execution.map_or(&[], |execution| &execution.setup),
+            copy: execution.map_or(&[], |execution| &execution.copy),
+            placement: &run_setup.placement,
             supervisor,
             cancel: self.cancel,
-            setup: execution.map_or(&[], |execution| &execution.setup),
             max_wait: self.contract.attempt_timeout(),
-            copy: copy.cloned().collect(),
             invocation,
             observe: self.observe,
         }
@@ -118,10 +103,6 @@ impl TaskContext<'_> {
 
     fn part(&self) -> Option<&Id> {
         if let Subject::Part(id) = &self.run.subject { Some(id) } else { None }
-    }
-
-    fn guard(&self) -> Guard {
-        Guard::new(&self.contract, &self.progress)
     }
 
     fn path(&self, name: &str) -> Utf8PathBuf {

@@ -133,6 +133,9 @@ impl Call {
     }
 
     pub(crate) fn exiting_with(mut self, codes: &[i32]) -> Result<Output> {
+        let _span =
+            tracing::trace_span!("git", arguments = ?Vec::from_iter(self.0.get_args().skip(2 * OVERRIDES.len())))
+                .entered();
         let output = self.0.output().cannot("run", "`git`, which must be installed")?;
         if output.status.code().is_some_and(|code| codes.contains(&code)) {
             return Ok(output);

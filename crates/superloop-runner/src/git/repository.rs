@@ -2,6 +2,7 @@
 //! one. Only objects, our refs, the final branch and lines in `info/exclude` are ever added to it.
 
 mod apply;
+mod base;
 mod changes;
 mod checkout;
 mod files;
@@ -20,8 +21,10 @@ use superloop_protocol::{Name, ObjectId, Snapshot};
 
 pub(crate) use self::checkout::{Start, Uncommitted};
 pub(crate) use self::files::{CACHE_NAMES, Files};
+pub(crate) use self::trees::GitTrees;
 use super::command::{Call, Git, quoted, split_paths};
 use crate::error::{Context, ErrorKind, Result};
+use crate::sys::disk::write;
 use crate::sys::environment::Environment;
 
 #[derive(Clone)]
@@ -88,6 +91,18 @@ impl Repository {
         Ok(Self { git, top: top.to_owned(), index: None, known: Arc::default() })
     }
 
+    /// The same repository, with every new object written to `dir`. The user's own then gains nothing.
+    pub(crate) fn with_scratch_objects(&self, dir: &Utf8Path) -> Result<Self> {
+        write(&dir.join("info/alternates"), format!("{}\n", quoted(self.objects()?)))?;
+        Ok(Self { git: self.git.with("GIT_OBJECT_DIRECTORY", dir), known: Arc::default(), ..self.clone() })
+    }
+
+    fn objects(&self) -> Result<&String> {
+        once(&self.known.objects, || {
+            self.git.call(["rev-parse", "--path-format=absolute", "--git-path", "objects"]).line()
+        })
+    }
+
     pub(crate) fn is_users(&self) -> bool {
         self.index.is_some()
     }
@@ -117,9 +132,7 @@ impl Repository {
 
     /// Packs these revisions, one on each line, into another repository's directory of `objects`.
     pub(crate) fn pack(&self, revisions: &str, objects: &Utf8Path) -> Result<()> {
-        let ours = once(&self.known.objects, || {
-            self.git.call(["rev-parse", "--path-format=absolute", "--git-path", "objects"]).line()
-        })?;
+        let ours = self.objects()?;
         let packs = objects.join("pack");
         std::fs::create_dir_all(&packs).cannot("create", &packs)?;
         let git = self.git.with("GIT_OBJECT_DIRECTORY", objects).with("GIT_ALTERNATE_OBJECT_DIRECTORIES", quoted(ours));

@@ -9,11 +9,42 @@ use superloop_core::Rights;
 use superloop_core::internal::{HUMAN_ONLY_REASON, human_only_pattern};
 use superloop_protocol::{Metering, ProviderError, Timestamp};
 
-use super::reply;
 use super::turn_state::{TurnState, Usage, hindrance_of};
-use super::vendor::{ToolInput, Vendor};
-use crate::agent::Assignment;
+use super::vendor::{Driver, ToolInput, TurnSetup, Vendor};
+use super::{AgentProgram, reply};
 use crate::error::Result;
+use crate::sys::home::BaseDir;
+
+pub(super) const CLAUDE: AgentProgram = AgentProgram {
+    name: "claude",
+    aliases: &["claude-code"],
+    driver: Some(Driver::of::<Claude>()),
+    dirs: &[(BaseDir::new("CLAUDE_CONFIG_DIR", ".claude"), "")],
+    home_files: &[".claude.json", ".claude.json.backup"],
+    logins: &[".credentials.json"],
+    settings: &[
+        "settings.json",
+        "CLAUDE.md",
+        ".claude.json",
+        "agents",
+        "commands",
+        "hooks",
+        "local",
+        "plugins",
+        "rules",
+        "skills",
+    ],
+    keys: &[
+        "ANTHROPIC_API_KEY",
+        "ANTHROPIC_AUTH_TOKEN",
+        "ANTHROPIC_FOUNDRY_API_KEY",
+        "AWS_BEARER_TOKEN_BEDROCK",
+        "CLAUDE_CODE_OAUTH_TOKEN",
+    ],
+    variable_prefixes: &["ANTHROPIC_", "CLAUDE_CODE_"],
+    plugins: &[".claude"],
+    instructions: &["claude.md", "claude.local.md"],
+};
 
 #[derive(Default)]
 pub(crate) struct Claude {
@@ -24,12 +55,12 @@ pub(crate) struct Claude {
 
 impl Vendor for Claude {
     const TITLE: &str = "Claude Code";
-    const LOGIN: &str = "Run `claude auth login`, or mend ANTHROPIC_API_KEY";
+    const LOGIN: &str = "Run `claude auth login`, or fix ANTHROPIC_API_KEY";
     const COST: Metering = Metering::Always;
     type Event = Event;
 
-    fn configure(command: &mut Command, assignment: &Assignment<'_>) -> Result<()> {
-        let Rights { may_edit, may_run, .. } = assignment.launch.rights;
+    fn configure(command: &mut Command, turn: &TurnSetup<'_>) -> Result<()> {
+        let Rights { may_edit, may_run, .. } = turn.rights;
         let tools = [("Read,Grep,Glob", true), (",Edit,Write", may_edit), (",Bash", may_run)];
         let tools =
             &tools.into_iter().filter_map(|(tools, is_permitted)| is_permitted.then_some(tools)).collect::<String>();
@@ -39,10 +70,10 @@ impl Vendor for Claude {
             // user's own settings may hold their login.
             .args(["--setting-sources", "user", "--strict-mcp-config"])
             .args(["--permission-mode", "dontAsk", "--tools", tools, "--allowedTools", tools])
-            .args(assignment.launch.reserve.usd.map(|usd| format!("--max-budget-usd={usd}")))
+            .args(turn.max_usd.map(|usd| format!("--max-budget-usd={usd}")))
             // Otherwise `@path` in quoted output would pull that file into the prompt.
             .env("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1");
-        if assignment.is_worker() {
+        if turn.is_worker() {
             let hook = format!(
                 "if grep -v -e --dry-run | grep -Eq \"$SUPERLOOP_HUMAN_ONLY\"; then echo '{HUMAN_ONLY_REASON}' >&2; exit 2; fi"
             );
@@ -51,7 +82,7 @@ impl Vendor for Claude {
             command.arg(format!("--settings={}", json!({ "hooks": hooks, "disableAllHooks": false })));
             command.env("SUPERLOOP_HUMAN_ONLY", human_only_pattern());
         } else {
-            command.arg("--safe-mode").arg(format!("--json-schema={}", reply::schema_for_model(assignment.role())));
+            command.arg("--safe-mode").arg(format!("--json-schema={}", reply::schema_for_model(turn.role)));
         }
         Ok(())
     }

@@ -5,11 +5,24 @@ use std::process::Command;
 use serde::Deserialize;
 use superloop_protocol::{Metering, ProviderError};
 
-use super::reply;
 use super::turn_state::{TurnState, Usage, hindrance_of};
-use super::vendor::Vendor;
-use crate::agent::Assignment;
+use super::vendor::{Driver, TurnSetup, Vendor};
+use super::{AgentProgram, reply};
 use crate::error::Result;
+use crate::sys::home::BaseDir;
+
+pub(super) const CODEX: AgentProgram = AgentProgram {
+    name: "codex",
+    driver: Some(Driver::of::<Codex>()),
+    dirs: &[(BaseDir::new("CODEX_HOME", ".codex"), "")],
+    logins: &["auth.json"],
+    settings: &["config.toml", "hooks.json", "AGENTS.md", "rules", "skills"],
+    keys: &["CODEX_API_KEY", "OPENAI_API_KEY", "AZURE_OPENAI_API_KEY"],
+    variable_prefixes: &["CODEX_", "OPENAI_"],
+    plugins: &[".codex"],
+    instructions: &["agents.md", "agents.override.md"],
+    ..AgentProgram::DEFAULT
+};
 
 /// A failed turn has no status field, so these are looked for in its message, in this order.
 const SIGNATURES: [(&str, ProviderError); 9] = [
@@ -29,27 +42,27 @@ pub(crate) struct Codex;
 
 impl Vendor for Codex {
     const TITLE: &str = "Codex";
-    const LOGIN: &str = "Run `codex login`, or mend its provider's key";
+    const LOGIN: &str = "Run `codex login`, or fix its provider's key";
     const COST: Metering = Metering::Never;
     type Event = Event;
 
-    fn configure(command: &mut Command, assignment: &Assignment<'_>) -> Result<()> {
+    fn configure(command: &mut Command, turn: &TurnSetup<'_>) -> Result<()> {
         command
             .args(["exec", "--json", "--ephemeral", "--skip-git-repo-check", "--ignore-rules"])
             .args(["--disable", "hooks", "--disable", "plugins", "--disable", "apps"])
             .args(["-c", r#"approval_policy="never""#]);
-        let mode = match assignment.backend.name() {
+        let mode = match turn.rights.may_edit {
             // Its own sandbox runs no command inside ours.
-            backend if backend.confines() => "danger-full-access",
-            _ if assignment.launch.rights.may_edit => "workspace-write",
-            _ => "read-only",
+            _ if turn.is_confined => "danger-full-access",
+            true => "workspace-write",
+            false => "read-only",
         };
         command.args(["-s", mode, "-c", "sandbox_workspace_write.network_access=true"]);
-        if assignment.is_worker() {
-            command.args(["--disable", "shell_tool"].iter().filter(|_| !assignment.launch.rights.may_run));
+        if turn.is_worker() {
+            command.args(["--disable", "shell_tool"].iter().filter(|_| !turn.rights.may_run));
         } else {
-            let schema = reply::strict(&reply::schema_for_model(assignment.role()));
-            command.arg("--output-schema").arg(assignment.hand("schema.json", &schema.to_string())?);
+            let schema = reply::strict(&reply::schema_for_model(turn.role));
+            command.arg("--output-schema").arg(turn.write("schema.json", &schema.to_string())?);
         }
         Ok(())
     }

@@ -8,10 +8,25 @@ use superloop_core::Rights;
 use superloop_core::internal::{HUMAN_ONLY, HUMAN_ONLY_REASON};
 use superloop_protocol::{Exit, Metering, ProviderError};
 
+use super::AgentProgram;
 use super::turn_state::{TurnState, Usage, hindrance_of};
-use super::vendor::{ToolInput, Vendor};
-use crate::agent::Assignment;
+use super::vendor::{Driver, ToolInput, TurnSetup, Vendor};
 use crate::error::Result;
+use crate::sys::home::BaseDir;
+
+pub(super) const GEMINI: AgentProgram = AgentProgram {
+    name: "gemini",
+    aliases: &["gemini-cli"],
+    driver: Some(Driver::of::<Gemini>()),
+    dirs: &[(BaseDir::new("GEMINI_CLI_HOME", ""), ".gemini")],
+    home_files: &[".env"],
+    logins: &["oauth_creds.json"],
+    settings: &["settings.json", "GEMINI.md", ".env", "google_accounts.json", "commands", "extensions", "policies"],
+    keys: &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
+    variable_prefixes: &["GEMINI_", "GOOGLE_GE"],
+    plugins: &[".gemini"],
+    instructions: &["gemini.md", ".geminiignore"],
+};
 
 /// Its plan mode approves its own plan and then edits, so only a policy keeps it to reading.
 const READ_ONLY: &str = r#"
@@ -32,16 +47,16 @@ pub(crate) struct Gemini;
 
 impl Vendor for Gemini {
     const TITLE: &str = "Gemini CLI";
-    const LOGIN: &str = "Run `gemini` and sign in, or mend GEMINI_API_KEY";
+    const LOGIN: &str = "Run `gemini` and sign in, or fix GEMINI_API_KEY";
     const COST: Metering = Metering::Never;
     type Event = Event;
 
-    fn configure(command: &mut Command, assignment: &Assignment<'_>) -> Result<()> {
+    fn configure(command: &mut Command, turn: &TurnSetup<'_>) -> Result<()> {
         // With that variable, the repository's hooks and MCP servers would run.
         command.args(["-o", "stream-json", "--skip-trust"]).env_remove("GEMINI_CLI_TRUST_WORKSPACE");
-        let policy = if assignment.is_worker() { worker_policy(assignment.launch.rights) } else { READ_ONLY.into() };
-        command.arg("--admin-policy").arg(assignment.hand("policy.toml", &policy)?);
-        command.args(["--approval-mode", "yolo"].iter().filter(|_| assignment.is_worker()));
+        let policy = if turn.is_worker() { worker_policy(turn.rights) } else { READ_ONLY.into() };
+        command.arg("--admin-policy").arg(turn.write("policy.toml", &policy)?);
+        command.args(["--approval-mode", "yolo"].iter().filter(|_| turn.is_worker()));
         Ok(())
     }
 

@@ -9,10 +9,24 @@ use superloop_core::Rights;
 use superloop_core::internal::HUMAN_ONLY;
 use superloop_protocol::{Exit, Metering, ProviderError};
 
+use super::AgentProgram;
 use super::turn_state::{TurnState, Usage, hindrance_of};
-use super::vendor::{ToolInput, Vendor};
-use crate::agent::Assignment;
+use super::vendor::{Driver, ToolInput, TurnSetup, Vendor};
 use crate::error::Result;
+use crate::sys::home::{CONFIG, DATA, STATE};
+
+pub(super) const OPENCODE: AgentProgram = AgentProgram {
+    name: "opencode",
+    driver: Some(Driver::of::<OpenCode>()),
+    dirs: &[(DATA, "opencode"), (STATE, "opencode"), (CONFIG, "opencode")],
+    logins: &["auth.json"],
+    settings: &["opencode.json", "opencode.jsonc", "AGENTS.md", "node_modules", "package.json"],
+    keys: &["OPENCODE_API_KEY", "OPENCODE_CONFIG_CONTENT"],
+    variable_prefixes: &["OPENCODE_"],
+    plugins: &[".opencode", "opencode.json", "opencode.jsonc"],
+    instructions: &["agents.md"],
+    ..AgentProgram::DEFAULT
+};
 
 /// Its plan agent runs commands, so only permissions keep it to reading.
 const READ_ONLY: [(&str, &str); 4] = [
@@ -27,15 +41,15 @@ pub(crate) struct OpenCode;
 
 impl Vendor for OpenCode {
     const TITLE: &str = "OpenCode";
-    const LOGIN: &str = "Run `opencode auth login`, or mend its provider's key";
+    const LOGIN: &str = "Run `opencode auth login`, or fix its provider's key";
     const COST: Metering = Metering::IfReported;
     type Event = Event;
 
-    fn configure(command: &mut Command, assignment: &Assignment<'_>) -> Result<()> {
+    fn configure(command: &mut Command, turn: &TurnSetup<'_>) -> Result<()> {
         // With a title, it asks no model for one.
         command.args(["run", "--format", "json", "--title", "SuperLoop", "--print-logs", "--log-level", "ERROR"]);
-        match assignment.is_worker() {
-            true => command.arg("--auto").env("OPENCODE_PERMISSION", denials(assignment.launch.rights).to_string()),
+        match turn.is_worker() {
+            true => command.arg("--auto").env("OPENCODE_PERMISSION", denials(turn.rights).to_string()),
             false => command.envs(READ_ONLY),
         };
         Ok(())

@@ -2,12 +2,13 @@
 
 use std::process::Command;
 
+use camino::{Utf8Path, Utf8PathBuf};
 use serde::de::DeserializeOwned;
-use superloop_protocol::{Exit, Metering};
+use superloop_core::Rights;
+use superloop_protocol::{Exit, Metering, Role};
 
 use super::turn_state::TurnState;
-use crate::agent::Assignment;
-use crate::error::Result;
+use crate::error::{Context, Result};
 
 /// How one vendor's program is started, and what its events mean. Each turn is a new conversation.
 pub(crate) trait Vendor: Default + Send + Sync {
@@ -17,7 +18,7 @@ pub(crate) trait Vendor: Default + Send + Sync {
     const COST: Metering;
     type Event: DeserializeOwned;
 
-    fn configure(command: &mut Command, assignment: &Assignment<'_>) -> Result<()>;
+    fn configure(command: &mut Command, turn: &TurnSetup<'_>) -> Result<()>;
 
     fn hear(&mut self, event: Self::Event, account: &mut TurnState);
 
@@ -37,6 +38,61 @@ pub(crate) trait Vendor: Default + Send + Sync {
             }
             Err(_) => account.complains(line),
         }
+    }
+}
+
+/// Takes each line that a program prints.
+type Reader = Box<dyn FnMut(&[u8], &mut TurnState)>;
+
+/// A [`Vendor`] as a value, so that all of them fit in one list.
+pub(crate) struct Driver {
+    pub(crate) title: &'static str,
+    pub(crate) login: &'static str,
+    pub(crate) cost: Metering,
+    pub(crate) configure: fn(&mut Command, &TurnSetup<'_>) -> Result<()>,
+    pub(crate) escape: fn(String) -> String,
+    pub(crate) reader: fn() -> Reader,
+    pub(crate) conclude: fn(Exit, &mut TurnState),
+}
+
+impl Driver {
+    pub(crate) const fn of<V: Vendor + 'static>() -> Self {
+        Self {
+            title: V::TITLE,
+            login: V::LOGIN,
+            cost: V::COST,
+            configure: V::configure,
+            escape: V::escape,
+            reader: || {
+                let mut vendor = V::default();
+                Box::new(move |line, state| vendor.read(line, state))
+            },
+            conclude: V::conclude,
+        }
+    }
+}
+
+/// What a program's command line depends on.
+pub(crate) struct TurnSetup<'a> {
+    pub(crate) role: Role,
+    pub(crate) rights: Rights,
+    pub(crate) max_usd: Option<f64>,
+    /// Whether our backend confines it already.
+    pub(crate) is_confined: bool,
+    /// A directory outside the workspace that the program can read.
+    pub(crate) exchange: &'a Utf8Path,
+}
+
+impl TurnSetup<'_> {
+    pub(crate) fn is_worker(&self) -> bool {
+        self.role == Role::Worker
+    }
+
+    /// Writes a file for the program to read, and returns its path.
+    pub(crate) fn write(&self, name: &str, text: &str) -> Result<Utf8PathBuf> {
+        let path = self.exchange.join(name);
+        std::fs::write(&path, text).cannot("write", &path)?;
+        Ok(path)
     }
 }
 

@@ -10,13 +10,13 @@ use superloop_core::internal::{CONTRACT, EVENTS, Globs, names_for};
 use superloop_protocol::{Name, Origin, Persistence, Settings, Snapshot};
 
 use super::{Loop, TRIALS, key_of};
+use crate::config::user_secrets::user_secrets;
 use crate::error::{Context, ErrorKind, Result};
 use crate::git::repository::{Repository, Start, branch_of};
 use crate::sys::disk::{create_dir, remove, sync_dir, write};
 use crate::sys::environment::Environment;
 use crate::sys::file_store::{FileStore, Journal, SystemClock};
 use crate::sys::ownership::Ownership;
-use crate::sys::secrets::Secrets;
 
 pub(super) const STAGING: &str = ".staging";
 
@@ -101,7 +101,7 @@ pub(crate) fn create(
         Some(start) => start.into(),
         // Nobody is there to notice unfinished edits in it.
         None if contract.template().is_some() || contract.item().is_some() => repository.last_commit()?.into(),
-        None => repository.snapshot_checkout(&hidden, &Secrets::of(environment, &Settings::default()))?,
+        None => repository.snapshot_checkout(&hidden, &user_secrets(environment, &Settings::default()))?,
     };
     let mut origin = Origin::new(start.clone(), folder.as_str(), repository.is_users());
     origin.withheld = withheld;

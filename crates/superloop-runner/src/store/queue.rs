@@ -3,13 +3,14 @@
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
-use superloop_core::Command;
+use superloop_core::{Clock, Command, Evidence, admit};
 use superloop_protocol::{FORMAT, Subject};
 
 use super::Loop;
 use super::lease::Holder;
-use crate::error::{Context, ErrorKind, Result};
+use crate::error::{Context, Result};
 use crate::sys::disk::{check_format, remove, write};
+use crate::sys::file_store::SystemClock;
 use crate::sys::ownership::Ownership;
 
 const QUEUE: &str = "locks/requests";
@@ -26,6 +27,16 @@ pub enum Request {
     Guide { text: String },
 }
 
+impl Request {
+    fn into_command(self, actor: String) -> Command {
+        match self {
+            Self::Pause { reason } => Command::Pause { reason },
+            Self::Cancel => Command::Interrupt,
+            Self::Guide { text } => Command::Guide { text, actor },
+        }
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 struct Queued {
     format: u32,
@@ -38,16 +49,17 @@ impl Loop {
     /// Carries out a request or, if the loop is being run, leaves it for whoever runs it. Returns
     /// whether it was carried out. A plain loop can only be paused.
     pub fn send(&self, request: &Request) -> Result<bool> {
-        if matches!(request, Request::Guide { text } if text.trim().is_empty()) {
-            return Err(ErrorKind::Usage("guidance must not be blank".into()).into());
-        }
         if let (Request::Pause { reason }, false) = (request, self.is_managed()?) {
             return self.with_plain(|journal| match self.holder(journal, false)? {
                 Holder::Nobody => Ok(journal.submit(Command::Pause { reason: reason.clone() }).map(|_| true)?),
                 Holder::Somebody(_) => self.enqueue(request).map(|()| false),
             });
         }
-        for run in &self.journal()?.progress().open {
+        let journal = self.journal()?;
+        // Whoever takes the request from the queue could tell nobody that it was refused.
+        let command = request.clone().into_command(self.environment.actor());
+        admit(journal.contract(), journal.state(), command, &Evidence::default(), &SystemClock.now())?;
+        for run in &journal.progress().open {
             if let (Subject::Item(name), Request::Guide { .. }) = (&run.subject, request) {
                 self.sibling(name).map_or(Ok(()), |item| item.enqueue(request))?;
             }
@@ -76,11 +88,11 @@ impl Loop {
             check_format(&path, &stored)?;
             // A stray file must not stop the loop.
             let Ok(Queued { request, actor, .. }) = serde_json::from_value(stored) else { continue };
-            submit(match request {
-                Request::Pause { reason } => Command::Pause { reason },
-                Request::Cancel => Command::Interrupt,
-                Request::Guide { text } => Command::Guide { text, actor },
-            })?;
+            match submit(request.into_command(actor)) {
+                // The goal was proven while the guidance waited.
+                Err(error) if error.code() == "refused" => {}
+                submitted => submitted?,
+            }
             remove(path)?;
         }
         Ok(())

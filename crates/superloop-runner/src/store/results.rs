@@ -4,10 +4,8 @@ use std::io;
 use std::io::Seek;
 
 use camino::Utf8PathBuf;
-use superloop_core::internal::{
-    Estimate, Globs, Guard, Inventory, RECEIPT, Readiness, describe_check, describe_reading,
-};
-use superloop_core::{Outcome, Report, Store, run_file};
+use superloop_core::internal::{Estimate, Globs, RECEIPT, describe_check, describe_reading, hidden_files};
+use superloop_core::{Report, Store, run_file};
 use superloop_protocol::{
     Applied, Artifact, Digest, Event, EventKind, ObjectId, Observation, RunId, RunProgress, Seat, Settings,
     SignedReceipt, Snapshot, Subject,
@@ -15,7 +13,7 @@ use superloop_protocol::{
 
 use super::Loop;
 use super::runs::{DISCOVERY_LOGS, WORKER_SETUP_LOG, turn_logs};
-use crate::api::audit::Audit;
+use crate::config::user_secrets::user_secrets;
 use crate::error::{Context, ErrorKind, Result};
 use crate::git::command::Git;
 use crate::git::repository::{PATCH, Repository};
@@ -66,30 +64,6 @@ impl Loop {
         }
     }
 
-    #[doc(hidden)]
-    pub fn readiness(&self) -> Result<Readiness> {
-        let running = Ownership::is_taken(&self.dir);
-        let journal = self.goal_journal()?;
-        let report = self.with_branch_tip(journal.report(running))?;
-        let mut inventory = Inventory::default();
-        if report.outcome == Outcome::Proven {
-            let audit = Audit::of(Some(self.dir.as_str())).execute(self.project(), &self.environment)?;
-            let faults = audit.findings.into_iter().filter(|finding| finding.is_fault);
-            inventory.audit_faults = faults.map(|finding| finding.text).collect();
-        }
-        if let Some(commit) =
-            report.commit.as_ref().filter(|_| report.branch.is_some() && inventory.audit_faults.is_empty())
-        {
-            let repository = self.repository(&journal)?;
-            inventory.is_branch_deleted =
-                !repository.branches()?.iter().any(|name| report.branch.as_ref() == Some(name));
-            let uncommitted = repository.uncommitted_in(&[commit.as_str(), "--not", "--remotes"])?;
-            inventory.uncommitted = uncommitted.files;
-            inventory.secrets = uncommitted.secrets;
-        }
-        Ok(journal.readiness(&report, &inventory))
-    }
-
     /// Fails if the loop's contract or evidence no longer matches its digests.
     pub fn report(&self) -> Result<Report> {
         let running = Ownership::is_taken(&self.dir);
@@ -112,7 +86,7 @@ impl Loop {
         let origin = &journal.progress().origin;
         let copy = journal.contract().execution.iter().flat_map(|execution| &execution.copy);
         let copied = Globs::new(copy, &origin.folder).map_err(ErrorKind::Usage)?;
-        let secrets = Secrets::of(&self.environment, settings);
+        let secrets = user_secrets(&self.environment, settings);
         secrets.add(repository.local_secrets([&origin.start.tree; 2], &origin.withheld, &copied)?);
         Ok(secrets)
     }
@@ -213,8 +187,8 @@ impl Loop {
 
     fn apply_latest(&self, journal: &Journal) -> Result<Applied> {
         let (repository, progress) = (self.repository(journal)?, journal.progress());
-        let guard = Guard::new(journal.contract(), progress);
-        repository.apply(&progress.origin, &self.latest_work(&repository, journal)?, guard.hidden())
+        let hidden = hidden_files(journal.contract(), &progress.origin);
+        repository.apply(&progress.origin, &self.latest_work(&repository, journal)?, &hidden)
     }
 
     /// The work that has passed, with every draft that merges cleanly onto it.
@@ -240,7 +214,7 @@ impl Loop {
         }
         let Some(_ownership) = Ownership::take_if_free(&self.dir)? else { return Ok(None) };
         let home = in_lane(&self.workspaces(journal.state())?, run.lane, WORK);
-        let hidden = Guard::new(journal.contract(), journal.progress()).hidden().clone();
+        let hidden = hidden_files(journal.contract(), &journal.progress().origin);
         let workspace = Workspace::new(home, repository, &journal.progress().origin, hidden, &self.environment);
         let Some(tree) = workspace.snapshot()? else { return Ok(None) };
         let secrets = self.secrets(journal, repository, &self.settings()?)?;

@@ -4,38 +4,12 @@ use std::path::Path;
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 
 use regex::bytes::{Regex, RegexBuilder};
-use superloop_core::internal::{secrets_in_file, secrets_in_variable};
-use superloop_protocol::Settings;
+use superloop_core::internal::secrets_in_file;
 
 use super::environment::Environment;
-use crate::config::home_paths::{is_credential, login_files};
 
-const KEY_VARIABLES: [&str; 20] = [
-    "ANTHROPIC_API_KEY",
-    "ANTHROPIC_AUTH_TOKEN",
-    "ANTHROPIC_FOUNDRY_API_KEY",
-    "AWS_BEARER_TOKEN_BEDROCK",
-    "AZURE_OPENAI_API_KEY",
-    "CLAUDE_CODE_OAUTH_TOKEN",
-    "CODEX_API_KEY",
-    "DEEPSEEK_API_KEY",
-    "GEMINI_API_KEY",
-    "GOOGLE_API_KEY",
-    "GOOGLE_GENERATIVE_AI_API_KEY",
-    "GROQ_API_KEY",
-    "LLM_API_KEY",
-    "MISTRAL_API_KEY",
-    "MOONSHOT_API_KEY",
-    "OPENAI_API_KEY",
-    "OPENCODE_API_KEY",
-    "OPENCODE_CONFIG_CONTENT",
-    "OPENROUTER_API_KEY",
-    "XAI_API_KEY",
-];
 /// A shorter value is a placeholder, and hiding it would garble ordinary words.
 const SHORTEST_KEY: usize = 8;
-/// Files in the home directory that installs need, so the sandbox cannot hide them.
-const REGISTRY_LOGINS: [&str; 4] = [".npmrc", ".yarnrc.yml", ".gradle/gradle.properties", ".config/pip/pip.conf"];
 /// A larger file is data.
 const LARGEST_SECRET_FILE: u64 = 256 * 1024;
 const MASK: &[u8] = b"[redacted]";
@@ -55,19 +29,10 @@ struct Known {
 }
 
 impl Secrets {
-    /// Those of the well-known variables, and of any that the settings name.
-    pub(crate) fn of(environment: &Environment, settings: &Settings) -> Self {
-        let further = settings.keys.iter().chain(settings.tokens.values()).cloned();
-        let variables: Vec<_> = KEY_VARIABLES.into_iter().map(str::to_owned).chain(further).collect();
+    /// The values of these variables, which are also withheld from checks.
+    pub(crate) fn in_variables(variables: Vec<String>, environment: &Environment) -> Self {
         let secrets = Self { variables, known: Arc::default() };
         secrets.learn(secrets.variables.iter().filter_map(|name| environment.get(name)));
-        let credentials = environment.names().filter(|name| is_credential(name) || *name == "NPM_TOKEN");
-        let credentials =
-            credentials.flat_map(|name| secrets_in_variable(name, environment.get(name).unwrap_or_default()));
-        let logins =
-            environment.get("HOME").into_iter().flat_map(|home| REGISTRY_LOGINS.map(|file| Path::new(home).join(file)));
-        let logins = logins.chain(login_files(settings, environment).into_iter().map(Into::into));
-        secrets.add(credentials.chain(logins.flat_map(|file| secrets_in(&file))));
         secrets
     }
 
@@ -143,9 +108,7 @@ mod tests {
     #[test]
     fn a_key_is_hidden_wherever_a_stream_is_cut() {
         let keys = [("LLM_API_KEY", "sk-12345-s"), ("MINE", "sk-12345-sk-long"), ("XAI_API_KEY", "a")];
-        let mut settings = Settings::default();
-        settings.keys.push("MINE".into());
-        let secrets = Secrets::of(&Environment::from_iter(keys), &settings);
+        let secrets = Secrets::in_variables(keys.map(|(name, _)| name.into()).into(), &Environment::from_iter(keys));
         let text = b"a sk-12345-s, sk-12345-sk-long and sk-12";
         for size in 1..text.len() {
             let (mut pending, mut shown) = (Vec::new(), Vec::new());

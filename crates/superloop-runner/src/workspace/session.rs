@@ -6,12 +6,13 @@ use std::io::Write;
 use std::time::Duration;
 
 use camino::Utf8Path;
-use superloop_core::internal::{CheckEffects, headline, printable, recipe_in};
+use superloop_core::CheckEffects;
+use superloop_core::internal::{headline, printable, recipe_in};
 use superloop_protocol::{Exit, ObjectId, Observation, Safeguards, Snapshot};
 
 pub(crate) use self::recipe::RecipeResult;
 use super::directory::{Needs, Workspace};
-use crate::backend::{Backend, ExecContext, Network};
+use crate::backend::{ExecContext, Network, ProcessRunner};
 use crate::error::{Context, Result};
 use crate::sys::cancel::Cancel;
 use crate::sys::environment::Environment;
@@ -23,7 +24,7 @@ const LEFT: &str = "left";
 pub(crate) struct Session<'a> {
     pub(crate) workspace: Workspace<'a>,
     pub(crate) context: ExecContext,
-    pub(crate) backend: &'a dyn Backend,
+    pub(crate) backend: &'a dyn ProcessRunner,
     pub(crate) supervisor: &'a Supervisor,
     pub(crate) cancel: &'a Cancel,
     pub(crate) setup: &'a [String],

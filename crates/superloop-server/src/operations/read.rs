@@ -11,8 +11,7 @@ use superloop_protocol::{Event, ExperimentEntry, PendingExperiment, SignedReceip
 use superloop_runner::Outcome;
 
 use super::inputs;
-use crate::app::Caller;
-use crate::engines::TICK;
+use crate::app::{Caller, TICK};
 use crate::error::{Error, Result};
 use crate::tokens::{Scope, Token};
 use crate::views::{Attempt, Detail, Output, Patch, Summary, logs_of, runs_of, views};

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use superloop_protocol::{Caller, ChangedDefinition, VariantKind};
 
-use super::syntax::{Definition, Form, Language, Mention, Syntax, words};
+use super::syntax::{Definition, Form, Mention, Syntax, words};
 use crate::gate::guard::Guard;
+use crate::gate::languages::{Imports, Language};
 use crate::gate::paths::{dir_of, stem_of};
 use crate::gate::trees::{Change, Edit, Trees};
 use crate::gate::variants::VariantSpec;
@@ -87,14 +88,16 @@ impl Broken<'_> {
     fn is_known_to(&self, file: &Syntax<'_>, imports: &[&str]) -> bool {
         let Definition { owner, name, .. } = &self.definition;
         let shares_package =
-            matches!(file.language, Language::Go | Language::Java) && dir_of(file.path) == dir_of(self.path);
+            file.language.imports == Imports::AcrossDirectories && dir_of(file.path) == dir_of(self.path);
         let is_telling = name.contains('_') || name.chars().skip(1).any(char::is_uppercase);
         let is_imported = match owner {
             Some(owner) => {
                 !file.mentions(owner).is_empty()
                     || imports.iter().flat_map(|it| words(it)).any(|it| it == stem_of(self.path).0)
             }
-            None => file.language == Language::Rust || imports.iter().any(|import| self.may_come_from(import)),
+            None => {
+                file.language.imports == Imports::Optional || imports.iter().any(|import| self.may_come_from(import))
+            }
         };
         file.path == self.path || shares_package || is_telling || is_imported
     }
@@ -131,25 +134,29 @@ impl Broken<'_> {
 }
 
 /// Each with the way to break it. Those that the work has left alone come first, and tests last.
-pub(super) fn callers_of(broken: &[Broken<'_>], guard: &Guard, trees: &Trees<'_>) -> Vec<(Caller, VariantSpec)> {
+pub(super) fn callers_of(broken: &[Broken<'_>], guard: &Guard<'_>, trees: &Trees<'_>) -> Vec<(Caller, VariantSpec)> {
     let names: Vec<_> = broken.iter().map(|it| it.definition.name.as_str()).collect();
-    let mut paths = if names.is_empty() { Vec::new() } else { (trees.search)(&names) };
+    let mut paths = if names.is_empty() { Vec::new() } else { trees.search(&names) };
     let is_changed = |path: &String| trees.start.get(path) != trees.work.get(path);
     // A test that the work has rewritten is the guard's business.
     paths.retain(|path| !(guard.hide.matches(path) || (guard.is_test(path) && is_changed(path))));
     paths.sort_by_key(|path| (guard.is_test(path), is_changed(path)));
     let callers = |path: &String| {
-        let usable: Vec<_> = broken.iter().filter(|it| Language::of(it.path) == Language::of(path)).collect();
-        let text = if usable.is_empty() { String::new() } else { trees.text(trees.work.get(path)) };
+        let is_same_language = |it: &&Broken<'_>| Language::of(path).is_some_and(|language| language.has_file(it.path));
+        let usable: Vec<_> = broken.iter().filter(is_same_language).collect();
+        if usable.is_empty() {
+            return Vec::new();
+        }
+        let text = trees.text(trees.work.get(path));
         let Some(file) = Syntax::of(path, &text) else { return Vec::new() };
         let (imports, mut callers) = (file.imports(), Vec::new());
         // A compiler reads all of a file, and a test runner runs all of one.
-        let is_one_caller = file.language.is_compiled() || guard.is_test(path);
+        let is_one_caller = file.language.is_compiled || guard.is_test(path);
         for broken in usable {
             let mut uses = broken.uses(&file, &imports);
             uses.sort_by_key(|it| it.end);
             for group in uses.chunk_by(|_, _| is_one_caller).take(MAX_CALLERS) {
-                let (place, mut text) = (format!("{path}:{}", group[0].line), text.clone());
+                let (place, mut text) = (format!("{path}:{}", group[0].line), text.to_string());
                 group.iter().rev().for_each(|mention| text.insert_str(mention.end, "Gone"));
                 let spec = VariantSpec::new(
                     VariantKind::BrokenCaller,

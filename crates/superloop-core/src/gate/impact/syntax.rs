@@ -7,58 +7,13 @@ use tree_sitter::{Node, Parser, Tree};
 
 pub(super) use self::definitions::Definition;
 pub(super) use self::mentions::{Form, Mention};
+use crate::gate::languages::Language;
 use crate::gate::paths::stem_of;
 
 const LARGEST: usize = 1024 * 1024;
 
-/// JavaScript and TypeScript use each other's definitions, and count as one.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Language {
-    Go,
-    Java,
-    JavaScript,
-    Python,
-    Rust,
-}
-
-impl Language {
-    pub(super) fn of(path: &str) -> Option<Self> {
-        Some(match stem_of(path).1 {
-            "go" => Self::Go,
-            "java" => Self::Java,
-            "js" | "mjs" | "cjs" | "jsx" | "ts" | "mts" | "cts" | "tsx" => Self::JavaScript,
-            "py" => Self::Python,
-            "rs" => Self::Rust,
-            _ => return None,
-        })
-    }
-
-    pub(super) fn is_compiled(self) -> bool {
-        matches!(self, Self::Go | Self::Java | Self::Rust)
-    }
-
-    #[cfg(feature = "grammars")]
-    fn grammar(self, path: &str) -> Option<tree_sitter::Language> {
-        let grammar = match (self, stem_of(path).1) {
-            (Self::Go, _) => tree_sitter_go::LANGUAGE,
-            (Self::Java, _) => tree_sitter_java::LANGUAGE,
-            (Self::JavaScript, "ts" | "mts" | "cts") => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
-            (Self::JavaScript, "tsx") => tree_sitter_typescript::LANGUAGE_TSX,
-            (Self::JavaScript, _) => tree_sitter_javascript::LANGUAGE,
-            (Self::Python, _) => tree_sitter_python::LANGUAGE,
-            (Self::Rust, _) => tree_sitter_rust::LANGUAGE,
-        };
-        Some(grammar.into())
-    }
-
-    #[cfg(not(feature = "grammars"))]
-    fn grammar(self, _: &str) -> Option<tree_sitter::Language> {
-        None
-    }
-}
-
 pub(super) struct Syntax<'a> {
-    pub(super) language: Language,
+    pub(super) language: &'static Language,
     pub(super) path: &'a str,
     text: &'a str,
     tree: Tree,
@@ -66,8 +21,12 @@ pub(super) struct Syntax<'a> {
 
 impl<'a> Syntax<'a> {
     pub(super) fn of(path: &'a str, text: &'a str) -> Option<Self> {
-        let (language, mut parser) = (Language::of(path).filter(|_| text.len() <= LARGEST)?, Parser::new());
-        parser.set_language(&language.grammar(path)?).ok()?;
+        if text.len() > LARGEST {
+            return None;
+        }
+        let language = Language::of(path)?;
+        let mut parser = Parser::new();
+        parser.set_language(&language.grammar?(stem_of(path).1)).ok()?;
         Some(Self { language, path, text, tree: parser.parse(text, None)? })
     }
 

@@ -1,19 +1,20 @@
 //! Files a planner's proposals and the decisions on them. Only an approval or an amendment changes
 //! a journal's contract: both contracts are archived before it, and `loop.yaml` follows after.
 
-use superloop_protocol::{Digest, Event, EventKind, Invalid, Outline, RunProgress, Skills, Turn};
+use superloop_protocol::{Digest, Event, Invalid, Outline, RunProgress, Skills, Turn};
 
 use super::Journal;
 use crate::base::error::{JournalError, changed};
-use crate::base::refusal::refusal;
+use crate::base::refusal::{Refusal, refusal};
 use crate::base::store::{Clock, Store, read, write};
-use crate::base::text::abbreviates;
 use crate::contract::amendment::Amendment;
 use crate::contract::document::Contract;
 use crate::contract::proposal::Proposal;
+use crate::machine::admit::admit;
+use crate::machine::admit::replan::may_amend;
+use crate::machine::command::{Command, PlanChange, Replan};
 use crate::machine::planning::propose::propose;
 use crate::machine::planning::{Decision, Ruled, awaited, decide, proposal_file};
-use crate::machine::step::Step;
 
 impl<S: Store, C: Clock> Journal<S, C> {
     /// Files a human's decision on the plan that waits. The name is a claim: nothing authenticates it.
@@ -24,28 +25,15 @@ impl<S: Store, C: Clock> Journal<S, C> {
     /// Takes [`Step::Approve`].
     pub fn approve_unseen(&mut self) -> Result<&Event, JournalError> {
         let approver = self.progress().planning.as_ref().and_then(|planning| planning.approver.clone());
-        let approver = approver.filter(|_| self.plan().step == Step::Approve);
         self.rule(None, &approver.ok_or_else(|| refusal!(OutOfTurn, "no plan was approved in advance"))?)
     }
 
     /// What this outline would change. Fails with its problems, or if the loop is past amending.
     #[doc(hidden)]
     pub fn amendment(&self, outline: &Outline, skills: &Skills) -> Result<Amendment, JournalError> {
-        let is_unsaved = |run: &RunProgress| run.given.is_some() && run.capture.is_none();
-        let obstacle = match () {
-            () if self.state.is_completed() => "the goal is proven; start a new loop from its branch",
-            () if self.contract.plan_request().is_some() => {
-                "no plan has been approved; use `loopctl run --resume --revise`"
-            }
-            () if self.progress().open.iter().any(is_unsaved) => {
-                "a worker's files are not saved yet; stop the loop with `loopctl pause`, or resume it first"
-            }
-            () => {
-                return Ok(Amendment::new(&self.contract, &self.state, outline, skills)
-                    .map_err(|problems| Invalid::new("", problems))?);
-            }
-        };
-        Err(refusal!(OutOfTurn, "{obstacle}").into())
+        may_amend(&self.contract, &self.state)?;
+        Ok(Amendment::new(&self.contract, &self.state, outline, skills)
+            .map_err(|problems| Invalid::new("", problems))?)
     }
 
     /// Puts the amendment by this outline in force, provided that its digest starts with `digest`.
@@ -58,63 +46,52 @@ impl<S: Store, C: Clock> Journal<S, C> {
         actor: &str,
     ) -> Result<&Event, JournalError> {
         let Amendment { contract, kept, .. } = self.amendment(outline, skills)?;
-        if !abbreviates(digest, contract.digest().as_str()) {
-            return Err(refusal!(
-                Evidence,
-                "that is not the digest of this amendment; read it again, without --approve"
-            )
-            .into());
-        }
-        for contract in [&self.contract, &contract] {
-            self.file(&archive_of(contract.digest()), &contract.to_yaml())?;
-        }
-        let amended = EventKind::Amended { contract_sha256: contract.digest().clone(), actor: actor.to_owned(), kept };
-        self.commit(Event::new(self.progress().sequence + 1, self.now(), amended))
+        let contract_sha256 = contract.digest().clone();
+        let event =
+            self.admit(PlanChange::Amend { contract_sha256, approved: digest.into(), actor: actor.into(), kept })?;
+        self.archive(&contract)?;
+        self.commit(event)
     }
 
     pub(super) fn propose(&mut self, run: RunProgress) -> Result<&Event, JournalError> {
-        if run.work.is_none() && self.contract.has_planner() {
-            return Err(refusal!(Evidence, "the planner has not had its turn").into());
-        }
-        let now = self.now();
-        let (proposal, problems) = match propose(&self.contract, self.progress(), run.work.as_ref(), &now) {
+        let (proposal, problems) = match propose(&self.contract, self.progress(), run.work.as_ref(), &self.now()) {
             _ if run.work.as_ref().is_some_and(Turn::is_cut_short) => (None, Vec::new()),
-            Ok((proposed, proposal)) => {
-                self.file(&proposed.artifact, &proposal.to_json())?;
-                (Some(Box::new(proposed)), Vec::new())
-            }
+            Ok(proposal) => (Some(proposal), Vec::new()),
             Err(problems) => (None, problems),
         };
-        self.commit(Event::new(
-            self.progress().sequence + 1,
-            now,
-            EventKind::Planned { run: run.id, proposal, problems },
-        ))
+        let proposed = proposal.as_ref().map(|(proposed, _)| Box::new(proposed.clone()));
+        let event = self.admit(PlanChange::Propose { run: run.id, proposal: proposed, problems })?;
+        if let Some((proposed, proposal)) = proposal {
+            write(&self.store, &proposed.artifact, &proposal.to_json())?;
+        }
+        self.commit(event)
     }
 
     fn rule(&mut self, decision: Option<&Decision>, actor: &str) -> Result<&Event, JournalError> {
-        let (pending, now) = (awaited(self.progress())?, self.now());
-        if matches!(decision, Some(Decision::Revise(_))) && !self.contract.has_planner() {
-            return Err(
-                refusal!(OutOfTurn, "this plan has no planner to revise it; reject it, and start another").into()
-            );
-        }
+        let pending = awaited(self.progress())?;
         let load = |revision| Ok::<_, JournalError>(Proposal::parse(&read(&self.store, &proposal_file(revision))?)?);
         let (proposal, parent) = (load(pending.revision)?, (pending.revision > 1).then(|| load(pending.revision - 1)));
         if *proposal.digest() != pending.sha256 {
             return Err(changed(&pending.artifact));
         }
         let Ruled { decided, document, contract } =
-            decide(pending, (&proposal, parent.transpose()?.as_ref()), decision, actor, &now)?;
-        self.file(&decided.artifact, &document.to_json())?;
-        for contract in contract.iter().flat_map(|approved| [&self.contract, approved]) {
-            self.file(&archive_of(contract.digest()), &contract.to_yaml())?;
+            decide(pending, (&proposal, parent.transpose()?.as_ref()), decision, actor, &self.now())?;
+        let artifact = decided.artifact.clone();
+        let event = self.admit(PlanChange::Decide(decided))?;
+        write(&self.store, &artifact, &document.to_json())?;
+        if let Some(approved) = &contract {
+            self.archive(approved)?;
         }
-        self.commit(Event::new(self.progress().sequence + 1, now, EventKind::Decided(decided)))
+        self.commit(event)
     }
 
-    fn file(&self, path: &str, text: &str) -> Result<(), JournalError> {
-        write(&self.store, path, text)
+    fn admit(&self, change: PlanChange) -> Result<Event, Refusal> {
+        admit(&self.contract, &self.state, Command::Replan(Replan(change)), &self.evidence, &self.now())
+    }
+
+    /// Stores the present contract, and the one that is to replace it.
+    fn archive(&self, next: &Contract) -> Result<(), JournalError> {
+        [&self.contract, next].iter().try_for_each(|it| write(&self.store, &archive_of(it.digest()), &it.to_yaml()))
     }
 }
 

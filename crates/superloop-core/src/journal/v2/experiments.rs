@@ -2,8 +2,7 @@
 //! record.
 
 use superloop_protocol::{
-    Approval, Digest, Document, Experiment, ExperimentEntry, ExperimentOutcome, LedgerEntry, RunLog, State,
-    StrategyCases,
+    Approval, Digest, Document, Experiment, ExperimentEntry, ExperimentOutcome, LedgerEntry, RunLog, State, Strategy,
 };
 
 use super::{PlainJournal, Result};
@@ -14,7 +13,6 @@ use crate::contract::attribution::Attribution;
 use crate::machine::admit::experiment::file_problems;
 use crate::machine::admit::strategy::{approval, approves, reference_to};
 use crate::machine::command::{Command, Filed};
-use crate::optimize::StrategyStudy;
 use crate::state::evolution::Evolving;
 
 const MAX_RUNS_STUDIED: usize = 200;
@@ -102,15 +100,15 @@ impl<S: Store, C: Clock> PlainJournal<S, C> {
         Ok(self.evolving()?.active.version)
     }
 
-    /// A study of the active strategy on these cases. Fails unless the loop would take its experiment now.
-    pub fn study(&self, cases: StrategyCases) -> Result<StrategyStudy> {
+    /// The active strategy, and the logs of the latest runs, newest first.
+    pub(crate) fn recent_history(&self) -> Result<(Strategy, Vec<RunLog>)> {
         let baseline = self.strategy(&self.layout.strategy, self.evolving()?.active.version)?.into_inner();
         let log = |entry: &LedgerEntry| match read(&self.store, &entry.artifact)?.parse::<RunLog>()? {
             log if *log.digest() == entry.sha256 => Ok(log.into_inner()),
             _ => Err(changed(&entry.artifact)),
         };
         let logs = self.state.ledger().iter().rev().take(MAX_RUNS_STUDIED).map(log).collect::<Result<Vec<_>>>()?;
-        Ok(StrategyStudy::new(&self.contract, &self.state, baseline, cases, &logs)?)
+        Ok((baseline, logs))
     }
 
     /// The stored copy of an experiment, which must be intact.

@@ -8,12 +8,13 @@ use superloop_protocol::{
 
 use super::turn;
 use crate::contract::document::Contract;
-use crate::gate::check::{fails_gate, rounds};
+use crate::gate::check::fails_gate;
 use crate::machine::planning;
 use crate::machine::planning::PLANNER_TURNS;
 use crate::machine::stall::{escalate, record_failure};
 use crate::state::budget::time_spent;
 use crate::verdict::review::opinion;
+use crate::verdict::run_gate::gate_state;
 use crate::verdict::{diagnosis, veto};
 
 pub(super) fn begin(contract: &Contract, origin: &Origin, at: &Timestamp) -> Progress {
@@ -245,7 +246,7 @@ fn reuse_passes(contract: &Contract, passes: &[CheckResult], run: &mut RunProgre
     run.checks.clear();
     // Which checks are due depends on the results before them.
     loop {
-        let due = rounds(contract, run).concat();
+        let due = gate_state(contract, run).rounds().concat();
         let unused = passes.iter().filter(|pass| !run.checks.contains(pass));
         let reused: Vec<_> =
             unused.filter(|pass| due.iter().any(|check| check.is_answered_by(pass))).cloned().collect();

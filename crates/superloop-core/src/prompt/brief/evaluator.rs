@@ -7,6 +7,7 @@ use crate::base::text::excerpt;
 use crate::gate::failure_signature::salient;
 use crate::report::impact::ImpactReport;
 use crate::verdict::review::{opinion, rubric};
+use crate::verdict::run_gate::gate_state;
 
 const TASK: &str = "\
 You are the evaluator. Someone else made a change towards the goal below, and the current \
@@ -35,7 +36,9 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     };
     brief.section("Observed evidence", &observed);
     brief.outputs(sources, run.checks.iter(), OUTPUT_LIMIT / 2);
-    if let Some(impact) = ImpactReport::of(run).filter(|impact| impact.level > ImpactLevel::Local) {
+    if let Some(impact) =
+        ImpactReport::of(&gate_state(contract, run)).filter(|impact| impact.level > ImpactLevel::Local)
+    {
         let caption = format!("# Its impact is {}: judge what it does to each of these", impact.level);
         brief.quote(&caption, &[impact.reasons, impact.findings].concat().join("\n"), OUTPUT_LIMIT / 2);
     }

@@ -6,14 +6,13 @@ use super::{Brief, OUTPUT_LIMIT, QUOTED, SAYING_LIMIT, Sources};
 use crate::base::text::{distinct, excerpt, headline};
 use crate::contract::document::{is_reviewed, part_of};
 use crate::contract::requirements::Requirements;
-use crate::gate::counter_evidence::{has_failed, is_inconclusive};
 use crate::gate::failure_signature::salient;
-use crate::gate::guard::SETTINGS_FILE;
+use crate::gate::rules::reserved::SETTINGS_FILE;
 use crate::gate::test_report::without_passes;
 use crate::prompt::lesson::recall;
 use crate::verdict::needs::failure_reasons;
 use crate::verdict::review::opinion;
-use crate::verdict::risk::open_risks;
+use crate::verdict::risk::{is_inconclusive, open_risks};
 
 const MAX_LISTED: usize = 40;
 const MAX_LESSONS: usize = 3;
@@ -67,7 +66,7 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     brief.skills(sources);
     let mut at_start = progress.baseline.iter().flatten();
     let was_inconclusive = progress.goal.as_ref().is_some_and(|gate| is_inconclusive(contract, gate));
-    if was_inconclusive || (!contract.is_reviewed() && !at_start.any(has_failed)) {
+    if was_inconclusive || (!contract.is_reviewed() && !at_start.any(CheckResult::has_failed)) {
         brief.section("A new test is needed", NEW_TEST);
     }
 
@@ -147,7 +146,7 @@ fn lessons(brief: &mut Brief, sources: &Sources<'_>, part: &Part) {
     let Sources { contract, progress, lessons, read, .. } = sources;
     let commands = Requirements::of_part(contract, part).commands;
     let at_start =
-        progress.baseline.iter().flatten().find(|check| commands.contains(&check.command) && has_failed(check));
+        progress.baseline.iter().flatten().find(|check| commands.contains(&check.command) && check.has_failed());
     let failed_attempt = progress.parts.get(&part.id).and_then(|history| history.failed_attempts.last());
     let log = failed_attempt.map_or(at_start.map(|check| &check.log), |failed_attempt| failed_attempt.log.as_ref());
     let output = log.filter(|_| !lessons.is_empty()).map(|log| salient(&without_passes(&read(log)), SAYING_LIMIT));

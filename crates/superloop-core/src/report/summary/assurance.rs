@@ -10,6 +10,7 @@ use self::established::AssuranceBuilder;
 use crate::base::text::{counted, distinct, headline, listed};
 use crate::base::views::views;
 use crate::contract::document::{Contract, criteria, hidden_checks, is_reviewed};
+use crate::gate::basis::CounterEvidence;
 use crate::verdict::review::{opinion, opinion_in};
 
 views! {
@@ -27,14 +28,6 @@ views! {
         /// What a proven goal rests on.
         pub established: Vec<String>,
         pub not_checked: Vec<String>,
-    }
-
-    pub struct CounterEvidence {
-        pub command: String,
-        /// Whether it failed on the old code with the new tests, and not on the starting files.
-        pub with_new_tests: bool,
-        /// The first few tests that failed, if the runner named them.
-        pub tests: Vec<String>,
     }
 
     pub struct ReviewReport {

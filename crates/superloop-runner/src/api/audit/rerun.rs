@@ -1,131 +1,115 @@
-//! Repeats a receipt's checks on its commit, in fresh workspaces.
+//! Puts a receipt's commit through the gate's checks again, in fresh workspaces.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use camino::Utf8PathBuf;
-use superloop_core::Contract;
-use superloop_core::internal::{Globs, count_tests, describe_check, headline, hidden_checks, salient};
-use superloop_protocol::{CheckResult, Digest, Exit, Origin, ProcessRole, Settings, Snapshot, Statement};
+use superloop_core::internal::{Globs, describe_check, headline, salient};
+use superloop_core::{Contract, Gate, Policy};
+use superloop_protocol::{CheckResult, Origin, ProcessRole, Proof, Settings, Snapshot};
 
 use super::AuditReport;
 use crate::api::finding::Finding;
-use crate::backend::{Backend, ExecContext, Network, Placement, Purpose};
-use crate::config::settings;
-use crate::error::{Context, ErrorKind, Result};
+use crate::backend::{ExecContext, Placement, Purpose};
+use crate::error::{ErrorKind, Result};
 use crate::git::repository::Repository;
 use crate::sys::cancel::Cancel;
-use crate::sys::disk::remove;
 use crate::sys::environment::Environment;
-use crate::sys::process::Supervisor;
-use crate::sys::secrets::Secrets;
-use crate::workspace::directory::{CHECK, HIDDEN, Workspace};
-use crate::workspace::session::{Session, output_in};
+use crate::sys::file_store::FileStore;
+use crate::verify::standalone::{Scratch, Standalone, supervisor};
+use crate::workspace::session::output_in;
+use crate::workspace::session_spec::SessionSpec;
 
 const TIMEOUT: Duration = Duration::from_secs(60 * 60);
 
-struct Scratch<'a>(Utf8PathBuf, &'a dyn Backend);
-
-impl Drop for Scratch<'_> {
-    fn drop(&mut self) {
-        let _ = (self.1.reclaim(&self.0), remove(&self.0));
-    }
+pub(super) struct Rerun<'a> {
+    pub(super) proof: &'a Proof,
+    /// Only the loop's contract knows the hidden checks and files.
+    pub(super) contract: Option<&'a Contract>,
+    pub(super) work: &'a Snapshot,
+    pub(super) repository: &'a Repository,
+    pub(super) settings: &'a Settings,
+    pub(super) scratch: &'a Scratch,
+    pub(super) cancel: &'a Cancel,
 }
 
-/// Only the `contract` knows the hidden checks.
-pub(super) fn rerun(
-    Statement { subject: [subject], predicate: proof, .. }: &Statement,
-    contract: Option<&Contract>,
-    repository: &Repository,
-    cancel: &Cancel,
-    environment: &Environment,
-    report: &mut AuditReport,
-) -> Result<()> {
-    if proof.origin.folder.split('/').any(|name| name == "..") || proof.origin.folder.starts_with('/') {
-        return Err(ErrorKind::Usage("the receipt's folder lies outside its tree".into()).into());
-    }
-    let environment = &environment.clone().for_item(proof.item.as_ref());
-    // A clone's own settings may name agents that nobody here has trusted, and none is needed.
-    let settings = settings::of_user(Settings::default(), &repository.top, environment)?;
-    let root = Utf8PathBuf::from(settings.workspaces.clone().unwrap_or_default());
-    let safeguards = contract.map_or(&proof.safeguards, Contract::safeguards);
-    let placement = Placement::choose([ProcessRole::Checks], &settings, safeguards, environment)?;
-    let backend = placement.of(ProcessRole::Checks);
-    let scratch = Scratch(root.join(format!("audit-{}", uuid::Uuid::new_v4().simple())), backend);
-    let lock = Arc::new(tempfile::tempfile().cannot("create", "a temporary file")?);
-    let supervisor = Supervisor { lock, secrets: Secrets::of(environment, &settings) };
-    let copied = Globs::new(&proof.copy, &proof.origin.folder).map_err(ErrorKind::Usage)?;
-    // A receipt may be a stranger's, and must not choose which files are read.
-    let withheld = if contract.is_some() { proof.origin.withheld.clone() } else { Vec::new() };
-    let snapshot = Snapshot { commit: subject.digest.git_commit.clone(), tree: subject.digest.git_tree.clone() };
-    // A clone may have the proven commit and no other.
-    let mut origin = Origin::new(snapshot.clone(), &proof.origin.folder, true);
-    origin.withheld = withheld;
-    supervisor.secrets.add(repository.local_secrets([&snapshot.tree; 2], &origin.withheld, &copied)?);
-    report.not_checked.extend(backend.caveat().map(|caveat| format!("the rerun's isolation. {caveat}")));
-    if contract.is_none() && proof.hides_files {
-        report
-            .not_checked
-            .push("the open checks without the hidden files, which only the loop's contract names".into());
-    }
-    if proof.checks.iter().all(|check| check.hidden && contract.is_none()) {
-        report.findings.push(Finding::fault("there is no check here that could be run again"));
-    }
+impl Rerun<'_> {
+    pub(super) fn execute(&self, environment: &Environment, report: &mut AuditReport) -> Result<()> {
+        let Self { proof, contract, work, repository, settings, scratch, cancel } = *self;
+        let environment = &environment.clone().for_item(proof.item.as_ref());
+        let policy = self.policy()?;
+        // A clone may have the proven commit and no other, so the gate compares that with itself.
+        let mut origin = Origin::new(work.clone(), &policy.folder, true);
+        // A receipt may be a stranger's, and must not choose which files are read.
+        if contract.is_some() {
+            origin.withheld.clone_from(&proof.origin.withheld);
+        }
+        let placement = Placement::choose([ProcessRole::Checks], settings, &policy.safeguards, environment)?;
+        report.not_checked.extend(placement.caveats().iter().map(|caveat| format!("the rerun's isolation. {caveat}")));
+        if contract.is_none() && proof.hides_files {
+            report.not_checked.push("the open checks without the hidden files, which the receipt does not name".into());
+        }
+        if policy.checks.is_empty() && policy.safeguards.verify_hidden.is_empty() {
+            report.findings.push(Finding::fault("there is no check here that could be run again"));
+        }
 
-    for proven in proof.checks.iter().filter(|check| check.variant.is_none()) {
-        let hidden = contract.into_iter().flat_map(hidden_checks).find(|(name, _)| *name == proven.command);
-        let Some(script) = (if proven.hidden { hidden.map(|(_, script)| script) } else { Some(&proven.command) })
-        else {
-            report
-                .not_checked
-                .push(format!("{} again, which only the loop's contract has", headline(&proven.command, 40)));
-            continue;
-        };
-        let (purpose, without_hidden, shown) = match proven.hidden {
-            true => (HIDDEN, &[][..], &safeguards.hide[..]),
-            false => (CHECK, &safeguards.hide[..], &[][..]),
-        };
-        let without_hidden = Globs::new(without_hidden, &origin.folder).map_err(ErrorKind::Usage)?;
-        let workspace = Workspace::new(scratch.0.join(purpose), repository, &origin, without_hidden, environment);
-        let network = Network::of(ProcessRole::Checks, safeguards);
-        let purpose = Purpose { contract_sha256: Some(proof.contract_sha256.clone()), ..Purpose::default() };
-        let session = Session {
-            context: ExecContext {
-                network,
-                purpose,
-                ..workspace.context(ExecContext::around(repository, &origin.folder)?)
-            },
-            workspace,
-            backend,
+        let purpose = Purpose { contract_sha256: proof.contract_sha256.clone(), ..Purpose::default() };
+        let supervisor = supervisor(repository, &origin, &proof.copy, settings, environment)?;
+        let spec = SessionSpec {
+            repository,
+            origin: &origin,
+            environment,
+            context: ExecContext { purpose, ..ExecContext::around(repository, &origin.folder)? },
+            safeguards: &policy.safeguards,
+            setup: &proof.setup,
+            copy: &proof.copy,
+            placement: &placement,
             supervisor: &supervisor,
             cancel,
-            setup: &proof.setup,
             max_wait: TIMEOUT,
-            copy: [&proof.copy[..], shown].concat(),
             invocation: "audit",
             observe: &drop,
         };
-        let (log, tree) = (scratch.0.join("check.log"), &snapshot.tree);
-        let mut again = CheckResult::new(
-            proven.command.clone(),
-            tree.clone(),
-            Exit::SetupFailed,
-            String::new(),
-            Digest::of_bytes(b""),
-        );
-        if session.prepare_for_check(&snapshot, tree, tree, &log)?.is_none() {
-            let (exit, _, recipe_result) = session.check(script, safeguards, tree, &log, TIMEOUT)?;
-            (again.exit, again.defects) = (exit, recipe_result.defects);
+        let logs = FileStore::at(&scratch.0)?;
+        let mut gate = Gate::new(policy.clone(), work.tree.clone(), work.tree.clone());
+        if (Standalone { spec, work, scratch, logs: &logs, timeout: TIMEOUT }).drive(&mut gate)?.is_none() {
+            report.findings.push(Finding::fault("the rerun was interrupted"));
+            return Ok(());
         }
-        let output = output_in(&log)?;
-        (again.hidden, again.tests) = (proven.hidden, count_tests(&output));
-        let passed = |check: &CheckResult| check.tests.as_ref().map_or(0, |test_counts| test_counts.passed);
-        let quoted = if proven.hidden { String::new() } else { format!("\n{}", salient(output.trim_end(), 2000)) };
-        report.expect(
-            again.passed() && passed(&again) >= passed(proven),
-            format!("run again, {}", describe_check(&again)),
-            format!("run again, {}, where the receipt has {}{quoted}", describe_check(&again), describe_check(proven)),
-        );
+        for proven in proof.checks.iter().filter(|check| check.variant.is_none()) {
+            match gate.results().iter().find(|again| again.command == proven.command) {
+                Some(again) => compare(again, proven, &logs, report)?,
+                None => report
+                    .not_checked
+                    .push(format!("{} again, which only the loop's contract has", headline(&proven.command, 40))),
+            }
+        }
+        Ok(())
     }
+
+    fn policy(&self) -> Result<Policy> {
+        let Self { proof, contract, .. } = self;
+        let folder = &proof.origin.folder;
+        if folder.split('/').any(|name| name == "..") || folder.starts_with('/') {
+            return Err(ErrorKind::Usage("the receipt's folder lies outside its tree".into()).into());
+        }
+        let open = proof.checks.iter().filter(|check| check.variant.is_none() && !check.hidden);
+        let mut policy = Policy::new(open.map(|check| &check.command));
+        policy.folder.clone_from(folder);
+        policy.safeguards = contract.map_or(&proof.safeguards, Contract::safeguards).clone();
+        // The receipt does not say which files a check was allowed to write.
+        policy.safeguards.allow_edit = vec![".".into()];
+        Globs::new(&policy.safeguards.hide, folder).map_err(ErrorKind::Usage)?;
+        Ok(policy)
+    }
+}
+
+fn compare(again: &CheckResult, proven: &CheckResult, logs: &FileStore, report: &mut AuditReport) -> Result<()> {
+    let passed = |check: &CheckResult| check.tests.as_ref().map_or(0, |counts| counts.passed);
+    let output = output_in(&logs.root.join(&again.log))?;
+    let quoted = if proven.hidden { String::new() } else { format!("\n{}", salient(output.trim_end(), 2000)) };
+    report.expect(
+        again.passed() && passed(again) >= passed(proven),
+        format!("run again, {}", describe_check(again)),
+        format!("run again, {}, where the receipt has {}{quoted}", describe_check(again), describe_check(proven)),
+    );
     Ok(())
 }

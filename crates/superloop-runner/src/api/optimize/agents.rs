@@ -4,9 +4,9 @@ use superloop_protocol::{AgentConfig, AgentName, Id, ProcessRole, Role, Settings
 
 use crate::agent::first_installed;
 use crate::config::settings::{agent_config_for, filled, named_for};
+use crate::config::user_secrets::user_secrets;
 use crate::error::{ErrorKind, Result};
 use crate::sys::environment::Environment;
-use crate::sys::secrets::Secrets;
 
 const ROLES: [Role; 3] = [Role::Planner, Role::Worker, Role::Evaluator];
 
@@ -53,7 +53,7 @@ impl StudyAgents {
             let name = agent.map(|agent| agent.to_string()).or(agent_cmd).unwrap_or_default();
             let model = model.map(|model| format!(" ({model})")).unwrap_or_default();
             let place = named_for(role.into(), &self.settings).map(|name| format!(", on the backend {name}"));
-            (role, Secrets::of(environment, &self.settings).redact(&(name + &model + &place.unwrap_or_default())))
+            (role, user_secrets(environment, &self.settings).redact(&(name + &model + &place.unwrap_or_default())))
         };
         ROLES.map(title).into()
     }

@@ -17,13 +17,13 @@ use super::caller::Call;
 use super::folder::{place, record_in};
 use super::invocation::Invocation;
 use super::{Halt, Study, StudyResult};
+use crate::config::user_secrets::user_secrets;
 use crate::error::{Context, ErrorKind, Result};
 use crate::git::repository::Repository;
 use crate::store::{CASES, Loop};
 use crate::sys::cancel::Cancel;
 use crate::sys::disk::{read_source, write};
 use crate::sys::file_store::SystemClock;
-use crate::sys::secrets::Secrets;
 
 /// What a round was confirmed with. The loop and the checkout may move on while it runs.
 #[derive(Serialize, Deserialize)]
@@ -82,7 +82,7 @@ pub(super) fn study(study: &Study<'_>, home: &Loop, cases: Option<&Utf8Path>, cw
             true => serde_json::from_value(read_source(&path)?.value()?).cannot("read", &path)?,
             false => {
                 let checkout =
-                    repository.snapshot_checkout(&Globs::default(), &Secrets::of(environment, &study.settings))?;
+                    repository.snapshot_checkout(&Globs::default(), &user_secrets(environment, &study.settings))?;
                 freeze(fresh.map_err(|error| home.placed(error))?, &checkout.snapshot, &repository)?
             }
         };

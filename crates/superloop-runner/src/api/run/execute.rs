@@ -143,7 +143,10 @@ impl<'a> Run<'a> {
 
     fn assemble(&mut self, contract: &Contract, cwd: &Utf8Path, environment: &Environment) -> Result<RunSetup<'a>> {
         let process_roles = contract.roles().into_iter().map(ProcessRole::from).chain([ProcessRole::Checks]);
-        let placement = Placement::choose(process_roles, &self.settings, contract.safeguards(), environment)?;
+        let placement = match &self.backend {
+            Some(backend) => Placement::custom(backend.clone(), contract.safeguards())?,
+            None => Placement::choose(process_roles, &self.settings, contract.safeguards(), environment)?,
+        };
         let backend_of = |role: Role| placement.of(role.into()).name();
         let has_all_tools = contract.execution.as_ref().is_none_or(|execution| execution.setup.is_empty());
         let own = std::mem::take(&mut self.own);
@@ -153,7 +156,7 @@ impl<'a> Run<'a> {
     }
 
     fn run_setup(&self, agents: AgentSet<'a>, placement: Placement) -> RunSetup<'a> {
-        RunSetup { agents, placement, settings: self.settings.clone(), warnings: Vec::new() }
+        RunSetup { agents, placement, settings: self.settings.clone(), rules: self.rules.clone(), warnings: Vec::new() }
     }
 
     /// A named agent plays the other roles too, where a command or a closure does not.

@@ -8,6 +8,7 @@ use superloop_core::internal::required_programs;
 
 use super::HostTraits;
 use crate::backend::context::ExecContext;
+use crate::programs::of_all_programs;
 use crate::sys::environment::Environment;
 
 pub(super) const SCRIPT: &str = include_str!("trip.sh");
@@ -16,12 +17,10 @@ pub(super) const ROOT: &str = "now";
 
 /// Where a setup puts programs. They come last, so that none stands in for the machine's own.
 const INSTALLED: &str = r#"export PATH="$PATH:$HOME/.local/bin:$HOME/.cargo/bin:$HOME/go/bin""#;
-const AGENT_PREFIXES: [&str; 7] =
-    ["ANTHROPIC_", "CLAUDE_CODE_", "CODEX_", "GEMINI_", "GOOGLE_GE", "OPENAI_", "OPENCODE_"];
 
 /// Whether it tells an agent program which model or server to use. Our directories mean nothing there.
 pub(super) fn configures_agent(name: &str) -> bool {
-    AGENT_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+    of_all_programs(|program| program.variable_prefixes).iter().any(|prefix| name.starts_with(prefix))
         && !["HOME", "DIR", "PATH"].iter().any(|end| name.ends_with(end))
 }
 

@@ -1,10 +1,11 @@
 //! Hands a loop to the engine: one that a [`Run`](super::Run) has made or found, or that of an item.
 
+use std::sync::Arc;
 use std::thread;
 
 use camino::Utf8Path;
-use superloop_core::Report;
 use superloop_core::internal::named;
+use superloop_core::{Report, Rule};
 use superloop_protocol::{Document, Invocation, ProcessRole, Progress, Settings};
 
 use super::RunContext;
@@ -26,6 +27,8 @@ pub(crate) struct RunSetup<'a> {
     pub(crate) agents: AgentSet<'a>,
     pub(crate) placement: Placement,
     pub(crate) settings: Settings,
+    /// The rules that an embedder adds to the gate.
+    pub(crate) rules: Vec<Arc<dyn Rule>>,
     /// What the user should know of how they were found.
     pub(crate) warnings: Vec<String>,
 }
@@ -80,6 +83,7 @@ impl LockedLoop {
         listener: Listener<'_>,
     ) -> Result<Report> {
         let Self { home, journal, repository, ownership, is_disposable } = self;
+        let _span = tracing::info_span!("loop", name = home.name()).entered();
         let environment = &home.environment.clone().for_item(journal.contract().item().map(|item| &item.id));
         let mut around = ExecContext::around(repository, &journal.progress().origin.folder)?;
         around.private.push(home.dir.clone());
@@ -103,7 +107,7 @@ impl LockedLoop {
         if matches!(start_mode, StartMode::Revive(_)) {
             restore_branch(repository, journal.progress())?;
         }
-        // For an item, the recurring loop has given them.
+        // An item's loop shows no warnings, since its recurring loop has shown them.
         let warnings = run_setup
             .placement
             .caveats()
@@ -122,7 +126,7 @@ impl LockedLoop {
         let result = thread::scope(|scope| {
             Engine::new(journal, &mut ThreadExecutor::new(&run_context, cancel, scope), listener, history).run(call)
         });
-        // What resists is tried again, and told of, on a resume.
+        // Ignore remote cleanup errors; the next resume retries and reports them.
         if !result.as_ref().is_err_and(Error::is_stranded) {
             let _ = reclaim();
         }

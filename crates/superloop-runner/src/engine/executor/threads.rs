@@ -8,7 +8,7 @@ use std::thread;
 use std::thread::Scope;
 use std::time::{Duration, Instant};
 
-use superloop_core::internal::{Guard, RECEIPT};
+use superloop_core::internal::{RECEIPT, hidden_files};
 use superloop_core::{Command, Contract};
 use superloop_protocol::{Applied, Event, Handover, Lesson, Progress, RunId, State, to_value};
 
@@ -129,13 +129,13 @@ impl Executor for ThreadExecutor<'_, '_> {
         let key = Key::load(environment)?;
         let statement = statement(key.public()).ok_or_else(|| ErrorKind::NotProven(home.name().into()))?;
         write(&home.dir.join(RECEIPT), format!("{:#}\n", to_value(&key.sign(&statement))))?;
-        let branch = (repository.is_users() && !home.is_trial()).then(|| branch_of(&statement.predicate.name));
+        let branch = (repository.is_users() && !home.is_trial()).then(|| branch_of(&contract.metadata.name));
         let mut applied = None;
         if let Some(branch) = &branch {
             repository.create_branch(branch, &progress.head.commit)?;
         } else if !home.is_trial() {
             applied =
-                Some(repository.apply(&progress.origin, &progress.head, Guard::new(contract, progress).hidden())?);
+                Some(repository.apply(&progress.origin, &progress.head, &hidden_files(contract, &progress.origin))?);
         }
         // Only caches are left there, and one that resists removal takes nothing from the proof.
         let _ = remove(workspaces);

@@ -1,14 +1,13 @@
 //! Gives an agent its directory and its brief, and observes its turn.
 
 use superloop_core::Launch;
-use superloop_core::internal::captures_for;
+use superloop_core::internal::{captures_for, hidden_files};
 use superloop_protocol::{
-    Artifact, Draft, Exit, ObjectId, Observation, Outline, ProcessRole, Reply, Role, Seat, Snapshot, Subject, Turn,
-    to_value,
+    Artifact, Draft, Exit, ObjectId, Observation, Outline, ProcessRole, Role, Seat, Snapshot, Subject, Turn,
 };
 
 use super::{RunContext, TaskContext};
-use crate::agent::{Assignment, Taken};
+use crate::agent::{Assignment, Taken, fit_to_keep};
 use crate::backend::{EXCHANGE, ExecContext};
 use crate::error::{Context, Error, Result};
 use crate::store::runs::{WORKER_SETUP_LOG, turn_logs};
@@ -16,9 +15,6 @@ use crate::sys::disk::{remove, write};
 use crate::workspace::directory::{READ, WORK, Workspace};
 use crate::workspace::preflight;
 use crate::workspace::session::Session;
-
-/// The characters of an agent's own words that are journalled.
-const SAYING_LIMIT: usize = 4000;
 
 impl TaskContext<'_> {
     pub(super) fn play(&self, launch: &Launch) -> Result<()> {
@@ -85,7 +81,7 @@ impl TaskContext<'_> {
         if let Some(plan) = turn.plan().filter(|_| turn.problem.is_none() && !is_discovery) {
             turn.problem = self.unrunnable(&plan.outline);
         }
-        (self.observe)(Observation::TurnEnded(Box::new(self.fit_to_keep(turn))));
+        (self.observe)(Observation::TurnEnded(Box::new(fit_to_keep(turn, &supervisor.secrets))));
         Ok(())
     }
 
@@ -115,7 +111,7 @@ impl TaskContext<'_> {
         let checkout = self
             .run_context
             .repository
-            .snapshot_checkout(self.guard().hidden(), &self.run_context.supervisor.secrets)?;
+            .snapshot_checkout(&hidden_files(&self.contract, origin), &self.run_context.supervisor.secrets)?;
         let new_secrets: Vec<_> =
             checkout.withheld.into_iter().filter(|path| !origin.withheld.contains(path)).collect();
         if !new_secrets.is_empty() {
@@ -146,19 +142,6 @@ impl TaskContext<'_> {
             .map(|command| preflight::vet(command, command, environment, has_all_tools.then_some(cwd.as_path())));
         let faults: Vec<_> = vetted.filter_map(Result::err).map(|error| error.to_string()).collect();
         (!faults.is_empty()).then(|| faults.join("; "))
-    }
-
-    /// Without keys, and with no more words than are worth journalling.
-    fn fit_to_keep(&self, turn: Turn) -> Turn {
-        let redacted = self.run_context.supervisor.secrets.redact(&to_value(&turn).to_string());
-        let mut kept = serde_json::from_str(&redacted).unwrap_or(Turn::new(turn.seat.clone(), turn.exit));
-        let reply = if let Some(Reply::Worker(reply)) = &mut kept.reply { Some(reply) } else { None };
-        let sayings = reply.into_iter().flat_map(|reply| [&mut reply.summary, &mut reply.notes, &mut reply.cause]);
-        for saying in sayings.chain([&mut kept.problem]).flatten() {
-            *saying = saying.chars().take(SAYING_LIMIT).collect();
-        }
-        kept.seat = turn.seat;
-        kept
     }
 }
 

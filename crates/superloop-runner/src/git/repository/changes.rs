@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use superloop_core::internal::TreeEntry;
+use superloop_core::TreeEntry;
 use superloop_protocol::{ObjectId, Snapshot};
 
 use super::Repository;

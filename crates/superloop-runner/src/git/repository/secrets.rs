@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use superloop_core::internal::{Globs, TreeEntry, is_secret_file};
+use superloop_core::TreeEntry;
+use superloop_core::internal::{Globs, is_secret_file};
 use superloop_protocol::ObjectId;
 use tempfile::TempDir;
 use walkdir::WalkDir;
@@ -83,7 +84,7 @@ impl Repository {
     }
 
     pub(super) fn masked(&self, file: &TreeEntry, secrets: &Secrets) -> Result<TreeEntry> {
-        let bytes = secrets.redact_bytes(&self.git.call(["cat-file", "blob", file.id.as_str()]).bytes()?);
+        let bytes = secrets.redact_bytes(&self.blob(&file.id)?);
         Ok(TreeEntry { mode: file.mode, id: self.git.call(["hash-object", "-w", "--stdin"]).input(&bytes)?.id()? })
     }
 }

@@ -204,7 +204,7 @@ fn try_seed(seed: u64) -> Ending {
 fn assert_is_applied(project: &Project, before: &Disk, work: &Snapshot, applied: &Applied) {
     project.assert_nothing_is_lost(|_| false);
     let after = project.disk();
-    for (path, entry) in &project.repository.tree(&work.tree).unwrap().listing {
+    for (path, entry) in project.repository.tree(&work.tree).unwrap().listing.iter() {
         let place = project.top.join(path).into_string();
         let (mode, text) = after.get(&place).cloned().unwrap_or_default();
         let committed = project.repository.texts([entry].into_iter()).unwrap().into_values().collect::<String>();

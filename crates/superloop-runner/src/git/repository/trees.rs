@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::{Arc, PoisonError};
 
-use superloop_core::internal::{Edit, Listing, TreeEntry};
+use superloop_core::{Edit, Listing, TreeEntry, TreeStore};
 use superloop_protocol::ObjectId;
 use tempfile::TempDir;
 
@@ -20,7 +20,7 @@ const LARGEST_READ: u64 = 16 * 1024 * 1024;
 const MAX_KNOWN: usize = 20_000;
 
 pub(crate) struct Tree {
-    pub(crate) listing: Listing,
+    pub(crate) listing: Arc<Listing>,
     pub(crate) has_submodules: bool,
     /// The bytes of the paths that are not UTF-8.
     spellings: HashMap<String, PathBuf>,
@@ -60,16 +60,21 @@ impl Repository {
             entries.push((path, TreeEntry { mode: u32::from_str_radix(mode, 8).unwrap_or(0), id: ObjectId::new(id) }));
         }
         let has_submodules = entries.iter().any(|(_, entry)| entry.is_submodule());
-        Ok(Tree { listing: entries.into_iter().collect(), has_submodules, spellings })
+        Ok(Tree { listing: Arc::new(entries.into_iter().collect()), has_submodules, spellings })
     }
 
     /// The text of each of these files that is not too large.
     pub(crate) fn texts<'a>(&self, entries: impl Iterator<Item = &'a TreeEntry>) -> Result<HashMap<ObjectId, String>> {
-        let ids: String = entries.map(|entry| format!("{}\n", entry.id)).collect();
+        let ids: String =
+            entries.filter(|entry| !entry.is_submodule()).map(|entry| format!("{}\n", entry.id)).collect();
         if ids.is_empty() {
             return Ok(HashMap::new());
         }
         self.git.call(["cat-file", "--batch"]).input(ids.as_bytes())?.read(blobs_in)
+    }
+
+    pub(crate) fn blob(&self, id: &ObjectId) -> Result<Vec<u8>> {
+        self.git.call(["cat-file", "blob", id.as_str()]).bytes()
     }
 
     /// The files of a tree that have any of these words.
@@ -121,10 +126,41 @@ impl Repository {
     }
 }
 
+/// The repository as the gate sees it.
+pub(crate) struct GitTrees<'a> {
+    pub(crate) repository: &'a Repository,
+    /// A variant may bring back one of its files, whose path need not be UTF-8.
+    pub(crate) start: &'a ObjectId,
+}
+
+impl TreeStore for GitTrees<'_> {
+    fn list(&self, tree: &ObjectId) -> io::Result<Arc<Listing>> {
+        Ok(self.repository.tree(tree).map_err(io::Error::other)?.listing.clone())
+    }
+
+    fn read(&self, files: &[&TreeEntry]) -> io::Result<HashMap<ObjectId, String>> {
+        self.repository.texts(files.iter().copied()).map_err(io::Error::other)
+    }
+
+    fn search(&self, tree: &ObjectId, words: &[&str]) -> io::Result<Vec<String>> {
+        self.repository.files_with(words, tree).map_err(io::Error::other)
+    }
+
+    fn edit(&self, tree: &ObjectId, edits: &[(String, Edit)]) -> io::Result<ObjectId> {
+        let Self { repository, start } = self;
+        let edited = || repository.edited(tree, edits, &[&*repository.tree(start)?, &*repository.tree(tree)?]);
+        edited().map_err(io::Error::other)
+    }
+}
+
 /// Reads what `git cat-file --batch` prints.
 fn blobs_in(mut batch: impl BufRead) -> io::Result<HashMap<ObjectId, String>> {
     let (mut texts, mut header) = (HashMap::new(), String::new());
     while batch.read_line(&mut header)? > 0 {
+        // An unreadable file must not pass for an empty one.
+        if let Some(id) = header.trim_end().strip_suffix(" missing") {
+            return Err(io::Error::other(format!("the repository lacks the object {id}")));
+        }
         if let [id, kind, size] = header.split_whitespace().collect::<Vec<_>>()[..] {
             let size: u64 = size.parse().map_err(io::Error::other)?;
             let mut bytes = Vec::new();

@@ -7,7 +7,8 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use superloop_core::internal::{TreeEntry, merge_lines};
+use superloop_core::TreeEntry;
+use superloop_core::internal::merge_lines;
 use superloop_protocol::ObjectId;
 use walkdir::WalkDir;
 

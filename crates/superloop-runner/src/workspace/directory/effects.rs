@@ -5,7 +5,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use superloop_core::internal::{CheckEffects, is_loadable, junit_lines};
+use superloop_core::CheckEffects;
+use superloop_core::internal::{is_loadable, junit_lines};
 use superloop_protocol::{Digest, ObjectId};
 
 use super::Workspace;

@@ -5,13 +5,14 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use superloop_core::internal::{CAPTURES, DIFF_FILE, steers};
+use superloop_core::internal::{CAPTURES, DIFF_FILE};
 use superloop_protocol::{ObjectId, Role};
 use walkdir::WalkDir;
 
 use super::Workspace;
 use crate::error::{Context, Result};
 use crate::git::command::join_paths;
+use crate::programs::steering_files;
 use crate::sys::disk::{confine, remove, write};
 
 impl Workspace<'_> {
@@ -21,7 +22,8 @@ impl Workspace<'_> {
         fs::create_dir_all(self.cwd()).cannot("create", self.cwd())?;
         let git = self.files()?.git;
         git.call(["read-tree", self.without_hidden(tree)?.as_str()]).run()?;
-        let steers = |path: &PathBuf| path.iter().any(|name| steers(&name.to_string_lossy(), role));
+        let steering = steering_files(role);
+        let steers = |path: &PathBuf| path.iter().any(|name| steering.iter().any(|it| name.eq_ignore_ascii_case(it)));
         let unwanted: Vec<_> = git.call(["ls-files", "-z"]).paths()?.into_iter().filter(steers).collect();
         git.call(["update-index", "--force-remove", "-z", "--stdin"]).input(&join_paths(&unwanted))?.run()?;
         // A link could lead to anything that the user can read, so each becomes a file that names its target.

@@ -1,7 +1,7 @@
 //! Keeps hidden files out of a workspace. Every tree on record is whole: they are taken out on the way
 //! in, and put back on the way out.
 
-use superloop_core::internal::Edit;
+use superloop_core::Edit;
 use superloop_protocol::ObjectId;
 
 use super::Workspace;

@@ -5,7 +5,8 @@ use std::fs;
 use std::time::Duration;
 
 use camino::Utf8Path;
-use superloop_core::internal::{CheckEffects, RecipePlan, salient};
+use superloop_core::CheckEffects;
+use superloop_core::internal::{RecipePlan, salient};
 use superloop_protocol::{
     CheckDefect, Exit, Id, ObjectId, Provider, ProviderReply, ProviderRequest, RecipeStep, Safeguards, SideEffect,
     Source, StepResult, to_value,

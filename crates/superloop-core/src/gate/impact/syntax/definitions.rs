@@ -2,7 +2,8 @@
 
 use tree_sitter::Node;
 
-use super::{Language, Syntax, children, field, is_function, is_identifier, nodes_in, words};
+use super::{Syntax, children, field, is_function, is_identifier, nodes_in, words};
+use crate::gate::languages::Visibility;
 use crate::gate::paths::stem_of;
 
 /// The endings of the kinds of node that only wrap definitions.
@@ -99,7 +100,8 @@ impl<'a> Syntax<'a> {
     }
 
     fn read_signature(&self, node: Node<'_>, is_optional: bool, definition: &mut Definition) {
-        let (is_python, name) = (self.language == Language::Python, self.name_of(node));
+        let has_named_arguments = self.language.has_named_arguments;
+        let name = self.name_of(node);
         let mut pending = vec![(node, is_optional, false)];
         while let Some((next, is_optional, is_parameter_name)) = pending.pop() {
             let (kind, token) = (next.kind(), self.text_of(next));
@@ -109,11 +111,11 @@ impl<'a> Syntax<'a> {
             if next.child_count() == 0
                 && Some(token) != name
                 && !NOISE.contains(&token)
-                && !(is_python && token == "self")
+                && !(has_named_arguments && token == "self")
             {
                 let tokens = if is_optional { &mut definition.optional } else { &mut definition.head };
-                // Only Python passes arguments by name.
-                tokens.push(if is_parameter_name && !is_python { "_" } else { token }.to_owned());
+                // Elsewhere, a parameter's name means nothing to callers.
+                tokens.push(if is_parameter_name && !has_named_arguments { "_" } else { token }.to_owned());
             }
             for (index, child) in children(next).into_iter().enumerate().rev() {
                 let role = u32::try_from(index).ok().and_then(|index| next.field_name_for_child(index));
@@ -122,7 +124,7 @@ impl<'a> Syntax<'a> {
                     (_, "ordered_field_declaration_list") => true,
                     (Some("body" | "value" | "right"), _) | (_, "=") if next == node => false,
                     (_, "struct_type" | "interface_type" | "decorator" | "annotation" | "marker_annotation") => false,
-                    (_, "type" | "->") => !is_python,
+                    (_, "type" | "->") => !has_named_arguments,
                     (_, "mutable_specifier") => kind != "parameter",
                     _ => true,
                 };
@@ -168,13 +170,13 @@ impl<'a> Syntax<'a> {
         let modifiers = children(node).into_iter().filter(|it| it.kind().contains("modifier"));
         let modifiers: Vec<_> = modifiers.flat_map(|it| words(self.text_of(it))).collect();
         let outer = || node.parent().and_then(|parent| parent.parent()).map(|it| it.kind());
-        match (self.language, self.name_of(node)) {
-            (Language::Go, Some(name)) => !name.starts_with(char::is_uppercase),
-            (Language::Rust, Some(_)) => {
+        match (self.language.visibility, self.name_of(node)) {
+            (Visibility::Capitalized, Some(name)) => !name.starts_with(char::is_uppercase),
+            (Visibility::Keyword, Some(_)) => {
                 !modifiers.contains(&"pub") && node.kind() != "enum_variant" && outer() != Some("trait_item")
             }
             (_, Some(name)) if name.starts_with(['_', '#']) => true,
-            (Language::JavaScript, Some(name)) if self.is_unexported(node, name) => true,
+            (Visibility::Exported, Some(name)) if self.is_unexported(node, name) => true,
             _ => modifiers.contains(&"private"),
         }
     }

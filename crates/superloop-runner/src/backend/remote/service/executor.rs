@@ -24,7 +24,7 @@ use super::task;
 use super::task::{Task, TaskReceipt};
 use super::tls::Acceptor;
 use super::wire::{Frame, Lane, Message, Wire, digest_of, feed};
-use crate::backend::Backend;
+use crate::backend::ProcessRunner;
 use crate::backend::context::{ExecContext, Network};
 use crate::backend::native::Native;
 use crate::backend::remote::REACH;
@@ -32,6 +32,7 @@ use crate::backend::remote::archive::{pack, unpack};
 use crate::backend::remote::command_script::ROOT;
 use crate::backend::remote::status::{STATUS, Status};
 use crate::config::settings;
+use crate::config::user_secrets::user_secrets;
 use crate::error::{Context, ErrorKind, Result};
 use crate::signing::receipt;
 use crate::signing::receipt::Key;
@@ -87,7 +88,7 @@ impl RemoteExecutor {
             listener: listener.cannot("listen at", address)?,
             acceptor: Acceptor::new(&key).map_err(io::Error::other).cannot("use", "the key")?,
             backend: Native::choose(settings.backend.as_ref(), false, &settings, environment)?,
-            secrets: Secrets::of(environment, &settings),
+            secrets: user_secrets(environment, &settings),
             environment: environment.clone(),
             busy: Mutex::default(),
             key,

@@ -1,0 +1,138 @@
+//! The commands that read or steer what `loopctl run` began.
+
+use std::io::{self, IsTerminal, Read, Write};
+use std::process::ExitCode;
+
+use camino::Utf8Path;
+use superloop_core::internal::{SHORT_DIGEST, headline, printable};
+use superloop_runner::internal::{Cleaned, read_source};
+use superloop_runner::{Audit, Environment, Loop, Outcome, Request};
+
+use crate::args::{AmendArgs, AuditArgs, ResultCommand, Target};
+use crate::failure::Failure;
+use crate::render;
+use crate::render::BOLD;
+use crate::startup::watch_signals;
+
+pub(crate) fn dispatch(command: ResultCommand, cwd: &Utf8Path, environment: &Environment) -> Result<(), Failure> {
+    let find = |target: Target| Loop::find(cwd, target.name.as_deref(), environment);
+    let text = match command {
+        ResultCommand::Show { target, json: true, .. } => render::json(&find(target)?.report()?),
+        ResultCommand::Show { target, mermaid: true, .. } => render::mermaid(&find(target)?.report()?.parts),
+        ResultCommand::Report { target, json: true, .. } => render::json(&find(target)?.readiness()?),
+        ResultCommand::Report { target, markdown: true, .. } => render::markdown(&find(target)?.readiness()?),
+        #[cfg(feature = "server")]
+        ResultCommand::Report { target, html: true, .. } => superloop_server::html_report(&find(target)?)?,
+        ResultCommand::Report { target, .. } => render::readiness(&find(target)?.readiness()?),
+        ResultCommand::Clean { name: None } => clean(&Loop::all(cwd, environment)?)?,
+        ResultCommand::Clean { name } => clean(&[find(Target { name })?])?,
+        ResultCommand::Show { target, .. } => {
+            let found = find(target)?;
+            let report = found.report()?;
+            match report.waiting_plan() {
+                Some(plan) => format!(
+                    "{}\n{}",
+                    render::plan(plan, found.estimate(report.parts.len())),
+                    render::summary(&report, cwd)
+                ),
+                None => render::details(&report, found.directory(), cwd),
+            }
+        }
+        ResultCommand::Diff(target) => return diff(&find(target)?),
+        ResultCommand::Logs(target) => return logs(&find(target)?),
+        ResultCommand::Apply { target, unproven: false } => render::applied(&find(target)?.apply()?, true),
+        ResultCommand::Apply { target, unproven: true } => render::applied(&find(target)?.apply_unproven()?, false),
+        ResultCommand::Guide { name, text } => {
+            let found = find(Target { name: Some(name) })?;
+            found.send(&Request::Guide { text })?;
+            "Any later brief will include it.\n".into()
+        }
+        ResultCommand::Cancel(target) => cancel(&find(target)?)?,
+        ResultCommand::Trust => {
+            let trusted = superloop_runner::internal::trust(cwd, environment)?;
+            trusted
+                .iter()
+                .map(|(path, text)| printable(&format!("Trusted {path}, for as long as it says:\n{text}")))
+                .collect()
+        }
+    };
+    Ok(write!(anstream::stdout(), "{text}")?)
+}
+
+pub(crate) fn amend(args: AmendArgs, cwd: &Utf8Path, environment: &Environment) -> Result<ExitCode, Failure> {
+    let found = Loop::find(cwd, args.target.name.as_deref(), environment)?;
+    let Some(file) = args.file else {
+        return Ok(write!(io::stdout(), "{}", found.outline()?.to_yaml()).map(|()| ExitCode::SUCCESS)?);
+    };
+    let amendment = found.amend(&read_source(&file)?, args.approve.as_deref())?;
+    let (next, code) = match args.approve {
+        Some(_) => (format!("It is in force. Go on with `loopctl run --resume {}`.", found.name()), 0),
+        None => (format!("To approve it, add --approve {:.SHORT_DIGEST$}", amendment.contract.digest()), 3),
+    };
+    writeln!(anstream::stdout(), "{}{next}", render::amendment(&amendment))?;
+    Ok(ExitCode::from(code))
+}
+
+pub(crate) fn audit(args: AuditArgs, cwd: &Utf8Path, environment: &Environment) -> Result<ExitCode, Failure> {
+    let audit = args.key.into_iter().fold(Audit::of(args.target.as_deref()), Audit::key);
+    let audit = audit.cancel_on(watch_signals().map_err(|error| Failure::io("handle signals", &error))?.into());
+    let report = if args.rerun { audit.rerun() } else { audit }.execute(cwd, environment)?;
+    // The exit code is the result, even if no one is left to read about it.
+    let _ = write!(anstream::stdout(), "{}", if args.json { render::json(&report) } else { render::audit(&report) });
+    Ok(ExitCode::from(if report.ok { 0 } else { 2 }))
+}
+
+fn clean(loops: &[Loop]) -> Result<String, Failure> {
+    let mut lines = String::new();
+    for found in loops {
+        let name = found.name();
+        lines += &match found.clean()? {
+            Cleaned::Freed => format!("Freed the workspaces of {name}.\n"),
+            Cleaned::IsRunning => format!("Kept those of {name}, which is running.\n"),
+            Cleaned::HoldsWork => {
+                format!("Kept those of {name}, which hold work that only `loopctl run --resume {name}` saves.\n")
+            }
+            _ => String::new(),
+        };
+    }
+    Ok(if lines.is_empty() { "There is nothing to free.\n".into() } else { lines })
+}
+
+fn diff(found: &Loop) -> Result<(), Failure> {
+    let (mut patch, mut stdout) = (found.diff()?, io::stdout());
+    if !stdout.is_terminal() {
+        return Ok(io::copy(&mut patch, &mut stdout).map(drop)?);
+    }
+    let mut bytes = Vec::new();
+    patch.read_to_end(&mut bytes)?;
+    Ok(write!(stdout, "{}", printable(&String::from_utf8_lossy(&bytes)))?)
+}
+
+fn logs(found: &Loop) -> Result<(), Failure> {
+    for log in found.logs()? {
+        let bytes = std::fs::read(&log.path).map_err(|error| Failure::io(&format!("read {}", log.path), &error))?;
+        let output = printable(&String::from_utf8_lossy(&bytes));
+        writeln!(
+            anstream::stdout(),
+            "{BOLD}== {}: {}{BOLD:#}\n{}",
+            log.run,
+            headline(&log.title, 200),
+            output.trim_end()
+        )?;
+    }
+    Ok(())
+}
+
+fn cancel(found: &Loop) -> Result<String, Failure> {
+    let outcome = found.report()?.outcome;
+    // The next server would go on with one that was interrupted.
+    if matches!(outcome, Outcome::Running | Outcome::Interrupted) {
+        found.send(&Request::Cancel)?;
+    }
+    let name = found.name();
+    Ok(if outcome == Outcome::Running {
+        format!("Asked {name} to stop.\n")
+    } else {
+        format!("{name} is not running.\n")
+    })
+}

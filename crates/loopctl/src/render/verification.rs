@@ -1,0 +1,74 @@
+//! The verdict on a change, for a terminal and for a pull request.
+
+use camino::Utf8Path;
+use superloop_core::internal::{headline, printable};
+use superloop_runner::{GateVerdict, VerifyReport};
+
+use super::readiness::literal;
+use super::{BAD, BOLD, DIM, GOOD, WAITING, commands};
+use crate::hints;
+
+fn title(verdict: GateVerdict) -> &'static str {
+    match verdict {
+        GateVerdict::Proven => "Proven",
+        GateVerdict::Holds => "Holds",
+        GateVerdict::NotProven => "Not proven",
+        GateVerdict::NeedsHuman => "Needs a human",
+    }
+}
+
+/// The lists under the verdict, each with its heading. The first failure is the verdict's own reason.
+fn sections(report: &VerifyReport) -> Vec<(&'static str, Vec<&String>)> {
+    let open = report.concerns.iter().filter(|_| report.accepted_by.is_none());
+    let mut sections = vec![
+        ("Also failed", report.failures.iter().skip(1).collect()),
+        ("Concerns", open.map(|concern| &concern.message).collect()),
+        ("Established", report.established.iter().collect()),
+        ("Not checked", Vec::from_iter(&report.not_checked)),
+    ];
+    sections.retain(|(_, items)| !items.is_empty());
+    sections
+}
+
+fn subject(report: &VerifyReport) -> String {
+    let change = match &report.commit {
+        Some(commit) => format!("Commit {commit:.12}"),
+        None => format!("Uncommitted work (tree {:.12})", report.tree),
+    };
+    format!("{change}, compared with {:.12}", report.base)
+}
+
+/// `output` is the telling part of what the first failed check printed.
+pub(crate) fn verification(report: &VerifyReport, output: Option<&str>, cwd: &Utf8Path) -> String {
+    let style = match report.outcome {
+        GateVerdict::Proven | GateVerdict::Holds => GOOD,
+        GateVerdict::NotProven => BAD,
+        GateVerdict::NeedsHuman => WAITING,
+    };
+    let mut lines = vec![format!("{style}{}{style:#}: {}", title(report.outcome), headline(&report.reason, 1000))];
+    lines.extend(printable(output.unwrap_or_default()).lines().map(|line| format!("  | {line}")));
+    for (heading, items) in sections(report) {
+        lines.push(format!("{BOLD}{heading}{BOLD:#}"));
+        lines.extend(items.iter().map(|item| format!("  {}", headline(item, 800))));
+    }
+    lines.push(format!("{DIM}{}. Logs: {}{DIM:#}", subject(report), report.logs));
+    lines.extend(commands(hints::after_verify(report), cwd));
+    lines.join("\n") + "\n"
+}
+
+pub(crate) fn verification_markdown(report: &VerifyReport, output: Option<&str>) -> String {
+    let mut lines = vec![format!("## {}\n\n{}: {}.", title(report.outcome), subject(report), literal(&report.reason))];
+    if let Some(output) = output {
+        // Unlike a fence, an indented block cannot be ended by its own text.
+        lines.push(String::new());
+        lines.extend(printable(output).lines().map(|line| format!("    {line}")));
+    }
+    for (heading, items) in sections(report) {
+        lines.push(format!("\n### {heading}\n"));
+        lines.extend(items.iter().map(|item| format!("- {}", literal(item))));
+    }
+    if report.outcome == GateVerdict::NeedsHuman {
+        lines.push(format!("\nTo accept the concerns, verify again with `--accept-risk {:.12}`.", report.tree));
+    }
+    lines.join("\n") + "\n"
+}

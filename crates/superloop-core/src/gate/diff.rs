@@ -1,0 +1,64 @@
+//! The change as a rule sees it.
+
+use std::rc::Rc;
+
+use super::closure::CommandClosure;
+use super::guard::Guard;
+use super::paths::resolve;
+use super::trees::{Change, Trees, changes};
+
+/// Everything that differs between the starting tree and the work.
+pub struct Diff<'a> {
+    changes: Vec<Change<'a>>,
+    pub(crate) trees: &'a Trees<'a>,
+    pub(crate) guard: &'a Guard<'a>,
+    /// What the checks may run.
+    pub(crate) closure: CommandClosure,
+    /// Each symbolic link of the starting tree, with the path that it leads to.
+    pub(crate) links: Vec<(&'a str, String)>,
+}
+
+impl<'a> Diff<'a> {
+    pub(crate) fn new(trees: &'a Trees<'a>, guard: &'a Guard<'a>) -> Self {
+        let changes = changes(trees.start, trees.work);
+        let links: Vec<_> = trees.start.iter().filter(|(_, file)| file.is_link()).collect();
+        let versions = changes.iter().flat_map(|change| [change.before, change.after]).flatten();
+        trees.prefetch(versions.chain(links.iter().map(|(_, file)| *file)));
+        let links =
+            links.into_iter().filter_map(|(link, file)| Some((link.as_str(), resolve(link, &trees.read(file)?)?)));
+
+        let mut closure = CommandClosure::of(&guard.scripts, guard.folder, trees);
+        // A provider is never part of the work, so every file that its command names decides a check.
+        let providers = guard.policy.safeguards.providers.values().filter_map(|provider| provider.command.clone());
+        let named = CommandClosure::of(&Vec::from_iter(providers), guard.folder, trees).paths;
+        closure.scripts.extend(named.into_iter().filter(|path| trees.start.contains_key(path)));
+        Self { changes, trees, guard, closure, links: links.collect() }
+    }
+
+    /// Each file that was added, modified or removed.
+    pub fn changes(&self) -> &[Change<'a>] {
+        &self.changes
+    }
+
+    /// A file's text at the start. It is empty if the file is new, a submodule or too large to read.
+    pub fn before(&self, change: &Change<'_>) -> Rc<str> {
+        self.trees.text(change.before)
+    }
+
+    /// A file's text in the work. It is empty if the file was removed, is a submodule or is too large to read.
+    pub fn after(&self, change: &Change<'_>) -> Rc<str> {
+        self.trees.text(change.after)
+    }
+
+    /// A file's path, and every path that leads to it through a symbolic link.
+    pub fn names(&self, change: &Change<'_>) -> Vec<String> {
+        let mut names = vec![change.path.to_owned()];
+        for (link, target) in &self.links {
+            if let Some(rest) = change.path.strip_prefix(target).filter(|rest| rest.is_empty() || rest.starts_with('/'))
+            {
+                names.push(format!("{link}{rest}"));
+            }
+        }
+        names
+    }
+}

@@ -1,0 +1,88 @@
+//! Compares the work with the starting tree: which rules it breaks, how far it reaches, and which variants it calls for.
+//!
+//! It looks only at trees, so nothing that a worker does with git can hide a change from it.
+
+use std::collections::HashSet;
+use std::io;
+
+use superloop_protocol::{CheckResult, Inspection, ObjectId, TreeVariant, VariantKind, Violation};
+
+use super::check::hidden_check_name;
+use super::check_kind::kind_of;
+use super::diff::Diff;
+use super::guard::Guard;
+use super::policy::{Policy, Scope};
+use super::rules::{BUILT_IN, Rule};
+use super::trees::{TreeStore, Trees};
+use super::variants::{VariantSpec, test_variants};
+use crate::base::text::headline;
+
+/// The most files that an inspection lists as refused, and as allowed.
+const MAX_LISTED: usize = 50;
+
+pub(crate) fn inspect(
+    policy: &Policy,
+    rules: &[&dyn Rule],
+    [start, work]: [&ObjectId; 2],
+    baseline: &[CheckResult],
+    store: &dyn TreeStore,
+) -> io::Result<Inspection> {
+    let guard = Guard::new(policy, baseline)?;
+    let start_files = store.list(start)?;
+    let work_files = store.list(work)?;
+    let trees = Trees::new(store, &start_files, &work_files, work);
+    let diff = Diff::new(&trees, &guard);
+
+    let mut inspection = Inspection::new(work.clone());
+    inspection.violations = violations(&diff, rules);
+    let allowed = diff.changes().iter().filter(|change| guard.allows(change.path));
+    inspection.allowed = allowed.map(|change| change.path.to_owned()).take(MAX_LISTED).collect();
+
+    let open = policy.checks.iter().map(|script| (script.clone(), script));
+    let hidden = policy.safeguards.verify_hidden.iter().enumerate().map(|(i, script)| (hidden_check_name(i), script));
+    for (name, script) in open.chain(hidden) {
+        inspection.check_kinds.extend(kind_of(script, guard.folder, &trees).map(|kind| (name, kind)));
+    }
+
+    let mut specs = test_variants(&diff);
+    if policy.scope == Scope::Whole {
+        if baseline.iter().any(CheckResult::has_failed) && !diff.changes().is_empty() {
+            specs.push(VariantSpec::new(VariantKind::Start, Vec::new(), Vec::new()));
+        }
+        let (impact, broken_callers) = guard.impact(diff.changes(), &trees);
+        inspection.impact = Some(impact);
+        specs.extend(broken_callers);
+    }
+
+    // No check will run on refused work, so it needs no variants.
+    if !inspection.violations.iter().any(|violation| is_fatal(violation, policy.has_worker)) {
+        for VariantSpec { kind, files, lacks, should_build, edits } in specs {
+            let tree = if kind == VariantKind::Start { start.clone() } else { store.edit(work, &edits)? };
+            inspection.variants.push(TreeVariant { kind, tree, files, lacks, should_build });
+        }
+    }
+    trees.finish(inspection)
+}
+
+/// Whether it fails the gate. Otherwise it is a concern.
+pub(crate) fn is_fatal(violation: &Violation, has_worker: bool) -> bool {
+    has_worker || !violation.is_waivable
+}
+
+/// At most one for each file, with those that cannot be waived first.
+fn violations(diff: &Diff<'_>, rules: &[&dyn Rule]) -> Vec<Violation> {
+    let mut violations: Vec<_> = BUILT_IN.iter().chain(rules).flat_map(|rule| rule.check(diff)).collect();
+    violations.retain(|violation| !(violation.is_waivable && diff.guard.allows(&violation.path)));
+    violations.sort_by_key(|violation| violation.is_waivable);
+    let mut seen = HashSet::new();
+    violations.retain(|violation| seen.insert(violation.path.clone()));
+    if violations.len() > MAX_LISTED {
+        let unlisted = violations.split_off(MAX_LISTED);
+        let message = format!("the rules refuse {} more of its files", unlisted.len());
+        violations.push(Violation::new("more", &unlisted[0].path, message).waivable());
+    }
+    for violation in &mut violations {
+        violation.message = Some(headline(&violation.to_string(), 600));
+    }
+    violations
+}

@@ -1,0 +1,53 @@
+//! Go.
+
+use super::Selector::{Matches, Whole};
+use super::{Imports, Language, ReportFormat, Tool, Visibility};
+use crate::gate::paths::{stem_of, words_in};
+
+pub(super) const GO: Language = Language {
+    extensions: &["go"],
+    is_test_name: |name| matches!(words_in(&stem_of(name).0.to_lowercase())[..], [_, .., "test"]),
+    lock_files: &["go.sum", "go.work.sum"],
+    dependency_lists: &["go.mod"],
+    // With `-v` it names each test, so that a missing one shows.
+    usual_check: |project| project.has("go.mod").then(|| "go test -v ./...".into()),
+    linters: &["gofmt", "go fmt"],
+    type_checkers: &["go vet", "golangci-lint", "staticcheck"],
+    test_runners: &["go test", "gotestsum"],
+    tools: TOOLS,
+    reports: REPORTS,
+    #[cfg(feature = "grammars")]
+    grammar: Some(|_| tree_sitter_go::LANGUAGE.into()),
+    visibility: Visibility::Capitalized,
+    imports: Imports::AcrossDirectories,
+    is_compiled: true,
+    ..Language::DEFAULT
+};
+
+const TOOLS: &[Tool] = &[Tool {
+    words: &["go", "gotestsum"],
+    configuration: &[("go.work", Matches("`use`", r"(?s)\buse\s*\(.*?\)")), ("go.env", Whole)],
+    ..Tool::RUNNER
+}];
+
+const REPORTS: &[ReportFormat] = &[
+    ReportFormat {
+        runner: "go test",
+        hints: &["=== RUN "],
+        passed: r#"(?:^|"Output":") *--- PASS: (\S+)"#,
+        failed: r#"(?:^|"Output":") *--- FAIL: (\S+)"#,
+        skipped: r#"(?:^|"Output":") *--- SKIP: "#,
+        replaces: &["go test, by package"],
+        ..ReportFormat::EMPTY
+    },
+    // Without `-v` it names no test that passed, so each package counts as one.
+    ReportFormat {
+        runner: "go test, by package",
+        hints: &["ok  \t", "FAIL\t"],
+        passed: r"^ok  \t(\S+)\t(?:[\d.]+s|\(cached\))(?:\tcoverage.*)?$",
+        failed: r"^FAIL\t(\S+)\t[\d.]+s",
+        skipped: r"^ok  \t.*\[no tests to run\]",
+        broken: r"^FAIL\t\S+ \[(?:build|setup) failed\]",
+        ..ReportFormat::EMPTY
+    },
+];

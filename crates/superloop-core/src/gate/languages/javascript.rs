@@ -1,0 +1,133 @@
+//! JavaScript and TypeScript, which count as one language because they use each other's definitions.
+
+use super::Selector::{Keys, Matches, PackageScripts, Whole};
+use super::{Bypass, Language, Project, ReportFormat, Tool, Visibility};
+use crate::gate::manifests::package_scripts;
+
+pub(super) const JAVASCRIPT: Language = Language {
+    extensions: &["js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx"],
+    test_dirs: &["spec", "specs"],
+    lock_files: &["package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "bun.lockb"],
+    usual_check,
+    linters: &[
+        "eslint",
+        "prettier",
+        "biome",
+        "oxlint",
+        "stylelint",
+        "standard",
+        "xo",
+        "next lint",
+        "deno lint",
+        "deno fmt",
+    ],
+    type_checkers: &["tsc", "vue-tsc"],
+    test_runners: &["jest", "vitest", "mocha", "ava", "tap", "tape", "node --test", "bun test"],
+    wrappers: &["npx", "bunx", "pnpm exec", "cross-env", "nyc", "c8"],
+    tools: TOOLS,
+    reports: REPORTS,
+    coverage_failures: &[
+        r#"Jest: "[^"]+" coverage threshold for [a-z]+ \([0-9.]+%\) not met"#,
+        r"Jest: Coverage for [a-z]+ \([0-9.]+%\) does not meet ",
+        r"ERROR: Coverage for [a-z]+ \([0-9.]+%\) does not meet ",
+    ],
+    bypasses: BYPASSES,
+    #[cfg(feature = "grammars")]
+    grammar: Some(|extension| match extension {
+        "ts" | "mts" | "cts" => tree_sitter_typescript::LANGUAGE_TYPESCRIPT.into(),
+        "tsx" => tree_sitter_typescript::LANGUAGE_TSX.into(),
+        _ => tree_sitter_javascript::LANGUAGE.into(),
+    }),
+    visibility: Visibility::Exported,
+    ..Language::DEFAULT
+};
+
+const TOOLS: &[Tool] = &[
+    Tool {
+        words: &["node", "npm", "npx", "pnpm", "yarn", "bun", "jest", "vitest", "mocha", "ava", "tap"],
+        configuration: &[
+            ("package.json", PackageScripts),
+            ("package.json", Keys(&["jest", "mocha", "ava", "tap"])),
+            ("jest.config.*", Whole),
+            ("jest.setup.*", Whole),
+            ("vitest.config.*", Whole),
+            ("vitest.workspace.*", Whole),
+            ("vitest.setup.*", Whole),
+            ("vite.config.*", Matches("`test`", r"\btest\s*:\s*\{")),
+            (".mocharc.*", Whole),
+            ("ava.config.*", Whole),
+            ("karma.conf.*", Whole),
+            ("playwright.config.*", Whole),
+            (".taprc", Whole),
+            ("bunfig.toml", Keys(&["test", "preload", "run"])),
+        ],
+        hooks: &[
+            (".npmrc", Matches("how scripts run", r"(?i)(?:script.shell|node.options|ignore.scripts|if.present).*")),
+            (".yarnrc.*", Matches("how scripts run", r"(?:yarnPath|plugins).*")),
+            (
+                "package.json",
+                Matches("the runner's source", r#""(?:jest|vitest|mocha|ava|tap|tape|node)"\s*:\s*"(?:[a-z+]+:|\.).*"#),
+            ),
+        ],
+        ..Tool::RUNNER
+    },
+    Tool { words: &["jest"], configuration: &[("babel.config.*", Whole), (".babelrc.*", Whole)], ..Tool::RUNNER },
+    Tool::linter(&["eslint"], &[("eslint.config.*", Whole), (".eslintrc.*", Whole), (".eslintignore", Whole)]),
+    Tool::linter(&["tsc"], &[("tsconfig.json", Whole)]),
+];
+
+const REPORTS: &[ReportFormat] = &[
+    ReportFormat {
+        runner: "Jest",
+        hints: &["Tests: "],
+        summary: r"^Tests: +(.*\d+ total)",
+        passed: r"^ +[✓√] (.+?)(?: \([\d.]+ m?s\))?$",
+        failed: r"^  ● (?:Test suite failed to run|Console)$|^  ● (.+)$",
+        broken: r"^  ● Test suite failed to run$",
+        ..ReportFormat::EMPTY
+    },
+    ReportFormat {
+        runner: "Vitest",
+        hints: &[" RUN  v"],
+        summary: r"^ +Tests  (.*)",
+        header: r"^ RUN  v\d",
+        passed: r"^ ✓ (.+ > .+?)(?: \d+m?s)?$",
+        failed: r"^ FAIL  (.+ > .+)$",
+        broken: r"^ FAIL  .+ \[ .+ \]$",
+        ..ReportFormat::EMPTY
+    },
+    ReportFormat {
+        runner: "Mocha",
+        hints: &[" passing ("],
+        summary: r"^  (\d+ passing \(.*(?:\n  \d+ \w+)*)",
+        ..ReportFormat::EMPTY
+    },
+    // The line after a nested plan is a suite's, and a test that is named after its file did not load.
+    ReportFormat {
+        runner: "node:test",
+        hints: &["# suites ", "ℹ suites "],
+        replaces: &["TAP"],
+        summary: r"^(?:#|ℹ) suites \d+\n((?:.*\n){4}.* todo \d+)",
+        passed: r"^ +1\.\.\d+\n.*|^ *ok \d+ - (?:.* # (?:SKIP|TODO).*|(.+))$|^ *✔ (.+) \([\d.]+ms\)$",
+        failed: r"^ +1\.\.\d+\n.*|^ *not ok \d+ - (?:.* # TODO.*|(?:/.*|\S+)\.[cm]?[jt]s|(.+))$|^test at .*\n✖ (?:(?:/.*|\S+)\.[cm]?[jt]s|(.+)) \(",
+        broken: r"^not ok \d+ - ((?:/.*|\S+)\.[cm]?[jt]s)$|^test at .*\n✖ ((?:/.*|\S+)\.[cm]?[jt]s) \(",
+        counts_broken_as_failed: true,
+        ..ReportFormat::EMPTY
+    },
+];
+
+const BYPASSES: &[(Bypass, &str)] = &[
+    (Bypass::AlwaysEqual, r"asymmetricMatch[^\n]{0,40}(?:=>|return)\s*true"),
+    (
+        Bypass::DisarmsTests,
+        r#"assert(?:/strict)?(?:['"]\))?\.(?:ok|throws|[a-zA-Z]*[eE]qual)\s*=[^=]|global(?:This)?\.expect\s*=[^=]"#,
+    ),
+];
+
+fn usual_check(project: &Project<'_>) -> Option<String> {
+    package_scripts(&(project.read)("package.json")?)?.get("test")?;
+    let managers =
+        [("pnpm-lock.yaml", "pnpm"), ("yarn.lock", "yarn"), ("bun.lock", "bun run"), ("bun.lockb", "bun run")];
+    let manager = managers.into_iter().find(|(lock_file, _)| project.has(lock_file)).map_or("npm", |(_, name)| name);
+    Some(format!("{manager} test"))
+}

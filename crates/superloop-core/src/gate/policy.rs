@@ -1,0 +1,42 @@
+//! What the gate is to demand of a change.
+
+use superloop_protocol::Safeguards;
+
+/// The checks that a change must pass, and the files that it may not touch.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Policy {
+    /// Shell commands that must exit with 0.
+    pub checks: Vec<String>,
+    /// Protected and hidden files, hidden checks and impact rules.
+    pub safeguards: Safeguards,
+    /// The directory in which the checks run, relative to the top of the tree.
+    pub folder: String,
+    /// Whether an agent made the change and can be sent back. If so, a weakened test or a changed configuration fails
+    /// the gate. Otherwise it is a concern for a human.
+    pub has_worker: bool,
+    /// Whether an evaluator will judge the change, which a wide impact otherwise needs a human for.
+    pub is_reviewed: bool,
+    pub(crate) scope: Scope,
+    /// The checks of a loop's other Parts. They are not run, but what decides them is protected.
+    pub(crate) other_checks: Vec<String>,
+}
+
+impl Policy {
+    /// A policy with these checks and no further safeguards.
+    pub fn new(checks: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { checks: checks.into_iter().map(Into::into).collect(), ..Self::default() }
+    }
+}
+
+/// How much of the gate applies. A loop takes it in stages.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Scope {
+    /// Only run each check once, on the starting tree.
+    Baseline,
+    /// A part of the work must break no rule and pass its checks.
+    Part { runs_hidden_checks: bool },
+    /// The whole change also gets the impact review and the search for counter-evidence.
+    #[default]
+    Whole,
+}

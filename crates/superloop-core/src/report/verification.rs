@@ -1,0 +1,210 @@
+//! The result of putting a change to the gate without a loop, and its receipt.
+
+use superloop_protocol::{
+    BackendName, CheckResult, GitDigests, ObjectId, Opinion, Origin, Participant, PredicateKind, Proof, ProvenCommit,
+    Role, Snapshot, Statement, StatementKind, Turn,
+};
+
+use super::impact::ImpactReport;
+use crate::base::text::{counted, headline, listed};
+use crate::base::views::views;
+use crate::gate::basis::{Basis, CounterEvidence};
+use crate::gate::machine::Gate;
+use crate::gate::verdict::{Concern, GateVerdict};
+
+views! {
+    /// The verdict on a change, what it rests on, and what was not checked.
+    pub struct VerifyReport {
+        /// The verdict.
+        pub outcome: GateVerdict,
+        /// Why, in one sentence.
+        pub reason: String,
+        /// The commit that the change was compared with.
+        pub base: ObjectId,
+        /// The commit that was judged. `None` for uncommitted work.
+        pub commit: Option<ObjectId>,
+        /// The tree that was judged.
+        pub tree: ObjectId,
+        /// Why it is not proven. No human can accept these.
+        pub failures: Vec<String>,
+        /// What needs a human's acceptance.
+        pub concerns: Vec<Concern>,
+        /// Who accepted the concerns, if anyone did.
+        pub accepted_by: Option<String>,
+        /// The checks that failed without the change, and pass with it.
+        pub counter_evidence: Vec<CounterEvidence>,
+        /// What the verdict rests on.
+        pub established: Vec<String>,
+        /// What the verdict says nothing about.
+        pub not_checked: Vec<String>,
+        /// How far the change reaches.
+        pub impact: Option<ImpactReport>,
+        /// How each check fared on the base.
+        pub baseline: Vec<CheckResult>,
+        /// How each check fared on the change, and on the variants of it.
+        pub checks: Vec<CheckResult>,
+        /// The directory that holds the checks' logs.
+        pub logs: String,
+        /// The file that holds the signed receipt. There is one only if the change is proven or holds.
+        pub receipt: Option<String>,
+    }
+}
+
+/// What came of asking an evaluator.
+pub struct Review {
+    pub turn: Turn,
+    /// Its opinion and critique, or why its answer cannot be used.
+    pub answer: Result<(Opinion, String), String>,
+}
+
+/// A gate that has finished, with all else that its report and receipt tell.
+pub struct Verification<'a> {
+    pub gate: &'a Gate,
+    pub origin: &'a Origin,
+    pub work: &'a Snapshot,
+    pub is_uncommitted: bool,
+    pub goal: Option<&'a str>,
+    pub review: Option<Review>,
+    /// Who accepted the concerns about this tree, if anyone did.
+    pub accepted_by: Option<String>,
+}
+
+impl Verification<'_> {
+    /// `logs` is the directory of the checks' logs.
+    pub fn report(&self, logs: String) -> VerifyReport {
+        let gate = self.gate.state();
+        let mut failures = gate.failures();
+        let mut concerns = if failures.is_empty() { gate.concerns() } else { Vec::new() };
+        let mut basis = Basis::default();
+        if failures.is_empty() {
+            basis = Basis::of(&gate, &self.gate.policy.safeguards, &[]);
+            self.add_circumstances(&mut basis);
+        }
+        match self.review.as_ref().map(|review| &review.answer) {
+            None => {}
+            Some(Ok((Opinion::Pass, _))) => basis.established.push("the evaluator passed it".into()),
+            Some(Ok((Opinion::Fail, why))) => failures.push(format!("the evaluator vetoed it: {}", headline(why, 600))),
+            Some(Ok((_, why))) => {
+                concerns.push(Concern::new(format!("the evaluator asks for a human: {}", headline(why, 600))));
+            }
+            Some(Err(why)) => {
+                concerns.push(Concern::new(format!("the evaluator gave no verdict: {}", headline(why, 600))))
+            }
+        }
+
+        let accepted_by = if concerns.is_empty() { None } else { self.accepted_by.clone() };
+        if let Some(actor) = &accepted_by {
+            basis.not_checked.extend(concerns.iter().map(|it| format!("what {actor} accepted: {}", it.message)));
+        }
+        let outcome = GateVerdict::of(
+            !failures.is_empty(),
+            !concerns.is_empty() && accepted_by.is_none(),
+            !basis.counter_evidence.is_empty(),
+        );
+        let reason = match outcome {
+            GateVerdict::Proven => "the checks pass with the change, and fail without it".into(),
+            GateVerdict::Holds => {
+                "the checks pass, but they show no new behaviour: none fails reliably without the change".into()
+            }
+            GateVerdict::NotProven => failures[0].clone(),
+            GateVerdict::NeedsHuman => {
+                format!("the checks pass, with {} to decide", counted(concerns.len() as u64, "concern"))
+            }
+        };
+        VerifyReport {
+            outcome,
+            reason,
+            base: self.origin.start.commit.clone(),
+            commit: (!self.is_uncommitted).then(|| self.work.commit.clone()),
+            tree: self.work.tree.clone(),
+            failures,
+            concerns,
+            accepted_by,
+            counter_evidence: basis.counter_evidence,
+            established: basis.established,
+            not_checked: basis.not_checked,
+            impact: ImpactReport::of(&gate),
+            baseline: self.gate.baseline.iter().map(published).collect(),
+            checks: gate.results.iter().map(published).collect(),
+            logs,
+            receipt: None,
+        }
+    }
+
+    /// What the receipt says. `None` unless the change is proven or holds.
+    pub fn statement(
+        &self,
+        report: &VerifyReport,
+        setup: &[String],
+        copy: &[String],
+        key: String,
+    ) -> Option<Statement> {
+        if !matches!(report.outcome, GateVerdict::Proven | GateVerdict::Holds) {
+            return None;
+        }
+        let mut safeguards = self.gate.policy.safeguards.clone();
+        let hides_files = !safeguards.hide.is_empty();
+        safeguards.hide.clear();
+        safeguards.verify_hidden.clear();
+        let evaluator = self.review.iter().map(|Review { turn, .. }| Participant {
+            role: Role::Evaluator,
+            agent: turn.seat.agent.clone(),
+            model: turn.model.clone(),
+            backend: turn.seat.backend.clone(),
+        });
+        let digest = GitDigests { git_commit: self.work.commit.clone(), git_tree: self.work.tree.clone() };
+        Some(Statement {
+            kind: StatementKind::V1,
+            subject: [ProvenCommit { name: "change".into(), digest }],
+            predicate_type: PredicateKind::V1,
+            predicate: Proof {
+                name: None,
+                generation: None,
+                goal: self.goal.unwrap_or_default().to_owned(),
+                contract_sha256: None,
+                origin: self.origin.clone(),
+                chain: None,
+                only_holds: report.outcome == GateVerdict::Holds,
+                is_uncommitted: self.is_uncommitted,
+                setup: setup.to_vec(),
+                copy: copy.to_vec(),
+                item: None,
+                safeguards,
+                hides_files,
+                checks: report.checks.clone(),
+                agents: evaluator.collect(),
+                established: report.established.clone(),
+                not_checked: report.not_checked.clone(),
+                public_key: key,
+            },
+        })
+    }
+
+    fn add_circumstances(&self, basis: &mut Basis) {
+        if self.goal.is_some() && self.review.is_none() {
+            basis.not_checked.push("whether the change meets the goal: there was no evaluator".into());
+        }
+        if !self.origin.withheld.is_empty() {
+            let files = listed(&self.origin.withheld);
+            basis.not_checked.push(format!("the secrets in {files}, which are left out of the tree that was judged"));
+        }
+        match self.gate.results.first().map(|check| &check.backend) {
+            None => {}
+            Some(BackendName::Sandbox) => basis.established.push("every check ran in the sandbox".into()),
+            Some(backend) if backend.confines() => basis.established.push(format!("every check ran in {backend}")),
+            Some(BackendName::Local) => {
+                basis.not_checked.push("whether the checks left the signing key alone: there was no sandbox".into());
+            }
+            Some(backend) => {
+                basis.not_checked.push(format!("whether {backend} reported the checks' results truthfully"))
+            }
+        }
+    }
+}
+
+/// Without the long list of files that the check writes, which only the gate needs.
+fn published(check: &CheckResult) -> CheckResult {
+    let mut check = check.clone();
+    check.rewrites.clear();
+    check
+}

@@ -1,0 +1,59 @@
+//! What protects the checks from the work.
+
+use std::collections::BTreeMap;
+
+use crate::macros::{apply, object};
+use crate::{CheckRecipe, Id, ImpactRules, ProcessRole, Provider, SideEffect};
+
+/// What keeps a proof honest, beyond the defaults.
+#[apply(object)]
+#[derive(Default)]
+#[non_exhaustive]
+pub struct Safeguards {
+    /// Checks of the Goal whose commands and output no agent sees.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(inner(pattern(r"\S")))]
+    pub verify_hidden: Vec<String>,
+    /// Globs of files that only hidden checks see.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(inner(pattern(r"\S")))]
+    pub hide: Vec<String>,
+    /// Globs of files that no worker may add, change or remove.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(inner(pattern(r"\S")))]
+    pub protect: Vec<String>,
+    /// Globs of tests and protected files that workers may change as they see fit.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(inner(pattern(r"\S")))]
+    pub allow_edit: Vec<String>,
+    #[serde(default, skip_serializing_if = "ImpactRules::is_empty")]
+    pub impact: ImpactRules,
+    /// Whether the loop refuses to run without a sandbox.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub require_sandbox: bool,
+    /// Who runs without a network, which takes a sandbox.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub offline: Vec<ProcessRole>,
+    /// The lines of an OpenSSH `allowed_signers` file. Human decisions need the signature of one of them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(inner(pattern(r"\S\s+(ssh|ecdsa|sk)-\S+\s+AAAA")))]
+    pub signers: Vec<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub recipes: BTreeMap<Id, CheckRecipe>,
+    /// Who runs the recipes; our own WebDriver provider unless any is given.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub providers: BTreeMap<Id, Provider>,
+    /// Those that a recipe may have.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub side_effects: Vec<SideEffect>,
+}
+
+impl Safeguards {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub fn need_sandbox(&self) -> bool {
+        self.require_sandbox || !self.offline.is_empty()
+    }
+}

@@ -1,0 +1,38 @@
+//! Why an invocation of a loop ended.
+
+use crate::macros::{apply, choice, object};
+
+/// Why a loop does not go on.
+#[apply(object)]
+pub struct Stop {
+    pub cause: StopCause,
+    pub reason: String,
+}
+
+#[apply(choice)]
+#[non_exhaustive]
+pub enum StopCause {
+    Proven,
+    /// A recurring loop's round is over, and no item of it failed.
+    Idle,
+    OutOfAttempts,
+    NoProgress,
+    OutOfMoney,
+    OutOfTokens,
+    OutOfTime,
+    OutOfDailyRuns,
+    NeedsApproval,
+    Rejected,
+    Blocked,
+    /// Nothing could tell whether the goal is met.
+    Inconclusive,
+    /// The impact review found a risk that only a human can accept.
+    NeedsAcceptance,
+    /// The goal was proven, but its branch is now at another commit.
+    BranchMoved,
+    /// The evaluator gave no usable answer.
+    NoVerdict,
+    Paused,
+    Interrupted,
+    Error,
+}

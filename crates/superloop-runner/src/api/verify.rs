@@ -1,0 +1,211 @@
+//! The builder that puts any change to the gate, with no agent and no loop.
+
+mod change;
+mod execute;
+mod review;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use superloop_core::{Policy, Rule};
+use superloop_protocol::{BackendName, ObjectId, Observation, ProcessRole, Settings};
+
+use crate::agent::Agent;
+use crate::backend::Backend;
+use crate::sys::cancel::Cancel;
+
+const CHECK_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+
+/// Judges a branch, a commit or the working tree. It changes nothing in the project.
+///
+/// ```no_run
+/// use superloop_runner::{Environment, GateVerdict, Verify};
+///
+/// let environment = Environment::from_iter(std::env::vars_os());
+/// let report = Verify::revision("feature").base("main").check("cargo test").execute(".", &environment)?;
+/// assert_eq!(report.outcome, GateVerdict::Proven, "{}", report.reason);
+/// # Ok::<(), superloop_runner::Error>(())
+/// ```
+#[must_use = "nothing happens until `execute` is called"]
+pub struct Verify<'a> {
+    revision: Option<String>,
+    base: Option<String>,
+    goal: Option<String>,
+    policy: Policy,
+    setup: Vec<String>,
+    copy: Vec<String>,
+    timeout: Duration,
+    accepted_tree: Option<String>,
+    requires_proof: bool,
+    rules: Vec<Arc<dyn Rule>>,
+    settings: Settings,
+    backend: Option<Arc<dyn Backend>>,
+    evaluator: Option<Box<dyn Agent + 'a>>,
+    listener: Box<dyn Fn(VerifyEvent) + Send + Sync + 'a>,
+    cancel: Cancel,
+}
+
+/// What a [`Verify`] reports as it goes.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum VerifyEvent {
+    /// The change and its checks are known. The checks now run on the base.
+    Started {
+        /// The commit that the change is compared with.
+        base: ObjectId,
+        /// The open checks.
+        checks: Vec<String>,
+        /// Where they came from.
+        source: CheckSource,
+        /// Where they run.
+        backend: BackendName,
+    },
+    /// Something that the user should know, such as that there is no sandbox.
+    Warned(String),
+    /// A step has started or ended. The checks that follow the inspection are about the change.
+    Observed(Observation),
+}
+
+/// Where the checks of a [`Verify`] came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CheckSource {
+    /// The caller gave them.
+    Given,
+    /// They are the setting `verify`.
+    Settings,
+    /// They are the usual test commands for such a project.
+    Usual,
+}
+
+impl<'a> Verify<'a> {
+    /// The working tree as it stands: uncommitted files, and commits that are not on the base.
+    pub fn working_tree() -> Self {
+        Self {
+            revision: None,
+            base: None,
+            goal: None,
+            policy: Policy::default(),
+            setup: Vec::new(),
+            copy: Vec::new(),
+            timeout: CHECK_TIMEOUT,
+            accepted_tree: None,
+            requires_proof: false,
+            rules: Vec::new(),
+            settings: Settings::default(),
+            backend: None,
+            evaluator: None,
+            listener: Box::new(drop),
+            cancel: Cancel::default(),
+        }
+    }
+
+    /// A branch, a commit or anything else that git takes as a revision.
+    pub fn revision(revision: impl Into<String>) -> Self {
+        Self { revision: Some(revision.into()), ..Self::working_tree() }
+    }
+
+    /// The change starts at its merge base with this revision. Without it, that is the default branch.
+    pub fn base(self, revision: impl Into<String>) -> Self {
+        Self { base: Some(revision.into()), ..self }
+    }
+
+    /// What the change is meant to do. It goes into the receipt, and an evaluator judges by it.
+    pub fn goal(self, goal: impl Into<String>) -> Self {
+        Self { goal: Some(goal.into()), ..self }
+    }
+
+    /// Adds a shell command that must exit with 0. Without any, the checks are the setting `verify`, or else the
+    /// project's usual test command.
+    pub fn check(mut self, command: impl Into<String>) -> Self {
+        self.policy.checks.push(command.into());
+        self
+    }
+
+    /// Adds a check whose command and output stay out of the report and the receipt.
+    pub fn hidden_check(mut self, command: impl Into<String>) -> Self {
+        self.policy.safeguards.verify_hidden.push(command.into());
+        self
+    }
+
+    /// Keeps the files that match a glob from all but hidden checks.
+    pub fn hide(mut self, glob: impl Into<String>) -> Self {
+        self.policy.safeguards.hide.push(glob.into());
+        self
+    }
+
+    /// Makes any change to the files that match a glob a concern.
+    pub fn protect(mut self, glob: impl Into<String>) -> Self {
+        self.policy.safeguards.protect.push(glob.into());
+        self
+    }
+
+    /// Accepts in advance any change to the tests and protected files that match a glob.
+    pub fn allow_edit(mut self, glob: impl Into<String>) -> Self {
+        self.policy.safeguards.allow_edit.push(glob.into());
+        self
+    }
+
+    /// Takes the network from the checks or the evaluator. That needs a sandbox.
+    pub fn offline(mut self, process_role: ProcessRole) -> Self {
+        self.policy.safeguards.offline.push(process_role);
+        self
+    }
+
+    /// Adds a shell command that prepares a workspace.
+    pub fn setup(mut self, command: impl Into<String>) -> Self {
+        self.setup.push(command.into());
+        self
+    }
+
+    /// Copies the ignored files that match a glob into each workspace.
+    pub fn copy(mut self, glob: impl Into<String>) -> Self {
+        self.copy.push(glob.into());
+        self
+    }
+
+    /// A check that takes longer has failed. It is 30 minutes unless given.
+    pub fn check_timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// Accepts the concerns about this tree, given by at least 12 digits of its id. Any other tree keeps its concerns.
+    pub fn accept_risk(self, tree: impl Into<String>) -> Self {
+        Self { accepted_tree: Some(tree.into()), ..self }
+    }
+
+    /// Signs no receipt for a change that only holds.
+    pub fn require_proof(self) -> Self {
+        Self { requires_proof: true, ..self }
+    }
+
+    /// Adds a rule to the gate.
+    pub fn rule(mut self, rule: impl Rule + 'static) -> Self {
+        self.rules.push(Arc::new(rule));
+        self
+    }
+
+    /// Starts every process through this backend, whatever the settings say.
+    pub fn backend(self, backend: impl Backend + 'static) -> Self {
+        Self { backend: Some(Arc::new(backend)), ..self }
+    }
+
+    /// These come before the environment and the settings files. An `evaluator` here is asked; one in a file is not.
+    pub fn settings(self, settings: Settings) -> Self {
+        Self { settings, ..self }
+    }
+
+    /// Has this agent review a change whose checks pass. It can only veto.
+    pub fn evaluator(self, agent: impl Agent + 'a) -> Self {
+        Self { evaluator: Some(Box::new(agent)), ..self }
+    }
+
+    /// Hears of each step as it happens.
+    pub fn on_event(self, listener: impl Fn(VerifyEvent) + Send + Sync + 'a) -> Self {
+        Self { listener: Box::new(listener), ..self }
+    }
+
+    /// Once it is cancelled, `execute` fails with the code `interrupted`.
+    pub fn cancel_on(self, cancel: Cancel) -> Self {
+        Self { cancel, ..self }
+    }
+}

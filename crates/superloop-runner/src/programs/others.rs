@@ -1,0 +1,27 @@
+//! Agent programs that SuperLoop does not drive by name, but keeps apart from checks and other agents.
+
+use super::AgentProgram;
+use crate::sys::home::{CONFIG, HOME};
+
+pub(super) const AIDER: AgentProgram = AgentProgram {
+    name: "aider",
+    dirs: &[(HOME, ".aider")],
+    home_files: &[".env", ".aider.conf.yml"],
+    ..AgentProgram::DEFAULT
+};
+
+pub(super) const COPILOT: AgentProgram =
+    AgentProgram { name: "copilot", dirs: &[(HOME, ".copilot"), (CONFIG, "github-copilot")], ..AgentProgram::DEFAULT };
+
+pub(super) const CURSOR: AgentProgram = AgentProgram {
+    name: "cursor",
+    dirs: &[(HOME, ".cursor"), (CONFIG, "cursor")],
+    instructions: &[".cursorrules"],
+    ..AgentProgram::DEFAULT
+};
+
+pub(super) const GOOSE: AgentProgram =
+    AgentProgram { name: "goose", dirs: &[(CONFIG, "goose")], ..AgentProgram::DEFAULT };
+
+pub(super) const QWEN: AgentProgram =
+    AgentProgram { name: "qwen", dirs: &[(HOME, ".qwen")], instructions: &["qwen.md"], ..AgentProgram::DEFAULT };

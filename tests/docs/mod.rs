@@ -1,0 +1,5 @@
+//! That the README and the manual are true.
+
+pub(crate) mod layers;
+pub(crate) mod manual;
+pub(crate) mod readme;

@@ -1,0 +1,5 @@
+//! The user's files and secrets.
+
+pub(crate) mod apply;
+pub(crate) mod repositories;
+pub(crate) mod secrets;

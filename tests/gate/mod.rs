@@ -1,0 +1,12 @@
+//! What is proven and what is refused, through the real binary.
+
+pub(crate) mod audit;
+pub(crate) mod counter_evidence;
+pub(crate) mod evaluator;
+pub(crate) mod flows;
+pub(crate) mod impact;
+pub(crate) mod recipes;
+pub(crate) mod rules;
+pub(crate) mod skills;
+pub(crate) mod verdict;
+pub(crate) mod verify;

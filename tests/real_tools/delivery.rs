@@ -1,0 +1,203 @@
+//! `loopctl deliver`, with the real `gh`, a bare repository, and a stand-in for GitHub's API.
+
+use std::io::Write;
+use std::net::TcpListener;
+use std::sync::{Arc, Mutex};
+
+use serde_json::{Value, json};
+use superloop_protocol::Source;
+
+use crate::support::env::{FIX, IS_42, Ran, TestEnv, repository_root};
+use crate::support::model;
+use crate::terminal::Terminal;
+use crate::tool;
+
+const URL: &str = "http://github.localhost/acme/shop/pull/1";
+
+#[derive(Default)]
+struct GitHub {
+    pulls: Vec<Value>,
+    refuses_pulls: bool,
+    /// The check runs at each look, and the last for ever, on the `commit` alone.
+    runs: Vec<Value>,
+    commit: String,
+}
+
+impl GitHub {
+    fn answer(&mut self, request: model::Request) -> (u16, Value) {
+        let path = request.path.split('?').next().unwrap().split_once("/repos/acme/shop").unwrap().1;
+        let pull = json!({ "number": 1, "html_url": URL });
+        match path.replace(&self.commit, "SHA").as_str() {
+            _ if !request.headers.contains(&"authorization: token a-dummy-token".into()) => {
+                (401, json!({ "message": "Bad credentials" }))
+            }
+            "" => (200, json!({ "default_branch": "trunk" })),
+            "/pulls" if request.body.is_null() => (200, self.pulls.iter().map(|_| pull.clone()).collect()),
+            "/pulls" if self.refuses_pulls => (422, json!({ "message": "Draft pull requests are not supported" })),
+            "/pulls" => {
+                self.pulls.push(request.body);
+                (201, pull)
+            }
+            "/pulls/1" => {
+                self.pulls[0]["body"] = request.body["body"].clone();
+                (200, pull)
+            }
+            "/commits/SHA/check-runs" if self.runs.len() > 1 => (200, json!({ "check_runs": self.runs.remove(0) })),
+            "/commits/SHA/check-runs" => (200, json!({ "check_runs": self.runs[0] })),
+            "/commits/SHA/status" => (200, json!({ "statuses": [{ "context": "lint", "state": "success" }] })),
+            _ => (404, json!({ "message": "Not Found" })),
+        }
+    }
+}
+
+/// A proven loop, in a clone whose `origin` is on that GitHub.
+fn proven() -> (TestEnv, Arc<Mutex<GitHub>>) {
+    let mut env = TestEnv::repository();
+    std::os::unix::fs::symlink(tool("conda/bin/gh"), env.root.join("bin/gh")).unwrap();
+    env.sh(r#"git init -q --bare ../shop.git; git remote add origin http://github.localhost/acme/shop.git
+        git config "url.$ROOT/shop.git.pushInsteadOf" http://github.localhost/acme/shop.git; git push -q origin main"#);
+    env.run(IS_42, FIX, &[]).exits(0);
+    env.lend("ssh-keygen");
+    env.sh("ssh-keygen -qt ed25519 -N '' -f ../key");
+    env.set("SUPERLOOP_SIGN_WITH", env.root.join("key").display().to_string());
+    let github = Arc::new(Mutex::new(GitHub { commit: env.sh("git rev-parse superloop/job"), ..GitHub::default() }));
+    let (listener, served) = (TcpListener::bind("127.0.0.1:0").unwrap(), github.clone());
+    env.set("HTTP_PROXY", format!("http://{}", listener.local_addr().unwrap()));
+    for (name, value) in [("GH_TOKEN", "a-dummy-token"), ("GH_NO_UPDATE_NOTIFIER", "1"), ("DO_NOT_TRACK", "1")] {
+        env.set(name, value);
+    }
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let (status, body) = served.lock().unwrap().answer(model::read(&stream).unwrap());
+            write!(stream, "HTTP/1.1 {status} -\r\ncontent-type: application/json\r\nconnection: close\r\n\r\n{body}")
+                .unwrap();
+        }
+    });
+    (env, github)
+}
+
+fn pushed(env: &TestEnv) -> String {
+    env.sh("git -C ../shop.git for-each-ref --format='%(refname:short) %(objectname)' refs/heads/superloop")
+}
+
+#[test]
+fn unattended_it_takes_a_grant_for_that_loop_which_expires_and_is_used_once() {
+    let (env, github) = proven();
+    env.run(IS_42, FIX, &["--name", "other"]).exits(0);
+    env.loopctl(&["deliver", "other", "--grant", "1h"]).exits(0);
+    assert_eq!(env.sh("env -u SUPERLOOP_SIGN_WITH $LOOPCTL deliver job --grant 1h 2> /dev/null || echo $?"), "3");
+    assert_eq!(
+        env.loopctl(&["deliver", "job", "--json"]).exits(3).says("--grant").json()["error"]["code"],
+        "needs-grant"
+    );
+    env.loopctl(&["deliver", "job", "--grant", "1ms"]).exits(0);
+    env.loopctl(&["deliver", "job"]).exits(3).says("expired");
+    env.loopctl(&["deliver", "job", "--grant", "1h"]).exits(0);
+    env.sh("git remote add fork git@github.com:someone/shop.git");
+    env.loopctl(&["deliver", "job", "--remote", "fork"]).exits(3).says("the grant is for");
+    env.sh("git config remote.origin.pushurl $ROOT/shop.git; git config remote.origin.url http://github.localhost/some/one");
+    env.loopctl(&["deliver", "job"]).exits(3).says("not github.localhost/some/one");
+    env.sh("git config remote.origin.url http://github.localhost/acme/shop");
+    assert_eq!(pushed(&env), "");
+
+    let (delivered, commit) =
+        (env.loopctl(&["deliver", "job", "--json"]).exits(0).json(), env.sh("git rev-parse superloop/job"));
+    assert_eq!(
+        json!([delivered["url"], delivered["commit"], pushed(&env)]),
+        json!([URL, commit, format!("superloop/job {commit}")])
+    );
+    let pull = github.lock().unwrap().pulls[0].clone();
+    assert_eq!(
+        json!([pull["title"], pull["head"], pull["base"], pull["draft"]]),
+        json!(["Make the answer 42", "superloop/job", "trunk", true])
+    );
+    assert!(pull["body"].as_str().unwrap().starts_with("## Go: Make the answer 42"));
+    assert_eq!(env.sh("git -C ../shop.git rev-parse main"), env.sh("git rev-parse main"));
+
+    env.sh("git -C ../shop.git branch -D superloop/job");
+    env.loopctl(&["deliver", "job"]).exits(0).says("Nothing was pushed").says(URL);
+    assert_eq!((pushed(&env), github.lock().unwrap().pulls.len()), (String::new(), 1));
+    github.lock().unwrap().pulls[0]["body"] = "Outdated".into();
+    env.sh("$LOOPCTL deliver job --grant 1h; $LOOPCTL deliver job");
+    assert_eq!((pushed(&env).is_empty(), github.lock().unwrap().pulls.clone()), (false, vec![pull]));
+    env.loopctl(&["show", "job"]).says("granted one delivery to");
+    env.loopctl(&["audit", "job"]).exits(0);
+}
+
+#[test]
+fn only_the_proven_commit_goes_and_never_by_force() {
+    let (mut env, github) = proven();
+    env.run("false", FIX, &["--name", "failed", "--max-iterations", "1"]).exits(2);
+    env.sh("$LOOPCTL deliver failed --grant 1h; $LOOPCTL deliver job --grant 1h");
+    env.loopctl(&["deliver", "failed"]).exits(1).says("is not proven");
+    env.loopctl(&["deliver", "job", "--remote", "none"]).exits(1).says("git has no remote `none`");
+
+    env.sh("git branch proven superloop/job; git branch -f superloop/job main");
+    env.loopctl(&["deliver", "job"]).exits(1).says("has moved");
+    env.sh("git branch -f superloop/job proven; touch theirs");
+    env.commit();
+    env.sh("git push -q origin main:refs/heads/superloop/job");
+    env.loopctl(&["deliver", "job"]).exits(1).says("rejected");
+    env.sh("git -C ../shop.git branch -D superloop/job");
+
+    env.set("GH_TOKEN", "wrong");
+    env.loopctl(&["deliver", "job"]).exits(1).says("Bad credentials");
+    assert_eq!(pushed(&env), "");
+    env.variables.pop();
+    github.lock().unwrap().refuses_pulls = true;
+    env.loopctl(&["deliver", "job"]).exits(1).says("Draft pull requests are not supported");
+    github.lock().unwrap().refuses_pulls = false;
+    env.loopctl(&["deliver", "job", "--base", "next"]).exits(0);
+    assert_eq!(github.lock().unwrap().pulls[0]["base"], "next");
+}
+
+#[test]
+fn it_waits_for_ci_on_that_commit() {
+    let (env, github) = proven();
+    env.sh("$LOOPCTL deliver --grant 1h");
+    let test = |conclusion: Value| json!([{ "name": "test", "conclusion": conclusion }]);
+    for (runs, wait, code, words) in [
+        (vec![json!([]), test(Value::Null), test("failure".into())], "20s", 2, "failed: test"),
+        (vec![test(Value::Null)], "1s", 2, "has not ended: test"),
+        (vec![test(Value::Null), test("success".into())], "20s", 0, "passed: test, lint"),
+    ] {
+        github.lock().unwrap().runs = runs;
+        env.loopctl(&["deliver", "--wait", wait]).exits(code).says(words);
+    }
+}
+
+#[test]
+fn at_a_terminal_it_shows_the_commits_and_asks() {
+    let (env, github) = proven();
+    let terminal =
+        Terminal::running(env, "$LOOPCTL deliver; echo first $?; $LOOPCTL deliver", "draft pull request? [y/N]");
+    terminal.sees("  Make the answer 42");
+    terminal.types("", "first 3");
+    assert_eq!(pushed(&terminal.0), "");
+    terminal.sees("first 3\n  Make the answer 42");
+    terminal.types("y", "exit 0");
+    assert_eq!(github.lock().unwrap().pulls.len(), 1);
+}
+
+#[test]
+fn the_example_workflow_is_sound_and_audits_the_receipt_in_the_pull_request() {
+    let (env, github) = proven();
+    let file = repository_root().join("examples/audit-receipt.yml");
+    env.sh(&format!("'{}' '{}'", tool("conda/bin/actionlint").display(), file.display()));
+    env.sh("$LOOPCTL deliver --grant 1h; $LOOPCTL deliver; git clone -q -b superloop/job ../shop.git ../ci; ln -s $LOOPCTL ../bin/loopctl");
+
+    let workflow = Source::new("workflow", &std::fs::read_to_string(file).unwrap()).value().unwrap();
+    let step = |body: &str| {
+        let mut step = env.command("/bin/sh");
+        step.args(["-ec", workflow["jobs"]["audit"]["steps"][2]["run"].as_str().unwrap()])
+            .current_dir(env.root.join("ci"));
+        step.env("KEY", env.sh("cat ~/.local/state/superloop/keys/receipt.pub.pem")).env("RUNNER_TEMP", &env.root);
+        Ran::from(step.env("BODY", body).output().unwrap())
+    };
+    // GitHub changes the line ends of a description that is edited.
+    let body = github.lock().unwrap().pulls[0]["body"].as_str().unwrap().replace('\n', "\r\n");
+    step(&body).exits(0).says("run again");
+    step("No receipt").exits(1);
+    env.sh("git -C ../ci -c user.name=A -c user.email=a@example.com commit -q --allow-empty -m more");
+    step(&body).exits(2).says("another commit");
+}

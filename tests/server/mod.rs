@@ -1,0 +1,3 @@
+//! `loopctl serve`.
+
+pub(crate) mod rest;
