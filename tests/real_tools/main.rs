@@ -28,7 +28,7 @@ fn tool(path: &str) -> PathBuf {
 }
 
 /// The toolchain that built these tests, without any of its caches.
-fn lend_rust(env: &env::TestEnv) {
+fn lend_rust(env: &support::env::TestEnv) {
     env.lend("cc ld as");
     for program in ["cargo", "rustc", "rustdoc"] {
         let real = std::path::Path::new(env!("CARGO")).with_file_name(program);

@@ -23,7 +23,8 @@ pub(crate) use self::operations::{
 pub(crate) use self::run::{Approval, RunArgs};
 #[cfg(feature = "server")]
 pub(crate) use self::serve::{ServeArgs, Served, ServerCommand, TokenCommand};
-pub(crate) use self::study::{STUDY_EXITS, StudyArgs};
+use self::study::STUDY_EXITS;
+pub(crate) use self::study::StudyArgs;
 pub(crate) use self::verify::VerifyArgs;
 
 /// Runs a coding agent until a goal is proven, and hands over a branch and proof

@@ -7,6 +7,7 @@
 //! let invalid = source.parse::<Outline>().unwrap_err();
 //! assert!(invalid.to_string().starts_with("goal.yaml:2:1: /verfy: unknown key; did you mean `verify`?"));
 //! ```
+#![allow(missing_docs, reason = "a doc comment here becomes part of a schema, which models are sent")]
 
 mod agent;
 mod backend;

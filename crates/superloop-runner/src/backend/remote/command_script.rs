@@ -1,6 +1,5 @@
 //! A command as a script that any shell can run.
 
-use std::io::Read;
 use std::process::Command;
 
 use camino::Utf8Path;
