@@ -114,7 +114,7 @@ fn a_limit_fails_over_to_the_next_agent() {
 #[test]
 fn what_waiting_cannot_mend_stops_the_run_at_once() {
     for (step, says) in [
-        (Step::Refuse(401, None), "Mend LLM_API_KEY"),
+        (Step::Refuse(401, None), "Fix LLM_API_KEY"),
         (Step::Refuse(402, None), "has no credit left"),
         (Step::Refuse(404, None), "could not work"),
         (Step::Hang, "cannot reach its model"),

@@ -10,7 +10,7 @@ suite!(remote Ssh);
 fn an_unknown_host_key_is_refused_whatever_the_configuration_says() {
     let bed = Bed::new(Kind::Ssh);
     bed.run(IS_42, FIX, &["--backend", "ssh://stranger"]).exits(1).says("Host key verification failed");
-    bed.run(IS_42, FIX, &["--offline", "checks"]).exits(1).says("a sandbox is demanded");
+    bed.run(IS_42, FIX, &["--offline", "checks"]).exits(1).says("a sandbox is required");
 }
 
 #[test]

@@ -25,7 +25,7 @@ fn a_signer_is_verified_only_by_a_pinned_key() {
     }
     let other = proven(IS_42);
     env.loopctl(&["audit", "--key", other.project.join(KEY).to_str().unwrap()]).exits(2).says("not by the pinned");
-    env.loopctl(&["audit", "--key", "answer"]).exits(1).says("no Ed25519 public key");
+    env.loopctl(&["audit", "--key", "answer"]).exits(1).says("not an Ed25519 public key");
     assert!(env.sh("ls -l ../home/.local/state/superloop/keys/receipt.key").starts_with("-rw-------"));
 }
 
@@ -41,7 +41,7 @@ fn each_change_is_named() {
         (r#"sed -i '2s/"local"/"sandbox"/' events.jsonl"#, "line 2 was changed"),
         ("head -n 9 events.jsonl > cut; mv cut events.jsonl", "chain of events"),
         ("echo '{}' > runs/0001-main/evaluation.json", "evaluation.json"),
-        (r#"sed -i 's/"sig": ".../"sig": "AAA/' receipt.json"#, "its signature does not hold"),
+        (r#"sed -i 's/"sig": ".../"sig": "AAA/' receipt.json"#, "its signature is invalid"),
         (&foreign, "differs from the receipt in its chain"),
         ("rm receipt.json", "there is none"),
         ("git -C .. branch -f superloop/job main", "the branch superloop/job has moved"),
@@ -49,7 +49,7 @@ fn each_change_is_named() {
         env.sh(&format!("rm -r {LOOP}; cp -R ../intact {LOOP}; $LOOPCTL audit job; cd {LOOP}; {change}"));
         env.loopctl(&["audit", "job"]).exits(2).says(named);
     }
-    env.loopctl(&["audit", "answer"]).exits(1).says("answer is no receipt");
+    env.loopctl(&["audit", "answer"]).exits(1).says("answer is not a receipt");
 }
 
 #[test]

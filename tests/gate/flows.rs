@@ -67,8 +67,8 @@ fn an_investigation_cannot_write_and_cannot_close_without_counter_evidence() {
     Cause
       cache: The total is read from it
       It cites: read
-    Closed
-      Time, scope, mechanism and counter-evidence
+    Cause confirmed
+      Timing, scope, mechanism and counter-evidence were all checked
     ");
     assert!(
         env.note("worker-3").contains("|     For: read. Against: nothing")
@@ -76,7 +76,7 @@ fn an_investigation_cannot_write_and_cannot_close_without_counter_evidence() {
     );
     assert_eq!(env.sh("git diff main superloop/job; cat cache"), "stale");
     env.loopctl(&["audit", "job"]).exits(0);
-    assert!(!env.loopctl(&["show", "job"]).says("Closed").stdout.contains("loopctl apply"));
+    assert!(!env.loopctl(&["show", "job"]).says("Cause confirmed").stdout.contains("loopctl apply"));
 }
 
 #[test]

@@ -86,7 +86,7 @@ fn a_recipe_that_could_not_or_may_not_run_is_refused_before_any_check_or_agent()
         ("outline.yaml", "s/recipe:welcomes/recipe:other/", "there is no recipe `other`"),
         ("outline.yaml", "s/do: launch/use: welcomes/", "uses itself"),
         ("outline.yaml", "s/do: view-tree/do: launch/", "captures nothing"),
-        ("outline.yaml", r"s/\[friend\]/[(]/", "is no regular expression"),
+        ("outline.yaml", r"s/\[friend\]/[(]/", "is not a valid regular expression"),
         ("outline.yaml", "s/  welcomes:/  W:/", "is no valid name"),
         ("outline.yaml", "s/^verify:/verifyHidden:/", "cannot be hidden"),
     ] {

@@ -106,7 +106,7 @@ fn a_plan_shows_what_its_skills_demand_and_an_amendment_keeps_them() {
 fn a_skill_that_cannot_be_read_stops_a_loop_only_if_a_demand_would_be_lost() {
     let env = TestEnv::repository();
     skill(&env, "answers", "Changes answers.", "forbidden-patterns: 'eval('");
-    let fault = ".agents/skills/answers/SKILL.md:5:3: /metadata/forbidden-patterns: `eval(` is no regular expression: unclosed group";
+    let fault = ".agents/skills/answers/SKILL.md:5:3: /metadata/forbidden-patterns: `eval(` is not a valid regular expression: unclosed group";
     env.run(IS_42, FIX, &["--skill", "answers"]).exits(1).says(fault);
     env.run(IS_42, FIX, &[]).exits(1).says(fault);
     skill(&env, "answers", "For: other tools", "");

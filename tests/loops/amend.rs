@@ -71,7 +71,7 @@ fn the_present_outline_is_printed_to_be_edited() {
         "grep -c 43 ../goal.yaml > ../copies; sed 's/grep -q 43 answer/{IS_42}/' ../goal.yaml > ../new.yaml; echo 'hide: [answer]' >> ../goal.yaml"
     ));
     assert_eq!(env.sh("cat ../copies"), "1");
-    env.loopctl(&["amend", "--file", "../goal.yaml"]).exits(1).says("must stay as they are");
+    env.loopctl(&["amend", "--file", "../goal.yaml"]).exits(1).says("cannot be changed");
     env.sh(
         "$LOOPCTL amend --file ../new.yaml --approve $($LOOPCTL amend --file ../new.yaml | sed -n 's/.*--approve //p')",
     );

@@ -44,7 +44,7 @@ fn each_new_item_gets_a_proven_branch_of_its_own_and_is_never_taken_again() {
     env.loopctl(&["audit", one, "--rerun"]).exits(0);
     env.loopctl(&["diff", bad]).says("+bad");
     for command in ["diff", "apply", "report", "audit"] {
-        env.loopctl(&[command, "job"]).exits(1).says("each of its items has a loop");
+        env.loopctl(&[command, "job"]).exits(1).says("each of its items has its own loop");
     }
 
     env.sh("rm $ROOT/worked; echo two >> list; $LOOPCTL guide job 'Be brief'");
@@ -149,9 +149,9 @@ fn a_loop_that_could_never_recur_is_refused_and_leaves_nothing() {
     let env = TestEnv::repository();
     for (recur, complaint) in [
         (json!({}), "needs either `discover` or `ask`"),
-        (json!({"discover": "echo '[{\"id\": 1}]'; echo npm notice"}), "printed JSON that is not valid"),
+        (json!({"discover": "echo '[{\"id\": 1}]'; echo npm notice"}), "printed invalid JSON"),
         (json!({"discover": "echo '{\"left-pad\": {}}'"}), "printed an entry without an `id`"),
-        (json!({"discover": "true", "cadence": "often"}), "/recur/cadence: \"often\" is no interval"),
+        (json!({"discover": "true", "cadence": "often"}), "/recur/cadence: \"often\" is not an interval"),
         (
             json!({"discover": "echo one; echo no network >&2; exit 4"}),
             "the discovery command exited with 4\\nno network",

@@ -119,7 +119,7 @@ fn a_champion_is_found_over_two_confirmations_a_cap_and_a_crash_and_no_call_is_p
     evolve(&env, &["--yes"]).exits(3).says("fill in the task card");
     env.write(&format!("{STUDY}/card.yaml"), CARD);
     let card = evolve(&env, &[]).exits(3).says("It blames the reporter").says("$ grep -q Severity answer.md");
-    evolve(&env, &["--approve", "000000000000"]).exits(1).says("is not the digest of what waits");
+    evolve(&env, &["--approve", "000000000000"]).exits(1).says("is not the digest of the pending question");
     assert!(calls(&model).is_empty());
 
     let asked = evolve(&env, &["--approve", &digest(&card)]).exits(3).says("select-report-6").says("for about $");

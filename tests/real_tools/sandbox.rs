@@ -66,7 +66,7 @@ fn the_network_goes_for_just_those_who_are_named() {
     }
     env.loopctl(&["run", "Go", "--verify", IS_42, "--offline", "worker", "--backend", "local"])
         .exits(1)
-        .says("a sandbox is demanded");
+        .says("a sandbox is required");
 }
 
 #[test]

@@ -83,7 +83,7 @@ fn a_signed_grant_cannot_be_stretched() {
     // As the last line, the grant is held by nothing but its signature.
     env.sh(r#"sed -i '$d; s/"attempts":3,"part"/"attempts":300,"part"/' .superloop/loops/job/events.jsonl"#);
     env.loopctl(&["run", "--resume", "--sign-with", "../lead"]).exits(1).says("is not signed by lead@example.com");
-    env.loopctl(&["audit"]).exits(2).says("the signature does not hold");
+    env.loopctl(&["audit"]).exits(2).says("the signature is invalid");
 }
 
 #[test]

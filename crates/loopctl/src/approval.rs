@@ -1,4 +1,4 @@
-//! Asks the human at the terminal what is to become of a plan.
+//! Asks the user at the terminal to decide on a plan.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal, Write};
@@ -9,13 +9,13 @@ use superloop_runner::Decision;
 
 use crate::render::BOLD;
 
-/// The user's terminal, and not stdin, which may have held the goal.
+/// The user's terminal. Stdin is not used, because it may have held the goal.
 pub(crate) struct Terminal(BufReader<File>);
 
 impl Terminal {
     pub(crate) fn open() -> Option<Self> {
         let terminal = File::open("/dev/tty").ok().filter(|_| io::stderr().is_terminal())?;
-        // What was typed before the question is no answer to it.
+        // Discard anything that was typed before the prompt.
         rustix::termios::tcflush(&terminal, rustix::termios::QueueSelector::IFlush).ok()?;
         Some(Self(BufReader::new(terminal)))
     }
@@ -33,7 +33,7 @@ impl Terminal {
     }
 }
 
-/// `None` if there is no terminal, or the human leaves it for later.
+/// Returns `None` if there is no terminal or the user postpones the decision.
 pub(crate) fn ask(plan: &PlanReport) -> Option<Decision> {
     let mut terminal = Terminal::open()?;
     let mut prompt = |text: &str| terminal.prompt(text);

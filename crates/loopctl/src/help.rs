@@ -9,7 +9,7 @@ use crate::args::Cli;
 use crate::failure::Failure;
 use crate::render::BOLD;
 
-/// Each has a line of its own.
+/// The commands that get their own line on the first screen of help.
 const FIRST: [&str; 9] = ["run", "verify", "status", "show", "diff", "logs", "apply", "audit", "deliver"];
 const GROUPS: [(&str, &[&str]); 6] = [
     ("Steer", &["guide", "pause", "resume", "cancel", "amend", "part", "item", "goal"]),
@@ -30,7 +30,7 @@ pub(crate) fn command() -> Command {
     let groups = groups.map(|(title, names)| format!("  {:12} {}\n", format!("{title}:"), names.join(", ")));
     let (first, groups): (String, String) = (first.collect(), groups.collect());
     let usage = "loopctl run GOAL --verify CMD\n       loopctl verify [REV]\n       loopctl COMMAND [--cwd DIR] [--sign-with KEY]";
-    let last = "`loopctl help COMMAND` tells more, and --version names the release.";
+    let last = "`loopctl help COMMAND` shows details, and --version prints the version.";
     let template = format!("{{about}}\n\n{{usage-heading}} {usage}\n\n{first}\n{groups}\n{last}");
     cli.help_template(template)
 }

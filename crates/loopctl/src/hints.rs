@@ -37,7 +37,7 @@ pub(crate) fn after_verify(report: &VerifyReport) -> Vec<Hint> {
     hints
 }
 
-/// As one word for a shell.
+/// Quotes `text` as one shell word.
 pub(crate) fn quote(text: &str) -> String {
     shlex::try_quote(&headline(text, 1000)).unwrap_or_default().into_owned()
 }

@@ -189,7 +189,7 @@ impl Drop for Display {
     }
 }
 
-/// Who plays each role first.
+/// Lists the primary agent for each role.
 fn roster(team: &[Seat]) -> String {
     let first = |role| team.iter().find(|seat| seat.role == role);
     let seats: Vec<_> = [Role::Planner, Role::Worker, Role::Evaluator].into_iter().filter_map(first).collect();
@@ -200,7 +200,7 @@ fn roster(team: &[Seat]) -> String {
     seats.chunk_by(|a, b| a.agent == b.agent).map(group).collect()
 }
 
-/// Where they run, and the `checks`.
+/// Describes where the agents and the checks run.
 fn places(seats: &[Seat], checks: &BackendName) -> String {
     let of = |backend: &BackendName| match backend {
         BackendName::Local => "locally".into(),

@@ -21,7 +21,7 @@ pub(crate) fn parse<T: clap::FromArgMatches>(command: clap::Command) -> Result<T
     })
 }
 
-/// The process's own, and where a check finds the bundled provider.
+/// Returns the process environment, plus the location of the bundled provider for checks.
 pub(crate) fn environment() -> Environment {
     let loopctl =
         std::env::current_exe().map(|program| ("SUPERLOOP_LOOPCTL".into(), program.with_file_name("loopctl").into()));

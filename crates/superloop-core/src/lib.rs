@@ -72,7 +72,7 @@ pub use crate::state::budget::Launch;
 pub use crate::state::outcome::Outcome;
 pub use crate::verdict::needs::run_file;
 
-/// What SuperLoop's other crates need besides. It is no part of the API, and any release may change it.
+/// Items that SuperLoop's other crates need. They are not part of the API, and any release may change them.
 #[doc(hidden)]
 pub mod internal {
     pub use crate::base::globs::Globs;

@@ -28,19 +28,19 @@ pub use self::statistics::Comparison;
 pub use self::strategy::{PastFailure, StrategyStudy};
 pub use self::trial::{Trial, TrialState};
 
-/// In their order.
+/// The stages of a study, in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, serde::Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Stage {
     Draft,
     Calibration,
-    /// On the train cases.
+    /// The search for candidates, on the train cases.
     Search,
     Selection,
     /// A one-shot rewrite, on the select cases.
     Control,
-    /// Of a champion, on the sealed cases.
+    /// The audit of a champion, on the sealed cases.
     Audit,
 }
 
@@ -55,7 +55,7 @@ impl std::fmt::Display for Stage {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Design {
-    /// The numbers of cases.
+    /// The number of train cases.
     pub train: usize,
     pub select: usize,
     pub sealed: usize,
@@ -91,17 +91,17 @@ impl Design {
         }
     }
 
-    /// Over any number of tries, these add up to less than 5%.
+    /// Returns this try's significance level. Over any number of tries, the levels add up to less than 5%.
     pub fn alpha(&self) -> f64 {
         0.05 / (f64::from(self.tries) * (f64::from(self.tries) + 1.0))
     }
 
-    /// With fewer, not even a win on every case could be told from luck.
+    /// Returns the fewest cases on which winning every case can be told from luck.
     pub fn fewest_cases(&self) -> usize {
         (-self.alpha().log2()).ceil() as usize
     }
 
-    /// The most calls of each stage that has any, if an answer to a case takes so many and none must be repeated.
+    /// Returns the most calls that each stage makes, if an answer takes `for_an_answer` calls and none is repeated.
     pub fn calls(&self, for_an_answer: usize) -> BTreeMap<Stage, usize> {
         let (each, written) = (for_an_answer * usize::from(self.repeats), 1 + self.edits().count());
         let stages = [

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::macros::{apply, choice, object};
 use crate::{Artifact, BackendName, Digest, Exit, Impact, ObjectId};
 
-/// What the guard found on comparing a snapshot with the starting tree.
+/// What the gate's rules found on comparing a snapshot with the starting tree.
 #[apply(object)]
 #[non_exhaustive]
 pub struct Inspection {
@@ -146,7 +146,7 @@ pub struct CheckResult {
     /// What it ran on, unless that was the snapshot itself.
     #[serde(rename = "blend")]
     pub variant: Option<TreeVariant>,
-    /// How often the same run had already run it on that blend.
+    /// How often the same run had already run it on that variant.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub repeat: u8,
     /// Whether it ran without the ignored files that an earlier run of it leaves, such as its caches.
@@ -208,7 +208,7 @@ impl CheckResult {
         }
     }
 
-    /// Whether it ran on a blend on which it is meant to fail.
+    /// Whether it ran on a variant on which it is meant to fail.
     pub fn is_control(&self) -> bool {
         self.variant.as_ref().is_some_and(|variant| variant.kind.is_control())
     }
@@ -240,7 +240,7 @@ pub struct TestCounts {
     pub passed: u64,
     pub failed: u64,
     pub skipped: u64,
-    /// Files that could not be collected or built, and fixtures that broke. They are no tests.
+    /// Files that could not be collected or built, and fixtures that broke. They are not tests.
     pub errors: u64,
     /// Tests that passed only when they were run again.
     pub flaky: u64,
@@ -277,7 +277,7 @@ pub enum CheckDefect {
     NothingRan,
     /// The starting tests did not build at the start, and do not now.
     StillBroken,
-    /// Its own report tells of failures.
+    /// Its own report lists failures.
     FailedTests,
     /// It changed or deleted files of the snapshot, of which these are the first few.
     Tampered { paths: Vec<String> },

@@ -140,7 +140,7 @@ pub enum EventKind {
 #[non_exhaustive]
 pub struct Invocation {
     pub seats: Vec<Seat>,
-    /// What the seats' posts are told and permitted.
+    /// What the seats' team roles are told and permitted.
     pub team: Team,
     /// That of the checks.
     pub backend: BackendName,

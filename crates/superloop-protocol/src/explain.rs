@@ -72,7 +72,7 @@ fn allowed_words<'a>(error: &'a ValidationError<'_>) -> Vec<&'a str> {
     }
 }
 
-/// A document of another kind or version breaks the schema in many ways, and mending them would be
+/// A document of another kind or version breaks the schema in many ways, and fixing them would be
 /// the wrong advice.
 pub(crate) fn other_document(document: &Value, schema: &str) -> Option<Problem> {
     let kinds = [("Loop", "loop"), ("LoopProposal", "proposal"), ("LoopProposalDecision", "proposal-decision")];

@@ -229,7 +229,7 @@ pub struct Applied {
 /// Where the proven work went.
 #[apply(object)]
 pub struct Handover {
-    /// `None` if the project is no repository and received the files directly.
+    /// `None` if the project is not a repository and received the files directly.
     pub branch: Option<String>,
     /// The id of the key that signed the receipt, if there is one.
     pub signer: Option<Digest>,

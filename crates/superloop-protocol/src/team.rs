@@ -1,4 +1,4 @@
-//! A named cast of agents, each with its own instructions.
+//! A named group of agents, each with its own instructions.
 
 use std::collections::BTreeMap;
 

@@ -57,7 +57,8 @@ use crate::sys::secrets::Secrets;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub trait Agent: Send + Sync {
-    /// How progress and the event log name it in this role, and whether it tells what it spends.
+    /// Describes the agent in this role: its name in progress output and the event log, and whether it reports its
+    /// cost.
     fn seat(&self, role: Role) -> Seat;
 
     /// Takes one turn, and describes it starting from [`Assignment::turn`]. An error stops the
@@ -87,11 +88,12 @@ pub struct Assignment<'a> {
 }
 
 impl Assignment<'_> {
+    /// Returns the role that the agent has in this turn.
     pub fn role(&self) -> Role {
         self.launch.seat.role
     }
 
-    /// `None` for a planner, and at the Goal Gate.
+    /// Returns the Part's id, or `None` for a planner and at the Goal Gate.
     pub fn part(&self) -> Option<&str> {
         self.part.map(Id::as_str)
     }
@@ -101,17 +103,19 @@ impl Assignment<'_> {
         self.attempt
     }
 
-    /// All that the agent is told, as Markdown.
+    /// Returns the agent's full instructions, as Markdown.
     pub fn brief(&self) -> &str {
         self.brief
     }
 
-    /// A worker's holds the work of earlier attempts. Any other role's is a read-only copy.
+    /// Returns the working directory. A worker's contains the work of earlier attempts; other roles get a read-only
+    /// copy.
     pub fn workspace(&self) -> &Utf8Path {
         &self.workspace
     }
 
-    /// The engine cannot stop an agent in its own process, so a long turn should ask this often.
+    /// Returns whether the turn was cancelled. The engine cannot stop an in-process agent, so a long turn should poll
+    /// this.
     pub fn is_cancelled(&self) -> bool {
         self.cancel.is_cancelled()
     }
@@ -125,13 +129,13 @@ impl Assignment<'_> {
         }
     }
 
-    /// A turn that ended so, as yet without a reply or a cost.
+    /// Creates a turn with this exit status and no reply or cost yet.
     pub fn turn(&self, exit: Exit) -> Turn {
         Turn::new(self.launch.seat.clone(), exit)
     }
 
-    /// Waits for a request on a thread of its own, which cannot be interrupted, only left behind. It is given up at
-    /// a cancellation, or once `overdue` says why.
+    /// Runs a request on its own thread and waits for it. The thread cannot be interrupted, so it is abandoned on
+    /// cancellation or once `overdue` returns a reason.
     fn await_request<T: Send + 'static>(
         &self,
         request: impl FnOnce() -> T + Send + 'static,
@@ -159,10 +163,10 @@ impl Assignment<'_> {
     }
 }
 
-/// The characters of an agent's own words that are journalled.
+/// The maximum number of characters of agent text to journal.
 const SAYING_LIMIT: usize = 4000;
 
-/// A turn with its secrets masked and its texts cut short, ready to be stored or shown.
+/// Masks a turn's secrets and truncates its text, so that it can be stored or shown.
 pub(crate) fn fit_to_keep(turn: Turn, secrets: &Secrets) -> Turn {
     let redacted = secrets.redact(&to_value(&turn).to_string());
     let mut kept = serde_json::from_str(&redacted).unwrap_or(Turn::new(turn.seat.clone(), turn.exit));

@@ -53,7 +53,7 @@ pub trait Backend: Send + Sync {
 pub(crate) trait ProcessRunner: Send + Sync {
     fn name(&self) -> BackendName;
 
-    /// On return, the command and all that it started are dead, and the site's files are as it left them.
+    /// On return, the command and all its descendants are dead, and the context's files are as the command left them.
     fn run(
         &self,
         command: Command,
@@ -62,15 +62,15 @@ pub(crate) trait ProcessRunner: Send + Sync {
         supervision: Supervision<'_>,
     ) -> Result<Exit>;
 
-    /// What a process at `site` calls one of its paths.
+    /// Translates a local path to the path that a process in this context sees.
     fn translate(&self, _: &ExecContext, path: &Utf8Path) -> Utf8PathBuf {
         path.to_owned()
     }
 
-    /// What the user should know of it before any agent starts.
+    /// Returns a warning about this backend to show before any agent starts.
     fn caveat(&self) -> Option<String>;
 
-    /// Brings home what workers of these `workspaces` left there, and removes the rest.
+    /// Fetches the files that workers of these `workspaces` left on the backend, and removes everything else.
     fn reclaim(&self, _workspaces: &Utf8Path) -> Result<()> {
         Ok(())
     }
@@ -114,7 +114,7 @@ impl Placement {
         Ok(Self(PROCESS_ROLES.map(|process_role| (process_role, runner.clone())).into()))
     }
 
-    /// A role that was not placed runs locally.
+    /// Returns the backend for a role. A role without one runs locally.
     pub(crate) fn of(&self, process_role: ProcessRole) -> &dyn ProcessRunner {
         self.0
             .iter()
@@ -131,8 +131,8 @@ impl Placement {
         self.distinct().filter_map(ProcessRunner::caveat).collect()
     }
 
-    /// Reclaims from these backends, and from any that a killed engine was using. Fails if a worker's files are
-    /// left there, and returns any other fault.
+    /// Cleans up these backends, and any that a killed engine was using. Fails if a worker's files cannot be fetched,
+    /// and returns any other failure as a warning.
     pub(crate) fn reclaim(
         &self,
         workspaces: &Utf8Path,
@@ -154,7 +154,7 @@ impl Placement {
             if error.is_stranded() {
                 Err(error)
             } else {
-                Ok(format!("Not all that an earlier run left was fetched and removed: {error}"))
+                Ok(format!("Failed to fetch and remove some files from an earlier run: {error}"))
             }
         };
         failures.map(warning).collect()

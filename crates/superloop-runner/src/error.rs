@@ -14,7 +14,7 @@ pub(crate) use self::hints::CONFINED;
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
-/// Why the engine could not do what was asked. A goal that is not proven is no error.
+/// Why the engine could not do what was asked. An unproven goal is not an error.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
 pub struct Error(Box<ErrorKind>);
@@ -47,7 +47,7 @@ pub(crate) enum ErrorKind {
     Provider(String),
     #[error("the discovery command {0}")]
     Discovery(String),
-    #[error("`{0}` recurs, and each of its items has a loop and a branch of its own")]
+    #[error("`{0}` is a recurring loop; each of its items has its own loop and branch")]
     Recurring(String),
     #[error("{0} chooses a command, a directory, a backend or a price, and you have not trusted it")]
     Untrusted(Utf8PathBuf),
@@ -69,7 +69,7 @@ pub(crate) enum ErrorKind {
     Busy(String),
     #[error("the study in {0} is being run by another process")]
     StudyBusy(Utf8PathBuf),
-    #[error("the study cannot go on: {0}")]
+    #[error("the study cannot continue: {0}")]
     StudyStuck(String),
     #[error("the loop is leased to {}", holder(.lease))]
     Leased { path: Utf8PathBuf, lease: Option<Box<Lease>> },
@@ -87,7 +87,7 @@ pub(crate) enum ErrorKind {
     BaseConflict { start: ObjectId, files: Vec<String> },
     #[error("an earlier `apply` was cut short and is now undone, except for files that changed since; their earlier versions are in {kept}: {}", named(.files))]
     NotRestored { files: Vec<String>, kept: Utf8PathBuf },
-    /// With the git command, if one is under way.
+    /// Holds the git command that is in progress, if any.
     #[error("the checkout has {}", .0.map_or("unresolved conflicts".into(), |command| format!("an unfinished {command}")))]
     Unfinished(Option<&'static str>),
     #[error("{0} is not in a git repository, so there is no change to compare")]
@@ -106,9 +106,9 @@ pub(crate) enum ErrorKind {
     NoChecks,
     #[error("interrupted before there was a verdict")]
     Interrupted,
-    #[error("workspaces would lie inside the project, in {0}")]
+    #[error("workspaces would be inside the project, in {0}")]
     WorkspacesInside(Utf8PathBuf),
-    #[error("a sandbox is demanded, but {0}")]
+    #[error("a sandbox is required, but {0}")]
     NoSandbox(String),
     #[error("the backend {name} cannot be used: {reason}")]
     Backend { name: BackendName, reason: String },
@@ -122,7 +122,7 @@ pub(crate) enum ErrorKind {
     Delivery(String),
     #[error("{0}")]
     Unsigned(String),
-    #[error("{0} was changed after it was put on record; restore it, or start a new loop")]
+    #[error("{0} was changed after it was recorded; restore it, or start a new loop")]
     ChangedLog(Utf8PathBuf),
     #[error("{0}")]
     Usage(String),
@@ -238,7 +238,7 @@ impl From<Invalid> for Error {
     }
 }
 
-/// So that an [`Agent`](crate::Agent) of your own can use `?`.
+/// Lets a custom [`Agent`](crate::Agent) use `?` on I/O errors.
 impl From<io::Error> for Error {
     fn from(source: io::Error) -> Self {
         // One of our own may have passed through core, which knows only `io::Error`.

@@ -62,7 +62,7 @@ pub use crate::store::{Follower, Log, Loop, Request};
 pub use crate::sys::cancel::Cancel;
 pub use crate::sys::environment::Environment;
 
-/// What SuperLoop's other crates need besides. It is no part of the API, and any release may change it.
+/// Items that SuperLoop's other crates need. They are not part of the API, and any release may change them.
 #[doc(hidden)]
 pub mod internal {
     #[cfg(feature = "fuzzing")]

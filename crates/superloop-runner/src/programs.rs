@@ -16,7 +16,7 @@ use superloop_protocol::{AgentName, Role};
 use self::vendor::Driver;
 use crate::sys::home::BaseDir;
 
-/// In the order in which they are looked for.
+/// The known programs, in the order in which they are looked for.
 pub(crate) const PROGRAMS: &[&AgentProgram] = &[
     &claude::CLAUDE,
     &codex::CODEX,
@@ -33,7 +33,7 @@ pub(crate) struct AgentProgram {
     /// The name of its executable, and its name in settings.
     pub(crate) name: &'static str,
     pub(crate) aliases: &'static [&'static str],
-    /// `None` for one that can only be run as a command or over ACP. It is isolated all the same.
+    /// This is `None` for a program that runs only as a command or over ACP. Such a program is still isolated.
     pub(crate) driver: Option<Driver>,
 
     /// Where it keeps its settings, keys and sessions. The sandbox hides them from checks and other agents.
@@ -46,7 +46,7 @@ pub(crate) struct AgentProgram {
     pub(crate) settings: &'static [&'static str],
     /// Variables that hold its keys. They are withheld from checks, and masked in logs.
     pub(crate) keys: &'static [&'static str],
-    /// The starts of the variables that configure it. They go with it to another machine.
+    /// The prefixes of the variables that configure it. These variables are forwarded to remote backends.
     pub(crate) variable_prefixes: &'static [&'static str],
 
     /// Files and folders of a project that it would run, in lowercase. Planners and evaluators do not get them.
@@ -71,7 +71,7 @@ impl AgentProgram {
     };
 }
 
-/// One list of every program, joined.
+/// Concatenates one list from every program.
 pub(crate) fn of_all_programs(list: fn(&AgentProgram) -> &'static [&'static str]) -> Vec<&'static str> {
     let mut all: Vec<_> = PROGRAMS.iter().flat_map(|program| list(program)).copied().collect();
     all.sort_unstable();
@@ -84,7 +84,7 @@ pub(crate) fn driven() -> impl Iterator<Item = (&'static AgentProgram, &'static 
     PROGRAMS.iter().filter_map(|program| Some((*program, program.driver.as_ref()?)))
 }
 
-/// Their names, as in "claude, codex".
+/// Returns the names of the supported agent programs, as in "claude, codex".
 pub fn program_names() -> String {
     Vec::from_iter(driven().map(|(program, _)| program.name)).join(", ")
 }

@@ -133,15 +133,17 @@ impl Loop {
             .ok_or_else(|| ErrorKind::NoLoop(format!("called `{target}`")).into())
     }
 
+    /// Returns the loop's name, which is the name of its directory.
     pub fn name(&self) -> &str {
         self.dir.file_name().unwrap_or_default()
     }
 
+    /// Returns the loop's directory, as the path that it was found by.
     pub fn directory(&self) -> &Utf8Path {
         &self.shown
     }
 
-    /// The path of one of its files, which extends the path that the loop was found by.
+    /// Returns the path of one of the loop's files, based on the path that the loop was found by.
     #[doc(hidden)]
     pub fn path(&self, file: &str) -> Utf8PathBuf {
         normalise(&self.shown.join(file))
@@ -222,7 +224,7 @@ impl Loop {
         })
     }
 
-    /// Core names a file by its path in the loop, and the user needs the whole of it.
+    /// Expands core's loop-relative file name in an error to the full path.
     pub(crate) fn placed(&self, mut error: JournalError) -> Error {
         if let JournalError::Store { path, .. }
         | JournalError::Damaged { path, .. }
@@ -233,7 +235,7 @@ impl Loop {
         error.into()
     }
 
-    /// Those that it remembers for a resume.
+    /// Returns the settings that the loop saved for a resume.
     #[doc(hidden)]
     pub fn settings(&self) -> Result<Settings> {
         settings::read(&self.dir.join(SETTINGS), &self.environment)

@@ -59,7 +59,7 @@ async fn card(headers: HeaderMap) -> Json<Value> {
 }
 
 enum Fault {
-    /// Of the token, and so told by the HTTP status.
+    /// An authorization error, which is reported through the HTTP status.
     Http(Error),
     Rpc(A2AError),
 }
@@ -82,7 +82,7 @@ impl From<A2AError> for Fault {
 }
 
 async fn serve(Extension(caller): Extension<Caller>, headers: HeaderMap, body: Body) -> Result<Response> {
-    // Every answer is a task, which tells of its loop.
+    // Every response is a task, which reveals its loop's state.
     caller.needs(Scope::Read)?;
     let (id, outcome) = match serde_json::from_slice::<JsonRpcRequest>(&crate::rest::read(body).await?) {
         Ok(request) => (request.id.clone(), answer(&caller, &headers, request).await),
@@ -154,7 +154,7 @@ fn is_open(task: &Task) -> std::result::Result<(), Fault> {
     if task.status.state.is_terminal() { Err(over()) } else { Ok(()) }
 }
 
-/// The task once its loop has stopped, or in a moment.
+/// Returns the task once its loop has stopped, or after a short wait.
 async fn next(caller: &Caller, task: &Task) -> Result<Task> {
     let id = task.id.clone();
     caller.blocking(|caller| task_of(caller, &wait(caller, Wait { id, seconds: Some(2) })?.id)).await
@@ -172,7 +172,7 @@ fn page(caller: &Caller, request: ListTasksRequest) -> Result<ListTasksResponse>
     tasks.retain(|task| task.status.timestamp >= request.status_timestamp_after);
     tasks.sort_by_key(|task| std::cmp::Reverse(task.status.timestamp));
     let skipped = request.page_token.filter(|token| !token.is_empty()).map_or(Ok(0), |token| token.parse());
-    let skipped: usize = skipped.map_err(|_| Error::invalid("that is no page token"))?;
+    let skipped: usize = skipped.map_err(|_| Error::invalid("invalid page token"))?;
     let (page_size, total) = (request.page_size.filter(|size| *size > 0).unwrap_or(50).min(100), tasks.len());
     let mut tasks: Vec<_> = tasks.into_iter().skip(skipped).take(page_size as usize).collect();
     tasks.iter_mut().filter(|_| request.include_artifacts != Some(true)).for_each(|task| task.artifacts = None);

@@ -20,13 +20,13 @@ use crate::tokens::Tokens;
 /// The path of the A2A agent card, which anyone may read.
 pub(crate) const CARD: &str = "/.well-known/agent-card.json";
 
-/// For so many seconds a caller may save up its rate.
+/// The burst allowance, in seconds of the caller's rate.
 const BURST: f64 = 10.0;
 
 pub(crate) struct Access {
     pub(crate) app: Arc<App>,
     pub(crate) tokens: Tokens,
-    /// The names that it goes by, besides `localhost` and any address.
+    /// The server's host names, besides `localhost` and IP addresses.
     pub(crate) hosts: Vec<String>,
     /// Requests a second, for each token.
     pub(crate) rate: f64,
@@ -80,7 +80,8 @@ impl Access {
         Ok(Caller { app: self.app.clone(), token: token.ok_or_else(missing)? })
     }
 
-    /// Another site can point a name of its own at this machine, or send its visitors' browsers here.
+    /// Checks the Host and Origin, because another website can point its own name at this machine or send its visitors'
+    /// browsers here.
     fn check_source(&self, headers: &HeaderMap) -> Result<()> {
         let host = header_of(headers, header::HOST).unwrap_or_default();
         let is_ours = |name: &str| {
@@ -89,7 +90,7 @@ impl Access {
                 || self.hosts.iter().any(|ours| ours.eq_ignore_ascii_case(name))
         };
         if !host.parse::<Authority>().is_ok_and(|host| is_ours(host.host())) {
-            return Err(Error::new("forbidden", "this server does not go by that name; start it with --host NAME"));
+            return Err(Error::new("forbidden", "unknown host name for this server; start it with --host NAME"));
         }
         match header_of(headers, header::ORIGIN).map(|origin| origin.split_once("://")) {
             None => Ok(()),

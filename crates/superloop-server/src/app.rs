@@ -41,10 +41,14 @@ impl Caller {
     }
 
     pub(crate) fn needs(&self, scope: Scope) -> Result<()> {
-        if self.has(scope) { Ok(()) } else { Err(Error::new("forbidden", format!("this takes the scope `{scope}`"))) }
+        if self.has(scope) {
+            Ok(())
+        } else {
+            Err(Error::new("forbidden", format!("this requires the scope `{scope}`")))
+        }
     }
 
-    /// Who the record says acted.
+    /// Returns the actor to record in the journal.
     pub(crate) fn actor(&self) -> String {
         format!("token {}", self.token.name)
     }

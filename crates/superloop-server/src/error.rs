@@ -9,14 +9,14 @@ use serde::Serialize;
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 pub(crate) type Warn = std::sync::Arc<dyn Fn(&Error) + Send + Sync>;
 
-/// Why an operation was not done.
+/// Why an operation failed.
 #[derive(Clone, Debug, Serialize, JsonSchema, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
-    /// Stable, where the message is free to change.
+    /// A stable code. The message may change.
     code: &'static str,
     message: String,
-    /// The way out, in terms of `loopctl`.
+    /// How to fix it, in terms of `loopctl`.
     hint: Option<String>,
 }
 
@@ -38,10 +38,12 @@ impl Error {
         Self::new("io", format!("cannot {action}: {error}"))
     }
 
+    /// Returns a stable code for the kind of error, such as `not-found`.
     pub fn code(&self) -> &'static str {
         self.code
     }
 
+    /// Returns advice on how to fix the error, if there is any.
     pub fn hint(&self) -> Option<&str> {
         self.hint.as_deref()
     }
@@ -56,7 +58,7 @@ impl Error {
             "too-many" => StatusCode::TOO_MANY_REQUESTS,
             "stopping" => StatusCode::SERVICE_UNAVAILABLE,
             "io" | "git" => StatusCode::INTERNAL_SERVER_ERROR,
-            // The request is sound, but not where the loop, the project or the settings stand.
+            // The request is valid, but conflicts with the state of the loop, project or settings.
             _ => StatusCode::CONFLICT,
         }
     }

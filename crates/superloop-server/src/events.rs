@@ -42,7 +42,7 @@ pub(crate) async fn subscribe(
     Ok(Sse::new(events).keep_alive(KeepAlive::default()))
 }
 
-/// It ends only with the loop's folder, or with the token.
+/// Streams events until the loop's folder is removed or the token is revoked.
 fn follow(caller: Caller, follower: Follower) -> impl Stream<Item = Event> {
     let batches = stream::unfold((caller, follower), async |(caller, mut follower)| {
         let (events, follower) = caller.blocking(move |_| Ok((follower.poll()?, follower))).await.ok()?;

@@ -31,7 +31,7 @@ const INSTRUCTIONS: &str = "SuperLoop runs a coding agent until a goal is proven
 struct Tools(Option<Caller>);
 
 pub(crate) fn routes() -> Router {
-    // The guard has checked the host. Without sessions, a restart is not noticed.
+    // The access layer has already checked the host. Without sessions, clients do not notice a restart.
     let config = StreamableHttpServerConfig::default().disable_allowed_hosts().with_legacy_session_mode(false);
     let config = config.with_max_request_body_bytes(LARGEST_BODY);
     Router::new().route_service(
@@ -40,7 +40,7 @@ pub(crate) fn routes() -> Router {
     )
 }
 
-/// Until the client closes stdin.
+/// Serves until the client closes stdin.
 pub(crate) async fn serve_stdio(caller: Caller) -> Result<()> {
     let service = Tools(Some(caller))
         .serve(rmcp::transport::stdio())

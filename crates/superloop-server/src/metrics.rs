@@ -18,7 +18,7 @@ const MAX_SUBSCRIBERS: usize = 1000;
 #[derive(Default)]
 pub(crate) struct Metrics {
     responses: Mutex<BTreeMap<u16, u64>>,
-    /// Each holds a clone.
+    /// Each subscriber holds a clone.
     subscribers: Arc<()>,
 }
 
@@ -30,7 +30,7 @@ impl Metrics {
     pub(crate) fn subscribe(&self) -> Result<Arc<()>> {
         let is_full = Arc::strong_count(&self.subscribers) > MAX_SUBSCRIBERS;
         if is_full {
-            Err(Error::new("too-many", format!("there may be {MAX_SUBSCRIBERS} streams")))
+            Err(Error::new("too-many", format!("too many streams (the limit is {MAX_SUBSCRIBERS})")))
         } else {
             Ok(self.subscribers.clone())
         }

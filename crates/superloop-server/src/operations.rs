@@ -16,7 +16,7 @@ use crate::app::Caller;
 use crate::error::{Error, Result};
 use crate::tokens::Scope::{self, Approve, Read, Run};
 
-/// What callers send: closed objects, so that a slip in a name is an error.
+/// Defines request types. They reject unknown fields, so that a typo in a name is an error.
 macro_rules! inputs {
     ($($item:item)*) => {$(
         #[derive(serde::Deserialize, schemars::JsonSchema)]
@@ -74,7 +74,7 @@ impl Operation {
         caller.blocking(move |caller| (self.call)(caller, input)).await
     }
 
-    /// With nothing left to look up.
+    /// Returns the input schema with all references inlined.
     pub(crate) fn input_schema(&self) -> Value {
         let settings =
             schemars::generate::SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);

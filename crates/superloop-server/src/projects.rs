@@ -55,12 +55,12 @@ impl Projects {
         })
     }
 
-    /// Its name or, outside the usual project, its name and a digest of the project's path.
+    /// Returns a loop's id: its name, plus a digest of the project's path if that is not the default project.
     pub(crate) fn id_of(&self, project: &Utf8Path, name: &str) -> String {
         if project == self.roots[0] { name.into() } else { format!("{name}.{}", tag_of(project)) }
     }
 
-    /// Each with its id.
+    /// Lists the loops, each with its id.
     pub(crate) fn loops(&self, environment: &Environment) -> Vec<(String, Loop)> {
         let projects = self.scan();
         let of = |project: &Utf8PathBuf| {

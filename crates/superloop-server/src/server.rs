@@ -41,7 +41,7 @@ impl Server {
     #[doc(hidden)]
     pub const DEFAULT_RATE: u32 = 50;
 
-    /// The `root` is also the project of a goal that names none.
+    /// Creates a server. `root` is also the default project for new goals.
     pub fn new(root: impl AsRef<Utf8Path>, environment: &Environment) -> Result<Self> {
         let server = Self {
             roots: Vec::new(),
@@ -69,7 +69,7 @@ impl Server {
         Self { settings, ..self }
     }
 
-    /// Is given each new loop before the caller's limits are.
+    /// Calls `configure` on each new loop before the caller's limits are applied.
     pub fn configure(self, configure: impl Fn(Run<'static>) -> Run<'static> + Send + Sync + 'static) -> Self {
         Self { configure: Box::new(configure), ..self }
     }
@@ -85,13 +85,13 @@ impl Server {
         Self { rate, ..self }
     }
 
-    /// Posts every loop's milestones there, signed with this `whsec_` secret.
+    /// Sends every loop's milestones to `url`, signed with this `whsec_` secret.
     pub fn webhook(mut self, url: &str, secret: &str) -> Result<Self> {
         self.webhooks.push(Webhook::new(url, secret)?);
         Ok(self)
     }
 
-    /// Hears what goes wrong where there is no caller to tell.
+    /// Calls `warn` for errors that have no caller to report to.
     pub fn on_warning(self, warn: impl Fn(&Error) + Send + Sync + 'static) -> Self {
         Self { warn: Arc::new(warn), ..self }
     }

@@ -14,6 +14,7 @@ use superloop_runner::Environment;
 
 use crate::error::{Error, Result};
 
+/// What a token allows its holder to do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
@@ -27,6 +28,7 @@ pub enum Scope {
 }
 
 impl Scope {
+    /// Every scope.
     pub const ALL: &[Self] = &[Self::Read, Self::Run, Self::Approve];
 }
 
@@ -48,7 +50,9 @@ impl std::str::FromStr for Scope {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Token {
+    /// The name that the token was created with.
     pub name: String,
+    /// What the token allows.
     pub scopes: Vec<Scope>,
     #[serde(skip)]
     file: Option<Utf8PathBuf>,
@@ -71,11 +75,12 @@ pub struct Tokens {
 }
 
 impl Tokens {
+    /// Opens the token store of the user in this environment.
     pub fn of(environment: &Environment) -> Result<Self> {
         Ok(Self { dir: environment.scratch_dir()?.join("server/tokens") })
     }
 
-    /// Returns the secret, which cannot be had again.
+    /// Creates a token and returns its secret, which cannot be retrieved later.
     pub fn create(&self, name: &str, scopes: &[Scope]) -> Result<String> {
         if !(1..=64).contains(&name.len()) || name.contains(|it: char| it.is_whitespace() || it.is_control()) {
             return Err(Error::invalid("a token's name is one word of at most 64 bytes"));
@@ -92,7 +97,7 @@ impl Tokens {
         keep(&self.file(&secret), &to_value(&Token::new(name, scopes)).to_string()).map(|()| secret)
     }
 
-    /// By name.
+    /// Lists the tokens, sorted by name.
     pub fn list(&self) -> Vec<Token> {
         let paths = self.dir.read_dir_utf8().into_iter().flatten().flatten().map(|entry| entry.into_path());
         let mut tokens: Vec<_> = paths.filter(|path| path.extension() == Some("json")).filter_map(read).collect();
@@ -100,6 +105,7 @@ impl Tokens {
         tokens
     }
 
+    /// Deletes every token with this name. Fails if there is none.
     pub fn revoke(&self, name: &str) -> Result<()> {
         // Two that were made at the same moment may share a name.
         let files: Vec<_> = self.list().into_iter().filter(|it| it.name == name).filter_map(|it| it.file).collect();

@@ -125,7 +125,7 @@ impl Summary {
         }
     }
 
-    /// A loop that cannot be read hides no other.
+    /// Describes an unreadable loop, so that the others are still listed.
     fn unreadable(id: &str, home: &Loop, error: &superloop_runner::Error) -> Self {
         let (goal, cause, digest, parts, parts_passed, attempts, cost_usd, branch, updated_at) = Default::default();
         let (id, project, outcome, reason) = (id.into(), home.project().to_string(), Outcome::Error, error.to_string());

@@ -1,4 +1,4 @@
-//! Tells another service of each loop's milestones: in order, at least once, and signed as Standard Webhooks are.
+//! Sends each loop's milestones to another service: in order, at least once, and signed as Standard Webhooks.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -23,7 +23,7 @@ use crate::tokens::keep;
 
 const LOOK: Duration = Duration::from_secs(1);
 const PATIENCE: Duration = Duration::from_secs(15);
-/// With pauses that double up to an hour, about a day.
+/// With delays that double up to an hour, this many tries take about a day.
 const MAX_TRIES: u32 = 35;
 
 pub(crate) struct Webhook {
@@ -31,12 +31,12 @@ pub(crate) struct Webhook {
     key: Hmac<Sha256>,
 }
 
-/// How far one loop's events have been told.
+/// How far one loop's events have been delivered.
 struct Cursor {
     follower: Follower,
-    /// Holds the sequence number of the last that was told.
+    /// Holds the sequence number of the last event delivered.
     file: Utf8PathBuf,
-    /// The next one last.
+    /// The undelivered events in reverse order, so the next one is last.
     waiting: Vec<Event>,
     tries: u32,
     due: Instant,
@@ -73,7 +73,7 @@ impl Webhook {
         })
     }
 
-    /// Tells of each event since this webhook was first set, until the server stops.
+    /// Delivers every event since this webhook was first set, until the server stops.
     pub(crate) fn spawn(self, app: Arc<App>, state: &Utf8Path, warn: Warn) -> Result<()> {
         let dir = state.join("webhooks").join(Digest::of_bytes(self.url.to_string().as_bytes()).as_str());
         let since = number_in(&dir.join("since")).map_or(SystemClock.now().millis(), |since| since as i64);
@@ -146,7 +146,7 @@ impl Webhook {
             .header("webhook-signature", format!("v1,{}", BASE64_STANDARD.encode(signature)));
         // The rest of its address may be a secret.
         let failed =
-            |why: String| Error::io(format!("tell the webhook at {}", self.url.host().unwrap_or_default()), why);
+            |why: String| Error::io(format!("notify the webhook at {}", self.url.host().unwrap_or_default()), why);
         let status = request.send(body).map_err(|error| failed(error.to_string()))?.status();
         if status.is_success() { Ok(()) } else { Err(failed(format!("it answered {status}"))) }
     }

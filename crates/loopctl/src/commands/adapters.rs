@@ -22,7 +22,7 @@ const SUBAGENTS: &str = ".claude/agents";
 /// A folder, and the files to write in it.
 type Location = (String, Vec<(String, String)>);
 
-/// Returns where it wrote.
+/// Writes the adapter's files and returns their locations.
 pub(crate) fn render(
     adapter: Adapter,
     contract: &Contract,

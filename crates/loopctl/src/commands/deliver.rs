@@ -18,7 +18,7 @@ use crate::render;
 use crate::render::{BAD, GOOD, WAITING};
 use crate::startup::{INTERRUPTED, watch_signals};
 
-/// How long a yes at the terminal holds.
+/// How long a confirmation at the terminal stays valid.
 const AT_ONCE: Duration = Duration::from_secs(10 * 60);
 const COMMITS_SHOWN: usize = 20;
 
@@ -29,7 +29,7 @@ pub(crate) fn deliver(args: &DeliverArgs, cwd: &Utf8Path, environment: &Environm
         drop(if args.json { writeln!(anstream::stderr(), "{text}") } else { writeln!(anstream::stdout(), "{text}") })
     };
     let finish = |result, code| {
-        // The exit code is the result, even if no one is left to read about it.
+        // Ignore write errors: the exit code still reports the result.
         let _ = args.json.then(|| write!(std::io::stdout(), "{}", render::json(&result)));
         Ok(ExitCode::from(code))
     };
@@ -42,7 +42,7 @@ pub(crate) fn deliver(args: &DeliverArgs, cwd: &Utf8Path, environment: &Environm
         if environment.get(SshSigner::KEY).is_none()
             && !Terminal::open().is_some_and(|mut terminal| terminal.confirms(&question))
         {
-            Failure::invalid("a grant is a human's: confirm it at a terminal, or sign it with --sign-with KEY")
+            Failure::invalid("a grant needs human approval: confirm it at a terminal, or sign it with --sign-with KEY")
                 .report(args.json);
             return Ok(ExitCode::from(3));
         }

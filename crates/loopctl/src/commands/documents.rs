@@ -83,7 +83,7 @@ fn compile(file: &Utf8Path, decision: &Utf8Path, parent: Option<&Utf8Path>, out:
     Ok(format!("Compiled {name}: {out}\nProposal SHA-256: {}\nDecision SHA-256: {}\n{warning}", digests[0], digests[1]))
 }
 
-/// The lines that follow `OK FILE`, or all that is wrong.
+/// The lines to print after `OK FILE`, or every problem found.
 type Verdict = Result<Vec<String>, Invalid>;
 
 /// Every file is reported, whatever is wrong with another.

@@ -96,7 +96,7 @@ fn start(args: Start, environment: &Environment) -> Result<ExitCode, Box<dyn Err
         .jobs(args.jobs.into())
         .cancel_on(startup::watch_signals()?.into());
     let daemon = args.only.iter().fold(daemon, Daemon::only);
-    // Losing its reader must not end a run.
+    // A closed stdout must not end a run.
     let print = |tick: &Tick| drop(writeln!(io::stdout(), "{}", to_value(tick)));
     if !args.once {
         daemon.serve(Duration::from_secs(args.poll_seconds), |tick| print(&tick))?;

@@ -77,7 +77,7 @@ pub(crate) fn audit(args: AuditArgs, cwd: &Utf8Path, environment: &Environment) 
     let audit = args.key.into_iter().fold(Audit::of(args.target.as_deref()), Audit::key);
     let audit = audit.cancel_on(watch_signals().map_err(|error| Failure::io("handle signals", &error))?.into());
     let report = if args.rerun { audit.rerun() } else { audit }.execute(cwd, environment)?;
-    // The exit code is the result, even if no one is left to read about it.
+    // Ignore write errors: the exit code still reports the result.
     let _ = write!(anstream::stdout(), "{}", if args.json { render::json(&report) } else { render::audit(&report) });
     Ok(ExitCode::from(if report.ok { 0 } else { 2 }))
 }
@@ -88,9 +88,11 @@ fn clean(loops: &[Loop]) -> Result<String, Failure> {
         let name = found.name();
         lines += &match found.clean()? {
             Cleaned::Freed => format!("Freed the workspaces of {name}.\n"),
-            Cleaned::IsRunning => format!("Kept those of {name}, which is running.\n"),
+            Cleaned::IsRunning => format!("Kept the workspaces of {name}, which is running.\n"),
             Cleaned::HoldsWork => {
-                format!("Kept those of {name}, which hold work that only `loopctl run --resume {name}` saves.\n")
+                format!(
+                    "Kept the workspaces of {name}, which hold work that only `loopctl run --resume {name}` saves.\n"
+                )
             }
             _ => String::new(),
         };
@@ -125,7 +127,7 @@ fn logs(found: &Loop) -> Result<(), Failure> {
 
 fn cancel(found: &Loop) -> Result<String, Failure> {
     let outcome = found.report()?.outcome;
-    // The next server would go on with one that was interrupted.
+    // The next server would resume an interrupted loop.
     if matches!(outcome, Outcome::Running | Outcome::Interrupted) {
         found.send(&Request::Cancel)?;
     }

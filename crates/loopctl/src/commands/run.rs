@@ -55,7 +55,7 @@ pub(crate) fn run(args: RunArgs, cwd: &Utf8Path, environment: &Environment) -> R
     }))
 }
 
-/// The exit code is the result, even if no one is left to read about it.
+/// Prints the result. Write errors are ignored, because the exit code still reports it.
 pub(crate) fn conclude(summary: &str, json: Option<&impl serde::Serialize>) {
     let _ = match json {
         Some(report) => write!(anstream::stderr(), "\n{summary}").and(write!(io::stdout(), "{}", render::json(report))),
@@ -63,7 +63,7 @@ pub(crate) fn conclude(summary: &str, json: Option<&impl serde::Serialize>) {
     };
 }
 
-/// The loop to go on with, which is the latest unless it is named.
+/// Returns the loop to resume: the named one, or else the latest.
 fn resumed(args: &RunArgs) -> Result<Option<Option<String>>, Failure> {
     let Some(path) = &args.compat.resume_from else {
         return Ok(args.resume.clone().or(args.loop_dir.clone().map(Some)));
@@ -81,7 +81,7 @@ fn start<'a>(args: &RunArgs, resumed: Option<&Option<String>>) -> Result<Run<'a>
         (Some(target), decision, _) => {
             return Ok(decision.into_iter().fold(Run::resume(target.as_deref()), Run::decide));
         }
-        (None, Some(_), _) => return Err(Failure::invalid("say whose plan it is, with --resume NAME")),
+        (None, Some(_), _) => return Err(Failure::invalid("name the plan's loop with --resume NAME")),
         (None, None, Some(path)) => return Ok(Run::outline_file(path)?),
         (None, None, None) => {}
     }

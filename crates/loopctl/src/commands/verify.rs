@@ -41,7 +41,7 @@ pub(crate) fn verify(args: &VerifyArgs, cwd: &Utf8Path, environment: &Environmen
     }
     let output = failing_output(&report);
     if args.markdown {
-        // The exit code is the result, even if no one is left to read about it.
+        // Ignore write errors: the exit code still reports the result.
         let _ = write!(io::stdout(), "{}", render::verification_markdown(&report, output.as_deref()));
     } else {
         conclude(&render::verification(&report, output.as_deref(), cwd), args.json.then_some(&report));

@@ -87,13 +87,13 @@ fn cost(Estimate { least_usd, most_usd, loops, .. }: Estimate) -> String {
     }
 }
 
-/// Whole, and never wrapped, since it is what will run.
+/// Renders a command in full and unwrapped, because it is exactly what will run.
 pub(super) fn command(indent: &str, script: &str) -> Vec<String> {
     let prompts = ["$"].into_iter().chain(std::iter::repeat(">"));
     script.split('\n').zip(prompts).map(|(line, prompt)| format!("{indent}{prompt} {}", exact(line))).collect()
 }
 
-/// With every character that could hide or reorder others spelt out.
+/// Escapes every character that could hide or reorder others.
 pub(super) fn exact(text: &str) -> String {
     let spell = |c: char| if matches!(c, '\\' | '"' | '\'') { c.to_string() } else { c.escape_debug().to_string() };
     text.chars().map(spell).collect()

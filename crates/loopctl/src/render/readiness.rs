@@ -43,7 +43,8 @@ pub(crate) fn markdown(Readiness { goal, go, aspects, not_checked, .. }: &Readin
     lines.join("\n") + "\n"
 }
 
-/// Text that can be no markup, link, mention or table cell. A word joiner keeps GitHub from linking what follows.
+/// Escapes text so that it cannot become markup, a link, a mention or a table cell. A word joiner stops GitHub's
+/// autolinking.
 pub(super) fn literal(text: &str) -> String {
     let escape = |c: char| match c {
         '@' | '#' => format!("\\{c}\u{2060}"),

@@ -38,7 +38,7 @@ fn subject(report: &VerifyReport) -> String {
     format!("{change}, compared with {:.12}", report.base)
 }
 
-/// `output` is the telling part of what the first failed check printed.
+/// Renders the verdict. `output` is the relevant part of the first failed check's output.
 pub(crate) fn verification(report: &VerifyReport, output: Option<&str>, cwd: &Utf8Path) -> String {
     let style = match report.outcome {
         GateVerdict::Proven | GateVerdict::Holds => GOOD,

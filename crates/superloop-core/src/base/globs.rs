@@ -4,8 +4,8 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
 use super::text::is_safe_path;
 
-/// Matched much as in `.gitignore`: a directory stands for all that is in it, and a pattern without a
-/// slash holds at any depth. Any other is taken from the top of the tree, and from the project's folder.
+/// File patterns, matched much as in `.gitignore`: a directory matches everything in it, and a pattern without a slash
+/// matches at any depth. Other patterns are tried from both the top of the tree and the project's folder.
 #[derive(Clone, Debug, Default)]
 pub struct Globs {
     set: GlobSet,
@@ -13,12 +13,12 @@ pub struct Globs {
 }
 
 impl Globs {
-    /// Fails with what is wrong with a pattern.
+    /// Compiles the patterns. The error describes the first invalid one.
     pub fn new<'a>(patterns: impl IntoIterator<Item = &'a String>, folder: &str) -> Result<Self, String> {
         Self::build(patterns, folder, false)
     }
 
-    /// For patterns that protect files. Some disks ignore case.
+    /// Compiles patterns that protect files. They ignore case, because some file systems do.
     pub(crate) fn ignoring_case(patterns: &[String], folder: &str) -> Result<Self, String> {
         Self::build(patterns, folder, true)
     }
@@ -36,7 +36,7 @@ impl Globs {
             }
             let depth = if pattern.contains('/') { "" } else { "**/" };
             let pattern = if pattern == "." { "*" } else { pattern.trim_start_matches("./") };
-            // A name such as `[id].test.js` also stands for itself.
+            // A name such as `[id].test.js` also matches literally.
             for spelling in [pattern, &globset::escape(pattern)] {
                 set.add(
                     GlobBuilder::new(&format!("{depth}{spelling}"))
@@ -50,6 +50,7 @@ impl Globs {
         Ok(Self { set: set.build().map_err(|error| error.to_string())?, folder: format!("{folder}/") })
     }
 
+    /// Whether there are no patterns.
     pub fn is_empty(&self) -> bool {
         self.set.is_empty()
     }

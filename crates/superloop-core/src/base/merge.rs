@@ -1,4 +1,4 @@
-//! Carries a change over to a file whose bytes on disk are not those that git stores for it.
+//! Applies a change to a file whose bytes on disk differ from those that git stores for it.
 
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 

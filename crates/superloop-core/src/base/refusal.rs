@@ -13,7 +13,7 @@ pub struct Refusal {
 pub(crate) enum Ground {
     /// The command contradicts itself or the protocol.
     Malformed,
-    /// It does not suit where the loop stands.
+    /// The command is not allowed in the loop's current state.
     OutOfTurn,
     Budget,
     Evidence,
@@ -30,7 +30,7 @@ impl Refusal {
         }
     }
 
-    /// Those with a pointer are places in the document that came with the command.
+    /// The reasons for the refusal. A problem's pointer, if any, refers to the document that came with the command.
     pub fn problems(&self) -> &[Problem] {
         &self.problems
     }
@@ -43,7 +43,7 @@ impl Ground {
     }
 }
 
-/// A document that a command would write breaks its schema.
+/// Refuses a command that would write a document which violates its schema.
 impl From<Invalid> for Refusal {
     fn from(invalid: Invalid) -> Self {
         refusal!(Malformed, "{invalid}")

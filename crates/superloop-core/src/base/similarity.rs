@@ -1,13 +1,13 @@
-//! Finds the texts that bear on a task or an error, by the words that they share with it.
+//! Finds the texts that are relevant to a task or an error, by the words that they share with it.
 
 use std::collections::HashSet;
 
-/// Words that any task, failure or description may have.
+/// Stop words, which any task, failure or description may contain.
 const COMMON: &str = "the and for with that this from not was are has its but all any you test tests failed failure \
     failures passed error exited line file files make add assert none true false self call last most recent traceback \
     use when user users skill code new should into adds";
 
-/// The stems of a text's telling words.
+/// The stems of a text's significant words.
 pub(crate) struct Words(HashSet<String>);
 
 impl Words {
@@ -29,13 +29,13 @@ impl Words {
         self.0.intersection(&other.0).count()
     }
 
-    /// How much of the shorter text is in the other, from 0 to 1. One word of several is chance.
+    /// How much of the shorter text is in the other, from 0 to 1. A single shared word out of several is ignored.
     pub(crate) fn overlap(&self, other: &Self) -> f64 {
         let (shared, fewest) = (self.shared_with(other), self.0.len().min(other.0.len()));
         if shared == 0 || (shared == 1 && fewest > 1) { 0.0 } else { shared as f64 / fewest as f64 }
     }
 
-    /// How much both texts are about the same, from 0 to 1.
+    /// The cosine similarity of the two texts, from 0 to 1.
     pub(crate) fn cosine(&self, other: &Self) -> f64 {
         self.shared_with(other) as f64 / ((self.0.len() * other.0.len()).max(1) as f64).sqrt()
     }
@@ -46,7 +46,7 @@ pub(crate) fn stem(word: &str) -> &str {
     stems.find(|stem| stem.len() > 2).unwrap_or(word)
 }
 
-/// Those that score at least so much, best first.
+/// The items that score at least `least`, best first.
 pub(crate) fn best<T>(scored: impl Iterator<Item = (f64, T)>, least: f64) -> Vec<T> {
     let mut scored: Vec<_> = scored.filter(|(score, _)| *score >= least).collect();
     scored.sort_by(|a, b| b.0.total_cmp(&a.0));

@@ -1,4 +1,4 @@
-//! The two things that a journal needs from the world.
+//! The clock and the storage that a journal depends on.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -9,7 +9,9 @@ use superloop_protocol::{Digest, Source, Timestamp, to_value};
 use super::error::{JournalError, at};
 use super::text::distinct;
 
+/// A source of the current time.
 pub trait Clock {
+    /// Returns the current time.
     fn now(&self) -> Timestamp;
 }
 
@@ -27,7 +29,7 @@ pub trait Store {
     /// The names in a directory, which is the loop's own if `path` is empty.
     fn list(&self, path: &str) -> io::Result<Vec<String>>;
 
-    /// It is durable on return.
+    /// Removes a file. The removal is durable on return.
     fn remove(&self, path: &str) -> io::Result<()>;
 
     /// Fails unless the path leads to a regular file inside the loop.
@@ -40,13 +42,16 @@ pub trait Store {
     fn append(&self, path: &str, offset: u64, bytes: &[u8], durability: Durability) -> io::Result<()>;
 }
 
+/// What [`Store::inspect`] reports about a file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FileFacts {
-    /// The same for all paths that lead to this file.
+    /// An identifier that is the same for all paths that lead to this file.
     pub identity: String,
+    /// The digest of the file's content.
     pub sha256: Digest,
 }
 
+/// Whether [`Store::append`] must flush to disk before it returns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Durability {
     /// On return, the bytes would survive a power cut.
@@ -98,12 +103,12 @@ impl Store for MemoryStore {
     }
 }
 
-/// A protocol value as its file holds it.
+/// Formats a protocol value as it is stored in its file.
 pub(crate) fn pretty(value: &impl serde::Serialize) -> String {
     as_written(&to_value(value))
 }
 
-/// The same, and faster, for a value whose numbers need not be spelt as the protocol spells them, or are already.
+/// A faster [`pretty`], for a value whose numbers need no conversion to the protocol's format.
 pub(crate) fn as_written(value: &impl serde::Serialize) -> String {
     serde_json::to_string_pretty(value).expect("protocol types have only text keys") + "\n"
 }

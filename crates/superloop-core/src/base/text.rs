@@ -31,7 +31,7 @@ pub fn headline(text: &str, width: usize) -> String {
     line.chars().take(width.saturating_sub(1)).chain(['…']).collect()
 }
 
-/// About `limit` bytes of `text`: some of its start and more of its end, where failures are summed up.
+/// About `limit` bytes of `text`: some of its start and more of its end, where failures are summarised.
 pub(crate) fn excerpt(text: &str, limit: usize) -> String {
     if text.len() <= limit {
         return text.to_owned();
@@ -41,7 +41,7 @@ pub(crate) fn excerpt(text: &str, limit: usize) -> String {
     format!("{}\n[{} bytes left out]\n{}", &text[..head], tail - head, &text[tail..])
 }
 
-/// Paths that the user is meant to read through, as far as that is practical.
+/// Lists paths for the user to review, truncating only a very long list.
 pub fn named(paths: &[String]) -> String {
     const MAX_SHOWN: usize = 20;
     let shown: Vec<_> = paths.iter().take(MAX_SHOWN).map(|path| headline(path, 100)).collect();
@@ -55,7 +55,7 @@ pub(crate) fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// The first of each, in order.
+/// The items in order, without duplicates.
 pub(crate) fn distinct<T: Clone + Eq + Hash>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     let mut seen = HashSet::new();
     items.into_iter().filter(|item| seen.insert(item.clone())).collect()
@@ -90,7 +90,7 @@ pub fn slug(text: &str) -> String {
     text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-")
 }
 
-/// Relative, and unable to climb out of its directory.
+/// Whether a path is relative and cannot escape its directory.
 pub fn is_safe_path(path: &str) -> bool {
     !path.is_empty()
         && !path.starts_with('/')
@@ -98,10 +98,10 @@ pub fn is_safe_path(path: &str) -> bool {
         && path.split(['/', '\\']).all(|segment| segment != "..")
 }
 
-/// So much of a proposal's digest is shown, and is enough to approve it.
+/// The number of characters of a proposal's digest that are shown. That prefix is enough to approve it.
 pub const SHORT_DIGEST: usize = 12;
 
-/// Whether what a human gave is enough of this digest.
+/// Whether `given` is a long enough prefix of `digest`.
 pub fn abbreviates(given: &str, digest: &str) -> bool {
     given.len() >= SHORT_DIGEST && digest.starts_with(given)
 }
@@ -115,8 +115,9 @@ pub(crate) fn keep_newest<T>(entries: &mut Vec<T>, most: usize) {
     entries.drain(..entries.len().saturating_sub(most));
 }
 
-/// Fails with what is wrong with the pattern.
+/// Compiles a regex. The error is a one-line message for the user.
 pub(crate) fn compile_pattern(pattern: &str) -> Result<Regex, String> {
     let why = |error: regex::Error| error.to_string().lines().last().unwrap_or_default().replace("error: ", "");
-    Regex::new(pattern).map_err(|error| format!("`{}` is no regular expression: {}", headline(pattern, 80), why(error)))
+    Regex::new(pattern)
+        .map_err(|error| format!("`{}` is not a valid regular expression: {}", headline(pattern, 80), why(error)))
 }

@@ -1,6 +1,6 @@
 //! The attributes that every view for callers shares.
 
-/// Output that callers read and never build.
+/// Declares output types, which callers read but never construct.
 macro_rules! views {
     ($($item:item)*) => {$(
         #[derive(Clone, Debug, PartialEq, serde::Serialize, schemars::JsonSchema)]

@@ -1,4 +1,4 @@
-//! A revision of a running loop's contract: what it changes, and which passes it leaves standing.
+//! A revision of a running loop's contract: what it changes, and which passes stay valid.
 
 use superloop_protocol::{
     Document, Id, ItemStatus, LoopSpec, Outline, OutlinePart, Part, Problem, Skills, State, Subject,
@@ -11,14 +11,17 @@ use super::skill::{skills_of, with_skills};
 use super::terms::{Terms, whole_part};
 use crate::base::text::distinct;
 
+/// A proposed revision of a loop's contract, and its effect on the Parts.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Amendment {
-    /// It names its parent, and its digest is what approves it.
+    /// The revised contract. It names its parent, and a human approves it by its digest.
     pub contract: Contract,
+    /// The outline of the current contract.
     pub before: Outline,
+    /// The outline of the revised contract.
     pub after: Outline,
-    /// The Parts whose definition and checks are the same, as are those of all that they build on.
+    /// The Parts whose definition and checks are unchanged, and whose dependencies are unchanged too.
     pub kept: Vec<Id>,
     /// The Parts that had passed, and must pass again.
     pub reopened: Vec<Id>,
@@ -27,7 +30,8 @@ pub struct Amendment {
 }
 
 impl Amendment {
-    /// Of the project's `skills`, only those count that the contract lacks. Fails with every problem of the outline.
+    /// Builds the revision. Only those `skills` that the contract lacks are added. Fails with every problem of the
+    /// outline.
     pub(crate) fn new(
         current: &Contract,
         state: &State,
@@ -41,17 +45,14 @@ impl Amendment {
         }
         outline.safeguards.impact.add(&was.impact);
         if (&outline.safeguards.hide, &outline.safeguards.signers) != (&was.hide, &was.signers) {
-            return Err(vec![Problem::new(
-                "",
-                "`hide` and `signers` must stay as they are; for others, start a new loop",
-            )]);
+            return Err(vec![Problem::new("", "`hide` and `signers` cannot be changed; start a new loop")]);
         }
         if outline.recur.is_some() == current.is_finite() {
-            return Err(vec![Problem::new("", "a loop cannot begin or cease to `recur`; start a new loop")]);
+            return Err(vec![Problem::new("", "cannot add or remove `recur` in an existing loop; start a new loop")]);
         }
         outline.flow = outline.flow.or(execution.flow.clone());
         if outline.flow != execution.flow {
-            return Err(vec![Problem::new("/flow", "must stay as it is; for another, start a new loop")]);
+            return Err(vec![Problem::new("/flow", "cannot be changed; start a new loop")]);
         }
         let before = spelt_out(current);
         keep_skills(&mut outline, &before);
@@ -60,7 +61,7 @@ impl Amendment {
             (current.max_goal_attempts(), execution.limits, current.is_reviewed());
         terms.skills = skills.clone().into_iter().chain(execution.skills).collect();
         let mut revised = LoopSpec::clone(&*expand(&outline, &terms)?);
-        // An outline says nothing of these.
+        // An outline cannot express these fields, so they are carried over.
         revised.handoff = current.handoff.clone();
         if current.is_finite() {
             revised.schedule = current.schedule.clone();
@@ -91,13 +92,13 @@ impl Amendment {
     }
 }
 
-/// What a Part must meet beyond its definition. Who works on it is no part of that.
+/// What a Part must satisfy beyond its definition. This does not include who works on it.
 fn demands<'a>(contract: &'a Contract, id: &Id) -> impl PartialEq + use<'a> {
     let part = Subject::Part(id.clone());
     (criteria(contract, &part), skills_of(contract, &part))
 }
 
-/// Where the `revised` outline is silent on skills, they stay as they were.
+/// Keeps the earlier skills wherever the `revised` outline names none.
 fn keep_skills(revised: &mut Outline, before: &Outline) {
     let earlier = |id: &Id| before.parts.iter().find(|part| part.id == *id)?.skills.clone();
     match (&revised.skills, &mut revised.parts[..]) {
@@ -116,7 +117,7 @@ pub fn outline_of(contract: &Contract) -> Outline {
     if with_skills(&short, contract.skills()).is_ok_and(|again| again == outline) { short } else { outline }
 }
 
-/// With all that its skills demand.
+/// The contract's outline, including everything that its skills require.
 fn spelt_out(contract: &Contract) -> Outline {
     let execution = contract.execution.clone().unwrap_or_default();
     if let Some(template) = execution.template {
@@ -141,7 +142,7 @@ fn spelt_out(contract: &Contract) -> Outline {
     {
         outline.verify.clear();
     }
-    // Or the goal and its checks would have to be edited in two places.
+    // Omit the implicit Part, or the goal and its checks would have to be edited in two places.
     if outline.parts == [whole_part(&outline)] {
         outline.parts.clear();
     }

@@ -9,12 +9,14 @@ pub(crate) const SKEW: i64 = 5 * 60 * 1000;
 /// Who acts, and why. The name is a claim: nothing authenticates it.
 #[derive(Clone, Debug)]
 pub struct Attribution {
+    /// The name of whoever made the decision.
     pub actor: String,
+    /// Why they made it.
     pub reason: String,
 }
 
 impl Attribution {
-    /// Trimmed, provided that there is a reason and that the actor plays none of `roles`.
+    /// Returns a trimmed copy. Fails if the reason is missing or the actor has one of `roles`.
     pub(crate) fn apart_from(&self, roles: [&str; 3]) -> Result<Self, Refusal> {
         let (actor, reason) = (trim(&self.actor), trim(&self.reason));
         independent(actor, roles)?;

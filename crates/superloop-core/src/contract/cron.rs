@@ -7,11 +7,13 @@ use superloop_protocol::{Runtime, Schedule, Timestamp};
 
 use crate::base::text::{headline, trim};
 
-/// Whether a daemon should start a loop now, with the protocol's word for why.
+/// Whether a daemon should start a loop now, and why.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Due {
+    /// Whether the loop should start now.
     pub is_due: bool,
+    /// The protocol's name for the reason.
     pub reason: String,
 }
 
@@ -64,13 +66,13 @@ impl Cadence {
         let cron = parser.parse(cadence).map_err(|_| Unschedulable {
             reason: format!("unsupported-cadence:{cadence}"),
             advice: format!(
-                "{:?} is no interval such as `every 2h`, nor cron such as `30 6 * * 1-5`",
+                "{:?} is not an interval such as `every 2h` or a cron expression such as `30 6 * * 1-5`",
                 headline(cadence, 80)
             ),
         })?;
         let zone = TimeZoneDatabase::bundled().get(trim(timezone)).map_err(|_| Unschedulable {
             reason: format!("unsupported-timezone:{timezone}"),
-            advice: format!("{:?} is no IANA time zone such as Europe/Berlin", headline(timezone, 80)),
+            advice: format!("{:?} is not an IANA time zone such as Europe/Berlin", headline(timezone, 80)),
         })?;
         let cron = Self::Cron(Box::new(cron), zone);
         let never = || Unschedulable {

@@ -12,7 +12,7 @@ pub(crate) struct Dag<'a> {
 }
 
 impl<'a> Dag<'a> {
-    /// From each Part's id and dependencies, in plan order.
+    /// Builds the graph from each Part's id and dependencies, in plan order.
     pub(crate) fn new(nodes: impl Iterator<Item = (&'a Id, &'a [Id])>) -> Self {
         let nodes: Vec<_> = nodes.collect();
         let index = nodes.iter().enumerate().rev().map(|(i, (id, _))| (id.as_str(), i)).collect();
@@ -74,7 +74,7 @@ impl<'a> Dag<'a> {
         self.ids_where(|i| dependents[i].is_empty())
     }
 
-    /// For each Part, the most Parts that must follow one another from it on, itself included.
+    /// For each Part, the length of the longest chain of dependents that starts with it.
     pub(crate) fn chains(&self) -> HashMap<&'a Id, usize> {
         let mut waits: Vec<_> = self.dependents().iter().map(Vec::len).collect();
         let mut ready: Vec<_> = (0..waits.len()).filter(|&i| waits[i] == 0).collect();
@@ -118,7 +118,7 @@ impl<'a> Dag<'a> {
                 }
             }
         }
-        // Whatever still waits, waits for another that does, so following them must come round.
+        // Every remaining Part waits for another remaining Part, so following them must reach a cycle.
         let mut path = vec![waits.iter().position(|&count| count > 0)?];
         loop {
             let next = self.dependencies(*path.last()?).find(|&i| waits[i] > 0)?;

@@ -38,11 +38,12 @@ impl Contract {
         Ok(Self { definitions: Arc::new(definitions.collect()), document: Arc::new(document) })
     }
 
+    /// Parses and validates a contract. Fails with every problem and its place in the source.
     pub fn parse(source: &Source) -> Result<Self, Invalid> {
         Self::new(source.parse()?).map_err(|problems| source.reject(problems))
     }
 
-    /// What is allowed, but probably not meant.
+    /// Problems that are allowed, but probably unintended.
     pub fn warnings(&self) -> Vec<Problem> {
         rules::warnings(self)
     }
@@ -52,10 +53,12 @@ impl Contract {
         self.work_plan.is_some()
     }
 
+    /// The Parts of the Work Plan, in order. A continuous loop has none.
     pub fn parts(&self) -> &[Part] {
         self.work_plan.as_ref().map_or(&[], |plan| &plan.parts)
     }
 
+    /// The Part with this id, if there is one.
     pub fn part(&self, id: &str) -> Option<&Part> {
         self.definitions.get(id).map(|(position, _)| &self.parts()[*position])
     }
@@ -67,7 +70,7 @@ impl Contract {
         Some(digest.get_or_init(|| Digest::of_value(&self.value()["workPlan"]["parts"][position])))
     }
 
-    /// The digest of what a Goal evaluation is about: this contract, and the Parts as they stand.
+    /// The digest of what a Goal evaluation judges: this contract and the current state of its Parts.
     #[doc(hidden)]
     pub fn goal_basis(&self, state: &State) -> Digest {
         let part = |item: &Item| {
@@ -100,7 +103,7 @@ impl Contract {
         self.execution.as_ref().map_or(&NONE, |execution| &execution.safeguards)
     }
 
-    /// As they read when the contract was made.
+    /// The skills, as they were when the contract was made.
     #[doc(hidden)]
     pub fn skills(&self) -> &Skills {
         static NONE: Skills = Skills::new();
@@ -113,7 +116,7 @@ impl Contract {
         execution.flows.get_key_value(execution.flow.as_ref()?)
     }
 
-    /// As they read when the contract was made.
+    /// The flows, as they were when the contract was made.
     pub(crate) fn flows(&self) -> Flows {
         self.execution.as_ref().map(|execution| execution.flows.clone()).unwrap_or_default()
     }
@@ -135,13 +138,13 @@ impl Contract {
         self.execution.as_ref()?.parts.get(id)
     }
 
-    /// What a planner is to work out, while the contract is provisional.
+    /// The request for the planner, while the contract is provisional.
     #[doc(hidden)]
     pub fn plan_request(&self) -> Option<&PlanRequest> {
         self.execution.as_ref()?.plan_request.as_ref()
     }
 
-    /// What each item's loop is made from, if this one recurs.
+    /// The template for each item's loop, if this loop recurs.
     #[doc(hidden)]
     pub fn template(&self) -> Option<&PlanRequest> {
         self.execution.as_ref()?.template.as_ref()
@@ -166,13 +169,13 @@ impl Contract {
             .map_or_else(|| subjects.any(|subject| is_reviewed(self, &subject)), |order| order.reviewed)
     }
 
-    /// Whether a planner has yet to work it out.
+    /// Whether the contract still waits for a planner.
     #[doc(hidden)]
     pub fn has_planner(&self) -> bool {
         self.plan_request().is_some_and(|plan_request| plan_request.held != Some(Held::AsItIs))
     }
 
-    /// The roles that agents have yet to play.
+    /// The roles that still need an agent.
     #[doc(hidden)]
     pub fn roles(&self) -> Vec<Role> {
         let is_asked = self.recur().is_some_and(|recur| recur.ask.is_some());
@@ -184,12 +187,12 @@ impl Contract {
         self.work_plan.as_ref().map_or(&self.verification.evaluator, |plan| &plan.completion.evaluator)
     }
 
-    /// Those who may not answer for a human at a gate.
+    /// The actors who may not decide at a human gate.
     pub(crate) fn gate_roles(&self) -> [&str; 3] {
         [&self.handoff.worker, &self.verification.evaluator, self.goal_evaluator()]
     }
 
-    /// Those who may not decide on a strategy.
+    /// The actors who may not decide on a strategy.
     pub(crate) fn strategy_roles(&self) -> [&str; 3] {
         let task = &self.verification.evaluator;
         [&self.handoff.worker, task, self.evolution.as_ref().map_or(task, |evolution| &evolution.evaluator.name)]

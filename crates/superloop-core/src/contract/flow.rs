@@ -1,11 +1,11 @@
-//! The built-in flows, how a project's own join them, and what a flow demands of an outline and of the work.
+//! Built-in and project flows, and what a flow requires of an outline and of the work.
 
 use superloop_protocol::{Autonomy, Flow, FlowEvidence, Flows, Id, Invalid, Outline, Problem, Source};
 
 use super::terms::Terms;
 use crate::base::text::slug;
 
-/// A project's own flows are the files in this folder, and each goes by its file's name.
+/// The folder that holds a project's own flows. Each flow is named after its file.
 pub const FLOWS: &str = ".superloop/flows";
 const MAX_FILES: usize = 20;
 
@@ -22,7 +22,7 @@ fn built_in(name: &str) -> Option<Flow> {
     Some(Source::new("flow.yaml", text).parse::<Flow>().expect("the built-in flows are valid").into_inner())
 }
 
-/// A project's flow, with all that it takes over from the one that it extends.
+/// Reads a project's flow, including what it inherits from the flow that it extends.
 pub fn read_flow(name: &str, source: &Source) -> Result<Flow, Invalid> {
     let mut flow = source.parse::<Flow>()?.into_inner();
     let refuse = |at: &str, why: String| Err(source.reject(vec![Problem::new(at, why)]));
@@ -56,7 +56,7 @@ pub fn read_flow(name: &str, source: &Source) -> Result<Flow, Invalid> {
         (Autonomy::CarryOn, true) => {
             refuse("/autonomy", "a diagnosis is one Part, so it must be `look` or `change`".into())
         }
-        (Autonomy::Look, false) => refuse("/evidence", "must have `diagnosis`, which is what looking yields".into()),
+        (Autonomy::Look, false) => refuse("/evidence", "must include `diagnosis` when `autonomy` is `look`".into()),
         _ => Ok(flow),
     }
 }
@@ -69,7 +69,7 @@ pub(crate) fn is_diagnosis(flow: &Flow) -> bool {
     flow.evidence.contains(&FlowEvidence::Diagnosis)
 }
 
-/// Those that a contract keeps: the outline's, or all that a planner could choose.
+/// The flows that a contract stores: the outline's own, or all that a planner could choose.
 pub(crate) fn kept_for(outline: &Outline, terms: &Terms) -> Result<Flows, Problem> {
     if outline.flow.is_none() && !terms.is_planned {
         return Ok(Flows::new());
@@ -82,7 +82,7 @@ pub(crate) fn kept_for(outline: &Outline, terms: &Terms) -> Result<Flows, Proble
     Ok([all.remove_entry(name).ok_or_else(unknown)?].into())
 }
 
-/// Where an outline does not suit its flow.
+/// The ways in which an outline violates its flow.
 pub(crate) fn problems(outline: &Outline, flow: &Flow, terms: &Terms) -> Vec<Problem> {
     let name = outline.flow.as_ref().map(Id::as_str).unwrap_or_default();
     let hidden = &outline.safeguards.verify_hidden;
@@ -102,7 +102,7 @@ pub(crate) fn problems(outline: &Outline, flow: &Flow, terms: &Terms) -> Vec<Pro
         .collect()
 }
 
-/// Takes from an outline that only looks all that would have to pass, and returns the checks that show the fault.
+/// Removes all pass conditions from a read-only outline, and returns the checks that reproduce the fault.
 pub(crate) fn take_symptoms(outline: &mut Outline) -> Vec<String> {
     outline.parts.iter_mut().for_each(|part| (part.verify, part.artifacts, part.skills) = Default::default());
     std::mem::take(&mut outline.verify)

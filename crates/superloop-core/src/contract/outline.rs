@@ -14,7 +14,7 @@ use super::skill::with_skills;
 use super::terms::{Terms, whole_part};
 use crate::base::text::is_safe_path;
 
-/// Names that suit a goal, best first, without end.
+/// An endless sequence of loop names for a goal, best first.
 pub fn names_for(goal: &str) -> impl Iterator<Item = Name> + use<> {
     const LONGEST: usize = 32;
     let mut stem = String::new();
@@ -31,7 +31,7 @@ pub fn names_for(goal: &str) -> impl Iterator<Item = Name> + use<> {
     (1..).map(move |n| Name::new(if n == 1 { stem[..stem.len() - 1].to_owned() } else { format!("{stem}{n}") }))
 }
 
-/// Fails with every problem of the outline, each pointing into it.
+/// Expands an outline into a managed contract. Fails with every problem, each with a pointer into the outline.
 pub fn expand(outline: &Outline, terms: &Terms) -> Result<Contract, Vec<Problem>> {
     Document::new(outline).map_err(|invalid| invalid.problems)?;
     let Safeguards { verify_hidden, hide, recipes, providers, .. } = &outline.safeguards;
@@ -51,7 +51,7 @@ pub fn expand(outline: &Outline, terms: &Terms) -> Result<Contract, Vec<Problem>
     if terms.is_planned && outline.recur.is_some() {
         return Err(vec![Problem::new(
             "/recur",
-            "no planner works out a recurring goal; use `ask` to have one find the items",
+            "a recurring goal cannot be planned; use `ask` to have an agent find the items",
         )]);
     }
     let skilled = with_skills(outline, &terms.skills)?;

@@ -1,4 +1,4 @@
-//! What a contract's permissions and outputs amount to at its human gates, and for its agents.
+//! How a contract's permissions and outputs map to human gates and to the rights of agents.
 
 use std::sync::LazyLock;
 
@@ -102,14 +102,17 @@ pub fn forbids(script: &str) -> Option<&'static str> {
     script.lines().any(|line| PATTERN.is_match(line) && !line.contains("--dry-run")).then_some(HUMAN_ONLY_REASON)
 }
 
+/// The message for an agent that tries to run a [`HUMAN_ONLY`] command.
 pub const HUMAN_ONLY_REASON: &str =
     "Only a human may push, publish, deploy or approve. Finish without it, or reply blocked.";
 
-/// What a contract's permissions leave to an agent, besides reading.
+/// What a contract permits an agent to do, besides reading.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Rights {
+    /// Whether the agent may edit files.
     pub may_edit: bool,
+    /// Whether the agent may run commands.
     pub may_run: bool,
 }
 

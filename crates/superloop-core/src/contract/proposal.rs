@@ -1,4 +1,4 @@
-//! From a proposal, through a human's decision, to a contract that carries both by digest.
+//! Turns a proposal and a human's decision into a contract that refers to both by digest.
 
 mod rules;
 
@@ -27,6 +27,7 @@ impl Proposal {
         if problems.is_empty() { Ok(Self(document)) } else { Err(problems) }
     }
 
+    /// Parses and validates a proposal. Fails with every problem and its place in the source.
     pub fn parse(source: &Source) -> Result<Self, Invalid> {
         Self::new(source.parse()?).map_err(|problems| source.reject(problems))
     }
@@ -219,7 +220,7 @@ impl Deref for Proposal {
     }
 }
 
-/// Names in other scripts all have the empty slug, and are not alike for that.
+/// Compares two names. Non-Latin names all have an empty slug, which does not make them alike.
 fn is_alike(a: &str, b: &str) -> bool {
     if slug(a).is_empty() { same_role(a, b) } else { slug(a) == slug(b) }
 }

@@ -1,4 +1,4 @@
-//! Checks that are recipes: which steps they have, who may run them, and what the results amount to.
+//! Recipe checks: their steps, the providers that may run them, and how their results are judged.
 
 use std::collections::BTreeMap;
 
@@ -14,20 +14,22 @@ use crate::gate::script::recipe_in;
 pub const CAPTURES: &str = ".superloop/captures";
 const MAX_STEPS: usize = 200;
 
-/// A recipe with the steps of those that it uses in their places.
+/// A recipe with the steps of the recipes that it uses inlined.
 #[derive(Clone, Debug)]
 pub struct RecipePlan<'a> {
     name: Id,
     safeguards: &'a Safeguards,
+    /// The steps, in the order in which they run.
     pub steps: Vec<RecipeStep>,
 }
 
-/// Whether it is evidence, and so nothing without an artifact.
+/// Whether a step captures evidence, and so must produce an artifact.
 fn captures(step: &RecipeStep) -> bool {
     matches!(step.action, Some(Capability::Logs | Capability::Screenshot | Capability::ViewTree | Capability::Crash))
 }
 
 impl<'a> RecipePlan<'a> {
+    /// Expands the recipe called `name`. Fails if a recipe is missing, uses itself or has too many steps.
     pub fn of(safeguards: &'a Safeguards, name: &Id) -> Result<Self, String> {
         let steps_of = |name: &Id| {
             let missing = || format!("there is no recipe `{}` under `recipes`", headline(name.as_str(), 80));
@@ -49,7 +51,7 @@ impl<'a> RecipePlan<'a> {
         Err(format!("the recipe `{name}` uses itself, or has over {MAX_STEPS} steps"))
     }
 
-    /// Those that could run it, whose descriptions [`bind`](Self::bind) needs.
+    /// The providers that could run the recipe. [`bind`](Self::bind) needs their descriptions.
     pub fn candidates(&self) -> BTreeMap<Id, Provider> {
         let mut all = self.safeguards.providers.clone();
         all.extend(all.is_empty().then(|| (Id::new("webdriver"), Provider::default())));
@@ -58,7 +60,8 @@ impl<'a> RecipePlan<'a> {
         all
     }
 
-    /// The one provider that can take every step, with the side effects of that, if the contract permits them.
+    /// Picks the one provider that can run every step, and returns it with its side effects. Fails unless the contract
+    /// permits them.
     pub fn bind<'d>(&self, described: &'d BTreeMap<Id, ProviderReply>) -> Result<(&'d Id, Vec<SideEffect>), String> {
         let (name, needs) = (&self.name, Vec::from_iter(self.steps.iter().filter_map(|step| step.action)));
         let lack = |reply: &ProviderReply| needs.iter().find(|need| !reply.capabilities.contains_key(need));
@@ -83,7 +86,7 @@ impl<'a> RecipePlan<'a> {
         }
     }
 
-    /// Where it falls short. `captured` has the content of each step's artifact, if that is there.
+    /// The defects in a provider's reply. `captured` has the content of each step's artifact, if it exists.
     pub fn defects(&self, reply: &ProviderReply, captured: &[Option<Vec<u8>>]) -> Vec<CheckDefect> {
         let mut defects = Vec::new();
         for (place, step) in self.steps.iter().enumerate() {
@@ -96,7 +99,7 @@ impl<'a> RecipePlan<'a> {
                 note(format!("was not done: {}", headline(error, 400)));
                 break;
             }
-            // An empty log says that nothing went wrong, and an empty picture says nothing.
+            // An empty log means that nothing went wrong, but an empty image shows nothing.
             let may_be_empty = !matches!(step.action, Some(Capability::Screenshot | Capability::ViewTree));
             match captured.get(place).and_then(Option::as_ref).filter(|bytes| may_be_empty || !bytes.is_empty()) {
                 Some(bytes) => unmet(step, &String::from_utf8_lossy(bytes)).into_iter().for_each(note),

@@ -1,27 +1,31 @@
-//! Which roles a loop has, and that a resume leaves them as they are.
+//! Decides which roles a loop has, and checks that a resume does not change them.
 
 use superloop_protocol::Outline;
 
 use super::document::Contract;
 use super::terms::Terms;
 
-/// What the user has asked for in so many words.
+/// The roles that the user explicitly asked for or turned off.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct RoleOptions {
+    /// Whether to use a planner, if the user said.
     pub is_planned: Option<bool>,
+    /// Whether to use an evaluator, if the user said.
     pub is_reviewed: Option<bool>,
-    /// Whether they wrote more than a goal, so that there is nothing to plan.
+    /// Whether the user wrote more than a goal, so that there is nothing to plan.
     pub is_outlined: bool,
 }
 
 /// Whether some agent could play each role.
 pub struct Available {
+    /// Whether an agent is available to plan.
     pub planner: bool,
+    /// Whether an agent is available to evaluate.
     pub evaluator: bool,
 }
 
 impl RoleOptions {
-    /// Unless told, an agent that is there evaluates, and plans a goal that has no check.
+    /// Sets the roles in `terms`. By default, an available agent evaluates, and also plans if the goal has no check.
     pub fn settle(self, outline: &Outline, available: &Available, terms: &mut Terms) {
         let is_bare = !self.is_outlined && outline.verify.is_empty() && outline.safeguards.verify_hidden.is_empty();
         // A recurring loop's planner only finds its items.
@@ -30,7 +34,7 @@ impl RoleOptions {
         terms.is_reviewed = self.is_reviewed.unwrap_or(available.evaluator);
     }
 
-    /// Fails with the way out, if they ask a resume to change the contract.
+    /// Fails with advice if these options would make a resume change the contract.
     pub fn suit(self, contract: &Contract) -> Result<(), String> {
         let wish = match (self.is_reviewed, contract.is_reviewed()) {
             _ if self.is_planned == Some(false) && contract.has_planner() => "has a planner, so to do without",

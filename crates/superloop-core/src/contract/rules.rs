@@ -291,7 +291,7 @@ fn is_word(text: &str, punctuation: &str) -> bool {
         && text.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
 }
 
-/// `at` is the place of the `safeguards`.
+/// Reports invalid globs. `at` is the pointer to the `safeguards`.
 pub(crate) fn invalid_globs(copy: &[String], safeguards: &Safeguards, at: &str) -> Vec<Problem> {
     let Safeguards { hide, protect, allow_edit, impact, .. } = safeguards;
     let lists = [

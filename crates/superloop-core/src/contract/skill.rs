@@ -11,11 +11,11 @@ use super::terms::whole_part;
 use crate::base::similarity::{Words, best, stem};
 use crate::base::text::{distinct, headline, listed, slug};
 
-/// For a Part that names none.
+/// The most skills that are matched to a Part that names none.
 const MAX_MATCHED: usize = 3;
 const LEAST_COSINE: f64 = 1.0 / 3.0;
 
-/// The outline with each Part naming its skills, and holding their demands. Doing it again changes nothing.
+/// The outline with each Part's skills named and their requirements added. This is idempotent.
 pub(crate) fn with_skills(outline: &Outline, skills: &Skills) -> Result<Outline, Vec<Problem>> {
     let problems = unknown_names(outline, skills);
     if !problems.is_empty() {
@@ -44,8 +44,8 @@ pub(crate) fn with_skills(outline: &Outline, skills: &Skills) -> Result<Outline,
     Ok(outline)
 }
 
-/// A wrong match binds the work, so it takes more than for a lesson: a skill that is about much the same
-/// as the objective, or one that the objective names and shares a further word with.
+/// The skills that match an objective. A wrong match constrains the work, so this is stricter than for lessons: a skill
+/// must be very similar to the objective, or be named in it and share another word with it.
 fn matching(objective: &str, offered: &[(&String, Words)]) -> Option<Vec<String>> {
     let stems = |text: &str| Vec::from_iter(slug(text).split('-').map(|word| stem(word).to_owned()));
     let (words, said) = (Words::of(objective), stems(objective));
@@ -70,7 +70,8 @@ fn unknown_names(outline: &Outline, skills: &Skills) -> Vec<Problem> {
     unknown.map(|(at, name)| Problem::new(at, format!("no skill is called {name:?}. {known}"))).collect()
 }
 
-/// Where two Parts would wait for each other, the order that was written holds, or else that of the list.
+/// Makes Parts wait for those that produce their inputs. If that would form a cycle, explicit dependencies win, then
+/// list order.
 fn wait_for_producers(parts: &mut [OutlinePart], skills: &Skills) {
     let goods = |part: &OutlinePart, kind: fn(&Skill) -> &Vec<String>| -> Vec<_> {
         part.skills.iter().flatten().filter_map(|name| skills.get(name)).flat_map(kind).collect()
@@ -89,14 +90,14 @@ fn wait_for_producers(parts: &mut [OutlinePart], skills: &Skills) {
     }
 }
 
-/// Those that a run's Part follows.
+/// The skills that a run's Part follows.
 pub(crate) fn skills_of<'a>(contract: &'a Contract, subject: &Subject) -> Vec<(&'a String, &'a Skill)> {
     let Subject::Part(id) = subject else { return Vec::new() };
     let names = contract.part_execution(id).into_iter().flat_map(|part| part.skills.iter().flatten());
     names.filter_map(|name| contract.skills().get_key_value(name)).collect()
 }
 
-/// Which Parts follow which skill, since the user may have named none.
+/// Notes on which Parts follow which skill, since skills can be matched without the user naming them.
 pub(crate) fn caveats(contract: &Contract) -> impl Iterator<Item = String> {
     contract.skills().keys().filter_map(|name| {
         let parts = contract.execution.iter().flat_map(|execution| &execution.parts);

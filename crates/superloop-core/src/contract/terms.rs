@@ -8,9 +8,11 @@ use superloop_protocol::{Flows, Limits, Name, Outline, OutlinePart, Skills, Work
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Terms {
+    /// The name of the loop.
     pub name: Name,
-    /// For each Part, and for the Goal Gate.
+    /// The most attempts for each Part, and for the Goal Gate.
     pub attempts: u64,
+    /// The limits on what the loop may spend.
     pub limits: Limits,
     /// Whether an evaluator may veto each Part and the Goal.
     pub is_reviewed: bool,
@@ -18,17 +20,19 @@ pub struct Terms {
     pub is_planned: bool,
     /// Whether the outline waits for a human's approval, planned or not. The contract is then provisional.
     pub is_held: bool,
-    /// Those that Parts can name or match.
+    /// The skills that Parts can name or match.
     pub skills: Skills,
-    /// Those besides the built-in ones.
+    /// The flows that are available besides the built-in ones.
     pub flows: Flows,
-    /// The item of a recurring loop that it is for.
+    /// The item that this loop works on, if a recurring loop started it.
     pub item: Option<WorkItem>,
 }
 
 impl Terms {
+    /// The default for [`attempts`](Self::attempts).
     pub const DEFAULT_ATTEMPTS: u64 = 3;
 
+    /// Default terms for a loop called `name`, with no planner or evaluator.
     pub fn new(name: Name) -> Self {
         Self {
             name,

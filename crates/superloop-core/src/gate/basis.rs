@@ -20,7 +20,7 @@ views! {
     }
 }
 
-/// Each fact and each gap is a sentence for the user.
+/// What a pass rests on. Each fact and each gap is a sentence for the user.
 #[derive(Default)]
 pub(crate) struct Basis {
     pub(crate) counter_evidence: Vec<CounterEvidence>,
@@ -31,7 +31,7 @@ pub(crate) struct Basis {
 }
 
 impl Basis {
-    /// For a gate without failures. `earlier` has any results from before this gate.
+    /// Builds the basis for a gate without failures. `earlier` has any results from before this gate.
     pub(crate) fn of(gate: &GateState<'_>, safeguards: &Safeguards, earlier: &[&CheckResult]) -> Self {
         let mut basis = Self::default();
         if !gate.results.is_empty() {
@@ -96,7 +96,7 @@ impl Basis {
             _ if ran_at_start == 0 => "none ran at the start".into(),
             _ if !check.defects.is_empty() => "some that ran at the start are missing".into(),
             0 => "none that ran at the start is missing".into(),
-            waived => format!("{waived} that ran at the start went, from files that were open to edits"),
+            waived => format!("{waived} that ran at the start went missing from files that were open to edits"),
         };
         self.established.push(format!("{name} ran tests ({}): {counts}; {kept}", counts.runners.join(", ")));
         if counts.waived > 0 {

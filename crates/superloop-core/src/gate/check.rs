@@ -1,4 +1,4 @@
-//! One run of one command, and what its result amounts to.
+//! One run of one command, and how its result is judged.
 
 use superloop_protocol::{
     CheckDefect, CheckKind, CheckResult, Digest, Exit, Inspection, ObjectId, TreeVariant, VariantKind,
@@ -10,13 +10,13 @@ use crate::base::text::{counted, headline, listed};
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Check {
-    /// What the record calls it: its script, unless it is hidden.
+    /// The name in records, which is the script unless the check is hidden.
     pub name: String,
     /// The shell command.
     pub script: String,
     /// Whether its command and output are kept from agents.
     pub is_hidden: bool,
-    /// The snapshot that it is about.
+    /// The snapshot that the check judges.
     pub tree: ObjectId,
     /// What to run it on, if not `tree` itself.
     pub variant: Option<TreeVariant>,
@@ -45,7 +45,7 @@ impl Check {
         self.variant.as_ref().map_or(&self.tree, |variant| &variant.tree)
     }
 
-    /// Its result, with its output in the file `log`, as far as the exit code tells.
+    /// Builds a result from the exit code alone. The output is in the file `log`.
     pub fn result(&self, exit: Exit, log: String, log_sha256: Digest) -> CheckResult {
         let mut result = CheckResult::new(self.name.clone(), self.tree.clone(), exit, log, log_sha256);
         result.hidden = self.is_hidden;
@@ -58,7 +58,7 @@ impl Check {
         Self { variant: Some(variant.clone()), ..self.clone() }
     }
 
-    /// `None` if it may run anything.
+    /// The kind of the check, or `None` if it may run anything.
     pub(crate) fn kind(&self, inspection: Option<&Inspection>) -> Option<CheckKind> {
         inspection?.check_kinds.get(&self.name).copied()
     }
@@ -82,7 +82,7 @@ pub fn fails_gate(check: &CheckResult) -> bool {
     let tests = check.tests.as_ref();
     match check.variant.as_ref().map(|variant| variant.kind) {
         _ if !check.defects.is_empty() => true,
-        // Too little coverage is no failure here, since the missing tests are the new ones.
+        // Low coverage is not a failure here, since the missing tests are the new ones.
         Some(VariantKind::OldTests) => {
             !(matches!(check.exit, Exit::Code(_)) && tests.is_some_and(|counts| counts.wants_more_tests))
         }
@@ -99,7 +99,7 @@ pub(crate) fn is_about_changed_tests(check: &CheckResult) -> bool {
     check.variant.is_some() || (check.exit == Exit::SUCCESS && only_lost_tests && !has_failed)
 }
 
-/// The files that the user would have to open to edits for this result to stop failing the gate.
+/// The files that `allowEdit` would have to list for this result to stop failing the gate.
 pub(crate) fn files_at_fault(check: &CheckResult) -> Vec<String> {
     let mut files = Vec::new();
     if let Some(variant) = &check.variant {

@@ -35,7 +35,7 @@ pub(crate) fn kind_of(script: &str, folder: &str, trees: &Trees<'_>) -> Option<C
     }
 }
 
-/// Each method gives `None` once it meets something unknown.
+/// Follows a check's commands. Each method returns `None` once it meets something unknown.
 struct Reader<'a> {
     trees: &'a Trees<'a>,
     tools: Vec<CheckKind>,

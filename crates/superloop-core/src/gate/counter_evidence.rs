@@ -12,7 +12,7 @@ use super::state::GateState;
 
 /// A failure on the old code, of a check that passes on the work.
 pub(crate) struct Failure<'a> {
-    /// On the starting files, or on the old code with the new tests.
+    /// The first failure, on the starting files or on the old code with the new tests.
     pub(crate) first: &'a CheckResult,
     pass: &'a CheckResult,
     /// The later runs of the same check on the same tree.
@@ -45,14 +45,14 @@ impl Failure<'_> {
     }
 }
 
-/// A result names only its first few failures.
+/// Whether the test may have failed. A result names only its first few failures.
 fn may_have_failed(check: &CheckResult, name: &String) -> bool {
     check.tests.as_ref().is_some_and(|test_counts| {
         test_counts.failures.contains(name) || test_counts.failed > test_counts.failures.len() as u64
     })
 }
 
-/// The failures that still stand, of the checks that pass on the work.
+/// The failures that no repeat has refuted, for the checks that pass on the work.
 pub(crate) fn counter_evidence<'a>(gate: &GateState<'a>) -> Vec<Failure<'a>> {
     let on_start = gate.baseline.iter().filter(|start| start.tree != *gate.work);
     let on_old_code = gate.results.iter().filter(|check| check.is_on(VariantKind::OldCode) && check.repeat == 0);

@@ -19,11 +19,11 @@ static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
         r"(?m)(?-u:\bFAIL(ED|URE)?\b|\bERROR\b|\bFATAL\b|[a-z](Error|Exception)\b|\b(error|fatal|panic)(\[\w+\]| TS\d+)?:)|^Error|^E   |^ *not ok|panicked at|Traceback|[Aa]ssertion.{0,80}failed|Segmentation fault|[✗✕✖●]",
     )
 });
-/// Words that a passing test's name may have too.
+/// Words that suggest a failure, but may also appear in a passing test's name.
 static TROUBLE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i-u)\b(error|fail|expected|assert|mismatch|missing|cannot|undefined|not found)"));
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern("[0-9]+"));
-/// What differs between two equal runs. Other numbers may count what has been gained.
+/// Matches text that differs between two identical runs. Other numbers are kept, since they may show progress.
 static NOISE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"(?i-u)\d{4}-\d\d-\d\d|\d+:\d\d:\d\d([.,]\d+)?|\b\d+(\.\d+)? ?(ns|us|(?u:µ)s|ms|s|m|secs?|seconds?)\b|\(\d+\.\d+\)",
@@ -31,9 +31,9 @@ static NOISE: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
-/// What a quoted line takes besides its text.
+/// The bytes that quoting adds to a line.
 const MARK: usize = "| ".len();
-/// What the note on a gap takes.
+/// The bytes reserved for the note that marks omitted lines.
 const GAP: usize = 40;
 
 /// The bytes around each announcement of a failure in `output`.
@@ -41,8 +41,8 @@ pub fn failures_in(output: &str) -> impl Iterator<Item = &str> {
     FAILURE.find_iter(output).map(|found| &output[around(output, found.range())])
 }
 
-/// Of `text`, what fits in `limit` bytes once its lines are marked: its start, one of each kind of
-/// line that tells of a failure, and its end.
+/// The parts of `text` that fit in `limit` bytes once quoted: its start, one of each kind of line that reports a
+/// failure, and its end.
 pub fn salient(text: &str, limit: usize) -> String {
     let cost = |part: &str| part.len() + MARK * (part.matches('\n').count() + 1);
     if text.len() <= limit && cost(text) <= limit {
@@ -98,14 +98,14 @@ fn line_at(text: &str, found: Range<usize>) -> Range<usize> {
     start..text[found.end..to].find('\n').map_or(to, |at| found.end + at + 1)
 }
 
-/// That line and the next few, which usually say what was expected and what was found.
+/// The line that holds `found` and the next few, which usually give the expected and actual values.
 fn around(text: &str, found: Range<usize>) -> Range<usize> {
     let line = line_at(text, found);
     let after = &text[line.end..text.floor_char_boundary(line.end + 400)];
     line.start..line.end + after.split_inclusive('\n').take(5).map(str::len).sum::<usize>()
 }
 
-/// The same for outputs that differ only in timings, addresses and the order of their lines.
+/// A digest that is the same for outputs that differ only in timings, addresses and line order.
 pub fn failure_signature(output: &str) -> Digest {
     let output = printable(&salient(output, 256 * 1024));
     let masked = NOISE.replace_all(&output, "#");

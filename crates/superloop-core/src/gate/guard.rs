@@ -1,4 +1,4 @@
-//! A policy made ready for questions about single files.
+//! A compiled policy, which answers questions about single files.
 
 use std::io;
 
@@ -48,7 +48,7 @@ impl<'a> Guard<'a> {
         })
     }
 
-    /// Whether the user has opened this file to the work.
+    /// Whether the user allows edits to this file.
     pub(crate) fn allows(&self, path: &str) -> bool {
         self.allow.matches(path)
     }
@@ -58,12 +58,13 @@ impl<'a> Guard<'a> {
         (!is_lock_or_cache(path) || self.protect.matches(path)) && !self.allow.matches(path)
     }
 
-    /// Whether it must fail even if it puts the file back as it was.
+    /// Whether a check that writes to this file must fail, even if it restores the content.
     pub(crate) fn forbids_touching(&self, path: &str) -> bool {
         self.forbids_changing(path) && (self.is_test(path) || self.protect.matches(path))
     }
 
-    /// Ignores the project's own folder, since a project that lies in another's `tests` is not all tests.
+    /// Whether a file is a test. The project's folder is ignored, since a project inside another's `tests` is not all
+    /// tests.
     pub(crate) fn is_test(&self, path: &str) -> bool {
         is_test(path.strip_prefix(&format!("{}/", self.folder)).unwrap_or(path))
     }

@@ -21,14 +21,14 @@ use super::variants::VariantSpec;
 use crate::base::globs::Globs;
 use crate::base::text::{counted, distinct, listed};
 
-/// Each costs a run of the checks.
+/// The most callers to try. Each one costs a run of the checks.
 const MAX_TRIED: usize = 20;
 const MAX_LISTED: usize = 50;
 
 const SETTINGS: [&str; 8] = ["toml", "yaml", "yml", "ini", "cfg", "conf", "properties", "tf"];
-/// What acts outside the project, where no check follows.
+/// Files that act outside the project, where no check can see the effect.
 const OPERATIONS: [&str; 6] = [".github/workflows", ".gitlab-ci.yml", ".circleci", "Jenkinsfile", "CODEOWNERS", "*.tf"];
-/// What has been applied to real data, and cannot be taken back by an edit.
+/// Files that may have been applied to real data, which an edit cannot undo.
 const MIGRATIONS: [&str; 4] = ["**/migrations/**/*[0-9]*", "**/db/migrate", "**/db/migration", "**/alembic/versions"];
 
 impl Guard<'_> {
@@ -97,7 +97,7 @@ fn is_configuration(path: &str) -> bool {
         || (stem.ends_with("config") && (extension == "json" || stem.ends_with(".config")))
 }
 
-/// By their names where the manifest can be parsed, and otherwise the file.
+/// The changed dependencies by name, or the file's path if the manifest cannot be parsed.
 fn changed_dependencies(change: &Change<'_>, trees: &Trees<'_>) -> Vec<String> {
     let (path, (stem, extension)) = (change.path, stem_of(change.path));
     let entries = |entry| {
@@ -113,7 +113,7 @@ fn changed_dependencies(change: &Change<'_>, trees: &Trees<'_>) -> Vec<String> {
     Vec::from_iter((is_list || (path.contains("lock") && is_lock_or_cache(path))).then(|| path.to_owned()))
 }
 
-/// The name and demand of each entry of each table of dependencies, at any depth.
+/// The name and version requirement of each entry in each dependency table, at any depth.
 fn dependencies_in(table: &Value) -> Vec<(String, String)> {
     let entries = |(key, value): (&String, &Value)| match value {
         _ if !key.to_lowercase().contains("dependenc") => dependencies_in(value),

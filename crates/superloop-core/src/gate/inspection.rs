@@ -64,12 +64,12 @@ pub(crate) fn inspect(
     trees.finish(inspection)
 }
 
-/// Whether it fails the gate. Otherwise it is a concern.
+/// Whether a violation fails the gate. Otherwise it is a concern.
 pub(crate) fn is_fatal(violation: &Violation, has_worker: bool) -> bool {
     has_worker || !violation.is_waivable
 }
 
-/// At most one for each file, with those that cannot be waived first.
+/// The violations, at most one for each file. Those that cannot be waived come first.
 fn violations(diff: &Diff<'_>, rules: &[&dyn Rule]) -> Vec<Violation> {
     let mut violations: Vec<_> = BUILT_IN.iter().chain(rules).flat_map(|rule| rule.check(diff)).collect();
     violations.retain(|violation| !(violation.is_waivable && diff.guard.allows(&violation.path)));

@@ -148,7 +148,7 @@ pub(crate) struct Tool {
     /// Files by the end of their path, in which a last `*` is any extension. The work may set these up while the
     /// project has no tests.
     pub(crate) configuration: &'static [(&'static str, Selector)],
-    /// The same, but guarded in any project that is not empty.
+    /// Like `configuration`, but protected in any project that is not empty.
     pub(crate) hooks: &'static [(&'static str, Selector)],
     /// Whether the tool would load a new file in the place of one of its own.
     pub(crate) is_shadowed_by: fn(&NewFile<'_>) -> bool,
@@ -178,7 +178,7 @@ pub(crate) enum Selector {
     Whole,
     /// Dotted paths into JSON or TOML, in which `*` is any key or item.
     Keys(&'static [&'static str]),
-    /// The INI sections whose names start so.
+    /// The INI sections whose names start with this prefix.
     Section(&'static str),
     /// What this pattern matches and, if that ends in a brace, all up to the closing one.
     Matches(&'static str, &'static str),
@@ -197,9 +197,9 @@ pub(crate) struct ReportFormat {
     pub(crate) replaces: &'static [&'static str],
     /// Counts such as `2 passed` or `pass 2`. Without a summary, the tests' own lines are counted.
     pub(crate) summary: &'static str,
-    /// Matches once for each summary that is to come.
+    /// Matches once for each expected summary.
     pub(crate) header: &'static str,
-    /// The number of tests that are to come. A header without one means that the run was cut short.
+    /// The number of expected tests. A header without one means that the run was cut short.
     pub(crate) plan: &'static str,
     /// One mark for each test, as in `..F.s`, for a run without a summary.
     pub(crate) progress: &'static str,

@@ -101,7 +101,7 @@ impl Gate {
         self.is_accepted = true;
     }
 
-    /// The same observations always give the same step.
+    /// Returns the next step. The same observations always give the same step.
     pub fn next(&self) -> GateStep {
         let state = self.state();
         if let Some(check) = self.next_baseline_check() {
@@ -122,7 +122,7 @@ impl Gate {
         Ok(self.inspection.insert(inspection))
     }
 
-    /// How a check fared on the starting tree, if it has run there.
+    /// The result of a check on the starting tree, if it has run there.
     pub fn baseline_of(&self, check: &Check) -> Option<&CheckResult> {
         self.baseline.iter().find(|result| is_same_check(result, check))
     }

@@ -1,4 +1,4 @@
-//! Takes paths apart. They are relative to the top of a tree, with forward slashes.
+//! Path helpers. Paths are relative to the top of a tree, with forward slashes.
 
 pub(crate) fn name_of(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)

@@ -1,4 +1,4 @@
-//! What the gate is to demand of a change.
+//! What the gate requires of a change.
 
 use superloop_protocol::Safeguards;
 

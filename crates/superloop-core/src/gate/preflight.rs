@@ -1,4 +1,4 @@
-//! Tells when a command cannot work on this machine, whatever a worker does.
+//! Detects commands that cannot work on this machine, whatever a worker does.
 //!
 //! Wrongly refusing a run is worse than missing a program, so anything doubtful is let through.
 

@@ -71,7 +71,7 @@ impl GateState<'_> {
         is_about_tests && !lacks_its_file && recipe_in(&check.script).is_none()
     }
 
-    /// For each caller, the checks up to the first that notices it broken.
+    /// For each caller, the checks up to the first one that fails when that caller is broken.
     fn with_broken_callers(&self, checks: &[Check]) -> Vec<Check> {
         let mut runs = Vec::new();
         for variant in self.variants(VariantKind::BrokenCaller) {

@@ -6,12 +6,12 @@ use super::shell::{Command, Operator, Script, words};
 
 const RECIPE_PREFIX: &str = "recipe:";
 
-/// The name of the recipe that a check runs, if it is no shell command.
+/// The name of the recipe that a check runs, or `None` for a shell command.
 pub fn recipe_in(check: &str) -> Option<Id> {
     check.trim().strip_prefix(RECIPE_PREFIX).map(|name| Id::new(name.trim()))
 }
 
-/// Whether it could notice that a function is called wrongly. A linter only sees that a name is unknown.
+/// Whether the check could notice that a function is called wrongly. A linter only sees that a name is unknown.
 pub(crate) fn tries_code(script: &str, kind: Option<CheckKind>) -> bool {
     recipe_in(script).is_none() && kind != Some(CheckKind::Style)
 }
@@ -29,7 +29,7 @@ pub(crate) fn speaks_only_of_failure(script: &str) -> bool {
     every_step(script, |step| split_at_or(step).is_some_and(|(first, _)| first.iter().any(|it| it.is_redirected)))
 }
 
-/// Whether it wants the tests to fail, as `! pytest` and `pytest | grep "1 failed"` do.
+/// Whether the script expects the tests to fail, as `! pytest` and `pytest | grep "1 failed"` do.
 pub(crate) fn expects_failure(script: &str) -> bool {
     every_step(script, |step| match step {
         [first, .., last] if last.operator == Operator::Pipe && last.program() == Some("grep") => {

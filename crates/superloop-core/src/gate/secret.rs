@@ -44,7 +44,7 @@ pub(crate) fn tokens_in(text: &str) -> impl Iterator<Item = (&'static str, &str)
     found.filter(|(_, token)| !is_placeholder(token))
 }
 
-/// As `AKIAIOSFODNN7EXAMPLE` and `ghp_xxxxxxxx` are.
+/// Whether a token is a placeholder, such as `AKIAIOSFODNN7EXAMPLE` or `ghp_xxxxxxxx`.
 fn is_placeholder(token: &str) -> bool {
     let tail: HashSet<_> = token.bytes().rev().take(12).collect();
     !token.starts_with("-----") && (token.contains("EXAMPLE") || tail.len() < 3)
@@ -84,7 +84,7 @@ pub fn secrets_in_file(path: &str, text: &str) -> Vec<String> {
     let settings: Vec<_> = text.trim_start_matches('\u{feff}').lines().filter_map(setting).collect();
     let may_be_secret = |(name, value): &&(&str, &str)| is_secret_file(path) || is_credential(name, value);
     let values = settings.iter().filter(may_be_secret).flat_map(|(name, value)| secrets_in_variable(name, value));
-    // A password that is also the name of the user or the database is all over every log.
+    // A password that is also the name of the user or the database appears in every log.
     let is_public_name = |secret: &String| {
         let is_name = |name: &str| {
             ["user", "username", "name", "db", "database"].iter().any(|end| name.to_lowercase().ends_with(end))
@@ -155,9 +155,9 @@ pub fn secrets_in_variable(name: &str, value: &str) -> Vec<String> {
 /// What a variable's name says of its value.
 #[derive(PartialEq)]
 enum Naming {
-    /// As `DB_PASSWORD` and `API_TOKEN_STAGING` do.
+    /// The name marks a secret, as `DB_PASSWORD` and `API_TOKEN_STAGING` do.
     Secret,
-    /// As `SORT_KEY` and `SECRET_BACKEND` do.
+    /// The name is ambiguous, as `SORT_KEY` and `SECRET_BACKEND` are.
     Doubtful,
     Ordinary,
 }
@@ -203,7 +203,7 @@ fn looks_random(run: &str) -> bool {
     run.len() >= 12 && switches >= 3
 }
 
-/// A key in base64 can start with a slash too.
+/// Whether a value is a file path. A base64 key can start with a slash too.
 fn is_path(value: &str) -> bool {
     let is_folder = |folder: &str| folder.len() < 12 && !folder.contains(|c: char| c.is_ascii_digit() || c == '+');
     ["./", "../", "~/"].iter().any(|start| value.starts_with(start))

@@ -40,7 +40,7 @@ pub(crate) enum Operator {
 }
 
 impl Script {
-    /// `None` unless it is valid.
+    /// Parses a script. Returns `None` if it is invalid or too large.
     pub(crate) fn parse(text: &str) -> Option<Self> {
         if text.len() > MAX_BYTES {
             return None;
@@ -54,7 +54,7 @@ impl Script {
 
         let mut script = Self::default();
         let mut next = Command::default();
-        // A stack of our own copes with nesting of any depth.
+        // An explicit stack handles nesting of any depth.
         let mut pending = vec![(tree.root_node(), false)];
         while let Some((node, mut is_substituted)) = pending.pop() {
             match node.kind() {
@@ -117,7 +117,7 @@ impl Command {
     fn redirect(&mut self, node: Node<'_>, text: &str) {
         let written = text.get(node.byte_range()).unwrap_or_default();
         self.is_redirected |= [">", "1>", "&>"].iter().any(|operator| written.starts_with(operator));
-        // The grammar takes the arguments after a redirection for further files.
+        // The grammar parses the arguments after a redirection as further files.
         let mut cursor = node.walk();
         let arguments = node.children_by_field_name("destination", &mut cursor).skip(1);
         self.words.extend(arguments.map(|argument| unquoted(argument, text)));

@@ -5,7 +5,7 @@ use superloop_protocol::{CheckResult, Inspection, ObjectId, TreeVariant, Variant
 use super::check::Check;
 use super::policy::Scope;
 
-/// It only borrows, so that a loop can derive it from its journal at every step.
+/// The gate's observations. They are borrowed, so that a loop can derive them from its journal at every step.
 pub(crate) struct GateState<'a> {
     pub(crate) scope: Scope,
     pub(crate) checks: Vec<&'a String>,
@@ -15,10 +15,10 @@ pub(crate) struct GateState<'a> {
     pub(crate) is_reviewed: bool,
     /// Whether a human has accepted the concerns about this tree.
     pub(crate) is_accepted: bool,
-    /// How the checks fared on the starting tree.
+    /// The results of the checks on the starting tree.
     pub(crate) baseline: &'a [CheckResult],
     pub(crate) inspection: Option<&'a Inspection>,
-    /// How they fared on the work and its variants.
+    /// The results on the work and its variants.
     pub(crate) results: &'a [CheckResult],
 }
 

@@ -60,7 +60,7 @@ impl TestReport {
     }
 
     pub(crate) fn test_counts(&self) -> TestCounts {
-        // A report file repeats what the console said, if that said anything.
+        // A report file duplicates the console's report, if there was one.
         let counted =
             self.readings.iter().filter(|reading| reading.runner != junit::RUNNER || self.readings.len() == 1);
         let mut sum = TestCounts::default();
@@ -78,8 +78,8 @@ impl TestReport {
         self.readings.iter().any(|reading| reading.is_cut_short)
     }
 
-    /// What ran here, or could not be loaded, and did not run `later`. If the check `retries` tests,
-    /// only their names can tell.
+    /// The tests that ran here, or could not be loaded, and did not run `later`. If the check `retries` tests, only
+    /// names are compared.
     pub(crate) fn lost<'a>(&'a self, later: &Self, retries: bool) -> Loss<'a> {
         let (mut loss, nothing) = (Loss::default(), Reading::default());
         for before in &self.readings {
@@ -87,7 +87,7 @@ impl TestReport {
             let mut fewer = if retries { 0 } else { before.ran().saturating_sub(after.ran()) };
             if after.passed.len() as u64 >= after.test_counts.passed {
                 let (cases, tests) = missing(before, after, retries);
-                // The code may list a test's cases, and the work shorten that list.
+                // A test's cases may be listed in the code, and the work may shorten that list.
                 fewer = fewer.saturating_sub(if after.test_counts.skipped <= before.test_counts.skipped {
                     cases
                 } else {
@@ -127,7 +127,7 @@ fn missing<'a>(before: &'a Reading, after: &Reading, retries: bool) -> (u64, Vec
     let mut left = HashMap::<_, usize>::new();
     after.passed.iter().chain(&after.failed).for_each(|name| *left.entry(key(name)).or_default() += 1);
     let (mut cases, mut tests) = (0, Vec::new());
-    // Of tests with one title, those that kept their whole name are not the ones that went.
+    // Among tests with the same title, those whose full name still appears are not the missing ones.
     let kept: HashSet<_> = after.passed.iter().collect();
     let (same, other): (Vec<_>, Vec<_>) =
         before.passed.iter().chain(&before.failed).partition(|name| kept.contains(name));

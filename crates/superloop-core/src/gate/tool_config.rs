@@ -63,7 +63,7 @@ impl<'a> ToolsInUse<'a> {
 
     /// The first selected entry that differs. Unless the file `is_guarded`, one that had no entries may be given some.
     fn difference(&self, name: &str, change: &Change<'_>, selector: Selector, is_guarded: bool) -> Option<String> {
-        // A file that never parsed has decided nothing.
+        // A file that never parsed cannot have affected a check.
         let before = self.entries(name, selector, change.before)?;
         if before.is_empty() && !is_guarded {
             return None;
@@ -88,7 +88,7 @@ impl<'a> ToolsInUse<'a> {
     /// Whether a new entry leaves the existing tests as they are.
     fn may_add(&self, name: &str, change: &Change<'_>, selector: Selector, key: &str) -> bool {
         match selector {
-            // Variables and special targets, which are in capitals, bear on every rule.
+            // Variables and special targets, which are in capitals, affect every rule.
             Selector::MakeRules => change.before.is_some() && key.to_uppercase() != key,
             Selector::CargoTests => {
                 let target = key.trim_end_matches('`').rsplit('`').next().unwrap_or_default();
@@ -102,7 +102,7 @@ impl<'a> ToolsInUse<'a> {
     /// Whether there are starting tests that a file in `dir` could affect.
     fn has_tests_to_subvert(&self, path: &str, dir: &str) -> bool {
         let Diff { trees, guard, .. } = self.diff;
-        // A hook of pytest's holds for the whole session, wherever it lies.
+        // A pytest hook applies to the whole session, wherever its file is.
         let is_global = ["conftest.py", "entry_points.txt"].contains(&name_of(path).to_lowercase().as_str());
         let dir = if is_global { "" } else { dir };
         (guard.had_tests && format!("{}/", guard.folder).starts_with(dir))

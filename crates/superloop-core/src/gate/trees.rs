@@ -33,9 +33,9 @@ pub type Listing = BTreeMap<String, TreeEntry>;
 /// A file, link or submodule in a tree.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TreeEntry {
-    /// As git has it, such as `0o100644`.
+    /// The git file mode, such as `0o100644`.
     pub mode: u32,
-    /// Equal for equal content.
+    /// The id of the content. Equal content has an equal id.
     pub id: ObjectId,
 }
 
@@ -74,7 +74,7 @@ pub struct Change<'a> {
     pub after: Option<&'a TreeEntry>,
 }
 
-/// Modified and removed files come first, then added ones.
+/// The differences between two listings. Modified and removed files come first, then added ones.
 pub(crate) fn changes<'a>(before: &'a Listing, after: &'a Listing) -> Vec<Change<'a>> {
     let mut changed = Vec::new();
     let mut added = Vec::new();

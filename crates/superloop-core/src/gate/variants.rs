@@ -57,7 +57,7 @@ fn undo(change: &Change<'_>) -> (String, Edit) {
     (change.path.to_owned(), change.before.cloned().map_or(Edit::Remove, Edit::Restore))
 }
 
-/// A file may take the place of a directory, or the reverse.
+/// Sorts removals first, because a file may replace a directory, or the reverse.
 fn removals_first(mut edits: Edits) -> Edits {
     edits.sort_by_key(|(_, edit)| !matches!(edit, Edit::Remove));
     edits
@@ -89,14 +89,14 @@ impl<'a> VariantBuilder<'a> {
         specs.into_iter().flatten().collect()
     }
 
-    /// Leaves out the files that the user has opened to the work.
+    /// Leaves out the files that the user allows edits to.
     fn guarded(&self, changes: &[&'a Change<'a>]) -> impl Iterator<Item = &'a Change<'a>> {
         changes.iter().copied().filter(|change| !self.guard.allows(change.path))
     }
 
     /// Whether the starting tests can do without this new test file.
     fn may_drop(&self, path: &str) -> bool {
-        // A check is not run on a blend that lacks its file, so it must be one that runs no starting test.
+        // A check is not run on a variant that lacks its file, so it must be one that runs no starting test.
         let runs_only_it = |script: &String| {
             let mut old_tests = self.trees.start.keys().filter(|old| self.guard.is_test(old));
             runs_file(script, path, kind_of(script, self.guard.folder, self.trees))
@@ -111,7 +111,7 @@ impl<'a> VariantBuilder<'a> {
         is_loaded_unasked(path, self.trees) && !is_needed && !may_be_used
     }
 
-    /// The files with new tests, and the edits that take back all else.
+    /// The files with new tests, and the edits that revert everything else.
     fn old_code(&self) -> (Edits, Edits) {
         let modules = inline_tests::new_modules(&self.code, self.trees);
         let spliced = |change: &Change<'_>| {
@@ -155,7 +155,7 @@ impl<'a> VariantBuilder<'a> {
     }
 }
 
-/// Whether a runner would find a new test file by itself. Any other is idle, or is named by a file that stays.
+/// Whether a runner would find a new test file by itself. Any other file is unused, or is named by a file that stays.
 fn is_loaded_unasked(path: &str, trees: &Trees<'_>) -> bool {
     let (target, tests) = match stem_of(path) {
         ("main", "rs") => (name_of(dir_of(path)), dir_of(dir_of(path))),

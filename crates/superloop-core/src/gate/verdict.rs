@@ -1,4 +1,4 @@
-//! What the gate makes of its observations: failures, concerns and a verdict.
+//! Derives failures, concerns and a verdict from the gate's observations.
 
 use serde::Serialize;
 use superloop_protocol::{Caller, CheckResult, Exit, Impact, ImpactLevel, VariantKind, Violation};
@@ -55,7 +55,7 @@ impl Concern {
 }
 
 impl<'a> GateState<'a> {
-    /// Meaningful only once no step is left.
+    /// The verdict. It is meaningful only once no step is left.
     pub(crate) fn verdict(&self) -> GateVerdict {
         GateVerdict::of(
             !self.failures().is_empty(),
@@ -139,7 +139,7 @@ fn describe_failure(check: &CheckResult) -> String {
     if check.hidden { "a hidden check failed".into() } else { describe_check(check) }
 }
 
-/// A check that times out or cannot start has noticed nothing.
+/// Whether a check failed on a broken caller. A check that times out or cannot start does not count.
 pub(crate) fn notices_broken_caller(check: &CheckResult) -> bool {
     matches!(check.exit, Exit::Code(_)) && check.has_failed()
 }

@@ -46,6 +46,8 @@ use crate::verdict::run_gate::gate_of;
 pub const EVENTS: &str = "events.jsonl";
 const STATE: &str = "state.json";
 
+/// The event log and state of a managed loop.
+///
 /// Only one journal at a time may write to a store; any number may read it.
 pub struct Journal<S, C> {
     store: S,
@@ -102,10 +104,12 @@ impl<S: Store, C: Clock> Journal<S, C> {
         }
     }
 
+    /// Returns the contract in force.
     pub fn contract(&self) -> &Contract {
         &self.contract
     }
 
+    /// Returns the state after the last committed event.
     pub fn state(&self) -> &State {
         &self.state
     }
@@ -115,15 +119,18 @@ impl<S: Store, C: Clock> Journal<S, C> {
         self.state.execution.as_ref().expect("a journal's first event creates its progress")
     }
 
+    /// Returns the committed events, oldest first.
     pub fn events(&self) -> &[Event] {
         &self.events
     }
 
+    /// Returns what the loop should do now.
     pub fn plan(&self) -> Plan {
         crate::plan(&self.contract, &self.state, &self.now())
     }
 
-    /// The gate of an open run, to carry out [`Task::Inspect`](crate::Task::Inspect) and to analyse a check's result.
+    /// Returns the gate of an open run, to carry out [`Task::Inspect`](crate::Task::Inspect) and to analyse a check's
+    /// result.
     pub fn gate(&self, run: &RunId) -> Option<Gate> {
         Some(gate_of(&self.contract, self.progress(), self.progress().open_run(run)?))
     }
@@ -137,7 +144,7 @@ impl<S: Store, C: Clock> Journal<S, C> {
         sources.map(|sources| Brief::of(&sources, role)).unwrap_or_default()
     }
 
-    /// What was learnt, if the last event passed a Part that had failed before.
+    /// Returns the lesson to store, if the last event passed a Part that had failed before.
     #[doc(hidden)]
     pub fn lesson(&self) -> Option<Lesson> {
         let EventKind::RunRecorded(recorded) = &self.events.last()?.kind else { return None };
@@ -171,7 +178,7 @@ impl<S: Store, C: Clock> Journal<S, C> {
         self.commit(event)
     }
 
-    /// What the user should know before any agent starts, such as a limit that could be passed unnoticed.
+    /// Returns warnings to show before any agent starts, such as a limit that could be exceeded unnoticed.
     #[doc(hidden)]
     pub fn caveats(&self) -> Vec<String> {
         let roles = crate::state::team::caveats(&self.contract, &self.progress().team);
@@ -182,7 +189,7 @@ impl<S: Store, C: Clock> Journal<S, C> {
             .collect()
     }
 
-    /// The commands that get the loop going again. `new_id` gives a fresh UUID.
+    /// Returns the commands that resume the loop. `new_id` gives a fresh UUID.
     #[doc(hidden)]
     pub fn resume_commands(
         &self,
@@ -193,7 +200,7 @@ impl<S: Store, C: Clock> Journal<S, C> {
         Ok(revive(&self.contract, &self.state, resume_commands, by, new_id)?)
     }
 
-    /// Puts an open run to its gate, files the verdict and commits it. A planner's run files a proposal.
+    /// Judges an open run and commits the verdict. For a planner's run, stores a proposal instead.
     pub fn record(&mut self, run: &RunId) -> Result<&Event, JournalError> {
         let open = self.progress().open_run(run).ok_or_else(|| refusal!(OutOfTurn, "the run {run} is not open"))?;
         if open.subject == Subject::Plan {
@@ -230,7 +237,7 @@ impl<S: Store, C: Clock> Journal<S, C> {
             self.store.write(CONTRACT, self.contract.to_yaml().as_bytes()).map_err(at(CONTRACT))?;
             self.is_stale = false;
         }
-        // It grows with the Parts and the runs, and what is under way is in the log.
+        // The state grows with the Parts and runs, so it is not rewritten for progress that the log already holds.
         if !matches!(self.events[self.events.len() - 1].kind, EventKind::RunStarted { .. } | EventKind::Observed { .. })
         {
             self.store.write(STATE, as_written(&self.state).as_bytes()).map_err(at(STATE))?;

@@ -33,7 +33,9 @@ use crate::state::evolution::{Evolving, archive_of};
 
 type Result<T> = std::result::Result<T, JournalError>;
 
-/// Opening one can finish an interrupted change, so only one at a time may be open on a store.
+/// The state and run history of a plain loop.
+///
+/// Opening a journal can finish an interrupted change, so only one at a time may be open on a store.
 pub struct PlainJournal<S, C> {
     store: S,
     clock: C,
@@ -66,14 +68,17 @@ impl<S: Store, C: Clock> PlainJournal<S, C> {
         Ok(journal)
     }
 
+    /// Returns the loop's contract.
     pub fn contract(&self) -> &Contract {
         &self.contract
     }
 
+    /// Returns the current state.
     pub fn state(&self) -> &State {
         &self.state
     }
 
+    /// Returns the paths of the loop's files.
     pub fn layout(&self) -> &Layout {
         &self.layout
     }
@@ -103,7 +108,7 @@ impl<S: Store, C: Clock> PlainJournal<S, C> {
         distinct([self.layout.state.clone()].into_iter().chain(strategies).chain(runs).chain(self.proofs.clone()))
     }
 
-    /// The ledger's entry for this very log, if it has one. Fails if another log has its id.
+    /// Returns the ledger entry for this exact log, if any. Fails if a different log has the same id.
     pub fn recorded(&mut self, log: &Document<RunLog>) -> Result<Option<LedgerEntry>> {
         self.verified_strategies()?;
         let Some(entry) = self.state.run(log.run_id.as_str()).cloned() else { return Ok(None) };
@@ -122,7 +127,7 @@ impl<S: Store, C: Clock> PlainJournal<S, C> {
         Ok(Some(entry))
     }
 
-    /// Files a run that a caller reports.
+    /// Records a run that a caller reports.
     pub fn record(&mut self, log: Document<RunLog>) -> Result<LedgerEntry> {
         let artifact = self.layout.run_log(log.run_id.as_str());
         self.file(log, artifact, Recorder::Caller)
@@ -148,7 +153,7 @@ impl<S: Store, C: Clock> PlainJournal<S, C> {
         Ok(event)
     }
 
-    /// All that `command` would do to `before`. Recording and recovery both come through here.
+    /// Computes the effects of `command` on `before`. Both recording and recovery use this.
     fn prepare(
         &mut self,
         before: &State,

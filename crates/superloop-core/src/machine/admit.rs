@@ -24,7 +24,7 @@ use crate::verdict::needs::{Need, next_need};
 use crate::verdict::veto;
 use crate::verdict::waiting::awaiting_acceptance;
 
-/// The event that `command` amounts to, if the contract, the state and the evidence allow it.
+/// Returns the event for `command`, if the contract, the state and the evidence allow it.
 pub fn admit(
     contract: &Contract,
     state: &State,
@@ -59,7 +59,7 @@ pub fn admit(
             ensure!(jobs > 0, Malformed, "there must be at least one job");
             let is_confined = backend.confines() && seats.iter().all(|seat| seat.backend.confines());
             let may_run = is_confined || !contract.safeguards().need_sandbox() || state.is_completed();
-            ensure!(may_run, OutOfTurn, "the contract demands a sandbox for every agent and check");
+            ensure!(may_run, OutOfTurn, "the contract requires a sandbox for every agent and check");
             EventKind::Invoked(invocation)
         }
         Command::Warn { text } => EventKind::Warned { text },
@@ -130,7 +130,7 @@ fn grant_of(contract: &Contract, state: &State, mut grant: Grant) -> Result<Even
         let vetoes = state.execution.iter().flat_map(|progress| veto::standing(contract, progress));
         let risky = awaiting_acceptance(contract, state).map(|run| &run.snapshot().tree);
         let waiting: Vec<_> = risky.into_iter().chain(vetoes.map(|(veto, _)| &veto.tree)).collect();
-        ensure!(!waiting.is_empty(), OutOfTurn, "no risk waits to be accepted, and no veto to be overruled");
+        ensure!(!waiting.is_empty(), OutOfTurn, "there is no risk to accept and no veto to overrule");
         let tree = waiting.into_iter().find(|tree| abbreviates(given.as_str(), tree.as_str())).ok_or_else(|| {
             refusal!(
                 Evidence,

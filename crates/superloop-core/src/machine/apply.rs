@@ -95,7 +95,7 @@ pub(crate) fn fold(contract: &Contract, state: &mut State, event: &Event) {
         EventKind::GoalResolved(resolution) => {
             state.goal_resolutions.get_or_insert_default().push(resolution.clone());
             set_pause(state, None);
-            // The same files would fare no better, but a worker can add a test, or take a risk out.
+            // Retrying the same files would not help, but a worker can add a test or remove a risk.
             let is_risky = state.execution.iter().any(|progress| !open_risks(contract, progress).is_empty());
             if is_risky || was_inconclusive(contract, state) {
                 let leaves = contract.dag().leaves();
@@ -174,7 +174,7 @@ fn discover(state: &mut State, log: &RunLog) {
     }
 }
 
-/// Only a Part remembers the `run` that judged it.
+/// Applies a result to an item. Only a Part remembers the `run` that judged it.
 fn settle(item: &mut Item, result: &ItemResult, run: Option<&LedgerEntry>) {
     if (item.status, result.verdict) == (ItemStatus::Failed, Verdict::Fail) {
         item.retries += 1;

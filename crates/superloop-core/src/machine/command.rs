@@ -1,4 +1,4 @@
-//! What `admit` can be asked to put on record.
+//! The commands that `admit` accepts.
 
 use superloop_protocol::{
     Applied, Approval, Decided, Digest, Document, Experiment, Grant, Handover, Id, Invocation, Observation, Proposed,
@@ -7,59 +7,83 @@ use superloop_protocol::{
 
 use crate::contract::attribution::Attribution;
 
-/// Something that an engine or an operator wants to put on record.
+/// A change that an engine or an operator asks to record.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Command {
-    /// An engine takes the loop up, with these agents.
+    /// An engine starts running the loop with these agents.
     Invoke(Invocation),
+    /// Record a warning for the user.
     Warn {
+        /// The warning.
         text: String,
     },
+    /// Record a human's grant, such as more attempts, new limits or an accepted risk.
     Grant(Grant),
     /// Open the run that the plan calls for.
     Start(Subject),
+    /// Record what the engine observed in an open run.
     Observe(RunId, Observation),
-    /// File a finished run.
+    /// Record a finished run.
     Record(Filed<RunLog>, Recorder),
+    /// Pause the loop.
     Pause {
+        /// Why it is paused.
         reason: String,
     },
+    /// Lift the pause.
     Resume,
-    /// Reopen a Part that waits for a human. `id` names this resolution.
+    /// Reopen a Part that waits for a human.
     ReopenPart {
+        /// The Part's id.
         part: String,
+        /// A unique id for this resolution.
         id: String,
+        /// Who reopens it, and why.
         by: Attribution,
     },
-    /// Answer a Goal evaluation that asked for a human. `id` names this resolution.
+    /// Answer a Goal evaluation that asked for a human.
     ResolveGoal {
+        /// A unique id for this resolution.
         id: String,
+        /// Who answers, and why.
         by: Attribution,
     },
     /// Give a stuck item of a continuous loop its attempts back.
     ReopenItem {
+        /// The item's id.
         item: String,
+        /// Who reopens it, and why.
         by: Attribution,
     },
     /// File a new experiment or, with an approval, promote the pending one.
     Evolve {
+        /// The experiment.
         experiment: Filed<Experiment>,
+        /// A human's approval of the experiment, if there is one.
         approval: Option<Filed<Approval>>,
     },
-    /// Turn the pending experiment down. The decision is to be kept at `artifact`.
+    /// Reject the pending experiment.
     RejectExperiment {
+        /// The pending experiment.
         experiment: Box<Document<Experiment>>,
+        /// Where to store the decision, relative to the loop directory.
         artifact: String,
+        /// Who rejects it, and why.
         by: Attribution,
     },
     /// Make a copy of an earlier strategy the active one.
     RollBack {
+        /// The strategy version to copy.
         to: u64,
+        /// Who rolls back, and why.
         by: Attribution,
     },
+    /// Add a human's guidance to later briefs.
     Guide {
+        /// The guidance, which must not be blank.
         text: String,
+        /// Who sent it.
         actor: String,
     },
     /// A proposal, a decision on one, or an amendment. Only a journal can make it, since each comes with files.
@@ -67,13 +91,17 @@ pub enum Command {
     Replan(Replan),
     /// The engine sleeps, as the plan calls for.
     Wait(Wait),
+    /// Record an interrupt, which halts the loop until it is resumed.
     Interrupt,
+    /// Record that the engine is still running.
     Heartbeat,
     /// The proven files have been written to a folder without git.
     Apply(Applied),
+    /// The proven commit has been handed over to the user.
     HandOver(Handover),
     /// The branch has been pushed, as a grant allowed.
     Deliver(PullRequest),
+    /// The engine stops, for this reason.
     Stop(Stop),
 }
 
@@ -100,16 +128,19 @@ pub(crate) enum PlanChange {
 /// A document, and where in the loop directory it is to be kept.
 #[derive(Clone, Debug)]
 pub struct Filed<T> {
+    /// The document.
     pub document: Box<Document<T>>,
+    /// Its path, relative to the loop directory.
     pub artifact: String,
 }
 
-/// Who hands in a run log.
+/// Who submits a run log.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Recorder {
+    /// An outside caller that reports a finished run.
     Caller,
-    /// Whoever ran it. Only they may report a dry run or an overrun, and no pause keeps them from
+    /// The process that ran it. Only it may report a dry run or an overrun, and a pause does not stop it from
     /// charging what was spent.
     Runner,
     /// A transaction that a crash interrupted.

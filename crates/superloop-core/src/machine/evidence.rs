@@ -12,7 +12,7 @@ use crate::state::evolution::archive_of;
 /// the life of a loop: it also remembers the artifacts that were accepted.
 #[derive(Clone, Debug, Default)]
 pub struct Evidence {
-    /// By reference. An error says why the file could not be read.
+    /// File contents by reference. An error says why the file could not be read.
     documents: HashMap<String, Result<Vec<u8>, String>>,
     artifacts: HashMap<String, Result<FileFacts, String>>,
     /// The identities of all files that the loop has ever accepted as artifacts.

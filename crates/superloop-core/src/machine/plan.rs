@@ -15,6 +15,7 @@ use crate::state::queries::{MAX_IDLE_ATTEMPTS, goal_attempts_spent, is_exhausted
 use crate::verdict::needs::failure_reasons;
 use crate::verdict::waiting::paused;
 
+/// Decides what the loop should do at `now`. It is pure: the same arguments give the same plan.
 pub fn plan(contract: &Contract, state: &State, now: &Timestamp) -> Plan {
     let passed: HashSet<_> = items_with(state, ItemStatus::Passed).map(|item| item.id.as_str()).collect();
     let phase = contract.is_finite().then(|| match () {
@@ -101,7 +102,7 @@ fn proven(contract: &Contract) -> Stop {
     Stop { cause: StopCause::Proven, reason: reason.into() }
 }
 
-/// Why no Part can be attempted.
+/// Explains why no Part can be attempted.
 fn stuck(contract: &Contract, state: &State) -> Stop {
     let waiting: Vec<_> = state.items.iter().filter(|item| item.status.waits_for_human()).collect();
     let exhausted: Vec<_> = state.items.iter().filter(|item| is_exhausted(contract, state, item)).collect();

@@ -17,7 +17,7 @@ use crate::contract::proposal::Proposal;
 /// The planner's turns for one revision: its first, and two repairs.
 pub(crate) const PLANNER_TURNS: u64 = 3;
 
-/// What a human says to the plan that waits.
+/// A human's decision on the pending plan.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Decision {
@@ -25,6 +25,7 @@ pub enum Decision {
     Approve(String),
     /// Asks for a new revision with this change, or with these answers.
     Revise(String),
+    /// Rejects the plan.
     Reject,
 }
 
@@ -67,7 +68,7 @@ pub(crate) struct Ruled {
     pub(crate) contract: Option<Contract>,
 }
 
-/// Rules on the `pending` revision, which is `proposal`. Without a `decision`, it was approved in advance.
+/// Decides on the `pending` revision, which is `proposal`. Without a `decision`, it was approved in advance.
 pub(crate) fn decide(
     pending: &Proposed,
     (proposal, parent): (&Proposal, Option<&Proposal>),
@@ -134,7 +135,7 @@ pub(crate) fn fold(planning: &mut Planning, open: &[RunProgress], event: &EventK
             planning.turns_left = PLANNER_TURNS;
             planning.approver = grant.approves_plan.then(|| grant.actor.clone()).or(planning.approver.take());
         }
-        // They vouched for a plan of their own words, and another's would choose the commands.
+        // Advance approval covers only the approver's own words. Another person's guidance could choose the commands.
         EventKind::Guided { actor, .. } => drop(planning.approver.take_if(|approver| approver != actor)),
         _ => {}
     }

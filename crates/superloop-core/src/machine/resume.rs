@@ -1,4 +1,4 @@
-//! The commands with which a human gets a stopped managed loop going again. None loses any history.
+//! The commands that resume a stopped managed loop. None of them loses history.
 
 use superloop_protocol::{Grant, Id, State};
 
@@ -9,15 +9,15 @@ use crate::contract::document::Contract;
 use crate::contract::terms::Terms;
 use crate::state::queries::{goal_attempts_spent, is_exhausted, unresolved};
 
-/// What a human brings back to life.
+/// What a human resumes.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum ResumeScope {
-    /// All that has stopped, with fresh attempts and any new limits.
+    /// Everything that has stopped, with fresh attempts and any new limits.
     Loop(Box<Grant>),
     /// A Part that is blocked, stuck or out of attempts.
     Part(String),
-    /// A Goal Gate that is spent or asks for a human, and the Parts that it has worn out.
+    /// A Goal Gate that is out of attempts or asks for a human, and the Parts whose attempts it used up.
     Goal,
 }
 
@@ -34,7 +34,7 @@ pub(crate) fn revive(
     }
     let by = by.apart_from(contract.gate_roles())?;
     let grant = |mut grant: Grant| {
-        // The attempts of a plan or of items that are yet to come are all still there.
+        // A pending plan and future items have not used any attempts yet.
         grant.attempts = grant.attempts.or(contract
             .plan_request()
             .or(contract.template())
@@ -61,7 +61,7 @@ pub(crate) fn revive(
         }
         ResumeScope::Goal => {
             let is_stuck = resolves || goal_attempts_spent(contract, state);
-            ensure!(is_stuck, OutOfTurn, "the Goal Gate has attempts left, and waits for no human");
+            ensure!(is_stuck, OutOfTurn, "the Goal Gate has attempts left, and is not waiting for a human");
             waiting.clear();
             vec![grant(Grant::default())]
         }

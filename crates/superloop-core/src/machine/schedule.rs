@@ -28,11 +28,11 @@ pub(crate) struct Scheduler<'a> {
     pub(crate) now: &'a Timestamp,
 }
 
-/// `None` for what must wait until another run has moved.
+/// A run's next step, or `None` if it must wait for another run.
 type Next = Result<Option<Step>, Stop>;
 
 impl Scheduler<'_> {
-    /// The next step of each open run, then one to begin another: `start`, or else the best of the `ready` Parts.
+    /// Returns each open run's next step, then a step that opens a run: `start`, or else the best of the `ready` Parts.
     pub(crate) fn steps(&self, start: Result<Subject, Stop>, ready: &[Id]) -> Vec<Next> {
         let Self { contract, progress, .. } = *self;
         let is_open =
@@ -69,7 +69,7 @@ impl Scheduler<'_> {
         let act = |task| Some(Step::Do(run.id.clone(), task));
         let play = |seat, reserve| Step::Do(run.id.clone(), Task::Play(Launch::new(contract, progress, seat, reserve)));
         match (next_need(contract, run), place) {
-            // Work is saved whatever else has run out.
+            // Work is saved even when a limit has been reached.
             (Some(Need::Capture(part)), _) => Ok(act(Task::Capture(part.clone()))),
             (None, Place::Free) => Ok(Some(Step::Record(run.id.clone()))),
             (need, place) => may_go_on(progress, now).and_then(|()| match (need, place) {

@@ -1,4 +1,4 @@
-//! Tells a Part that is gaining from one that is stuck, and hands a failing one to a stronger worker.
+//! Detects whether a Part is making progress, and hands a failing one to a stronger worker.
 
 use serde_json::json;
 use superloop_protocol::{CheckResult, Digest, FailedAttempt, Id, PartProgress, Progress, RunProgress, Seat};
@@ -14,7 +14,7 @@ use crate::verdict::review::opinion;
 
 const MAX_REMEMBERED: usize = 100;
 
-/// Notes that `run` failed, and that this Part must answer for it.
+/// Records that `run` failed, and counts the failure against this Part.
 pub(crate) fn record_failure(contract: &Contract, progress: &mut Progress, id: &Id, run: &RunProgress) {
     let (tree, reasons) = (run.snapshot().tree.clone(), failure_reasons(contract, run));
     let veto = opinion(contract, run).ok().map(|review| failure_signature(&review.critique()));
@@ -44,7 +44,7 @@ pub(crate) fn record_failure(contract: &Contract, progress: &mut Progress, id: &
     escalate(&progress.seats, part);
 }
 
-/// Hands the Part to the stronger worker, if there is one and its time has come.
+/// Hands the Part to the stronger worker, if there is one and escalation is due.
 pub(crate) fn escalate(team: &[Seat], part: &mut PartProgress) {
     let is_due = |after: u64| part.failed_attempts.len() as u64 >= after || part.idle >= MAX_IDLE_ATTEMPTS;
     if !part.escalated && team.iter().filter_map(|seat| seat.after_failures).any(is_due) {

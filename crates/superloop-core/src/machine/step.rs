@@ -8,6 +8,7 @@ use crate::gate::check::Check;
 use crate::state::budget::Launch;
 use crate::verdict::diagnosis::ProbeRun;
 
+/// What a loop may do next, and what prevents a new run.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Plan {
@@ -19,16 +20,20 @@ pub struct Plan {
     pub obstacles: Vec<Stop>,
     /// The first of `steps` or, if there is none, why not.
     pub step: Step,
-    /// All that can be done now, side by side. A task stays here until its result is observed; one that
-    /// goes before then is no longer wanted.
+    /// Every step that can run now, concurrently. A task stays listed until its result is observed; one that
+    /// disappears earlier is no longer needed.
     pub steps: Vec<Step>,
 }
 
+/// The stage that a finite loop has reached.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Phase {
+    /// Some Parts have not passed yet.
     Work,
+    /// Every Part has passed, and the Goal Gate is next.
     GoalEvaluation,
+    /// The Goal Gate has passed.
     Completed,
 }
 
@@ -38,22 +43,27 @@ impl std::fmt::Display for Phase {
     }
 }
 
+/// One action for the engine to take.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Step {
+    /// Open a run on this subject.
     Start(Subject),
     /// Do this for the open run, and submit what is observed.
     Do(RunId, Task),
-    /// The open run has all its evidence: put it to its gate.
+    /// The open run has all its evidence: judge and record it.
     Record(RunId),
-    /// The plan was approved in advance: put that on record.
+    /// The plan was approved in advance: record the approval.
     Approve,
-    /// Every agent that could go on is resting.
+    /// Every agent that could continue is backing off.
     Wait(Wait),
+    /// Hand the proven work over to the user.
     HandOver,
+    /// Stop, for this reason.
     Stop(Stop),
 }
 
+/// Work that the engine does for an open run.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Task {

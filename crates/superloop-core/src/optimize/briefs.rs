@@ -1,4 +1,4 @@
-//! What a study asks of agents. Each errand is the goal of a small loop, whose worker answers in a file.
+//! What a study asks of agents. Each request is the goal of a small loop, whose worker answers in a file.
 
 use superloop_protocol::{Kind, Marks, Outline, OutlinePart, Role, SkillCase, SkillCases, TaskCard};
 
@@ -30,7 +30,7 @@ impl StudyTask {
         Self { purpose, brief, verifiers: Vec::new(), references }
     }
 
-    /// Whose agent does it.
+    /// Returns the role whose agent handles the request.
     pub fn role(&self) -> Role {
         self.purpose.terms().0
     }
@@ -45,13 +45,13 @@ impl StudyTask {
         outline
     }
 
-    /// The same, for one who answered it amiss.
+    /// Repeats the request, saying why the last answer was unusable.
     pub fn again(mut self, why: &str) -> Self {
         self.brief.quote("# Why your last answer could not be used", why, SAYING_LIMIT);
         self
     }
 
-    /// What any agent that works can do.
+    /// Builds a trivial request that any working agent can answer.
     pub fn ping() -> Self {
         Self::new(Purpose::Ping, "Say OK.", None)
     }
@@ -75,7 +75,7 @@ impl StudyTask {
         Self { verifiers: card.verify.clone(), ..task }
     }
 
-    /// It does not learn whose answer it is.
+    /// Builds the judge's request. The judge is not told whose answer it is.
     pub fn judge(card: &TaskCard, case: &SkillCase, answer: &str) -> Self {
         let task =
             "Mark the answer to a request, as one JSON object. Be strict: 60 is barely usable, and 90 needs no change.";

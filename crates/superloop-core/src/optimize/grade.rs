@@ -1,4 +1,4 @@
-//! What came of one case, and the hard gates that no gain makes up for.
+//! The grade of one case, and the hard gates that no gain makes up for.
 
 use serde::Serialize;
 use superloop_protocol::{CommandEvidence, Name};
@@ -12,7 +12,7 @@ pub const DIMENSIONS: [&str; 5] =
 #[serde(rename_all = "camelCase")]
 pub enum Grade {
     Scored(Score),
-    /// Why not. It says nothing of the instructions, as a zero does.
+    /// The case could not be evaluated, for this reason. Unlike a zero, this does not count against the instructions.
     Unevaluated(String),
 }
 
@@ -20,13 +20,13 @@ pub enum Grade {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Score {
-    /// Out of 100.
+    /// The score, out of 100.
     pub points: u8,
-    /// A judge's, for each of the [`DIMENSIONS`].
+    /// A judge's mark for each of the [`DIMENSIONS`].
     pub marks: Option<[u8; 5]>,
-    /// Red lines.
+    /// The red lines that were crossed.
     pub crossed: Vec<String>,
-    /// Verifiers and protected behaviour.
+    /// The verifiers and protected behaviours that failed.
     pub lost: Vec<String>,
     pub feedback: String,
     pub observed: Vec<CommandEvidence>,
@@ -87,7 +87,7 @@ pub(super) fn mean(numbers: impl Iterator<Item = impl Into<f64>>) -> Option<f64>
     (count > 0.0).then(|| sum / count)
 }
 
-/// Of those that were evaluated.
+/// Returns the mean score of the cases that were evaluated.
 pub fn mean_of(grades: &[Grade]) -> Option<f64> {
     mean(grades.iter().filter_map(Grade::score).map(|score| score.points))
 }
@@ -96,7 +96,7 @@ fn mark_of(grades: &[Grade], dimension: usize) -> Option<f64> {
     mean(grades.iter().filter_map(|grade| Some(grade.score()?.marks?[dimension])))
 }
 
-/// The gravest, if there is any.
+/// Returns the most serious gate failure, if any.
 pub(super) fn shortfall(grades: &[Grade], original: &[Grade], floor: u8) -> Option<Shortfall> {
     let cases = || grades.iter().zip(original).zip(1..);
     let red_line = cases().find_map(|((grade, _), case)| {

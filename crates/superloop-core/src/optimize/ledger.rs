@@ -28,7 +28,7 @@ impl Bills {
         self.iter().fold(Bill::default(), |total, (_, bill)| total + bill)
     }
 
-    /// Of the calls that have a price.
+    /// Returns the mean cost of the calls whose cost is known.
     pub fn usual_usd(&self) -> Option<f64> {
         let Bill { calls, usd, unpriced, .. } = self.total();
         (calls > unpriced).then(|| usd / (calls - unpriced) as f64)
@@ -46,13 +46,13 @@ impl Bills {
     }
 }
 
-/// The challengers that this original has met, up to and with that of this round.
+/// Counts the challengers compared with this original, including this round's.
 pub fn tries(record: &StudyRecord, this: &Selection) -> u32 {
     let earlier = record.selections.iter().take_while(|it| *it != this);
     earlier.filter(|it| it.original == this.original).count() as u32 + 1
 }
 
-/// Notes, before its first call, what a stage on these cases uses up.
+/// Records the cases that a stage uses up, before its first call.
 pub fn note_stage(record: &mut StudyRecord, this: &Selection, stage: Stage, cases: Vec<Digest>) {
     if stage == Stage::Selection && !record.selections.contains(this) {
         record.selections.push(this.clone());

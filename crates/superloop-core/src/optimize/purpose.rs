@@ -17,7 +17,7 @@ impl Purpose {
         [Self::Draft, Self::Propose, Self::Answer, Self::Judge].iter().any(|purpose| purpose.terms().2 == file)
     }
 
-    /// Whose agent does it, the Part's id, and the file that it writes.
+    /// Returns the agent's role, the Part's id, and the file that the agent writes.
     pub(crate) fn terms(self) -> (Role, &'static str, &'static str) {
         match self {
             Self::Draft => (Role::Planner, "draft", "cases.json"),

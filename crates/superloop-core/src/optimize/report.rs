@@ -1,4 +1,4 @@
-//! What a study asks of a human, and what it has come to.
+//! What a study asks a human to confirm, and its results.
 
 use std::collections::BTreeMap;
 
@@ -15,7 +15,7 @@ use super::{Design, Stage};
 pub struct StudyReport {
     pub outcome: StudyOutcome,
     pub reason: String,
-    /// The study's own.
+    /// The study's directory.
     pub directory: String,
     pub spent: Bills,
     /// What waits to be confirmed.
@@ -73,7 +73,7 @@ pub struct ConfirmationRequest {
     pub matter: ConfirmationSubject,
     /// Who proposes, answers and judges.
     pub players: Vec<(Role, String)>,
-    /// The most that confirming it leads to, unless an agent must be asked again.
+    /// The most calls that each stage makes, unless an agent must be asked again.
     pub calls: BTreeMap<Stage, usize>,
     pub estimated_usd: Option<f64>,
     pub max_usd: Option<f64>,

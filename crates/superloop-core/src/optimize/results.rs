@@ -23,7 +23,7 @@ pub enum Showing {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Contest {
-    /// Its place among the candidates.
+    /// The candidate's index.
     pub candidate: usize,
     pub original: Vec<Grade>,
     pub challenger: Vec<Grade>,
@@ -36,7 +36,7 @@ pub struct Contest {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Results {
-    /// The original first.
+    /// The candidates, with the original first.
     pub candidates: Vec<Candidate>,
     pub selection: Option<Contest>,
     pub control: Option<Contest>,
@@ -75,7 +75,7 @@ impl Results {
 }
 
 impl Contest {
-    /// Why it does not bear a winner out, as an audit. It is no second test, and need not be significant.
+    /// Returns why this audit does not confirm the winner. It is not a second test, and need not be significant.
     fn doubt(&self) -> Option<String> {
         let Comparison { cases, gain, .. } = self.comparison;
         (self.shortfall.as_ref().map(ToString::to_string))
@@ -106,7 +106,7 @@ impl std::fmt::Display for Contest {
 pub struct Candidate {
     pub method: Method,
     pub generation: u8,
-    /// Its place among the candidates.
+    /// The parent's index among the candidates.
     pub parent: usize,
     pub instructions: String,
     pub sha256: Digest,

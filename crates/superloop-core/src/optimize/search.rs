@@ -8,20 +8,20 @@ use super::statistics::Comparison;
 use super::{Design, Stage};
 use crate::base::text::distinct;
 
-/// In bytes.
+/// The size limit of instructions, in bytes.
 pub const LONGEST_INSTRUCTIONS: usize = 16_000;
 /// The words that an edit may always add and remove. In long instructions it is a third of them.
 const LEAST_EDIT: usize = 150;
 
-/// Makes the calls. Its error ends the study, as the failure of one call does not.
+/// Makes a study's agent calls. An error ends the study; one failed call does not.
 pub trait Lab {
     type Error;
 
     /// New instructions, or why there are none.
     fn write(&self, stage: Stage, order: &Order<'_>) -> Result<Result<String, String>, Self::Error>;
 
-    /// For each of the stage's cases, a grade for each of these instructions. They take a case one right after the other,
-    /// so that a bad hour of the agent's is no one's advantage.
+    /// Grades each set of instructions on each of the stage's cases. The sets run back to back on a case,
+    /// so that drift in the agent's quality favours none of them.
     fn grade(&self, stage: Stage, contenders: &[&str]) -> Result<Vec<Vec<Grade>>, Self::Error>;
 }
 
@@ -64,7 +64,7 @@ impl<L: Lab> Search<'_, L> {
         self.write(Stage::Search, method, generation, parent)?.map_or(Ok(()), |new| self.train(new))
     }
 
-    /// Adds a candidate, and returns its place unless it is dropped.
+    /// Adds a candidate, and returns its index unless it is dropped.
     fn write(
         &mut self,
         stage: Stage,
@@ -90,7 +90,7 @@ impl<L: Lab> Search<'_, L> {
         Ok(())
     }
 
-    /// Of equals, the earliest.
+    /// Returns the best wanted candidate. The earliest wins a tie.
     fn best(&self, is_wanted: impl Fn(&Candidate) -> bool) -> Option<usize> {
         let wanted = self.candidates.iter().enumerate().filter(|(_, it)| it.dropped.is_none() && is_wanted(it));
         wanted.min_by(|(_, a), (_, b)| b.mean().total_cmp(&a.mean())).map(|(place, _)| place)
@@ -136,7 +136,7 @@ impl Shortfall {
 }
 
 impl Order<'_> {
-    /// The words that it may add and remove, if it is for an edit.
+    /// Returns how many words an edit may add and remove, or `None` if this is not an edit.
     pub fn most_words(&self) -> Option<usize> {
         Method::EDITS
             .contains(&self.method)

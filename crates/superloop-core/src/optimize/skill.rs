@@ -21,7 +21,7 @@ pub struct SkillStudy {
     pub cases: SkillCases,
 }
 
-/// The same request, however it is spaced or capitalised.
+/// Hashes a request, ignoring spacing and case.
 fn identity(input: &str) -> Digest {
     Digest::of_bytes(headline(input, usize::MAX).to_lowercase().as_bytes())
 }
@@ -38,7 +38,7 @@ impl SkillStudy {
         problems
     }
 
-    /// No problem quotes a case, which may be sealed.
+    /// Validates the card and cases. Problems never quote a case, since it may be sealed.
     pub fn new(card: TaskCard, mut cases: SkillCases) -> Result<Self, Vec<Problem>> {
         let (mut problems, mut seen) = (Vec::new(), HashSet::new());
         for (split, cases) in [("train", &cases.train), ("select", &cases.select), ("sealed", &cases.sealed)] {
@@ -54,7 +54,7 @@ impl SkillStudy {
                     refuse(format!("/{i}"), "repeats another case, or a scenario of the card");
                 }
                 if matches.iter().chain(lacks).any(|pattern| compile_pattern(pattern).is_err()) {
-                    refuse(format!("/{i}"), "has a pattern that is no regular expression, or that looks around");
+                    refuse(format!("/{i}"), "has an invalid regex (lookahead and lookbehind are not supported)");
                 }
             }
         }
@@ -90,7 +90,7 @@ impl SkillStudy {
         }
     }
 
-    /// What tells a stage's cases from any others.
+    /// Returns the digests that identify a stage's cases.
     pub fn identities(&self, stage: Stage) -> Vec<Digest> {
         self.cases_of(stage).iter().map(|case| identity(&case.input)).collect()
     }
@@ -124,7 +124,7 @@ impl SkillStudy {
         })
     }
 
-    /// A number that names nothing could have meant a red line.
+    /// Validates a judge's marks. An unknown number is an error, since it could have meant a red line.
     pub fn marks_problems(&self, marks: &Marks) -> Vec<Problem> {
         let lists = [("/crossed", &marks.crossed, &self.card.red_lines), ("/lost", &marks.lost, &self.card.protected)];
         let amiss = lists.into_iter().filter(|(_, numbers, of)| numbers.iter().any(|it| !(1..=of.len()).contains(it)));

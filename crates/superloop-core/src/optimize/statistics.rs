@@ -11,7 +11,7 @@ const MAX_POINTS: i32 = 100;
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Comparison {
-    /// Those on which both were evaluated.
+    /// The number of cases on which both were evaluated.
     pub cases: usize,
     pub gain: f64,
     /// The chance of at least such a gain between equals.
@@ -20,7 +20,7 @@ pub struct Comparison {
     pub alpha: f64,
     /// The gains that cannot be ruled out, at `alpha` on either side.
     pub interval: [i32; 2],
-    /// So many cases would settle it, if they differed as these do.
+    /// The number of cases that would settle the comparison, if they differed as these do.
     pub cases_needed: usize,
 }
 

@@ -44,7 +44,7 @@ pub struct StrategyStudy {
     pub objective: String,
     pub criteria: Vec<String>,
     pub cases: StrategyCases,
-    /// What the proposer is shown. None is of a select case.
+    /// The failures that the proposer is shown. None comes from a select case.
     pub failures: Vec<PastFailure>,
     /// What a run of the loop has cost.
     pub usual_usd: Option<f64>,
@@ -77,7 +77,7 @@ impl StrategyStudy {
         });
         let mut failures: Vec<_> = failures.collect();
         if cases.select.is_empty() {
-            // What has passed since is no longer there to be done.
+            // An item that has passed since has no work left to do.
             let is_open = |item: &&String| {
                 results().find(|(_, it)| it.item_id == **item).is_some_and(|(_, it)| it.verdict != Verdict::Pass)
             };
@@ -128,13 +128,13 @@ impl StrategyStudy {
         if stage == Stage::Search { &self.cases.train } else { &self.cases.select }
     }
 
-    /// All that its trials run, besides agents.
+    /// Lists the commands that the trials run, besides agents.
     pub fn commands(&self) -> Vec<String> {
         let checks = self.cases.train.iter().chain(&self.cases.select).flat_map(|case| self.outline(case).verify);
         distinct(self.cases.setup.iter().cloned().chain(checks))
     }
 
-    /// The same for every candidate, whose instructions only the worker gets.
+    /// Builds a case's outline. It is the same for every candidate, since only the worker gets the instructions.
     pub fn outline(&self, case: &StrategyCase) -> Outline {
         let mut outline = Outline::new(&case.goal);
         outline.verify = distinct(self.rules.evaluator.commands.iter().chain(&case.verify).cloned());

@@ -15,11 +15,11 @@ use crate::verdict::review::unanswered;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TrialState {
     Done,
-    /// Carrying it on may finish it.
+    /// The trial has not finished, and can be resumed.
     Unfinished,
     /// The agent in this role was refused, or ended badly with nothing to show. That says nothing of the instructions.
     Failed(Role),
-    /// Its one attempt was cut short, so only a new trial can stand in for it.
+    /// Its one attempt was cut short, so a new trial must replace it.
     Void,
 }
 
@@ -86,7 +86,7 @@ impl Trial {
         self.checks.iter().rfind(|check| check.command == command && check.variant.is_none())
     }
 
-    /// What the engine did not see to hold.
+    /// Lists the conditions that the engine did not see met.
     pub(super) fn unmet(&self) -> impl Iterator<Item = String> {
         let failed = self.verifiers.iter().filter(|(name, _)| !self.check(name).is_some_and(CheckResult::passed));
         let violation = self.has_violation.then(|| "it changes no reference, and writes no secret".to_owned());

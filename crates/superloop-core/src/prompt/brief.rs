@@ -21,9 +21,9 @@ use crate::gate::script::recipe_in;
 use crate::gate::test_report::without_passes;
 use crate::state::team::post_for;
 
-/// Leaves room under 64 KB for how to reply.
+/// The size limit of a brief. It leaves room under 64 KB for the reply instructions.
 const LIMIT: usize = 56 * 1024;
-/// What the quotes get even beside a goal that fills the brief.
+/// The minimum room for quotes, even when the goal fills the brief.
 const LEAST_ROOM: usize = 4 * 1024;
 /// The bytes of check output that one failure may take up, shared between its checks.
 const OUTPUT_LIMIT: usize = 16 * 1024;
@@ -49,7 +49,7 @@ pub(crate) struct Sources<'a> {
     pub(crate) read: &'a dyn Fn(&str) -> String,
 }
 
-/// A brief that is finished but for what only the runner has.
+/// A brief that is complete except for the diff, which only the runner has.
 #[derive(Clone, Debug, Default)]
 pub struct Brief(pub(crate) Vec<Piece>);
 
@@ -79,7 +79,7 @@ impl Brief {
         brief
     }
 
-    /// As Markdown. Only an evaluator's has a place for the `diff`.
+    /// Renders the brief as Markdown. Only an evaluator's brief includes the `diff`.
     pub fn render(&self, diff: &str) -> String {
         let diff = printable(diff);
         let pieces = self.0.iter().map(|piece| match piece {
@@ -92,7 +92,7 @@ impl Brief {
         let whole: usize =
             texts.iter().zip(&limits).filter(|(_, most)| most.is_none()).map(|(text, _)| text.len()).sum();
         let mut room = LIMIT.saturating_sub(whole).max(LEAST_ROOM);
-        // The short ones first, so that the long ones share what those leave.
+        // Short quotes go first, so that the long ones share the room that is left.
         quotes.sort_by_key(|&(i, most)| texts[i].len().min(most));
         for (&(i, most), sharers) in quotes.iter().zip((1..=quotes.len()).rev()) {
             let (text, share) = (texts[i].trim_end(), most.min(room / sharers));
@@ -120,7 +120,7 @@ impl Brief {
         }
     }
 
-    /// As many of a human's latest sayings as fit.
+    /// Adds as many of a human's latest messages as fit.
     fn advice(&mut self, title: &str, sayings: &[String]) {
         let size = |saying: &String| saying.len() + "- ".len() * saying.lines().count() + 1;
         let longest =
@@ -157,7 +157,7 @@ impl Brief {
         self.outputs(sources, checks.into_iter().filter(|check| fails_gate(check)), OUTPUT_LIMIT);
     }
 
-    /// The Goal and, if the run is about one of several, the Part.
+    /// Adds the Goal and, if the run is about one of several Parts, that Part.
     fn goal(&mut self, Sources { contract, run, .. }: &Sources<'_>, whose: &str) {
         self.section("Goal", &contract.goal.objective);
         if let Some(item) = contract.item() {
@@ -200,7 +200,7 @@ impl Brief {
         self.list("What the recipes last captured; look at it", files);
     }
 
-    /// What holds for every Part.
+    /// Adds the constraints that apply to every Part.
     fn bounds(&mut self, Sources { contract, progress, .. }: &Sources<'_>) {
         if let Some(execution) = &contract.execution {
             self.list("Not goals", &execution.non_goals);

@@ -19,6 +19,7 @@ use crate::verdict::review::{MAX_REVIEWS, opinion};
 
 const DEFAULT_GOAL: &str = "No goal was given. Work out from the change what it is meant to do, and judge that.";
 
+/// An evaluator's review of a change outside a loop.
 pub struct ChangeReview {
     contract: Contract,
     progress: Progress,
@@ -26,7 +27,7 @@ pub struct ChangeReview {
 }
 
 impl ChangeReview {
-    /// For a gate that has no failure.
+    /// Starts the review. The gate must have no failures.
     pub fn new(gate: &Gate, goal: Option<&str>, origin: &Origin, work: &Snapshot) -> Result<Self, Vec<Problem>> {
         let mut outline = Outline::new(goal.unwrap_or(DEFAULT_GOAL));
         outline.verify.clone_from(&gate.policy.checks);
@@ -42,11 +43,12 @@ impl ChangeReview {
         Ok(Self { contract, progress, run })
     }
 
+    /// Returns how to launch the evaluator in `seat`.
     pub fn launch(&self, seat: Seat) -> Launch {
         Launch::new(&self.contract, &self.progress, seat, Reserve::default())
     }
 
-    /// `read` gives the text of a check's log.
+    /// Builds the evaluator's brief. `read` gives the text of a check's log.
     pub fn brief(&self, read: &dyn Fn(&str) -> String) -> Brief {
         let Self { contract, progress, run } = self;
         let state = &initial_state(contract, "");
@@ -54,7 +56,7 @@ impl ChangeReview {
         Brief::of(&sources, Role::Evaluator)
     }
 
-    /// Takes the evaluator's turn. `None` means that its answer cannot be used, and it is to be asked again.
+    /// Records the evaluator's turn. `None` means that its answer is unusable and it must be asked again.
     pub fn record(&mut self, turn: Turn) -> Option<Review> {
         self.run.review = Some(turn.clone());
         self.run.reviews += 1;

@@ -1,4 +1,4 @@
-//! Draws a lesson from a failure that was overcome, and recalls the few that bear on new work.
+//! Draws a lesson from a fixed failure, and recalls the few that are relevant to new work.
 
 use superloop_protocol::{Id, Lesson, Progress};
 
@@ -19,7 +19,7 @@ pub(crate) fn learnt(
 ) -> Option<Lesson> {
     let part = progress.parts.get(id)?;
     let (run, failed_attempt) = (part.judged.as_ref()?, part.failed_attempts.last()?);
-    // The same files passing now teach nothing, and without a word on the fix there is none to tell.
+    // There is no lesson if the same files now pass, or if the worker did not describe its fix.
     let reply = run.work.as_ref()?.work().filter(|_| failed_attempt.tree != run.snapshot().tree);
     let fix = reply.and_then(|reply| reply.summary.clone()).filter(|summary| !summary.trim().is_empty())?;
     let output = failed_attempt.log.as_ref().map(|log| salient(&without_passes(&read(log)), 600)).unwrap_or_default();

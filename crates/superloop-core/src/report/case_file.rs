@@ -22,7 +22,7 @@ pub fn describe_reading(Reading { exam, exit, passed, .. }: &Reading) -> String 
     }
 }
 
-/// As far as this run has taken it. With `is_judged`, it ends with where the gates stand.
+/// Describes the case file as of this run. With `is_judged`, it ends with the state of the gates.
 pub(crate) fn describe_case(contract: &Contract, run: &RunProgress, is_judged: bool) -> Option<String> {
     let mut case = Case::of(contract, run)?;
     // An attempt that was blocked or refused has no readings of its own.
@@ -83,7 +83,7 @@ pub(crate) fn describe_case(contract: &Contract, run: &RunProgress, is_judged: b
     match failure_reasons(contract, run) {
         _ if !is_judged => {}
         open if open.is_empty() && run.review.is_some() => {
-            section("Closed", vec!["Time, scope, mechanism and counter-evidence".into()])
+            section("Cause confirmed", vec!["Timing, scope, mechanism and counter-evidence were all checked".into()])
         }
         open => section("Open", open),
     }

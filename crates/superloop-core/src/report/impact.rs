@@ -10,13 +10,15 @@ use crate::gate::verdict::describe_caller;
 views! {
     /// How far the whole change reaches.
     pub struct ImpactReport {
-        /// What it is about. Any other tree has a review of its own.
+        /// The tree that was reviewed. Any other tree has a review of its own.
         pub tree: ObjectId,
+        /// The overall level of impact.
         pub level: ImpactLevel,
         /// Why it has that level.
         pub reasons: Vec<String>,
         /// Each definition, caller, dependency and configuration file, in a line.
         pub findings: Vec<String>,
+        /// Whether a human has accepted the risk.
         pub is_accepted: bool,
     }
 }

@@ -15,91 +15,147 @@ use crate::state::queries::{is_exhausted, is_workable, waiting_on};
 views! {
     /// Whether a run may start, and what it may work on.
     pub struct NextView {
+        /// The loop's name.
         #[serde(rename = "loop")]
         pub name: Name,
+        /// Whether a run may start.
         pub ok: bool,
-        /// Why not.
+        /// Why no run may start.
         pub reasons: Vec<String>,
+        /// The most items that the run may work on.
         pub items_allowed: usize,
+        /// Today's usage and the limits.
         pub budget: BudgetView,
+        /// The items that can be attempted again.
         pub retry_queue: Vec<Queued>,
+        /// The items that are out of attempts.
         pub exhausted: Vec<Exhausted>,
+        /// The items that wait for a human.
         pub needs_human: Vec<Parked>,
+        /// The actions that the contract reserves for humans.
         pub human_only: Vec<Id>,
+        /// The contract's stop conditions.
         pub stop_conditions: Vec<String>,
+        /// The state of strategy evolution.
         pub evolution: EvolutionView,
         /// Only for a finite loop.
         #[serde(flatten)]
         pub parts: Option<PartsView>,
     }
 
+    /// Today's usage, and the contract's limits.
     pub struct BudgetView {
+        /// The runs recorded today.
         pub runs_today: u64,
+        /// The most runs allowed in a day.
         pub max_daily_runs: u64,
+        /// The runs still allowed today.
         pub runs_remaining_today: u64,
+        /// The minutes that today's runs took.
         pub runtime_minutes_today: f64,
+        /// The most minutes that one run may take.
         pub max_runtime_minutes_per_run: u64,
+        /// The estimated cost of today's runs, in US dollars.
         pub estimated_usd_today: f64,
+        /// The most that one run may cost, if there is a limit.
         pub max_estimated_usd_per_run: Option<f64>,
+        /// Whether a new day has begun since usage was last recorded.
         pub day_rolled_over: bool,
     }
 
+    /// An item or Part, with its status and retry count.
     pub struct Queued {
+        /// Its id.
         pub id: String,
+        /// Its current status.
         pub status: ItemStatus,
+        /// The retries counted against it.
         pub retries: u64,
     }
 
+    /// An item that is out of attempts.
     pub struct Exhausted {
+        /// The item's id.
         pub id: String,
+        /// The retries counted against it.
         pub retries: u64,
+        /// What the contract says to do with such an item.
         pub action: Escalation,
     }
 
+    /// An item that waits for a human.
     pub struct Parked {
+        /// The item's id.
         pub id: String,
+        /// The summary of its last result.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub summary: Option<String>,
     }
 
+    /// Whether the loop evolves its strategy, and whether an experiment is due.
     pub struct EvolutionView {
+        /// Whether the contract enables evolution.
         pub enabled: bool,
+        /// Whether an experiment is due.
         pub due: bool,
+        /// The strategy's details, if the loop evolves.
         #[serde(flatten)]
         pub strategy: Option<StrategyView>,
     }
 
+    /// The active strategy, and the rules for replacing it.
     pub struct StrategyView {
         /// Why an experiment is due.
         pub reasons: Vec<String>,
+        /// The active strategy's version.
         pub current_strategy_version: u64,
+        /// The path of the active strategy's file.
         pub strategy_path: String,
+        /// The directory that holds experiments.
         pub experiment_dir: String,
+        /// The experiment that waits for review, if any.
         pub pending_experiment: Option<PendingExperiment>,
+        /// The active strategy's digest.
         pub current_strategy_sha256: Digest,
+        /// The metric that experiments measure.
         pub metric: Metric,
+        /// How strategies are evaluated.
         pub evaluator: StrategyEvaluator,
+        /// The rules for promoting a candidate.
         pub promotion: Promotion,
     }
 
+    /// Which of a finite loop's Parts can be attempted.
     pub struct PartsView {
+        /// The stage that the loop has reached.
         pub phase: Phase,
+        /// The Parts that the next run may attempt.
         pub eligible_parts: Vec<EligiblePart>,
+        /// The unfinished Parts that it may not attempt.
         pub locked_parts: Vec<LockedPart>,
+        /// The digest that a Goal evaluation must give as its basis.
         pub goal_evaluation_basis_sha256: Option<Digest>,
     }
 
+    /// A Part that the next run may attempt.
     pub struct EligiblePart {
+        /// The Part's id, status and retry count.
         #[serde(flatten)]
         pub item: Queued,
+        /// The Part's title.
         pub title: String,
+        /// The digest of the Part's definition, which its result must repeat.
         pub part_definition_sha256: Digest,
     }
 
+    /// A Part that cannot be attempted now.
     pub struct LockedPart {
+        /// The Part's id, status and retry count.
         #[serde(flatten)]
         pub item: Queued,
+        /// The Parts that it depends on.
         pub depends_on: Vec<Id>,
+        /// The dependencies that have not passed.
         pub waiting_on: Vec<Id>,
         /// `dependencies-not-passed` or `part-not-retryable`.
         pub reason: &'static str,

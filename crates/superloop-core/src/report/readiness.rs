@@ -9,38 +9,51 @@ use crate::base::text::{counted, headline, listed, named};
 use crate::base::views::views;
 use crate::state::outcome::Outcome;
 
+/// Whether one aspect of the work allows a merge.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Signal {
+    /// Nothing stands in the way.
     Go,
-    /// Go, once a human has read why not.
+    /// The work may be merged once a human has read the reasons.
     Caution,
+    /// The work should not be merged.
     NoGo,
 }
 
 views! {
+    /// Whether a loop's work is fit to merge, aspect by aspect.
     pub struct Readiness {
+        /// The loop's name.
         #[serde(rename = "loop")]
         pub name: Name,
+        /// The loop's goal.
         pub goal: String,
         /// Whether no aspect says no-go.
         pub go: bool,
+        /// The assessment of each aspect.
         pub aspects: Vec<Aspect>,
+        /// What the assessment does not cover.
         pub not_checked: Vec<String>,
     }
 
+    /// The assessment of one aspect of the work.
     pub struct Aspect {
         /// `quality`, `time`, `cost`, `safety` or `delivery`.
         pub name: String,
-        /// The worst of its reasons.
+        /// The worst signal among its reasons.
         pub signal: Signal,
+        /// The reasons for the signal.
         pub reasons: Vec<String>,
     }
 
-    /// From the project's proven loops whose cost is known.
+    /// A cost estimate, based on the project's proven loops whose cost is known.
     pub struct Estimate {
+        /// The low estimate, in US dollars.
         pub least_usd: f64,
+        /// The high estimate, in US dollars.
         pub most_usd: f64,
+        /// The number of loops that it is based on.
         pub loops: usize,
     }
 }
@@ -52,8 +65,9 @@ pub struct Inventory {
     pub audit_faults: Vec<String>,
     /// The files on the branch that the user had never committed.
     pub uncommitted: Vec<String>,
-    /// Those among them that hold a secret.
+    /// The uncommitted files that hold a secret.
     pub secrets: Vec<String>,
+    /// Whether the result's branch has been deleted.
     pub is_branch_deleted: bool,
 }
 
@@ -173,7 +187,7 @@ fn delivery(report: &Report, events: &[Event], inventory: &Inventory) -> Reasons
 }
 
 impl Estimate {
-    /// For a plan of so many Parts, by the least and the most that a Part has cost. `None` without such history.
+    /// Estimates a plan of `parts` Parts from the lowest and highest past cost of a Part. `None` without such history.
     pub fn of(parts: usize, history: &[Report]) -> Option<Self> {
         let proven = history.iter().filter(|report| report.outcome == Outcome::Proven);
         let costs: Vec<_> = proven

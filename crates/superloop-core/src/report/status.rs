@@ -1,4 +1,4 @@
-//! Where a loop of either kind stands, for those who operate or schedule it.
+//! The status of a plain or managed loop, for operators and schedulers.
 
 use superloop_protocol::{Executor, Lease, LifecycleStatus, Name, RunStatus, State, Stop, StopCause, Timestamp};
 
@@ -17,25 +17,29 @@ use crate::state::queries::{goal_attempts_spent, is_exhausted, is_stalled, unres
 use crate::verdict::risk::risks;
 use crate::verdict::waiting::awaiting_acceptance;
 
-/// So many failed runs in a row need a human.
+/// This many failed runs in a row need a human.
 const FAILING: usize = 3;
 
 /// A verified loop at one instant.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct LoopStatus {
+    /// The loop's contract.
     pub contract: Contract,
+    /// The loop's state.
     pub state: State,
+    /// Whether a run may start, and what it may work on.
     pub next_view: NextView,
+    /// Whether the loop's cadence calls for a run.
     pub due: Due,
-    /// Only for a managed loop.
+    /// The result so far. Only a managed loop has one.
     pub report: Option<Report>,
 }
 
 views! {
     /// A loop's entry in `loopctl status --json`.
     pub struct Status {
-        /// For a managed loop, the report has it.
+        /// The loop's name. For a managed loop, it is in the report instead.
         #[serde(rename = "loop", skip_serializing_if = "Option::is_none")]
         name: Option<Name>,
         #[serde(flatten)]
@@ -59,11 +63,15 @@ views! {
     /// Why a daemon leaves a loop alone.
     #[derive(Default)]
     pub struct Skip {
+        /// The reason for skipping the loop.
         pub reason: String,
+        /// Why the loop was paused. It is present only for a paused loop.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub pause_reason: Option<Option<String>>,
+        /// Why no run may start.
         #[serde(skip_serializing_if = "Vec::is_empty")]
         pub reasons: Vec<String>,
+        /// The lease of the process that is running the loop.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub lease: Option<Box<Lease>>,
     }
@@ -123,10 +131,12 @@ impl LoopStatus {
         Self { contract: contract.clone(), state: state.clone(), next_view, due, report: Some(report) }
     }
 
+    /// Returns the executor that the contract's runner names, if any.
     pub fn executor(&self) -> Option<Executor> {
         self.contract.runner.as_ref().map(|runner| runner.executor)
     }
 
+    /// Returns the loop's entry for `loopctl status --json`.
     pub fn status(&self) -> Status {
         let (Self { state, next_view, due, report, .. }, parts) = (self, self.next_view.parts.as_ref());
         Status {
@@ -167,12 +177,12 @@ impl LoopStatus {
         })
     }
 
-    /// Where it stands, and why. `is_leased` says whether a plain loop's executor is at work.
+    /// Returns the loop's outcome and its reason. `is_leased` says whether a plain loop's executor is running.
     pub fn outcome(&self, is_leased: bool) -> (Outcome, String) {
         match &self.report {
             Some(report) => (report.outcome, report.reason.clone()),
             None if self.state.is_completed() => (Outcome::Completed, "its executor says that it is completed".into()),
-            None if is_leased => (Outcome::Running, "its executor is at work".into()),
+            None if is_leased => (Outcome::Running, "its executor is running".into()),
             None if self.state.is_paused() => (Outcome::NeedsHuman, "it is paused".into()),
             None => {
                 (if self.needs().is_empty() { Outcome::Idle } else { Outcome::NeedsHuman }, self.due.reason.clone())
@@ -180,12 +190,12 @@ impl LoopStatus {
         }
     }
 
-    /// All that waits for a human, a line each, with the command that answers it.
+    /// Lists what waits for a human, one line each, with the command that resolves it.
     pub fn needs(&self) -> Vec<String> {
         let Self { contract, state, next_view, report, .. } = self;
         let (name, by) = (&next_view.name, "--actor NAME --reason TEXT");
         let resume = format!("`loopctl run --resume {name}`");
-        let start_over = "the protocol has no way back; revise the plan and start a new loop";
+        let start_over = "the protocol does not allow more attempts; revise the plan and start a new loop";
         let mut needs = Vec::new();
         for item in
             state.items.iter().filter(|item| item.status.waits_for_human() || is_exhausted(contract, state, item))
@@ -228,7 +238,7 @@ impl LoopStatus {
         if recent.is_some_and(|runs| {
             runs.iter().all(|run| matches!(run.status, RunStatus::Failed | RunStatus::BudgetExceeded))
         }) {
-            needs.push(format!("The last {FAILING} runs all failed: `loopctl runs {name}` leads to their logs"));
+            needs.push(format!("The last {FAILING} runs all failed: `loopctl runs {name}` shows where their logs are"));
         }
         let is_withdrawn = report.as_ref().is_some_and(|report| report.cause == Some(StopCause::Interrupted));
         match state.execution.as_ref().and_then(|progress| progress.planning.as_ref()).map(stage) {
@@ -250,7 +260,7 @@ impl LoopStatus {
         if let Some(report) = report.as_ref().filter(|report| report.cause.is_some_and(|cause| limits.contains(&cause)))
         {
             needs.push(format!(
-                "The loop stopped ({}): mend that or raise the limit, then {resume}",
+                "The loop stopped ({}): fix that or raise the limit, then {resume}",
                 headline(&report.reason, 300)
             ));
         }
@@ -267,7 +277,7 @@ impl LoopStatus {
     pub fn updated_inbox(&self, inbox: &str) -> String {
         const BEGIN: &str = LoopStatus::INBOX_MARK;
         const END: &str = "<!-- superloop:end -->";
-        // Escaped, an agent's text can neither end the section nor be markup.
+        // An agent's text is escaped, so that it can neither end the section nor act as markup.
         let list: String = self.needs().iter().map(|need| format!("- {}\n", need.replace('<', "&lt;"))).collect();
         let section = if list.is_empty() { list } else { format!("{BEGIN}\n## Needs a human\n\n{list}{END}") };
         match inbox.split_once(BEGIN).and_then(|(before, rest)| Some((before, rest.split_once(END)?.1))) {

@@ -1,4 +1,4 @@
-//! A loop's result, and how much it is worth.
+//! A loop's result, and the evidence behind it.
 
 mod assurance;
 mod intervention;
@@ -23,31 +23,41 @@ use crate::state::outcome::{Outcome, outcome_of};
 use crate::verdict::run_gate::gate_state;
 use crate::verdict::veto;
 
+/// A managed loop's result so far.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Report {
+    /// The loop's name.
     #[serde(rename = "loop")]
     pub name: Name,
+    /// The loop's goal.
     pub goal: String,
+    /// The loop's outcome so far.
     pub outcome: Outcome,
     /// Why the last invocation stopped, unless it was killed or still runs.
     pub cause: Option<StopCause>,
+    /// The reason for the outcome.
     pub reason: String,
     /// Worker attempts so far, over all invocations.
     pub iterations: u64,
     /// The proven commit.
     pub commit: Option<ObjectId>,
+    /// The branch that the work was handed over on.
     pub branch: Option<String>,
     /// The id of the key that signed `receipt.json` in the loop's directory.
     pub signer: Option<Digest>,
-    /// `None` if any turn's cost is unknown, as `tokens` is.
+    /// The cost in US dollars, or `None` if any turn's cost is unknown.
     pub cost_usd: Option<f64>,
+    /// The tokens used, or `None` if any turn's count is unknown.
     pub tokens: Option<u64>,
+    /// The engine's running time over all invocations, in milliseconds.
     pub elapsed_ms: u64,
+    /// The status of each Part.
     pub parts: Vec<PartReport>,
+    /// What was observed, judged, only claimed, and not checked.
     pub assurance: Assurance,
-    /// Only while the work is as the Goal Gate last saw it.
+    /// The impact review. It is present only while the work is as the Goal Gate last saw it.
     pub impact: Option<ImpactReport>,
     /// The files whose change failed the last attempt, and that `allowEdit` would let through.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -55,20 +65,22 @@ pub struct Report {
     /// The vetoes that hold back the work as it is.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub vetoes: Vec<VetoReport>,
-    /// Only for a folder without git, once it has received the work.
+    /// What was written to a folder without git, once the folder has received the work.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub applied: Option<Applied>,
-    /// Only once a planner has made one.
+    /// The latest plan, once a planner has made one.
     pub plan: Option<PlanReport>,
+    /// What humans have done to the loop.
     pub interventions: Vec<Intervention>,
+    /// The flow that the loop follows, if any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub flow: Option<Id>,
-    /// Only for a diagnosis: its case file, to read.
+    /// A diagnosis's case file, as text.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub case: Option<String>,
     #[serde(skip)]
     only_looks: bool,
-    /// Only for a recurring loop: all that it has taken, oldest first.
+    /// The items that a recurring loop has taken, oldest first.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub items: Option<Vec<ItemReport>>,
 }
@@ -97,16 +109,22 @@ impl Report {
     }
 }
 
+/// The status of one Part.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct PartReport {
+    /// The Part's id.
     pub id: Id,
+    /// The Part's title.
     pub title: String,
+    /// The Parts that it depends on.
     pub after: Vec<Id>,
+    /// The Part's current status.
     pub status: ItemStatus,
     /// Whether an attempt at it is open.
     pub is_underway: bool,
+    /// The attempts made at it so far.
     pub attempts: u64,
     /// The gate's account of the last attempt that it judged.
     pub summary: Option<String>,
@@ -117,48 +135,57 @@ pub struct PartReport {
 views! {
     /// The latest revision of a planner's plan.
     pub struct PlanReport {
+        /// The revision's number.
         pub revision: u64,
         /// The digest that approves it.
         pub sha256: Digest,
         /// The LoopProposal, relative to the loop directory.
         pub file: String,
-        /// `None` while it waits for one.
+        /// The decision on the plan, or `None` while it is pending.
         pub decision: Option<Ruling>,
         /// Whether it was approved in advance.
         pub unseen: bool,
+        /// What the planner proposed.
         #[serde(flatten)]
         pub proposed: PlannerReply,
         /// Whether an evaluator will judge the work.
         pub reviewed: bool,
         /// Whether it has a planner, who can be asked for changes.
         pub revisable: bool,
-        /// For each Part.
+        /// The attempts allowed for each Part.
         pub attempts: u64,
+        /// The limits that the work would run under.
         pub limits: Limits,
         /// What no worker may change, besides whatever decides a check.
         pub protected: Vec<String>,
+        /// The number of hidden checks.
         pub hidden_checks: usize,
         /// Who would do the work.
         pub workers: Vec<String>,
-        /// What has been sent for every brief.
+        /// The guidance that humans have sent, which every brief includes.
         pub guidance: Vec<String>,
     }
 
     /// An evaluator's veto, which stands until the work changes or a human overrules it.
     pub struct VetoReport {
-        /// The id that overrules it.
+        /// The vetoed tree. Give this id to overrule the veto.
         pub tree: ObjectId,
+        /// The evaluator's reasons.
         pub critique: String,
     }
 
-    /// An item of a recurring loop, as it stood when that let it go.
+    /// An item of a recurring loop, as it was when that loop last finished with it.
     pub struct ItemReport {
+        /// The item's id.
         pub id: String,
-        /// The item's own.
+        /// The name of the item's own loop.
         #[serde(rename = "loop")]
         pub name: Name,
+        /// The outcome of the item's loop.
         pub outcome: Outcome,
+        /// The reason for the outcome.
         pub reason: String,
+        /// The branch that holds the item's work, if any.
         pub branch: Option<String>,
     }
 }
@@ -174,7 +201,7 @@ pub(crate) fn report(
         Some(stop) => (outcome_of(stop.cause), stop.reason.clone()),
         None if running => (
             Outcome::Running,
-            progress.waiting.as_ref().map_or("an engine is at work".into(), |Wait { until, reason }| {
+            progress.waiting.as_ref().map_or("an engine is running".into(), |Wait { until, reason }| {
                 format!("an engine waits until {until}, as {reason}")
             }),
         ),

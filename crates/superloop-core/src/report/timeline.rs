@@ -12,36 +12,46 @@ use crate::gate::check::{describe_check, is_good_news};
 views! {
     /// One run: an attempt at a Part, the Goal Gate, a plan, or the checks on the starting files.
     pub struct RunReport {
+        /// The run's id.
         pub id: RunId,
+        /// What the run worked on.
         pub subject: Subject,
+        /// When the run started.
         pub started_at: Timestamp,
-        /// Null while it is open.
+        /// When the run ended, or null while it is open.
         pub ended_at: Option<Timestamp>,
-        /// The gate's, if there was one.
+        /// The gate's verdict, if there was one.
         pub verdict: Option<Verdict>,
+        /// A summary of the verdict, or the problems with a plan.
         pub summary: Option<String>,
         /// The trees before and after the worker's own changes.
         pub change: Option<[ObjectId; 2]>,
+        /// The artifacts from the worker and the checks.
         pub artifacts: Vec<Artifact>,
+        /// What happened in the run, oldest first.
         pub moments: Vec<Moment>,
     }
 
     /// The end of an agent's turn or of a check, or a notice.
     pub struct Moment {
+        /// When it happened.
         pub at: Timestamp,
         /// The engine's account of it.
         pub text: String,
-        /// Null if it was neither good nor bad.
+        /// Whether it went well, or null if it was neutral.
         pub is_good: Option<bool>,
         /// What the agent said. It counted for nothing, unless it is a veto.
         pub said: Option<String>,
+        /// An evaluator's verdict on each criterion.
         pub criteria: Vec<CriterionVerdict>,
+        /// The turn's cost in US dollars, if known.
         pub cost_usd: Option<f64>,
+        /// The tokens that the turn used, if known.
         pub tokens: Option<u64>,
     }
 }
 
-/// Oldest first.
+/// Returns the runs in these events, oldest first.
 pub fn timeline(events: &[Event]) -> Vec<RunReport> {
     let (mut runs, mut head) = (Vec::<RunReport>::new(), None);
     // What each run's work builds on, and what it would make the head.

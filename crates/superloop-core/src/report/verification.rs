@@ -50,27 +50,34 @@ views! {
     }
 }
 
-/// What came of asking an evaluator.
+/// The result of asking an evaluator.
 pub struct Review {
+    /// The evaluator's turn.
     pub turn: Turn,
     /// Its opinion and critique, or why its answer cannot be used.
     pub answer: Result<(Opinion, String), String>,
 }
 
-/// A gate that has finished, with all else that its report and receipt tell.
+/// A finished gate, with everything else that its report and receipt need.
 pub struct Verification<'a> {
+    /// The finished gate.
     pub gate: &'a Gate,
+    /// The starting point that the change is compared with.
     pub origin: &'a Origin,
+    /// The snapshot that was judged.
     pub work: &'a Snapshot,
+    /// Whether the snapshot holds uncommitted work.
     pub is_uncommitted: bool,
+    /// The goal of the change, if one was given.
     pub goal: Option<&'a str>,
+    /// The evaluator's review, if one was requested.
     pub review: Option<Review>,
     /// Who accepted the concerns about this tree, if anyone did.
     pub accepted_by: Option<String>,
 }
 
 impl Verification<'_> {
-    /// `logs` is the directory of the checks' logs.
+    /// Builds the report. `logs` is the directory of the checks' logs.
     pub fn report(&self, logs: String) -> VerifyReport {
         let gate = self.gate.state();
         let mut failures = gate.failures();
@@ -202,7 +209,7 @@ impl Verification<'_> {
     }
 }
 
-/// Without the long list of files that the check writes, which only the gate needs.
+/// Copies a result without the long list of files that the check writes, which only the gate needs.
 fn published(check: &CheckResult) -> CheckResult {
     let mut check = check.clone();
     check.rewrites.clear();

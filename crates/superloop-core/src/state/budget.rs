@@ -14,12 +14,15 @@ use crate::contract::permissions::Rights;
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Launch {
+    /// The agent that takes the turn, and its role.
     pub seat: Seat,
+    /// The longest that the turn may take.
     pub timeout: Duration,
-    /// The longest that it may be silent, if the user has said.
+    /// The longest that the agent may be silent, if the user set a limit.
     pub idle_timeout: Option<Duration>,
-    /// Its share of the caps. To run turns side by side, observe it as reserved before each starts.
+    /// The turn's share of the limits. To run turns in parallel, record each reservation before its turn starts.
     pub reserve: Reserve,
+    /// What the agent is permitted to do.
     pub rights: Rights,
 }
 
@@ -56,7 +59,7 @@ pub(crate) fn may_go_on(progress: &Progress, now: &Timestamp) -> Result<(), Stop
 }
 
 pub(crate) fn may_pay(Progress { limits, spent: Spent { usd, tokens, .. }, .. }: &Progress) -> Result<(), Stop> {
-    // Sums of cents are not exact, and a crumb left over should not buy a turn.
+    // Floating-point sums are inexact, and a rounding remainder should not pay for a turn.
     if let Some(limit) = limits.max_usd.filter(|limit| *usd >= limit * (1.0 - 1e-9)) {
         let digits = if limit < 0.1 { 4 } else { 2 };
         return Err(Stop {
@@ -71,7 +74,7 @@ pub(crate) fn may_pay(Progress { limits, spent: Spent { usd, tokens, .. }, .. }:
     Ok(())
 }
 
-/// The limits that the team could pass unnoticed.
+/// Warnings about limits that cannot be enforced for some agent of the team.
 pub(crate) fn caveats(Progress { limits, seats, .. }: &Progress) -> Vec<String> {
     let of_seat = |Seat { agent, cost, tokens, .. }: &Seat| {
         let money = match cost {

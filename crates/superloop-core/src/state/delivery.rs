@@ -1,10 +1,10 @@
-//! When proven work may leave the machine, and what CI makes of it.
+//! When proven work may be delivered, and its CI status.
 
 use superloop_protocol::{DeliveryGrant, Destination, Progress, Timestamp};
 
 use crate::base::refusal::{Refusal, ensure, refusal};
 
-/// Refuses unless the work is on a branch, and an unused grant for this `destination` holds `now`.
+/// Refuses unless the work is on a branch, and an unused grant for this `destination` is valid `now`.
 pub fn may_deliver(progress: &Progress, destination: &Destination, now: &Timestamp) -> Result<(), Refusal> {
     let DeliveryGrant { expires_at, .. } = grant_for(progress, destination)?;
     ensure!(now.millis() < expires_at.millis(), OutOfTurn, "the grant to deliver it expired at {expires_at}");
@@ -22,19 +22,23 @@ pub(crate) fn grant_for<'a>(progress: &'a Progress, destination: &Destination) -
     Ok(grant)
 }
 
-/// How one CI job stands on a commit, or all of them together.
+/// The status of one CI job on a commit, or of all jobs together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum CiStatus {
+    /// The job did not run.
     Skipped,
+    /// The job succeeded.
     Passed,
+    /// The job has not finished.
     Pending,
+    /// The job failed.
     Failed,
 }
 
 impl CiStatus {
-    /// A commit on which no job has really run has not passed.
+    /// Combines the statuses of jobs. A commit on which no job actually ran has not passed.
     ///
     /// ```
     /// # use superloop_core::internal::CiStatus::{self, *};

@@ -1,4 +1,4 @@
-//! What every part of core asks of the strategy ledger.
+//! Queries on the strategy ledger.
 
 use superloop_protocol::{
     ApiVersion, Digest, Document, Evolution, EvolutionState, EvolutionTrigger, Experiment, ExperimentEntry, LoopSpec,
@@ -8,7 +8,7 @@ use superloop_protocol::{
 use crate::base::refusal::{Refusal, ensure, refusal};
 use crate::base::text::counted;
 
-/// Where a version of the strategy is kept for good.
+/// The path at which a version of the strategy is archived.
 pub(crate) fn archive_of(version: u64) -> String {
     format!("strategies/v{version}.json")
 }
@@ -35,7 +35,7 @@ pub(crate) fn has_counters(state: &EvolutionState) -> bool {
     state.runs_since_experiment.is_some() && state.consecutive_failures_since_experiment.is_some()
 }
 
-/// An evolving loop's rules and where it stands.
+/// An evolving loop's rules and current state.
 pub(crate) struct Evolving<'a> {
     pub(crate) rules: &'a Evolution,
     pub(crate) state: &'a EvolutionState,

@@ -4,15 +4,22 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use superloop_protocol::StopCause;
 
+/// How a loop ended, or that it is still running.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Outcome {
+    /// The work passed the Goal Gate.
     Proven,
+    /// The loop stopped without proving the goal.
     NotProven,
+    /// The loop is waiting for a human.
     NeedsHuman,
+    /// The loop was interrupted.
     Interrupted,
+    /// The loop stopped because of an error.
     Error,
+    /// The loop has not stopped yet.
     Running,
     /// A recurring loop has done all that its last round found.
     Idle,

@@ -4,7 +4,7 @@ use superloop_protocol::{Id, Item, ItemStatus, LastGoalEvaluation, Part, State, 
 
 use crate::contract::document::Contract;
 
-/// Whether it has attempts left, and would only waste them.
+/// Whether an item has attempts left, but has stopped making progress.
 pub(crate) fn is_stalled(state: &State, item: &Item) -> bool {
     let part = state.execution.as_ref().and_then(|progress| progress.parts.get(&Id::new(&item.id)));
     part.is_some_and(|part| part.attempts_left > 0 && part.idle >= MAX_IDLE_ATTEMPTS)
@@ -37,7 +37,7 @@ pub(crate) fn goal_attempts_spent(contract: &Contract, state: &State) -> bool {
     granted.unwrap_or(contract.max_goal_attempts().saturating_sub(lifecycle.goal_evaluation_attempts)) == 0
 }
 
-/// So many attempts in a row with no progress stop a Part.
+/// A Part stops after this many consecutive attempts without progress.
 pub(crate) const MAX_IDLE_ATTEMPTS: u64 = 3;
 
 /// The last Goal evaluation, if it asked for a human and none has answered.

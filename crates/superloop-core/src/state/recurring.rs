@@ -13,13 +13,13 @@ use crate::contract::document::{CONTRACT, Contract};
 use crate::contract::outline::expand;
 use crate::contract::terms::Terms;
 
-/// In characters. An id must fit in a variable.
+/// The maximum length of an id, in characters. An id must fit in an environment variable.
 const LONGEST_ID: usize = 1000;
 const LONGEST_TEXT: usize = 4000;
-/// Sums of cents are not exact.
+/// The tolerance for rounding errors in sums of money.
 const CRUMB: f64 = 1e-9;
 
-/// What a round takes of the items that a discovery command has printed. Fails with what is wrong with those.
+/// The items that a round takes from a discovery command's output. Fails if the output is invalid.
 pub fn new_items(contract: &Contract, progress: &Progress, output: &str) -> Result<Vec<WorkItem>, String> {
     let output = printable(output.trim_start_matches('\u{feff}'));
     // A line may start with a tag such as `[bug]`.
@@ -35,7 +35,7 @@ pub fn new_items(contract: &Contract, progress: &Progress, output: &str) -> Resu
 
 fn in_json(output: &str) -> Result<Vec<WorkItem>, String> {
     let values = serde_json::Deserializer::from_str(output).into_iter().collect::<Result<Vec<Value>, _>>();
-    let values = values.map_err(|error| format!("printed JSON that is not valid: {error}"))?;
+    let values = values.map_err(|error| format!("printed invalid JSON: {error}"))?;
     let entries = values.iter().flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
     let spelt = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     let of_entry = |entry: &Value| match entry.get("id").unwrap_or(entry) {
@@ -50,7 +50,7 @@ pub(crate) fn item(id: &str, text: &str) -> WorkItem {
     WorkItem { id: kept(id, LONGEST_ID), text: kept(text, LONGEST_TEXT) }
 }
 
-/// An item whose loop ended in an error is tried again, but last, so that it holds up no other.
+/// The items that are new. An item whose loop ended in an error is retried last, so that it delays no other.
 pub(crate) fn unseen(contract: &Contract, rounds: &Rounds, mut found: Vec<WorkItem>) -> Vec<WorkItem> {
     let mut seen: HashSet<_> =
         rounds.taken.iter().filter(|taken| !has_erred(taken)).map(|taken| taken.item.id.clone()).collect();
@@ -64,7 +64,7 @@ pub(crate) fn has_erred(taken: &Taken) -> bool {
     taken.ending.as_ref().is_some_and(|ending| ending.stop.cause == StopCause::Error)
 }
 
-/// The same for the same item, so that after a crash its loop is found again.
+/// The name of an item's loop. It is deterministic, so that the loop is found again after a crash.
 pub(crate) fn name_for(state: &State, item: &WorkItem) -> Name {
     let stem = format!("{:.55}", format!("{:.30}-{}", state.loop_name, slug(&item.id)));
     let digest = Digest::of_value(&json!([state.generation, item.id]));
@@ -89,7 +89,7 @@ pub(crate) fn allowance(
     let left = daily - today.estimated_usd_today.unwrap_or(0.0);
     let endings = progress.rounds.iter().flat_map(|rounds| &rounds.taken).flat_map(|taken| &taken.ending);
     let likely = match today.runs_today {
-        // A discovery, or one dear item, must not keep every later day idle.
+        // A discovery, or one expensive item, must not block every later day.
         0 => each.unwrap_or(daily).min(daily / 2.0),
         _ => each.unwrap_or_else(|| endings.map(|ending| ending.spent.usd).fold(0.0, f64::max)),
     };
@@ -99,7 +99,7 @@ pub(crate) fn allowance(
     Ok(Some(each.map_or(left, |each| each.min(left))))
 }
 
-/// The contract of the loop that a recurring one has given to an item. Its limits are those in force.
+/// The contract of the loop that a recurring loop started for an item. It has the current limits.
 pub fn contract_for(contract: &Contract, progress: &Progress, name: &Name) -> Result<Contract, Invalid> {
     let taken = progress.rounds.iter().flat_map(|rounds| &rounds.taken).find(|taken| taken.name == *name);
     let unknown = || Invalid::new("", vec![Problem::new("", format!("no item has the loop `{name}`"))]);

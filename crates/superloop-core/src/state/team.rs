@@ -1,4 +1,4 @@
-//! Which agent plays a role now, and how long a hindered one rests.
+//! Chooses the agent for a role, and how long to back off after a provider error.
 
 use std::time::Duration;
 
@@ -12,14 +12,14 @@ use crate::contract::document::Contract;
 
 const FIRST_REST_MS: i64 = 15_000;
 const LONGEST_REST_MS: i64 = 30 * 60_000;
-/// More than a day of waiting.
+/// The most retries after provider errors, which amounts to more than a day of waiting.
 const MAX_STRIKES: u32 = 60;
-/// After so many limits that did not end when they said, no wait is shorter than our own.
+/// After this many limits outlast their announced reset time, our own backoff becomes the minimum wait.
 const TRUSTED_RESETS: u32 = 5;
-/// A quarter of an hour.
+/// The most retries during an outage, which amounts to a quarter of an hour.
 const MAX_OUTAGES: u32 = 6;
 
-/// How long to wait after a backend's `faults` in a row, or `None` to give up: two minutes in all.
+/// How long to wait after `faults` consecutive backend failures, or `None` to give up. The waits total two minutes.
 pub fn pause_after(faults: u32) -> Option<Duration> {
     (faults <= MAX_OUTAGES).then(|| Duration::from_secs(1 << faults))
 }
@@ -29,7 +29,7 @@ pub(crate) enum AgentChoice {
     Resting(Wait),
 }
 
-/// The team's role that plays next in a run, after the evaluators whose `approvals` it has.
+/// The team role that acts next in a run, given the evaluators' `approvals` so far.
 pub(crate) fn post_for<'a>(
     contract: &Contract,
     team: &'a Team,
@@ -49,7 +49,7 @@ pub(crate) fn post_for<'a>(
         .or(first(&|id, _| team.default.as_ref() == Some(id)))
 }
 
-/// The Parts that name a role which no one has.
+/// Warnings about Parts that name a role which no worker has.
 pub(crate) fn caveats(contract: &Contract, team: &Team) -> impl Iterator<Item = String> {
     let named =
         contract.parts().iter().filter_map(|part| Some((&part.id, contract.part_execution(&part.id)?.role.as_ref()?)));
@@ -58,7 +58,7 @@ pub(crate) fn caveats(contract: &Contract, team: &Team) -> impl Iterator<Item = 
         .map(|(part, role)| format!("Part {part} names the role `{role}`, which no worker of the team has; see --team"))
 }
 
-/// The first seat of `role` and `post` that is free. A stronger worker comes first once `part` has been handed to it.
+/// The first free seat for this role and team role. A stronger worker comes first once `part` has been escalated to it.
 pub(crate) fn choose_agent(
     progress: &Progress,
     role: Role,
@@ -93,17 +93,17 @@ pub(crate) fn choose_agent(
     Ok(AgentChoice::Resting(wait))
 }
 
-/// Rests the agent of a hindered turn or, where waiting cannot help, halts the loop.
+/// Backs off the agent whose turn hit a provider error, or halts the loop if waiting cannot help.
 pub(crate) fn back_off(progress: &mut Progress, turn: &Turn, provider_error: ProviderError, at: &Timestamp) {
     let agent = &turn.seat.agent;
     let (strikes, outages) = progress.backoffs.get(agent).map_or((1, 1), |rest| {
-        // Turns that ran side by side and met the same fault are one try.
+        // Parallel turns that hit the same error count as one try.
         let tries = u32::from(rest.until.as_ref().is_none_or(|until| until.millis() <= at.millis()));
         (rest.strikes + tries, (rest.outages + tries).max(1))
     });
     let outages = if matches!(provider_error, ProviderError::Outage | ProviderError::Backend) { outages } else { 0 };
     let pause = pause_after(outages).filter(|_| provider_error == ProviderError::Backend);
-    // Only a turn that was refused outright is known to have used nothing, and any wait before it had cause.
+    // Only a turn that was refused outright is known to have used nothing, and any wait before it was justified.
     let has_answered = progress.spent.answered_turns > 0 || turn.tokens != Some(0) || strikes > 1;
     let (state, may_wait) = match provider_error {
         ProviderError::Limit => ("is at a limit", strikes <= MAX_STRIKES),

@@ -1,4 +1,4 @@
-//! A case file: what the engine runs for it, what that says of each hypothesis, and the four gates of a cause.
+//! Diagnosis: the commands that a case file needs, their bearing on each hypothesis, and the four gates of a cause.
 
 use superloop_protocol::{
     CaseFile, Cause, Conjectures, CounterProbe, Digest, Exam, Exit, Id, ObjectId, Prediction, Probe, Progress, Reading,
@@ -15,7 +15,7 @@ use crate::gate::script::recipe_in;
 use crate::gate::shell::words;
 use crate::gate::trees::Listing;
 
-/// Of each kind. All are run again in every attempt.
+/// The most entries of each kind. All of them run again in every attempt.
 const MAX_ENTRIES: usize = 24;
 const EXCERPT: usize = 600;
 
@@ -23,11 +23,13 @@ const EXCERPT: usize = 600;
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct ProbeRun {
+    /// What the command tests.
     pub exam: Exam,
     /// Whether it is on the worker's files, and not the starting ones.
     pub is_on_work: bool,
     /// A shell command to run there first.
     pub change: Option<String>,
+    /// The shell command to run.
     pub script: String,
     predictions: Vec<Prediction>,
     /// Whether it is a worker's reproduction, on the starting files.
@@ -35,7 +37,8 @@ pub struct ProbeRun {
 }
 
 impl ProbeRun {
-    /// Why it is not to be run. The listings are the starting tree's and the work's, and `folder` is the project's.
+    /// Returns why the command must not run, if so. `start` and `work` list the two trees, and `folder` is the
+    /// project's.
     pub fn refusal(&self, start: &Listing, work: &Listing, folder: &str) -> Option<String> {
         let fault = |script: &String| forbids(script).or(script.contains('\0').then_some("A command cannot hold NUL."));
         let is_new = |word: &&str| {
@@ -48,7 +51,7 @@ impl ProbeRun {
         self.change.iter().chain([&self.script]).find_map(fault).map(str::to_owned).or(vacuous)
     }
 
-    /// `has_defects` is for a recipe.
+    /// Turns the command's result into a reading. `has_defects` applies only to a recipe.
     pub fn reading(
         &self,
         (run, tree): (&RunId, &ObjectId),
@@ -86,7 +89,7 @@ pub(crate) fn open(contract: &Contract, progress: &Progress, part: &Id) -> Optio
     Some(case)
 }
 
-/// Nothing leaves the file, so a worker cannot drop what speaks against it.
+/// Adds entries. None is ever removed, so a worker cannot drop evidence against its hypothesis.
 pub(crate) fn add(case: &mut CaseFile, new: Conjectures) {
     fn join<T>(known: &mut Vec<T>, new: Vec<T>, id: fn(&T) -> &Id) {
         for entry in new {
@@ -124,17 +127,17 @@ impl<'a> Case<'a> {
         })
     }
 
-    /// The user's, or else the worker's.
+    /// Returns the user's symptoms, or else the worker's.
     fn symptoms(&self) -> &'a [String] {
         if self.file.symptoms.is_empty() { self.file.conjectures.reproduce.as_slice() } else { &self.file.symptoms }
     }
 
-    /// What this run has seen.
+    /// Returns this run's reading for `exam`.
     fn now(&self, exam: &Exam) -> Option<&'a Reading> {
         self.file.readings.iter().rfind(|reading| reading.run == *self.occurrence && reading.exam == *exam)
     }
 
-    /// What it has yet to run.
+    /// Returns the next command to run.
     pub(crate) fn next(&self) -> Option<ProbeRun> {
         let plain = |exam, script: &String| ProbeRun {
             exam,
@@ -173,7 +176,7 @@ impl<'a> Case<'a> {
         due.or_else(|| shown.into_iter().find(|it| self.may_have_gone_by_itself(&it.script)))
     }
 
-    /// Whether the last that this run saw of a symptom is that a counter-probe made it pass. It must then fail once more.
+    /// Whether the symptom's last reading in this run is a pass under a counter-probe. If so, it must fail once more.
     fn may_have_gone_by_itself(&self, script: &str) -> bool {
         let latest = self.file.readings.iter().rev().take_while(|reading| reading.run == *self.occurrence);
         let mut telling = latest.filter_map(|reading| match &reading.exam {
@@ -184,7 +187,7 @@ impl<'a> Case<'a> {
         telling.next().unwrap_or(false)
     }
 
-    /// The probes that speak for a hypothesis in this run, and those that have ever spoken against it.
+    /// Returns the probes that support a hypothesis in this run, and those that have ever contradicted it.
     pub(crate) fn evidence(&self, hypothesis: &Id) -> [Vec<&'a Id>; 2] {
         let (mut for_it, mut against) = (Vec::new(), Vec::new());
         for Probe { id, predictions, .. } in &self.file.conjectures.probes {
@@ -221,7 +224,7 @@ impl<'a> Case<'a> {
         self.now(&Exam::Counter { id: counter.clone(), symptom: symptom.to_owned() })
     }
 
-    /// Why the case is open, but for the evaluator's word on the mechanism.
+    /// Lists why the case is still open, apart from the evaluator's verdict on the mechanism.
     pub(crate) fn gaps(&self) -> Vec<String> {
         let quoted = |symptom: &String| format!("`{}`", headline(symptom, 200));
         let is_shown = |symptom: &&String| {
@@ -243,7 +246,7 @@ impl<'a> Case<'a> {
         let mechanism = unfounded.or(cites.is_empty().then(|| "the cause cites no probe".into()));
         gaps.extend(mechanism.map(|why| format!("the gate of mechanism is open, as {why}")));
 
-        // A cure is the best change of the key condition.
+        // A working fix is the best evidence that the key condition was changed.
         let goes = |symptom: &&String| match self.may_edit {
             true => self.now(&Exam::Work { symptom: (*symptom).clone() }).is_some_and(|it| it.passed),
             false => {
@@ -264,7 +267,8 @@ impl<'a> Case<'a> {
     }
 }
 
-/// One that could not even start says nothing, and nor does a probe that hung or lacks its program. A symptom may be just that.
+/// Whether a reading counts. A failed start does not. Nor does a probe that hung or lacks its program, though a symptom
+/// may.
 fn has_run(Reading { exam, exit, .. }: &Reading) -> bool {
     match exit {
         Exit::SetupFailed | Exit::Unavailable => false,

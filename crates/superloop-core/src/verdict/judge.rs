@@ -1,4 +1,4 @@
-//! From what the engine observed in a run to its log and evaluation.
+//! Builds a run's log and evaluation from what the engine observed.
 
 use std::time::Duration;
 

@@ -74,7 +74,7 @@ pub(crate) fn failure_reasons(contract: &Contract, run: &RunProgress) -> Vec<Str
     reasons
 }
 
-/// The reasons that no human can accept.
+/// Returns the failure reasons that a human cannot override.
 pub(crate) fn faults(contract: &Contract, run: &RunProgress) -> Vec<String> {
     let mut reasons = gate_state(contract, run).failures();
     if let (Some(part), Some(capture)) = (part_of(contract, &run.subject), &run.capture) {

@@ -1,4 +1,4 @@
-//! What an evaluator is asked, and what its answer amounts to. It can only veto.
+//! Builds an evaluator's rubric and interprets its answer. An evaluator can only veto.
 
 use superloop_protocol::{
     Autonomy, EvaluatorReply, Exit, Opinion, PassOrFail, PlannerReply, RunProgress, Subject, Turn,
@@ -7,7 +7,7 @@ use superloop_protocol::{
 use crate::contract::document::{Contract, criteria};
 use crate::contract::flow::is_diagnosis;
 
-/// An evaluator's turns on one snapshot, repairs included.
+/// The most turns that an evaluator gets on one snapshot, repairs included.
 pub(crate) const MAX_REVIEWS: u64 = 3;
 
 /// What every review looks at, besides the criteria.
@@ -48,7 +48,7 @@ pub(crate) struct Review<'a> {
 }
 
 impl Review<'_> {
-    /// All that a worker needs to know of it.
+    /// Returns the critique that a worker is shown.
     pub(crate) fn critique(&self) -> String {
         let EvaluatorReply { critique, criteria, required_changes, .. } = self.reply;
         let failed = criteria.iter().filter(|criterion| criterion.verdict == PassOrFail::Fail);
@@ -86,7 +86,7 @@ pub(crate) fn opinion_in<'a>(contract: &Contract, subject: &Subject, turn: &'a T
     Ok(Review { turn, reply, opinion, is_itemised: unjudged.is_empty(), is_overruled: false })
 }
 
-/// Why a turn gave nothing to use.
+/// Explains why a turn produced no usable answer.
 pub(crate) fn unanswered(turn: &Turn) -> String {
     match (&turn.problem, turn.exit) {
         (None, Exit::SUCCESS) => "it gave no reply".into(),

@@ -17,7 +17,7 @@ use crate::gate::rules::too_many_files::TooManyFiles;
 use crate::gate::rules::{Rule, read_only};
 use crate::gate::state::GateState;
 
-/// Enough to tell a run's next check and its verdict. It is cheap to make.
+/// Builds just enough of the gate to find a run's next check and its verdict. This is cheap.
 pub(crate) fn gate_state<'a>(contract: &'a Contract, run: &'a RunProgress) -> GateState<'a> {
     GateState {
         scope: scope_of(contract, &run.subject),

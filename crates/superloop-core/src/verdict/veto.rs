@@ -16,7 +16,7 @@ fn is_about(veto: &Veto, run: &RunProgress) -> bool {
     veto.subject == run.subject && veto.tree == *reviewed_tree(run) && veto.conjectures.as_ref() == conjectures
 }
 
-/// Keeps the veto of a run that has ended, in the place of any earlier word on the same work.
+/// Stores a finished run's veto, replacing any earlier verdict on the same work.
 pub(crate) fn record(contract: &Contract, vetoes: &mut Vec<Veto>, run: &RunProgress) {
     let Some(review) = opinion(contract, run).ok().filter(|review| !review.is_overruled) else { return };
     vetoes.retain(|veto| veto.is_overruled || !is_about(veto, run));
@@ -32,7 +32,7 @@ pub(crate) fn record(contract: &Contract, vetoes: &mut Vec<Veto>, run: &RunProgr
     }
 }
 
-/// Gives a run the review that its work has already had, if that was a veto. Says whether it was.
+/// Reuses an earlier veto of the same work as this run's review. Returns whether there was one.
 pub(crate) fn recall(vetoes: &[Veto], run: &mut RunProgress) -> bool {
     let overruled = vetoes.iter().filter(|veto| veto.is_overruled && veto.tree == *reviewed_tree(run));
     run.overruled = overruled.map(|veto| veto.review.clone()).collect();
@@ -51,14 +51,14 @@ fn present_tree<'a>(progress: &'a Progress, subject: &Subject) -> Option<&'a Obj
     }
 }
 
-/// The vetoes that hold back the work as it now is, each with its critique.
+/// Returns the vetoes that block the current work, each with its critique.
 pub(crate) fn standing<'a>(contract: &Contract, progress: &'a Progress) -> Vec<(&'a Veto, String)> {
     let is_present = |veto: &&Veto| !veto.is_overruled && present_tree(progress, &veto.subject) == Some(&veto.tree);
     let explained = |veto: &'a Veto| Some((veto, opinion_in(contract, &veto.subject, &veto.review).ok()?.critique()));
     progress.vetoes.iter().filter(is_present).filter_map(explained).collect()
 }
 
-/// Says whether there was a veto of this tree.
+/// Overrules any veto of this tree. Returns whether there was one.
 pub(crate) fn overrule(vetoes: &mut [Veto], tree: &ObjectId) -> bool {
     let standing: Vec<_> = vetoes.iter_mut().filter(|veto| veto.tree == *tree && !veto.is_overruled).collect();
     let has_any = !standing.is_empty();
@@ -66,7 +66,7 @@ pub(crate) fn overrule(vetoes: &mut [Veto], tree: &ObjectId) -> bool {
     has_any
 }
 
-/// Has a new run of a Part hand in its work as it is, once, if the veto of that was overruled.
+/// Makes a Part's new run resubmit its work unchanged, once, if the veto of that work was overruled.
 pub(crate) fn resubmit(progress: &Progress, part: &Id, run: &mut RunProgress) {
     let Some(tree) = present_tree(progress, &run.subject) else { return };
     let is_overruled = |veto: &Veto| {

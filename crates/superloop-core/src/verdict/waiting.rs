@@ -7,7 +7,7 @@ use crate::contract::document::Contract;
 use crate::state::queries::unresolved;
 use crate::verdict::risk::{INCONCLUSIVE, is_inconclusive};
 
-/// Whether the last run of the Goal Gate could tell nothing.
+/// Whether the last run of the Goal Gate was inconclusive.
 pub(crate) fn was_inconclusive(contract: &Contract, state: &State) -> bool {
     let was = |progress: &Progress| progress.goal.as_ref().is_some_and(|run| is_inconclusive(contract, run));
     state.execution.as_ref().is_some_and(was)

@@ -165,7 +165,7 @@ impl Client {
             Some("execute") => may_run && scripts.iter().all(|script| forbids(script).is_none()),
             _ => may_edit && may_run,
         };
-        // An answer for always may be kept in the user's settings.
+        // An "always" answer may be saved in the user's settings.
         let kinds = if is_permitted { ["allow_once", "allow_always"] } else { ["reject_once", "reject_always"] };
         match kinds.iter().find_map(|kind| options.iter().find(|option| option.kind == *kind)) {
             Some(option) => json!({ "outcome": "selected", "optionId": option.option_id }),
@@ -180,7 +180,7 @@ impl Client {
 
     fn send(&self, mut message: Value) {
         message["jsonrpc"] = "2.0".into();
-        // If the agent has gone, how it ended tells why.
+        // Ignore send errors: if the agent has exited, its exit status explains why.
         let _ = self.sender.as_ref().map(|sender| sender.send(message));
     }
 }

@@ -18,11 +18,11 @@ use crate::programs::turn_state::{Model, TurnState};
 use crate::sys::environment::Environment;
 use crate::sys::process::{CappedLog, Flow};
 
-const LOGIN: &str = "Mend LLM_API_KEY and LLM_AUTH_MODE";
+const LOGIN: &str = "Fix LLM_API_KEY and LLM_AUTH_MODE";
 const MAX_CALLS: usize = 200;
 /// Beyond this many bytes of tool results, the oldest are dropped from the conversation.
 const MEMORY: usize = 192 * 1024;
-/// A conversation under way is worth these pauses before it is given up.
+/// The delays between retries of a failed request.
 const RETRIES: [Duration; 3] = [Duration::from_secs(1), Duration::from_secs(4), Duration::from_secs(15)];
 
 pub(super) struct Builtin {

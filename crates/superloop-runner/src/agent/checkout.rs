@@ -4,7 +4,7 @@ use superloop_protocol::{Exit, Reply, Role, Seat, Turn, WorkerReply};
 use super::{Agent, Assignment};
 use crate::error::Result;
 
-/// What the checkout had to offer.
+/// The result of copying the user's checkout into a workspace.
 pub(crate) enum Taken {
     Work,
     Nothing,
@@ -12,7 +12,7 @@ pub(crate) enum Taken {
     Secrets(Vec<String>),
 }
 
-/// For whoever does the work themselves, and wants only the gate.
+/// An agent that submits the user's checkout, for users who do the work themselves and only want the gate.
 pub(super) struct Checkout;
 
 impl Agent for Checkout {

@@ -88,7 +88,7 @@ fn never_started(script: &str, exit: Exit, last_line: &str) -> bool {
         && script.split_whitespace().next().is_some_and(is_blamed)
 }
 
-/// Short, and different for different commands.
+/// Returns a short title that differs for different commands.
 pub(super) fn title_of(script: &str) -> String {
     match headline(script, 60) {
         line if line.ends_with('…') => format!("`{line}` #{:.4}", Digest::of_bytes(script.as_bytes())),

@@ -84,7 +84,7 @@ impl Assignment<'_> {
         self.backend.run(command, context, self.supervisor, Supervision { observe: self.observe, ..supervision })
     }
 
-    /// Runs a program, keeping an account of the events that `read` finds on its stdout.
+    /// Runs a program and updates the turn state from the events that `read` finds on its stdout.
     pub(super) fn follow(
         &self,
         command: Command,
@@ -95,7 +95,7 @@ impl Assignment<'_> {
         let mut watcher = |channel, line: &[u8]| {
             match channel {
                 Channel::Stdout => read(line, account),
-                // These are `kubectl`'s words, which would hide the program's last.
+                // Skip `kubectl`'s own message, which would hide the program's last line.
                 Channel::Stderr if line.starts_with(b"command terminated with exit code") => {}
                 Channel::Stderr => account.complains(line),
             }

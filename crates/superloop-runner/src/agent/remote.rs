@@ -24,7 +24,7 @@ use crate::sys::cancel::Cancel;
 use crate::sys::disk::write;
 use crate::sys::environment::Environment;
 
-/// Of each file that is sent, and of all together.
+/// The size limits for one file and for all files sent.
 const LARGEST_FILE: usize = 256 * 1024;
 const MAX_SENT: usize = 2 * 1024 * 1024;
 const HOW_TO_PATCH: &str = "\nYou cannot reach the files. Give your change to them as a unified diff, in `patch` or in a block that starts with ```diff.\n";
@@ -42,7 +42,7 @@ struct WorkOrder {
     attempt: u64,
     brief: String,
     reply_schema: Value,
-    /// By path. One that is not text, or is too large, is null.
+    /// File contents by path. A binary or oversized file is null.
     files: BTreeMap<String, Option<String>>,
 }
 
@@ -78,7 +78,7 @@ impl Agent for Outside {
         match answered.unwrap_or(Ok(String::new())) {
             Ok(answer) => take(&assignment.supervisor.secrets.redact(&answer), &answer, &mut turn, assignment)?,
             Err(peer::Failure { problem, provider_error }) => {
-                // It never took the work on, so a wrong address is not waited for.
+                // The remote agent never accepted the task, so fail at once rather than wait on a wrong address.
                 let is_refused = matches!(
                     provider_error,
                     Some(ProviderError::Login | ProviderError::Broken | ProviderError::Outage)
@@ -130,7 +130,7 @@ fn order(assignment: &Assignment<'_>) -> Result<WorkOrder> {
     })
 }
 
-/// The patch is taken from the `answer` as it came, so that the guard sees any key in it.
+/// The patch is taken from the unredacted `answer`, so that the gate's rules see any secret in it.
 fn take(redacted: &str, answer: &str, turn: &mut Turn, assignment: &Assignment<'_>) -> Result<()> {
     write(&assignment.log, redacted)?;
     let object = |text: &str| {

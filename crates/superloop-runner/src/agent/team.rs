@@ -1,4 +1,4 @@
-//! From settings to the agents that play each role.
+//! Builds the agents for each role from the settings.
 
 use camino::Utf8Path;
 use superloop_protocol::{AgentConfig, AgentName, BackendName, Role, Seat, Settings, Source, Team};
@@ -76,7 +76,7 @@ impl<'a> AgentSet<'a> {
         }
         let secrets = user_secrets(environment, settings);
         agents.seats.iter_mut().for_each(|(seat, _)| seat.agent = secrets.redact(&seat.agent));
-        // The seats say who plays, and a command may hold a key.
+        // The seats already name the agents, and a command may contain a secret.
         agents.team.roles.values_mut().for_each(|post| (post.agent, post.agent_cmd) = (None, None));
         Ok(agents)
     }
@@ -108,7 +108,7 @@ pub(crate) fn team_of(settings: &Settings) -> Result<Team> {
     }
 }
 
-/// A player and those who step in for it, each with the failures after which it does.
+/// Returns an agent and its fallbacks, each with the failures that trigger it.
 fn line_up(
     role: Role,
     agent_config: AgentConfig,
@@ -121,7 +121,7 @@ fn line_up(
     let is_workers_own = settings.agent_cmd.is_some() || settings.agent == Some(AgentName::Checkout);
     if role != Role::Worker && is_workers_own && !agent_config.names_agent() {
         return Err(ErrorKind::Usage(format!(
-            "the worker's command is no {role}; name one with --{role} or --{role}-cmd"
+            "the worker's command cannot act as the {role}; name one with --{role} or --{role}-cmd"
         ))
         .into());
     }

@@ -47,19 +47,22 @@ pub struct Audit {
     cancel: Cancel,
 }
 
+/// The result of an [`Audit`].
 #[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct AuditReport {
-    /// Whether no finding is a fault.
+    /// Whether every check passed.
     pub ok: bool,
+    /// The commit that the receipt is about.
     pub commit: Option<ObjectId>,
     /// The id of the key that signed the receipt.
     pub signer: Option<Digest>,
-    /// Whether that is the key which was pinned.
+    /// Whether the signer is the pinned key.
     pub signer_verified: bool,
+    /// The result of each check that the audit made.
     pub findings: Vec<Finding>,
-    /// By this audit, and then by the loop itself.
+    /// What this audit did not check, followed by what the loop itself did not check.
     pub not_checked: Vec<String>,
 }
 
@@ -70,7 +73,7 @@ impl AuditReport {
 }
 
 impl Audit {
-    /// A receipt's file, or a loop by name or directory or, given neither, the latest.
+    /// Audits a receipt file, or a loop given by name or directory. `None` selects the latest loop.
     pub fn of(target: Option<&str>) -> Self {
         Self { target: target.map(str::to_owned), key: None, reruns: false, cancel: Cancel::default() }
     }
@@ -85,12 +88,12 @@ impl Audit {
         Self { reruns: true, ..self }
     }
 
-    /// A check that is cancelled has not passed.
+    /// Stops the audit when `cancel` fires. A cancelled check does not count as passed.
     pub fn cancel_on(self, cancel: Cancel) -> Self {
         Self { cancel, ..self }
     }
 
-    /// What differs is a finding. It is an error only if there is nothing to audit.
+    /// Runs the audit. Mismatches are reported as findings; it fails only if there is nothing to audit.
     pub fn execute(&self, cwd: impl AsRef<Path>, environment: &Environment) -> Result<AuditReport> {
         let cwd = utf8(cwd.as_ref())?;
         let mut report = AuditReport::default();
@@ -144,7 +147,7 @@ impl Audit {
         Ok(())
     }
 
-    /// The receipt's file and, if that is what was named, its loop.
+    /// Returns the receipt's path, and its loop if the target named a loop.
     fn locate(&self, cwd: &Utf8Path, environment: &Environment) -> Result<(Utf8PathBuf, Option<Loop>)> {
         let is_receipt = |path: &Utf8PathBuf| {
             path.extension() == Some("json") || (path.is_file() && path.extension() != Some("yaml"))

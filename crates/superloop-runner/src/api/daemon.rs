@@ -51,7 +51,7 @@ impl Daemon {
     #[doc(hidden)]
     pub const DEFAULT_JOBS: usize = 4;
 
-    /// Over the loops of the project in `cwd`, which is also where their commands start from.
+    /// Creates a daemon for the project in `cwd`, which is also the working directory for the loops' commands.
     pub fn new(cwd: impl Into<Utf8PathBuf>, environment: &Environment) -> Self {
         Self {
             cwd: cwd.into(),
@@ -65,7 +65,7 @@ impl Daemon {
         }
     }
 
-    /// The directory that holds the loops.
+    /// Sets the directory that holds the loops.
     pub fn root(self, root: impl Into<Utf8PathBuf>) -> Self {
         Self { root: root.into(), ..self }
     }
@@ -75,26 +75,27 @@ impl Daemon {
         Self { only: Some(name.into()), ..self }
     }
 
-    /// Without this only dry runs happen, since a contract's command is anyone's code.
+    /// Allows running commands. Without this only dry runs happen, because a contract's command is untrusted code.
     pub fn allow_commands(self, may_run_commands: bool) -> Self {
         Self { may_run_commands, ..self }
     }
 
-    /// With this too, it [studies](crate::Study) the strategy of a plain loop whose experiment is due, unasked.
+    /// Also allows the daemon to [study](crate::Study) the strategy of a plain loop whose experiment is due.
     pub fn allow_experiments(self, may_experiment: bool) -> Self {
         Self { may_experiment, ..self }
     }
 
-    /// How many loops may run at a time.
+    /// Sets how many loops may run at a time.
     pub fn jobs(self, jobs: usize) -> Self {
         Self { jobs: jobs.max(1), ..self }
     }
 
+    /// Stops the daemon and its runs when `cancel` fires.
     pub fn cancel_on(self, cancel: Cancel) -> Self {
         Self { cancel, ..self }
     }
 
-    /// Looks at each loop once, and returns what came of each, by name.
+    /// Checks each loop once and returns the results, sorted by name.
     pub fn once(self) -> Result<Vec<Tick>> {
         let mut ticks = Vec::new();
         self.schedule(None, |tick| ticks.push(tick))?;

@@ -30,23 +30,28 @@ pub struct Delivery<'a> {
     github: GitHub<'a>,
 }
 
-/// How CI stands on one commit.
+/// The CI results for one commit.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Ci {
+    /// The combined status of all CI jobs.
     pub status: CiStatus,
+    /// The CI jobs reported for the commit.
     pub jobs: Vec<CiJob>,
 }
 
+/// One GitHub check run or commit status.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct CiJob {
+    /// The name that GitHub shows for it.
     pub name: String,
+    /// Its current status.
     pub status: CiStatus,
 }
 
 impl Loop {
-    /// Fails unless git has this `remote`, with the address of a repository on GitHub.
+    /// Prepares a delivery to `remote`. Fails unless that git remote exists and points to a GitHub repository.
     #[doc(hidden)]
     pub fn delivery(&self, remote: &str) -> Result<Delivery<'_>> {
         let local = self.repository(&self.goal_journal()?)?;
@@ -63,7 +68,7 @@ impl Loop {
             .chain([&github::without_password(&written)])
             .find_map(|address| GitHub::at(address, &self.environment));
         let github = github.ok_or_else(|| {
-            ErrorKind::Delivery(format!("{address} is no repository on GitHub; name another --remote"))
+            ErrorKind::Delivery(format!("{address} is not a GitHub repository; name another --remote"))
         })?;
         let destination = Destination { repository: github.repository(), address };
         Ok(Delivery { home: self, local, remote: remote.into(), destination, github })
@@ -71,6 +76,7 @@ impl Loop {
 }
 
 impl Delivery<'_> {
+    /// Returns the repository that the work is delivered to.
     pub fn destination(&self) -> &Destination {
         &self.destination
     }
@@ -134,7 +140,7 @@ impl Delivery<'_> {
         let command = format!("loopctl deliver {} --remote {}", self.home.name(), self.remote);
         may_deliver(journal.progress(), &self.destination, &SystemClock.now())
             .map_err(|refusal| ErrorKind::Ungranted { command, refusal })?;
-        // It also shows that `gh` is logged in, before anything is pushed.
+        // This call also confirms that `gh` is logged in before anything is pushed.
         let default = self.github.default_branch()?;
         self.push(&commit, &branch)?;
         let (title, body) = (headline(&journal.report(false).goal, 200), self.body(description)?);
@@ -157,7 +163,7 @@ impl Delivery<'_> {
             match self.github.jobs(commit, cancel) {
                 Ok(jobs) => {
                     let ci = Ci { status: CiStatus::of_all(jobs.iter().map(|job| job.status)), jobs };
-                    // A quick job can pass before the slow ones are listed, so a pass must be seen twice.
+                    // A quick CI job can pass before the slow ones are listed, so a pass must be seen twice.
                     if ci.status == CiStatus::Failed || (ci.status == CiStatus::Passed && before.as_ref() == Some(&ci))
                     {
                         return Ok(ci);

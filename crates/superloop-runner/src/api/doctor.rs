@@ -20,7 +20,7 @@ use crate::sys::environment::Environment;
 use crate::sys::file_store::SystemClock;
 use crate::workspace::preflight::missing_program;
 
-/// `merge-tree --write-tree` came with it.
+/// The first git version with `merge-tree --write-tree`.
 const OLDEST_GIT: [u32; 2] = [2, 38];
 /// The Node implementation holds its lock directories for moments.
 const STALE_LOCK: std::time::Duration = std::time::Duration::from_secs(5 * 60);
@@ -41,7 +41,7 @@ pub fn diagnose(cwd: &Utf8Path, loops: &[Loop], environment: &Environment) -> Ve
             seats[0].agent
         )),
         Ok(None) => Finding::fine("settings: no agent is installed, so `loopctl run` needs --agent-cmd CMD"),
-        Err(error) => failure("settings", &error, "mend that setting"),
+        Err(error) => failure("settings", &error, "fix that setting"),
     });
     if loops.is_empty() {
         findings.push(Finding::fine("loops: there are none here"));
@@ -70,7 +70,7 @@ fn settings_for(given: Settings, cwd: &Utf8Path, environment: &Environment) -> R
     settings::resolve(given, &cwd, &top, environment)
 }
 
-/// Who would play these roles, if any agent is named or installed.
+/// Reports which agents would fill these roles, if any is configured or installed.
 fn team(given: Settings, roles: &[Role], cwd: &Utf8Path, environment: &Environment) -> Result<Option<Vec<Seat>>> {
     let mut settings = settings_for(given, cwd, environment)?;
     if !settings.worker().names_agent() && first_installed(environment).is_none() {
@@ -152,7 +152,7 @@ fn readiness(home: &Loop, loop_status: &LoopStatus, cwd: &Utf8Path) -> Vec<Findi
             worker
                 .and_then(|seats| Ok(seats.ok_or(ErrorKind::NoAgent)?))
                 .err()
-                .map(|error| failure("worker", &error, "mend that setting"))
+                .map(|error| failure("worker", &error, "fix that setting"))
         }
         Some(_) => None,
     });

@@ -1,11 +1,13 @@
 //! One line of an audit or a diagnosis.
 
-/// The result of one check. A fault's text says how to mend it.
+/// The result of one check. A failure's text says how to fix it.
 #[derive(Clone, Debug, serde::Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Finding {
+    /// Whether the check found a problem.
     pub is_fault: bool,
+    /// A description of the result.
     pub text: String,
 }
 

@@ -1,6 +1,6 @@
 //! Runs a study: the search for better instructions for a skill or a loop's strategy.
 //!
-//! A study has no position to lose. Each invocation runs it from the start, and finds the finished calls on record.
+//! A study keeps no cursor. Each invocation runs it from the start and reuses the recorded results of finished calls.
 
 mod agents;
 mod billing;
@@ -53,15 +53,20 @@ enum Subject {
     Strategy(Loop, Option<Utf8PathBuf>),
 }
 
+/// What a [`Study`] reports while it runs.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum StudyNote<'a> {
     /// A trial has ended in this directory. `so_far` is for the whole stage.
     Called {
+        /// The stage that the trial belongs to.
         stage: Stage,
+        /// The trial's directory.
         trial: &'a Utf8Path,
+        /// The cost of the stage so far.
         so_far: Bill,
     },
+    /// A warning for the user.
     Warned(&'a str),
 }
 
@@ -86,13 +91,13 @@ impl<E: Into<Error>> From<E> for Halt {
 }
 
 impl<'a> Study<'a> {
-    /// Of a `SKILL.md`, or of the one in this folder. That file is never changed.
+    /// Studies a `SKILL.md`, or the one in this folder. That file is never changed.
     pub fn of_skill(path: impl Into<Utf8PathBuf>) -> Self {
         Self::of(Subject::Skill(path.into()))
     }
 
-    /// Of a plain loop's strategy, for which it files an experiment. Without a file of `cases`, they are those of
-    /// `experiment-cases.yaml` in the loop's directory, or else are made from its history.
+    /// Studies a plain loop's strategy and files an experiment for it. Without a `cases` file, the cases come from
+    /// `experiment-cases.yaml` in the loop's directory, or else from its history.
     pub fn of_strategy(home: &Loop, cases: Option<&Utf8Path>) -> Self {
         Self::of(Subject::Strategy(home.clone(), cases.map(Utf8Path::to_owned)))
     }
@@ -111,7 +116,8 @@ impl<'a> Study<'a> {
         }
     }
 
-    /// The planner proposes, the worker answers and the evaluator judges. Like the caps, these are remembered.
+    /// Sets the agents: the planner proposes, the worker answers and the evaluator judges. Like the caps, these are
+    /// remembered.
     pub fn settings(self, settings: Settings) -> Self {
         Self { settings, ..self }
     }
@@ -131,15 +137,17 @@ impl<'a> Study<'a> {
         Self { max_usd: Some(usd), ..self }
     }
 
-    /// The same for each stage.
+    /// Like [`max_usd`](Self::max_usd), but for each stage.
     pub fn max_stage_usd(self, usd: f64) -> Self {
         Self { max_stage_usd: Some(usd), ..self }
     }
 
+    /// Calls `listener` with each finished trial and each warning.
     pub fn on_note(self, listener: impl Fn(StudyNote<'_>) + Sync + 'a) -> Self {
         Self { listener: Box::new(listener), ..self }
     }
 
+    /// Stops the study when `cancel` fires.
     pub fn cancel_on(self, cancel: Cancel) -> Self {
         Self { cancel, ..self }
     }

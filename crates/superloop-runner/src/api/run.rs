@@ -34,11 +34,11 @@ pub struct Run<'a> {
     /// The text that the outline came from, to say where a problem is.
     source: Option<Source>,
     name: Option<Name>,
-    /// Only for a study's trial: the snapshot that it starts from, unless that is the checkout.
+    /// Set only for a study's trial: the snapshot to start from, or `None` for the checkout.
     trial: Option<Option<Snapshot>>,
     grant: Grant,
     settings: Settings,
-    /// Whether no file or variable adds to them.
+    /// Whether the settings are final, so that no file or environment variable adds to them.
     are_settings_whole: bool,
     own: Own<'a>,
     role_options: RoleOptions,
@@ -54,10 +54,12 @@ pub struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
+    /// Starts a new loop for this goal.
     pub fn goal(goal: impl Into<String>) -> Self {
         Self { role_options: RoleOptions::default(), ..Self::outline(Outline::new(goal)) }
     }
 
+    /// Starts a new loop from an outline.
     pub fn outline(outline: Outline) -> Self {
         Self {
             resume: None,
@@ -90,13 +92,13 @@ impl<'a> Run<'a> {
         Ok(Self { source: Some(source), ..Self::outline(outline) })
     }
 
-    /// Goes on with the loop of this name or directory or, given neither, the latest. It keeps its
-    /// settings unless others are given, and is granted fresh attempts and any new limits.
+    /// Resumes the loop with this name or directory, or the latest loop if `None`. It keeps its settings unless others
+    /// are given, and is granted fresh attempts and any new limits.
     pub fn resume(target: Option<&str>) -> Self {
         Self { resume: Some(target.map(str::to_owned)), is_granted: true, ..Self::outline(Outline::default()) }
     }
 
-    /// Goes on with a loop within the limits that it has, and with no new grant.
+    /// Resumes a loop within its current limits, with no new grant.
     #[doc(hidden)]
     pub fn carry_on(home: &Loop) -> Self {
         Self { is_granted: false, ..Self::resume(Some(home.dir.as_str())) }
@@ -133,7 +135,7 @@ impl<'a> Run<'a> {
         self
     }
 
-    /// Takes the network from a role, or from the checks. The loop then refuses to run without a sandbox.
+    /// Denies network access to a role, or to the checks. The loop then refuses to run without a sandbox.
     pub fn offline(mut self, process_role: ProcessRole) -> Self {
         self.outline.safeguards.offline.push(process_role);
         self
@@ -163,13 +165,13 @@ impl<'a> Run<'a> {
         self
     }
 
-    /// Without it, the loop is named after its goal.
+    /// Names the loop. By default it is named after its goal.
     pub fn name(mut self, name: impl Into<String>) -> Self {
         self.name = Some(Name::new(name));
         self
     }
 
-    /// These come before the environment and the settings files.
+    /// Sets settings that take precedence over the environment and the settings files.
     pub fn settings(self, settings: Settings) -> Self {
         Self { settings, ..self }
     }
@@ -213,28 +215,29 @@ impl<'a> Run<'a> {
         Self { backend: Some(Arc::new(backend)), ..self }
     }
 
-    /// Whether a planner works the goal out. Unless told, a named agent plans a goal that has no check.
+    /// Sets whether a planner plans the goal. By default, a named agent plans a goal that has no check.
     pub fn planned(self, is_planned: bool) -> Self {
         Self { role_options: RoleOptions { is_planned: Some(is_planned), ..self.role_options }, ..self }
     }
 
-    /// Whether an evaluator may veto the work. Unless told, a named agent evaluates.
+    /// Sets whether an evaluator may veto the work. By default, a named agent evaluates.
     pub fn reviewed(self, is_reviewed: bool) -> Self {
         Self { role_options: RoleOptions { is_reviewed: Some(is_reviewed), ..self.role_options }, ..self }
     }
 
-    /// Approves the planner's plan in advance, unseen, unless the planner calls the job unsafe.
+    /// Approves the planner's plan in advance, unseen, unless the planner calls the task unsafe.
     pub fn approve_unseen(mut self) -> Self {
         self.grant.approves_plan = true;
         self
     }
 
-    /// Has the outline wait for approval as a planner's would, for one whose author may not run commands here.
+    /// Makes the outline wait for approval like a planner's. Use it when the author is not allowed to run commands
+    /// here.
     pub fn held(self) -> Self {
         Self { is_held: true, ..self }
     }
 
-    /// A new loop that cannot even start is removed again, unless this keeps it for others to read why.
+    /// Keeps a new loop that fails to start, so that others can read why. By default it is removed.
     #[doc(hidden)]
     pub fn kept(self) -> Self {
         Self { is_kept: true, ..self }
@@ -257,11 +260,12 @@ impl<'a> Run<'a> {
         self
     }
 
-    /// Hears each event once it is journalled, with the state after it.
+    /// Calls `listener` with each event once it is journalled, and the state after it.
     pub fn on_event(self, listener: impl FnMut(&Event, &State) + Send + 'a) -> Self {
         Self { listener: Box::new(listener), ..self }
     }
 
+    /// Stops the run when `cancel` fires. The loop can be resumed.
     pub fn cancel_on(self, cancel: Cancel) -> Self {
         Self { cancel, ..self }
     }

@@ -1,4 +1,4 @@
-//! The builder that puts any change to the gate, with no agent and no loop.
+//! The builder that runs the gate on any change, with no agent and no loop.
 
 mod change;
 mod execute;
@@ -55,9 +55,9 @@ pub enum VerifyEvent {
         base: ObjectId,
         /// The open checks.
         checks: Vec<String>,
-        /// Where they came from.
+        /// Where the checks came from.
         source: CheckSource,
-        /// Where they run.
+        /// Where the checks run.
         backend: BackendName,
     },
     /// Something that the user should know, such as that there is no sandbox.
@@ -78,7 +78,7 @@ pub enum CheckSource {
 }
 
 impl<'a> Verify<'a> {
-    /// The working tree as it stands: uncommitted files, and commits that are not on the base.
+    /// Verifies the working tree: uncommitted files, and commits that are not on the base.
     pub fn working_tree() -> Self {
         Self {
             revision: None,
@@ -99,7 +99,7 @@ impl<'a> Verify<'a> {
         }
     }
 
-    /// A branch, a commit or anything else that git takes as a revision.
+    /// Verifies a branch, a commit or any other git revision.
     pub fn revision(revision: impl Into<String>) -> Self {
         Self { revision: Some(revision.into()), ..Self::working_tree() }
     }
@@ -145,7 +145,7 @@ impl<'a> Verify<'a> {
         self
     }
 
-    /// Takes the network from the checks or the evaluator. That needs a sandbox.
+    /// Denies network access to the checks or the evaluator. This requires a sandbox.
     pub fn offline(mut self, process_role: ProcessRole) -> Self {
         self.policy.safeguards.offline.push(process_role);
         self
@@ -163,7 +163,7 @@ impl<'a> Verify<'a> {
         self
     }
 
-    /// A check that takes longer has failed. It is 30 minutes unless given.
+    /// Fails a check that takes longer than this. The default is 30 minutes.
     pub fn check_timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
     }
@@ -189,7 +189,8 @@ impl<'a> Verify<'a> {
         Self { backend: Some(Arc::new(backend)), ..self }
     }
 
-    /// These come before the environment and the settings files. An `evaluator` here is asked; one in a file is not.
+    /// Sets settings that take precedence over the environment and the files. An `evaluator` set here is used; one in a
+    /// file is not.
     pub fn settings(self, settings: Settings) -> Self {
         Self { settings, ..self }
     }
@@ -199,7 +200,7 @@ impl<'a> Verify<'a> {
         Self { evaluator: Some(Box::new(agent)), ..self }
     }
 
-    /// Hears of each step as it happens.
+    /// Calls `listener` for each step as it happens.
     pub fn on_event(self, listener: impl Fn(VerifyEvent) + Send + Sync + 'a) -> Self {
         Self { listener: Box::new(listener), ..self }
     }

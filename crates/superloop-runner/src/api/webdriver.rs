@@ -21,9 +21,9 @@ use crate::sys::environment::Environment;
 use crate::sys::platform::user_id;
 
 const STARTING: Duration = Duration::from_secs(60);
-/// For an element to appear, or a view to show what a step expects.
+/// How long to wait for an element to appear, or for a view to show what a step expects.
 const SETTLING: Duration = Duration::from_secs(5);
-/// What should not appear gets this long to do so.
+/// How long to watch for something that should not appear.
 const AFTERMATH: Duration = Duration::from_secs(1);
 const VIEW: &str = concat!(include_str!("webdriver/view.js"), "return view(arguments[0]);");
 const DRIVER: &str = "chromedriver";
@@ -33,7 +33,7 @@ const DRIVER: &str = "chromedriver";
 struct Options {
     /// The address of a running server. Without it, ChromeDriver is started.
     server: Option<String>,
-    /// Those of the session; a headless Chromium's unless given.
+    /// The session's capabilities. The default is headless Chromium.
     capabilities: Option<Map<String, Value>>,
     /// How a `target` finds its element; `css selector` unless given.
     using: Option<String>,
@@ -119,7 +119,7 @@ struct Stage<'a> {
 }
 
 impl Stage<'_> {
-    /// What it captured, with a name for it.
+    /// Performs a step, and returns what it captured with a name for it.
     fn act(&mut self, step: &RecipeStep) -> Outcome<Option<(&'static str, Vec<u8>)>> {
         let needed = |value: &Option<String>, key| value.clone().ok_or(format!("it needs a `{key}`"));
         Ok(match step.action.ok_or("it has no `do`")? {
@@ -147,7 +147,7 @@ impl Stage<'_> {
         Ok(self.client.as_ref().ok_or("it needs a `launch` before it")?)
     }
 
-    /// Its output, if it succeeds.
+    /// Runs a script, and returns its output if it succeeds.
     fn run(&self, script: &str) -> Outcome<Vec<u8>> {
         let output = self.environment.shell(&format!("exec 2>&1\n{script}")).stdin(Stdio::null()).output()?;
         let said = || salient(&String::from_utf8_lossy(&output.stdout), 2000);
@@ -210,7 +210,7 @@ impl Stage<'_> {
         let (client, using) = (self.client()?, self.options.using.as_deref().unwrap_or("css selector"));
         let found = client.post("element", json!({ "using": using, "value": target }))?;
         let element =
-            found.as_object().and_then(|it| it.values().next()?.as_str()).ok_or("the server named no element")?;
+            found.as_object().and_then(|it| it.values().next()?.as_str()).ok_or("the server returned no element")?;
         client.post(&format!("element/{element}/{verb}"), body).map(drop)
     }
 
@@ -236,7 +236,7 @@ impl Stage<'_> {
         let entries =
             self.client()?.post("se/log", json!({ "type": self.options.log.as_deref().unwrap_or("browser") }))?;
         let messages = entries.as_array().into_iter().flatten().filter_map(|entry| entry["message"].as_str());
-        // The browser asks for that by itself.
+        // The browser requests that on its own.
         Ok(messages
             .filter(|message| !message.contains("/favicon.ico "))
             .map(|message| format!("{message}\n"))
@@ -257,12 +257,12 @@ impl Stage<'_> {
 fn headless_chromium() -> Value {
     let quiet = "--headless --disable-gpu --disable-quic --disable-dev-shm-usage --no-first-run --disable-background-networking \
         --disable-component-update --disable-sync --window-size=1024,768";
-    // As root it does not start otherwise.
+    // Chromium does not otherwise start as root.
     let args = Vec::from_iter(quiet.split(' ').chain((user_id() == 0).then_some("--no-sandbox")));
     json!({ "goog:chromeOptions": { "args": args }, "goog:loggingPrefs": { "browser": "SEVERE" } })
 }
 
-/// Looks until what it sees will do, or its patience ends.
+/// Polls until the result is acceptable or `max_wait` has passed.
 fn patiently<T>(max_wait: Duration, mut look: impl FnMut() -> T, will_do: impl Fn(&T) -> bool) -> T {
     let started = Instant::now();
     loop {

@@ -10,15 +10,15 @@ use crate::git::repository::Repository;
 /// The directory beside a workspace's files for what a program and the engine exchange.
 pub(crate) const EXCHANGE: &str = "exchange";
 
-/// Lies beside the files if what the last command did to them could not be watched.
+/// The marker file, beside the workspace's files, that says the last command's changes could not be watched.
 pub(crate) const UNWATCHED: &str = "unwatched";
 
 /// A workspace, and what a process may do there.
 #[derive(Clone, Default)]
 pub struct ExecContext {
-    /// The top of its files.
+    /// The root of the workspace's files.
     pub(crate) top: Utf8PathBuf,
-    /// Lasts as long as the workspace, and is the engine's but for what is lent.
+    /// A directory that lasts as long as the workspace. Only the engine uses it, except for the directories in `lent`.
     pub(crate) home: Utf8PathBuf,
     /// Directories beside the files that the process needs, and whether it may write to each.
     pub(crate) lent: Vec<(Utf8PathBuf, bool)>,
@@ -42,7 +42,7 @@ pub struct ExecContext {
 pub(crate) enum Network {
     #[default]
     Denied,
-    /// A container goes without.
+    /// The process does not need the network, so a container gets none.
     Unneeded,
     Needed,
 }
@@ -53,7 +53,7 @@ pub(crate) enum Network {
 pub(crate) struct Purpose {
     pub(crate) contract_sha256: Option<Digest>,
     pub(crate) part: Option<Id>,
-    /// The one that the workspace was given.
+    /// The tree that the workspace was given.
     pub(crate) tree: Option<ObjectId>,
 }
 
@@ -76,7 +76,7 @@ impl ExecContext {
         self.network == Network::Needed
     }
 
-    /// What holds for every workspace of a project in this `folder` of a repository.
+    /// Builds the context shared by every workspace of a project in this `folder` of a repository.
     pub(crate) fn around(repository: &Repository, folder: &str) -> Result<Self> {
         let (checkout, siblings) = (repository.top.clone(), repository.siblings()?);
         let states = siblings

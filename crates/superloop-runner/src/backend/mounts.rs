@@ -25,12 +25,12 @@ shift
 exec "$@"
 "#;
 
-/// How a directory can be written to, and yet stay as it is.
+/// How the sandbox makes a directory writable without changing the original.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Layers {
     /// Bubblewrap has overlays from 0.11 on.
     Bubblewrap,
-    /// An older one is run in a namespace that has them mounted.
+    /// An older bubblewrap runs in a namespace where the overlays are already mounted.
     Unshare,
     /// There are no overlays, so an empty directory stands in.
     Empty,

@@ -1,4 +1,4 @@
-//! This machine: in the sandbox, or with the user's own rights.
+//! The backends that run on this machine: in the sandbox, or with the user's own permissions.
 
 use std::process::Command;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use crate::sys::process::{Supervision, Supervisor};
 
 pub(super) enum Native {
     Sandbox(Box<Sandbox>),
-    /// With why, unless the user asked for it.
+    /// No sandbox is used. This holds the reason, unless the user chose it.
     Local(Option<String>),
     Custom(Arc<dyn Backend>),
 }
@@ -22,7 +22,7 @@ pub(super) enum Native {
 impl Native {
     pub(super) const LOCAL: Self = Self::Local(None);
 
-    /// Given no `name`, the sandbox, unless there is none and none `is_demanded`.
+    /// Chooses the named backend. The default is the sandbox, or local if no sandbox is available and none is required.
     pub(super) fn choose(
         name: Option<&BackendName>,
         is_demanded: bool,

@@ -1,6 +1,8 @@
-//! Another machine, or a container. A workspace's files make a trip there for each command, and come back.
+//! Backends on another machine or in a container. A workspace's files are sent there for each command, and fetched
+//! afterwards.
 //!
-//! The workspace here stays the truth, so all else works as it does locally, and a trip that is lost can be repeated.
+//! The local workspace stays authoritative, so everything else works as it does locally, and a lost remote command can
+//! be retried.
 
 mod archive;
 mod bundle;
@@ -43,11 +45,11 @@ use crate::sys::process::{Observer, Supervision, Supervisor};
 const REACH: Duration = Duration::from_secs(12);
 const MEMORY_MB: u64 = 4096;
 
-/// How a backend gets a command there, and its result back.
+/// How a backend sends a command to the remote host and fetches its result.
 trait Transport: Send + Sync {
     fn host_traits(&self) -> HostTraits;
 
-    /// The directory there for the workspace of this name.
+    /// Returns the remote directory of the workspace with this name.
     fn directory(&self, place: &str) -> Utf8PathBuf;
 
     fn carry(&self, trip: &RemoteExec<'_>, supervisor: &Supervisor, supervision: &mut Supervision<'_>) -> Tried<Exit>;
@@ -55,16 +57,16 @@ trait Transport: Send + Sync {
     fn reclaim(&self, workspaces: &Utf8Path, name: &BackendName) -> Tried<()>;
 }
 
-/// What a command finds there.
+/// The properties of a remote host that affect how a command runs.
 #[derive(Clone, Copy)]
 struct HostTraits {
-    /// Whether it is in a container of its own, which has no home directory.
+    /// Whether the command runs in its own container, which has no home directory.
     is_boxed: bool,
-    /// Whether its directory lasts until the next command, so that caches need not travel.
+    /// Whether the remote directory lasts until the next command, so that caches need not be transferred.
     is_standing: bool,
 }
 
-/// One try at one command.
+/// One attempt to run a remote command.
 struct RemoteExec<'a> {
     backend: &'a BackendName,
     context: &'a ExecContext,
@@ -85,12 +87,12 @@ impl RemoteExec<'_> {
     }
 }
 
-/// The start of the name of all that is made there for these workspaces.
+/// Returns the name prefix of every remote resource created for these workspaces.
 fn owner_of(workspaces: &Utf8Path) -> String {
     format!("superloop-{:.12}", Digest::of_bytes(workspaces.file_name().unwrap_or_default().as_bytes()))
 }
 
-/// The name there of the workspace at `home`.
+/// Returns the remote name of the workspace at `home`.
 fn place_of(home: &Utf8Path) -> String {
     format!("{}-{}", owner_of(home.parent().unwrap_or(home)), home.file_name().unwrap_or_default())
 }
@@ -99,11 +101,11 @@ struct Remote {
     name: BackendName,
     transport: Box<dyn Transport>,
     settings: superloop_protocol::Remote,
-    /// The user's own.
+    /// The user's environment.
     environment: Environment,
 }
 
-/// Fails, naming it, unless the backend answers.
+/// Connects to the backend. If it does not answer, the error names it.
 pub(super) fn reach(
     name: &BackendName,
     settings: &Settings,
@@ -182,7 +184,7 @@ impl ProcessRunner for Remote {
                 break;
             }
         }
-        // It may never have started, and whoever ran it will read its log.
+        // The command may never have started, but the caller will still read its log.
         if !supervision.log.exists() {
             write(supervision.log, "")?;
         }

@@ -1,4 +1,4 @@
-//! bubblewrap: the machine as the user has it, but read-only, and without what an agent must not see.
+//! The bubblewrap sandbox: a read-only view of the user's machine, without the files that an agent must not see.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -37,7 +37,7 @@ pub(super) struct Sandbox {
 }
 
 impl Sandbox {
-    /// Fails with why there is none.
+    /// Checks that the sandbox works. The error says why it is unavailable.
     pub(super) fn probe(
         settings: &Settings,
         workspaces: &Utf8Path,
@@ -158,7 +158,7 @@ impl Sandbox {
         Ok(())
     }
 
-    /// Returns the directories that were covered.
+    /// Hides the paths that the process must not see, and returns the directories that were covered.
     fn conceal(&self, mounts: &mut Mounts<'_>, context: &ExecContext, agents: &[&str]) -> Result<Vec<Utf8PathBuf>> {
         let empty = context.home.join("empty");
         fs::write(&empty, "").cannot("write", &empty)?;
@@ -209,7 +209,7 @@ impl Sandbox {
     }
 }
 
-/// The real path of a directory that exists or could be made.
+/// Creates a directory if needed, and returns its real path.
 fn made(dir: &Utf8Path) -> Option<Utf8PathBuf> {
     fs::create_dir_all(dir).and_then(|()| dir.canonicalize_utf8()).ok()
 }

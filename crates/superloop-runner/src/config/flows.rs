@@ -7,7 +7,7 @@ use superloop_protocol::{Flows, Id};
 use crate::error::Result;
 use crate::sys::disk::read_source;
 
-/// Those of `cwd` and the folders above it, up to `top`. Of two with one name, the nearer counts.
+/// Loads the flows of `cwd` and its parents, up to `top`. If two share a name, the nearer one wins.
 pub(crate) fn of(cwd: &Utf8Path, top: &Utf8Path) -> Result<Flows> {
     let mut flows = Flows::new();
     let folders =

@@ -9,7 +9,8 @@ use crate::sys::home::{BaseDir, CACHE, CONFIG, DATA, HOME};
 
 const CARGO: BaseDir = BaseDir::new("CARGO_HOME", ".cargo");
 
-/// Each with the program that makes it. The user's tools run what is in them, so nothing is written to them.
+/// Tool caches, each with the program that creates it. The user's tools run code from them, so they are never written
+/// to.
 const CACHES: [(&str, BaseDir, &str); 10] = [
     ("sh", CACHE, ""),
     ("cargo", CARGO, "registry"),
@@ -40,7 +41,7 @@ const CREDENTIAL_VARIABLES: &str = "AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY AWS_
     ACTIONS_RUNTIME_TOKEN CARGO_REGISTRY_TOKEN TWINE_PASSWORD UV_PUBLISH_TOKEN VAULT_TOKEN SSH_AUTH_SOCK \
     GIT_ASKPASS GPG_AGENT_INFO DBUS_SESSION_BUS_ADDRESS XDG_RUNTIME_DIR TMUX STY DISPLAY XAUTHORITY";
 
-/// Those that exist, or that an installed program would make.
+/// Returns the caches that exist, or that an installed program would create.
 pub(crate) fn caches(environment: &Environment) -> Vec<Utf8PathBuf> {
     let wanted = |(program, base, rest): (_, BaseDir, _)| {
         base.locate(rest, environment).filter(|dir| dir.is_dir() || environment.find_program(program).is_some())
@@ -54,7 +55,7 @@ pub(crate) fn agents_in(command_line: &str, opened: &[Utf8PathBuf], environment:
         .split(|c: char| c.is_whitespace() || ";&|()'\"".contains(c))
         .filter(|word| !word.is_empty())
         .collect();
-    // A model may be called after another agent.
+    // A model's name may contain the name of another agent.
     let is_value = |place: usize| {
         words[place].contains('=')
             || words[..place].last().is_some_and(|before| before.ends_with("model") || *before == "-m")
@@ -89,7 +90,7 @@ pub(crate) fn is_dot_directory(path: &Utf8Path, environment: &Environment) -> bo
 pub(crate) fn credentials(environment: &Environment) -> Vec<Utf8PathBuf> {
     let mut paths = Vec::new();
     for (base, names) in CREDENTIALS {
-        // Not every program heeds the variable.
+        // Not every program honours the variable.
         let bases = [base, BaseDir::new("", base.usual)];
         paths.extend(names.split(' ').flat_map(|name| bases.map(|base| base.locate(name, environment))).flatten());
     }

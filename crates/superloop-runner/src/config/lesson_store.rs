@@ -17,7 +17,7 @@ pub struct LessonStore {
 }
 
 impl LessonStore {
-    /// That of the nearest folder from `cwd` up, in its repository, that has one, or else of `cwd`.
+    /// Finds the lesson store in the nearest folder from `cwd` up to the repository's root. The default is `cwd`.
     pub fn of(cwd: &Utf8Path) -> Result<Self> {
         let cwd = cwd.canonicalize_utf8().cannot("find", cwd)?;
         let top = cwd.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(&cwd);
@@ -25,7 +25,7 @@ impl LessonStore {
         Ok(Self { dir: dirs.find(|dir| dir.is_dir()).unwrap_or(cwd.join(DIRECTORY)) })
     }
 
-    /// Oldest first. Fails with the place of each mistake in the file.
+    /// Returns the lessons, oldest first. If the file is invalid, the error locates each problem.
     pub fn lessons(&self) -> Result<Vec<Lesson>> {
         if !self.file().is_file() {
             return Ok(Vec::new());
@@ -33,7 +33,7 @@ impl LessonStore {
         Ok(read_source(&self.file())?.parse::<Lessons>()?.into_inner().lessons)
     }
 
-    /// One that is there already becomes the newest.
+    /// Adds a lesson. A lesson that already exists becomes the newest.
     pub fn add(&self, lesson: Lesson) -> Result<()> {
         self.change(|lessons| {
             lessons.retain(|known| known.id() != lesson.id());
@@ -42,7 +42,7 @@ impl LessonStore {
         })
     }
 
-    /// Fails if no lesson has this id.
+    /// Removes a lesson and returns it. Fails if no lesson has this id.
     pub fn forget(&self, id: &str) -> Result<Lesson> {
         let unknown = || ErrorKind::Usage(format!("no lesson has the id {id:?}; `loopctl lesson list` shows them"));
         self.change(|lessons| {

@@ -1,4 +1,4 @@
-//! Finds out who works and where: from the caller, then the environment, the project's file and the
+//! Resolves the settings. In order of precedence they come from the caller, the environment, the project's file and the
 //! user's file.
 
 use std::collections::BTreeSet;
@@ -25,12 +25,13 @@ pub(crate) fn resolve(given: Settings, cwd: &Utf8Path, top: &Utf8Path, environme
     gather(given, project.transpose()?, cwd, top, environment)
 }
 
-/// The same, without the project's file.
+/// Like `resolve`, but ignores the project's file.
 pub(crate) fn of_user(given: Settings, top: &Utf8Path, environment: &Environment) -> Result<Settings> {
     gather(given, None, top, top, environment)
 }
 
-/// `project` is the project's file, and what it says. Fails if that takes trust which the user has not given.
+/// Merges all sources of settings. `project` is the project's file and its content. Fails if that file needs trust that
+/// the user has not given.
 pub(crate) fn gather(
     given: Settings,
     project: Option<(Utf8PathBuf, Settings)>,
@@ -75,7 +76,7 @@ pub(crate) fn over(mut first: Settings, second: Settings) -> Settings {
     first.team = first.team.or(second.team);
     first.teams = second.teams.into_iter().chain(first.teams).collect();
     first.jobs = first.jobs.or(second.jobs);
-    // One backend for all outranks what a later source says of some.
+    // A single backend for all roles overrides the per-role backends of a later source.
     let mut later = second.backends.filter(|_| first.backend.is_none()).unwrap_or_default();
     for process_role in PROCESS_ROLES {
         if let Some(name) = later.of(process_role).take() {
@@ -118,7 +119,8 @@ fn union(first: Vec<String>, second: Vec<String>) -> Vec<String> {
     Vec::from_iter(first.into_iter().chain(second).collect::<BTreeSet<_>>())
 }
 
-/// The two ways to name an agent fill one gap, and a model is not handed to another agent.
+/// Fills the gaps in `first` from `second`. The two ways to name an agent count as one setting, and a different agent
+/// does not inherit the model.
 pub(crate) fn filled(mut first: AgentConfig, second: AgentConfig) -> AgentConfig {
     let is_for_any = !second.names_agent();
     if !first.names_agent() {
@@ -129,7 +131,7 @@ pub(crate) fn filled(mut first: AgentConfig, second: AgentConfig) -> AgentConfig
     first
 }
 
-/// What the settings say of this role beyond the worker, who fills the gaps.
+/// Returns the role's own agent settings. The worker's settings fill any gaps later.
 pub(crate) fn agent_config_for(role: Role, settings: &Settings) -> AgentConfig {
     match role {
         Role::Planner => settings.planner.clone().unwrap_or_default(),
@@ -152,7 +154,8 @@ fn agent_configs(settings: &Settings) -> Vec<(String, AgentConfig)> {
     [(String::new(), settings.worker())].into_iter().chain(named).chain(fallbacks).chain(posts).collect()
 }
 
-/// What a stranger's file must not choose: commands, addresses, directories, the backend, and the prices behind a money limit.
+/// Returns the settings that an untrusted file must not choose: commands, addresses, directories, the backend, and the
+/// prices behind a cost limit.
 fn guarded(settings: &Settings) -> impl PartialEq + use<> {
     let reach = |agent_config: AgentConfig| {
         agent_config.command().or(agent_config.agent.as_ref().and_then(AgentName::url)).map(str::to_owned)
@@ -246,7 +249,8 @@ pub(crate) fn project_file(cwd: &Utf8Path, top: &Utf8Path) -> Option<Utf8PathBuf
         .find(|path| path.is_file())
 }
 
-/// A workspace inside the project would be found by the project's own tools, and they by it.
+/// Chooses the directory for workspaces. It must be outside the project, or each one's tools would find the other's
+/// files.
 fn workspaces(chosen: Option<String>, top: &Utf8Path, environment: &Environment) -> Result<Utf8PathBuf> {
     let is_inside = |dir: &Utf8Path| {
         dir.ancestors().find_map(|existing| existing.canonicalize_utf8().ok()).is_some_and(|real| real.starts_with(top))
@@ -258,7 +262,7 @@ fn workspaces(chosen: Option<String>, top: &Utf8Path, environment: &Environment)
     }
 }
 
-/// `None` stands for the sandbox, if there is one.
+/// Returns the backend configured for a role. `None` means the sandbox, if one is available.
 pub(crate) fn named_for(process_role: ProcessRole, settings: &Settings) -> Option<BackendName> {
     settings.backends.clone().and_then(|mut backends| backends.of(process_role).take()).or(settings.backend.clone())
 }

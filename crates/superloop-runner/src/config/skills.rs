@@ -22,7 +22,7 @@ pub(crate) struct SkillCatalog {
 }
 
 impl SkillCatalog {
-    /// Those of `cwd` and the folders above it, up to `top`. Of two with one name, the nearer counts.
+    /// Loads the skills of `cwd` and its parents, up to `top`. If two share a name, the nearer one wins.
     pub(crate) fn of(cwd: &Utf8Path, top: &Utf8Path) -> Self {
         let mut catalog = Self::default();
         let levels = cwd.ancestors().take_while(|dir| dir.starts_with(top)).enumerate();
@@ -66,7 +66,8 @@ impl SkillCatalog {
         bound.map_or(Ok(()), |name| Err(ErrorKind::UntrustedSkill(self.files[&name].clone()).into()))
     }
 
-    /// Takes the command from those skills, where a planner is yet to choose. Their other demands hold.
+    /// Drops the commands of untrusted skills before a planner chooses among them. Their other requirements still
+    /// apply.
     pub(crate) fn withhold_untrusted(&mut self, outline: &Outline, environment: &Environment) {
         for name in self.untrusted(outline, environment) {
             let file = &self.files[&name];

@@ -8,10 +8,10 @@ use superloop_protocol::Digest;
 use crate::error::{ErrorKind, Result};
 use crate::sys::environment::Environment;
 
-/// The file that exists if the one at `path` is trusted to say this.
+/// Returns the marker file whose existence means that the file at `path` is trusted with this content.
 pub(crate) fn mark(path: &Utf8Path, saying: &impl Serialize, environment: &Environment) -> Result<Utf8PathBuf> {
     let state = environment
         .state_dir()?
-        .ok_or_else(|| ErrorKind::Usage("trust is kept under HOME, which is not set".into()))?;
+        .ok_or_else(|| ErrorKind::Usage("cannot locate the trust records: HOME is not set".into()))?;
     Ok(state.join("trusted").join(Digest::of_value(&json!([path, saying])).as_str()))
 }

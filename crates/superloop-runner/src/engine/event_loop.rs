@@ -24,14 +24,14 @@ pub(crate) type Listener<'a> = Box<dyn FnMut(&Event, &State) + 'a>;
 /// Gives what the receipt says, for a signer's public key.
 pub(crate) type StatementFor<'a> = &'a dyn Fn(String) -> Option<Statement>;
 
-/// Does the work. A run has one task under way at most.
+/// Performs tasks. A run has at most one task in progress.
 pub(crate) trait Executor {
     fn start(&mut self, order: TaskRequest);
 
-    /// The task ends soon, and still reports what it must.
+    /// Cancels a run's task. The task ends soon, and still reports its required observations.
     fn cancel(&mut self, run: &RunId);
 
-    /// What happens next, if that is soon.
+    /// Waits briefly for the next message.
     fn listen(&mut self) -> Option<TaskEvent>;
 
     /// Lets a task go on from its last observation.
@@ -44,7 +44,8 @@ pub(crate) trait Executor {
 
     fn learn(&mut self, lesson: Lesson) -> Result<()>;
 
-    /// Doing it again changes nothing. In a folder without git, it also says what became of the files.
+    /// Hands over the proven work; repeating it changes nothing. In a folder without git, it also reports what happened
+    /// to the files.
     fn hand_over(
         &mut self,
         contract: &Contract,
@@ -59,27 +60,27 @@ pub(crate) struct TaskRequest {
     pub(crate) contract: Contract,
     pub(crate) progress: Progress,
     pub(crate) run: RunProgress,
-    /// Empty unless an agent is to play.
+    /// The brief, which is empty unless the task runs an agent.
     pub(crate) brief: Brief,
 }
 
 pub(crate) enum TaskEvent {
-    /// Its task waits to be acknowledged.
+    /// An observation. The task waits until it is acknowledged.
     Seen(RunId, Box<Observation>),
     Done(RunId, Result<()>),
     /// An event of an item's loop.
     Relayed(Box<(Event, State)>),
-    /// So much time has passed that a crash should not leave it uncharged.
+    /// Enough time has passed that it should be charged now, in case of a crash.
     Heartbeat,
 }
 
-/// What a human brings to an invocation.
+/// How the user starts an invocation.
 pub(crate) enum StartMode {
-    /// No more than this grant, if it grants anything.
+    /// Start with this grant, which may be empty.
     Start(Grant),
-    /// A decision on the plan that waits, and then the same.
+    /// Decide on the pending plan, then start with this grant.
     Decide(Decision, Grant),
-    /// Their answer to whatever stopped the loop.
+    /// Resume with the user's answer to whatever stopped the loop.
     Revive(Grant),
 }
 
@@ -112,16 +113,16 @@ impl<'a, S: Store, C: Clock> Engine<'a, S, C> {
 
     /// Runs the loop until it stops.
     pub(crate) fn run(mut self, Call { start_mode, actor, invocation, warnings }: Call) -> Result<Report> {
-        // A cancellation that an earlier engine never heard is not meant for this one.
+        // A cancellation that an earlier engine never processed does not apply to this one.
         self.hear()?;
-        // If it is refused, the loop stands as it did.
+        // If this is refused, the loop is unchanged.
         self.open(start_mode, actor)?;
         self.submit(Command::Invoke(invocation))?;
         let warned = warnings.into_iter().chain(self.journal.caveats()).try_for_each(|text| self.warn(text));
         match warned.and_then(|()| self.drive()) {
             Ok(stop) => self.submit(Command::Stop(stop))?,
             Err(error) => {
-                // The first error is the one to tell, and may be why this fails too.
+                // Report the first error, which may also be the reason that this fails.
                 let _ = self.submit(Command::Stop(Stop { cause: StopCause::Error, reason: error.to_string() }));
                 return Err(error);
             }
@@ -149,7 +150,7 @@ impl<'a, S: Store, C: Clock> Engine<'a, S, C> {
         commands.into_iter().try_for_each(|command| self.submit(command))
     }
 
-    /// Once in an invocation.
+    /// Emits a warning at most once in an invocation.
     fn warn(&mut self, text: String) -> Result<()> {
         let events = self.journal.events().iter().rev().map(|event| &event.kind);
         let mut recent = events.take_while(|kind| !matches!(kind, EventKind::Invoked(_)));

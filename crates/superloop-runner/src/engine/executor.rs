@@ -49,10 +49,10 @@ pub(crate) struct TaskContext<'a> {
     pub(crate) contract: Contract,
     pub(crate) progress: Progress,
     pub(crate) run: RunProgress,
-    /// Empty unless an agent is to play.
+    /// The brief, which is empty unless the task runs an agent.
     pub(crate) brief: Brief,
     pub(crate) cancel: &'a Cancel,
-    /// Returns once the observation is journalled, or the job cancelled because it cannot be.
+    /// Returns once the observation is journalled, or once the task is cancelled because journalling failed.
     pub(crate) observe: Observer<'a>,
     /// Passes on an event of an item's loop.
     pub(crate) relay: &'a (dyn Fn(&Event, &State) + Sync),

@@ -21,9 +21,9 @@ use crate::error::Result;
 struct World {
     machine: Machine,
     truth: Truth,
-    /// The events that listeners were told of, but for news.
+    /// The events that listeners received, except transient ones.
     told: Vec<Event>,
-    /// As it stood after the last of them.
+    /// The spend after the last of those events.
     spent: Spent,
 }
 
@@ -54,7 +54,7 @@ impl World {
         );
     }
 
-    /// As `loopd` does it or, now and then, a human.
+    /// Invokes the loop as `loopd` would or, occasionally, as a user would.
     fn invoke(&mut self, is_stormy: bool) -> Result<Outcome> {
         let mut journal = self.recover();
         let mut grant = Grant::default();
@@ -75,7 +75,7 @@ impl World {
         Engine::new(&mut journal, &mut dice, listener, History::Full).run(call).map(|report| report.outcome)
     }
 
-    /// Opens the loop, and holds it against the truth.
+    /// Opens the loop and compares it with what really happened.
     fn recover(&self) -> Journal<Machine, Machine> {
         let journal = Journal::open(self.machine.clone(), self.machine.clone()).expect("the loop opens");
         let (contract, state, progress, truth) = (journal.contract(), journal.state(), journal.progress(), &self.truth);

@@ -10,7 +10,7 @@ pub(crate) const CONFINED: &str =
     "It could not write outside the workspace; open that path with the setting `writable`, or give --backend local";
 
 impl Error {
-    /// The way out, in terms of `loopctl`.
+    /// Returns a hint on how to fix the error, in terms of `loopctl`.
     pub fn hint(&self) -> Option<String> {
         Some(match &*self.0 {
             ErrorKind::NoAgent | ErrorKind::MissingAgent(_) => {
@@ -36,7 +36,7 @@ impl Error {
             ErrorKind::UnreadableSkill(_) => "fix the file, or choose skills with --skill NAME or --no-skills".into(),
             ErrorKind::NoLoop(_) => "`loopctl status` lists the loops here; --cwd DIR looks elsewhere".into(),
             ErrorKind::Tracked(..) => "if it is yours, untrack it with `git rm -r --cached`".into(),
-            ErrorKind::NameTaken(name) => format!("go on with `loopctl run --resume {name}`, or choose another --name"),
+            ErrorKind::NameTaken(name) => format!("continue with `loopctl run --resume {name}`, or choose another --name"),
             ErrorKind::BranchTaken(branch) => format!("rename it with `git branch -m {branch} NEW`, then try again"),
             ErrorKind::Busy(name) => format!("wait for it, or stop it with `loopctl cancel {name}`"),
             ErrorKind::StudyStuck(_) => "fix that, and run the same command; no finished call is paid for again".into(),
@@ -56,7 +56,7 @@ impl Error {
                 "restore that file; for a contract that was never started, run `loopctl init NAME --from FILE`".into()
             }
             ErrorKind::NotProven(name) => {
-                format!("go on with `loopctl run --resume {name}`, or take the work as it is with --unproven")
+                format!("continue with `loopctl run --resume {name}`, or take the work as it is with --unproven")
             }
             ErrorKind::Conflict(_) => "undo or move those changes and try again; `loopctl diff` shows the work".into(),
             ErrorKind::BaseConflict { start, .. } => {

@@ -38,7 +38,7 @@ const OVERRIDES: [&str; 12] = [
 /// Where git runs, and on which repository, files and index.
 #[derive(Clone)]
 pub(crate) struct Git {
-    /// Given a whole path, the standard library starts it without a fork.
+    /// The full path of git, which lets the standard library start it without a fork.
     program: PathBuf,
     environment: Environment,
     cwd: PathBuf,
@@ -127,7 +127,7 @@ impl Call {
         self.bytes().map(|bytes| split_paths(&bytes))
     }
 
-    /// The line that git prints, or `None` if it declines to.
+    /// Returns the line that git prints, or `None` if git fails.
     pub(crate) fn answer(self) -> Result<Option<String>> {
         self.exiting_with(&[0, 1, 128]).map(|output| output.status.success().then(|| line_of(&output.stdout)))
     }
@@ -144,7 +144,7 @@ impl Call {
         // Git often leaves the cause out.
         let ours = self.0.get_envs().filter(|(name, _)| *name == "GIT_DIR").filter_map(|(_, dir)| dir.map(Path::new));
         let full = self.0.get_current_dir().into_iter().chain(ours).find(|dir| is_nearly_full(dir));
-        let cause = full.map(|dir| format!("; next to no space is left at {}", dir.display())).unwrap_or_default();
+        let cause = full.map(|dir| format!("; almost no space is left at {}", dir.display())).unwrap_or_default();
         Err(ErrorKind::Git { command, message: line_of(&output.stderr) + &cause }.into())
     }
 }
@@ -161,7 +161,7 @@ pub(crate) fn join_paths(paths: &[PathBuf]) -> Vec<u8> {
     paths.iter().flat_map(|path| path.as_os_str().as_bytes().iter().copied().chain([0])).collect()
 }
 
-/// As git reads a text in its configuration, and in a list of paths.
+/// Quotes text for git's configuration files and path lists.
 pub(crate) fn quoted(text: &str) -> String {
     format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
 }

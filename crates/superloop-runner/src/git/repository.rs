@@ -37,12 +37,12 @@ pub(crate) struct Repository {
     known: Arc<Known>,
 }
 
-/// What git need be asked only once. Starting it is most of the engine's own time.
+/// Cached answers from git. Starting git takes most of the engine's own time.
 #[derive(Default)]
 struct Known {
-    /// The latest last.
+    /// The cached trees, with the most recent last.
     trees: Mutex<Vec<(ObjectId, Arc<trees::Tree>)>>,
-    /// Of author and committer, those that git has no name for.
+    /// The identities (author, committer) for which git has no name.
     nameless: OnceLock<Vec<&'static str>>,
     objects: OnceLock<String>,
     filters: OnceLock<Vec<(String, String)>>,
@@ -107,7 +107,7 @@ impl Repository {
         self.index.is_some()
     }
 
-    /// Its other checkouts.
+    /// Returns the repository's other worktrees.
     pub(crate) fn siblings(&self) -> Result<Vec<Utf8PathBuf>> {
         let listing = self.git.call(["worktree", "list", "--porcelain", "-z"]).line()?;
         let checkouts = listing.split('\0').filter_map(|line| line.strip_prefix("worktree ")).map(Utf8PathBuf::from);
@@ -120,7 +120,7 @@ impl Repository {
         Ok(listing.lines().map(Utf8PathBuf::from).collect())
     }
 
-    /// Its own settings that change files as they are checked out.
+    /// Returns the repository's settings that change files on checkout.
     pub(crate) fn filters(&self) -> Result<&Vec<(String, String)>> {
         once(&self.known.filters, || {
             let query = ["config", "--local", "-z", "--get-regexp", r"^(filter\.|core\.(autocrlf|eol)$)"];

@@ -89,7 +89,7 @@ impl Vendor for Claude {
 
     fn hear(&mut self, event: Event, account: &mut TurnState) {
         match event {
-            // The program's own words, in the form of a message.
+            // This is the program's own error, formatted as an assistant message.
             Event::Assistant { error: Some(error), .. } => self.last_error = Some(error),
             Event::Assistant { message: Message { id, model, content, usage }, .. } => {
                 (account.has_answered, self.last_error) = (true, None);

@@ -105,7 +105,7 @@ pub(crate) enum Event {
     Started { item: Item },
     #[serde(rename = "item.completed")]
     Completed { item: Item },
-    /// Not fatal: it also tells of retries.
+    /// This is not fatal, since Codex also uses it to report retries.
     #[serde(rename = "error")]
     Error(Failure),
     #[serde(rename = "turn.completed")]

@@ -60,7 +60,7 @@ impl Vendor for Gemini {
         Ok(())
     }
 
-    /// It would put the file `path` in the place of `@path`.
+    /// Escapes `@path`, which Gemini would replace with the content of that file.
     fn escape(prompt: String) -> String {
         prompt.replace('@', r"\@")
     }

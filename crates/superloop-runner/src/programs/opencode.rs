@@ -46,7 +46,7 @@ impl Vendor for OpenCode {
     type Event = Event;
 
     fn configure(command: &mut Command, turn: &TurnSetup<'_>) -> Result<()> {
-        // With a title, it asks no model for one.
+        // Giving a title stops OpenCode from asking a model for one.
         command.args(["run", "--format", "json", "--title", "SuperLoop", "--print-logs", "--log-level", "ERROR"]);
         match turn.is_worker() {
             true => command.arg("--auto").env("OPENCODE_PERMISSION", denials(turn.rights).to_string()),
@@ -85,7 +85,7 @@ impl Vendor for OpenCode {
         }
     }
 
-    /// Told to retry in hours, it logs the refusal and then waits without a word.
+    /// When told to retry in several hours, OpenCode logs the refusal and then waits silently.
     fn conclude(exit: Exit, account: &mut TurnState) {
         let refusal = account.complaints.last().filter(|line| line.contains(r#" message="stream error" "#));
         if let (Exit::Silent, Some((_, error))) = (exit, refusal.and_then(|line| line.split_once(" error.error="))) {

@@ -8,10 +8,10 @@ use superloop_protocol::{
 
 /// A longer reply is malformed.
 pub(crate) const REPLY_LIMIT: usize = 1024 * 1024;
-/// What a program may say of its turn, and a model cannot know.
+/// The usage fields, which a program may report but a model cannot know.
 const SPEND: [&str; 2] = ["costUsd", "tokens"];
 
-/// What an outline has, and no planner can set.
+/// The outline fields that only the user can set, and a planner cannot.
 const USERS_OWN: [&str; 11] = [
     "impact",
     "verifyHidden",
@@ -34,7 +34,7 @@ pub(crate) fn schema(role: Role) -> &'static str {
     }
 }
 
-/// Without `$schema`, whose version Claude Code refuses.
+/// Returns the reply's schema without `$schema`, whose version Claude Code rejects.
 pub(crate) fn schema_for_model(role: Role) -> Value {
     let mut schema: Value = serde_json::from_str(schema(role)).unwrap_or_default();
     forget(&mut schema, &["$schema"]);
@@ -83,7 +83,7 @@ pub(crate) fn prompt(brief: &str, role: Role) -> String {
     format!("{brief}\n# How to reply\n\nEnd your last message with one JSON object{form}\n")
 }
 
-/// The JSON object that a message ends with. One that it merely quotes on the way is no answer.
+/// Returns the JSON object that ends a message. An object quoted earlier in the message is not a reply.
 pub(crate) fn ending(message: &str) -> Option<&str> {
     let text = message.trim_end().trim_end_matches('`').trim_end();
     let candidates = text.match_indices('{').map(|(start, _)| &text[start..]);
@@ -118,7 +118,7 @@ pub(crate) fn read(turn: &mut Turn, json: &[u8], author: Author) {
         typed::<WorkerReply>(spend).iter().for_each(|reply| charge(turn, &reply.spend));
         let reply = match turn.seat.role {
             Role::Planner => typed(value).map(|plan| Reply::Planner(Box::new(plan))),
-            // A veto stands even if the rest is amiss, or another try could turn it into a pass.
+            // A veto stands even if the rest of the reply is invalid. Otherwise a retry could turn it into a pass.
             Role::Evaluator if value["verdict"] == "fail" => {
                 let whole = EvaluatorReply::new(Opinion::Fail, value.to_string());
                 Ok(Reply::Evaluator(typed(value).unwrap_or(whole)))

@@ -1,4 +1,4 @@
-//! What a model-driven agent has told of its turn so far, in the same terms for all of them.
+//! What a model-driven agent has reported about its turn so far, in a form common to all agents.
 
 use std::ops::AddAssign;
 
@@ -32,7 +32,7 @@ impl Model {
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Usage {
-    /// Cached input included.
+    /// The input tokens, including cached ones.
     pub(crate) input: u64,
     pub(crate) cached: u64,
     pub(crate) output: u64,
@@ -49,7 +49,7 @@ impl AddAssign for Usage {
 #[derive(Default)]
 pub(crate) struct TurnState {
     pub(crate) model: Model,
-    /// What it is doing, until that is passed on.
+    /// Activity lines that have not been forwarded yet.
     pub(crate) activity: Vec<String>,
     /// Its last message.
     pub(crate) message: String,
@@ -62,7 +62,7 @@ pub(crate) struct TurnState {
     pub(crate) problem: Option<String>,
     pub(crate) provider_error: Option<ProviderError>,
     pub(crate) resets_at: Option<Timestamp>,
-    /// The lines since its last event that were no events.
+    /// The output lines since the last event that were not events.
     pub(crate) complaints: Vec<String>,
 }
 
@@ -77,7 +77,7 @@ impl TurnState {
         self.message = message;
     }
 
-    /// For a message that comes in pieces.
+    /// Appends a piece of a streamed message.
     pub(crate) fn goes_on(&mut self, piece: &str) {
         self.has_answered = true;
         if self.message.len() <= reply::REPLY_LIMIT {
@@ -122,7 +122,7 @@ impl TurnState {
         }
     }
 
-    /// Completes a turn that holds only how the agent ended. `login` says how to mend a bad login.
+    /// Completes a turn that holds only how the agent ended. `login` says how to fix a failed login.
     pub(crate) fn settle(mut self, mut turn: Turn, login: &str) -> Turn {
         match turn.exit {
             // It lingered after its result.
@@ -177,7 +177,7 @@ impl TurnState {
     }
 }
 
-/// As in `Error: no model` or `EROFS: read-only file system`.
+/// Whether a line names an error, as in `Error: no model` or `EROFS: read-only file system`.
 fn names_error(line: &str) -> bool {
     let is_errno = |word: &str| word.starts_with('E') && word.bytes().all(|byte| byte.is_ascii_uppercase());
     line.to_lowercase().contains("error:") || line.split_once(": ").is_some_and(|(word, _)| is_errno(word))

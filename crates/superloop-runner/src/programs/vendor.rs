@@ -13,7 +13,7 @@ use crate::error::{Context, Result};
 /// How one vendor's program is started, and what its events mean. Each turn is a new conversation.
 pub(crate) trait Vendor: Default + Send + Sync {
     const TITLE: &str;
-    /// How to mend a bad login.
+    /// The hint on how to fix a failed login.
     const LOGIN: &str;
     const COST: Metering;
     type Event: DeserializeOwned;
@@ -27,7 +27,7 @@ pub(crate) trait Vendor: Default + Send + Sync {
         prompt
     }
 
-    /// Adds what only the way it ended can tell.
+    /// Adds what can be learned only from how the program exited.
     fn conclude(_: Exit, _: &mut TurnState) {}
 
     fn read(&mut self, line: &[u8], account: &mut TurnState) {

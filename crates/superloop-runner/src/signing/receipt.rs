@@ -24,7 +24,7 @@ pub(crate) trait Signed: Serialize + DeserializeOwned {
     /// What it is called in an error.
     const NAME: &str;
 
-    /// That of its signer, as PEM.
+    /// Returns the signer's public key as PEM.
     fn public_key(&self) -> &str;
 }
 
@@ -41,7 +41,7 @@ impl Signed for Statement {
 pub(crate) struct Key(SigningKey);
 
 impl Key {
-    /// Makes it the first time, with its public half beside it.
+    /// Loads the key. On first use, this creates it and writes the public key beside it.
     pub(crate) fn load(environment: &Environment) -> Result<Self> {
         let public = public_file(environment)?;
         let path = public.with_file_name("receipt.key");
@@ -50,7 +50,7 @@ impl Key {
             getrandom::fill(&mut seed)
                 .map_err(|error| std::io::Error::other(error.to_string()))
                 .cannot("make", &path)?;
-            // Of two engines that get here at once, one's key stands.
+            // If two engines get here at once, only one key is kept.
             write_new(&path, &seed)
                 .or_else(|error| if path.exists() { Ok(()) } else { Err(error) })
                 .cannot("write", &path)?;
@@ -66,7 +66,7 @@ impl Key {
         Ok(key)
     }
 
-    /// As PEM.
+    /// Returns the public key as PEM.
     pub(crate) fn public(&self) -> String {
         self.0.verifying_key().to_public_key_pem(LineEnding::LF).expect("every Ed25519 key has a PEM form")
     }
@@ -75,7 +75,7 @@ impl Key {
         id_of(&self.0.verifying_key())
     }
 
-    /// As PKCS #8.
+    /// Returns the private key as PKCS #8.
     pub(crate) fn private(&self) -> Vec<u8> {
         self.0.to_pkcs8_der().expect("every Ed25519 key has a DER form").as_bytes().to_vec()
     }
@@ -95,21 +95,21 @@ pub(crate) fn public_file(environment: &Environment) -> Result<Utf8PathBuf> {
 pub(crate) fn read_public(path: &Utf8Path) -> Result<VerifyingKey> {
     let pem = std::fs::read_to_string(path).cannot("read the key", path)?;
     let wrong =
-        |_| ErrorKind::Usage(format!("{path} is no Ed25519 public key in PEM; give the signer's receipt.pub.pem"));
+        |_| ErrorKind::Usage(format!("{path} is not an Ed25519 public key in PEM; give the signer's receipt.pub.pem"));
     Ok(VerifyingKey::from_public_key_pem(pem.trim_start_matches('\u{feff}').trim()).map_err(wrong)?)
 }
 
 pub(crate) fn read(path: &Utf8Path) -> Result<SignedReceipt> {
-    let wrong = |error| ErrorKind::Usage(format!("{path} is no receipt: {error}"));
+    let wrong = |error| ErrorKind::Usage(format!("{path} is not a receipt: {error}"));
     Ok(serde_json::from_value(read_source(path)?.value()?).map_err(wrong)?)
 }
 
-/// The content, and the key that is in it and signed it. Fails with what is wrong.
+/// Verifies an envelope, and returns its content and the embedded key that signed it. The error says what is wrong.
 pub(crate) fn open<T: Signed>(receipt: &SignedReceipt) -> std::result::Result<(T, VerifyingKey), String> {
     let decode = |text: &str| BASE64_STANDARD.decode(text).or_else(|_| BASE64_URL_SAFE.decode(text)).ok();
     let payload = decode(&receipt.payload)
         .filter(|_| receipt.payload_type == T::TYPE)
-        .ok_or_else(|| format!("its payload is no {}", T::NAME))?;
+        .ok_or_else(|| format!("its payload is not a valid {}", T::NAME))?;
     let content: T = serde_json::from_slice(&payload)
         .map_err(|error| format!("its {} is damaged, or from a later SuperLoop: {error}", T::NAME))?;
     let key = VerifyingKey::from_public_key_pem(content.public_key()).map_err(|_| "its public key is damaged")?;
@@ -117,11 +117,11 @@ pub(crate) fn open<T: Signed>(receipt: &SignedReceipt) -> std::result::Result<(T
         receipt.signatures.iter().filter_map(|signature| Signature::from_slice(&decode(&signature.sig)?).ok());
     match signatures.any(|signature| key.verify_strict(&signed_bytes::<T>(&payload), &signature).is_ok()) {
         true => Ok((content, key)),
-        false => Err("its signature does not hold: it was changed after it was signed".into()),
+        false => Err("its signature is invalid: it was changed after it was signed".into()),
     }
 }
 
-/// As `securesystemslib` derives it, so that its verifier finds the signature.
+/// Derives the key id as `securesystemslib` does, so that its verifier finds the signature.
 pub(crate) fn id_of(key: &VerifyingKey) -> Digest {
     let public: String = key.as_bytes().iter().map(|byte| format!("{byte:02x}")).collect();
     Digest::of_value(&json!({ "keytype": "ed25519", "scheme": "ed25519", "keyval": { "public": public } }))

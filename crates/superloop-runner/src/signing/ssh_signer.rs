@@ -15,20 +15,21 @@ use crate::sys::environment::Environment;
 use crate::sys::file_store::Journal;
 
 const NAMESPACE: &str = "superloop";
-const INVALID: &str = "the signature does not hold";
+const INVALID: &str = "the signature is invalid";
 
 /// Signs with the key whose file the variable [`SshSigner::KEY`] names, and accepts the signers that a
 /// contract or the settings allow. Where none are named, it needs no signature and accepts any.
 pub struct SshSigner {
-    /// The lines of each `allowed_signers` that must have the signer.
+    /// The lines of each `allowed_signers` file that must list the signer.
     demands: Vec<Vec<String>>,
     environment: Environment,
 }
 
 impl SshSigner {
+    /// The environment variable that holds the path of the SSH key to sign with.
     pub const KEY: &str = "SUPERLOOP_SIGN_WITH";
 
-    /// With the signers that the settings for `cwd` allow.
+    /// Creates an SSH signer that accepts the signers allowed by the settings for `cwd`.
     pub fn new(cwd: &Utf8Path, environment: &Environment) -> Result<Self> {
         let cwd = cwd.canonicalize_utf8().cannot("find", cwd)?;
         Ok(Self {
@@ -37,7 +38,7 @@ impl SshSigner {
         })
     }
 
-    /// With the contract's signers. A new signature must satisfy the settings too.
+    /// Creates an SSH signer that accepts the contract's signers. A new signature must satisfy the settings too.
     pub(crate) fn under(contract: &Contract, cwd: &Utf8Path, environment: &Environment) -> Result<Self> {
         let mut ssh_signer = Self::new(cwd, environment)?;
         ssh_signer.demands.splice(0..0, demand(&contract.safeguards().signers));
@@ -108,7 +109,7 @@ impl SshSigner {
         Ok(SshSignature { signer: self.signer(text, &armor, None)?, armor })
     }
 
-    /// Who made this signature on `text`, provided that they may, or might `at` that time.
+    /// Returns who made this signature on `text`, provided that they are allowed to sign, or were `at` that time.
     fn signer(&self, text: &[u8], armor: &str, at: Option<&Timestamp>) -> Result<String> {
         let seal = temporary(armor)?;
         let seal = &seal.path().to_string_lossy();
@@ -120,7 +121,8 @@ impl SshSigner {
         Ok(verdict.split_whitespace().last().unwrap_or_default().to_owned())
     }
 
-    /// Each line is tried by itself, since a key may have another for another purpose.
+    /// Finds the signer's principal. Each line is tried separately, since a key may have another line for another
+    /// purpose.
     fn principal(&self, signers: &[String], text: &[u8], seal: &str, at: Option<&Timestamp>) -> Result<String> {
         let mut refusal = ErrorKind::Unsigned("the key is not an allowed signer's".into()).into();
         for line in signers {

@@ -25,13 +25,13 @@ pub(crate) struct Backup<'a> {
     dir: Utf8PathBuf,
 }
 
-/// Stands from before a command starts until its run is recorded.
+/// Exists from before a command starts until its run is recorded.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Manifest {
     pub(crate) lease: Lease,
     /// The run's directory, relative to the loop's.
     folder: String,
-    /// Emptied once they are restored. A copy is named by its digest.
+    /// The backed-up files, cleared once they are restored. Each copy is named by its digest.
     files: Vec<Guarded>,
 }
 
@@ -75,9 +75,9 @@ impl Backup<'_> {
             remove(&copy).and_then(|()| fs::copy(&facts.identity, &copy).cannot("copy", &path))?;
             files.push(Guarded { path, label: label.into(), original: Some((facts.sha256, facts.identity.into())) });
         }
-        // Either, planted by the command, would keep its run from being charged.
+        // If the command created either file, its run would not be charged.
         let absent = [TRANSACTION.to_owned(), journal.daemon_log(&lease.run_id)];
-        // Nor may it choose what its strategy is judged on.
+        // The command must not choose the cases that its strategy is judged on.
         let cases = self.home.dir.join(CASES).symlink_metadata().is_err().then(|| CASES.to_owned());
         files.extend(absent.into_iter().chain(cases).map(|path| Guarded {
             path,

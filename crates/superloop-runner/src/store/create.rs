@@ -116,7 +116,7 @@ pub(crate) fn create(
     Ok((created, ownership))
 }
 
-/// Fails if a pattern names no file, since a slip in it would show what was meant to be hidden.
+/// Fails if a pattern matches no file, because a typo would expose what was meant to be hidden.
 fn hidden_in(top: &Utf8Path, folder: &Utf8Path, patterns: &[String]) -> Result<Globs> {
     for pattern in patterns {
         let glob = Globs::new([pattern], folder.as_str()).map_err(ErrorKind::Usage)?;

@@ -25,7 +25,7 @@ pub struct Follower {
 }
 
 impl Loop {
-    /// From the event after the one with this sequence number. Fails for a plain loop, which has no events.
+    /// Follows the log from the event after this sequence number. Fails for a plain loop, which has no events.
     pub fn follow(&self, after: u64) -> Result<Follower> {
         let path = self.dir.join(EVENTS);
         if !path.exists() {
@@ -43,7 +43,7 @@ fn open(path: &Utf8Path) -> Result<(BufReader<File>, Digest)> {
 }
 
 impl Follower {
-    /// Tells this loop from any other that had, or will have, its name.
+    /// Returns a digest that distinguishes this loop from any other with the same name.
     #[doc(hidden)]
     pub fn life(&self) -> &Digest {
         &self.life

@@ -14,12 +14,13 @@ use crate::sys::environment::Environment;
 use crate::sys::file_store::{FileStore, PlainJournal, SystemClock};
 use crate::sys::ownership::Ownership;
 
-/// What becomes of a directory that is in a new loop's way.
+/// What to do if a new loop's directory already exists.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Existing {
+    /// Fail and leave the directory unchanged.
     Refuse,
-    /// With its history, unless it is being run.
+    /// Delete it and its history, unless it is running.
     Erase,
 }
 

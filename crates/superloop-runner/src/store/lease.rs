@@ -15,7 +15,7 @@ pub(crate) const LEASE: &str = "locks/active-run.json";
 
 pub(crate) enum Holder {
     Nobody,
-    /// Without a lease if the running command has deleted it.
+    /// Someone is running the loop. The lease is `None` if the running command deleted it.
     Somebody(Option<Box<Lease>>),
 }
 
@@ -26,7 +26,7 @@ impl Loop {
         self.dir.join(LEASE).symlink_metadata().is_ok() || self.is_being_run()
     }
 
-    /// Where there can be no vault, no daemon of this user's has run, and reading must still work.
+    /// If no backup directory is possible, none of this user's daemons has run, and reading must still work.
     fn is_being_run(&self) -> bool {
         self.backup().is_ok_and(|backup| backup.is_taken())
     }
@@ -76,7 +76,7 @@ impl Loop {
         };
         let why = match pid.filter(|_| host == Some(hostname())) {
             _ if expires_at.millis() > SystemClock.now().millis() => format!("lasts until {expires_at}; wait for that"),
-            Some(pid) if is_alive(pid) => format!("belongs to process {pid}, which lives; end it first"),
+            Some(pid) if is_alive(pid) => format!("belongs to process {pid}, which is still running; stop it first"),
             None if !given_up => "is from another host; if its owner is gone, add --retire-expired-lease".into(),
             _ => return self.retire(&digest),
         };
@@ -103,8 +103,8 @@ impl Loop {
         }
     }
 
-    /// Does what a daemon of ours would have done at the end of its run, had it not died. Its lock
-    /// tells that, where a process id may have been reused. The caller holds the loop's lock.
+    /// Finishes the run of a daemon that died. Its lock shows that it is dead, whereas a process id may have been
+    /// reused. The caller holds the loop's lock.
     pub(crate) fn finish_abandoned_run(&self) -> Result<()> {
         let Ok(backup) = self.backup() else { return Ok(()) };
         let Some(manifest) = backup.manifest().filter(|_| !backup.is_taken()) else { return Ok(()) };

@@ -17,21 +17,28 @@ use crate::signing::ssh_signer::SshSigner;
 use crate::sys::file_store::{PlainJournal, SystemClock, new_id};
 use crate::sys::ownership::Ownership;
 
-/// What an operation came to, and the loop after it.
+/// The result of an operation, and the loop after it.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Filing<T> {
+    /// The operation's result.
     pub outcome: T,
     /// The file that holds the outcome. Its path is absolute if it was on record already.
     pub file: Utf8PathBuf,
+    /// The loop's contract.
     pub contract: Contract,
+    /// The loop's state after the operation.
     pub state: State,
+    /// The locations of the loop's files.
     pub layout: Layout,
 }
 
+/// The result of [`Loop::migrate`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Migration {
+    /// The state was migrated.
     Done,
+    /// The state was already up to date.
     NotNeeded,
 }
 
@@ -90,8 +97,8 @@ impl Loop {
         self.submit(Command::ReopenPart { part: part.to_owned(), id: new_id(), by })
     }
 
-    /// Answers a Goal evaluation that asked for a human, and lifts the pause. In a managed loop it
-    /// also revives a Goal Gate that is out of attempts.
+    /// Answers a Goal evaluation that asked for a human, and lifts the pause. In a managed loop it also resumes a Goal
+    /// Gate that is out of attempts.
     #[doc(hidden)]
     pub fn resolve_goal(&self, by: Attribution) -> Result<Event> {
         if self.is_managed()? {
@@ -184,7 +191,7 @@ impl Loop {
         Ok(self.journal()?.submit(command)?.clone())
     }
 
-    /// Returns the last of the events that it took.
+    /// Resumes the loop and returns the last event that this produced.
     fn revive(&self, resume_commands: ResumeScope, by: Attribution) -> Result<Event> {
         let _ownership = self.own()?;
         let mut journal = self.signing_journal()?;

@@ -41,7 +41,7 @@ impl Loop {
         if self.is_leased() { Ok(()) } else { self.drain(|command| Ok(journal.submit(command).map(drop)?)) }
     }
 
-    /// For a change, which no run may be under way for.
+    /// Runs `act` to make a change, which requires that no run is in progress.
     pub(crate) fn with_unleased<T>(&self, act: impl FnOnce(&mut PlainJournal) -> Result<T>) -> Result<T> {
         self.with_plain(|journal| self.change(journal, act))
     }

@@ -15,16 +15,23 @@ use crate::sys::ownership::Ownership;
 
 const QUEUE: &str = "locks/requests";
 
+/// A request to a loop, sent with [`Loop::send`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Request {
     /// Stop once the current attempt has been judged.
-    Pause { reason: String },
+    Pause {
+        /// Why the loop is being paused.
+        reason: String,
+    },
     /// Stop now, keeping the work.
     Cancel,
     /// Add this to every later brief.
-    Guide { text: String },
+    Guide {
+        /// The guidance to add.
+        text: String,
+    },
 }
 
 impl Request {
@@ -56,7 +63,7 @@ impl Loop {
             });
         }
         let journal = self.journal()?;
-        // Whoever takes the request from the queue could tell nobody that it was refused.
+        // Validate now, because whoever dequeues the request cannot report a refusal.
         let command = request.clone().into_command(self.environment.actor());
         admit(journal.contract(), journal.state(), command, &Evidence::default(), &SystemClock.now())?;
         for run in &journal.progress().open {

@@ -1,4 +1,4 @@
-//! What came of a managed loop: its report, logs and work.
+//! The results of a managed loop: its report, logs and work.
 
 use std::io;
 use std::io::Seek;
@@ -28,19 +28,25 @@ use crate::workspace::directory::{WORK, Workspace, in_lane};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Log {
+    /// The run that produced the log.
     pub run: RunId,
+    /// A short description of what produced the log.
     pub title: String,
+    /// The path of the log file.
     pub path: Utf8PathBuf,
-    /// That of a hidden check, which no agent may see.
+    /// Whether this is a hidden check's log, which no agent may see.
     pub is_hidden: bool,
 }
 
-/// What became of a loop's workspaces.
+/// The result of cleaning a loop's workspaces.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Cleaned {
+    /// The workspaces were removed.
     Freed,
+    /// The loop had no workspaces.
     HadNone,
+    /// The loop is running, so nothing was removed.
     IsRunning,
     /// A killed engine left files there that are in no commit yet.
     HoldsWork,
@@ -64,7 +70,7 @@ impl Loop {
         }
     }
 
-    /// Fails if the loop's contract or evidence no longer matches its digests.
+    /// Returns the loop's report. Fails if its contract or evidence no longer matches its digests.
     pub fn report(&self) -> Result<Report> {
         let running = Ownership::is_taken(&self.dir);
         self.with_branch_tip(self.journal()?.report(running))
@@ -91,7 +97,7 @@ impl Loop {
         Ok(secrets)
     }
 
-    /// What so many Parts may cost, by its project's proven loops. One that cannot be read is no history.
+    /// Estimates the cost of this many Parts from the project's proven loops. Unreadable loops are skipped.
     #[doc(hidden)]
     pub fn estimate(&self, parts: usize) -> Option<Estimate> {
         let history: Vec<_> =
@@ -99,6 +105,7 @@ impl Loop {
         Estimate::of(parts, &history)
     }
 
+    /// Returns every event in the loop's journal, oldest first.
     pub fn events(&self) -> Result<Vec<Event>> {
         Ok(self.journal()?.events().to_vec())
     }
@@ -153,7 +160,7 @@ impl Loop {
         patch(&self.repository(&self.goal_journal()?)?, [from, to])
     }
 
-    /// Fails if it is not what the run left.
+    /// Reads an artifact. Fails if it differs from what the run left.
     #[doc(hidden)]
     pub fn artifact(&self, Artifact { reference, sha256, .. }: &Artifact) -> Result<Vec<u8>> {
         let bytes = self.store()?.read(reference).cannot("read", reference)?;
@@ -164,7 +171,7 @@ impl Loop {
         }
     }
 
-    /// Fails unless it is proven.
+    /// Returns the signed receipt. Fails unless the loop is proven.
     pub fn signed_receipt(&self) -> Result<SignedReceipt> {
         let is_signed = self.goal_journal()?.progress().handover.is_some();
         if is_signed { read(&self.path(RECEIPT)) } else { Err(ErrorKind::NotProven(self.name().into()).into()) }

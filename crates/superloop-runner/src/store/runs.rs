@@ -14,17 +14,21 @@ use crate::error::Result;
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct RunFile {
+    /// The file's `runId` field.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run_id: Option<Value>,
+    /// The file's `status` field.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<Value>,
+    /// The file's `finishedAt` field.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub finished_at: Option<Value>,
+    /// The path of the file.
     pub file: Utf8PathBuf,
 }
 
 impl Loop {
-    /// Those without a time, and then the newest first.
+    /// Lists the run logs: those without a time first, then the rest from newest to oldest.
     #[doc(hidden)]
     pub fn runs(&self) -> Result<Vec<RunFile>> {
         let runs = if self.is_managed()? {
@@ -61,5 +65,5 @@ pub(crate) fn turn_logs(role: Role, number: usize) -> [String; 2] {
     [format!("{stem}.log"), format!("{stem}-stderr.log")]
 }
 
-/// Of its output and its error output.
+/// The file names for discovery's stdout and stderr.
 pub(crate) const DISCOVERY_LOGS: [&str; 2] = ["discovery.log", "discovery-stderr.log"];

@@ -7,15 +7,17 @@ use std::time::{Duration, Instant};
 pub struct Cancel(Arc<AtomicBool>);
 
 impl Cancel {
+    /// Requests cancellation. Every clone sees the request.
     pub fn cancel(&self) {
         self.0.store(true, Ordering::Relaxed);
     }
 
+    /// Returns whether cancellation has been requested.
     pub fn is_cancelled(&self) -> bool {
         self.0.load(Ordering::Relaxed)
     }
 
-    /// Says whether the whole time passed.
+    /// Sleeps until `pause` has passed or the run is cancelled. Returns whether the whole time passed.
     pub(crate) fn sleep(&self, pause: Duration) -> bool {
         let started = Instant::now();
         while !self.is_cancelled() {
@@ -26,7 +28,7 @@ impl Cancel {
     }
 }
 
-/// For a flag that a signal handler sets.
+/// Wraps an existing flag, such as one that a signal handler sets.
 impl From<Arc<AtomicBool>> for Cancel {
     fn from(flag: Arc<AtomicBool>) -> Self {
         Self(flag)

@@ -1,4 +1,4 @@
-//! Files that are durable, and whole or absent.
+//! Durable, atomic file operations.
 
 use std::fs::File;
 use std::io::{Seek, Write};
@@ -43,7 +43,7 @@ pub fn save_new<T: Kind>(path: &Utf8Path, document: &Document<T>, format: Format
     }
 }
 
-/// Only its owner can read it. Fails if it exists.
+/// Creates a file that only its owner can read. Fails if it exists.
 pub(crate) fn write_new(path: &Utf8Path, bytes: &[u8]) -> io::Result<()> {
     publish(path, |mut file| file.write_all(bytes), |temporary| temporary.persist_noclobber(path))
 }
@@ -52,7 +52,7 @@ pub(crate) fn write(path: &Utf8Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     replace(path, |mut file| file.write_all(bytes.as_ref())).cannot("write", path)
 }
 
-/// Fails if the file cannot be read, is too large, or is not UTF-8.
+/// Reads a document's text. Fails if the file cannot be read, is too large, or is not UTF-8.
 pub fn read_source(path: &Utf8Path) -> Result<Source> {
     Ok(Source::from_bytes(path.as_str(), &File::open(path).and_then(Source::bytes_of).cannot("read", path)?)?)
 }
@@ -85,7 +85,7 @@ pub(crate) fn sync_dir(directory: &Utf8Path) -> io::Result<()> {
     File::open(directory)?.sync_all()
 }
 
-/// For an index: git tells an edit made just after indexing by the index's own age.
+/// Copies a file with its modification time. Git needs an index's time to detect an edit made just after indexing.
 pub(crate) fn copy_with_time(from: &Path, to: &Path) -> io::Result<()> {
     let modified = from.metadata()?.modified()?;
     fs::copy(from, to).and_then(|_| File::open(to)?.set_modified(modified))
@@ -113,7 +113,7 @@ pub(crate) fn unlock(path: &Path) {
     path.read_dir().into_iter().flatten().flatten().for_each(|entry| unlock(&entry.path()));
 }
 
-/// Without `.`, and with each `..` taken by the text alone.
+/// Removes `.` and resolves `..` lexically, without reading the disk.
 pub(crate) fn normalise(path: &Utf8Path) -> Utf8PathBuf {
     let mut normal = Utf8PathBuf::new();
     for component in path.components() {

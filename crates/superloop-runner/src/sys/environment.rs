@@ -46,17 +46,19 @@ impl Environment {
     #[doc(hidden)]
     pub const ACTOR: &str = "SUPERLOOP_ACTOR";
 
+    /// Returns the environment with this variable set.
     pub fn with(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
         self.0.insert(name.into(), value.into());
         self
     }
 
+    /// Returns the environment with this variable removed.
     pub fn without(mut self, name: &str) -> Self {
         self.0.remove(OsStr::new(name));
         self
     }
 
-    /// An empty variable counts as unset.
+    /// Returns a variable's value. An empty variable counts as unset.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.0.get(OsStr::new(name))?.to_str().filter(|value| !value.is_empty())
     }
@@ -66,7 +68,7 @@ impl Environment {
         id.into_iter().fold(self, |environment, id| environment.with("SUPERLOOP_ITEM", id))
     }
 
-    /// Who the record says acted, where no one is named.
+    /// Returns the actor to record when the caller names none.
     pub(crate) fn actor(&self) -> String {
         let user = || self.get("USER").map_or("user".into(), |name| format!("user {name}"));
         self.get(Self::ACTOR).map_or_else(user, str::to_owned)
@@ -110,7 +112,7 @@ impl Environment {
         self.state_dir()?.map_or_else(|| self.temporary_dir(), Ok)
     }
 
-    /// Its name is known to all, so it is used only if it is ours alone.
+    /// Returns a temporary directory. Its name is predictable, so it is used only if it is private to this user.
     pub(crate) fn temporary_dir(&self) -> Result<Utf8PathBuf> {
         let user = user_id();
         let dir = Utf8PathBuf::from(self.get("TMPDIR").unwrap_or("/tmp")).join(format!("superloop-{user}"));
@@ -119,7 +121,8 @@ impl Environment {
         if is_private {
             versioned(dir)
         } else {
-            Err(ErrorKind::Usage(format!("{dir} is not yours alone; set XDG_STATE_HOME to a directory that is")).into())
+            Err(ErrorKind::Usage(format!("{dir} is not private to you; set XDG_STATE_HOME to a private directory"))
+                .into())
         }
     }
 
@@ -129,12 +132,12 @@ impl Environment {
     }
 }
 
-/// One version holds for all that is in the directory.
+/// Checks the format version, which applies to everything in the directory.
 fn versioned(dir: Utf8PathBuf) -> Result<Utf8PathBuf> {
     let file = dir.join("format.json");
     match std::fs::read(&file) {
         Ok(stored) => check_format(&dir, &serde_json::from_slice(&stored).unwrap_or_default())?,
-        // Where it cannot be written, nothing else can.
+        // If the version cannot be written, nothing else can be written here either.
         Err(_) => {
             drop(write_new(&file, serde_json::json!({ "format": superloop_protocol::FORMAT }).to_string().as_bytes()))
         }

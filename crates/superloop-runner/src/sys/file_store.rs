@@ -14,7 +14,7 @@ use superloop_protocol::{Digest, Timestamp};
 use super::disk::{confine, normalise, replace, sync_dir};
 use crate::error::{Context, Result};
 
-/// Of any file but the event log. A check's log with its reports can be larger than a document.
+/// The size limit of any file but the event log. A check's log with its reports can be larger than a document.
 const LARGEST_READ: u64 = 128 * 1024 * 1024;
 
 pub(crate) type Journal = superloop_core::Journal<FileStore, SystemClock>;

@@ -12,9 +12,9 @@ use crate::error::{Context, Result};
 
 const OWNER: &str = "locks/owner.lock";
 const PROCESSES: &str = "locks/processes.lock";
-/// Outlasts a reader's probe, and the death of an owner that was killed a moment ago.
+/// This is long enough to outlast a reader's probe, or the exit of an owner that was just killed.
 const OWNER_WAIT: Duration = Duration::from_millis(500);
-/// For a killed owner's watchdogs and git commands. What lingers longer is no longer writing.
+/// How long to wait for a killed owner's watchdogs and git commands. Anything that stays longer is no longer writing.
 const PROCESSES_WAIT: Duration = Duration::from_secs(30);
 
 pub(crate) struct Ownership {
@@ -23,7 +23,7 @@ pub(crate) struct Ownership {
 }
 
 impl Ownership {
-    /// `None` if another process owns the loop.
+    /// Takes ownership of the loop. Returns `None` if another process owns it.
     pub(crate) fn take(dir: &Utf8Path) -> Result<Option<Self>> {
         create_dir(&dir.join("locks")).cannot("create", dir)?;
         let (owner, is_ours) = lock(&dir.join(OWNER), OWNER_WAIT)?;
@@ -47,7 +47,7 @@ impl Ownership {
     }
 }
 
-/// The open file, and whether it was locked within `patience`.
+/// Returns the open file, and whether it was locked within `max_wait`.
 fn lock(path: &Utf8Path, max_wait: Duration) -> Result<(File, bool)> {
     let file = File::options().read(true).append(true).create(true).open(path).cannot("open", path)?;
     let started = Instant::now();

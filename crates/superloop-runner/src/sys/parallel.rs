@@ -10,7 +10,7 @@ pub(crate) fn in_parallel<A: Send, B>(first: impl FnOnce() -> A + Send, second: 
     })
 }
 
-/// Does `work` on each item and its place, `jobs` at a time. After a failure no more is begun.
+/// Runs `work` on each item and its index, `jobs` at a time. No new item starts after a failure.
 pub(crate) fn each<T: Sync, R: Send, E: Send>(
     items: &[T],
     jobs: usize,

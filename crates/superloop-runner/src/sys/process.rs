@@ -23,7 +23,7 @@ use super::cancel::Cancel;
 use super::secrets::Secrets;
 use crate::error::{Context, Result};
 
-/// From SIGTERM to SIGKILL.
+/// The time between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
 /// How long a process may stay once it has given its result.
 const LINGER: Duration = Duration::from_secs(10);
@@ -55,7 +55,7 @@ pub(crate) enum Flow {
     Stop,
 }
 
-/// Hears each line of output.
+/// Receives each line of output.
 pub(crate) type Watcher<'a> = &'a mut dyn FnMut(Channel, &[u8]) -> Flow;
 
 pub(crate) type Observer<'a> = &'a (dyn Fn(Observation) + Sync);
@@ -70,7 +70,7 @@ pub(crate) struct Supervision<'a> {
     pub(crate) silence: Duration,
     pub(crate) cancel: &'a Cancel,
     pub(crate) watcher: Option<Watcher<'a>>,
-    /// Hears what the user should know of the backend.
+    /// Receives notices about the backend for the user.
     pub(crate) observe: Observer<'a>,
 }
 
@@ -104,7 +104,7 @@ pub(crate) trait Supervised {
 pub(crate) struct Streams {
     pub(crate) stdin: Option<File>,
     pub(crate) stdout: PipeWriter,
-    /// Only if it has a log of its own.
+    /// This is set only if stderr has its own log.
     pub(crate) stderr: Option<PipeWriter>,
 }
 

@@ -36,7 +36,7 @@ impl Secrets {
         secrets
     }
 
-    /// Another machine may have keys of its own.
+    /// Adds more secrets to hide, since a remote host may have keys of its own.
     pub(crate) fn learn<'a>(&self, keys: impl Iterator<Item = &'a str>) {
         self.add(keys.map(str::trim).filter(|key| key.len() >= SHORTEST_KEY).map(str::to_owned));
     }
@@ -79,7 +79,7 @@ impl Secrets {
         self.known().pattern.as_ref().map_or(bytes.into(), |pattern| pattern.replace_all(bytes, MASK)).into_owned()
     }
 
-    /// Takes from a stream's `pending` bytes all but an end that more bytes could turn into a key.
+    /// Takes a stream's `pending` bytes, except for a suffix that could be the start of a key.
     pub(crate) fn release(&self, pending: &mut Vec<u8>) -> Vec<u8> {
         let begun = |key: &String| (1..key.len()).rev().find(|&length| pending.ends_with(&key.as_bytes()[..length]));
         let safe = {

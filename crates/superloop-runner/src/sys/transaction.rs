@@ -53,7 +53,7 @@ pub(crate) struct Transaction {
 struct Move {
     from: OsString,
     to: OsString,
-    /// Of the file or directory, so that nothing is moved which the user has changed meanwhile.
+    /// The digest of the file or directory, so that nothing is moved if the user has changed it meanwhile.
     digest: Digest,
 }
 
@@ -211,7 +211,7 @@ pub(crate) fn exists(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
 }
 
-/// Of a file's bytes, a link's target, or the names and contents of all that is in a directory.
+/// Returns the digest of a file's bytes, a link's target, or the names and contents of everything in a directory.
 pub(crate) fn digest_of(path: &Path) -> io::Result<Digest> {
     let mut listing = Vec::new();
     for entry in WalkDir::new(path).follow_root_links(false).sort_by_file_name() {

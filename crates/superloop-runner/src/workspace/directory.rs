@@ -101,8 +101,8 @@ impl<'a> Workspace<'a> {
         self.change_to(tree, self.changes(tree)?)
     }
 
-    /// The same, but from nothing if its build output could stand in for a file that `tree` lacks. Build tools
-    /// notice an edit, but seldom a deletion. What is left of a test can only add to the tests.
+    /// Like `restore`, but starts from scratch if stale build output could stand in for a file that `tree` lacks. Build
+    /// tools notice an edit, but seldom a deletion. Leftovers of a test can only add tests.
     pub(crate) fn restore_for_checks(&self, tree: &ObjectId) -> Result<()> {
         let outdates = |(change, path): &(Change, PathBuf)| match change {
             Change::Delete => !is_test(&path.strip_prefix(&self.origin.folder).unwrap_or(path).to_string_lossy()),
@@ -133,8 +133,8 @@ impl<'a> Workspace<'a> {
         fs::create_dir_all(self.cwd()).cannot("create", self.cwd())
     }
 
-    /// Copies in the ignored files that the project needs: once for each `invocation`, since the
-    /// user may have mended them in between, and whenever one has gone.
+    /// Copies in the ignored files that the project needs. This happens once for each `invocation`, since the user may
+    /// have fixed them in between, and again whenever one is missing.
     pub(crate) fn supply(&self, needs: &Needs<'_>, invocation: &str) -> Result<()> {
         let is_there = |path: &PathBuf| self.top.as_std_path().join(path).symlink_metadata().is_ok();
         if self.exists() && self.recalls("supplied", invocation) && self.list(CARRIED).iter().all(is_there) {

@@ -32,7 +32,7 @@ pub(crate) fn vet(check: &str, script: &str, environment: &Environment, cwd: Opt
         .map_or(Ok(()), |program| Err(missing(program, check, BackendName::Local)))
 }
 
-/// Returns what the user should know.
+/// Inspects a check's result on the starting files, and returns any warnings for the user.
 pub(crate) fn after(check: &Check, exit: Exit, output: &str, session: &Session<'_>) -> Result<Vec<String>> {
     if !matches!(exit, Exit::Code(1..)) {
         return Ok(Vec::new());

@@ -31,7 +31,7 @@ pub(crate) struct Session<'a> {
     /// The deadline of each setup command.
     pub(crate) max_wait: Duration,
     pub(crate) copy: Vec<String>,
-    /// Tells one invocation of a loop from its others.
+    /// Distinguishes this invocation of a loop from the others.
     pub(crate) invocation: &'a str,
     pub(crate) observe: Observer<'a>,
 }
@@ -40,7 +40,7 @@ pub(crate) struct Session<'a> {
 pub(crate) type BrokenSetup = Option<(String, Exit)>;
 
 impl Session<'_> {
-    /// Makes it ready for a worker, who goes on from `tree`.
+    /// Prepares the workspace for a worker that continues from `tree`.
     pub(crate) fn prepare_for_worker(&self, base: &Snapshot, tree: &ObjectId, log: &Utf8Path) -> Result<BrokenSetup> {
         if !self.workspace.recalls(LEFT, &self.stamp(tree)) {
             self.workspace.restore(tree)?;
@@ -51,7 +51,7 @@ impl Session<'_> {
         self.set_up(tree, "once", log)
     }
 
-    /// Makes it ready for a check on `tree`, which has the code of the tree `code`.
+    /// Prepares the workspace for a check on `tree`, which has the code of the tree `code`.
     pub(crate) fn prepare_for_check(
         &self,
         snapshot: &Snapshot,
@@ -109,7 +109,7 @@ impl Session<'_> {
         self.workspace.remember(LEFT, &self.stamp(tree))
     }
 
-    /// Anything may have become of the files between two invocations.
+    /// Ties a tree to this invocation, since the files may have changed between two invocations.
     fn stamp(&self, tree: &ObjectId) -> String {
         format!("{} {tree}", self.invocation)
     }

@@ -16,7 +16,7 @@ use crate::views::{Detail, Summary};
 pub(super) fn task_of(caller: &Caller, id: &str) -> Result<Task> {
     let home = caller.find(id)?;
     let Detail { summary, report, is_cancelled, .. } = Detail::of(id, &home)?;
-    let report = report.ok_or_else(|| Error::new("not-found", "a plain loop is no task"))?;
+    let report = report.ok_or_else(|| Error::new("not-found", "a plain loop is not an A2A task"))?;
     let state = match (summary.outcome, summary.cause) {
         (Outcome::Running, _) => TaskState::Working,
         (Outcome::Proven | Outcome::Idle | Outcome::Completed, _) => TaskState::Completed,
@@ -40,7 +40,7 @@ pub(super) fn task_of(caller: &Caller, id: &str) -> Result<Task> {
         }
         None => vec![Part::text(&summary.reason)],
     };
-    // The same words are the same message.
+    // Derive the id from the text, so that the same text is the same message.
     let message_id = format!("{:.32}", Digest::of_value(&json!([id, parts])));
     let message = Message {
         message_id,

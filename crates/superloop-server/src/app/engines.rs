@@ -92,10 +92,10 @@ impl App {
             }
             drop(thread);
         });
-        begun.recv().unwrap_or_else(|_| Err(Error::io("start", "the engine ended without a word")))
+        begun.recv().unwrap_or_else(|_| Err(Error::io("start", "the engine exited without a result")))
     }
 
-    /// Takes up a loop that has stopped.
+    /// Resumes a loop that has stopped.
     pub(crate) fn relaunch(
         self: &Arc<Self>,
         home: &Loop,
@@ -107,7 +107,7 @@ impl App {
         self.launch(home.project(), environment, move |_| amend(Run::resume(Some(dir.as_str())))).map(drop)
     }
 
-    /// An engine tidies up for a moment after it has told of its stop.
+    /// An engine keeps cleaning up for a moment after it reports that it has stopped.
     pub(crate) fn await_release(&self, home: &Loop) -> Result<()> {
         let key = (home.project().to_owned(), home.name().to_owned());
         while self.engines.held().contains(&key) && home.report()?.outcome != Outcome::Running {
@@ -116,7 +116,7 @@ impl App {
         Ok(())
     }
 
-    /// Goes on, with no new grant, with the loops that were running when the last server ended.
+    /// Resumes, with no new grant, the loops that were running when the last server ended.
     pub(crate) fn carry_on(self: &Arc<Self>) -> Vec<Error> {
         let mut failures = Vec::new();
         for (id, home) in self.projects.loops(&self.environment) {
@@ -133,14 +133,14 @@ impl App {
                 Ok(_) => std::fs::remove_file(&note).map_err(|error| Error::io(format!("remove {note}"), error)),
             };
             failures.extend(
-                launched.err().map(|error| Error::new(error.code(), format!("cannot go on with {id}: {error}"))),
+                launched.err().map(|error| Error::new(error.code(), format!("failed to resume {id}: {error}"))),
             );
         }
         failures
     }
 }
 
-/// An engine that is stopped with its server has the last word. A later one is a human's.
+/// An engine that stops with its server writes the last event, so any later one is the user's.
 fn was_cancelled(home: &Loop) -> bool {
     let last = home.events().unwrap_or_default().into_iter().rev().find_map(|event| match event.kind {
         EventKind::Interrupted => Some(true),

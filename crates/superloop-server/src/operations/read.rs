@@ -18,7 +18,7 @@ use crate::views::{Attempt, Detail, Output, Patch, Summary, logs_of, runs_of, vi
 
 /// Less than the minute after which many clients give up.
 const LONGEST_WAIT: u8 = 50;
-/// Each takes one of the runtime's 512 threads, and a request to cancel must still find one.
+/// Each waiter takes one of the runtime's 512 threads, and a request to cancel must still get one.
 const MAX_WAITERS: usize = 256;
 
 inputs! {

@@ -101,7 +101,10 @@ pub(crate) fn start(caller: &Caller, Start { outline, project, name, self_work, 
     // A plan shows none of these, so whoever approved it would allow them unseen.
     let Safeguards { verify_hidden, hide, signers, .. } = &outline.safeguards;
     if is_held && !(verify_hidden.is_empty() && hide.is_empty() && signers.is_empty() && outline.recur.is_none()) {
-        return Err(Error::new("forbidden", "`verifyHidden`, `hide`, `signers` and `recur` take the scope `approve`"));
+        return Err(Error::new(
+            "forbidden",
+            "`verifyHidden`, `hide`, `signers` and `recur` require the scope `approve`",
+        ));
     }
     let name = caller.app.launch(&project, caller.environment(), move |app| {
         let run = if outline == Outline::new(&outline.goal) { Run::goal(outline.goal) } else { Run::outline(outline) };
@@ -139,7 +142,7 @@ pub(crate) fn approve(caller: &Caller, OnPlan { id, digest }: OnPlan) -> Result<
 pub(crate) fn reject(caller: &Caller, OnPlan { id, digest }: OnPlan) -> Result<Summary> {
     let waiting = summary(caller, &id)?.digest;
     if !waiting.is_some_and(|waiting| abbreviates(&digest, waiting.as_str())) {
-        return Err(Error::new("refused", "that is not the digest of a plan that waits"));
+        return Err(Error::new("refused", "that digest does not match a pending plan"));
     }
     relaunch(caller, &id, |run| run.decide(Decision::Reject)).and_then(|_| wait(caller, Wait { id, seconds: None }))
 }

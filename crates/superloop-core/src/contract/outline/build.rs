@@ -1,4 +1,4 @@
-//! Spells out all that the protocol demands of a contract.
+//! Fills in every field that the protocol requires of a contract.
 
 use superloop_protocol::{
     ApiVersion, Budgets, Completion, Concurrency, Digest, Discovery, DiscoverySource, Envelope, Escalation, Execution,
@@ -13,7 +13,7 @@ use crate::contract::requirements::{CHECK_EVIDENCE, REVIEW_EVIDENCE, SNAPSHOT_EV
 use crate::contract::terms::{Terms, check_timeout};
 
 const ATTEMPT_MINUTES: u64 = 60;
-/// Far above real use: attempts, money and time are what bound a managed loop.
+/// This is far above real use, because a managed loop is limited by attempts, money and time instead.
 const DAILY_RUNS: u64 = 100_000;
 const GOAL_CRITERION: &str = "The integrated tree passes the Goal Gate";
 
@@ -176,7 +176,7 @@ fn files_of(part: &OutlinePart) -> impl Iterator<Item = (Id, String)> {
     paths.map(|(path, n)| (derived_id(&part.id, &format!("file-{n}")), path))
 }
 
-/// The protocol wants ten characters of objective, and "Fix it" is a fair goal.
+/// Pads a short objective. The protocol requires ten characters, but "Fix it" is a valid goal.
 pub(crate) fn padded(objective: &str) -> String {
     format!("{:10}", objective.trim())
 }
@@ -190,6 +190,6 @@ fn derived_id(part: &Id, suffix: &str) -> Id {
 fn evidence(terms: &Terms, checks: &[String]) -> Vec<Id> {
     let kinds = [(CHECK_EVIDENCE, !checks.is_empty()), (REVIEW_EVIDENCE, terms.is_reviewed || terms.is_planned)];
     let kinds: Vec<_> = kinds.into_iter().filter(|(_, is_needed)| *is_needed).map(|(kind, _)| Id::new(kind)).collect();
-    // The protocol wants some, and has no place for a hidden check.
+    // The protocol requires at least one kind of evidence, and has none for hidden checks.
     if kinds.is_empty() { vec![Id::new(SNAPSHOT_EVIDENCE)] } else { kinds }
 }

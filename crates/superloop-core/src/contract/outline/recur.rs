@@ -8,7 +8,7 @@ use crate::contract::cron::Cadence;
 const ITEMS: usize = 5;
 const DAILY_ITEMS: u64 = 10;
 
-/// From the `contract` that the outline would have if it did not.
+/// Builds a recurring contract from the `contract` that the outline would have without `recur`.
 pub(super) fn recurring(
     mut contract: LoopSpec,
     template: PlanRequest,

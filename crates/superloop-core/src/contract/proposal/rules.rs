@@ -58,7 +58,7 @@ fn identity(proposal: &LoopProposal) -> Vec<Problem> {
     problems
 }
 
-/// The ids of all that is blocking and still open.
+/// The ids of the blocking entries that are still open.
 fn gaps(proposal: &LoopProposal) -> Vec<&String> {
     let LoopProposal { questions, assumptions, prerequisites, risks, .. } = proposal;
     (questions.iter().filter(|q| q.blocking).map(|q| &q.id))

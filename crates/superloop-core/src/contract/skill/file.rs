@@ -8,8 +8,8 @@ use crate::base::text::{compile_pattern, headline, is_safe_path, slug};
 const FENCE: &str = "---";
 const DEMANDS: [&str; 5] = ["required-files", "forbidden-patterns", "test-command", "produces", "consumes"];
 
-/// The skill in `folder`, whose `SKILL.md` holds `text`. It is as lenient as agents are, except where that could lose
-/// a demand. Fails with the place of each mistake.
+/// Parses the skill in `folder`, whose `SKILL.md` holds `text`. Parsing is as lenient as in agents, except where that
+/// could drop a requirement. Fails with the place of each problem.
 pub fn read_skill(folder: &str, text: &str) -> Result<Skill, Invalid> {
     let file = format!("{folder}/SKILL.md");
     let lines: Vec<_> = text.lines().collect();
@@ -52,7 +52,8 @@ fn states_demand(line: &str) -> bool {
     line.split_once(':').is_some_and(|(key, _)| DEMANDS.iter().any(|demand| is_key(key, demand)))
 }
 
-/// Quotes each top-level value that is prose and no YAML, such as a description with a colon. Lines keep their numbers.
+/// Quotes each top-level value that is prose and not valid YAML, such as a description with a colon. Line numbers are
+/// preserved.
 fn with_prose_quoted(lines: &[&str]) -> String {
     let entries = lines.chunk_by(|_, next| next.is_empty() || next.starts_with(char::is_whitespace));
     let quoted = entries.map(|entry| {
@@ -76,8 +77,8 @@ struct Head {
 }
 
 impl Head {
-    /// A list, or a text cut at the `separators`. However its key is spelt, and at either level, a demand
-    /// is never passed over.
+    /// Reads a list, or a string split at the `separators`. Any spelling of the key is accepted, at either level, so
+    /// that a requirement is never missed.
     fn entries(&mut self, name: &str, separators: &[char], fault: impl Fn(&str) -> Option<String>) -> Vec<String> {
         let levels = [("", &self.value), ("/metadata", &self.value["metadata"])];
         let fields = levels
@@ -92,7 +93,7 @@ impl Head {
             };
             let at = format!("{at}/{key}");
             self.problems
-                .extend(texts.is_none().then(|| Problem::new(&at, "must be text, or a list of texts; quote it")));
+                .extend(texts.is_none().then(|| Problem::new(&at, "must be a string or a list of strings; quote it")));
             for text in texts.into_iter().flatten().map(str::trim).filter(|text| !text.is_empty()) {
                 self.problems.extend(fault(text).map(|fault| Problem::new(&at, fault)));
                 entries.push(text.to_owned());

@@ -11,7 +11,7 @@ use crate::gate::paths::{dir_of, stem_of};
 use crate::gate::trees::{Change, Edit, Trees};
 use crate::gate::variants::VariantSpec;
 
-/// The search ends once it has found so many.
+/// The search stops after this many callers.
 const MAX_CALLERS: usize = 50;
 /// Names of files and folders that say nothing of what is in them.
 const COMMONPLACE: [&str; 7] = ["src", "lib", "main", "mod", "index", "__init__", "java"];
@@ -39,13 +39,13 @@ impl<'a> Versions<'a> {
         let ((old, was_faulty), (new, is_faulty)) = (definitions(change.before)?, definitions(change.after)?);
         let before: Vec<_> = old.iter().filter(|old| !new.iter().any(|new| new.stands_in_for(old))).cloned().collect();
         let after = new.into_iter().filter(|new| !old.contains(new)).collect();
-        // Past syntax that the parser does not know, a definition may only seem to be gone.
+        // After a parse error, a definition may only seem to be gone.
         let is_doubtful = !before.is_empty() && (was_faulty || is_faulty) && change.after.is_some();
         (!is_doubtful).then_some(Self { path: change.path, before, after })
     }
 }
 
-/// What these changes to sources break, and the files of which that cannot be told.
+/// The definitions that these changes break, and the files that could not be analysed.
 pub(super) fn broken_by<'a>(changes: &[&Change<'a>], trees: &Trees<'_>) -> (Vec<Broken<'a>>, Vec<String>) {
     let (mut files, mut unread, mut broken) = (Vec::new(), Vec::new(), Vec::<Broken<'a>>::new());
     for change in changes {
@@ -73,7 +73,8 @@ impl Broken<'_> {
         ChangedDefinition { path: self.path.to_owned(), name, is_removed: self.is_removed }
     }
 
-    /// Whether an import may lead to it: it names a module on its path, or is relative and may go through a re-export.
+    /// Whether an import may lead to this definition: it names a module on its path, or is relative and may go through
+    /// a re-export.
     fn may_come_from(&self, import: &str) -> bool {
         let is_relative = ["crate::", "super::", "from .", "'.", "\"."].iter().any(|start| import.contains(start));
         is_relative || words(&import.replace('-', "_")).any(|word| self.is_in_module(word))
@@ -84,7 +85,7 @@ impl Broken<'_> {
         !word.is_empty() && !COMMONPLACE.contains(&word) && modules.any(|module| module.replace('-', "_") == word)
     }
 
-    /// Whether a file shows any sign of knowing it.
+    /// Whether a file shows any sign of using this definition.
     fn is_known_to(&self, file: &Syntax<'_>, imports: &[&str]) -> bool {
         let Definition { owner, name, .. } = &self.definition;
         let shares_package =
@@ -112,7 +113,7 @@ impl Broken<'_> {
         });
         mentions.extend(import.iter().filter(|(_, alias)| alias != name).flat_map(|(_, alias)| file.mentions(alias)));
         let bound: HashSet<_> = mentions.iter().filter(|it| it.form == Form::Binding).map(|it| it.within).collect();
-        // The file has a namesake of its own, or from elsewhere.
+        // The file defines or imports something else with the same name.
         let has_other = (self.is_removed || !is_home) && import.map_or(bound.contains(&None), |(is_ours, _)| !is_ours);
         let is_module = |word| {
             self.is_in_module(word) || imports.iter().any(|it| self.may_come_from(it) && words(it).any(|it| it == word))
@@ -126,19 +127,19 @@ impl Broken<'_> {
             (Form::Bare, None) => !has_other && (it.within.is_none() || !bound.contains(&it.within)),
             _ => false,
         };
-        // An import alone is hurt only if there is nothing left to import.
+        // An unused import breaks only if the definition was removed.
         let only_imports = self.is_removed && owner.is_none() && !has_other && !mentions.iter().any(is_use);
         mentions.retain(|it| if only_imports { matches!(it.form, Form::Import { .. }) } else { is_use(it) });
         mentions
     }
 }
 
-/// Each with the way to break it. Those that the work has left alone come first, and tests last.
+/// The callers, each with an edit that breaks it. Unchanged callers come first, and tests last.
 pub(super) fn callers_of(broken: &[Broken<'_>], guard: &Guard<'_>, trees: &Trees<'_>) -> Vec<(Caller, VariantSpec)> {
     let names: Vec<_> = broken.iter().map(|it| it.definition.name.as_str()).collect();
     let mut paths = if names.is_empty() { Vec::new() } else { trees.search(&names) };
     let is_changed = |path: &String| trees.start.get(path) != trees.work.get(path);
-    // A test that the work has rewritten is the guard's business.
+    // The gate's rules already cover tests that the work has rewritten.
     paths.retain(|path| !(guard.hide.matches(path) || (guard.is_test(path) && is_changed(path))));
     paths.sort_by_key(|path| (guard.is_test(path), is_changed(path)));
     let callers = |path: &String| {

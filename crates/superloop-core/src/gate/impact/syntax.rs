@@ -74,7 +74,7 @@ fn children(node: Node<'_>) -> Vec<Node<'_>> {
     node.children(&mut node.walk()).collect()
 }
 
-/// It and all below it, in the order of the text. Nesting of any depth takes no stack.
+/// A node and its descendants, in source order. This does not recurse, so any depth is safe.
 fn nodes_in(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
     let mut pending = vec![node];
     std::iter::from_fn(move || pending.pop().inspect(|next| pending.extend(children(*next).into_iter().rev())))

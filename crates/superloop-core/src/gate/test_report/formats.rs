@@ -115,14 +115,14 @@ fn counts(summary: &str) -> TestCounts {
             "skipped" | "ignored" | "pending" | "todo" | "xfailed" | "expected failures" => {
                 test_counts.skipped += number
             }
-            // To unittest, a test that raises is an error.
+            // unittest reports a test that raises as an error.
             "errors" if ran.is_some() => test_counts.failed += number,
             "error" | "errors" => test_counts.errors += number,
             "flaky" | "rerun" => test_counts.flaky += number,
             _ => {}
         }
     }
-    // It counts each failed subtest too.
+    // unittest also counts each failed subtest.
     if let Some(ran) = ran.map(|ran| ran.saturating_sub(test_counts.skipped)) {
         (test_counts.errors, test_counts.failed) =
             (u64::from(ran == 0 && test_counts.failed > 0), test_counts.failed.min(ran));

@@ -45,7 +45,7 @@ impl Selector {
 
 fn at(value: &Value, path: &[&str]) -> Vec<String> {
     match (path, value) {
-        // To declare a marker selects no test.
+        // Declaring a marker does not select any test.
         ([], Value::Object(fields)) => (fields.iter().filter(|(key, _)| *key != "markers"))
             .flat_map(|(key, field)| at(field, &[]).into_iter().map(move |text| format!("{key}.{text}")))
             .collect(),

@@ -1,4 +1,4 @@
-//! Parts a Rust source from the tests inside it, so that either can meet another version of the other.
+//! Separates a Rust source from its inline tests, so that each can be combined with another version of the other.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -10,7 +10,7 @@ use crate::gate::trees::{Change, Edit, TreeEntry, Trees};
 /// Stands for a type or a trait's implementation, which a test can use without naming it.
 const UNNAMED: &str = "";
 
-/// A file's top-level items. One that is no valid Rust has none.
+/// A file's top-level items. A file that is not valid Rust has none.
 struct Source {
     items: Vec<Item>,
     /// What follows the last item.
@@ -18,7 +18,7 @@ struct Source {
 }
 
 struct Item {
-    /// With the comments and blank lines before it.
+    /// The item's text, with the comments and blank lines before it.
     text: String,
     tokens: Vec<TokenTree>,
     is_test: bool,
@@ -74,8 +74,8 @@ impl Source {
         self.items.iter().filter_map(Item::declared_module).filter(|name| !old.contains(name)).collect()
     }
 
-    /// This code, with the tests and the given `modules` of `other`. Each goes before the item that it came before
-    /// there, since a macro must stand above its uses.
+    /// This code, with the tests and the given `modules` of `other`. Each keeps its position relative to the item that
+    /// followed it, since a macro must be defined before its uses.
     fn with_tests_of(&self, other: &Self, modules: &[String]) -> String {
         let code: Vec<_> = self.items.iter().filter(|item| !item.is_test).collect();
         let heads: Vec<_> = code.iter().map(|item| item.head()).collect();
@@ -137,7 +137,7 @@ fn is_whole(item: &[TokenTree]) -> bool {
     }
 }
 
-/// As `#[test]`, `#[tokio::test]` and `#[cfg(all(test, unix))]` do.
+/// Whether a token marks a test, as `#[test]`, `#[tokio::test]` and `#[cfg(all(test, unix))]` do.
 fn marks_test(token: &TokenTree) -> bool {
     let TokenTree::Group(attribute) = token else { return false };
     let text = if attribute.delimiter() == Delimiter::Bracket {
@@ -165,7 +165,7 @@ pub(super) fn new_modules(changes: &[&Change<'_>], trees: &Trees<'_>) -> Vec<Str
     if is_tested { names } else { Vec::new() }
 }
 
-/// Of the `new_modules` only the tests stay.
+/// The edit that combines a file's old code with its new tests. Only the tests of the `new_modules` are kept.
 pub(super) fn with_old_code(change: &Change<'_>, new_modules: &[String], trees: &Trees<'_>) -> Option<Edit> {
     let [before, after] = Source::both(change, trees);
     let mut declared = after.new_modules(&before);

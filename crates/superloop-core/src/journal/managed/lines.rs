@@ -4,7 +4,7 @@ use superloop_protocol::{Event, EventKind, Observation};
 
 use crate::base::store::Durability;
 
-/// News is not worth a sync.
+/// Purely informational events are not synced to disk.
 pub(super) fn durability(event: &Event) -> Durability {
     use Observation::{Activity, CheckStarted};
     match event.kind {
@@ -13,8 +13,8 @@ pub(super) fn durability(event: &Event) -> Durability {
     }
 }
 
-/// Without the last line if it lacks its newline. A power cut can also leave zeros for some of what was
-/// not synced, which is news and then one event at most; the log ends before those.
+/// Splits the log into lines, dropping a last line that lacks its newline. A power cut can also zero unsynced
+/// data (informational events, then at most one other event); the log is taken to end before the zeros.
 pub(super) fn whole_lines(log: &[u8]) -> Vec<&[u8]> {
     let mut lines: Vec<_> = log.split_inclusive(|&byte| byte == b'\n').collect();
     let is_news =

@@ -1,4 +1,4 @@
-//! Replays a stored loop, trusting nothing in it that has a digest.
+//! Replays a stored loop and verifies every digest in it.
 
 use superloop_protocol::{Digest, Event, EventKind, FromTheFuture};
 
@@ -8,7 +8,7 @@ use crate::base::error::{JournalError, at, changed, damaged};
 use crate::base::store::{Clock, Store, read};
 use crate::contract::document::{CONTRACT, Contract};
 
-/// Fails if the first event of this log is of a later release. Its version holds for all of the loop's directory.
+/// Fails if the log's first event is from a later release. That version applies to the whole loop directory.
 pub fn check_format(log: &[u8]) -> Result<(), JournalError> {
     let first = serde_json::Deserializer::from_slice(log).into_iter().next().and_then(Result::ok);
     FromTheFuture::check(&first.unwrap_or_default()).map_err(JournalError::FromTheFuture)
@@ -65,7 +65,7 @@ impl<S: Store, C: Clock> Journal<S, C> {
         Ok(journal)
     }
 
-    /// Checks that the files which an event binds are as they were, and notes a run's artifacts.
+    /// Checks that the files an event refers to are unchanged, and records a run's artifacts.
     fn verify(&mut self, event: &Event) -> Result<(), JournalError> {
         let (file, sha256) = match &event.kind {
             EventKind::RunRecorded(recorded) => (&recorded.entry.artifact, &recorded.entry.sha256),

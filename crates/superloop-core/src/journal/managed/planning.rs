@@ -17,7 +17,7 @@ use crate::machine::planning::propose::propose;
 use crate::machine::planning::{Decision, Ruled, awaited, decide, proposal_file};
 
 impl<S: Store, C: Clock> Journal<S, C> {
-    /// Files a human's decision on the plan that waits. The name is a claim: nothing authenticates it.
+    /// Records a human's decision on the pending plan. The actor's name is not authenticated.
     pub fn decide(&mut self, decision: &Decision, actor: &str) -> Result<&Event, JournalError> {
         self.rule(Some(decision), actor)
     }
@@ -28,7 +28,7 @@ impl<S: Store, C: Clock> Journal<S, C> {
         self.rule(None, &approver.ok_or_else(|| refusal!(OutOfTurn, "no plan was approved in advance"))?)
     }
 
-    /// What this outline would change. Fails with its problems, or if the loop is past amending.
+    /// Previews what this outline would change. Fails if it is invalid, or if the loop can no longer be amended.
     #[doc(hidden)]
     pub fn amendment(&self, outline: &Outline, skills: &Skills) -> Result<Amendment, JournalError> {
         may_amend(&self.contract, &self.state)?;
@@ -36,7 +36,7 @@ impl<S: Store, C: Clock> Journal<S, C> {
             .map_err(|problems| Invalid::new("", problems))?)
     }
 
-    /// Puts the amendment by this outline in force, provided that its digest starts with `digest`.
+    /// Amends the contract with this outline, provided that the amendment's digest starts with `digest`.
     #[doc(hidden)]
     pub fn amend(
         &mut self,

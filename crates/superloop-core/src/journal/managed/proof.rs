@@ -16,7 +16,7 @@ pub const RECEIPT: &str = "receipt.json";
 
 pub(super) type SshSigner = Box<dyn Fn(&str) -> Result<SshSignature, String> + Send>;
 
-/// Whether only a human may bring it about. A plan that is approved unseen rests on an earlier grant.
+/// Whether only a human may cause this event. A plan approved in advance relies on an earlier grant.
 fn is_decision(event: &Event) -> bool {
     use EventKind::*;
     matches!(
@@ -30,8 +30,8 @@ fn is_decision(event: &Event) -> bool {
 }
 
 impl<S: Store, C: Clock> Journal<S, C> {
-    /// From now on, has `notary` sign each human decision, or refuse it with a reason. The journal
-    /// demands a signature where the contract does, but cannot tell whose it is.
+    /// Makes `ssh_signer` sign each later human decision, or refuse it with a reason. The journal
+    /// requires a signature where the contract does, but cannot verify whose it is.
     #[doc(hidden)]
     pub fn signing(self, ssh_signer: impl Fn(&str) -> Result<SshSignature, String> + Send + 'static) -> Self {
         Self { ssh_signer: Some(Box::new(ssh_signer)), ..self }
@@ -48,7 +48,7 @@ impl<S: Store, C: Clock> Journal<S, C> {
         ensure!(
             !is_demanded || event.signature.is_some(),
             Evidence,
-            "the contract demands a signature on this decision"
+            "the contract requires a signature on this decision"
         );
         Ok(())
     }
@@ -62,7 +62,7 @@ impl<S: Store, C: Clock> Journal<S, C> {
         }
     }
 
-    /// What is wrong with the logs and artifacts of the checks, which opening a journal does not read.
+    /// Verifies the checks' logs and artifacts, which opening a journal does not read, and returns the problems.
     #[doc(hidden)]
     pub fn changed_logs(&self) -> Vec<JournalError> {
         let fault = |(file, sha256): (&String, &Digest)| match self.store.inspect(file).map_err(at(file)) {
@@ -75,7 +75,7 @@ impl<S: Store, C: Clock> Journal<S, C> {
         files.filter_map(fault).collect()
     }
 
-    /// What a recurring loop is told of this one, which is an item's, once it has come to this `stop`.
+    /// Summarises an item's loop, which ended with `stop`, for the recurring loop that started it.
     #[doc(hidden)]
     pub fn ending(&self, stop: Stop) -> Ending {
         let (report, spent) = (self.report(false), self.progress().spent.clone());
@@ -85,7 +85,7 @@ impl<S: Store, C: Clock> Journal<S, C> {
         Ending { stop, branch: report.branch, attempts: report.iterations, spent, has_broken_worker }
     }
 
-    /// What a receipt says, for the signer whose key this is. `None` unless the goal is proven.
+    /// Returns the receipt's statement for the signer with this key, or `None` unless the goal is proven.
     #[doc(hidden)]
     pub fn statement(&self, public_key: String) -> Option<Statement> {
         let (progress, report) = (self.progress(), self.report(false));

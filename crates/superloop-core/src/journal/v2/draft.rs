@@ -1,4 +1,4 @@
-//! From what an executor did to the log that is recorded. Whatever it did, the run is charged.
+//! Turns an executor's draft into the recorded run log. The run is charged whatever its outcome.
 
 use std::time::Duration;
 
@@ -22,9 +22,13 @@ const LONGEST_SUMMARY: usize = 2000;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Executed {
+    /// The run's id.
     pub run: RunId,
+    /// When the run started.
     pub started_at: Timestamp,
+    /// When the run finished.
     pub finished_at: Timestamp,
+    /// The run's duration, as the daemon measured it.
     pub runtime: Duration,
     /// How the command ended; `None` for a dry run.
     pub exit: Option<Exit>,
@@ -38,17 +42,19 @@ impl Executed {
     /// The file in a run's directory that its command writes its log to.
     pub const DRAFT: &str = "run-log.draft.json";
 
-    /// A dry run, until more is filled in.
+    /// Creates a dry run. Fill in the other fields to describe a real one.
     pub fn new(run: RunId, started_at: Timestamp, finished_at: Timestamp, runtime: Duration) -> Self {
         Self { run, started_at, finished_at, runtime, exit: None, tampered: Vec::new(), draft: None }
     }
 }
 
-/// A recorded run of the daemon's.
+/// A daemon's run, once it is recorded.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Settled {
+    /// The log that was recorded.
     pub log: RunLog,
+    /// The run's entry in the ledger.
     pub entry: LedgerEntry,
     /// The protocol's event types for what became of the draft.
     pub events: Vec<&'static str>,
@@ -60,7 +66,7 @@ impl<S: Store, C: Clock> PlainJournal<S, C> {
         format!("{}/{RUN_LOG}", self.layout.run_folder(run))
     }
 
-    /// Records the command's draft or, where that cannot stand, a failure that carries its cost.
+    /// Records the command's draft. If the draft is invalid, records a failure with the same cost instead.
     pub fn settle(&mut self, executed: &Executed) -> Result<Settled> {
         let Executed { run, started_at, finished_at, exit, tampered, .. } = executed;
         let finished_at =
@@ -152,9 +158,9 @@ impl<S: Store, C: Clock> PlainJournal<S, C> {
     }
 }
 
-/// A figure that is missing or ill-formed counts as zero.
+/// Reads the draft's budget figures. A missing or malformed figure counts as zero.
 fn figures(draft: &Value, runtime: Duration) -> RunBudget {
-    // Far above any limit, and small enough that a day's sum stays a number.
+    // This cap is far above any limit, and small enough that a day's sum stays finite.
     const LARGEST: f64 = 1e15;
     let reported =
         |key: &str| draft["budget"][key].as_f64().filter(|figure| *figure >= 0.0).unwrap_or(0.0).min(LARGEST);

@@ -27,7 +27,7 @@ pub fn instantiate(source: &Source, name: &Name) -> std::result::Result<Contract
     Ok(contract)
 }
 
-/// On the parsed value, since a template need not be valid until it has its name.
+/// Renames the parsed value, since a template need not be valid until it has its name.
 fn rename(value: &mut Value, name: &Name) {
     let evolves = value["evolution"]["enabled"] == true;
     let prefix = value["handoff"]["worktree"]["branchPrefix"].as_str().unwrap_or_default();

@@ -71,7 +71,7 @@ impl<S: Store, C: Clock> PlainJournal<S, C> {
         reopenings.try_for_each(|resolution| self.reopen_again(&mut state, resolution))?;
 
         let mut problems = Vec::new();
-        let edited = "is not what the recorded runs lead to; restore the file";
+        let edited = "does not match the recorded runs; restore the file";
         require!(problems, stored.items.len() == state.items.len(), "/items", "{edited}");
         let differing = stored.items.iter().zip(&state.items).position(|(stored, replayed)| stored != replayed);
         problems.extend(differing.map(|i| Problem::new(format!("/items/{i}"), edited)));
@@ -83,7 +83,12 @@ impl<S: Store, C: Clock> PlainJournal<S, C> {
                     && run.finished_at.millis() <= answer.resolved_at.millis()
             });
             let is_valid = answers && independent(&answer.actor, self.contract.gate_roles()).is_ok();
-            require!(problems, is_valid, format!("/goalResolutions/{i}"), "is no human's answer to a Goal evaluation");
+            require!(
+                problems,
+                is_valid,
+                format!("/goalResolutions/{i}"),
+                "is not a human's answer to a Goal evaluation"
+            );
         }
         if let (false, Err(why)) = (stored.is_paused(), may_resume(&self.contract, stored)) {
             problems.push(Problem::new("/paused", format!("must be true: {why}")));
@@ -144,7 +149,7 @@ impl<S: Store, C: Clock> PlainJournal<S, C> {
     }
 }
 
-/// Where a state contradicts itself.
+/// Finds where a state contradicts itself.
 pub(super) fn incoherence(contract: &Contract, state: &State) -> Vec<Problem> {
     let (mut problems, name, ledger) = (Vec::new(), &contract.metadata.name, state.ledger());
     require!(
@@ -189,7 +194,7 @@ pub(super) fn incoherence(contract: &Contract, state: &State) -> Vec<Problem> {
     problems
 }
 
-/// Where a state is not bound to this contract, or has the wrong shape for it.
+/// Finds where a state is not bound to this contract, or has the wrong shape for it.
 fn unbound(contract: &Contract, state: &State) -> Vec<Problem> {
     let mut problems = Vec::new();
     let is_current =
@@ -209,7 +214,7 @@ fn unbound(contract: &Contract, state: &State) -> Vec<Problem> {
     problems
 }
 
-/// Where a state lies in the future.
+/// Finds the times in a state that are later than `now`.
 pub(super) fn ahead_of(state: &State, now: &Timestamp) -> Vec<Problem> {
     let (mut problems, latest) = (Vec::new(), now.plus_millis(SKEW));
     let is_past = state.last_run_at.iter().all(|last| last.millis() <= latest.millis());

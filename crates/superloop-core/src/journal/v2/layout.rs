@@ -6,11 +6,17 @@ use crate::base::store::Store;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Layout {
+    /// The state file.
     pub state: String,
+    /// The directory of run logs.
     pub runs: String,
+    /// The inbox file, which lists what needs a human.
     pub inbox: String,
+    /// The file of human decisions.
     pub decisions: String,
+    /// The active strategy's file.
     pub strategy: String,
+    /// The directory of experiments.
     pub experiments: String,
 }
 

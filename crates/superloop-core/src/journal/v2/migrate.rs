@@ -33,6 +33,7 @@ impl<S: Store, C: Clock> PlainJournal<S, C> {
         Ok((journal, !is_current))
     }
 
+    /// Writes the current state to the store.
     pub fn save(&self) -> Result<()> {
         self.write_state(&self.state)
     }

@@ -19,7 +19,7 @@ use crate::machine::admit::strategy::rejection;
 use crate::machine::command::{Command, Filed, Recorder};
 use crate::state::evolution::archive_of;
 
-/// Where an unfinished transaction lies.
+/// The path of an unfinished transaction.
 pub const TRANSACTION: &str = "locks/state-transaction.json";
 
 fn write<T: Kind>(path: &str, document: &Document<T>, immutable: bool) -> FileWrite {
@@ -28,7 +28,7 @@ fn write<T: Kind>(path: &str, document: &Document<T>, immutable: bool) -> FileWr
 }
 
 impl<S: Store, C: Clock> PlainJournal<S, C> {
-    /// `None` if only the state changes.
+    /// Builds the transaction for a change. Returns `None` if only the state changes.
     pub(super) fn transaction(
         &self,
         before: &State,
@@ -124,7 +124,7 @@ impl<S: Store, C: Clock> PlainJournal<S, C> {
         Ok(())
     }
 
-    /// The stored transaction, provided that its command would lead to it again, and its new state.
+    /// Checks that the stored transaction's command produces the same writes again. Returns it with the new state.
     fn derive_again(&mut self, source: &Source) -> Result<(Transaction, State)> {
         let (stored, now) = (source.parse::<Transaction>()?.into_inner(), self.clock.now());
         let refuse = |why: &str| Err(refusal!(Malformed, "{why}").into());
@@ -139,7 +139,7 @@ impl<S: Store, C: Clock> PlainJournal<S, C> {
             return refuse("a digest in it does not match");
         }
         if self.state != *before && self.state != after {
-            return refuse("the state has moved on since");
+            return refuse("the state has changed since it was written");
         }
         self.verify_state(&before)?;
         let (command, then) = self.command_of(&stored, &before, &after)?;
@@ -163,7 +163,7 @@ impl<S: Store, C: Clock> PlainJournal<S, C> {
         Ok((again, derived))
     }
 
-    /// The command behind a transaction, and its time where that left a trace.
+    /// Reconstructs the command behind a transaction, and its time if that was recorded.
     fn command_of(&self, stored: &Transaction, before: &State, after: &State) -> Result<(Command, Option<Timestamp>)> {
         let (experiments, evolution) = (&self.layout.experiments, after.evolution.as_ref());
         let pending = || self.pending_experiment(before);

@@ -38,7 +38,7 @@ pub(super) fn admit(
 pub(super) fn inconsistency(contract: &Contract, file: &GoalEvaluation) -> Option<Problem> {
     let problem = |message: String| Some(Problem::new("/goalEvaluation", message));
     if let Some(id) = file.affected_parts.iter().find(|id| contract.part(id).is_none()) {
-        return problem(format!("its `affectedParts` has `{id}`, which is no Part"));
+        return problem(format!("its `affectedParts` has `{id}`, which is not a Part"));
     }
     let affected: Vec<_> = file.affected_parts.iter().filter_map(|id| contract.part(id)).collect();
     let failed: Vec<_> = file.criteria.iter().filter(|c| c.verdict == PassOrFail::Fail).map(|c| &c.statement).collect();

@@ -31,7 +31,7 @@ pub(crate) fn reopen_part(
     let item = state.item(part).ok_or_else(|| refusal!(Malformed, "no Part is called `{part}`"))?;
     let last = item.last_result.clone().flatten().and_then(|last| Some((last.verdict.waiting()?, last)));
     let (from_status, last) =
-        last.ok_or_else(|| refusal!(OutOfTurn, "Part `{part}` is {}, and waits for no human", item.status))?;
+        last.ok_or_else(|| refusal!(OutOfTurn, "Part `{part}` is {}, and is not waiting for a human", item.status))?;
     Ok(PartResolution {
         id,
         part_id: part.to_owned(),

@@ -54,7 +54,7 @@ pub(super) fn admit(
     Ok(Recorded { log: log.into_inner(), entry, goal: goal.map(findings) })
 }
 
-/// Admits a run of the ledger again. Limits are left out: they bound its recording, not its truth.
+/// Validates a recorded run again. Limits are skipped, because they apply only when a run is first recorded.
 pub(crate) fn readmit(
     contract: &Contract,
     state: &State,
@@ -186,7 +186,7 @@ impl Rules<'_> {
         problems
     }
 
-    /// A managed loop takes no one's word: the log must be its gate's verdict on what was observed.
+    /// Checks that a managed loop's log equals its gate's verdict on what the engine observed.
     /// Its limits were applied when the run was started, and what has been spent is always recorded.
     fn observed(&self, progress: &Progress) -> Result<(), Refusal> {
         let run = progress.open_run(&self.log.run_id);
@@ -198,12 +198,12 @@ impl Rules<'_> {
         Ok(())
     }
 
-    /// A plain loop first hears of a run when it is over, so its limits are applied here.
+    /// Applies a plain loop's limits, since it only learns of a run once the run is over.
     fn allowed(&self) -> Result<(), Refusal> {
         let (status, most, day) =
             (self.log.status, self.contract.safety.budgets.max_daily_runs, self.finished_at.day());
         if self.by == Recorder::Caller {
-            ensure!(!self.state.is_paused(), OutOfTurn, "the loop is paused; `loopctl resume` lets it go on");
+            ensure!(!self.state.is_paused(), OutOfTurn, "the loop is paused; run `loopctl resume` to continue");
             let reserved = matches!(status, RunStatus::DryRun | RunStatus::BudgetExceeded);
             ensure!(!reserved, Malformed, "only `loopd` records a run as `{status}`");
         }
@@ -221,7 +221,7 @@ impl Rules<'_> {
         }
     }
 
-    /// Whether what the run worked on was there to be worked on.
+    /// Checks that the run's items or Parts were eligible.
     fn turn(&self, now: &Timestamp) -> Vec<Problem> {
         let Self { contract, state, log, finished_at, .. } = *self;
         let (mut problems, plan) = (Vec::new(), plan(contract, state, now));
@@ -261,7 +261,7 @@ impl Rules<'_> {
                     "`{id}` is new; list it in `discovered`"
                 );
             }
-            // Replayed by time, such a run would come before the reopening that allowed it.
+            // A replay in time order would put such a run before the reopening that allowed it.
             for PartResolution { resolved_at, .. } in
                 state.part_resolutions.iter().flatten().filter(|r| r.part_id == *id)
             {

@@ -1,4 +1,4 @@
-//! What may change the active strategy: an experiment, a human's word on one, or a rollback.
+//! The rules for changing the active strategy: by an experiment, a human's decision on one, or a rollback.
 
 use superloop_protocol::{
     ApiVersion, Approval, ApprovalRef, Direction, Document, EventKind, Experiment, ExperimentEntry, ExperimentOutcome,

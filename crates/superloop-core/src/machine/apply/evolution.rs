@@ -80,7 +80,7 @@ fn count(metric: &Metric, state: &mut EvolutionState, log: &RunLog) {
     keep_newest(&mut state.observations, MAX_SCORES);
 }
 
-/// The next experiment must be earned by new runs.
+/// Resets the triggers, so that the next experiment needs new runs.
 fn conclude(state: &mut EvolutionState) {
     (state.runs_since_experiment, state.consecutive_failures_since_experiment) = (Some(0), Some(0));
     state.pending_experiment = None;

@@ -87,7 +87,7 @@ pub(super) fn fold(contract: &Contract, progress: &mut Progress, event: &Event) 
         EventKind::Guided { text, .. } => progress.guidance.push(text.clone()),
         EventKind::Interrupted => {
             progress.halt = Some(Stop { cause: StopCause::Interrupted, reason: "the run was interrupted".into() });
-            // It withdraws a plan that waits, until the loop is resumed.
+            // This withdraws a pending plan until the loop is resumed.
             if progress.stop.as_ref().is_some_and(|stop| stop.cause == StopCause::NeedsApproval) {
                 progress.stop.clone_from(&progress.halt);
             }
@@ -102,7 +102,7 @@ pub(super) fn fold(contract: &Contract, progress: &mut Progress, event: &Event) 
     }
 }
 
-/// A Part that has changed starts afresh, but from any work and case file that it had.
+/// Applies an amendment. A changed Part restarts, but keeps its work and its case file.
 fn amend(contract: &Contract, progress: &mut Progress, kept: &[Id]) {
     // No run may go on, since its checks would have no baseline to be compared with.
     for run in std::mem::take(&mut progress.open).into_iter().filter(|run| run.capture.is_some()) {
@@ -132,8 +132,8 @@ fn amend(contract: &Contract, progress: &mut Progress, kept: &[Id]) {
     progress.goal_attempts_left = contract.max_goal_attempts();
 }
 
-/// Time counts between the events of one engine. An operator's events may come long after that
-/// engine was killed, so they say nothing of it.
+/// Charges the time between one engine's events. An operator's events may come long after that
+/// engine was killed, so they do not count.
 fn charge_time(progress: &mut Progress, event: &Event) {
     use EventKind::*;
     match event.kind {
@@ -155,7 +155,7 @@ fn charge_time(progress: &mut Progress, event: &Event) {
 
 fn extend(progress: &mut Progress, grant: &Grant) {
     let Grant { attempts, part: only, limits, allow_edit, delivery, accepts_risk, reason, .. } = grant;
-    // To overrule a veto is not to accept an impact that nobody has been shown yet.
+    // Overruling a veto does not accept an impact that nobody has been shown yet.
     if let Some(tree) = accepts_risk
         && !veto::overrule(&mut progress.vetoes, tree)
     {
@@ -172,7 +172,7 @@ fn extend(progress: &mut Progress, grant: &Grant) {
     }
     progress.limits = limits.or(&progress.limits);
     progress.allow_edit.extend_from_slice(allow_edit);
-    // The human may have mended what hindered an agent.
+    // The human may have fixed whatever blocked an agent.
     progress.backoffs.clear();
     progress.open.iter_mut().for_each(|run| run.reviews = 0);
     if let Some(reason) = reason {
@@ -215,7 +215,7 @@ fn observe(contract: &Contract, progress: &mut Progress, id: &RunId, observation
     }
 }
 
-/// Has the team's next evaluator review what this one has passed.
+/// Asks the team's next evaluator to review what this one has passed.
 fn pass_on(contract: &Contract, progress: &mut Progress, id: &RunId) {
     let Some(run) = progress.open.iter_mut().find(|run| run.id == *id) else { return };
     let is_passed = opinion(contract, run).is_ok_and(|review| review.opinion == Opinion::Pass);
@@ -227,14 +227,14 @@ fn pass_on(contract: &Contract, progress: &mut Progress, id: &RunId) {
     }
 }
 
-/// Where one Part is the whole goal, the review that passed it was of the Goal too, unless that was amended.
+/// When one Part is the whole goal, its passing review also counts for the Goal, unless the Goal was amended.
 fn review_of_whole(contract: &Contract, Progress { parts, head, .. }: &Progress) -> Option<Turn> {
     let is_original = contract.execution.iter().all(|execution| execution.amends.is_none());
     let judged = parts.values().next().filter(|_| parts.len() == 1 && is_original)?.judged.as_ref()?;
     judged.review.clone().filter(|_| judged.snapshot().tree == head.tree)
 }
 
-/// A Part's evaluator was not told of the impact, so only a pass at the `last` Goal Gate stands, for the same tree.
+/// Reuses only a pass from the `last` Goal Gate on the same tree, since a Part's evaluator never saw the impact.
 fn keep_informed_review(contract: &Contract, last: Option<&RunProgress>, run: &mut RunProgress) {
     let has_passed = |last: &RunProgress| opinion(contract, last).is_ok_and(|review| review.opinion == Opinion::Pass);
     let last = last.filter(|last| last.snapshot().tree == run.snapshot().tree && has_passed(last));
@@ -279,7 +279,7 @@ fn close(contract: &Contract, progress: &mut Progress, Recorded { log, goal, .. 
                 record_failure(contract, progress, id, &run);
             }
             let part = progress.parts.entry(id.clone()).or_default();
-            // The first is no fault of the worker's.
+            // The first conflict is not the worker's fault.
             if has_conflict && !std::mem::replace(&mut part.has_conflicted, true) {
                 part.attempts_left += 1;
             }
@@ -287,7 +287,7 @@ fn close(contract: &Contract, progress: &mut Progress, Recorded { log, goal, .. 
             if !interrupted || run.given.as_ref() != Some(&draft.work.tree) {
                 part.draft = (log.status != RunStatus::Passed).then_some(draft);
             }
-            // What a worker that may not write has written, the next could not undo.
+            // Discard what a read-only worker wrote, since the next worker could not undo it.
             part.draft.take_if(|_| contract.flow().is_some_and(|(_, flow)| flow.autonomy == Autonomy::Look));
             if !interrupted {
                 part.judged = Some(run);

@@ -50,7 +50,7 @@ pub(super) fn fold(contract: &Contract, state: &mut State, event: &Event) {
     state.budgets = today;
 }
 
-/// An item that was under way stays so, and the rest is discovered afresh.
+/// Starts a round. An item in progress is kept, and the rest are discovered again.
 pub(crate) fn begin_round(progress: &mut Progress) {
     progress.open.retain(|run| run.subject != Subject::Items);
     progress.rounds.iter_mut().for_each(|rounds| rounds.latest = Round::default());
@@ -91,7 +91,7 @@ fn end_item(Progress { rounds, spent, .. }: &mut Progress, ending: &Ending) -> f
     max_usd.filter(|_| ending.spent.unpriced_turns > before.unpriced_turns).map_or(usd, |share| share.max(usd))
 }
 
-/// Adds what an item's loop has spent since it was last charged, and returns the money of that.
+/// Adds what an item's loop has spent since it was last charged, and returns that cost in dollars.
 fn charge(total: &mut Spent, before: &Spent, now: &Spent) -> f64 {
     let usd = (now.usd - before.usd).max(0.0);
     total.usd += usd;

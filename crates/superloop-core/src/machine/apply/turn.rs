@@ -1,4 +1,4 @@
-//! Charges an agent's turn when it starts, and settles the account when it ends.
+//! Charges an agent's turn when it starts, and corrects the charge when it ends.
 
 use superloop_protocol::{Exit, ObjectId, Progress, Role, RunId, Seat, Subject, Timestamp, Turn};
 
@@ -26,7 +26,7 @@ pub(super) fn end(progress: &mut Progress, id: &RunId, turn: &Turn, at: &Timesta
         _ => run.work = Some(turn.clone()),
     }
 
-    // An agent that was ended from outside may have been paying for a call that it never told of.
+    // An agent that was killed may have been paying for a call that it never reported.
     let is_whole = matches!(turn.exit, Exit::Code(_) | Exit::Stopped | Exit::Unavailable);
     let spent = &mut progress.spent;
     spent.usd += turn.usd.unwrap_or(0.0);

@@ -35,7 +35,7 @@ pub(super) fn join(user: &Outline, planned: &Outline) -> Outline {
         ours.criteria = both(&ours.criteria, &part.criteria);
         ours.artifacts = both(&ours.artifacts, &part.artifacts);
     }
-    // The goal stays in the user's words, and the planner's are what its one Part is to do.
+    // The goal keeps the user's wording. The planner's wording becomes the task of the single Part.
     if outline.parts.is_empty() && planned.goal.trim() != user.goal.trim() {
         let mut whole = OutlinePart::new("main", &planned.goal);
         whole.verify.clone_from(&outline.verify);

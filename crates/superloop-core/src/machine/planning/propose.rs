@@ -22,7 +22,7 @@ use crate::verdict::review::{finished_plan, unanswered};
 const LONGEST_TEXT: usize = 16 * 1024;
 const MAX_PROBLEMS: usize = 20;
 
-/// The next revision, from the planner's finished turn on the `provisional` contract or, without one, its own outline.
+/// Builds the next revision from the planner's turn or, without one, from the `provisional` contract's own outline.
 pub(crate) fn propose(
     provisional: &Contract,
     progress: &Progress,
@@ -46,10 +46,10 @@ pub(crate) fn propose(
     (terms.attempts, terms.limits) = (progress.goal_attempts_left, progress.limits.clone());
     (terms.is_reviewed, terms.skills) = (plan_request.reviewed, provisional.skills().clone());
     terms.flows = provisional.flows();
-    // To approve a plan is to accept what it assumes.
+    // Approving a plan also accepts its assumptions.
     let mut outline = plan.outline.clone();
     outline.decisions.extend_from_slice(&plan.assumptions);
-    // The plan is published, and quoted to the planner.
+    // Hidden checks are removed, because the plan is published and quoted to the planner.
     plan.outline.safeguards.verify_hidden.clear();
     plan.outline.safeguards.hide.clear();
     let parent = progress.planning.as_ref().and_then(|planning| planning.proposal.as_ref());
@@ -68,7 +68,7 @@ fn lines(problems: Vec<Problem>) -> Vec<String> {
     problems.into_iter().take(MAX_PROBLEMS).map(line).collect()
 }
 
-/// The most that a worker would be told beyond the user's own words, which a planner may repeat.
+/// Measures the longest text that a worker would get beyond the user's own words, which a planner may repeat.
 fn longest_text(planned: &Outline, user: &Outline) -> usize {
     let size = |outline: &Outline| {
         let part = outline.parts.iter().map(|part| to_value(part).to_string().len()).max().unwrap_or(0);

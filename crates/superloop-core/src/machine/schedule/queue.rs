@@ -20,7 +20,7 @@ pub(super) enum Place {
     Behind,
 }
 
-/// That of each open run.
+/// Returns each open run's place in the queue.
 pub(super) fn places(contract: &Contract, progress: &Progress) -> Vec<Place> {
     let mut queue: Vec<_> = progress.open.iter().enumerate().filter(|(_, run)| is_queued(contract, run)).collect();
     queue.sort_by_key(|(_, run)| run.queued);

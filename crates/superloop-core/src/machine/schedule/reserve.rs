@@ -2,7 +2,7 @@
 
 use superloop_protocol::{Progress, Reserve};
 
-/// One for each of as many `wanting` turns as may start now. Each share covers the dearest turn so far,
+/// Returns a budget share for each of the `wanting` turns that may start now. A share covers the costliest turn so far,
 /// so until a turn has ended only one runs. A turn that would run alone gets all that is left.
 pub(super) fn shares(progress: &Progress, wanting: usize) -> impl Iterator<Item = Reserve> + use<> {
     let Progress { limits, spent, open, .. } = progress;

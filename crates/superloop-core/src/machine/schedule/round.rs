@@ -52,7 +52,7 @@ impl Scheduler<'_> {
     }
 }
 
-/// What came of a round that has no item left, or has come to a daily `limit`.
+/// Returns the outcome of a round that has no item left, or has reached a daily `limit`.
 fn outcome(Rounds { taken, latest, .. }: &Rounds, limit: Option<Stop>) -> Stop {
     let endings = taken.iter().filter(|taken| latest.ended.contains(&taken.name)).flat_map(|taken| &taken.ending);
     let outcomes: Vec<_> = endings.map(|ending| outcome_of(ending.stop.cause)).collect();

@@ -1,4 +1,4 @@
-//! Nothing that a worker said has a place here, but for a diagnosis, which is what is judged.
+//! The evaluator's brief. It omits what the worker said, except for a diagnosis, which is the thing being judged.
 
 use superloop_protocol::{ImpactLevel, Role};
 

@@ -16,9 +16,9 @@ use crate::verdict::risk::{is_inconclusive, open_risks};
 
 const MAX_LISTED: usize = 40;
 const MAX_LESSONS: usize = 3;
-/// The bytes that a note keeps, however many there are.
+/// The minimum bytes that each note keeps, however many notes there are.
 const LEAST_NOTE: usize = 100;
-/// The earlier attempts that a full history tells of.
+/// The most earlier attempts that a full history lists.
 const MAX_RECALLED: usize = 20;
 
 const RULES: &str = "\
@@ -130,7 +130,7 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     );
 }
 
-/// Those of every Part that this one builds on, the nearest first.
+/// Adds the notes of every Part that this one builds on, nearest first.
 fn notes(brief: &mut Brief, Sources { contract, progress, .. }: &Sources<'_>, part: &Part) {
     let note = |id: &Id| {
         let reply = progress.parts.get(id)?.judged.as_ref()?.work.as_ref()?.work()?;
@@ -175,7 +175,7 @@ fn critique(brief: &mut Brief, sources: &Sources<'_>, run: &RunProgress) {
     }
 }
 
-/// All but the last, which is told in full.
+/// Summarises the earlier attempts except the last, which is shown in full.
 fn earlier_attempts(brief: &mut Brief, sources: &Sources<'_>, failed_attempts: &[FailedAttempt]) {
     let earlier = &failed_attempts
         [failed_attempts.len().saturating_sub(MAX_RECALLED + 1)..failed_attempts.len().saturating_sub(1)];

@@ -1,4 +1,4 @@
-//! How much a result is worth: what was observed, judged, only claimed, and not checked.
+//! The evidence behind a result: what was observed, judged, only claimed, and not checked.
 
 mod established;
 
@@ -14,6 +14,7 @@ use crate::gate::basis::CounterEvidence;
 use crate::verdict::review::{opinion, opinion_in};
 
 views! {
+    /// The evidence behind a result, and its limits.
     pub struct Assurance {
         /// The latest result of each check, as the engine saw it.
         pub observed: Vec<CheckResult>,
@@ -27,22 +28,31 @@ views! {
         pub flaky: Vec<String>,
         /// What a proven goal rests on.
         pub established: Vec<String>,
+        /// What the result says nothing about.
         pub not_checked: Vec<String>,
     }
 
+    /// An evaluator's review of a Part or of the Goal.
     pub struct ReviewReport {
-        /// `None` for the Goal.
+        /// The Part that was reviewed, or `None` for the Goal.
         pub part: Option<Id>,
+        /// The agent that reviewed it.
         pub evaluator: String,
         /// Its role in the team.
         pub role: Option<Id>,
+        /// The evaluator's model, if known.
         pub model: Option<String>,
         /// Whether a worker of what it judged was the same model.
         pub same_model: bool,
+        /// The overall verdict.
         pub verdict: Opinion,
+        /// The evaluator's reasons.
         pub critique: Option<String>,
+        /// The verdict on each criterion.
         pub criteria: Vec<CriterionVerdict>,
+        /// The changes that the evaluator requires.
         pub required_changes: Vec<String>,
+        /// The evaluator's score, if it gave one.
         pub score: Option<f64>,
     }
 }

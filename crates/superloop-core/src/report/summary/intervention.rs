@@ -10,10 +10,13 @@ use crate::base::views::views;
 views! {
     /// Something that a human did to the loop.
     pub struct Intervention {
+        /// When it happened.
         pub at: Timestamp,
+        /// Who did it.
         pub actor: String,
+        /// What they did.
         pub action: String,
-        /// Without a signature, the actor's name is only a claim.
+        /// Who signed it. Without a signature, the actor's name is only a claim.
         pub signer: Option<String>,
     }
 }

@@ -46,7 +46,7 @@ impl Endpoint {
             "none" => None,
             "bearer" => Some(
                 HeaderValue::try_from(format!("Bearer {}", variable("LLM_API_KEY")?))
-                    .map_err(|_| wrong("LLM_API_KEY has a character that no header can hold"))?,
+                    .map_err(|_| wrong("LLM_API_KEY contains a character that is invalid in an HTTP header"))?,
             ),
             _ => return Err(wrong("LLM_AUTH_MODE is neither `none` nor `bearer`").into()),
         };
@@ -119,7 +119,7 @@ enum Speaker {
 pub(super) struct Call {
     pub(super) id: String,
     pub(super) function: Function,
-    /// Some servers want back all that they sent.
+    /// Unknown fields, which some servers require to be sent back.
     #[serde(flatten)]
     rest: serde_json::Map<String, Value>,
 }

@@ -78,7 +78,7 @@ fn text_of(messages: impl IntoIterator<Item = Parts>) -> String {
 }
 
 pub(super) fn ask(peer: &Peer, order: &WorkOrder, abandoned: &Cancel) -> Answered<String> {
-    let address = |url: String| url.parse::<Uri>().map_err(|_| Failure::of_protocol(format!("{url} is no address")));
+    let address = |url: String| url.parse::<Uri>().map_err(|_| Failure::of_protocol(format!("invalid URL: {url}")));
     let card = address(format!("{}/.well-known/agent-card.json", peer.url.to_string().trim_end_matches('/')))?;
     let Card { supported_interfaces } = typed(&peer.send("GET", &card, &VERSION, String::new())?.body)?;
     let interface = supported_interfaces.into_iter().find(|interface| interface.protocol_binding == "JSONRPC");

@@ -15,7 +15,7 @@ const LARGEST_ANSWER: u64 = 16 * 1024 * 1024;
 
 pub(super) struct Failure {
     pub(super) problem: String,
-    /// `None` if it took the work on, and failed.
+    /// `None` if the peer accepted the task and then failed.
     pub(super) provider_error: Option<ProviderError>,
 }
 
@@ -71,7 +71,7 @@ impl Peer {
     pub(super) fn send(&self, method: &str, url: &Uri, headers: &[(&str, &str)], body: String) -> Answered<Response> {
         if (url.scheme(), url.authority()) != (self.url.scheme(), self.url.authority()) {
             return Err(Failure::of_protocol(format!(
-                "it sends us on to {url}; if you trust that, name it as the agent"
+                "it redirects to {url}; if you trust that, name it as the agent"
             )));
         }
         let mut request =
@@ -99,7 +99,7 @@ impl Peer {
         }
     }
 
-    /// Its result, which may come as JSON or among server-sent events.
+    /// Calls a method and returns its result, which may arrive as JSON or as a server-sent event.
     pub(super) fn call(
         &self,
         url: &Uri,

@@ -49,7 +49,7 @@ impl Daemon {
         }
         run.note("lease-acquired", json!({ "expiresAt": run.lease.expires_at }));
         let executed = run.execute(self);
-        // After an error the vault stays, so that the next command charges the run.
+        // After an error the backup is kept, so that the next command charges the run.
         let settled =
             run.record(executed).inspect_err(|error| run.note("runner-error", json!({ "message": error.to_string() })));
         let Settled { log, entry, .. } = settled?;
@@ -145,7 +145,7 @@ impl Leased<'_> {
             });
             loop {
                 match ended.recv_timeout(HEARTBEAT) {
-                    // A beat that is missed costs nothing: the lease outlasts the timeout.
+                    // A missed heartbeat is harmless, because the lease outlasts the timeout.
                     Err(RecvTimeoutError::Timeout) => drop(self.keep_lease()),
                     ended => return ended.unwrap_or(Ok(Exit::Unavailable)),
                 }
@@ -202,7 +202,7 @@ impl Leased<'_> {
         })
     }
 
-    /// A command that deletes or changes the lease has tampered, and does not end the run by that.
+    /// Renews the lease. Deleting or changing it counts as tampering, but does not end the run.
     fn keep_lease(&mut self) -> Result<()> {
         if !self.home.lease().is_ok_and(|lease| lease.is_some_and(|lease| *lease == self.lease)) {
             set_aside(&self.home.dir.join(LEASE), "lease", &self.home.dir.join(&self.folder))?;

@@ -1,4 +1,4 @@
-//! One look at one loop, and what came of it.
+//! One poll of one loop, and its result.
 
 use camino::Utf8PathBuf;
 use serde::Serialize;
@@ -18,22 +18,28 @@ use crate::store::Loop;
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Tick {
+    /// The loop's name.
     #[serde(rename = "loop")]
     pub name: String,
+    /// What the daemon did with the loop.
     pub status: TickStatus,
     /// Why the loop was skipped. Otherwise its reason is `executed`, or the error.
     #[serde(flatten)]
     #[doc(hidden)]
     pub why: Skip,
+    /// The id of the run, if there was one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run_id: Option<RunId>,
+    /// The run's directory.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run_dir: Option<Utf8PathBuf>,
+    /// The run's log file.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run_file: Option<Utf8PathBuf>,
+    /// The kind of executor that ran the loop.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub executor: Option<Executor>,
-    /// Only for a managed loop.
+    /// The outcome of the run. Only managed loops have one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outcome: Option<Outcome>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -41,7 +47,7 @@ pub struct Tick {
     pub experiment: Option<Studied>,
 }
 
-/// What came of a study of the loop's strategy.
+/// The result of a study of the loop's strategy.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Studied {
@@ -50,14 +56,20 @@ pub struct Studied {
     pub filing: Option<Filing>,
 }
 
+/// What the daemon did with a loop in one [`Tick`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum TickStatus {
+    /// The loop was not run.
     Skipped,
+    /// The loop was run.
     Ran,
+    /// The loop had a dry run, which executes no command.
     DryRun,
+    /// The loop was run, and the run failed.
     Failed,
+    /// The daemon hit an error while handling the loop.
     Error,
 }
 
@@ -115,7 +127,7 @@ impl Daemon {
 }
 
 impl Tick {
-    /// Why it has its status.
+    /// Returns the reason for the status.
     pub fn reason(&self) -> &str {
         &self.why.reason
     }

@@ -63,7 +63,7 @@ fn parse(address: &str, resolve: impl FnOnce(&str) -> String) -> Option<[String;
         None => address.split_once(':').map(|(authority, path)| (authority, path, true))?,
     };
     let host = authority.rsplit('@').next()?;
-    // GitHub's door on port 443 has a name of its own.
+    // GitHub's SSH endpoint on port 443 has its own host name.
     let host =
         if is_ssh { resolve(host.split(':').next()?).replace("ssh.github.com", "github.com") } else { host.into() };
     let (owner, name) = path.trim_matches('/').trim_end_matches(".git").split_once('/')?;
@@ -102,7 +102,7 @@ impl<'a> GitHub<'a> {
         self.one::<Repository>("", &[], "").map(|repository| repository.default_branch)
     }
 
-    /// Returns its address. One that is open for these branches already is given the new description.
+    /// Opens a pull request and returns its URL. If one is already open for these branches, its description is updated.
     pub(super) fn open(&self, draft: &Draft<'_>) -> Result<String> {
         let head = format!("--raw-field=head={}:{}", self.owner, draft.head);
         let open =
@@ -144,7 +144,7 @@ impl<'a> GitHub<'a> {
         let Self { host, owner, name, environment } = self;
         let mut gh = environment.command("gh");
         gh.args(["api", &format!("--hostname={host}"), &format!("repos/{owner}/{name}{path}")]).args(flags);
-        // With these it would colour its JSON.
+        // These variables would make `gh` colour its JSON.
         gh.env_remove("GH_FORCE_TTY").env_remove("CLICOLOR_FORCE");
         let answer = Call::start(gh, Some(input_of(input.as_bytes())?)).and_then(|gh| gh.finish(PATIENCE, cancel));
         let (text, answer) = answer.and_then(|answer| Ok((answer.text()?, answer))).cannot("ask", "GitHub")?;

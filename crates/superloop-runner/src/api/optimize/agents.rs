@@ -1,4 +1,5 @@
-//! Who plays in a study's trials. Nobody steps in for them, as two instructions are compared only under equal agents.
+//! The agents for a study's trials. They have no fallbacks, because two instructions are only comparable under the same
+//! agents.
 
 use superloop_protocol::{AgentConfig, AgentName, Id, ProcessRole, Role, Settings, Team, TeamRole};
 
@@ -58,7 +59,7 @@ impl StudyAgents {
         ROLES.map(title).into()
     }
 
-    /// For a trial whose worker is the player of `role`, with these standing instructions.
+    /// Returns the settings for a trial whose worker is the agent for `role`, with these standing instructions.
     pub(super) fn settings(&self, role: Role, instructions: Option<&str>) -> Settings {
         let mut settings = self.settings.clone();
         settings.set_worker(self.agent_config(role));

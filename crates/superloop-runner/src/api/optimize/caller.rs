@@ -18,7 +18,7 @@ use crate::store::{Loop, TRIALS};
 use crate::sys::disk::remove;
 use crate::sys::parallel::each;
 
-/// A call that fails so often, while its agent can do others, is at fault itself.
+/// After this many failures, while its agent completes other calls, the call itself is considered faulty.
 const MAX_FAILURES: usize = 2;
 
 #[derive(Serialize)]
@@ -26,7 +26,7 @@ pub(super) struct Call<'a> {
     #[serde(skip)]
     pub(super) project: &'a Utf8Path,
     pub(super) outline: Outline,
-    /// Whose agent is the worker.
+    /// The role whose agent acts as the worker.
     pub(super) role: Role,
     pub(super) instructions: Option<&'a str>,
     pub(super) is_reviewed: bool,
@@ -46,7 +46,7 @@ impl<'a> Call<'a> {
 pub(super) struct Settled {
     home: Loop,
     pub(super) trial: Trial,
-    /// Whether it came to that in an earlier invocation.
+    /// Whether the trial finished in an earlier invocation.
     was_on_record: bool,
 }
 
@@ -71,7 +71,7 @@ impl Invocation<'_> {
         }
     }
 
-    /// The errand's trial, and what its worker wrote.
+    /// Makes the call, and returns its trial and what its worker wrote.
     pub(super) fn send(
         &self,
         stage: Stage,
@@ -206,7 +206,7 @@ impl Invocation<'_> {
         }
     }
 
-    /// Once for each text.
+    /// Emits a warning, at most once for each text.
     pub(super) fn warn(&self, text: &str) {
         if self.warnings.lock().unwrap_or_else(PoisonError::into_inner).insert(text.to_owned()) {
             (self.study.listener)(StudyNote::Warned(text));

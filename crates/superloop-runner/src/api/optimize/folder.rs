@@ -65,7 +65,7 @@ impl Folder {
         if *record == before { Ok(()) } else { write(&self.dir.join(RECORD), Document::new(&*record)?.to_json()) }
     }
 
-    /// The project of the errands that need no file.
+    /// Returns the project directory for calls that need no files.
     pub(super) fn desk(&self) -> Utf8PathBuf {
         self.dir.join("desk")
     }

@@ -1,4 +1,4 @@
-//! What one invocation of a study has in hand, whatever its subject: the folder, the agents and the human's word.
+//! The state of one invocation of any study: its folder, its agents and the user's approvals.
 
 use std::collections::HashSet;
 use std::sync::Mutex;
@@ -26,13 +26,13 @@ pub(super) struct Invocation<'a> {
     pub(super) folder: Folder,
     pub(super) study_agents: StudyAgents,
     pub(super) billing: Billing,
-    /// Those that have been given.
+    /// The warnings already emitted.
     pub(super) warnings: Mutex<HashSet<String>>,
     is_approval_known: AtomicBool,
 }
 
 impl<'a> Invocation<'a> {
-    /// Takes the study in `dir`, and reports what `conduct` comes to.
+    /// Opens the study in `dir`, runs `conduct` and reports its result.
     pub(super) fn run(
         study: &'a Study<'a>,
         dir: Utf8PathBuf,
@@ -97,7 +97,9 @@ impl<'a> Invocation<'a> {
         }
         if let Some(given) = approval.as_ref().filter(|_| !is_known) {
             let given = headline(given, 64);
-            Err(ErrorKind::Usage(format!("`{given}` is not the digest of what waits; read that without --approve")))?;
+            Err(ErrorKind::Usage(format!(
+                "`{given}` is not the digest of the pending question; run without --approve to see it"
+            )))?;
         }
         question.players = self.study_agents.titles(self.environment);
         (question.max_usd, question.max_stage_usd) = self.caps();

@@ -134,7 +134,7 @@ fn table<const N: usize>(titles: [&str; N], rows: impl Iterator<Item = [String; 
     )
 }
 
-/// For the content of an element.
+/// Escapes text for use as an element's content.
 fn escaped(text: &str) -> String {
     printable(text).replace('&', "&amp;").replace('<', "&lt;")
 }

@@ -98,11 +98,11 @@ impl SkillLab<'_> {
         })?;
         let Some(fault) = self.study.miscalibration(&grades) else { return Ok(()) };
         folder.update(|record| record.failed_calibrations += 1)?;
-        Err(Halt::because(StudyOutcome::NeedsHuman, format!("{fault}; mend the --evaluator, or the `calibration`")))
+        Err(Halt::because(StudyOutcome::NeedsHuman, format!("{fault}; fix the --evaluator, or the `calibration`")))
     }
 
     fn answer(&self, stage: Stage, instructions: &str, case: &SkillCase, repeat: u8) -> StudyResult<Grade> {
-        // What decides is answered afresh in each round. Otherwise dropping the cases that were lost would make a winner.
+        // Deciding stages are rerun in each round. Otherwise, dropping the lost cases would produce a false winner.
         let round = (stage != Stage::Search).then_some(&self.selection.round);
         let task = StudyTask::answer(&self.study.card, instructions, case);
         match self.invocation.send(stage, &self.desk, &task, json!([round, repeat]))? {

@@ -104,7 +104,11 @@ pub(super) fn study(study: &Study<'_>, home: &Loop, cases: Option<&Utf8Path>, cw
 fn freeze(study: StrategyStudy, checkout: &Snapshot, repository: &Repository) -> Result<Frozen> {
     let start = |StrategyCase { id, start, .. }: &StrategyCase| {
         let Some(revision) = start else { return Ok((id.clone(), checkout.clone())) };
-        let missing = || ErrorKind::Usage(format!("the case `{id}` starts from {revision:?}, which is no commit here"));
+        let missing = || {
+            ErrorKind::Usage(format!(
+                "the case `{id}` starts from {revision:?}, which is not a commit in this repository"
+            ))
+        };
         Ok((id.clone(), repository.snapshot_of(revision)?.ok_or_else(missing)?))
     };
     let starts = study.cases.train.iter().chain(&study.cases.select).map(start).collect::<Result<_>>()?;

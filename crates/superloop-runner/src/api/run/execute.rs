@@ -65,7 +65,7 @@ impl<'a> Run<'a> {
     }
 
     fn create(&mut self, cwd: &Utf8Path, environment: &Environment) -> Result<(RunSetup<'a>, LockedLoop)> {
-        // Whatever can be refused is refused before anything is made.
+        // Validate everything possible before creating anything.
         let (existing, missing) = split_existing(cwd)?;
         let project: Utf8PathBuf = existing.join(missing).components().collect();
         let top = Repository::enclosing(&existing, environment)?.map_or(project.clone(), |repository| repository.top);
@@ -123,7 +123,7 @@ impl<'a> Run<'a> {
                 *agent_config = Some(settings::filled(agent_config.take().unwrap_or_default(), worker.clone()));
             }
         }
-        // After a backend's fault, it is in the files that the user mends its settings.
+        // After a backend failure, the user fixes the backend's settings in the settings files.
         let (earlier_team, earlier_remote) = (earlier.team.clone(), earlier.remote.take());
         if !self.are_settings_whole {
             let given = settings::over(self.settings.clone(), earlier);

@@ -7,7 +7,7 @@ use superloop_protocol::Role;
 use super::Run;
 
 impl Run<'_> {
-    /// Attempts for each Part in this invocation; 3 unless given.
+    /// Limits the attempts for each Part in this invocation. The default is 3.
     pub fn max_attempts(mut self, attempts: u64) -> Self {
         self.grant.attempts = Some(attempts);
         self
@@ -19,7 +19,7 @@ impl Run<'_> {
         self
     }
 
-    /// The same for tokens, of input and output.
+    /// Like [`max_usd`](Self::max_usd), but for input and output tokens.
     pub fn max_tokens(mut self, tokens: u64) -> Self {
         self.grant.limits.max_tokens = Some(tokens);
         self
@@ -31,13 +31,13 @@ impl Run<'_> {
         self
     }
 
-    /// A check that takes longer has failed; 30 minutes unless given.
+    /// Fails a check that takes longer than this. The default is 30 minutes.
     pub fn check_timeout(mut self, timeout: Duration) -> Self {
         self.grant.limits.check_timeout_ms = Some(millis(timeout));
         self
     }
 
-    /// An agent in this role is ended after so long; an hour unless given.
+    /// Stops an agent in this role after this long. The default is an hour.
     pub fn turn_timeout(mut self, role: Role, timeout: Duration) -> Self {
         let limits = &mut self.grant.limits;
         let limit = match role {
@@ -49,7 +49,7 @@ impl Run<'_> {
         self
     }
 
-    /// An agent is ended once it has been silent so long: 10 minutes unless given, and a command never.
+    /// Stops an agent that has been silent this long. The default is 10 minutes, or no limit for a command.
     pub fn idle_timeout(mut self, timeout: Duration) -> Self {
         self.grant.limits.idle_timeout_ms = Some(millis(timeout));
         self

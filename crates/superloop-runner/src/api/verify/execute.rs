@@ -145,7 +145,7 @@ impl<'a> Verify<'a> {
             Some(backend) => Placement::custom(backend.clone(), &self.policy.safeguards)?,
             None => Placement::choose(process_roles, settings, &self.policy.safeguards, environment)?,
         };
-        // One evaluator is asked, and nobody stands in for it.
+        // Only one evaluator is asked, with no fallback.
         settings.team = None;
         settings.fallback.clear();
         let own = Vec::from_iter(self.evaluator.take().map(|agent| (Role::Evaluator, agent)));

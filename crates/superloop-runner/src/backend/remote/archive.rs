@@ -1,4 +1,4 @@
-//! Directories to and from tar.
+//! Packs directories into tar archives, and unpacks them.
 
 use std::fs::{File, Metadata};
 use std::io::{BufReader, BufWriter, Read, Seek};
@@ -72,7 +72,7 @@ pub(super) fn unpack(archive: impl Read, dir: &Path) -> io::Result<()> {
         if kind.is_dir() || kind.is_file() || kind.is_symlink() || kind.is_hard_link() {
             entry.unpack_in(dir)?;
         }
-        // A directory that came read-only could not be filled.
+        // A directory that was unpacked read-only could not be filled.
         let real = kind.is_dir().then(|| dir.join(entry.path().ok()?).canonicalize().ok()).flatten();
         real.filter(|real| real.starts_with(dir)).inspect(|real| unlock(real));
     }

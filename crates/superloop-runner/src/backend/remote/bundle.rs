@@ -27,7 +27,7 @@ use crate::sys::process::new_marker;
 
 const MEMORY_EVENTS: &str = "/sys/fs/cgroup/memory.events /sys/fs/cgroup/memory/memory.oom_control";
 
-/// What travels. Its paths are relative to `home` here, and to `root` there.
+/// The files to transfer. Paths are relative to `home` locally, and to `root` on the remote host.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Bundle {
     home: Utf8PathBuf,
@@ -35,9 +35,9 @@ pub(super) struct Bundle {
     top: Utf8PathBuf,
     sent: Vec<Utf8PathBuf>,
     pub(super) returned: Vec<Utf8PathBuf>,
-    /// Tells this trip's processes, and the start of what comes back.
+    /// Identifies this remote command's processes, and marks the start of the returned archive.
     pub(super) marker: String,
-    /// Whether the far side is to tell which files the command touches.
+    /// Whether the remote host should report which files the command touches.
     is_watched: bool,
 }
 
@@ -59,7 +59,8 @@ impl Bundle {
         }
     }
 
-    /// With the scripts that run this `errand`. The far side is to tell any value that it has for these `keys`.
+    /// Packs the files with the scripts that run `task`. The remote host reports any value that it has for these
+    /// `keys`.
     pub(super) fn pack(&self, task: &str, keys: &[String], host_traits: HostTraits) -> io::Result<File> {
         let times = Times::of(self)?;
         let terms = [
@@ -78,7 +79,7 @@ impl Bundle {
         pack(self.home.as_ref(), &self.sent, &|meta| times.there(meta), &reroot, &scripts)
     }
 
-    /// Unpacks what came back beside the workspace. Fails unless it is whole.
+    /// Unpacks the returned archive beside the workspace. Fails if it is incomplete.
     pub(super) fn open(&self, archive: impl Read) -> io::Result<Returned<'_>> {
         let dir = self.home.canonicalize()?.join("returned");
         remove(&dir).map_err(io::Error::other)?;
@@ -87,7 +88,7 @@ impl Bundle {
         let is_real = |path: &PathBuf| path.canonicalize().is_ok_and(|real| real == *path);
         let (status, mut roots) = (returned.dir.join(STATUS), self.returned.iter().map(|root| returned.dir.join(root)));
         if !is_real(&status) || !roots.all(|root| is_real(&root) && root.is_dir()) {
-            return Err(io::Error::other("what came back is cut short, or leads out of the workspace"));
+            return Err(io::Error::other("the returned archive is truncated, or has a path outside the workspace"));
         }
         returned.status = Status::read(&status)?;
         returned.at = status.metadata()?.mtime();
@@ -99,13 +100,13 @@ pub(super) struct Returned<'a> {
     bundle: &'a Bundle,
     dir: PathBuf,
     status: Status,
-    /// The time there, once the command was over.
+    /// The remote host's time when the command ended.
     at: i64,
 }
 
 impl Returned<'_> {
-    /// How the command ended, given why it was `cut_short` or how its connection `ended`. The files are taken,
-    /// unless it is to be repeated from where it began.
+    /// Returns how the command ended, given why it was `cut_short` or how its connection `ended`. The returned files
+    /// are accepted unless the command is to be retried from its starting files.
     pub(super) fn settle(self, context: &ExecContext, cut_short: Option<Exit>, ended: Exit) -> Tried<Exit> {
         let exit = cut_short.map_or_else(|| self.status.exit(ended), Ok);
         if exit.is_ok() || context.is_turn {
@@ -114,7 +115,7 @@ impl Returned<'_> {
         exit
     }
 
-    /// Makes the workspace equal to it, touching only what differs.
+    /// Updates the workspace to match the returned files, touching only those that differ.
     pub(super) fn accept(self) -> io::Result<()> {
         let (mut times, touched) = (Times::of(self.bundle)?, self.status.touched());
         if touched.is_none() {
@@ -127,7 +128,7 @@ impl Returned<'_> {
         times.note_return(self.at)
     }
 
-    /// It follows no link, on either side.
+    /// Mirrors one path without following symlinks on either side.
     fn mirror(&self, path: &Path, times: &Times, touched: &HashSet<&Path>) -> io::Result<()> {
         let (from, to) = (&self.dir.join(path), &self.bundle.home.as_std_path().join(path));
         let (new, old) = (from.symlink_metadata().ok(), to.symlink_metadata().ok());

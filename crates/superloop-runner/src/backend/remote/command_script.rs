@@ -11,29 +11,29 @@ use crate::programs::of_all_programs;
 use crate::sys::environment::Environment;
 
 pub(super) const SCRIPT: &str = include_str!("trip.sh");
-/// The root of the present trip, in its workspace's directory.
+/// The root of the current remote command, inside its workspace's directory.
 pub(super) const ROOT: &str = "now";
 
-/// Where a setup puts programs. They come last, so that none stands in for the machine's own.
+/// Adds the directories where setup installs programs to `PATH`. They come last, so they never shadow the host's own.
 const INSTALLED: &str = r#"export PATH="$PATH:$HOME/.local/bin:$HOME/.cargo/bin:$HOME/go/bin""#;
 
-/// Whether it tells an agent program which model or server to use. Our directories mean nothing there.
+/// Whether this variable tells an agent program which model or server to use. Local directories mean nothing remotely.
 pub(super) fn configures_agent(name: &str) -> bool {
     of_all_programs(|program| program.variable_prefixes).iter().any(|prefix| name.starts_with(prefix))
         && !["HOME", "DIR", "PATH"].iter().any(|end| name.ends_with(end))
 }
 
-/// Whether the engine set it, for another reason than to find this machine's programs.
+/// Whether the engine set this variable, other than to find this machine's programs.
 pub(super) fn is_ours(name: &str, value: &str, users: &Environment) -> bool {
     users.get(name) != Some(value) && !name.ends_with("PATH") && !["VIRTUAL_ENV", "SUPERLOOP_CHECKOUT"].contains(&name)
 }
 
-/// With every path of the workspace leading to its copy there.
+/// A command whose workspace paths have been rewritten to point to the remote copy.
 pub(super) struct CommandScript {
     pub(super) words: Vec<String>,
     cwd: String,
     variables: Vec<(String, String)>,
-    /// The programs without which it is not worth starting.
+    /// The programs that must be installed for the command to start.
     needs: Vec<String>,
 }
 
@@ -49,13 +49,13 @@ impl CommandScript {
         let moved = |text: &str| text.replace(&here, &there);
         let words = [command.get_program()].into_iter().chain(command.get_args());
         let words: Vec<_> = words.map(|word| moved(&word.to_string_lossy())).collect();
-        // An image's own places for these are read-only.
+        // The image's default locations for these are read-only.
         let homes = [("HOME", ""), ("CARGO_HOME", "/.cargo"), ("GOPATH", "/go"), ("NPM_CONFIG_PREFIX", "/.local")];
         let homes = homes.into_iter().filter(|_| host_traits.is_boxed);
         let homes = homes.map(|(name, rest)| (name.to_owned(), format!("{there}{HOME}{rest}")));
         let given = command.get_envs().filter_map(|(name, value)| Some((name.to_str()?, value?.to_str()?)));
         let given = given.filter(|(name, value)| is_name(name) && !value.is_empty() && travels(name, value));
-        // A check may lack what the work is to bring.
+        // A check may use a program that the work has yet to create.
         let needs = match &words[..] {
             _ if !context.is_agent => Vec::new(),
             [_shell, flag, script, ..] if flag == "-c" => required_programs(script),
@@ -69,7 +69,7 @@ impl CommandScript {
         }
     }
 
-    /// It holds keys, so it travels as a file, which is removed before the command starts.
+    /// Renders the script. It contains keys, so it is sent as a file, which is removed before the command starts.
     pub(super) fn script(&self, has_error_log: bool) -> String {
         let exports: String =
             self.variables.iter().map(|(name, value)| format!("export {name}={}\n", quoted(value))).collect();
@@ -86,7 +86,7 @@ pub(super) fn is_name(name: &str) -> bool {
     name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
-/// In a way that every login shell reads alike.
+/// Quotes a word so that every login shell reads it the same way.
 pub(super) fn quoted(word: &str) -> String {
     format!("'{}'", word.replace('\'', r"'\''"))
 }

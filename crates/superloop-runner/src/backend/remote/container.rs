@@ -17,7 +17,7 @@ use crate::sys::platform::hard_limit;
 /// Podman's usual runtime refuses machines that have both kinds of cgroups.
 const PROGRAMS: [&[&str]; 3] = [&["docker"], &["podman"], &["podman", "--runtime", "runc"]];
 const DIRECTORY: &str = "/superloop";
-/// A volume is root's. Without capabilities, that is all that root is.
+/// A volume is owned by root. With all capabilities dropped, root has no other privilege.
 const CONFINEMENT: &str = "--read-only --cap-drop ALL --security-opt no-new-privileges --user 0:0 --pids-limit 4096 --tmpfs /tmp:exec,mode=1777";
 const PULL: Duration = Duration::from_secs(20 * 60);
 
@@ -29,7 +29,7 @@ pub(super) struct Container {
 }
 
 impl Container {
-    /// The first program that really starts a container of this image.
+    /// Finds the first program that can start a container from this image.
     pub(super) fn reach(image: &str, settings: &Remote, environment: &Environment) -> Tried<Self> {
         let mut failures: Vec<(&str, String)> = Vec::new();
         for program in PROGRAMS.into_iter().filter(|program| environment.find_program(program[0]).is_some()) {
@@ -91,7 +91,7 @@ impl Container {
         command
             .args(self.settings.cpus.map(|cpus| format!("--cpus={cpus}")))
             .args((!has_network).then_some("--network=none"));
-        // Podman's own are higher than it may set inside another container.
+        // Podman's default limits are higher than it is allowed to set inside another container.
         for (name, resource, most) in [("nofile", Resource::Nofile, 65_536), ("nproc", Resource::Nproc, 32_768)] {
             command.arg(format!("--ulimit={name}={}", hard_limit(resource).unwrap_or(most).min(most)));
         }

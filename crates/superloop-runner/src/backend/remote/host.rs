@@ -1,5 +1,6 @@
-//! A trip to anywhere that gives us a shell: the files go in by `tar`, one channel runs the command, and another
-//! waits to collect. That one kills the command when its input closes, as it does if the engine is killed.
+//! Runs a remote command on any host that offers a shell. The files are sent with `tar`, one channel runs the command,
+//! and another waits to collect the result. The second kills the command when its input closes, which also happens if
+//! the engine is killed.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};
@@ -25,20 +26,20 @@ pub(super) trait Host: Send + Sync {
 
     fn directory(&self, place: &str) -> Utf8PathBuf;
 
-    /// Makes a berth for one command, and returns what `shell` is to call it.
+    /// Creates a place to run one command, such as a container or a pod, and returns the name to pass to `shell`.
     fn open(&self, request: &Request<'_>) -> Tried<String>;
 
-    /// Runs `words` there, with our streams as its own.
+    /// Builds a command that runs `words` on the host, connected to our standard streams.
     fn shell(&self, berth: &str, words: &[&str]) -> Command;
 
-    /// What became of a berth that failed us, if more can be told than the channel did.
+    /// Explains why a container or pod failed, if the host knows more than the channel reported.
     fn explain(&self, _berth: &str) -> Option<Fate> {
         None
     }
 
     fn close(&self, berth: &str);
 
-    /// Removes all whose name starts with `owner`.
+    /// Removes every resource whose name starts with `owner`.
     fn tidy(&self, owner: &str) -> Tried<()>;
 }
 
@@ -46,7 +47,7 @@ pub(super) struct Request<'a> {
     pub(super) owner: String,
     /// The workspace's name, which starts with its owner's.
     pub(super) place: String,
-    /// The berth's, which starts with the workspace's and is never used again.
+    /// The unique name of the place where the command runs. It starts with the workspace's name.
     pub(super) name: String,
     pub(super) has_network: bool,
     pub(super) is_agent: bool,
@@ -56,7 +57,7 @@ pub(super) struct Request<'a> {
 }
 
 impl<'a> Request<'a> {
-    /// For the workspace at `home`, and no more than a look at its files.
+    /// Builds a request that only reads the files of the workspace at `home`.
     pub(super) fn at(home: &Utf8Path, cancel: &'a Cancel) -> Self {
         let (owner, place) = (owner_of(home.parent().unwrap_or(home)), place_of(home));
         let name = format!("{place}-{:.6}", uuid::Uuid::new_v4().simple().to_string());
@@ -130,7 +131,7 @@ impl<H: Host> Visit<'_, H> {
         self.host.shell(self.berth, &[&["sh", script.as_str()], arguments].concat())
     }
 
-    /// Returns what the far side says on arrival.
+    /// Sends the archive, and returns the remote host's reply.
     fn send(&self, archive: File, cancel: &Cancel) -> Tried<String> {
         let arrive = self.host.shell(self.berth, &["sh", "-c", ARRIVE, "sh", self.directory().as_str()]);
         match Call::start(arrive, Some(archive))?.finish(2 * BRIEFLY, cancel)? {
@@ -170,7 +171,7 @@ impl<H: Host> Visit<'_, H> {
         })
     }
 
-    /// Keeps trying for what a worker had written when its channel failed.
+    /// Keeps trying to fetch the files that a worker had written when its channel failed.
     fn salvage(&self, bundle: &Bundle, supervision: &Supervision<'_>) -> Tried<()> {
         let mut pauses = (1..).map_while(pause_after);
         while let Err(stranded @ TransportError::Stranded(_)) = self.adopt(bundle) {
@@ -186,13 +187,14 @@ impl<H: Host> Visit<'_, H> {
         Ok(())
     }
 
-    /// Kills a worker that we have lost sight of, and brings its files home. They are stranded unless they are gone.
+    /// Kills a worker whose connection was lost, and fetches its files. On failure they count as stranded, unless they
+    /// no longer exist.
     fn adopt(&self, bundle: &Bundle) -> Tried<()> {
         let fetch = |berth: &str| {
             let collector = Call::start(Visit { berth, ..*self }.step(&["collect"]), None)?;
             Ok(collected(collector, bundle)?.accept()?)
         };
-        // Its files have outlasted it, even if the machine was restarted.
+        // The worker's files outlive it, even if the machine was restarted.
         let fetched = if H::LODGING.is_standing {
             self.host.close(self.berth);
             self.host.open(&Request::at(self.home, &Cancel::default())).and_then(|berth| {
@@ -218,5 +220,5 @@ fn collected(collector: Call, bundle: &Bundle) -> Tried<Returned<'_>> {
     bundle.open(output).map_err(|error| TransportError::Passing(error.to_string()))
 }
 
-/// As the first process of a container: it reaps orphans, outlasts a `pkill sleep`, and ends when told to.
+/// The first process of a container. It reaps orphans, survives `pkill sleep`, and exits on SIGTERM.
 pub(super) const IDLE: &str = "trap exit TERM; while command -v sleep; do sleep 2147483647 & wait; done";

@@ -21,7 +21,7 @@ use crate::sys::disk::input_of;
 use crate::sys::environment::Environment;
 use crate::sys::process::Call;
 
-/// For a pod to get a node and its image, in a cluster that may have to grow first.
+/// How long a pod may take to get a node and its image. The cluster may have to scale up first.
 const START: Duration = Duration::from_secs(15 * 60);
 
 pub(super) struct Kubernetes {
@@ -31,7 +31,7 @@ pub(super) struct Kubernetes {
 }
 
 impl Kubernetes {
-    /// Has the cluster say whether it would take a Job.
+    /// Asks the cluster whether it would accept a Job.
     pub(super) fn reach(image: &str, settings: &Remote, environment: &Environment) -> Tried<Self> {
         let cluster = Self { image: image.into(), settings: settings.clone(), environment: environment.clone() };
         let job = manifest::job(&Request::at("probe/probe".into(), &Cancel::default()), image, settings);
@@ -46,7 +46,7 @@ impl Kubernetes {
         command
     }
 
-    /// Returns its uid.
+    /// Creates a resource, and returns its uid.
     fn create(&self, manifest: &Value, flags: &[&str], max_wait: Duration) -> Tried<String> {
         let file = input_of(manifest.to_string().as_bytes())?;
         let create = ["create", "--filename=-", "--validate=false", "--output=jsonpath={.metadata.uid}"];
@@ -66,12 +66,12 @@ impl Kubernetes {
         Ok(self.list("pods", format!("--selector=job-name={job}"))?.pop())
     }
 
-    /// Its pod and its policy go with it.
+    /// Deletes a Job, along with its pod and its network policy.
     fn delete(&self, job: &str) {
         let _is_tidied_later = ask(self.kubectl(&["delete", "job", job, "--wait=false"]), BRIEFLY);
     }
 
-    /// Returns the name of its pod, once that runs.
+    /// Starts a Job, and returns the name of its pod once that is running.
     fn start(&self, request: &Request<'_>) -> Tried<String> {
         let uid = self.create(&manifest::job(request, &self.image, &self.settings), &[], BRIEFLY)?;
         self.create(&manifest::network_policy(request, &uid), &[], BRIEFLY)?;
@@ -123,7 +123,7 @@ impl Host for Kubernetes {
         self.kubectl(&[&["exec", "--stdin", "--quiet", "--container", manifest::CONTAINER, pod, "--"], words].concat())
     }
 
-    /// The cluster takes a moment to learn of a death.
+    /// The cluster takes a moment to notice that a pod has died.
     fn explain(&self, pod: &str) -> Option<Fate> {
         (0..5).find_map(|seconds| {
             std::thread::sleep(Duration::from_secs(seconds.min(1)));

@@ -1,4 +1,4 @@
-//! A note in a workspace's home for as long as its files are away, by which a resume finds them.
+//! A marker file that exists while a workspace's files are on a remote host, so that a resume can find them.
 
 use std::{fs, io};
 
@@ -13,7 +13,7 @@ const AWAY: &str = "away";
 #[derive(Serialize, Deserialize)]
 pub(super) struct PendingMarker {
     pub(super) backend: BackendName,
-    /// Once a worker has started there.
+    /// This is set once a worker has started on the remote host.
     pub(super) work: Option<(String, Bundle)>,
 }
 
@@ -36,12 +36,13 @@ impl PendingMarker {
     }
 }
 
-/// How a user gives up on the files that a worker left there.
+/// Returns a hint on how to abandon the files that a worker left on the remote host.
 pub(super) fn way_out(home: &Utf8Path) -> String {
     format!("to go on without them, delete {}", home.join(AWAY))
 }
 
-/// The backends at which a killed engine left something of these workspaces. If that is work, with how to give it up.
+/// Lists the backends on which a killed engine left data of these workspaces. Where that is a worker's files, a hint
+/// says how to abandon them.
 pub(in crate::backend) fn left_at(workspaces: &Utf8Path) -> Vec<(BackendName, Option<String>)> {
     let mut left: Vec<_> = PendingMarker::all(workspaces)
         .into_iter()

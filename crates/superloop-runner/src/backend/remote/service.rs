@@ -1,4 +1,4 @@
-//! A standing executor, which takes signed tasks and returns signed receipts.
+//! The client of a long-running executor, which accepts signed tasks and returns signed receipts.
 
 mod executor;
 mod task;
@@ -36,7 +36,7 @@ const LODGING: HostTraits = HostTraits { is_boxed: false, is_standing: false };
 pub(super) struct Service {
     address: ServiceAddress,
     key: Key,
-    /// Holds our workspaces there.
+    /// The directory on the executor that holds our workspaces.
     root: Utf8PathBuf,
 }
 
@@ -132,7 +132,7 @@ impl Transport for Service {
             .map_err(|why| TransportError::Lasting(format!("its receipt: {why}")))?;
         let seen = (&self.address.key, &task::digest(&task), &output_sha256, &files_sha256);
         if seen != (&receipt::id_of(&signer), &receipt.task_sha256, &receipt.output_sha256, &receipt.files_sha256) {
-            return Err(TransportError::Lasting("its receipt is not for this task, and what came back from it".into()));
+            return Err(TransportError::Lasting("its receipt does not match this task and its results".into()));
         }
         let kept = format!("{:#}\n", json!({ "task": task, "receipt": signed }));
         disk::write(&supervision.log.with_extension("receipt.json"), kept)?;
@@ -140,7 +140,7 @@ impl Transport for Service {
         trip.bundle.open(files).map_err(lost)?.settle(trip.context, cut_short, receipt.exit)
     }
 
-    /// It kills and removes a task as soon as its connection closes.
+    /// The executor kills and removes a task as soon as its connection closes.
     fn reclaim(&self, _: &Utf8Path, _: &BackendName) -> Tried<()> {
         Ok(())
     }

@@ -11,7 +11,7 @@ use super::transport_error::{BRIEFLY, TransportError, Tried, ask};
 use super::{HostTraits, REACH};
 use crate::sys::environment::Environment;
 
-/// These outrank the user's configuration. Nothing may ask a question, or lend an agent the user's keys.
+/// These options override the user's configuration. They disable prompts, and keep the user's keys from agents.
 const OPTIONS: [&str; 12] = [
     "BatchMode=yes",
     "StrictHostKeyChecking=yes",
@@ -33,7 +33,7 @@ pub(super) struct Ssh {
     environment: Environment,
     destination: String,
     socket: Utf8PathBuf,
-    /// Holds the workspaces there.
+    /// The remote directory that holds the workspaces.
     root: Utf8PathBuf,
 }
 
@@ -48,7 +48,7 @@ impl Ssh {
         if ssh.root.is_absolute() {
             Ok(ssh)
         } else {
-            Err(TransportError::Lasting(format!("it gave us no shell, but said: {answer}")))
+            Err(TransportError::Lasting(format!("failed to start a shell; the host replied: {answer}")))
         }
     }
 

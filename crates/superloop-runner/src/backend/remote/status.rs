@@ -1,4 +1,4 @@
-//! What the far side reports of a command, a line for each fact.
+//! The status that the remote host reports for a command, with one fact on each line.
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
@@ -33,8 +33,8 @@ impl Status {
         self.after(word).any(<[u8]>::is_empty)
     }
 
-    /// How the command ended, if this bears out how the connection to it `ended`. That alone cannot tell a command's
-    /// failure from its own.
+    /// Returns how the command ended, if the status agrees with how the connection `ended`. The connection's exit code
+    /// alone cannot distinguish a failed command from a failed connection.
     pub(super) fn exit(&self, ended: Exit) -> Tried<Exit> {
         if let Some(program) = self.after("missing ").map(String::from_utf8_lossy).next() {
             return Err(TransportError::Lasting(format!(
@@ -46,13 +46,14 @@ impl Status {
             Some(Exit::SUCCESS) => Ok(Exit::SUCCESS),
             _ if self.says("out-of-memory") => Ok(Exit::OutOfMemory),
             Some(exit) => Ok(exit),
-            // It killed the script that was to report.
+            // The command killed the script that would have reported its exit.
             _ if self.says("killed") => Ok(Exit::Signal(9)),
             _ => Err(TransportError::Lost(format!("the connection {ended} before the command was over"))),
         }
     }
 
-    /// The files that the command wrote to or moved, even if it left them as they were. `None` if the far side cannot tell.
+    /// Returns the files that the command wrote to or moved, even if their content is unchanged. Returns `None` if the
+    /// remote host cannot detect that.
     pub(super) fn touched(&self) -> Option<HashSet<&Path>> {
         let now: HashSet<_> = self.after("is ").collect();
         let changed = self.after("was ").filter(|stamp| !now.contains(stamp));

@@ -1,4 +1,4 @@
-//! What can go wrong with a backend, by what is to be done about it.
+//! Backend failures, classified by how to handle them.
 
 use std::io;
 use std::process::Command;
@@ -16,11 +16,11 @@ pub(super) const BRIEFLY: Duration = Duration::from_secs(60);
 
 #[derive(Debug)]
 pub(super) enum TransportError {
-    /// The command has not started, and may well on another try.
+    /// The command has not started, and a retry may succeed.
     Passing(String),
     /// Trying again would not help.
     Lasting(String),
-    /// The command had started.
+    /// The connection was lost after the command had started.
     Lost(String),
     /// A worker's files are still there, and cannot be fetched for now.
     Stranded(String),
@@ -67,7 +67,7 @@ pub(super) fn succeeded(answer: Answer) -> Tried<Answer> {
     if answer.code == Some(0) { Ok(answer) } else { Err(TransportError::Passing(answer.complaint)) }
 }
 
-/// What a command prints, if it succeeds in time.
+/// Runs a command and returns its output, if it succeeds in time.
 pub(super) fn ask(command: Command, max_wait: Duration) -> Tried<String> {
     Ok(succeeded(Call::start(command, None)?.finish(max_wait, &Cancel::default())?)?.text()?)
 }

@@ -1,8 +1,8 @@
-# The far side of a trip. It lies in the trip's root, beside `terms` and the files.
+# The remote half of a remote command. It is in the command's root, beside `terms` and the files.
 #
-# arrive   takes the place of the last trip, and its caches
-# launch   runs the errand, and notes in `status` how that went
-# collect  waits until its input closes, kills what still runs, and prints what goes back
+# arrive   replaces the previous command's root, and takes over its caches
+# launch   runs the command script, and records the result in `status`
+# collect  waits until its input closes, kills what still runs, and prints the archive to return
 # sweep    only kills
 
 cd "${0%/*}" && . ./terms || exit 1
@@ -24,7 +24,7 @@ caches() {
     done
 }
 
-# Moves the home directory, and the caches that were not sent, out of the trip.
+# Moves the home directory, and the caches that were not sent, out of the command's root.
 shelve() {
     [ -f sent ] && mkdir -p "../$shelf" || return 0
     sent=$line

@@ -11,7 +11,7 @@ use crate::error::{ErrorKind, Result};
 impl<S: Store, C: Clock> Engine<'_, S, C> {
     pub(super) fn drive(&mut self) -> Result<Stop> {
         let stop = self.take_steps();
-        // After an error, the other agents' turns are still ended on the record.
+        // After an error, the end of each other agent's turn is still journalled.
         self.busy.keys().for_each(|run| self.executor.cancel(run));
         while !self.busy.is_empty() {
             let _first_is_told = self.attend();
@@ -66,9 +66,9 @@ impl<S: Store, C: Clock> Engine<'_, S, C> {
         self.without_lessons_on(learnt)
     }
 
-    /// People edit the lessons, and a slip there is not worth the turns in flight.
+    /// Users edit the lessons, and a mistake there should not abort the turns in progress.
     fn without_lessons_on<T: Default>(&mut self, result: Result<T>) -> Result<T> {
-        result.or_else(|error| self.warn(format!("going on without lessons: {error}")).map(|()| T::default()))
+        result.or_else(|error| self.warn(format!("continuing without lessons: {error}")).map(|()| T::default()))
     }
 
     fn dispatch(&mut self, id: RunId, task: Task) -> Result<()> {
@@ -91,7 +91,7 @@ impl<S: Store, C: Clock> Engine<'_, S, C> {
     fn attend(&mut self) -> Result<()> {
         match self.executor.listen() {
             Some(TaskEvent::Seen(run, observation)) => {
-                // No agent may start, and no work go on, that is not on record.
+                // An agent may start, and work may continue, only once that is journalled.
                 let journalled = self
                     .submit(Command::Observe(run.clone(), *observation))
                     .inspect_err(|_| self.executor.cancel(&run));

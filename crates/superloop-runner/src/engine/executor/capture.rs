@@ -87,7 +87,8 @@ impl TaskContext<'_> {
     }
 }
 
-/// What the names of a run's files start with after so many merges. The earlier ones are on record.
+/// Returns the prefix of a run's file names after this many merges. Earlier files are already recorded and keep their
+/// names.
 pub(super) fn stage(merges: u64) -> String {
     if merges == 0 { String::new() } else { format!("merge-{merges}-") }
 }

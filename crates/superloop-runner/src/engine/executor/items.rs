@@ -18,12 +18,13 @@ use crate::sys::process::Supervision;
 use crate::workspace::directory::CHECK;
 use crate::workspace::session::{Session, last_words, output_in};
 
-/// A log keeps less than this whole, and a cut could make an item of half a line.
+/// The size limit for the list. It must stay within what a log keeps, because truncation could turn half a line into an
+/// item.
 const LONGEST_LIST: usize = 4 * 1024 * 1024;
 
 impl TaskContext<'_> {
     pub(super) fn discover(&self, script: &str, timeout: Duration) -> Result<()> {
-        // The setup is an item's, and may need one.
+        // Skip the setup, which belongs to an item and may need one.
         let mut session = Session { setup: &[], ..self.session(CHECK, ProcessRole::Checks) };
         // The list of items may be a file that the user does not track.
         let project = self.run_context.home.project();

@@ -1,4 +1,4 @@
-//! The engine's real hands: a thread for each task, which reports to the one that owns the journal.
+//! The production executor: one thread for each task, reporting to the thread that owns the journal.
 
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -28,7 +28,7 @@ const HEARTBEAT: Duration = Duration::from_secs(30);
 
 pub(crate) struct ThreadExecutor<'s, 'a> {
     run_context: &'a RunContext<'a>,
-    /// The caller's.
+    /// The caller's cancellation signal.
     cancel: &'a Cancel,
     scope: &'s Scope<'s, 'a>,
     /// How to cancel each task, and how to acknowledge it.
@@ -107,7 +107,7 @@ impl Executor for ThreadExecutor<'_, '_> {
     }
 
     fn lessons(&mut self) -> Result<Vec<Lesson>> {
-        // One learnt between two trials would make them unequal.
+        // A lesson learnt between two trials would make them incomparable.
         if self.run_context.home.is_trial() {
             Ok(Vec::new())
         } else {
@@ -137,7 +137,7 @@ impl Executor for ThreadExecutor<'_, '_> {
             applied =
                 Some(repository.apply(&progress.origin, &progress.head, &hidden_files(contract, &progress.origin))?);
         }
-        // Only caches are left there, and one that resists removal takes nothing from the proof.
+        // Only caches are left there, so a failure to remove them does not affect the proof.
         let _ = remove(workspaces);
         Ok((Handover { branch, signer: Some(key.id()) }, applied))
     }

@@ -53,7 +53,7 @@ impl TaskContext<'_> {
         let context =
             ExecContext { is_writable: launch.rights.may_edit, is_turn: true, ..session.context.holding(&tree) };
         (self.observe)(Observation::TurnStarted { seat: seat.clone(), tree });
-        // As it is if the start could not be put on record, and so could not be charged.
+        // The task is also cancelled if its start could not be journalled, and so could not be charged.
         if self.cancel.is_cancelled() {
             let mut turn = Turn::new(seat.clone(), Exit::Interrupted);
             (turn.usd, turn.tokens) = (Some(0.0), Some(0));
@@ -100,7 +100,7 @@ impl TaskContext<'_> {
                 merged
             }
         };
-        // If an earlier attempt broke the setup, this one is needed to mend it.
+        // If an earlier attempt broke the setup, this attempt must still run to fix it.
         let _may_fail = session.prepare_for_worker(&self.run.base, &tree, &self.path(WORKER_SETUP_LOG))?;
         Ok(tree)
     }

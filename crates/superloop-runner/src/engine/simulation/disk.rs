@@ -1,4 +1,4 @@
-//! A disk that fails when its fuse has burnt down, and a clock that goes with it.
+//! A simulated disk that fails after a set number of writes, and a simulated clock.
 
 use std::cell::{Cell, RefCell};
 use std::io;
@@ -26,7 +26,7 @@ pub(super) struct Machine(Rc<Parts>);
 pub(super) struct Parts {
     pub(super) dice: RefCell<Rng>,
     pub(super) millis: Cell<i64>,
-    /// The writes that succeed before the mishap.
+    /// The number of writes that succeed before the fault, and the fault.
     pub(super) fuse: Cell<Option<(u32, Mishap)>>,
     pub(super) was_struck: Cell<bool>,
     pub(super) is_dead: Cell<bool>,
@@ -54,7 +54,7 @@ impl Machine {
         self.roll(0..times) == 0
     }
 
-    /// Makes a write, or as much of it as happens before a mishap. `act` is told whether it is the last.
+    /// Performs a write, or as much of it as happens before a fault. `act` is told whether it is the last.
     fn risk(&self, act: impl FnOnce(bool) -> io::Result<()>) -> io::Result<()> {
         let mishap = match self.fuse.take() {
             _ if self.is_dead.get() => return Err(io::Error::other("the process is dead")),
@@ -115,12 +115,12 @@ impl Store for Machine {
         self.risk(|is_last| if is_last && self.one_in(2) { Ok(()) } else { self.files.remove(path) })
     }
 
-    /// A mishap comes before the rename, or before the sync that follows it.
+    /// A fault can occur before the rename, or before the sync that follows it.
     fn write(&self, path: &str, bytes: &[u8]) -> io::Result<()> {
         self.risk(|is_last| if is_last && self.one_in(2) { Ok(()) } else { self.files.write(path, bytes) })
     }
 
-    /// A mishap comes in the middle of the bytes, or before their sync.
+    /// A fault can occur partway through the bytes, or before their sync.
     fn append(&self, path: &str, offset: u64, bytes: &[u8], durability: Durability) -> io::Result<()> {
         self.risk(|is_last| {
             let written =

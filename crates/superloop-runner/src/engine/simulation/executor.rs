@@ -1,4 +1,4 @@
-//! Agents and checks that go by dice, and keep the truth about what they did.
+//! Simulated agents and checks that behave randomly and record what they really did.
 
 use std::collections::{HashSet, VecDeque};
 
@@ -12,7 +12,7 @@ use super::disk::Machine;
 use crate::engine::event_loop::{Executor, StatementFor, TaskEvent, TaskRequest};
 use crate::error::{Context, Result};
 
-/// No invocation needs as many.
+/// More ticks than any invocation needs.
 const MAX_TICKS: u32 = 20_000;
 
 /// What really happened, whatever the journal says.

@@ -10,7 +10,7 @@ use crate::error::{ErrorKind, Result};
 use crate::sys::transaction::{Rename, Transaction};
 
 impl Repository {
-    /// Brings `work` into the checkout, with all that it rests on, merged with the user's own changes. If it fails,
+    /// Merges `work`, and the commits that it builds on, with the user's own changes in the checkout. On failure,
     /// nothing has changed.
     pub(crate) fn apply(&self, origin: &Origin, work: &Snapshot, hidden: &Globs) -> Result<Applied> {
         self.apply_by(origin, work, hidden, &|from, to| std::fs::rename(from, to))

@@ -16,7 +16,7 @@ pub(crate) struct Change {
 }
 
 impl Change {
-    /// Its path, to be shown.
+    /// Returns the path for display.
     pub(crate) fn name(&self) -> String {
         self.path.display().to_string()
     }

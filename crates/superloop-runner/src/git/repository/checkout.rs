@@ -15,7 +15,7 @@ use crate::sys::transaction::Transaction;
 /// The subject of the commit that holds the user's uncommitted changes.
 const UNCOMMITTED: &str = "Keep the files that were uncommitted when the loop began";
 
-/// What git keeps while each command is under way.
+/// The state that git keeps while each of these commands is in progress.
 const OPERATIONS: [(&str, &str); 5] = [
     ("rebase-merge", "rebase"),
     ("rebase-apply", "rebase"),
@@ -52,7 +52,7 @@ impl Repository {
         let (withheld, found) = self.secret_changes(&committed, &tree, secrets)?;
         let mut entries = Vec::new();
         for change in &withheld {
-            // The rest of an edit may be what the work is to be judged by.
+            // The rest of an edited file may be needed to judge the work.
             let is_edit = change.before.is_some() && !is_secret_file(&change.name());
             let masked = change.after.as_ref().filter(|_| is_edit).map(|file| self.masked(file, &found)).transpose()?;
             entries.push((&change.path, masked.or(change.before.clone())));
@@ -62,7 +62,7 @@ impl Repository {
         Ok(Start { snapshot, withheld: withheld.iter().map(Change::name).collect() })
     }
 
-    /// The user's last commit, for work that nobody watches.
+    /// Returns the user's last commit, which unattended work starts from.
     pub(crate) fn last_commit(&self) -> Result<Snapshot> {
         self.refuse_if_unfinished()?;
         let unborn = || {
@@ -163,6 +163,6 @@ impl Repository {
 #[derive(Default)]
 pub(crate) struct Uncommitted {
     pub(crate) files: Vec<String>,
-    /// An earlier release put these there too.
+    /// The files that gain a secret, which an earlier release also committed.
     pub(crate) secrets: Vec<String>,
 }

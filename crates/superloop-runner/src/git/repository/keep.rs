@@ -14,7 +14,7 @@ use crate::error::{Context, Result};
 use crate::sys::disk::write;
 
 impl Repository {
-    /// `dir` lies in a `.superloop`.
+    /// Protects `dir`, which is inside a `.superloop` directory, from `git clean`.
     pub(crate) fn spare_from_clean(&self, dir: &Utf8Path) -> Result<()> {
         let marker = dir.join(".git");
         if !self.is_users() || marker.join("HEAD").exists() || self.tracks(dir)? {
@@ -42,7 +42,7 @@ impl Repository {
     }
 }
 
-/// It holds at any depth, since the project's folder may be renamed.
+/// Returns an exclude pattern that matches at any depth, since the project's folder may be renamed.
 fn pattern_for(dir: &Utf8Path) -> String {
     let names: Vec<_> = dir.iter().skip_while(|name| *name != ".superloop").collect();
     format!("**/{}/", names.join("/"))

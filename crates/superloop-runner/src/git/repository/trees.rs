@@ -14,9 +14,9 @@ use tempfile::TempDir;
 use super::Repository;
 use crate::error::{Context, Result};
 
-/// The guard does not read a larger file.
+/// The gate's rules do not read a larger file.
 const LARGEST_READ: u64 = 16 * 1024 * 1024;
-/// The files that are kept listed, in all but the latest two trees.
+/// The most files to keep in cached listings, not counting the two latest trees.
 const MAX_KNOWN: usize = 20_000;
 
 pub(crate) struct Tree {

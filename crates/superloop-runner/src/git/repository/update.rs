@@ -27,7 +27,7 @@ pub(super) struct Update<'a> {
     new: PathBuf,
     /// The files that go or are replaced.
     removed: HashSet<&'a Path>,
-    /// Their inodes, by which a disk that ignores case has them under other names too.
+    /// The inodes of the removed files, which identify them under other names on a case-insensitive filesystem.
     inodes: HashSet<u64>,
     conflicts: BTreeSet<String>,
 }
@@ -68,7 +68,7 @@ impl<'a> Update<'a> {
         self.repository.top.as_std_path().join(path)
     }
 
-    /// Plans to remove a file, once all that only it has is in the new version.
+    /// Plans to remove a file, once any content that only it has is in the new version.
     fn remove(&mut self, change: &'a Change) -> Result<()> {
         let (path, file) = (&change.path, self.on_disk(&change.path));
         // A sparse checkout lacks it.
@@ -89,7 +89,8 @@ impl<'a> Update<'a> {
         Ok(())
     }
 
-    /// For a file that is not as git would check it out. Says whether the new version now has all that differs.
+    /// Transfers local differences from a file that is not as git would check it out. Returns whether the new version
+    /// now has all of them.
     fn carry_over(&self, change: &Change) -> Result<bool> {
         let (git, path) = (&self.repository.git, &change.path);
         let read = |dir: &Path| fs::read(dir.join(path)).cannot("read", path.display());
@@ -182,7 +183,8 @@ fn check_out(
     Ok(dir.into())
 }
 
-/// Gives the file `new` the owner and permissions of `old`. If it `has_new_mode`, git says whether it can be run.
+/// Gives the file `new` the owner and permissions of `old`. If `has_new_mode` is set, git decides whether it is
+/// executable.
 fn keep_mode(old: &Metadata, new: &Path, has_new_mode: bool) -> io::Result<()> {
     if !old.is_file() || !exists(new) || new.is_symlink() {
         return Ok(());

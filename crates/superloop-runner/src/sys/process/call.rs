@@ -42,8 +42,8 @@ impl Call {
         Ok(Self { program, child, stdin, stdout, stderr })
     }
 
-    /// Closes its input, and waits for it. Fails with `TimedOut` once it has neither read nor written for the length
-    /// of `patience`, and with `Interrupted` if it is cancelled.
+    /// Closes the program's input, and waits for it. Fails with `TimedOut` once it has neither read nor written for
+    /// `max_wait`, and with `Interrupted` if it is cancelled.
     pub(crate) fn finish(mut self, max_wait: Duration, cancel: &Cancel) -> io::Result<Answer> {
         drop(self.child.stdin.take());
         let (mut since, mut moved) = (Instant::now(), 0);

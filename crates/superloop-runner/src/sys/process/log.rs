@@ -13,7 +13,7 @@ use crate::sys::disk::{create_dir, sync_dir};
 
 /// A log keeps this much of the start of the output, and as much of its end.
 const KEPT: usize = 4 * 1024 * 1024;
-/// And this much of the failures that were announced in between.
+/// A log also keeps this much of the failures reported in the omitted middle.
 const RESCUED: usize = 64 * 1024;
 /// Longer lines are logged, but not parsed.
 const LONGEST_LINE: usize = 4 * 1024 * 1024;
@@ -42,7 +42,7 @@ impl CappedLog {
         self.file.write_all(head)?;
         self.written += head.len();
         self.tail.extend(tail);
-        // In large pieces, so that few failures are cut in two.
+        // Output is dropped in large pieces, so that few failures are cut in two.
         if self.tail.len() > KEPT + KEPT / 4 {
             self.trim();
         }

@@ -14,7 +14,7 @@ use crate::sys::secrets::Secrets;
 const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
 
 pub(super) struct Output<'a, 'w> {
-    /// Those that are still open.
+    /// The streams that are still open.
     streams: Vec<Stream>,
     secrets: &'a Secrets,
     watcher: Option<Watcher<'w>>,
@@ -26,7 +26,7 @@ pub(super) struct Output<'a, 'w> {
 struct Stream {
     channel: Channel,
     pipe: PipeReader,
-    /// What may be the start of a key.
+    /// Bytes that are held back because they may be the start of a key.
     pending: Vec<u8>,
     log: CappedLog,
     lines: Lines,

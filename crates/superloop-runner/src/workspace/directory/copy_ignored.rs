@@ -107,7 +107,7 @@ fn is_dependency(entry: &DirEntry, needs: &Needs<'_>) -> bool {
     match entry.file_name().to_str() {
         // Installing a Python package writes it.
         Some("_version.py") => true,
-        // Another machine does better with what the setup installs there, and can never use our Python.
+        // On a remote host, what setup installs there is better than a copy, and our Python can never be used.
         Some("node_modules") => needs.is_native || !needs.has_setup,
         _ => is_dotenv(entry.path()) || (needs.is_native && entry.path().join("pyvenv.cfg").exists()),
     }

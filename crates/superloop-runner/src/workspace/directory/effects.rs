@@ -94,7 +94,7 @@ impl Workspace<'_> {
         if self.exists() { Ok(names(&self.despite_permissions(|| self.files()?.untracked())?)) } else { Ok(Vec::new()) }
     }
 
-    /// By content, since the times that git goes by can be forged.
+    /// Compares files by content, since the timestamps that git relies on can be forged.
     fn differences(&self, tree: &ObjectId) -> Result<Vec<PathBuf>> {
         remove(self.beside("index"))?;
         let git = self.files()?.git;

@@ -18,7 +18,8 @@ impl Workspace<'_> {
         self.repository.edited(id, &hidden.map(|path| (path.clone(), Edit::Remove)).collect::<Vec<_>>(), &[&tree])
     }
 
-    /// A file that the worker has put in the place of a hidden one stays, for the guard to refuse.
+    /// Restores the hidden files. A file that the worker put in the place of one stays, so that the gate's rules reject
+    /// it.
     pub(super) fn with_hidden(&self, id: &ObjectId) -> Result<ObjectId> {
         if self.hidden.is_empty() {
             return Ok(id.clone());

@@ -24,12 +24,12 @@ const LARGEST_ARTIFACT: u64 = 32 * 1024 * 1024;
 /// The bytes of a text artifact that join the log, and so the briefs.
 const QUOTED: usize = 4 * 1024;
 
-/// What a recipe came to, beyond what any check does.
+/// The result of a recipe, beyond what every check has.
 #[derive(Default)]
 pub(crate) struct RecipeResult {
     pub(crate) target: Option<String>,
     pub(crate) defects: Vec<CheckDefect>,
-    /// Each with a name that no other has.
+    /// The captured files, each with a unique name.
     pub(crate) captures: Vec<(String, Vec<u8>)>,
 }
 
@@ -110,7 +110,7 @@ impl Session<'_> {
         Ok((exit, read_source(&reply).and_then(parse).map_err(|error| error.to_string())))
     }
 
-    /// Reads the artifacts, and tells of each step in the log.
+    /// Reads the artifacts, and reports each step in the log.
     fn collect(&self, recipe_plan: &RecipePlan<'_>, reply: ProviderReply, log: &Utf8Path) -> Result<RecipeResult> {
         let exchange = self.workspace.beside(EXCHANGE);
         let read = |result: &StepResult| {

@@ -47,7 +47,7 @@ impl Definition {
         (&self.owner, &self.name) == (&other.owner, &other.name)
     }
 
-    /// Whether every use of `earlier` is a use of this.
+    /// Whether every valid use of `earlier` is also a valid use of this definition.
     pub(crate) fn stands_in_for(&self, earlier: &Self) -> bool {
         self.is_named_as(earlier)
             && self.head == earlier.head
@@ -57,7 +57,7 @@ impl Definition {
 }
 
 impl<'a> Syntax<'a> {
-    /// Those that are public, at the top of the file or as members.
+    /// The public definitions, both top-level items and members.
     pub(crate) fn definitions(&self) -> Vec<Definition> {
         let (mut found, mut scopes) = (Vec::new(), vec![(self.tree.root_node(), None::<&str>)]);
         while let Some((scope, owner)) = scopes.pop() {
@@ -81,7 +81,7 @@ impl<'a> Syntax<'a> {
                     Some(name) if owner.is_some() && CONSTRUCTORS.contains(&name) => {}
                     Some(name) => {
                         scopes.extend(members.map(|body| (body, (node.kind() != "mod_item").then_some(name))));
-                        // What is a whole module goes by its file's name, and Java's constructors by their class's.
+                        // A whole-module export is named after its file, and a Java constructor after its class.
                         let name = if name == "exports" { stem_of(self.path).0 } else { name };
                         let owner = field(node, &["receiver"]).and_then(|of| self.type_in(of)).or(owner);
                         let mut definition = Definition::new(owner.filter(|owner| *owner != name), name);
@@ -153,7 +153,7 @@ impl<'a> Syntax<'a> {
         }
     }
 
-    /// The names that an import offers to others.
+    /// The names that an import re-exports.
     fn passed_on(&self, import: Node<'_>) -> impl Iterator<Item = &'a str> {
         let is_public = self.path.ends_with("__init__.py")
             || self.text_of(import).starts_with("pub")
@@ -181,7 +181,7 @@ impl<'a> Syntax<'a> {
         }
     }
 
-    /// Whether it stands at the top of a script, outside any export, and none lists it.
+    /// Whether a top-level definition is neither inside an export nor listed by one.
     fn is_unexported(&self, node: Node<'_>, name: &str) -> bool {
         let statements = children(self.tree.root_node());
         let is_export =

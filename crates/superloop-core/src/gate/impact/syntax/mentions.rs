@@ -20,7 +20,7 @@ const BINDERS: [&str; 10] = [
 
 pub(crate) struct Mention<'a> {
     pub(crate) form: Form<'a>,
-    /// The byte after it.
+    /// The offset of the byte after the mention.
     pub(crate) end: usize,
     pub(crate) line: usize,
     /// The nearest function that has a name.
@@ -43,7 +43,7 @@ pub(crate) enum Form<'a> {
 }
 
 impl<'a> Syntax<'a> {
-    /// In the code, and not in comments or strings.
+    /// The mentions of `name` in code, ignoring comments and strings.
     pub(crate) fn mentions(&self, name: &str) -> Vec<Mention<'a>> {
         let node_at = |(start, _)| self.tree.root_node().descendant_for_byte_range(start, start + name.len());
         let nodes = self.text.match_indices(name).filter_map(node_at);

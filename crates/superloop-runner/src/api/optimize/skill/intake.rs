@@ -88,7 +88,7 @@ fn draft(invocation: &Invocation<'_>, desk: &Utf8Path, card: &TaskCard, paths: &
     let parse = |text: &str| {
         let source = Source::new("cases.json", text);
         let drafted = source.parse::<SkillCases>().map_err(|invalid| invalid.to_string())?.into_inner();
-        // How a challenger is judged is not an agent's to choose.
+        // An agent must not choose how a challenger is judged.
         let mut cases = SkillCases::default();
         (cases.train, cases.select, cases.calibration) = (drafted.train, drafted.select, drafted.calibration);
         cases.sealed = drafted.sealed;

@@ -6,13 +6,13 @@ use std::{fs, io};
 
 use super::Bundle;
 
-/// Build tools go by files' times, but tar keeps whole seconds and the clock there may be ahead. So a file that was
-/// changed here is dated after the end of the trip before that.
+/// Build tools rely on modification times, but tar keeps only whole seconds and the remote clock may be ahead. So a
+/// file that changed locally is dated after the end of the preceding remote command.
 pub(super) struct Times {
     file: PathBuf,
-    /// Is new whenever the workspace is, so that the caches there start afresh with it.
+    /// Changes whenever the workspace is recreated, so that the remote caches are reset with it.
     pub(super) epoch: String,
-    /// When each trip came back by the clock here, in nanoseconds, and ended by the clock there, in seconds.
+    /// For each remote command, the local time of its return in nanoseconds, and the remote time of its end in seconds.
     returns: Vec<(i128, i64)>,
 }
 
@@ -39,7 +39,7 @@ impl Times {
 
     pub(super) fn note_return(&mut self, there: i64) -> io::Result<()> {
         let there = self.returns.last().map_or(there, |(_, earlier)| there.max(earlier.saturating_add(1)));
-        // Only a file tells the time by the clock that dates files.
+        // File times come from the filesystem's clock, which can be read only through a file.
         let mut file = File::options().append(true).open(&self.file)?;
         file.write_all(b"\n")?;
         write!(file, "{} {there}", changed_at(&file.metadata()?))

@@ -1,4 +1,4 @@
-//! What the cluster is asked for. No command, variable or file of the user's is in it.
+//! The Kubernetes manifests. They contain none of the user's commands, variables or files.
 
 use serde_json::{Value, json};
 use superloop_protocol::{Cluster, Remote};
@@ -11,14 +11,14 @@ pub(super) const CONTAINER: &str = "work";
 pub(super) const DIRECTORY: &str = "/superloop";
 pub(super) const OWNER: &str = "superloop/owner";
 const NOBODY: u32 = 65532;
-/// For the files to travel, and for a resume to fetch them after a crash.
+/// Extra time to transfer the files, and for a resume to fetch them after a crash.
 const SPARE_SECONDS: u64 = 30 * 60;
 
 fn labels(request: &Request<'_>) -> Value {
     json!({ "app.kubernetes.io/managed-by": "superloop", OWNER: request.owner })
 }
 
-/// Valid under the Pod Security level `restricted`.
+/// Builds a Job that is valid under the Pod Security level `restricted`.
 pub(super) fn job(request: &Request<'_>, image: &str, settings: &Remote) -> Value {
     let Cluster { secret, image_pull_secret, runtime_class, node_selector, .. } =
         settings.kubernetes.clone().unwrap_or_default();
@@ -71,7 +71,8 @@ pub(super) fn job(request: &Request<'_>, image: &str, settings: &Remote) -> Valu
     })
 }
 
-/// Lets nothing in, and out only if the command has the network. It goes with the Job of this `uid`.
+/// Builds a policy that denies all ingress, and denies egress unless the command may use the network. It is deleted
+/// with the Job that has this `uid`.
 pub(super) fn network_policy(request: &Request<'_>, uid: &str) -> Value {
     let job = json!({ "apiVersion": "batch/v1", "kind": "Job", "name": request.name, "uid": uid });
     json!({

@@ -1,4 +1,4 @@
-//! What the cluster's account of a Job amounts to.
+//! Interprets the status that the cluster reports for a Job and its pod.
 
 use serde::Deserialize;
 
@@ -7,7 +7,7 @@ use crate::backend::remote::transport_error::{TransportError, Tried};
 
 pub(super) enum Start {
     Soon,
-    /// Until the cluster has room.
+    /// The pod is waiting until the cluster has room.
     Held(String),
     Running(String),
 }
@@ -107,7 +107,7 @@ impl Pod {
 }
 
 impl Event {
-    /// The Job was accepted, and its pod is not.
+    /// Handles a Job that was accepted but whose pod was refused.
     pub(super) fn start(self) -> Tried<Start> {
         let refused = format!("its pod was refused: {}", self.message);
         if self.message.contains("exceeded quota") {
@@ -118,7 +118,7 @@ impl Event {
     }
 }
 
-/// Whether `kubectl create` failed for good.
+/// Returns an error if `kubectl create` failed permanently.
 pub(super) fn refusal(complaint: &str) -> Option<TransportError> {
     let is_final =
         ["(Forbidden)", "(Invalid)", "(NotFound)", " is invalid"].iter().any(|words| complaint.contains(words));
@@ -126,7 +126,7 @@ pub(super) fn refusal(complaint: &str) -> Option<TransportError> {
         .then(|| TransportError::Lasting(format!("the cluster refused its Job: {complaint}")))
 }
 
-/// `None` while the cluster knows of nothing wrong.
+/// Explains why a pod failed. Returns `None` while the cluster reports nothing wrong.
 pub(super) fn fate(name: &str, pod: Option<Pod>, job: Option<Job>) -> Option<Fate> {
     let gone = |how: &str| Some(Fate::Gone(format!("the pod {name} {how}")));
     let statuses = pod.iter().map(|pod| &pod.status).chain(job.iter().map(|job| &job.status));

@@ -1,4 +1,4 @@
-//! The executor's side: it admits a task, runs it, and signs for what it saw.
+//! The executor service. It admits a task, runs it, and signs a receipt for the result.
 
 #[cfg(test)]
 mod tests;
@@ -47,7 +47,7 @@ use crate::sys::secrets::Secrets;
 const MAX_CONNECTIONS: usize = 1024;
 /// A task is remembered far beyond its expiry, in case the clock is set back.
 const MEMORY: Duration = Duration::from_secs(7 * 24 * 3600);
-/// Its coordinator should have stopped a task by then.
+/// The coordinator should have stopped an overdue task within this time.
 const OVERTIME: Duration = Duration::from_secs(30);
 
 /// Runs agents and checks for the coordinators whose backend is `service`, in this machine's sandbox if it has one.
@@ -98,21 +98,22 @@ impl RemoteExecutor {
         })
     }
 
+    /// Returns the address that the executor listens on.
     pub fn address(&self) -> Result<SocketAddr> {
         self.listener.local_addr().cannot("find", "the executor's address")
     }
 
-    /// The id of its key, which coordinators pin.
+    /// Returns the id of the executor's key, which coordinators pin.
     pub fn key(&self) -> Digest {
         self.key.id()
     }
 
-    /// `sandbox` or `local`.
+    /// Returns the backend that runs the tasks: `sandbox` or `local`.
     pub fn backend(&self) -> BackendName {
         self.backend.name()
     }
 
-    /// Serves until it is cancelled, which kills its tasks. `log` hears a line for each task and refusal.
+    /// Serves until it is cancelled, which kills its tasks. `log` receives a line for each task and each refusal.
     pub fn serve(&self, cancel: &Cancel, log: impl Fn(&str) + Sync) {
         let (open, log) = (&AtomicUsize::new(0), &log);
         thread::scope(|scope| {
@@ -144,7 +145,7 @@ impl RemoteExecutor {
             Ok(root) => wire.say(&Message::Welcome { root })?,
             Err(reason) => return refuse(wire, reason),
         }
-        // A coordinator that only wanted to know hangs up.
+        // A coordinator that was only probing the connection hangs up here.
         let Ok(Message::Task(envelope)) = wire.hear(REACH) else { return Ok(None) };
         let (task, home) = match self.admit(&envelope) {
             Ok(admitted) => admitted,
@@ -169,7 +170,7 @@ impl RemoteExecutor {
         }
     }
 
-    /// Returns the task and its directory, once it can never be admitted again.
+    /// Admits a task and records it, so that it cannot be replayed. Returns the task and its directory.
     fn admit(&self, envelope: &SignedReceipt) -> std::result::Result<(Task, Utf8PathBuf), String> {
         let (task, signer) = receipt::open::<Task>(envelope)?;
         let home = self.root_of(&receipt::id_of(&signer))?.join(&task.place);
@@ -239,7 +240,7 @@ impl RemoteExecutor {
         let environment =
             if task.is_agent { self.environment.clone() } else { self.secrets.withhold(self.environment.clone()) };
         let mut command = environment.command("/bin/sh");
-        // The sandbox tells by the command which agent's login to open.
+        // The sandbox reads the command to decide which agent's login to expose.
         command.arg(context.top.join("trip.sh")).arg("launch").args(&task.command).current_dir(&context.top);
         let ((stdin, mut into), (from_stdout, stdout), (from_stderr, stderr)) = (io::pipe()?, io::pipe()?, io::pipe()?);
         let streams = Streams { stdin: Some(OwnedFd::from(stdin).into()), stdout, stderr: Some(stderr) };

@@ -9,7 +9,7 @@ use superloop_protocol::{Digest, Exit, SignedReceipt, Timestamp};
 use crate::backend::context::Purpose;
 use crate::signing::receipt::Signed;
 
-/// The furthest off that a task may expire. Coordinators give half, so clocks may differ by that much either way.
+/// The longest allowed lifetime of a task. Coordinators use half of it, so clocks may differ by that much either way.
 pub(super) const LIFETIME_MS: i64 = 10 * 60_000;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -18,7 +18,7 @@ pub(super) struct Task {
     pub(super) id: String,
     /// The id of the key of the one executor that may take it.
     pub(super) executor: Digest,
-    /// It must have begun by then.
+    /// The task must start by this time.
     pub(super) expires_at: Timestamp,
     #[serde(flatten)]
     pub(super) purpose: Purpose,
@@ -27,15 +27,15 @@ pub(super) struct Task {
     pub(super) command: Vec<String>,
     pub(super) is_agent: bool,
     pub(super) timeout_ms: u64,
-    /// Of the archive with its files, and the script that sets its variables and runs it.
+    /// The digest of the archive that holds the task's files and the script that runs it.
     pub(super) input_sha256: Digest,
-    /// The directories that go back.
+    /// The directories to send back.
     pub(super) returned: Vec<Utf8PathBuf>,
     pub(super) public_key: String,
 }
 
 impl Task {
-    /// Why this `executor` must not take it `now`, whoever signed it.
+    /// Returns the reason why this `executor` must refuse the task `now`, whoever signed it.
     pub(super) fn defect(&self, executor: &Digest, now: &Timestamp) -> Option<String> {
         let is_name =
             |name: &str| !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
@@ -67,9 +67,9 @@ pub(super) struct TaskReceipt {
     pub(super) started_at: Timestamp,
     pub(super) ended_at: Timestamp,
     pub(super) exit: Exit,
-    /// Of all that it printed, in the order in which that was sent.
+    /// The digest of all the task's output, in the order in which it was sent.
     pub(super) output_sha256: Digest,
-    /// Of the archive that went back.
+    /// The digest of the returned archive.
     pub(super) files_sha256: Digest,
     pub(super) public_key: String,
 }
@@ -83,7 +83,7 @@ impl Signed for TaskReceipt {
     }
 }
 
-/// Of the whole of a task, as it was signed.
+/// Returns the digest of a whole task, as it was signed.
 pub(super) fn digest(envelope: &SignedReceipt) -> Digest {
     Digest::of_bytes(&BASE64_STANDARD.decode(&envelope.payload).unwrap_or_default())
 }

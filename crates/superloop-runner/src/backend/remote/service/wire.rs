@@ -15,7 +15,7 @@ use crate::sys::cancel::Cancel;
 
 /// How long a read waits, so that one thread can serve both directions.
 pub(super) const TICK: Duration = Duration::from_millis(20);
-/// The other side is gone after this long. It may say nothing while it packs or unpacks.
+/// The peer counts as gone after this much silence. It may send nothing while it packs or unpacks.
 pub(super) const SILENCE: Duration = Duration::from_secs(5 * 60);
 const HEARTBEAT: Duration = Duration::from_secs(10);
 const CHUNK: usize = 64 * 1024;
@@ -24,7 +24,7 @@ const LONGEST_FRAME: usize = 4 * 1024 * 1024;
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(super) enum Message {
-    /// It proves nothing, and only finds out early whether tasks would be refused.
+    /// An unauthenticated probe, which only finds out early whether tasks would be refused.
     Hello {
         key: Digest,
     },

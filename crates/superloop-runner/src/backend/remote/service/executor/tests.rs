@@ -110,13 +110,13 @@ fn only_a_fresh_task_for_this_executor_is_run_and_only_as_it_was_signed() {
             (&|task| signed(Task { returned: vec!["/etc".into()], ..task }), "outside its workspace"),
             (&|task| signed(Task { input_sha256: Digest::of_bytes(b"other files"), ..task }), "it hung up"),
             (&|task| stranger.sign(&Task { public_key: stranger.public(), ..task }), "not allowed"),
-            (&|task| stranger.sign(&task), "signature does not hold"),
+            (&|task| stranger.sign(&task), "signature is invalid"),
             (
                 &|task| {
                     let payload = signed(Task { is_agent: true, ..task.clone() }).payload;
                     SignedReceipt { payload, ..signed(task) }
                 },
-                "signature does not hold",
+                "signature is invalid",
             ),
         ];
         for (spoil, refusal) in cases {
