@@ -22,7 +22,7 @@ fuzz_target!(|text: &str| {
     let origin = Origin::new(Snapshot { commit: id.clone(), tree: id }, "", true);
     Journal::create(store.clone(), clock, contract, "00000000-0000-4000-8000-000000000000", origin).unwrap();
     let journal = Journal::open(store, clock).unwrap();
-    let _ = (journal.plan(), journal.loop_status(false));
+    let _ = (journal.plan(), journal.loop_status(journal.report(false)));
     let amendment = journal.amendment(&outline_of(journal.contract()), &terms.skills).unwrap();
     assert_eq!(amendment.kept.len(), journal.contract().parts().len(), "an outline that was not edited changes a Part");
 });

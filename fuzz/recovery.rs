@@ -24,7 +24,11 @@ fuzz_target!(|archive: &str| {
         store.write(path, if path == EVENTS { chained(text) } else { text.to_owned() }.as_bytes()).unwrap();
     }
     if let Ok(mut journal) = Journal::open(store.clone(), clock) {
-        let _ = (journal.loop_status(false).needs(), journal.readiness(false), journal.statement(String::new()));
+        let _ = (
+            journal.loop_status(journal.report(false)).needs(),
+            journal.readiness(&journal.report(false), &Default::default()),
+            journal.statement(String::new()),
+        );
         for run in journal.progress().open.clone() {
             for role in [Role::Planner, Role::Worker, Role::Evaluator] {
                 journal.brief(&run.id, role, History::Full, &[]).render("");

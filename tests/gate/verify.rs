@@ -133,14 +133,55 @@ fn without_any_set_up_the_usual_test_command_is_named_and_run() {
 }
 
 #[test]
+fn a_source_with_a_token_is_judged_and_masked() {
+    let env = TestEnv::repository();
+    let token = format!("ghp_{}", "a1B2c3D4e5F6".repeat(3));
+    env.write("client.py", format!("KEY = '{token}'\n"));
+    verify(&env, &["--verify", "cat client.py"]).exits(3).says("in `client.py`");
+    let failed = verify(&env, &["--verify", "cat client.py; false"]).exits(2).says("KEY = '[redacted]'");
+    assert!(!failed.stdout.contains(&token));
+}
+
+#[test]
+fn what_the_checks_cannot_see_is_named_or_refused() {
+    let env = TestEnv::repository();
+    env.write("web/page", "Hello");
+    env.sh("git clone -q . lib");
+    env.commit();
+    env.write("answer", "42\n");
+    verify(&env, &["--cwd", "web", "--verify", "true"]).exits(0).says("`answer`, outside the folder `web`");
+    env.write("lib/answer", "broken");
+    verify(&env, &["--verify", "true"]).exits(1).says("the submodule `lib` has uncommitted changes");
+}
+
+#[test]
+fn a_strangers_receipt_copies_no_file_and_a_failure_leaves_no_old_receipt() {
+    let mut env = on_a_branch();
+    env.write(".gitignore", "private");
+    env.write("private", "mine");
+    env.commit();
+    verify(&env, &["--verify", "cat private", "--copy", "private", "--receipt", "../receipt.json"]).exits(0);
+    env.loopctl(&["audit", "../receipt.json", "--rerun"]).exits(0);
+
+    env.set("XDG_STATE_HOME", env.root.join("another").to_str().unwrap());
+    env.loopctl(&["audit", "../receipt.json", "--rerun"]).exits(2).says("its signer is unverified");
+    verify(&env, &["--verify", "false", "--receipt", "../receipt.json"]).exits(2).says("fails on the base too");
+    assert!(!env.root.join("receipt.json").exists());
+}
+
+#[test]
 fn an_evaluator_can_veto_and_no_answer_is_no_pass() {
     let env = on_a_branch();
     env.write("README", "Hello");
     let judged_by = |script: &str| verify(&env, &["--verify", TEST, "--goal", "Greet", "--evaluator-cmd", script]);
 
-    judged_by(r#"cat > $ROOT/brief; echo '{"verdict": "pass"}'"#).exits(0).says("the evaluator passed it");
+    judged_by(r#"cat > $ROOT/brief; echo '{"verdict": "pass"}' > $SUPERLOOP_REPLY"#)
+        .exits(0)
+        .says("the evaluator passed it");
     assert!(env.note("brief").contains("Greet") && env.note("brief").contains("+Hello"));
-    judged_by(r#"echo '{"verdict": "fail", "critique": "Too curt"}'"#).exits(2).says("vetoed it: Too curt");
+    judged_by(r#"echo '{"verdict": "fail", "critique": "Too curt"}' > $SUPERLOOP_REPLY"#)
+        .exits(2)
+        .says("vetoed it: Too curt");
     judged_by("true").exits(3).says("the evaluator gave no verdict");
 }
 

@@ -86,7 +86,10 @@ fn a_study_that_could_file_nothing_is_refused_or_not_repeated() {
     for (cases, complaint) in [
         ("select: [{id: one, goal: Count}]", "the contract asks for 2 cases, and there are 1"),
         ("select: [{id: one, goal: Count}, {id: one, goal: Count}]", "two cases have the id `one`"),
-        ("select: [{id: one, goal: Count}, {id: two, goal: Count, start: gone}]", "which is not a commit in this repository"),
+        (
+            "select: [{id: one, goal: Count}, {id: two, goal: Count, start: gone}]",
+            "which is not a commit in this repository",
+        ),
     ] {
         env.write("../cases.yaml", cases);
         experiment(&env, &["--yes", "--cases", "../cases.yaml"]).exits(1).says(complaint);

@@ -74,7 +74,7 @@ pub struct Proof {
     pub contract_sha256: Option<Digest>,
     pub origin: Origin,
     pub chain: Option<Chain>,
-    /// Whether the checks pass and nothing was weakened, but no check fails without the change.
+    /// Whether the checks pass, but no check fails without the change.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub only_holds: bool,
     /// Whether it is about a working tree. Its commit then exists nowhere, and only its tree counts.

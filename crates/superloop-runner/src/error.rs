@@ -94,6 +94,8 @@ pub(crate) enum ErrorKind {
     NoRepository(Utf8PathBuf),
     #[error("the repository has no commit to compare the change with")]
     NoCommit,
+    #[error("the submodule `{0}` has uncommitted changes, which cannot be verified from here")]
+    DirtySubmodule(String),
     #[error("unknown revision `{0}`")]
     UnknownRevision(String),
     #[error("there is no default branch to compare the change with")]
@@ -102,7 +104,7 @@ pub(crate) enum ErrorKind {
     NoMergeBase { base: String, is_shallow: bool },
     #[error("there is nothing to verify: {subject} has the same files as its base, {base:.12}")]
     EmptyChange { subject: String, base: ObjectId },
-    #[error("no check was given, and the project has no test command that SuperLoop recognises")]
+    #[error("no check was given, and the base of the change has no test command that SuperLoop recognises")]
     NoChecks,
     #[error("interrupted before there was a verdict")]
     Interrupted,
@@ -146,6 +148,7 @@ impl Error {
             | ErrorKind::Usage(_)
             | ErrorKind::Syntax { .. }
             | ErrorKind::NoChecks
+            | ErrorKind::DirtySubmodule(_)
             | ErrorKind::WorkspacesInside(_) => "invalid",
             ErrorKind::Journal(JournalError::Refused(_)) | ErrorKind::Unsigned(_) => "refused",
             ErrorKind::Journal(JournalError::Store { .. }) | ErrorKind::Io { .. } => "io",

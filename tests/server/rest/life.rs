@@ -41,10 +41,10 @@ fn a_goal_is_proven_and_all_that_it_left_can_be_read() {
         assert_eq!(server.refusal(&server.owner, route, body), (status, code.into()), "{route}");
     }
     // Steering that comes too late takes nothing from the proof.
-    for (action, body) in
-        [("cancel", json!({})), ("pause", json!({})), ("guide", json!({ "text": "Hurry" })), ("resume", json!({}))]
-    {
-        server.act(action, body);
+    let late = server.refusal(&server.owner, "POST /v1/loops/job/guide", json!({ "text": "Hurry" }));
+    assert_eq!(late, (409, "refused".into()));
+    for action in ["cancel", "pause", "resume"] {
+        server.act(action, json!({}));
         server.stops("job", "proven");
     }
 }

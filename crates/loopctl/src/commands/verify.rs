@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use camino::Utf8Path;
 use superloop_core::internal::{fails_gate, salient, without_passes};
+use superloop_protocol::SignedReceipt;
 use superloop_runner::{Environment, GateVerdict, Verify, VerifyReport};
 
 use super::run::conclude;
@@ -32,9 +33,8 @@ pub(crate) fn verify(args: &VerifyArgs, cwd: &Utf8Path, environment: &Environmen
         result => result?,
     };
 
-    if let (Some(path), Some(receipt)) = (&args.receipt, &mut report.receipt) {
-        std::fs::copy(&receipt, path).map_err(|error| Failure::io(&format!("write {path}"), &error))?;
-        *receipt = camino::absolute_utf8(path).unwrap_or_else(|_| path.clone()).into_string();
+    if let Some(path) = &args.receipt {
+        export_receipt(&mut report, path).map_err(|error| Failure::io(&format!("write {path}"), &error))?;
     }
     if let Some(path) = &args.report {
         write_file(path, render::json(&report))?;
@@ -55,6 +55,23 @@ pub(crate) fn verify(args: &VerifyArgs, cwd: &Utf8Path, environment: &Environmen
         GateVerdict::NotProven => 2,
         GateVerdict::NeedsHuman => 3,
     }))
+}
+
+fn export_receipt(report: &mut VerifyReport, path: &Utf8Path) -> io::Result<()> {
+    match &mut report.receipt {
+        Some(receipt) => {
+            std::fs::copy(&receipt, path)?;
+            *receipt = camino::absolute_utf8(path)?.into_string();
+        }
+        // An earlier run's receipt must not pass for this one's.
+        None if is_receipt(path) => std::fs::remove_file(path)?,
+        None => {}
+    }
+    Ok(())
+}
+
+fn is_receipt(path: &Utf8Path) -> bool {
+    std::fs::read(path).is_ok_and(|bytes| serde_json::from_slice::<SignedReceipt>(&bytes).is_ok())
 }
 
 fn configure(args: &VerifyArgs) -> Verify<'static> {

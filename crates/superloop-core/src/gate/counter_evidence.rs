@@ -54,10 +54,16 @@ fn may_have_failed(check: &CheckResult, name: &String) -> bool {
 
 /// The failures that no repeat has refuted, for the checks that pass on the work.
 pub(crate) fn counter_evidence<'a>(gate: &GateState<'a>) -> Vec<Failure<'a>> {
-    let on_start = gate.baseline.iter().filter(|start| start.tree != *gate.work);
+    // A runner may fail for want of tests. A worker's goal may be to write them; any other change must do more.
+    let is_telling = |start: &&CheckResult| gate.has_worker || !found_no_tests(start);
+    let on_start = gate.baseline.iter().filter(|start| start.tree != *gate.work).filter(is_telling);
     let on_old_code = gate.results.iter().filter(|check| check.is_on(VariantKind::OldCode) && check.repeat == 0);
     let failures = on_start.chain(on_old_code).filter_map(|first| failure(gate, first));
     failures.filter(|failure| !failure.is_refuted()).collect()
+}
+
+fn found_no_tests(check: &CheckResult) -> bool {
+    check.tests.as_ref().is_some_and(|counts| counts.passed + counts.failed + counts.errors == 0)
 }
 
 fn failure<'a>(gate: &GateState<'a>, first: &'a CheckResult) -> Option<Failure<'a>> {

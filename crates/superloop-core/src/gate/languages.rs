@@ -108,6 +108,8 @@ pub(crate) struct Project<'a> {
     pub(crate) read: &'a dyn Fn(&str) -> Option<String>,
     /// Whether the folder has test files in this language, at any depth.
     pub(crate) has_tests: bool,
+    /// Whether it has a directory `src` with files in this language.
+    pub(crate) has_src: bool,
 }
 
 impl Project<'_> {

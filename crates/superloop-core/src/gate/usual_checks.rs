@@ -7,6 +7,7 @@ use superloop_protocol::ObjectId;
 use super::file_kind::is_test;
 use super::languages::{LANGUAGES, Project};
 use super::manifests::{MAKEFILES, Makefile};
+use super::paths::join;
 use super::trees::{TreeStore, Trees};
 
 /// The usual test command of each language that the project in `folder` uses. Without any, `make test` if it has that.
@@ -17,7 +18,8 @@ pub fn usual_checks(store: &dyn TreeStore, tree: &ObjectId, folder: &str) -> io:
     let mut checks = Vec::new();
     for language in LANGUAGES {
         let has_tests = trees.under(folder).any(|path| language.has_file(path) && is_test(path));
-        checks.extend((language.usual_check)(&Project { read: &read, has_tests }));
+        let has_src = trees.under(&join(folder, "src").unwrap_or_default()).any(|path| language.has_file(path));
+        checks.extend((language.usual_check)(&Project { read: &read, has_tests, has_src }));
     }
     let mut makefiles = MAKEFILES.into_iter().filter(|name| name.ends_with("akefile")).filter_map(read);
     if checks.is_empty() && makefiles.any(|text| Makefile::parse(&text).rules.contains_key("test")) {

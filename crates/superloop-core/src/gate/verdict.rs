@@ -16,7 +16,7 @@ use crate::base::views::views;
 pub enum GateVerdict {
     /// The checks pass, and one of them fails reliably without the change.
     Proven,
-    /// The checks pass and nothing was weakened, but no check shows new behaviour.
+    /// The checks pass, but no check shows new behaviour.
     Holds,
     /// A check fails, or a rule refuses the change.
     NotProven,

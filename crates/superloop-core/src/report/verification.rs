@@ -2,7 +2,7 @@
 
 use superloop_protocol::{
     BackendName, CheckResult, GitDigests, ObjectId, Opinion, Origin, Participant, PredicateKind, Proof, ProvenCommit,
-    Role, Snapshot, Statement, StatementKind, Turn,
+    Role, Snapshot, Statement, StatementKind, Turn, VariantKind,
 };
 
 use super::impact::ImpactReport;
@@ -66,6 +66,8 @@ pub struct Verification<'a> {
     pub origin: &'a Origin,
     /// The snapshot that was judged.
     pub work: &'a Snapshot,
+    /// The changed files that lie outside the checks' folder.
+    pub outside: &'a [String],
     /// Whether the snapshot holds uncommitted work.
     pub is_uncommitted: bool,
     /// The goal of the change, if one was given.
@@ -112,6 +114,9 @@ impl Verification<'_> {
             GateVerdict::Proven => "the checks pass with the change, and fail without it".into(),
             GateVerdict::Holds => {
                 "the checks pass, but they show no new behaviour: none fails reliably without the change".into()
+            }
+            GateVerdict::NotProven if self.fails_as_before() => {
+                format!("{}, and it fails on the base too", failures[0])
             }
             GateVerdict::NotProven => failures[0].clone(),
             GateVerdict::NeedsHuman => {
@@ -187,7 +192,25 @@ impl Verification<'_> {
         })
     }
 
+    /// Whether the first failure is that of a check which was failing already.
+    fn fails_as_before(&self) -> bool {
+        let gate = self.gate.state();
+        let Some(first) = gate.on_work().find(|check| gate.is_failure(check)) else { return false };
+        gate.baseline.iter().any(|start| start.command == first.command && !start.passed())
+    }
+
     fn add_circumstances(&self, basis: &mut Basis) {
+        for variant in self.gate.state().variants(VariantKind::OldTests) {
+            let files = listed(&variant.files);
+            basis.not_checked.push(format!("whether the edited tests in {files} are as strict as they were"));
+        }
+        if !self.outside.is_empty() {
+            let Origin { folder, .. } = self.origin;
+            let files = listed(self.outside);
+            basis
+                .not_checked
+                .push(format!("the changes to {files}, outside the folder `{folder}` in which the checks ran"));
+        }
         if self.goal.is_some() && self.review.is_none() {
             basis.not_checked.push("whether the change meets the goal: there was no evaluator".into());
         }

@@ -87,6 +87,19 @@ fn each_kind_of_change_gets_its_verdict_with_and_without_a_worker() {
 }
 
 #[test]
+fn a_first_test_proves_a_change_only_if_it_fails_on_the_old_code() {
+    for (test, expected) in [("test_a *", Holds), ("test_a 42", Proven)] {
+        let changes = [("answer", "42"), ("tests/test_a.py", test)];
+        let (mut gate, trees, _) = gate(Policy::new(["pytest"]), &[("answer", "41")], &changes);
+        let verdict = drive(&mut gate, &trees, |tree, _| match run_tests(&trees, tree) {
+            (_, output) if output.starts_with("0 failed, 0 passed") => (Exit::Code(5), "no tests ran in 0.01s".into()),
+            result => result,
+        });
+        assert_eq!(verdict, expected, "{test}");
+    }
+}
+
+#[test]
 fn a_failure_that_does_not_come_back_proves_nothing() {
     let (mut gate, trees, _) = gate(Policy::new(["check"]), &[("answer", "41")], &[("answer", "42")]);
     assert_eq!(drive(&mut gate, &trees, |_, earlier| (Exit::Code((earlier == 0).into()), String::new())), Holds);

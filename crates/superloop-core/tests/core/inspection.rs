@@ -78,7 +78,7 @@ fn each_rule_refuses_its_kind_of_change_and_no_look_alike() {
 #[test]
 fn the_usual_check_follows_from_the_projects_files() {
     let package = ("package.json", r#"{"scripts": {"test": "jest"}}"#);
-    let cases: [(Files<'_>, &[&str]); 9] = [
+    let cases: [(Files<'_>, &[&str]); 10] = [
         (&[("Cargo.toml", "")], &["cargo test --workspace"]),
         (&[("Cargo.toml", ""), ("pyproject.toml", "")], &["cargo test --workspace"]),
         (&[("pyproject.toml", ""), ("tests/test_a.py", ""), package], &["python3 -m pytest", "npm test"]),
@@ -88,6 +88,10 @@ fn the_usual_check_follows_from_the_projects_files() {
         (&[("pom.xml", ""), ("mvnw", "")], &["./mvnw test"]),
         (&[("Makefile", "all:\n\tcc a.c\ntest: all\n\t./a.out")], &["make test"]),
         (&[("docs/Cargo.toml", "")], &[]),
+        (
+            &[("setup.py", ""), ("src/a/__init__.py", ""), ("tests/test_a.py", "")],
+            &["PYTHONPATH=src python3 -m pytest"],
+        ),
     ];
     for (files, expected) in cases {
         let trees = MemoryTrees::default();

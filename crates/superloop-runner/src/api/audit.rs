@@ -196,12 +196,13 @@ impl Audit {
         let scratch = Scratch::new(&settings, "audit")?;
         let repository = repository.with_scratch_objects(&scratch.0.join("objects"))?;
         if is_uncommitted {
-            let now = repository.snapshot_checkout(&Globs::default(), &user_secrets(environment, &settings))?.snapshot;
+            let now =
+                repository.snapshot_to_judge(&Globs::default(), &user_secrets(environment, &settings))?.0.snapshot;
             report.expect(
                 now.tree == work.tree,
                 format!("the files here are the tree {:.12} that was verified", work.tree),
                 format!(
-                    "the files here are the tree {:.12}, not the tree {:.12} that was verified",
+                    "the files here are the tree {:.12}, not the tree {:.12} that was verified; a receipt or report among them counts too",
                     now.tree, work.tree
                 ),
             );
@@ -217,11 +218,20 @@ impl Audit {
                 settings: &settings,
                 scratch: &scratch,
                 cancel: &self.cancel,
+                is_trusted: report.signer_verified
+                    || report.signer == own_key(environment).map(|(_, key)| receipt::id_of(&key)),
             };
             rerun.execute(environment, report)?;
         }
         Ok(())
     }
+}
+
+/// The user's own public key, with its file.
+fn own_key(environment: &Environment) -> Option<(Utf8PathBuf, VerifyingKey)> {
+    let path = receipt::public_file(environment).ok()?;
+    let key = receipt::read_public(&path).ok()?;
+    Some((path, key))
 }
 
 fn examine_signer(
@@ -239,10 +249,8 @@ fn examine_signer(
         ),
         None => {
             report.findings.push(Finding::fine(format!("the receipt is as the key {id:.12} signed it")));
-            let own = receipt::public_file(environment)
-                .ok()
-                .filter(|own| receipt::read_public(own).is_ok_and(|own| own == signer));
-            let key = own.map_or("FILE".into(), String::from);
+            let own = own_key(environment).filter(|(_, key)| *key == signer);
+            let key = own.map_or("FILE".into(), |(path, _)| String::from(path));
             report.not_checked.push(format!("whose key that is: the signer is unverified; pin it with --key {key}"));
         }
     }

@@ -24,7 +24,7 @@ impl Error {
                     .into()
             }
             ErrorKind::Setup { output, .. } if output.contains("Read-only file system") => CONFINED.into(),
-            ErrorKind::Setup { .. } => "fix --setup; it runs in a copy of the project, before any agent".into(),
+            ErrorKind::Setup { .. } => "fix --setup; it runs in a fresh copy of the project".into(),
             ErrorKind::Discovery(_) => "it runs in a copy of your last commit, and must exit with 0 even if it finds nothing".into(),
             ErrorKind::Recurring(name) => format!("name one of those; `loopctl show {name}` lists them"),
             ErrorKind::NoSandbox(_) => "install bubblewrap, allow user namespaces, and leave --backend unset".into(),
@@ -78,6 +78,7 @@ impl Error {
             }
             ErrorKind::EmptyChange { .. } => "name a branch, or verify the last commit with `loopctl verify --base HEAD~`".into(),
             ErrorKind::NoCommit => "commit the files that the change starts from, then try again".into(),
+            ErrorKind::DirtySubmodule(_) => "commit or stash them inside the submodule, then try again".into(),
             ErrorKind::NoChecks => "give --verify CMD, or commit a list `verify` in superloop.yaml".into(),
             _ => return None,
         })

@@ -118,7 +118,9 @@ const RUNNER_MODULES: &str = "pytest _pytest pluggy iniconfig unittest doctest c
 fn usual_check(project: &Project<'_>) -> Option<String> {
     let markers = ["pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini", "requirements.txt"];
     let is_python = project.has_tests && markers.iter().any(|name| project.has(name));
-    is_python.then(|| "python3 -m pytest".into())
+    // Otherwise the tests would import an installed copy of the package, or none.
+    let path = if project.has_src { "PYTHONPATH=src " } else { "" };
+    is_python.then(|| format!("{path}python3 -m pytest"))
 }
 
 /// Whether Python would import the file in the place of one of the runner's own modules.

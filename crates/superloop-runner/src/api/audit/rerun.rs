@@ -29,11 +29,13 @@ pub(super) struct Rerun<'a> {
     pub(super) settings: &'a Settings,
     pub(super) scratch: &'a Scratch,
     pub(super) cancel: &'a Cancel,
+    /// Whether the receipt is signed by the pinned key, or by the user's own.
+    pub(super) is_trusted: bool,
 }
 
 impl Rerun<'_> {
     pub(super) fn execute(&self, environment: &Environment, report: &mut AuditReport) -> Result<()> {
-        let Self { proof, contract, work, repository, settings, scratch, cancel } = *self;
+        let Self { proof, contract, work, repository, settings, scratch, cancel, is_trusted } = *self;
         let environment = &environment.clone().for_item(proof.item.as_ref());
         let policy = self.policy()?;
         // A clone may have the proven commit and no other, so the gate compares that with itself.
@@ -41,6 +43,12 @@ impl Rerun<'_> {
         // A receipt may be a stranger's, and must not choose which files are read.
         if contract.is_some() {
             origin.withheld.clone_from(&proof.origin.withheld);
+        }
+        let copy = if is_trusted || contract.is_some() { &proof.copy[..] } else { &[] };
+        if copy != proof.copy {
+            report
+                .not_checked
+                .push("the checks with the ignored files that the receipt names, as its signer is unverified".into());
         }
         let placement = Placement::choose([ProcessRole::Checks], settings, &policy.safeguards, environment)?;
         report.not_checked.extend(placement.caveats().iter().map(|caveat| format!("the rerun's isolation. {caveat}")));
@@ -52,7 +60,7 @@ impl Rerun<'_> {
         }
 
         let purpose = Purpose { contract_sha256: proof.contract_sha256.clone(), ..Purpose::default() };
-        let supervisor = supervisor(repository, &origin, &proof.copy, settings, environment)?;
+        let supervisor = supervisor(repository, &origin, copy, settings, environment)?;
         let spec = SessionSpec {
             repository,
             origin: &origin,
@@ -60,7 +68,7 @@ impl Rerun<'_> {
             context: ExecContext { purpose, ..ExecContext::around(repository, &origin.folder)? },
             safeguards: &policy.safeguards,
             setup: &proof.setup,
-            copy: &proof.copy,
+            copy,
             placement: &placement,
             supervisor: &supervisor,
             cancel,

@@ -16,6 +16,17 @@ pub(super) struct Change {
     pub(super) origin: Origin,
     pub(super) work: Snapshot,
     pub(super) is_uncommitted: bool,
+    /// The uncommitted files that are part of the work and hold a secret.
+    pub(super) with_secrets: Vec<String>,
+}
+
+impl Change {
+    /// The changed files that lie outside the checks' folder.
+    pub(super) fn outside(&self, repository: &Repository) -> Result<Vec<String>> {
+        let changed = repository.diff(&self.origin.start.tree, &self.work.tree, &["--name-only", "-z"]).paths()?;
+        let outside = changed.iter().filter(|path| !path.starts_with(&self.origin.folder));
+        Ok(outside.map(|path| path.display().to_string()).collect())
+    }
 }
 
 impl Verify<'_> {
@@ -24,11 +35,11 @@ impl Verify<'_> {
             Some(revision) => repository.revision(revision)?,
             None => repository.snapshot_of("HEAD")?.ok_or(ErrorKind::NoCommit)?,
         };
-        let Start { snapshot: work, withheld } = match &self.revision {
-            Some(_) => tip.clone().into(),
+        let (Start { snapshot: work, withheld }, with_secrets) = match &self.revision {
+            Some(_) => (tip.clone().into(), Vec::new()),
             None => {
                 let hidden = Globs::new(&self.policy.safeguards.hide, folder).map_err(ErrorKind::Usage)?;
-                repository.snapshot_checkout(&hidden, secrets)?
+                repository.snapshot_to_judge(&hidden, secrets)?
             }
         };
 
@@ -54,7 +65,7 @@ impl Verify<'_> {
         }
         let mut origin = Origin::new(start, folder, true);
         origin.withheld = withheld;
-        Ok(Change { origin, is_uncommitted: work != tip, work })
+        Ok(Change { origin, is_uncommitted: work != tip, work, with_secrets })
     }
 
     /// The settings, with the project's file as it is at the base. A change must not choose how it is judged.

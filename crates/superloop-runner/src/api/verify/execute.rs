@@ -22,6 +22,7 @@ use crate::sys::disk::{create_dir, remove, utf8, write};
 use crate::sys::environment::Environment;
 use crate::sys::file_store::{FileStore, SystemClock};
 use crate::verify::standalone::{Scratch, Standalone, supervisor};
+use crate::workspace::directory::CHECK;
 use crate::workspace::session_spec::SessionSpec;
 
 /// How long the logs and the receipt of a verification are kept.
@@ -48,7 +49,7 @@ impl<'a> Verify<'a> {
         // The sandbox hides the directory of all workspaces, which must be the one that holds ours.
         settings.workspaces = own_settings.workspaces;
         let source = self.choose_checks(&repository, &mut change.origin, &settings, settings_folder)?;
-        let Change { origin, work, is_uncommitted } = &change;
+        let Change { origin, work, is_uncommitted, with_secrets } = &change;
         self.policy.folder.clone_from(&origin.folder);
         self.policy.safeguards.impact.add(&settings.impact);
         self.policy.is_reviewed = self.evaluator.is_some() || self.settings.evaluator.is_some();
@@ -69,6 +70,7 @@ impl<'a> Verify<'a> {
         }
 
         let supervisor = supervisor(&repository, origin, &self.copy, &settings, environment)?;
+        supervisor.secrets.add(repository.local_secrets([&origin.start.tree; 2], with_secrets, &Globs::default())?);
         let spec = SessionSpec {
             repository: &repository,
             origin,
@@ -84,6 +86,12 @@ impl<'a> Verify<'a> {
             invocation: "verify",
             observe: &|observation| (self.listener)(VerifyEvent::Observed(observation)),
         };
+        if self.revision.is_none() {
+            let session = spec.open(scratch.0.join(CHECK), CHECK, ProcessRole::Checks);
+            if let Some(path) = session.workspace.dirty_submodules(&work.tree)?.first() {
+                return Err(ErrorKind::DirtySubmodule(path.to_string()).into());
+            }
+        }
         let logs = FileStore::at(&new_log_dir(environment)?)?;
         let standalone = Standalone { spec, work, scratch: &scratch, logs: &logs, timeout: self.timeout };
         let verdict = standalone.drive(&mut gate)?.ok_or(ErrorKind::Interrupted)?;
@@ -95,6 +103,7 @@ impl<'a> Verify<'a> {
             gate: &gate,
             origin,
             work,
+            outside: &change.outside(&repository)?,
             is_uncommitted: *is_uncommitted,
             goal: self.goal.as_deref(),
             review,

@@ -10,7 +10,7 @@ use crate::backend::context::ExecContext;
 use crate::programs::of_all_programs;
 use crate::sys::environment::Environment;
 
-pub(super) const SCRIPT: &str = include_str!("trip.sh");
+pub(super) const SCRIPT: &str = include_str!("command_script.sh");
 /// The root of the current remote command, inside its workspace's directory.
 pub(super) const ROOT: &str = "now";
 

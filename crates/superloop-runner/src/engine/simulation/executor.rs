@@ -183,7 +183,11 @@ impl Executor for Dice<'_> {
         match self.machine.roll(0..500) {
             0 if self.is_stormy && !is_halting => submit(Command::Interrupt),
             1 if self.is_stormy => submit(Command::Pause { reason: "lunch".into() }),
-            2 if self.is_stormy => submit(Command::Guide { text: "Try harder".into(), actor: "user".into() }),
+            2 if self.is_stormy => match submit(Command::Guide { text: "Try harder".into(), actor: "user".into() }) {
+                // As with the real queue, guidance that comes after the proof is dropped.
+                Err(error) if error.code() == "refused" => Ok(()),
+                submitted => submitted,
+            },
             _ => Ok(()),
         }
     }

@@ -62,6 +62,20 @@ impl Repository {
         Ok(Start { snapshot, withheld: withheld.iter().map(Change::name).collect() })
     }
 
+    /// The checkout for a verdict, which publishes nothing. Only files such as `.env` stay out of it, so that a source
+    /// with a token is judged like any other. Also returns the paths of such sources.
+    pub(crate) fn snapshot_to_judge(&self, hidden: &Globs, secrets: &Secrets) -> Result<(Start, Vec<String>)> {
+        let Start { mut snapshot, withheld } = self.snapshot_checkout(hidden, secrets)?;
+        let (withheld, sources): (Vec<_>, Vec<_>) = withheld.into_iter().partition(|path| is_secret_file(path));
+        if !sources.is_empty() {
+            let mut missing = self.changes(&snapshot.tree, &self.checkout_tree(None, hidden)?)?;
+            missing.retain(|change| sources.contains(&change.name()));
+            let tree = self.with_entries(&snapshot.tree, missing.iter().map(|it| (&it.path, it.after.as_ref())))?;
+            snapshot = self.commit(tree, self.snapshot_of("HEAD")?.as_ref(), &format!("{UNCOMMITTED}\n"))?;
+        }
+        Ok((Start { snapshot, withheld }, sources))
+    }
+
     /// Returns the user's last commit, which unattended work starts from.
     pub(crate) fn last_commit(&self) -> Result<Snapshot> {
         self.refuse_if_unfinished()?;
