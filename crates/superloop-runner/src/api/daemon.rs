@@ -80,7 +80,7 @@ impl Daemon {
         Self { may_run_commands, ..self }
     }
 
-    /// Also allows the daemon to [study](crate::Study) the strategy of a plain loop whose experiment is due.
+    /// Also allows the daemon to study the strategy of a plain loop whose experiment is due.
     pub fn allow_experiments(self, may_experiment: bool) -> Self {
         Self { may_experiment, ..self }
     }

@@ -22,7 +22,7 @@ impl<S: Store, C: Clock> Journal<S, C> {
         self.rule(Some(decision), actor)
     }
 
-    /// Takes [`Step::Approve`].
+    /// Takes [`Step::Approve`](crate::Step::Approve).
     pub fn approve_unseen(&mut self) -> Result<&Event, JournalError> {
         let approver = self.progress().planning.as_ref().and_then(|planning| planning.approver.clone());
         self.rule(None, &approver.ok_or_else(|| refusal!(OutOfTurn, "no plan was approved in advance"))?)
