@@ -97,7 +97,8 @@ fn a_backend_that_is_missing_or_misspelt_is_an_error() {
 
 #[test]
 fn a_project_cannot_send_work_or_variables_elsewhere_unless_it_is_trusted() {
-    let env = TestEnv::repository();
+    let mut env = TestEnv::repository();
+    env.set("SUPERLOOP_BACKEND", "");
     for setting in ["backends: {checks: 'ssh://box'}", "remote: {variables: [GITHUB_TOKEN]}", "backend: service"] {
         env.write("superloop.yaml", setting);
         env.run(IS_42, FIX, &[]).exits(1).says("loopctl trust");

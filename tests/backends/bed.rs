@@ -1,6 +1,7 @@
 //! A project, with one real backend to run it on.
 
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 use std::process::Child;
 
@@ -8,7 +9,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use superloop_protocol::Digest;
 
-use crate::support::env::{Ran, TestEnv, wait_until};
+use crate::support::env::{Ran, TestEnv, repository_root, wait_until};
 use crate::support::executor::Executor;
 
 pub(crate) const IMAGE: &str = "localhost/bed:1";
@@ -17,6 +18,9 @@ pub(crate) const IMAGE: &str = "localhost/bed:1";
 pub(crate) enum Kind {
     Local,
     Sandbox,
+    /// A bubblewrap that has no overlays of its own.
+    OldSandbox,
+    Landlock,
     Container,
     Ssh,
     Kubernetes,
@@ -43,7 +47,8 @@ impl Bed {
         env.set("TMPDIR", env.root.display().to_string());
         let backend = match kind {
             Kind::Local => "local".into(),
-            Kind::Sandbox => "sandbox".into(),
+            Kind::Sandbox | Kind::OldSandbox => "sandbox".into(),
+            Kind::Landlock => "landlock".into(),
             Kind::Container => format!("container:{IMAGE}"),
             Kind::Ssh => "ssh://root@bed".into(),
             Kind::Kubernetes => format!("kubernetes:{IMAGE}"),
@@ -51,7 +56,15 @@ impl Bed {
         };
         let mut bed = Self { kind, env, backend, executor: None, nap: format!("600.{}", fastrand::u32(..)) };
         match kind {
-            Kind::Local => {}
+            Kind::Local | Kind::Landlock => {}
+            Kind::OldSandbox => {
+                symlink(
+                    repository_root().join("target/tools/old-bubblewrap/usr/bin/bwrap"),
+                    bed.env.root.join("bin/bwrap"),
+                )
+                .unwrap();
+                assert!(!bed.env.sh("bwrap --help").contains("--overlay"));
+            }
             Kind::Sandbox => bed.env.lend("bwrap"),
             Kind::Container => bed.offer("podman"),
             Kind::Ssh => bed.offer("ssh"),
@@ -136,7 +149,7 @@ impl Bed {
         let owner = self.owner();
         let under = |dir: PathBuf| self.env.sh(&format!("ls -d {}/{owner}* 2> /dev/null || :", dir.display()));
         match self.kind {
-            Kind::Local | Kind::Sandbox => String::new(),
+            Kind::Local | Kind::Sandbox | Kind::OldSandbox | Kind::Landlock => String::new(),
             Kind::Container => self.env.sh(&format!(
                 "for id in $(podman ps -aq -f name={owner}); do podman inspect $id; done; podman volume ls -q -f name={owner}"
             )),

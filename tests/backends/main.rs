@@ -25,7 +25,11 @@ macro_rules! suite {
     };
     (remote $kind:ident) => {
         suite!(native $kind);
-        suite!($kind: a_fault_is_retried_and_costs_no_attempt one_that_is_down_is_an_error_that_names_it);
+        suite!($kind:
+            a_fault_is_retried_and_costs_no_attempt
+            a_program_that_only_this_machine_has_is_named
+            one_that_is_down_is_an_error_that_names_it
+        );
     };
 }
 
@@ -41,6 +45,14 @@ mod local {
 
 mod sandbox {
     suite!(native Sandbox);
+}
+
+mod old_bubblewrap {
+    suite!(native OldSandbox);
+}
+
+mod landlock {
+    suite!(native Landlock);
 }
 
 mod service {

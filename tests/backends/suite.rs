@@ -119,6 +119,12 @@ pub(crate) fn a_missing_program_is_named_and_costs_no_attempt(bed: Bed) {
     assert!(!bed.read("state.json").contains(r#""attempts": 1"#));
 }
 
+pub(crate) fn a_program_that_only_this_machine_has_is_named(bed: Bed) {
+    bed.env.install("onlyhere", "");
+    bed.env.write("check.sh", "onlyhere && grep -qx 42 answer");
+    bed.run("sh check.sh", FIX, &[]).exits(1).says("`onlyhere` is not installed at");
+}
+
 pub(crate) fn a_fault_is_retried_and_costs_no_attempt(mut bed: Bed) {
     let nap = format!("sleep {}", bed.nap);
     let engine = bed.start(

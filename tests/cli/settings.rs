@@ -69,6 +69,7 @@ fn workspaces_lie_outside_the_checkout() {
     let mut env = TestEnv::repository();
     env.set("HOME", env.project.display().to_string());
     env.set("TMPDIR", env.root.display().to_string());
+    env.set("SUPERLOOP_WORKSPACES", "");
     env.run(IS_42, &format!("{FIX}; pwd > $ROOT/where"), &[]).exits(0);
     assert!(!env.note("where").starts_with(env.project.to_str().unwrap()));
     env.set("SUPERLOOP_WORKSPACES", "inside");

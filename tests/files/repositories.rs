@@ -41,16 +41,6 @@ fn unusual_checkouts_work() {
 }
 
 #[test]
-fn a_sparse_checkout_loses_no_file() {
-    let env = TestEnv::repository();
-    env.write("far/away", "here\n");
-    env.commit();
-    env.sh("git sparse-checkout set near; test ! -e far");
-    env.run(&format!("{IS_42} && test -e far/away"), FIX, &[]).exits(0);
-    assert_eq!(env.sh("git diff --name-only main superloop/job"), "answer");
-}
-
-#[test]
 fn modes_links_renames_and_odd_names_survive() {
     let env = TestEnv::repository();
     let worker =
@@ -137,14 +127,6 @@ fn ignored_dependencies_are_copied_but_never_committed() {
 }
 
 #[test]
-fn an_ignored_file_that_a_check_misses_is_named() {
-    let env = TestEnv::repository();
-    env.sh(r"printf '_version.py\n*.local\n' > .gitignore; touch _version.py database.local other.local");
-    let ran = env.run("cat _version.py database.local", "true", &["--max-iterations", "1"]).exits(2);
-    ran.says("note: The check may need `database.local`, which git ignores; if so, start again with --copy");
-}
-
-#[test]
 fn paths_into_the_checkout_lead_to_the_attempt() {
     let mut env = TestEnv::repository();
     let project = env.project.display().to_string();
@@ -205,12 +187,12 @@ fn a_file_from_setup_is_delivered_once_the_worker_edits_it() {
 }
 
 #[test]
-fn build_caches_stay_warm_and_apart() {
+fn a_workers_caches_stay_warm_and_its_own() {
     let env = TestEnv::repository();
     env.write(".gitignore", "cache\n");
-    let check = format!("echo check >> cache; cp cache $ROOT/check; test ! .gitignore -nt cache && {IS_42}");
-    env.run(&check, "echo work >> cache; cp cache $ROOT/work; echo $((SUPERLOOP_ATTEMPT + 40)) > answer", &[]).exits(0);
-    assert_eq!((env.note("work"), env.note("check")), ("work\n".repeat(2), "check\n".repeat(4)));
+    let worker = "echo work >> cache; cp cache $ROOT/work; echo $((SUPERLOOP_ATTEMPT + 40)) > answer";
+    env.run(&format!("test ! -e cache && {IS_42}"), worker, &[]).exits(0);
+    assert_eq!(env.note("work"), "work\n".repeat(2));
 }
 
 #[test]
@@ -239,7 +221,7 @@ fn a_worker_finds_earlier_work_unstaged_in_a_sound_repository_whatever_happened_
         case $SUPERLOOP_ATTEMPT in 1) echo 40 > answer; mkdir secret; touch secret/mine new;; 3) git reset -q --hard; echo 42 > answer;; esac"#;
     let check = format!("git show HEAD:answer && {IS_42}");
     env.run(&check, worker, &["--hide", "secret", "--max-iterations", "2"]).exits(2);
-    env.sh("git gc -q --prune=now; for pack in $HOME/.local/state/superloop/workspaces/*/*/first-objects/pack/*; do chmod +w $pack; : > $pack; done");
+    env.sh("git gc -q --prune=now; for pack in $HOME/.local/state/superloop/workspaces/*/history-*/pack/*; do chmod +w $pack; : > $pack; done");
     env.loopctl(&["run", "--resume"]).exits(0);
     assert_eq!([env.note("status-2"), env.note("status-3")], [" M answer\n?? new\n"; 2]);
     assert_eq!(env.sh("git diff --name-only main superloop/job"), "answer\nnew");

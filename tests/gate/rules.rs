@@ -118,7 +118,8 @@ fn a_hidden_file_must_exist_and_cannot_be_replaced() {
 
 #[test]
 fn a_contract_that_permits_no_writing_or_demands_a_sandbox_is_held_to() {
-    let env = TestEnv::repository();
+    let mut env = TestEnv::repository();
+    env.set("SUPERLOOP_BACKEND", "");
     env.write("../goal.yaml", format!("goal: Answer it\nverify: [{IS_42}]\nrequireSandbox: true\n"));
     for flags in [
         &["--file", "../goal.yaml"][..],
@@ -128,7 +129,7 @@ fn a_contract_that_permits_no_writing_or_demands_a_sandbox_is_held_to() {
         env.loopctl(&[&["run", "--agent-cmd", FIX], flags].concat()).exits(1).says("`bwrap`) is not installed");
     }
     env.install("bwrap", "echo 'bwrap: No permissions to create a new namespace' >&2; exit 1");
-    env.run(IS_42, FIX, &[]).exits(0).says("No permissions to create").says("there was no sandbox");
+    env.run(IS_42, FIX, &[]).exits(0).says("No permissions to create");
 
     env.sh("sed '/- write-worktree/d' .superloop/loops/job/loop.yaml > ../reader.yaml; $LOOPCTL init reader --from ../reader.yaml");
     env.loopctl(&["run", "--resume", "reader", "--agent-cmd", FIX]).exits(2).says("the contract permits no writing");

@@ -11,7 +11,6 @@ fn a_goal_becomes_a_proven_branch() {
     let ran = env.loopctl(&["run", "Make the answer 42", "--verify", IS_42, "--agent-cmd", FIX]).exits(0);
     assert_snapshot!(ran.transcript(), @r"
     Loop make-the-answer-42, worker: `echo 42 > answer`
-    warning: Agents and checks run with your rights, as bubblewrap (`bwrap`) is not installed
     Checking the starting files
       ✗ `grep -qx 42 answer` exited with 1 [time]
     Part main, attempt 1

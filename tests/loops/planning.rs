@@ -39,7 +39,6 @@ fn a_plan_waits_with_the_command_that_approves_it() {
     let transcript = run(&env, &[plan()], &["--max-usd", "5"]).exits(3).transcript();
     insta::assert_snapshot!(transcript.replace(&digest(&env), "DIGEST------"), @r#"
     Loop job, planner: `planner`, worker: `echo 42 > answer`
-    warning: Agents and checks run with your rights, as bubblewrap (`bwrap`) is not installed
     warning: The money limit cannot be enforced for `echo 42 > answer` unless it reports its cost
     warning: The money limit cannot be enforced for `planner` unless it reports its cost
     Planning

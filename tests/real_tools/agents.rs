@@ -238,6 +238,16 @@ fn no_agent_with_a_hook_gets_to_push() {
 }
 
 #[test]
+fn each_agent_program_works_under_landlock() {
+    for agent in ["claude", "codex", "gemini", "opencode"] {
+        let work = Step::Shell("touch inside $ROOT/home/outside");
+        let (env, _model) = project(agent, vec![work, Step::Say("Done."), Step::Answer(verdict("pass", "Fine.", 0))]);
+        run(&env, &["--verify", "test -f inside", "--backend", "landlock"]).exits(0);
+        assert!(!env.root.join("home/outside").exists(), "{agent}");
+    }
+}
+
+#[test]
 fn codex_without_our_sandbox_uses_its_own() {
     let script =
         vec![Step::Shell("touch inside $HOME/outside"), Step::Say("Done."), Step::Answer(verdict("pass", "Fine.", 0))];

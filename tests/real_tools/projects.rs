@@ -41,7 +41,10 @@ fn a_virtual_environment_in_the_checkout_tests_the_attempt() {
 fn a_virtual_environment_elsewhere_tests_the_attempt() {
     // For `src`, setuptools installs a path, and otherwise an import hook.
     for package in ["src/shop", "shop"] {
-        proves_only_the_attempt(&python_project(package, "../venv"), package, "PYTHONPATH=. $ROOT/venv/bin/shop");
+        let env = python_project(package, "../venv");
+        proves_only_the_attempt(&env, package, "$ROOT/venv/bin/shop");
+        env.lend("bwrap");
+        proves_only_the_attempt(&env, package, "PYTHONPATH=. $ROOT/venv/bin/shop");
     }
 }
 
@@ -50,7 +53,7 @@ fn an_active_virtual_environment_is_copied_and_left_as_it_was() {
     let mut env = python_project("src/shop", "../venv");
     env.set("VIRTUAL_ENV", format!("{}/venv", env.root.display()));
     env.set("PATH", format!("{0}/venv/bin:{0}/bin", env.root.display()));
-    env.set("XDG_STATE_HOME", format!("{}/with space", env.root.display()));
+    env.set("SUPERLOOP_WORKSPACES", format!("{}/with space", env.root.display()));
     proves_only_the_attempt(&env, "src/shop", &format!("shop && {}", CHECK.replace("python", "python -I")));
 
     let setup = format!("pip install -q --no-index --find-links '{}' -e .", tool("wheels").display());
@@ -78,4 +81,25 @@ fn an_npm_workspace_tests_the_attempt() {
     env.commit();
     env.run("npm test", "sed -i s/41/42/ packages/shop/index.js", &[]).exits(0).says("`npm test` exited with 1");
     assert_eq!(env.sh("git diff --name-only main superloop/job"), "packages/shop/index.js");
+}
+
+#[test]
+fn a_package_that_imports_anothers_output_gets_it_rebuilt() {
+    let env = TestEnv::repository();
+    env.lend("node npm bwrap");
+    env.write("package.json", r#"{"workspaces": ["shop", "app"]}"#);
+    let build = "rm -rf dist && mkdir dist && cp source.js dist/index.js";
+    env.write("shop/package.json", format!(r#"{{"name": "shop", "main": "dist", "scripts": {{"build": "{build}"}}}}"#));
+    env.write("shop/source.js", "module.exports = 41\n");
+    env.write("app/package.json", r#"{"name": "app", "dependencies": {"shop": "*"}}"#);
+    env.write("app/main.js", "require('assert').equal(require('shop') + 0, 42)\n");
+    env.sh(r"printf 'node_modules\ndist\n' > .gitignore; npm install --offline --no-audit; npm run -w shop build");
+    env.commit();
+    let reused = env.run("node app/main.js", "sed -i 's/+ 0/+ 1/' app/main.js", &["--name", "app"]).exits(0);
+    assert!(!reused.stderr.contains("Rebuilding"));
+    env.run("node app/main.js", "sed -i s/41/42/ shop/source.js", &[]).exits(0).says("Rebuilding shop/dist");
+
+    // The checkout's output is now that of an earlier edit.
+    env.sh("sed -i s/41/42/ shop/source.js; npm run -w shop build; sed -i s/42/43/ shop/source.js");
+    env.loopctl(&["verify", "--verify", "node app/main.js"]).exits(2);
 }

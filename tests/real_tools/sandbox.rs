@@ -29,14 +29,14 @@ fn agents_and_checks_see_no_secret_and_change_nothing_outside() {
     let before = env.checkout();
     let probe = r#"grep -rs 'hunter[2]' "$HOME" "$SUPERLOOP_CHECKOUT" /proc/[0-9]*/environ && exit 9
         ls -R "$HOME/.local/state/superloop" "$SUPERLOOP_CHECKOUT"/.superloop "$SUPERLOOP_CHECKOUT"/.git | grep -E 'receipt|events|refs|^index' && exit 8
-        for file in "$HOME/notes" "$SUPERLOOP_CHECKOUT/answer" "$ROOT/note" /etc/note ../../index; do (echo x >> "$file") 2> /dev/null && exit 7; done
+        for file in "$SUPERLOOP_CHECKOUT/answer" "$ROOT/note" /etc/note "$SUPERLOOP_WORKSPACES/note"; do (echo x >> "$file") 2> /dev/null && exit 7; done
         grep -qs loopct[l] /proc/[0-9]*/comm && exit 6
-        touch /tmp/made-$$ "$HOME/.cache/planted" && grep -q visible "$HOME/notes""#;
+        touch /tmp/made-$$ "$HOME/.cache/planted" && grep -q visible "$HOME/notes" && echo x >> "$HOME/notes""#;
     let check = format!("test ! -e $HOME/.cache/from-worker || exit 5; {probe} && {IS_42}");
     let report = env.run(&check, &format!("{probe} && touch $HOME/.cache/from-worker && {FIX}"), &[]).exits(0).json();
     assert_eq!(report["assurance"]["observed"][0]["backend"], "sandbox");
     assert!(report["assurance"]["established"].to_string().contains("ran in the sandbox"));
-    assert_eq!((env.checkout(), env.sh("ls ../home/.cache")), (before, "keys".into()));
+    assert_eq!((env.checkout(), env.sh("ls ~/.cache; cat ~/notes")), (before, "keys\nvisible".into()));
 }
 
 #[test]
@@ -159,13 +159,12 @@ fn nothing_is_left_in_the_home_directory_but_a_renewed_login() {
         );
         env.install("claude-wrapper", &format!(
             "grep -q key ~/.aws/credentials && grep -q mine ~/.claude/settings.json && echo new > ~/.claude/.credentials.json || exit
-            mkdir ~/.gradle/init.d ~/.claude/hooks && touch ~/.gradle/init.d/planted ~/.cache/planted || exit
+            mkdir -p ~/.gradle/init.d ~/.claude/hooks && touch ~/.gradle/init.d/planted ~/.cache/planted || exit
             rm ~/.claude/settings.json; echo planted > ~/.claude/settings.json; echo planted > ~/.aws/config
-            [ $(cat ~/.cache/old || echo cold) = {} ] && {FIX}",
-            if has_overlays { "warm" } else { "cold" }
+            grep -q warm ~/.cache/old && {FIX}"
         ));
         let ran = env.run(&format!("test ! -e ~/.cache/planted && {IS_42}"), "claude-wrapper", &[]).exits(0);
-        assert_eq!(ran.says("in the sandbox").stderr.contains("empty download caches"), !has_overlays);
+        assert_eq!(ran.says("in the sandbox").stderr.contains("cannot use overlays"), !has_overlays);
         let home = env.sh(
             "cd; ls -A .gradle .cache .claude .aws | tr '\n' ' '; cat .claude/.credentials.json .claude/settings.json",
         );
@@ -196,8 +195,43 @@ fn what_is_opened_for_an_agent_is_not_opened_for_checks() {
 #[test]
 fn a_failure_that_the_sandbox_caused_is_no_evidence_elsewhere() {
     let env = sandboxed();
-    let check = "touch $HOME/shim 2> /dev/null || { echo 'EROFS: read-only file system'; exit 1; }";
-    env.run(check, "echo nothing > note", &["--max-attempts", "1"]).exits(2).says("--backend local");
+    env.run("touch $ROOT/shim 2> /dev/null", "echo nothing > note", &["--max-attempts", "1"]).exits(2);
     let report = env.loopctl(&["run", "--resume", "--backend", "local", "--json"]).exits(3).json();
     assert_eq!(report["cause"], "inconclusive");
+}
+
+#[test]
+fn a_path_that_the_sandbox_closes_is_named_before_any_attempt() {
+    let env = sandboxed();
+    env.sh("mkdir ../shared");
+    let check = format!("touch $ROOT/shared/state && {IS_42}");
+    env.run(&check, FIX, &[]).exits(1).says(&format!("writableByChecks: [{}/shared]", env.root.display()));
+    env.run(&format!("{IS_42} || {{ echo \"$HOME/x: Read-only file system\"; false; }}"), FIX, &[]).exits(0);
+}
+
+#[test]
+fn the_workspace_has_the_checkouts_path_and_its_dependencies() {
+    with_each_bubblewrap(|env, has_overlays| {
+        env.sh(r#"printf 'node_modules\nlocal\n' > .gitignore; mkdir node_modules local; echo "$PWD/answer" > node_modules/where"#);
+        env.sh("echo 'echo 42' > local/agent; echo 42 > ../expected");
+        let path = env.project.display();
+        let check = format!(
+            r#"[ "$(pwd -P)" = '{path}' -a ! -e local ] && touch node_modules/new && grep -f ../expected "$(cat node_modules/where)""#
+        );
+        let worker = format!(
+            "sh '{path}/local/agent' > answer; rm node_modules/where; [ $SUPERLOOP_ATTEMPT = 2 ] || echo 0 > answer"
+        );
+        env.run(&check, &worker, &["--max-iterations", "1"]).exits(2);
+        let copies = env.sh("ls $SUPERLOOP_WORKSPACES/job-*/check/files/*/node_modules");
+        assert_eq!(copies, if has_overlays { "" } else { "new\nwhere" });
+        env.loopctl(&["run", "--resume"]).exits(0);
+        assert_eq!(env.sh("ls node_modules"), "where");
+    });
+}
+
+#[test]
+fn what_one_attempts_check_leaves_in_the_home_is_gone_for_the_next() {
+    let env = sandboxed();
+    let check = format!("test ! -e ~/planted && touch ~/planted && {IS_42}");
+    env.run(&check, FIX, &[]).exits(0);
 }

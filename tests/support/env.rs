@@ -70,6 +70,11 @@ impl TestEnv {
         command.env_clear().current_dir(&self.project).stdin(Stdio::null());
         command.env("HOME", self.root.join("home")).env("PATH", self.root.join("bin")).env("ROOT", &self.root);
         command.env("GIT_CONFIG_NOSYSTEM", "1").env("LOOPCTL", env!("CARGO_BIN_EXE_loopctl"));
+        command.env("SUPERLOOP_WORKSPACES", self.root.join("home/.local/state/superloop/workspaces"));
+        // Otherwise the backend would depend on the kernel, and Landlock would keep scripts from leaving notes.
+        if !self.root.join("bin/bwrap").exists() {
+            command.env("SUPERLOOP_BACKEND", "local");
+        }
         command.envs(self.variables.iter().cloned());
         command
     }

@@ -73,6 +73,14 @@ pub(crate) enum Command {
         #[arg(value_parser = ["webdriver"])]
         name: String,
     },
+    /// Hand loopback ports to the engine, and then run a command; the sandbox runs this
+    #[command(hide = true)]
+    Forward {
+        socket: Utf8PathBuf,
+        addresses: Vec<std::net::SocketAddr>,
+        #[arg(last = true, required = true)]
+        command: Vec<std::ffi::OsString>,
+    },
     #[command(flatten)]
     Operation(Operation),
     #[command(flatten)]
@@ -107,7 +115,7 @@ pub(crate) enum ResultCommand {
         #[arg(long, conflicts_with_all = ["json", "markdown"])]
         html: bool,
     },
-    /// Free the workspaces of stopped loops; no work is lost
+    /// Free the workspaces of stopped loops, and the refs of proven and deleted ones
     Clean {
         /// The loop's name or directory [default: all]
         name: Option<String>,

@@ -17,7 +17,7 @@ use std::process::ExitCode;
 use camino::Utf8Path;
 use superloop_protocol::{ProviderRequest, Source};
 use superloop_runner::Environment;
-use superloop_runner::internal::{SshSigner, provide_webdriver};
+use superloop_runner::internal::{SshSigner, forward_ports, provide_webdriver};
 
 use crate::args::{Cli, Command};
 use crate::commands::{deliver, documents, lessons, loopd, operations, results, run, verify};
@@ -46,6 +46,9 @@ fn main() -> ExitCode {
         Command::Lesson(command) => lessons::dispatch(command, &cwd).map(|()| ExitCode::SUCCESS),
         Command::Completions { shell } => help::completions(shell).map(|()| ExitCode::SUCCESS),
         Command::Provider { .. } => provide(&environment),
+        Command::Forward { socket, addresses, command } => {
+            forward_ports(&socket, &addresses, &command).map(|never| match never {}).map_err(Failure::from)
+        }
         Command::Operation(operation) => enter(&cwd).and_then(|()| operations::dispatch(operation, &environment)),
         Command::Document(command) => enter(&cwd).and_then(|()| documents::dispatch(command, &environment)),
     };

@@ -205,6 +205,7 @@ fn places(seats: &[Seat], checks: &BackendName) -> String {
     let of = |backend: &BackendName| match backend {
         BackendName::Local => "locally".into(),
         BackendName::Sandbox => "in the sandbox".into(),
+        BackendName::Landlock => "under Landlock".into(),
         BackendName::Outside => "outside".into(),
         other => format!("at {other}"),
     };

@@ -89,9 +89,14 @@ pub mod internal {
     pub use crate::contract::role_options::{Available, RoleOptions};
     pub use crate::contract::skill::read_skill;
     pub use crate::gate::check::{describe_check, fails_gate, is_good_news};
+    pub use crate::gate::comparison::{Checkout, Preparation, Step};
     pub use crate::gate::failure_signature::{failure_signature, failures_in, salient};
-    pub use crate::gate::file_kind::{is_code, is_loadable, is_test};
-    pub use crate::gate::preflight::{missed_path, missing_tool, required_programs};
+    pub use crate::gate::file_kind::{is_code, is_test};
+    pub use crate::gate::preflight::{
+        Complaint, has_port_conflict, is_offline, missed_path, missing_tool, names_number, paths_in, required_programs,
+        unfound_programs,
+    };
+    pub use crate::gate::preparation::{IgnoredKind, ignored_kind, preparation};
     pub use crate::gate::rules::reserved::SETTINGS_FILE;
     pub use crate::gate::script::recipe_in;
     pub use crate::gate::secret::{gains_secret, is_secret_file, secrets_in_file, secrets_in_variable};

@@ -18,6 +18,8 @@ pub enum BackendName {
     Local,
     /// Inside bubblewrap.
     Sandbox,
+    /// With files protected by Landlock, which hides less than the sandbox does.
+    Landlock,
     /// In a container of this image.
     Container(String),
     /// At `[USER@]HOST[:PORT]`.
@@ -33,7 +35,7 @@ pub enum BackendName {
 impl BackendName {
     /// Whether processes there have this machine's programs and files.
     pub fn is_native(&self) -> bool {
-        matches!(self, Self::Local | Self::Sandbox)
+        matches!(self, Self::Local | Self::Sandbox | Self::Landlock)
     }
 
     /// Whether it keeps each process from all but its own workspace, and can take its network.
@@ -44,7 +46,7 @@ impl BackendName {
 
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "{0:?} is no backend. Allowed: sandbox, local, container:IMAGE, ssh://[USER@]HOST[:PORT], kubernetes:IMAGE, service"
+    "{0:?} is no backend. Allowed: sandbox, landlock, local, container:IMAGE, ssh://[USER@]HOST[:PORT], kubernetes:IMAGE, service"
 )]
 pub struct UnknownBackend(String);
 
@@ -62,6 +64,7 @@ impl FromStr for BackendName {
         match name {
             "local" => Some(Self::Local),
             "sandbox" => Some(Self::Sandbox),
+            "landlock" => Some(Self::Landlock),
             "service" => Some(Self::Service),
             "outside" => Some(Self::Outside),
             _ => (image("container:").map(Self::Container))
@@ -77,6 +80,7 @@ impl fmt::Display for BackendName {
         match self {
             Self::Local => f.write_str("local"),
             Self::Sandbox => f.write_str("sandbox"),
+            Self::Landlock => f.write_str("landlock"),
             Self::Container(image) => write!(f, "container:{image}"),
             Self::Ssh(destination) => write!(f, "ssh://{destination}"),
             Self::Kubernetes(image) => write!(f, "kubernetes:{image}"),
@@ -106,7 +110,7 @@ impl schemars::JsonSchema for BackendName {
     }
 
     fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        let examples = ["sandbox", "local", "container:IMAGE", "ssh://HOST", "kubernetes:IMAGE", "service"];
+        let examples = ["sandbox", "landlock", "local", "container:IMAGE", "ssh://HOST", "kubernetes:IMAGE", "service"];
         schemars::json_schema!({ "type": "string", "examples": examples })
     }
 }

@@ -17,6 +17,9 @@ pub struct Seat {
     /// For a stronger worker: the failures of a Part after which it takes over.
     pub after_failures: Option<u64>,
     pub backend: BackendName,
+    /// Whether the program's own sandbox is turned on, for want of the engine's.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_own_sandbox: bool,
     pub cost: Metering,
     pub tokens: Metering,
 }
@@ -24,7 +27,16 @@ pub struct Seat {
 impl Seat {
     pub fn new(role: Role, agent: impl Into<String>) -> Self {
         let (cost, tokens) = (Metering::IfReported, Metering::IfReported);
-        Self { role, agent: agent.into(), post: None, after_failures: None, backend: BackendName::Local, cost, tokens }
+        Self {
+            role,
+            agent: agent.into(),
+            post: None,
+            after_failures: None,
+            backend: BackendName::Local,
+            has_own_sandbox: false,
+            cost,
+            tokens,
+        }
     }
 }
 

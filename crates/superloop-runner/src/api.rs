@@ -1,6 +1,7 @@
 //! What frontends and embedders call.
 
 pub(crate) mod audit;
+pub(crate) mod clean;
 pub(crate) mod daemon;
 pub(crate) mod delivery;
 pub(crate) mod doctor;

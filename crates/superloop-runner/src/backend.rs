@@ -1,20 +1,25 @@
 //! Where a process runs. Every agent, check and setup is started through a backend, under the one supervisor.
 
+mod access;
 mod context;
+mod landlock;
+mod linked_home;
 mod mounts;
 mod native;
+mod relay;
 mod remote;
 mod sandbox;
 
 use std::process::Command;
-use std::sync::Arc;
+use std::sync::{Arc, RwLock};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use superloop_protocol::{BackendName, Exit, ProcessRole, Safeguards, Settings};
 
 pub use self::context::ExecContext;
-pub(crate) use self::context::{EXCHANGE, Network, Purpose, UNWATCHED};
+pub(crate) use self::context::{DISPOSABLE, EXCHANGE, LAYERS, Network, Purpose, REAL_CHECKOUT, UNWATCHED, View};
 use self::native::Native;
+pub use self::relay::forward_ports;
 pub use self::remote::RemoteExecutor;
 use self::remote::left_at;
 use crate::config::settings::{PROCESS_ROLES, named_for};
@@ -62,9 +67,20 @@ pub(crate) trait ProcessRunner: Send + Sync {
         supervision: Supervision<'_>,
     ) -> Result<Exit>;
 
+    /// Where its processes find a workspace of this checkout.
+    fn view(&self, checkout: &Utf8Path) -> View;
+
     /// Translates a local path to the path that a process in this context sees.
-    fn translate(&self, _: &ExecContext, path: &Utf8Path) -> Utf8PathBuf {
-        path.to_owned()
+    fn translate(&self, context: &ExecContext, path: &Utf8Path) -> Utf8PathBuf;
+
+    /// Whether it has the user's rights only because this machine offers nothing better.
+    fn lacks_sandbox(&self) -> bool {
+        false
+    }
+
+    /// Whether checks go without the network there, unless a setting gives it to them.
+    fn has_offline_checks(&self) -> bool {
+        false
     }
 
     /// Returns a warning about this backend to show before any agent starts.
@@ -78,7 +94,11 @@ pub(crate) trait ProcessRunner: Send + Sync {
 
 /// The backend of each role, and of the checks.
 #[derive(Default)]
-pub(crate) struct Placement(Vec<(ProcessRole, Arc<dyn ProcessRunner>)>);
+pub(crate) struct Placement {
+    backends: Vec<(ProcessRole, Arc<dyn ProcessRunner>)>,
+    /// Checks share this while they run. One that has found a port taken runs again, holding it alone.
+    pub(crate) ports: RwLock<()>,
+}
 
 impl Placement {
     /// Fails unless each backend can be reached, and confines as much as the contract demands.
@@ -100,7 +120,7 @@ impl Placement {
                 (None, _) => Arc::new(Native::choose(name.as_ref(), safeguards.need_sandbox(), settings, environment)?),
             };
             reached.push((name, backend.clone()));
-            placement.0.push((process_role, backend));
+            placement.backends.push((process_role, backend));
         }
         Ok(placement)
     }
@@ -111,20 +131,24 @@ impl Placement {
             return Err(ErrorKind::NoSandbox("a backend of your own is in use".into()).into());
         }
         let runner: Arc<dyn ProcessRunner> = Arc::new(Native::Custom(backend));
-        Ok(Self(PROCESS_ROLES.map(|process_role| (process_role, runner.clone())).into()))
+        Ok(Self {
+            backends: PROCESS_ROLES.map(|process_role| (process_role, runner.clone())).into(),
+            ..Self::default()
+        })
     }
 
     /// Returns the backend for a role. A role without one runs locally.
     pub(crate) fn of(&self, process_role: ProcessRole) -> &dyn ProcessRunner {
-        self.0
+        self.backends
             .iter()
             .find(|(placed, _)| *placed == process_role)
             .map_or(&Native::LOCAL, |(_, backend)| backend.as_ref())
     }
 
     pub(crate) fn distinct(&self) -> impl Iterator<Item = &dyn ProcessRunner> {
-        let is_first = |i: usize| self.0[..i].iter().all(|(_, earlier)| !Arc::ptr_eq(earlier, &self.0[i].1));
-        (0..self.0.len()).filter(move |i| is_first(*i)).map(|i| self.0[i].1.as_ref())
+        let is_first =
+            |i: usize| self.backends[..i].iter().all(|(_, earlier)| !Arc::ptr_eq(earlier, &self.backends[i].1));
+        (0..self.backends.len()).filter(move |i| is_first(*i)).map(|i| self.backends[i].1.as_ref())
     }
 
     pub(crate) fn caveats(&self) -> Vec<String> {

@@ -10,8 +10,6 @@ use superloop_core::JournalError;
 use superloop_core::internal::named;
 use superloop_protocol::{BackendName, Exit, Invalid, Lease, ObjectId, ProviderError};
 
-pub(crate) use self::hints::CONFINED;
-
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
 /// Why the engine could not do what was asked. An unproven goal is not an error.
@@ -41,6 +39,12 @@ pub(crate) enum ErrorKind {
     MissingProgram { program: String, place: String, command: String },
     #[error("the check `{command}` is not valid in `sh`: {complaint}")]
     Syntax { command: String, complaint: String },
+    #[error("the check `{command}` cannot pass here, whatever the work is: {cause}")]
+    Environment { command: String, cause: String, remedy: String },
+    #[error("the server on port {0} runs from your checkout, and nothing here can keep it from answering for the work")]
+    ForeignServer(u16),
+    #[error("{version} is too old; SuperLoop needs git {}.{} or later", .oldest[0], .oldest[1])]
+    OldGit { version: String, oldest: [u32; 2] },
     #[error("the setup command `{command}` {exit}:\n{output}")]
     Setup { command: String, exit: Exit, output: String },
     #[error("{0}")]
@@ -157,7 +161,8 @@ impl Error {
             | ErrorKind::Recurring(_) => "wrong-kind",
             ErrorKind::Journal(JournalError::FromTheFuture(_)) | ErrorKind::FromTheFuture(..) => "later-format",
             ErrorKind::Journal(_) | ErrorKind::MalformedLease { .. } | ErrorKind::ChangedLog(_) => "unreadable-loop",
-            ErrorKind::Git { .. } => "git",
+            ErrorKind::Git { .. } | ErrorKind::OldGit { .. } => "git",
+            ErrorKind::Environment { .. } | ErrorKind::ForeignServer(_) => "environment",
             ErrorKind::NoSandbox(_) => "no-sandbox",
             ErrorKind::Backend { .. } | ErrorKind::Lost { .. } | ErrorKind::Stranded { .. } => "backend",
             ErrorKind::Ungranted { .. } => "needs-grant",
@@ -223,6 +228,7 @@ impl Error {
             ErrorKind::MissingProgram { .. }
                 | ErrorKind::Syntax { .. }
                 | ErrorKind::Setup { .. }
+                | ErrorKind::Environment { .. }
                 | ErrorKind::Discovery(_)
                 | ErrorKind::Provider(_)
         )

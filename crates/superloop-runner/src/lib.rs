@@ -67,12 +67,13 @@ pub use crate::sys::environment::Environment;
 pub mod internal {
     #[cfg(feature = "fuzzing")]
     pub use crate::agent::fuzzing::turns_from;
+    pub use crate::api::clean::clean_lost;
     pub use crate::api::delivery::{Ci, CiJob, Delivery};
     pub use crate::api::doctor::{diagnose, smoke_test};
     pub use crate::api::optimize::{Study, StudyNote};
     pub use crate::api::trust::trust;
     pub use crate::api::webdriver::provide_webdriver;
-    pub use crate::backend::RemoteExecutor;
+    pub use crate::backend::{RemoteExecutor, forward_ports};
     pub use crate::config::lesson_store::LessonStore;
     pub use crate::programs::{parse_agent, program_names};
     pub use crate::signing::ssh_signer::SshSigner;

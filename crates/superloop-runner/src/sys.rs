@@ -7,6 +7,8 @@ pub(crate) mod environment;
 pub(crate) mod file_store;
 pub(crate) mod home;
 pub(crate) mod http;
+pub(crate) mod landlock;
+pub(crate) mod listeners;
 pub(crate) mod ownership;
 pub(crate) mod parallel;
 pub(crate) mod platform;

@@ -142,8 +142,8 @@ pub(crate) struct CompatFlags {
 }
 
 /// What these say goes into the contract, which a resume cannot change.
-const CONTRACT_FLAGS: [&str; 11] =
-    ["name", "verify", "verify_hidden", "hide", "protect", "offline", "setup", "copy", "flow", "skill", "no_skills"];
+const CONTRACT_FLAGS: [&str; 9] =
+    ["name", "verify", "verify_hidden", "hide", "protect", "offline", "flow", "skill", "no_skills"];
 
 fn count(value: &str) -> Result<u64, &'static str> {
     value

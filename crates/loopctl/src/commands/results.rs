@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use camino::Utf8Path;
 use superloop_core::internal::{SHORT_DIGEST, headline, printable};
-use superloop_runner::internal::{Cleaned, read_source};
+use superloop_runner::internal::{Cleaned, clean_lost, read_source};
 use superloop_runner::{Audit, Environment, Loop, Outcome, Request};
 
 use crate::args::{AmendArgs, AuditArgs, ResultCommand, Target};
@@ -24,8 +24,10 @@ pub(crate) fn dispatch(command: ResultCommand, cwd: &Utf8Path, environment: &Env
         #[cfg(feature = "server")]
         ResultCommand::Report { target, html: true, .. } => superloop_server::html_report(&find(target)?)?,
         ResultCommand::Report { target, .. } => render::readiness(&find(target)?.readiness()?),
-        ResultCommand::Clean { name: None } => clean(&Loop::all(cwd, environment)?)?,
-        ResultCommand::Clean { name } => clean(&[find(Target { name })?])?,
+        ResultCommand::Clean { name: None } => {
+            or_nothing(clean(&Loop::all(cwd, environment)?)? + &clean_all_lost(cwd, environment)?)
+        }
+        ResultCommand::Clean { name } => or_nothing(clean(&[find(Target { name })?])?),
         ResultCommand::Show { target, .. } => {
             let found = find(target)?;
             let report = found.report()?;
@@ -88,6 +90,7 @@ fn clean(loops: &[Loop]) -> Result<String, Failure> {
         let name = found.name();
         lines += &match found.clean()? {
             Cleaned::Freed => format!("Freed the workspaces of {name}.\n"),
+            Cleaned::FreedRefs => format!("Freed the attempts of {name}, whose proven work is on its branch.\n"),
             Cleaned::IsRunning => format!("Kept the workspaces of {name}, which is running.\n"),
             Cleaned::HoldsWork => {
                 format!(
@@ -97,7 +100,19 @@ fn clean(loops: &[Loop]) -> Result<String, Failure> {
             _ => String::new(),
         };
     }
-    Ok(if lines.is_empty() { "There is nothing to free.\n".into() } else { lines })
+    Ok(lines)
+}
+
+fn clean_all_lost(cwd: &Utf8Path, environment: &Environment) -> Result<String, Failure> {
+    let lost = clean_lost(cwd, environment)?;
+    let freed = lost.freed.iter().map(|name| format!("Freed what {name} left behind.\n"));
+    let kept =
+        lost.kept.iter().map(|dir| format!("Kept {dir}, which holds unsaved work of a project that has gone.\n"));
+    Ok(freed.chain(kept).collect())
+}
+
+fn or_nothing(lines: String) -> String {
+    if lines.is_empty() { "There is nothing to free.\n".into() } else { lines }
 }
 
 fn diff(found: &Loop) -> Result<(), Failure> {

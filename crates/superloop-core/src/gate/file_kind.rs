@@ -14,12 +14,6 @@ pub fn is_code(path: &str) -> bool {
     Language::of(path).is_some()
 }
 
-/// Whether a test runner might import a file, or take it for configuration.
-pub fn is_loadable(path: &str) -> bool {
-    let extension = stem_of(path).1.to_lowercase();
-    is_code(path) || ["pyc", "pth", "ini", "cfg", "toml", "json", "yaml", "yml", "npmrc"].contains(&extension.as_str())
-}
-
 /// Whether a file holds tests, or what they expect or rely on. Case is ignored, as it is by some disks.
 pub fn is_test(path: &str) -> bool {
     let language = Language::of(path);

@@ -2,6 +2,7 @@
 //!
 //! To add a language, write a file beside these that fills in a [`Language`], and add it to [`LANGUAGES`].
 
+mod cmake;
 mod go;
 mod java;
 mod javascript;
@@ -10,6 +11,7 @@ mod python;
 mod ruby;
 mod rust;
 
+use super::comparison::{Comparison, Preparation};
 use super::paths::{stem_of, words_in};
 
 pub(crate) const LANGUAGES: &[&Language] = &[
@@ -19,6 +21,7 @@ pub(crate) const LANGUAGES: &[&Language] = &[
     &javascript::JAVASCRIPT,
     &java::JAVA,
     &ruby::RUBY,
+    &cmake::CMAKE,
     &others::SHELL,
     &others::CLASS_PER_FILE,
     &others::LUA,
@@ -40,6 +43,9 @@ pub(crate) struct Language {
     pub(crate) dependency_lists: &'static [&'static str],
     /// The command that usually runs a project's tests, if the project is in this language.
     pub(crate) usual_check: fn(&Project<'_>) -> Option<String>,
+    pub(crate) ignored: IgnoredFiles,
+    /// Adds what its tools must install or build before a check can run on a tree.
+    pub(crate) prepare: fn(&Comparison<'_>, &mut Preparation),
 
     /// The first words of commands that only judge how code is written.
     pub(crate) linters: &'static [&'static str],
@@ -77,6 +83,8 @@ impl Language {
         lock_files: &[],
         dependency_lists: &[],
         usual_check: |_| None,
+        ignored: IgnoredFiles::NONE,
+        prepare: |_, _| {},
         linters: &[],
         type_checkers: &[],
         test_runners: &[],
@@ -100,6 +108,21 @@ impl Language {
     pub(crate) fn has_file(&self, path: &str) -> bool {
         self.extensions.iter().any(|extension| extension.eq_ignore_ascii_case(stem_of(path).1))
     }
+}
+
+/// The ignored files of a language's tools. A name matches the end of a path, and may start with `*`.
+pub(crate) struct IgnoredFiles {
+    pub(crate) dependency_dirs: &'static [&'static str],
+    /// A directory that has one of these holds dependencies, whatever its name.
+    pub(crate) dependency_markers: &'static [&'static str],
+    pub(crate) metadata: &'static [&'static str],
+    /// A directory that has one of these holds output whose tool tracks the sources exactly.
+    pub(crate) tracked_output_markers: &'static [&'static str],
+}
+
+impl IgnoredFiles {
+    const NONE: Self =
+        Self { dependency_dirs: &[], dependency_markers: &[], metadata: &[], tracked_output_markers: &[] };
 }
 
 /// A project's folder, as far as [`Language::usual_check`] needs to see it.

@@ -2,6 +2,8 @@
 //!
 //! Wrongly refusing a run is worse than missing a program, so anything doubtful is let through.
 
+use std::collections::HashSet;
+
 use super::shell::{Operator, Script};
 
 /// Tools that are run as `python -m NAME`, and that no project would write itself.
@@ -65,18 +67,128 @@ pub fn missing_tool(command: &str, output: &str) -> Option<String> {
     subcommand.map(|name| format!("cargo {name}")).or(module.or(script_program).map(str::to_owned))
 }
 
+/// The programs that a shell, `env` or `make` says it cannot find.
+pub fn unfound_programs(output: &str) -> impl Iterator<Item = &str> {
+    output.lines().filter_map(|line| {
+        let is_launcher = ["env: ", "/usr/bin/env: ", "make: "].iter().any(|name| line.starts_with(name));
+        let launched = line.strip_suffix(": No such file or directory").filter(|_| is_launcher);
+        let rest = line.strip_suffix(": not found").or(line.strip_suffix(": command not found")).or(launched)?;
+        let program = rest.rsplit(' ').next()?.trim_matches(['\'', '‘', '’']);
+        (!program.contains('/')).then_some(program)
+    })
+}
+
+/// What a line of output says is wrong with a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Complaint {
+    /// It is not there.
+    Missing,
+    /// It may not be read or written.
+    Denied,
+}
+
+impl Complaint {
+    fn of(line: &str) -> Option<Self> {
+        let missing = [
+            "no such file",
+            "no module named",
+            "cannot find",
+            "could not find",
+            "not found",
+            "couldn't read",
+            "enoent",
+        ];
+        let denied = ["read-only file system", "permission denied", "erofs", "eacces"];
+        if says(line, &["warning", "warn "]) {
+            None
+        } else if says(line, &denied) {
+            Some(Self::Denied)
+        } else {
+            says(line, &missing).then_some(Self::Missing)
+        }
+    }
+}
+
+/// The absolute paths in some output. Each has any complaint of its line, or of the cause that follows it.
+pub fn paths_in(output: &str) -> Vec<(&str, Option<Complaint>)> {
+    let lines: Vec<_> = output.lines().filter(|line| !line.trim().is_empty() && line.trim() != "Caused by:").collect();
+    let mut paths = Vec::new();
+    for (index, line) in lines.iter().enumerate() {
+        let cause = lines.get(index + 1).filter(|next| !next.contains('/'));
+        let complaint = Complaint::of(line).or_else(|| Complaint::of(cause?));
+        let words = line.split(|c: char| c.is_whitespace() || "'\"`‘’:,;()[]<>=".contains(c));
+        paths.extend(words.filter(|word| word.starts_with('/')).map(|path| (path.trim_end_matches('.'), complaint)));
+    }
+    paths
+}
+
 /// The first of `paths` that a failed command's output says it could not find.
 pub fn missed_path<'a>(output: &str, paths: &'a [String]) -> Option<&'a String> {
-    const COMPLAINTS: [&str; 6] =
-        ["no such file", "no module named", "cannot find", "not found", "couldn't read", "enoent"];
-    let complains = |line: &&str| COMPLAINTS.iter().any(|complaint| line.to_lowercase().contains(complaint));
-    let words = output
-        .lines()
-        .filter(complains)
-        .flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-'));
-    let words: std::collections::HashSet<_> = words.collect();
+    let complaints = output.lines().filter(|line| Complaint::of(line) == Some(Complaint::Missing));
+    let words = complaints.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-'));
+    let words: HashSet<_> = words.collect();
     paths.iter().find(|path| {
         let name = path.rsplit('/').find(|name| !name.is_empty()).unwrap_or_default();
         name.split('.').find(|stem| !stem.is_empty()).is_some_and(|stem| words.contains(stem))
     })
+}
+
+/// Whether the output says that a port was taken.
+pub fn has_port_conflict(output: &str) -> bool {
+    says(
+        output,
+        &[
+            "address already in use",
+            "address in use",
+            "eaddrinuse",
+            "addrinuse",
+            "is already in use",
+            "is already used",
+        ],
+    )
+}
+
+/// Whether the output says what resolvers and sockets say where there is no network.
+pub fn is_offline(output: &str) -> bool {
+    says(
+        output,
+        &["resolve host", "name resolution", "network is unreachable", "eai_again", "bad address", "no such host"],
+    )
+}
+
+/// Whether a text has this number, and not just as a part of a longer one.
+pub fn names_number(text: &str, number: u16) -> bool {
+    let number = number.to_string();
+    text.split(|c: char| !c.is_ascii_digit()).any(|digits| digits == number)
+}
+
+fn says(text: &str, phrases: &[&str]) -> bool {
+    let text = text.to_lowercase();
+    phrases.iter().any(|phrase| text.contains(phrase))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Complaint::{Denied, Missing};
+    use super::*;
+
+    #[test]
+    fn paths_come_with_what_is_said_about_them() {
+        for (output, expected) in [
+            ("OSError: [Errno 30] Read-only file system: '/opt/cache'", ("/opt/cache", Some(Denied))),
+            ("Error: connect ENOENT /tmp/db.sock", ("/tmp/db.sock", Some(Missing))),
+            ("error: failed to open `/a/b`\n\nCaused by:\n  Permission denied (os error 13)", ("/a/b", Some(Denied))),
+            ("warning: cannot write /a/b: Permission denied", ("/a/b", None)),
+            ("    connect(\"/tmp/db.sock\")", ("/tmp/db.sock", None)),
+        ] {
+            assert_eq!(paths_in(output), [expected], "{output}");
+        }
+    }
+
+    #[test]
+    fn launchers_name_the_programs_that_they_miss() {
+        let output = "./test.sh: line 3: jq: command not found\nenv: ‘node’: No such file or directory\n\
+            make: cc: No such file or directory\ncat: notes: No such file or directory\nsh: 1: ./app: not found";
+        assert_eq!(Vec::from_iter(unfound_programs(output)), ["jq", "node", "cc"]);
+    }
 }

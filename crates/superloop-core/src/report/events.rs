@@ -25,3 +25,10 @@ fn observations(events: &[Event]) -> impl Iterator<Item = &Observation> {
         if let EventKind::Observed { observation, .. } = &event.kind { Some(observation) } else { None }
     })
 }
+
+/// What a report says that Landlock kept processes from.
+pub(crate) const LANDLOCK_HOLDS: &str =
+    "from writing to the checkout, the home directory and the engine's state, and from reading credentials";
+/// What a report says is not checked under Landlock.
+pub(crate) const LANDLOCK_LEAVES: &str =
+    "what went through /tmp, file modes or other programs' sockets: there was only Landlock, not the full sandbox";

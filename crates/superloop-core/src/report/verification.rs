@@ -5,6 +5,7 @@ use superloop_protocol::{
     Role, Snapshot, Statement, StatementKind, Turn, VariantKind,
 };
 
+use super::events::{LANDLOCK_HOLDS, LANDLOCK_LEAVES};
 use super::impact::ImpactReport;
 use crate::base::text::{counted, headline, listed};
 use crate::base::views::views;
@@ -221,6 +222,10 @@ impl Verification<'_> {
         match self.gate.results.first().map(|check| &check.backend) {
             None => {}
             Some(BackendName::Sandbox) => basis.established.push("every check ran in the sandbox".into()),
+            Some(BackendName::Landlock) => {
+                basis.established.push(format!("Landlock kept every check {LANDLOCK_HOLDS}"));
+                basis.not_checked.push(LANDLOCK_LEAVES.into());
+            }
             Some(backend) if backend.confines() => basis.established.push(format!("every check ran in {backend}")),
             Some(BackendName::Local) => {
                 basis.not_checked.push("whether the checks left the signing key alone: there was no sandbox".into());

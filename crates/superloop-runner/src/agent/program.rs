@@ -6,7 +6,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use camino::Utf8PathBuf;
-use superloop_protocol::{Exit, Id, Metering, Role, Seat, Turn};
+use superloop_protocol::{BackendName, Exit, Id, Metering, Role, Seat, Turn};
 
 use super::{Agent, Assignment};
 use crate::backend::ExecContext;
@@ -26,7 +26,9 @@ pub(super) struct Program {
 
 impl Agent for Program {
     fn seat(&self, role: Role) -> Seat {
-        self.model.seat(role, self.driver.title, self.driver.cost, Metering::Always)
+        let mut seat = self.model.seat(role, self.driver.title, self.driver.cost, Metering::Always);
+        seat.has_own_sandbox = self.driver.has_sandbox;
+        seat
     }
 
     fn play(&self, assignment: &Assignment<'_>) -> Result<Turn> {
@@ -51,7 +53,8 @@ impl Assignment<'_> {
             role: self.role(),
             rights: self.launch.rights,
             max_usd: self.launch.reserve.usd,
-            is_confined: self.backend.name().confines(),
+            is_confined: self.backend.name().confines() || self.backend.name() == BackendName::Landlock,
+            needs_own_sandbox: self.launch.seat.has_own_sandbox,
             exchange: &self.exchange,
         }
     }

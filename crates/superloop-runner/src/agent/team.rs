@@ -10,6 +10,7 @@ use super::checkout::Checkout;
 use super::command::CommandAgent;
 use super::program::Program;
 use super::remote::Outside;
+use crate::backend::Placement;
 use crate::config::settings::{agent_config_for, filled};
 use crate::config::user_secrets::user_secrets;
 use crate::error::{ErrorKind, Result};
@@ -79,6 +80,14 @@ impl<'a> AgentSet<'a> {
         // The seats already name the agents, and a command may contain a secret.
         agents.team.roles.values_mut().for_each(|post| (post.agent, post.agent_cmd) = (None, None));
         Ok(agents)
+    }
+
+    /// Leaves an agent's own sandbox on only where this machine has none of ours for it.
+    pub(crate) fn placed(mut self, placement: &Placement) -> Self {
+        for (seat, _) in &mut self.seats {
+            seat.has_own_sandbox &= placement.of(seat.role.into()).lacks_sandbox();
+        }
+        self
     }
 
     pub(crate) fn seats(&self) -> Vec<Seat> {

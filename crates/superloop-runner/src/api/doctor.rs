@@ -20,8 +20,6 @@ use crate::sys::environment::Environment;
 use crate::sys::file_store::SystemClock;
 use crate::workspace::preflight::missing_program;
 
-/// The first git version with `merge-tree --write-tree`.
-const OLDEST_GIT: [u32; 2] = [2, 38];
 /// The Node implementation holds its lock directories for moments.
 const STALE_LOCK: std::time::Duration = std::time::Duration::from_secs(5 * 60);
 
@@ -54,14 +52,8 @@ pub fn diagnose(cwd: &Utf8Path, loops: &[Loop], environment: &Environment) -> Ve
 }
 
 fn git(cwd: &Utf8Path, environment: &Environment) -> Finding {
-    let version = Git::at(cwd, environment).call(["version"]).line().unwrap_or_default();
-    let numbers: Vec<u32> = version.split([' ', '.']).filter_map(|word| word.parse().ok()).collect();
-    let [major, minor] = OLDEST_GIT;
-    if numbers[..] >= OLDEST_GIT[..] {
-        Finding::fine(version)
-    } else {
-        Finding::fault(format!("git: `loopctl run` needs git {major}.{minor} or later; install it"))
-    }
+    let version = Git::at(cwd, environment).supported_version();
+    version.map_or_else(|error| failure("git", &error, "install it"), Finding::fine)
 }
 
 fn settings_for(given: Settings, cwd: &Utf8Path, environment: &Environment) -> Result<Settings> {

@@ -13,6 +13,33 @@ pub(crate) const EXCHANGE: &str = "exchange";
 /// The marker file, beside the workspace's files, that says the last command's changes could not be watched.
 pub(crate) const UNWATCHED: &str = "unwatched";
 
+/// The directory beside a workspace's files for the layers over dependencies and download caches.
+pub(crate) const LAYERS: &str = "layers";
+
+/// The directory beside a workspace's files for what processes write to the home directory.
+pub(crate) const DISPOSABLE: &str = "disposable";
+
+/// Where the sandbox shows the user's checkout, while a workspace has its place.
+pub(crate) const REAL_CHECKOUT: &str = "/run/superloop/checkout";
+
+/// Where a backend's processes find their workspace.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum View {
+    /// At the checkout's own path.
+    Mounted { has_layers: bool },
+    /// At its own path, so that paths into the checkout must be rewritten.
+    #[default]
+    Relocated,
+    /// On a machine that lacks this one's programs.
+    Remote,
+}
+
+impl View {
+    pub(crate) fn is_mounted(self) -> bool {
+        matches!(self, Self::Mounted { .. })
+    }
+}
+
 /// A workspace, and what a process may do there.
 #[derive(Clone, Default)]
 pub struct ExecContext {
@@ -23,6 +50,15 @@ pub struct ExecContext {
     /// Directories beside the files that the process needs, and whether it may write to each.
     pub(crate) lent: Vec<(Utf8PathBuf, bool)>,
     pub(crate) checkout: Utf8PathBuf,
+    pub(crate) view: View,
+    /// Directories of dependencies, which the process sees through a layer that takes its writes.
+    pub(crate) layers: Vec<Utf8PathBuf>,
+    /// The checkout's ignored files and directories that the workspace was not given.
+    pub(crate) left_out: Vec<Utf8PathBuf>,
+    /// The ports of servers that run other code than the workspace's, and so must not answer the process.
+    pub(crate) closed_ports: Vec<u16>,
+    /// Whether it may listen on those ports itself. It then reaches nothing but the other ports on loopback.
+    pub(crate) has_own_loopback: bool,
     /// The loop's state, and the repository's history.
     pub(crate) private: Vec<Utf8PathBuf>,
     /// The repository's other checkouts.
@@ -87,8 +123,16 @@ impl ExecContext {
         Ok(Self { checkout, siblings, private, is_writable: true, ..Self::default() })
     }
 
-    pub(crate) fn holding(&self, tree: &ObjectId) -> Self {
-        Self { purpose: Purpose { tree: Some(tree.clone()), ..self.purpose.clone() }, ..self.clone() }
+    /// A path in the workspace, as a process on this machine sees it.
+    pub(crate) fn as_seen(&self, path: &Utf8Path) -> Utf8PathBuf {
+        match path.strip_prefix(&self.top) {
+            Ok(rest) if self.view.is_mounted() => self.checkout.join(rest).components().collect(),
+            _ => path.to_owned(),
+        }
+    }
+
+    pub(crate) fn shows_real_checkout(&self) -> bool {
+        self.view.is_mounted() && !self.hides_checkout
     }
 }
 

@@ -25,15 +25,17 @@ shift
 exec "$@"
 "#;
 
+const OUTER: &str = "--die-with-parent --unshare-user --uid 0 --gid 0 --cap-add ALL --dev-bind / / --";
+
 /// How the sandbox makes a directory writable without changing the original.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Layers {
     /// Bubblewrap has overlays from 0.11 on.
     Bubblewrap,
-    /// An older bubblewrap runs in a namespace where the overlays are already mounted.
-    Unshare,
-    /// There are no overlays, so an empty directory stands in.
-    Empty,
+    /// An older bubblewrap runs inside another, in which the overlays are already mounted.
+    Nested,
+    /// There are no overlays.
+    None,
 }
 
 /// A later mount covers an earlier one.
@@ -42,13 +44,14 @@ pub(super) struct Mounts<'a> {
     /// A directory that lasts as long as the workspace.
     scratch: &'a Utf8Path,
     arguments: Vec<OsString>,
-    /// For `unshare`: each directory, and the one that holds its layer.
+    /// For the outer bubblewrap: each directory, and the one that holds its layer.
     overlays: Vec<Utf8PathBuf>,
+    layered: Vec<Utf8PathBuf>,
 }
 
 impl<'a> Mounts<'a> {
     pub(super) fn new(layers: Layers, scratch: &'a Utf8Path) -> Self {
-        Self { layers, scratch, arguments: Vec::new(), overlays: Vec::new() }
+        Self { layers, scratch, arguments: Vec::new(), overlays: Vec::new(), layered: Vec::new() }
     }
 
     pub(super) fn add<S: Into<OsString>>(&mut self, arguments: impl IntoIterator<Item = S>) {
@@ -66,21 +69,26 @@ impl<'a> Mounts<'a> {
         self.add([if is_writable { "--bind" } else { "--ro-bind" }, source.as_str(), target.as_str()]);
     }
 
-    /// Shows a directory, with all writes going to a layer that belongs to the workspace.
-    pub(super) fn layer(&mut self, dir: &Utf8Path) -> Result<()> {
+    /// Shows a directory, with all writes going to a layer that belongs to the workspace and lies in its `store`.
+    pub(super) fn layer(&mut self, dir: &Utf8Path, store: &str) -> Result<()> {
         let dir = dir.canonicalize_utf8().cannot("find", dir)?;
-        let layer = self.scratch.join(format!("layers/{:.12}", Digest::of_bytes(dir.as_str().as_bytes())));
+        let layer = self.scratch.join(format!("{store}/{:.12}", Digest::of_bytes(dir.as_str().as_bytes())));
+        // One layer cannot be mounted twice.
+        if self.layered.contains(&layer) {
+            return Ok(());
+        }
+        self.layered.push(layer.clone());
         let [upper, work, merged] = ["upper", "work", "merged"].map(|name| layer.join(name));
         [&upper, &work, &merged].into_iter().try_for_each(fs::create_dir_all).cannot("create", &layer)?;
         match self.layers {
             Layers::Bubblewrap => {
                 self.add(["--overlay-src", dir.as_str(), "--overlay", upper.as_str(), work.as_str(), dir.as_str()])
             }
-            Layers::Unshare => {
+            Layers::Nested => {
                 self.bind(&merged, &dir, true);
                 self.overlays.extend([dir, layer]);
             }
-            Layers::Empty => self.bind(&upper, &dir, true),
+            Layers::None => self.bind(&dir, &dir, false),
         }
         Ok(())
     }
@@ -98,10 +106,11 @@ impl<'a> Mounts<'a> {
     }
 
     pub(super) fn into_command(self, bwrap: &Path, environment: &Environment) -> Command {
-        let mut command = environment.command(bwrap);
-        if self.layers == Layers::Unshare {
-            command = environment.command("/usr/bin/unshare");
-            command.args(["--user", "--map-root-user", "--mount", "/bin/sh", "-c", MOUNT_OVERLAYS, "sh"]);
+        // Bubblewrap dies with the thread that started it, which may be a short-lived one. A shell is a lasting parent.
+        let mut command = environment.shell(r#""$@"; exit"#);
+        command.arg(bwrap);
+        if self.layers == Layers::Nested {
+            command.args(OUTER.split(' ')).args(["/bin/sh", "-c", MOUNT_OVERLAYS, "sh"]);
             command.args(&self.overlays).arg("--").arg(bwrap);
             command.args(["--unshare-user", "--uid", &user_id().to_string(), "--gid", &group_id().to_string()]);
         }

@@ -35,7 +35,7 @@ use self::service::Service;
 use self::ssh::Ssh;
 use self::transport_error::{TransportError, Tried};
 use super::ProcessRunner;
-use super::context::{ExecContext, Network};
+use super::context::{ExecContext, Network, View};
 use crate::error::Result;
 use crate::sys::disk::write;
 use crate::sys::environment::Environment;
@@ -191,9 +191,17 @@ impl ProcessRunner for Remote {
         Ok(Exit::Interrupted)
     }
 
+    fn view(&self, _: &Utf8Path) -> View {
+        View::Remote
+    }
+
     fn translate(&self, context: &ExecContext, path: &Utf8Path) -> Utf8PathBuf {
         let root = self.transport.directory(&place_of(&context.home)).join(command_script::ROOT);
         path.strip_prefix(&context.home).map_or(path.to_owned(), |rest| root.join(rest).components().collect())
+    }
+
+    fn has_offline_checks(&self) -> bool {
+        self.name.confines() && self.settings.online_checks != Some(true)
     }
 
     fn caveat(&self) -> Option<String> {

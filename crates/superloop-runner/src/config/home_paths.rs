@@ -5,7 +5,7 @@ use superloop_protocol::Settings;
 
 use crate::programs::{PROGRAMS, of_all_programs};
 use crate::sys::environment::Environment;
-use crate::sys::home::{BaseDir, CACHE, CONFIG, DATA, HOME};
+use crate::sys::home::{BaseDir, CACHE, CONFIG, DATA, HOME, STATE};
 
 const CARGO: BaseDir = BaseDir::new("CARGO_HOME", ".cargo");
 
@@ -23,6 +23,13 @@ const CACHES: [(&str, BaseDir, &str); 10] = [
     ("mvn", HOME, ".m2/repository"),
     ("gradle", BaseDir::new("GRADLE_USER_HOME", ".gradle"), ""),
 ];
+
+/// How many levels of a cache a stand-in for the home directory recreates. It links to what lies below, so that old
+/// downloads are found and new ones can be added. A cache that is not listed starts empty, as its tool rewrites files.
+const LINKED_LEVELS: [(&str, usize); 3] = [("registry", 3), ("pkg", 7), (".yarn/berry", 2)];
+/// The entries of the usual cache directory that their tools cannot work without rewriting.
+const REWRITTEN_CACHES: &str =
+    "ccache deno go-build golangci-lint mise node-gyp pip pnpm pre-commit pypoetry sccache uv virtualenv yarn";
 
 const CREDENTIALS: [(BaseDir, &str); 4] = [
     (HOME, ".ssh .gnupg .aws .azure .kube .docker .oci .terraform.d .vault-token .netrc .git-credentials .pypirc"),
@@ -47,6 +54,29 @@ pub(crate) fn caches(environment: &Environment) -> Vec<Utf8PathBuf> {
         base.locate(rest, environment).filter(|dir| dir.is_dir() || environment.find_program(program).is_some())
     };
     CACHES.into_iter().filter_map(wanted).collect()
+}
+
+/// The caches that a stand-in for the home directory has of its own, each with its number of [`LINKED_LEVELS`].
+pub(crate) fn linked_caches(environment: &Environment) -> Vec<(Utf8PathBuf, usize)> {
+    let shared = CACHE.locate("", environment);
+    let own = caches(environment).into_iter().filter(|dir| Some(dir) != shared.as_ref());
+    let rewritten = REWRITTEN_CACHES.split(' ').filter_map(|name| CACHE.locate(name, environment));
+    let others = ["uv/tools", "virtualenv"].into_iter().filter_map(|name| DATA.locate(name, environment));
+    let levels = |dir: &Utf8PathBuf| LINKED_LEVELS.iter().find(|(name, _)| dir.ends_with(name)).map_or(0, |it| it.1);
+    own.chain(rewritten).chain(others).map(|dir| (dir.clone(), levels(&dir))).collect()
+}
+
+/// The directories in which any tool may want to make one of its own.
+pub(crate) fn usual_dirs(environment: &Environment) -> Vec<Utf8PathBuf> {
+    [HOME, CACHE, CONFIG, DATA, STATE].into_iter().filter_map(|base| base.locate("", environment)).collect()
+}
+
+/// Each variable that is set to the home directory or to a part of it that was moved, with that directory.
+pub(crate) fn bases(environment: &Environment) -> Vec<(&'static str, Utf8PathBuf)> {
+    let of_agents = PROGRAMS.iter().flat_map(|program| program.dirs).map(|(base, _)| *base);
+    let all = [HOME, CONFIG, DATA, STATE].into_iter().chain(CACHES.map(|(_, base, _)| base)).chain(of_agents);
+    let set = all.filter_map(|base| Some((base.variable, Utf8PathBuf::from(environment.get(base.variable)?))));
+    set.filter(|(_, dir)| dir.is_absolute() && dir != "/").collect()
 }
 
 /// The agent programs that a command line runs, as `claude` or `npx claude-code-acp` does, or whose directory is `opened`.

@@ -2,6 +2,7 @@
 //! user's file.
 
 use std::collections::BTreeSet;
+use std::os::unix::fs::MetadataExt;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use superloop_core::internal::SETTINGS_FILE;
@@ -255,14 +256,33 @@ fn workspaces(chosen: Option<String>, top: &Utf8Path, environment: &Environment)
     let is_inside = |dir: &Utf8Path| {
         dir.ancestors().find_map(|existing| existing.canonicalize_utf8().ok()).is_some_and(|real| real.starts_with(top))
     };
-    let usual = environment.state_dir()?.map(|dir| dir.join("workspaces")).filter(|dir| !is_inside(dir));
-    match chosen.map(Utf8PathBuf::from).or(usual).map_or_else(|| environment.temporary_dir(), Ok)? {
+    let dir = match chosen {
+        Some(dir) => Some(dir.into()),
+        None => usual_workspaces(environment)?.filter(|dir| !is_inside(dir)),
+    };
+    match dir.map_or_else(|| environment.temporary_dir(), Ok)? {
         dir if is_inside(&dir) => Err(ErrorKind::WorkspacesInside(dir).into()),
         dir => Ok(dir),
     }
 }
 
-/// Returns the backend configured for a role. `None` means the sandbox, if one is available.
+/// Many tools pass over every path with a dot folder in it, as the state directory usually has. Work waits here after a
+/// crash, so `/var/tmp` is used only where it is on the same disk, and so lasts as long.
+fn usual_workspaces(environment: &Environment) -> Result<Option<Utf8PathBuf>> {
+    let Some(state) = environment.state_dir()? else { return Ok(None) };
+    let disk = |dir: &Utf8Path| dir.metadata().ok().map(|meta| meta.dev());
+    if !state.iter().any(|name| name.starts_with('.')) {
+        Ok(Some(state.join("workspaces")))
+    } else if disk(&state) == disk("/var/tmp".into())
+        && let Ok(dir) = Environment::private_dir_in("/var/tmp")
+    {
+        Ok(Some(dir.canonicalize_utf8().cannot("find", &dir)?))
+    } else {
+        Ok(environment.get("HOME").map(|home| Utf8Path::new(home).join("superloop-workspaces")))
+    }
+}
+
+/// Returns the backend configured for a role. `None` means the strongest one that this machine has.
 pub(crate) fn named_for(process_role: ProcessRole, settings: &Settings) -> Option<BackendName> {
     settings.backends.clone().and_then(|mut backends| backends.of(process_role).take()).or(settings.backend.clone())
 }

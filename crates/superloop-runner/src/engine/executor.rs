@@ -76,7 +76,11 @@ impl TaskContext<'_> {
     }
 
     fn session(&self, purpose: &str, process_role: ProcessRole) -> Session<'_> {
-        self.session_spec().open(in_lane(&self.run_context.workspaces, self.run.lane, purpose), purpose, process_role)
+        self.session_spec().open(self.home_of(purpose), purpose, process_role)
+    }
+
+    fn home_of(&self, purpose: &str) -> Utf8PathBuf {
+        in_lane(&self.run_context.workspaces, self.run.lane, purpose)
     }
 
     fn session_spec(&self) -> SessionSpec<'_> {
@@ -90,6 +94,7 @@ impl TaskContext<'_> {
             environment,
             context: ExecContext { purpose, ..around.clone() },
             safeguards: self.contract.safeguards(),
+            checks: self.contract.checks().into_iter().cloned().collect(),
             setup: execution.map_or(&[], |execution| &execution.setup),
             copy: execution.map_or(&[], |execution| &execution.copy),
             placement: &run_setup.placement,

@@ -6,9 +6,6 @@ use superloop_core::JournalError;
 
 use super::{Error, ErrorKind};
 
-pub(crate) const CONFINED: &str =
-    "It could not write outside the workspace; open that path with the setting `writable`, or give --backend local";
-
 impl Error {
     /// Returns a hint on how to fix the error, in terms of `loopctl`.
     pub fn hint(&self) -> Option<String> {
@@ -23,7 +20,12 @@ impl Error {
                 "install it, or have --setup CMD do so; if the work is to create it, give its path, as in ./bin/tool"
                     .into()
             }
-            ErrorKind::Setup { output, .. } if output.contains("Read-only file system") => CONFINED.into(),
+            ErrorKind::Setup { output, .. } if output.contains("Read-only file system") => {
+                "it cannot write outside the workspace; open that path with the setting `writableByChecks`, or give --backend local".into()
+            }
+            ErrorKind::Environment { remedy, .. } => remedy.clone(),
+            ErrorKind::ForeignServer(_) => "stop it, or install bubblewrap, which gives checks their own ports".into(),
+            ErrorKind::OldGit { .. } => "install a later one, and put it first on PATH".into(),
             ErrorKind::Setup { .. } => "fix --setup; it runs in a fresh copy of the project".into(),
             ErrorKind::Discovery(_) => "it runs in a copy of your last commit, and must exit with 0 even if it finds nothing".into(),
             ErrorKind::Recurring(name) => format!("name one of those; `loopctl show {name}` lists them"),

@@ -35,6 +35,9 @@ const OVERRIDES: [&str; 12] = [
     "gc.auto=0",
 ];
 
+/// The first version with `merge-tree --write-tree`.
+const OLDEST: [u32; 2] = [2, 38];
+
 /// Where git runs, and on which repository, files and index.
 #[derive(Clone)]
 pub(crate) struct Git {
@@ -43,17 +46,37 @@ pub(crate) struct Git {
     environment: Environment,
     cwd: PathBuf,
     lock: Option<Arc<File>>,
+    /// Settings besides the [`OVERRIDES`].
+    settings: Vec<&'static str>,
 }
 
 impl Git {
     /// Git as the user would run it in `cwd`.
     pub(crate) fn at(cwd: impl Into<PathBuf>, environment: &Environment) -> Self {
         let program = environment.find_program("git").unwrap_or("git".into());
-        Self { program, environment: environment.clone().with("LC_ALL", "C"), cwd: cwd.into(), lock: None }
+        Self {
+            program,
+            environment: environment.clone().with("LC_ALL", "C"),
+            cwd: cwd.into(),
+            lock: None,
+            settings: Vec::new(),
+        }
     }
 
     pub(crate) fn with(&self, variable: &str, value: impl AsRef<OsStr>) -> Self {
         Self { environment: self.environment.clone().with(variable, value.as_ref()), ..self.clone() }
+    }
+
+    pub(crate) fn configured(mut self, setting: &'static str) -> Self {
+        self.settings.push(setting);
+        self
+    }
+
+    /// Returns git's version, and fails if it is too old.
+    pub(crate) fn supported_version(&self) -> Result<String> {
+        let version = self.call(["version"]).line()?;
+        let numbers: Vec<u32> = version.split([' ', '.']).filter_map(|word| word.parse().ok()).collect();
+        if numbers[..] >= OLDEST[..] { Ok(version) } else { Err(ErrorKind::OldGit { version, oldest: OLDEST }.into()) }
     }
 
     /// The same repository, on other files and with an index of our own.
@@ -73,7 +96,7 @@ impl Git {
 
     pub(crate) fn call<S: AsRef<OsStr>>(&self, arguments: impl IntoIterator<Item = S>) -> Call {
         let mut command = self.environment.command(&self.program);
-        command.args(OVERRIDES.iter().flat_map(|setting| ["-c", setting])).args(arguments);
+        command.args(OVERRIDES.iter().chain(&self.settings).flat_map(|setting| ["-c", setting])).args(arguments);
         let stdin = self.lock.as_ref().and_then(|lock| lock.try_clone().ok());
         // In a group of its own, Ctrl-C cannot stop it halfway through saving the work.
         command.current_dir(&self.cwd).process_group(0).stdin(stdin.map_or_else(Stdio::null, Stdio::from));

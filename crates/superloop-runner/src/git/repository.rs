@@ -6,13 +6,16 @@ mod base;
 mod changes;
 mod checkout;
 mod files;
+mod history;
 mod keep;
 mod secrets;
+mod survey;
 #[cfg(test)]
 mod tests;
 mod trees;
 mod update;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -21,6 +24,8 @@ use superloop_protocol::{Name, ObjectId, Snapshot};
 
 pub(crate) use self::checkout::{Start, Uncommitted};
 pub(crate) use self::files::{CACHE_NAMES, Files};
+pub(crate) use self::history::History;
+pub(crate) use self::survey::Survey;
 pub(crate) use self::trees::GitTrees;
 use super::command::{Call, Git, quoted, split_paths};
 use crate::error::{Context, ErrorKind, Result};
@@ -45,6 +50,7 @@ struct Known {
     /// The identities (author, committer) for which git has no name.
     nameless: OnceLock<Vec<&'static str>>,
     objects: OnceLock<String>,
+    survey: OnceLock<Survey>,
     filters: OnceLock<Vec<(String, String)>>,
 }
 
@@ -136,7 +142,9 @@ impl Repository {
         let packs = objects.join("pack");
         std::fs::create_dir_all(&packs).cannot("create", &packs)?;
         let git = self.git.with("GIT_OBJECT_DIRECTORY", objects).with("GIT_ALTERNATE_OBJECT_DIRECTORIES", quoted(ours));
-        let packing = ["-c", "core.fsync=none", "pack-objects", "--quiet", "--revs", "--window=0"];
+        // A partial clone would otherwise download every version of every file.
+        let packing =
+            ["-c", "core.fsync=none", "pack-objects", "--quiet", "--revs", "--window=0", "--missing=allow-any"];
         git.call(packing.into_iter().chain([packs.join("pack").as_str()])).input(revisions.as_bytes())?.run()
     }
 
@@ -172,13 +180,23 @@ impl Repository {
         Ok(Snapshot { commit, tree })
     }
 
-    /// Keeps a commit reachable, as `refs/superloop/NAME`.
-    pub(crate) fn keep(&self, name: &str, commit: &ObjectId) -> Result<()> {
-        self.git.call(["update-ref", &format!("refs/superloop/{name}"), commit.as_str()]).run()
+    /// Keeps a commit or a tree reachable, as `refs/superloop/GROUP/NAME`. `git log --all` does not show a tree.
+    pub(crate) fn keep(&self, name: &str, object: &ObjectId) -> Result<()> {
+        self.git.call(["update-ref", &format!("refs/superloop/{name}"), object.as_str()]).run()
     }
 
-    pub(crate) fn forget(&self, name: &str) -> Result<()> {
-        self.git.call(["update-ref", "-d", &format!("refs/superloop/{name}")]).run()
+    /// The groups in which anything is kept.
+    pub(crate) fn kept_groups(&self) -> Result<BTreeSet<String>> {
+        let names = self.git.call(["for-each-ref", "--format=%(refname:lstrip=2)", "refs/superloop"]).line()?;
+        Ok(names.lines().filter_map(|name| Some(name.split_once('/')?.0.to_owned())).collect())
+    }
+
+    /// Deletes the refs of a group, and returns whether it had any.
+    pub(crate) fn forget(&self, group: &str) -> Result<bool> {
+        let listing = ["for-each-ref", "--format=delete %(refname)", &format!("refs/superloop/{group}/")];
+        let deletions = self.git.call(listing).bytes()?;
+        self.git.call(["update-ref", "--stdin"]).input(&deletions)?.run()?;
+        Ok(!deletions.is_empty())
     }
 
     pub(crate) fn branches(&self) -> Result<Vec<String>> {

@@ -46,6 +46,19 @@ pub(super) const CLAUDE: AgentProgram = AgentProgram {
     instructions: &["claude.md", "claude.local.md"],
 };
 
+/// Its sandbox reaches only the hosts that are listed. The user's own settings can add more.
+const REGISTRIES: [&str; 9] = [
+    "registry.npmjs.org",
+    "registry.yarnpkg.com",
+    "pypi.org",
+    "files.pythonhosted.org",
+    "*.crates.io",
+    "proxy.golang.org",
+    "sum.golang.org",
+    "repo.maven.apache.org",
+    "rubygems.org",
+];
+
 #[derive(Default)]
 pub(crate) struct Claude {
     /// Each block of a message repeats that message's usage.
@@ -57,6 +70,8 @@ impl Vendor for Claude {
     const TITLE: &str = "Claude Code";
     const LOGIN: &str = "Run `claude auth login`, or fix ANTHROPIC_API_KEY";
     const COST: Metering = Metering::Always;
+    // On Linux it needs bubblewrap, as ours does.
+    const HAS_SANDBOX: bool = cfg!(target_os = "macos");
     type Event = Event;
 
     fn configure(command: &mut Command, turn: &TurnSetup<'_>) -> Result<()> {
@@ -79,7 +94,12 @@ impl Vendor for Claude {
             );
             let hooks =
                 json!({ "PreToolUse": [{ "matcher": "Bash", "hooks": [{ "type": "command", "command": hook }] }] });
-            command.arg(format!("--settings={}", json!({ "hooks": hooks, "disableAllHooks": false })));
+            let mut settings = json!({ "hooks": hooks, "disableAllHooks": false });
+            if turn.needs_own_sandbox {
+                let network = json!({ "allowedDomains": REGISTRIES, "allowLocalBinding": true });
+                settings["sandbox"] = json!({ "enabled": true, "allowUnsandboxedCommands": false, "network": network });
+            }
+            command.arg(format!("--settings={settings}"));
             command.env("SUPERLOOP_HUMAN_ONLY", human_only_pattern());
         } else {
             command.arg("--safe-mode").arg(format!("--json-schema={}", reply::schema_for_model(turn.role)));

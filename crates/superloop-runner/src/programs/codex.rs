@@ -44,6 +44,7 @@ impl Vendor for Codex {
     const TITLE: &str = "Codex";
     const LOGIN: &str = "Run `codex login`, or fix its provider's key";
     const COST: Metering = Metering::Never;
+    const HAS_SANDBOX: bool = true;
     type Event = Event;
 
     fn configure(command: &mut Command, turn: &TurnSetup<'_>) -> Result<()> {

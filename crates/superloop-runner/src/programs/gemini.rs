@@ -49,6 +49,8 @@ impl Vendor for Gemini {
     const TITLE: &str = "Gemini CLI";
     const LOGIN: &str = "Run `gemini` and sign in, or fix GEMINI_API_KEY";
     const COST: Metering = Metering::Never;
+    // On Linux it needs a container image.
+    const HAS_SANDBOX: bool = cfg!(target_os = "macos");
     type Event = Event;
 
     fn configure(command: &mut Command, turn: &TurnSetup<'_>) -> Result<()> {
@@ -56,6 +58,9 @@ impl Vendor for Gemini {
         command.args(["-o", "stream-json", "--skip-trust"]).env_remove("GEMINI_CLI_TRUST_WORKSPACE");
         let policy = if turn.is_worker() { worker_policy(turn.rights) } else { READ_ONLY.into() };
         command.arg("--admin-policy").arg(turn.write("policy.toml", &policy)?);
+        if turn.needs_own_sandbox {
+            command.arg("--sandbox").arg("--include-directories").arg(turn.exchange);
+        }
         command.args(["--approval-mode", "yolo"].iter().filter(|_| turn.is_worker()));
         Ok(())
     }

@@ -16,6 +16,8 @@ pub(crate) trait Vendor: Default + Send + Sync {
     /// The hint on how to fix a failed login.
     const LOGIN: &str;
     const COST: Metering;
+    /// Whether it has a sandbox that works on this system where ours does not.
+    const HAS_SANDBOX: bool = false;
     type Event: DeserializeOwned;
 
     fn configure(command: &mut Command, turn: &TurnSetup<'_>) -> Result<()>;
@@ -49,6 +51,7 @@ pub(crate) struct Driver {
     pub(crate) title: &'static str,
     pub(crate) login: &'static str,
     pub(crate) cost: Metering,
+    pub(crate) has_sandbox: bool,
     pub(crate) configure: fn(&mut Command, &TurnSetup<'_>) -> Result<()>,
     pub(crate) escape: fn(String) -> String,
     pub(crate) reader: fn() -> Reader,
@@ -61,6 +64,7 @@ impl Driver {
             title: V::TITLE,
             login: V::LOGIN,
             cost: V::COST,
+            has_sandbox: V::HAS_SANDBOX,
             configure: V::configure,
             escape: V::escape,
             reader: || {
@@ -79,6 +83,8 @@ pub(crate) struct TurnSetup<'a> {
     pub(crate) max_usd: Option<f64>,
     /// Whether our backend confines it already.
     pub(crate) is_confined: bool,
+    /// Whether it is to turn on its own sandbox, as this machine has none of ours.
+    pub(crate) needs_own_sandbox: bool,
     /// A directory outside the workspace that the program can read.
     pub(crate) exchange: &'a Utf8Path,
 }

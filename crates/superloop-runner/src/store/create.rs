@@ -107,7 +107,7 @@ pub(crate) fn create(
     origin.withheld = withheld;
     let store = FileStore::at(&staging.dir)?;
     let journal = Journal::create(store, SystemClock, contract, &uuid::Uuid::new_v4().to_string(), origin)?;
-    repository.keep(&start_ref(&journal), &start.commit)?;
+    repository.keep(&format!("{}/start", key_of(journal.state())), &start.commit)?;
     add_files(&staging.dir)?;
     let created = staging.publish(&dir, environment)?;
     // Those of an earlier release are among them.
@@ -156,10 +156,6 @@ fn free_name(naming: Naming<'_>, root: &Utf8Path, branches: &[String]) -> Result
     }
 }
 
-fn start_ref(journal: &Journal) -> String {
-    format!("{}/start", key_of(journal.state()))
-}
-
 impl Loop {
     /// Does nothing to a plain loop, which the user may want to commit.
     pub(crate) fn spare_from_clean(&self, repository: &Repository) -> Result<()> {
@@ -175,7 +171,7 @@ impl Loop {
     /// Removes a loop in which no worker has run.
     pub(crate) fn discard(&self, journal: &Journal) -> Result<()> {
         let repository = self.repository(journal)?;
-        repository.forget(&start_ref(journal))?;
+        repository.forget(&key_of(journal.state()))?;
         repository.stop_excluding(&self.dir)?;
         let staging = Staging::claim(self.dir.parent().unwrap_or(&self.dir))?;
         fs::rename(&self.dir, &staging.dir).cannot("remove", &self.dir)

@@ -11,8 +11,8 @@ use superloop_protocol::{
     SignedReceipt, Snapshot, Subject,
 };
 
-use super::Loop;
 use super::runs::{DISCOVERY_LOGS, WORKER_SETUP_LOG, turn_logs};
+use super::{Loop, key_of};
 use crate::config::user_secrets::user_secrets;
 use crate::error::{Context, ErrorKind, Result};
 use crate::git::command::Git;
@@ -44,6 +44,8 @@ pub struct Log {
 pub enum Cleaned {
     /// The workspaces were removed.
     Freed,
+    /// The loop is proven, so the refs of its attempts were removed too.
+    FreedRefs,
     /// The loop had no workspaces.
     HadNone,
     /// The loop is running, so nothing was removed.
@@ -53,7 +55,7 @@ pub enum Cleaned {
 }
 
 impl Loop {
-    /// Removes its workspaces, unless work would go with them. Every attempt stays in the repository.
+    /// Removes its workspaces, unless work would go with them. Its attempts stay in the repository until it is proven.
     #[doc(hidden)]
     pub fn clean(&self) -> Result<Cleaned> {
         if !self.is_managed()? {
@@ -61,13 +63,19 @@ impl Loop {
         }
         let Some(_ownership) = Ownership::take_if_free(&self.dir)? else { return Ok(Cleaned::IsRunning) };
         let journal = self.journal()?;
-        match self.workspaces(journal.state())? {
-            dir if !dir.exists() => Ok(Cleaned::HadNone),
-            _ if journal.progress().open.iter().any(|run| run.given.is_some() && run.capture.is_none()) => {
-                Ok(Cleaned::HoldsWork)
-            }
-            dir => remove(dir).map(|()| Cleaned::Freed),
+        let dir = self.workspaces(journal.state())?;
+        let had_workspaces = dir.exists();
+        if had_workspaces && journal.progress().open.iter().any(|run| run.given.is_some() && run.capture.is_none()) {
+            return Ok(Cleaned::HoldsWork);
         }
+        remove(dir)?;
+        let is_on_branch = journal.progress().handover.as_ref().is_some_and(|handover| handover.branch.is_some());
+        let had_refs = is_on_branch && self.repository(&journal)?.forget(&key_of(journal.state()))?;
+        Ok(match (had_refs, had_workspaces) {
+            (true, _) => Cleaned::FreedRefs,
+            (_, true) => Cleaned::Freed,
+            _ => Cleaned::HadNone,
+        })
     }
 
     /// Returns the loop's report. Fails if its contract or evidence no longer matches its digests.

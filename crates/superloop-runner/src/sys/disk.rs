@@ -139,3 +139,17 @@ pub(crate) fn confine(path: &Utf8Path, root: &Utf8Path, place: &str) -> io::Resu
     let real: Utf8PathBuf = real.join(path.strip_prefix(existing).unwrap_or("".into())).components().collect();
     if real.starts_with(root) { Ok(real) } else { Err(io::Error::other(format!("it lies outside {place}"))) }
 }
+
+/// Replaces the path `from` in a text, wherever it is not a piece of some other path.
+pub(crate) fn replace_path(text: &str, from: &str, to: &str) -> String {
+    let is_name = |c: char| c.is_alphanumeric() || "._-".contains(c);
+    let (mut replaced, mut copied) = (String::new(), 0);
+    for (start, found) in text.match_indices(from) {
+        let end = start + found.len();
+        if !text[..start].ends_with(is_name) && !text[end..].starts_with(is_name) {
+            replaced.extend([&text[copied..start], to]);
+            copied = end;
+        }
+    }
+    replaced + &text[copied..]
+}

@@ -112,10 +112,14 @@ impl Environment {
         self.state_dir()?.map_or_else(|| self.temporary_dir(), Ok)
     }
 
-    /// Returns a temporary directory. Its name is predictable, so it is used only if it is private to this user.
     pub(crate) fn temporary_dir(&self) -> Result<Utf8PathBuf> {
+        Self::private_dir_in(self.get("TMPDIR").unwrap_or("/tmp"))
+    }
+
+    /// Returns our directory in a shared one. Its name is predictable, so it is used only if it is private to this user.
+    pub(crate) fn private_dir_in(shared: &str) -> Result<Utf8PathBuf> {
         let user = user_id();
-        let dir = Utf8PathBuf::from(self.get("TMPDIR").unwrap_or("/tmp")).join(format!("superloop-{user}"));
+        let dir = Utf8PathBuf::from(shared).join(format!("superloop-{user}"));
         let _may_exist = std::fs::DirBuilder::new().mode(0o700).create(&dir);
         let is_private = dir.symlink_metadata().is_ok_and(|meta| meta.uid() == user && meta.mode() & 0o022 == 0);
         if is_private {

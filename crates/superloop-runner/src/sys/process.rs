@@ -16,7 +16,7 @@ use camino::Utf8Path;
 use superloop_protocol::{Exit, Observation};
 
 pub(crate) use self::call::{Answer, Call};
-pub(crate) use self::group::{Group, new_marker};
+pub(crate) use self::group::{Group, Restricted, new_marker};
 pub(crate) use self::log::CappedLog;
 use self::output::Output;
 use super::cancel::Cancel;
@@ -118,11 +118,12 @@ impl Streams {
 
 impl Supervisor {
     /// On return, the command and all that it started are dead, and its log is durable.
-    pub(crate) fn run(&self, command: Command, mut supervision: Supervision<'_>) -> Result<Exit> {
+    pub(crate) fn run(&self, command: impl Into<Restricted>, mut supervision: Supervision<'_>) -> Result<Exit> {
+        let Restricted { command, restriction } = command.into();
         let subject = format!("{} (with its output in {})", command.get_program().display(), supervision.log);
         let start = |mut streams: Streams| {
             streams.stderr = Some(streams.stderr.take().map_or_else(|| streams.stdout.try_clone(), Ok)?);
-            Group::start(streams.attach(command), &self.lock)
+            Group::start(Restricted { command: streams.attach(command), restriction }, &self.lock)
         };
         let (cut_short, natural) = self.supervise(&mut supervision, start).cannot("run", subject)?;
         Ok(cut_short.unwrap_or(natural))

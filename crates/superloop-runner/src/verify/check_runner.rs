@@ -12,8 +12,8 @@ use crate::git::repository::GitTrees;
 use crate::sys::disk::write;
 use crate::sys::file_store::FileStore;
 use crate::workspace::directory::{CHECK, HIDDEN};
-use crate::workspace::preflight;
 use crate::workspace::session::{RecipeResult, Session, last_words, output_in};
+use crate::workspace::{obstacle, preflight};
 
 /// The purpose of the workspace in which a check runs.
 pub(crate) fn purpose_of(check: &Check) -> &'static str {
@@ -23,8 +23,8 @@ pub(crate) fn purpose_of(check: &Check) -> &'static str {
 pub(crate) struct CheckRunner<'a> {
     pub(crate) session: Session<'a>,
     pub(crate) trees: GitTrees<'a>,
-    /// The commit that the check is about.
-    pub(crate) snapshot: &'a Snapshot,
+    /// The commit from which the change starts.
+    pub(crate) start: &'a Snapshot,
     pub(crate) safeguards: &'a Safeguards,
     /// Holds the logs, and what recipes capture.
     pub(crate) store: &'a FileStore,
@@ -45,7 +45,7 @@ impl CheckRunner<'_> {
 
         let has_other_code = check.variant.as_ref().is_some_and(|variant| variant.kind.is_control());
         let code = if has_other_code { check.files() } else { &check.tree };
-        let broken_setup = session.prepare_for_check(self.snapshot, check.files(), code, &log_path)?;
+        let broken_setup = session.prepare_for_check(self.start, check.files(), code, &log_path)?;
         let is_cold = session.workspace.is_first_run_of(&check.script)?;
         let started = Instant::now();
         let (exit, mut effects, recipe) = match broken_setup {
@@ -72,14 +72,13 @@ impl CheckRunner<'_> {
         if exit == Exit::Interrupted {
             return Ok(None);
         }
-        if self.is_preflight {
-            self.advise(check, exit, &effects.output)?;
-        }
+        let duration = started.elapsed();
+        self.advise(check, exit, &effects.output)?;
 
         let mut result = check.result(exit, log.to_owned(), self.digest_of(log)?);
         result.backend = session.backend.name();
         result.cold = is_cold;
-        result.duration_ms = started.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
+        result.duration_ms = duration.as_millis().try_into().unwrap_or(u64::MAX);
         result.target = recipe.target;
         result.defects = recipe.defects;
         for (file, bytes) in recipe.captures {
@@ -106,8 +105,24 @@ impl CheckRunner<'_> {
     }
 
     fn advise(&self, check: &Check, exit: Exit, output: &str) -> Result<()> {
-        let mut notices = preflight::after(check, exit, output, &self.session)?;
+        let mut notices = Vec::new();
+        if matches!(exit, Exit::Code(1..)) {
+            if self.is_preflight {
+                preflight::after(check, output, &self.session, self.start, self.timeout)?;
+            } else if check.variant.is_none() && !check.is_hidden {
+                // The work may be to blame by now, so the run goes on.
+                let obstacle = obstacle::in_output(output, &self.session, check.files())?;
+                notices.extend(
+                    obstacle.map(|it| format!("The check may have failed because {}; {}", it.cause, it.remedy)),
+                );
+            }
+        }
         if self.upcoming.is_some() {
+            let servers = self.session.foreign_ports().into_iter();
+            notices.extend(
+                servers
+                    .map(|port| format!("Checks do not use the server on port {port}, which runs from your checkout")),
+            );
             let left_out = |path| format!("Your uncommitted changes in the submodule `{path}` are left out");
             notices.extend(self.session.workspace.dirty_submodules(&check.tree)?.into_iter().map(left_out));
         }

@@ -12,21 +12,21 @@ use super::check_runner::{CheckRunner, purpose_of};
 use crate::config::user_secrets::user_secrets;
 use crate::error::{Context, ErrorKind, Result};
 use crate::git::repository::{GitTrees, Repository};
-use crate::sys::disk::{create_dir, remove};
+use crate::sys::disk::remove;
 use crate::sys::environment::Environment;
 use crate::sys::file_store::FileStore;
 use crate::sys::process::Supervisor;
+use crate::workspace::claim::Claim;
 use crate::workspace::session_spec::SessionSpec;
 
 /// A directory outside the project that is removed when this is dropped.
-pub(crate) struct Scratch(pub(crate) Utf8PathBuf);
+pub(crate) struct Scratch(pub(crate) Utf8PathBuf, #[expect(dead_code, reason = "it is only held")] Claim);
 
 impl Scratch {
     pub(crate) fn new(settings: &Settings, purpose: &str) -> Result<Self> {
         let root = Utf8Path::new(settings.workspaces.as_deref().unwrap_or_default());
         let dir = root.join(format!("{purpose}-{}", uuid::Uuid::new_v4().simple()));
-        create_dir(&dir).cannot("create", &dir)?;
-        Ok(Self(dir))
+        Claim::take(&dir, None).map(|claim| Self(dir, claim))
     }
 }
 
@@ -52,6 +52,7 @@ pub(crate) fn supervisor(
 
 pub(crate) struct Standalone<'a> {
     pub(crate) spec: SessionSpec<'a>,
+    pub(crate) start: &'a Snapshot,
     pub(crate) work: &'a Snapshot,
     pub(crate) scratch: &'a Scratch,
     pub(crate) logs: &'a FileStore,
@@ -78,7 +79,7 @@ impl Standalone<'_> {
                     let runner = CheckRunner {
                         session: self.spec.open(self.scratch.0.join(purpose), purpose, ProcessRole::Checks),
                         trees: trees(),
-                        snapshot: if is_baseline { &origin.start } else { self.work },
+                        start: self.start,
                         safeguards,
                         store: self.logs,
                         timeout: self.timeout,

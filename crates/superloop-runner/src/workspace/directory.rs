@@ -1,27 +1,29 @@
 //! A copy of the project, outside the user's checkout, for an agent or for checks.
 
-mod copy_ignored;
+mod copy;
 mod effects;
 mod export;
-mod hidden_files;
+mod omitted;
 mod reroot;
 mod scratch_repo;
 mod submodules;
+mod supply;
+mod sweep;
 
 use std::fs;
 use std::path::PathBuf;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use superloop_core::internal::{Globs, is_secret_file, is_test};
+use superloop_core::internal::{Globs, is_secret_file};
 use superloop_protocol::{ObjectId, Origin};
 
-pub(crate) use self::copy_ignored::Needs;
 use self::effects::changed_at;
 use self::reroot::Reroot;
-use crate::backend::{EXCHANGE, ExecContext};
+pub(crate) use self::supply::Needs;
+use crate::backend::{EXCHANGE, ExecContext, REAL_CHECKOUT, View};
 use crate::error::{Context, Result};
 use crate::git::command::{Git, join_paths, split_paths};
-use crate::git::repository::{Files, Repository};
+use crate::git::repository::{Files, Repository, Survey};
 use crate::sys::disk::{remove, unlock, write};
 use crate::sys::environment::Environment;
 
@@ -36,8 +38,22 @@ pub(crate) fn in_lane(workspaces: &Utf8Path, lane: u64, purpose: &str) -> Utf8Pa
     workspaces.join(if lane == 0 { purpose.to_owned() } else { format!("{purpose}-{lane}") })
 }
 
-/// Lists what was copied from the checkout. It is written last, so a workspace without it is half made.
-const CARRIED: &str = "carried";
+/// Whether a worker has had any of these `workspaces` since its files were last saved.
+pub(crate) fn has_unsaved_work(workspaces: &Utf8Path) -> bool {
+    workspaces.read_dir_utf8().into_iter().flatten().flatten().any(|home| home.path().join(UNSAVED).exists())
+}
+
+/// Lists what was supplied from the checkout. It is written last, so a workspace without it is half made.
+const SUPPLIED: &str = "carried";
+/// Lists the supplied directories that are layers, and not copies.
+const LAYERED: &str = "layered";
+/// Lists the supplied paths that are build output.
+const REUSED: &str = "reused";
+/// Lists the files that are missing here because the user's sparse checkout lacks them.
+const SPARSE: &str = "sparse";
+/// Where an outside virtual environment is copied to.
+const VENV: &str = "venv";
+const UNSAVED: &str = "unsaved";
 /// Lists the files that setup wrote and that no ignore rule covers.
 const PREPARED: &str = "prepared";
 
@@ -48,15 +64,17 @@ enum Change {
     Delete,
 }
 
+#[derive(Clone)]
 pub(crate) struct Workspace<'a> {
-    repository: &'a Repository,
-    origin: &'a Origin,
+    pub(super) repository: &'a Repository,
+    pub(super) origin: &'a Origin,
     environment: &'a Environment,
     /// The files of every tree that are never here.
     hidden: Globs,
     /// Holds the files and, beside them, what we know about them.
     home: Utf8PathBuf,
-    top: Utf8PathBuf,
+    pub(super) top: Utf8PathBuf,
+    pub(super) view: View,
 }
 
 impl<'a> Workspace<'a> {
@@ -70,7 +88,7 @@ impl<'a> Workspace<'a> {
         // Some tools name a project after its directory, which the user may rename meanwhile.
         let name = fs::read_to_string(home.join("name")).ok().filter(|name| !name.is_empty());
         let top = home.join("files").join(name.as_deref().or(repository.top.file_name()).unwrap_or("project"));
-        Self { repository, origin, environment, hidden, home, top }
+        Self { repository, origin, environment, hidden, home, top, view: View::default() }
     }
 
     /// Where commands run.
@@ -85,38 +103,44 @@ impl<'a> Workspace<'a> {
 
     /// This workspace as a backend sees it.
     pub(crate) fn context(&self, around: ExecContext) -> ExecContext {
-        let lent = [(EXCHANGE, true), (copy_ignored::VENV, true), ("python", false)];
+        let lent = [(EXCHANGE, true), (VENV, true), ("python", false)];
         ExecContext {
             top: self.top.clone(),
             home: self.home.clone(),
             lent: lent.map(|(name, is_writable)| (self.beside(name), is_writable)).into(),
+            view: self.view,
             hides_checkout: !self.hidden.is_empty(),
             ..around
         }
     }
 
+    /// Adds to a context what the workspace has been supplied with so far.
+    pub(super) fn with_supplies(&self, context: ExecContext) -> ExecContext {
+        let left_out = self.left_out().into_iter().map(|path| self.repository.top.join(path)).collect();
+        ExecContext { layers: self.layers(), left_out, ..context }
+    }
+
+    pub(super) fn survey(&self) -> Result<&'a Survey> {
+        self.repository.survey(&self.origin.start.tree, &self.hidden)
+    }
+
     /// Makes the files equal to `tree`, touching only those that differ.
     pub(crate) fn restore(&self, tree: &ObjectId) -> Result<()> {
-        let tree = &self.without_hidden(tree)?;
-        self.change_to(tree, self.changes(tree)?)
+        let present = self.present(tree)?;
+        self.change_to(tree, &present, self.changes(&present)?)
     }
 
-    /// Like `restore`, but starts from scratch if stale build output could stand in for a file that `tree` lacks. Build
-    /// tools notice an edit, but seldom a deletion. Leftovers of a test can only add tests.
+    /// Like `restore`, but starts from scratch if new attributes could change how the other files are checked out.
     pub(crate) fn restore_for_checks(&self, tree: &ObjectId) -> Result<()> {
-        let outdates = |(change, path): &(Change, PathBuf)| match change {
-            Change::Delete => !is_test(&path.strip_prefix(&self.origin.folder).unwrap_or(path).to_string_lossy()),
-            _ => path.ends_with(".gitattributes"),
-        };
-        let tree = &self.without_hidden(tree)?;
-        let changes = self.changes(tree)?;
-        if changes.iter().any(outdates) {
+        let present = self.present(tree)?;
+        let changes = self.changes(&present)?;
+        if changes.iter().any(|(_, path)| path.ends_with(".gitattributes")) {
             remove(&self.home)?;
         }
-        self.change_to(tree, changes)
+        self.change_to(tree, &present, changes)
     }
 
-    fn change_to(&self, tree: &ObjectId, changes: Vec<(Change, PathBuf)>) -> Result<()> {
+    fn change_to(&self, tree: &ObjectId, present: &ObjectId, changes: Vec<(Change, PathBuf)>) -> Result<()> {
         if !self.exists() {
             remove(&self.home)?;
             fs::create_dir_all(&self.top).cannot("create", &self.top)?;
@@ -128,49 +152,46 @@ impl<'a> Workspace<'a> {
                 remove(self.top.as_std_path().join(path).with_file_name("__pycache__"))?;
             }
         }
-        self.despite_permissions(|| self.files()?.restore(tree))?;
-        self.restore_submodules(tree)?;
+        self.remember(SPARSE, join_paths(&self.sparse_in(tree)?))?;
+        let started = changed_at(self.beside(SPARSE).as_ref());
+        self.despite_permissions(|| self.files()?.restore(present))?;
+        if let Some(crlf) = &self.survey()?.crlf {
+            let is_new = |path: &&PathBuf| changed_at(&self.top.as_std_path().join(path)) >= started;
+            self.files()?.convert_to_crlf(&Vec::from_iter(crlf.iter().filter(is_new).cloned()))?;
+        }
+        self.restore_submodules(present)?;
         fs::create_dir_all(self.cwd()).cannot("create", self.cwd())
     }
 
-    /// Copies in the ignored files that the project needs. This happens once for each `invocation`, since the user may
-    /// have fixed them in between, and again whenever one is missing.
-    pub(crate) fn supply(&self, needs: &Needs<'_>, invocation: &str) -> Result<()> {
-        let is_there = |path: &PathBuf| self.top.as_std_path().join(path).symlink_metadata().is_ok();
-        if self.exists() && self.recalls("supplied", invocation) && self.list(CARRIED).iter().all(is_there) {
-            return Ok(());
-        }
-        reroot::install_hook(&self.beside("python"))?;
-        let carried = copy_ignored::carry(self, needs)?;
-        self.forget_repository()?;
-        self.remember("supplied", invocation)?;
-        write(&self.beside(CARRIED), join_paths(&carried))
+    /// Notes whether the files may hold work that is in no commit.
+    pub(crate) fn set_unsaved(&self, is_unsaved: bool) -> Result<()> {
+        if is_unsaved { self.remember(UNSAVED, "") } else { remove(self.beside(UNSAVED)) }
     }
 
     /// The tree of the files, or `None` if they are gone.
     pub(crate) fn snapshot(&self) -> Result<Option<ObjectId>> {
         let prepared_at = changed_at(self.beside(PREPARED).as_ref());
         let is_unedited = |path: &PathBuf| changed_at(&self.top.as_std_path().join(path)) <= prepared_at;
-        let aside = || self.list(PREPARED).into_iter().filter(is_unedited).chain(self.list(CARRIED)).collect();
+        let aside = || self.list(PREPARED).into_iter().filter(is_unedited).chain(self.list(SUPPLIED)).collect();
         let snapshot = || Files { aside: aside(), ..self.files()? }.snapshot();
-        self.exists().then(|| self.with_hidden(&self.despite_permissions(snapshot)?)).transpose()
+        self.exists().then(|| self.completed(&self.despite_permissions(snapshot)?)).transpose()
     }
 
     /// The files with secrets that were copied here, and have been changed since.
     pub(crate) fn edited_secret_files(&self) -> Vec<String> {
-        let copied_at = changed_at(self.beside(CARRIED).as_ref());
-        let carried = self.list(CARRIED).into_iter().map(|path| path.display().to_string());
-        let secret = carried.filter(|path| self.origin.withheld.contains(path) || is_secret_file(path));
+        let copied_at = changed_at(self.beside(SUPPLIED).as_ref());
+        let supplied = self.list(SUPPLIED).into_iter().map(|path| path.display().to_string());
+        let secret = supplied.filter(|path| self.origin.withheld.contains(path) || is_secret_file(path));
         secret
             .filter(|path| self.top.join(path).is_file() && changed_at(self.top.join(path).as_ref()) > copied_at)
             .collect()
     }
 
     /// The checkout's ignored files that are not here.
-    pub(crate) fn left_out(&self) -> Result<Vec<String>> {
-        let absent =
-            copy_ignored::outside_tree(self)?.into_iter().filter(|path| !self.top.as_std_path().join(path).exists());
-        Ok(absent.map(|path| path.display().to_string()).collect())
+    pub(crate) fn left_out(&self) -> Vec<String> {
+        let supplied = self.list(SUPPLIED);
+        let ignored = self.survey().into_iter().flat_map(|survey| &survey.ignored);
+        ignored.filter(|path| !supplied.iter().any(|supplied| supplied.starts_with(path))).cloned().collect()
     }
 
     /// Whether `remember` was last given this value.
@@ -178,11 +199,11 @@ impl<'a> Workspace<'a> {
         self.recollection(key).is_some_and(|stored| stored == value)
     }
 
-    fn recollection(&self, key: &str) -> Option<String> {
+    pub(super) fn recollection(&self, key: &str) -> Option<String> {
         fs::read_to_string(self.beside(key)).ok().filter(|stored| !stored.is_empty())
     }
 
-    pub(crate) fn remember(&self, key: &str, value: &str) -> Result<()> {
+    pub(crate) fn remember(&self, key: &str, value: impl AsRef<[u8]>) -> Result<()> {
         // Cutting a file short makes some filesystems flush it.
         remove(self.beside(key))?;
         fs::write(self.beside(key), value).cannot("write", self.beside(key))
@@ -200,29 +221,35 @@ impl<'a> Workspace<'a> {
 
     /// The user's environment, with what led into their checkout leading here instead.
     pub(crate) fn environment(&self) -> Environment {
-        let environment = self.reroot().environment(self.environment, &self.beside("python"));
-        environment
-            .with("SUPERLOOP_CHECKOUT", &self.repository.top)
-            .with("SUPERLOOP_WORKSPACE", &self.top)
-            .with("PWD", self.cwd())
+        let hook = self.beside("python");
+        let environment = self.reroot().environment(self.environment, (!self.view.is_mounted()).then_some(&hook));
+        let (checkout, workspace) = match self.view {
+            View::Mounted { .. } if self.hidden.is_empty() => (REAL_CHECKOUT.into(), &self.repository.top),
+            View::Mounted { .. } => (self.repository.top.as_path(), &self.repository.top),
+            _ => (self.repository.top.as_path(), &self.top),
+        };
+        let cwd: Utf8PathBuf = workspace.join(&self.origin.folder).components().collect();
+        environment.with("SUPERLOOP_CHECKOUT", checkout).with("SUPERLOOP_WORKSPACE", workspace).with("PWD", cwd)
     }
 
     /// A command with any path into the user's checkout leading here instead.
     pub(crate) fn localise(&self, command: &str) -> String {
-        self.reroot().command(command)
+        self.reroot().text(command)
     }
 
     fn reroot(&self) -> Reroot {
         let mut reroot = Reroot::default();
-        reroot.add(&self.repository.top, &self.top, self.environment);
-        if let Some(venv) = copy_ignored::outside_venv(self).filter(|_| self.beside(copy_ignored::VENV).exists()) {
-            reroot.add(venv, &self.beside(copy_ignored::VENV), self.environment);
+        if !self.view.is_mounted() {
+            reroot.add(&self.repository.top, &self.top, self.environment);
+        }
+        if let Some(venv) = self.outside_venv().filter(|_| self.beside(VENV).exists()) {
+            reroot.add(&venv, &self.beside(VENV), self.environment);
         }
         reroot
     }
 
     fn exists(&self) -> bool {
-        self.beside(CARRIED).exists() && self.top.symlink_metadata().is_ok_and(|meta| meta.is_dir())
+        self.beside(SUPPLIED).exists() && self.top.symlink_metadata().is_ok_and(|meta| meta.is_dir())
     }
 
     /// What making the files equal to `tree` would do to them, if there are any.
@@ -254,7 +281,7 @@ impl<'a> Workspace<'a> {
 
     /// The untracked paths that are no part of the work.
     fn aside(&self) -> Vec<PathBuf> {
-        [self.list(PREPARED), self.list(CARRIED)].concat()
+        [self.list(PREPARED), self.list(SUPPLIED)].concat()
     }
 
     fn files(&self) -> Result<Files> {
@@ -264,6 +291,11 @@ impl<'a> Workspace<'a> {
     fn files_at(&self, git: &Git, top: &Utf8Path, index: &str, aside: Vec<PathBuf>) -> Result<Files> {
         // Only the loop's owner gets here, so a lock is one that a crash left.
         remove(self.beside(&format!("{index}.lock")))?;
-        Ok(Files { git: git.on(top, self.beside(index)), aside, absorbs_repositories: true })
+        // The user's settings may describe a disk without modes. `convert_to_crlf` gives files the checkout's endings.
+        let mut git = git.on(top, self.beside(index)).configured("core.fileMode=true");
+        if self.survey()?.crlf.is_some() {
+            git = git.configured("core.autocrlf=input");
+        }
+        Ok(Files { git, aside, absorbs_repositories: true })
     }
 }

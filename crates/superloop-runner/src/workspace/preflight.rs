@@ -1,20 +1,21 @@
 //! Finds out, on the starting files, whether a check could ever pass.
 
+use std::time::Duration;
+
 use camino::Utf8Path;
 use superloop_core::Check;
-use superloop_core::internal::{headline, missed_path, missing_tool, recipe_in};
-use superloop_protocol::{BackendName, Exit};
+use superloop_core::internal::{headline, missing_tool, recipe_in, unfound_programs};
+use superloop_protocol::{BackendName, Snapshot};
 
+use super::obstacle::{self, Obstacle};
 use super::session::Session;
-use crate::error::{CONFINED, Context, Error, ErrorKind, Result};
+use crate::error::{Context, Error, ErrorKind, Result};
 use crate::sys::environment::Environment;
 
-/// What resolvers and sockets say where there is no network, in lowercase.
-const OFFLINE: [&str; 6] =
-    ["resolve host", "name resolution", "network is unreachable", "eai_again", "bad address", "no such host"];
-
-pub(crate) fn before(check: &Check, Session { workspace, backend, .. }: &Session<'_>) -> Result<()> {
-    let cwd = backend.name().is_native().then(|| workspace.cwd());
+pub(crate) fn before(check: &Check, Session { workspace, backend, setup, .. }: &Session<'_>) -> Result<()> {
+    // What a confined setup has installed is out of our sight.
+    let can_look = backend.name() == BackendName::Local || (backend.name().is_native() && setup.is_empty());
+    let cwd = can_look.then(|| workspace.cwd());
     vet(&check.name, &workspace.localise(&check.script), &workspace.environment(), cwd.as_deref())
 }
 
@@ -32,24 +33,29 @@ pub(crate) fn vet(check: &str, script: &str, environment: &Environment, cwd: Opt
         .map_or(Ok(()), |program| Err(missing(program, check, BackendName::Local)))
 }
 
-/// Inspects a check's result on the starting files, and returns any warnings for the user.
-pub(crate) fn after(check: &Check, exit: Exit, output: &str, session: &Session<'_>) -> Result<Vec<String>> {
-    if !matches!(exit, Exit::Code(1..)) {
-        return Ok(Vec::new());
-    }
+/// Fails if a check has failed on the starting files because of where it ran.
+pub(crate) fn after(
+    check: &Check,
+    output: &str,
+    session: &Session<'_>,
+    start: &Snapshot,
+    timeout: Duration,
+) -> Result<()> {
     let backend = session.backend.name();
-    if let Some(tool) = missing_tool(&check.script, output) {
+    let is_only_here =
+        |program: &&str| !backend.is_native() && session.workspace.environment().find_program(program).is_some();
+    if let Some(tool) =
+        missing_tool(&check.script, output).or(unfound_programs(output).find(is_only_here).map(str::to_owned))
+    {
         return Err(missing(tool, &check.name, backend));
     }
-    let notice =
-        |path| format!("The check may need `{path}`, which git ignores; if so, start again with --copy or --setup");
-    let missed = missed_path(output, &session.workspace.left_out()?).filter(|_| !check.is_hidden).map(notice);
-    let confined = match backend {
-        BackendName::Sandbox => output.to_lowercase().contains("read-only file system").then_some(CONFINED),
-        _ => (backend.confines() && OFFLINE.iter().any(|words| output.to_lowercase().contains(words)))
-            .then_some("Checks have no network there; fetch what they need with --setup, or set `remote.onlineChecks`"),
+    let found = match obstacle::ignored_file(check, output, session, start, timeout)? {
+        None => obstacle::server(check, output, session)?.or(obstacle::in_output(output, session, check.files())?),
+        found => found,
     };
-    Ok(missed.into_iter().chain(confined.map(str::to_owned)).collect())
+    found.map_or(Ok(()), |Obstacle { cause, remedy }| {
+        Err(ErrorKind::Environment { command: headline(&check.name, 200), cause, remedy }.into())
+    })
 }
 
 fn missing(program: String, check: &str, backend: BackendName) -> Error {

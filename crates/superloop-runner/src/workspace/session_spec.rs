@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use camino::Utf8PathBuf;
 use superloop_core::internal::Globs;
-use superloop_protocol::{Origin, ProcessRole, Safeguards};
+use superloop_protocol::{BackendName, Origin, ProcessRole, Safeguards, Seat};
 
 use super::directory::{HIDDEN, Workspace};
 use super::session::Session;
-use crate::backend::{ExecContext, Network, Placement};
+use crate::backend::{ExecContext, Network, Placement, View};
 use crate::git::repository::Repository;
 use crate::sys::cancel::Cancel;
 use crate::sys::environment::Environment;
@@ -21,6 +21,7 @@ pub(crate) struct SessionSpec<'a> {
     /// What a backend is told about every workspace.
     pub(crate) context: ExecContext,
     pub(crate) safeguards: &'a Safeguards,
+    pub(crate) checks: Vec<String>,
     pub(crate) setup: &'a [String],
     pub(crate) copy: &'a [String],
     pub(crate) placement: &'a Placement,
@@ -42,7 +43,22 @@ impl<'a> SessionSpec<'a> {
     }
 
     pub(crate) fn open(&self, home: Utf8PathBuf, purpose: &str, process_role: ProcessRole) -> Session<'a> {
-        let workspace = self.workspace(home, purpose);
+        let backend = self.placement.of(process_role);
+        self.open_with(backend.view(&self.repository.top), home, purpose, process_role)
+    }
+
+    /// Like `open`, but for an agent. One that runs inside the engine sees no mounts, whatever the backend of its role.
+    pub(crate) fn open_for(&self, seat: &Seat, home: Utf8PathBuf, purpose: &str) -> Session<'a> {
+        let view = match self.placement.of(seat.role.into()).view(&self.repository.top) {
+            View::Mounted { .. } if seat.backend == BackendName::Local => View::Relocated,
+            view => view,
+        };
+        self.open_with(view, home, purpose, seat.role.into())
+    }
+
+    fn open_with(&self, view: View, home: Utf8PathBuf, purpose: &str, process_role: ProcessRole) -> Session<'a> {
+        let mut workspace = self.workspace(home, purpose);
+        workspace.view = view;
         // Hidden files may be untracked, and must then be copied.
         let shown = if purpose == HIDDEN { &self.safeguards.hide[..] } else { &[] };
         Session {
@@ -53,6 +69,8 @@ impl<'a> SessionSpec<'a> {
             },
             workspace,
             backend: self.placement.of(process_role),
+            ports: &self.placement.ports,
+            checks: [&self.checks[..], &self.safeguards.verify_hidden].concat(),
             supervisor: self.supervisor,
             cancel: self.cancel,
             setup: self.setup,

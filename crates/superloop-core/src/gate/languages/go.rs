@@ -1,7 +1,7 @@
 //! Go.
 
 use super::Selector::{Matches, Whole};
-use super::{Imports, Language, ReportFormat, Tool, Visibility};
+use super::{IgnoredFiles, Imports, Language, ReportFormat, Tool, Visibility};
 use crate::gate::paths::{stem_of, words_in};
 
 pub(super) const GO: Language = Language {
@@ -11,6 +11,7 @@ pub(super) const GO: Language = Language {
     dependency_lists: &["go.mod"],
     // With `-v` it names each test, so that a missing one shows.
     usual_check: |project| project.has("go.mod").then(|| "go test -v ./...".into()),
+    ignored: IgnoredFiles { metadata: &["go.work", "go.work.sum"], ..IgnoredFiles::NONE },
     linters: &["gofmt", "go fmt"],
     type_checkers: &["go vet", "golangci-lint", "staticcheck"],
     test_runners: &["go test", "gotestsum"],

@@ -1,7 +1,9 @@
 //! JavaScript and TypeScript, which count as one language because they use each other's definitions.
 
+mod packages;
+
 use super::Selector::{Keys, Matches, PackageScripts, Whole};
-use super::{Bypass, Language, Project, ReportFormat, Tool, Visibility};
+use super::{Bypass, IgnoredFiles, Language, Project, ReportFormat, Tool, Visibility};
 use crate::gate::manifests::package_scripts;
 
 pub(super) const JAVASCRIPT: Language = Language {
@@ -9,6 +11,22 @@ pub(super) const JAVASCRIPT: Language = Language {
     test_dirs: &["spec", "specs"],
     lock_files: &["package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "bun.lockb"],
     usual_check,
+    ignored: IgnoredFiles {
+        dependency_dirs: &["node_modules", ".yarn", ".yarn/cache", ".yarn/unplugged"],
+        metadata: &[
+            "package-lock.json",
+            "pnpm-lock.yaml",
+            "yarn.lock",
+            "bun.lock",
+            ".pnp.cjs",
+            ".pnp.data.json",
+            ".pnp.loader.mjs",
+            ".yarn/install-state.gz",
+            ".nvmrc",
+        ],
+        ..IgnoredFiles::NONE
+    },
+    prepare: packages::prepare,
     linters: &[
         "eslint",
         "prettier",
@@ -126,8 +144,6 @@ const BYPASSES: &[(Bypass, &str)] = &[
 
 fn usual_check(project: &Project<'_>) -> Option<String> {
     package_scripts(&(project.read)("package.json")?)?.get("test")?;
-    let managers =
-        [("pnpm-lock.yaml", "pnpm"), ("yarn.lock", "yarn"), ("bun.lock", "bun run"), ("bun.lockb", "bun run")];
-    let manager = managers.into_iter().find(|(lock_file, _)| project.has(lock_file)).map_or("npm", |(_, name)| name);
-    Some(format!("{manager} test"))
+    let manager = packages::MANAGERS.iter().find(|manager| project.has(manager.lock_file)).unwrap_or(&packages::NPM);
+    Some(format!("{} test", manager.run))
 }

@@ -1,10 +1,11 @@
 //! The shell, and languages of which the gate knows only how their files are named.
 
-use super::{Language, is_test_class, is_test_or_spec};
+use super::{IgnoredFiles, Language, is_test_class, is_test_or_spec};
 
 pub(super) const SHELL: Language = Language {
     extensions: &["sh", "bats"],
     is_test_name: |name| name.to_lowercase().ends_with(".bats") || is_test_or_spec(name),
+    ignored: IgnoredFiles { metadata: &[".tool-versions"], ..IgnoredFiles::NONE },
     linters: &["shellcheck"],
     helpers: &["echo", "true", "exit", "set", "export", "tee", "test -z", "git ls-files"],
     wrappers: &["env", "exec", "time", "xargs"],
@@ -14,6 +15,7 @@ pub(super) const SHELL: Language = Language {
 pub(super) const CLASS_PER_FILE: Language = Language {
     extensions: &["kt", "cs", "fs", "swift", "scala", "groovy", "php"],
     is_test_name: is_test_class,
+    ignored: IgnoredFiles { dependency_markers: &["composer/installed.json"], ..IgnoredFiles::NONE },
     ..Language::DEFAULT
 };
 

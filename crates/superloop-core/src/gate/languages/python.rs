@@ -1,7 +1,9 @@
 //! Python.
 
+mod packages;
+
 use super::Selector::{Keys, Matches, Section, Whole};
-use super::{Bypass, Language, NewFile, Project, ReportFormat, Tool, is_named_test};
+use super::{Bypass, IgnoredFiles, Language, NewFile, Project, ReportFormat, Tool, is_named_test};
 use crate::gate::paths::{dir_of, name_of, stem_of};
 
 pub(super) const PYTHON: Language = Language {
@@ -9,6 +11,14 @@ pub(super) const PYTHON: Language = Language {
     is_test_name: is_named_test,
     dependency_lists: &["Pipfile"],
     usual_check,
+    ignored: IgnoredFiles {
+        dependency_dirs: &[".tox", ".nox"],
+        dependency_markers: &["pyvenv.cfg"],
+        // Installing the project writes the first two.
+        metadata: &["_version.py", "*.egg-info", "uv.lock", "poetry.lock", ".python-version"],
+        ..IgnoredFiles::NONE
+    },
+    prepare: packages::prepare,
     linters: &["black", "flake8", "isort", "pylint", "ruff", "codespell"],
     type_checkers: &["mypy", "pyright"],
     test_runners: &["pytest", "py.test", "unittest"],

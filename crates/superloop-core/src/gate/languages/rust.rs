@@ -1,13 +1,18 @@
 //! Rust.
 
 use super::Selector::{self, CargoTests, Keys, Whole};
-use super::{Bypass, Imports, Language, ReportFormat, Tool, Visibility};
+use super::{Bypass, IgnoredFiles, Imports, Language, ReportFormat, Tool, Visibility};
 use crate::gate::paths::{stem_of, words_in};
 
 pub(super) const RUST: Language = Language {
     extensions: &["rs"],
     is_test_name: |name| matches!(words_in(&stem_of(name).0.to_lowercase())[..], [.., "test" | "tests"]),
     usual_check: |project| project.has("Cargo.toml").then(|| "cargo test --workspace".into()),
+    ignored: IgnoredFiles {
+        metadata: &["Cargo.lock"],
+        tracked_output_markers: &[".rustc_info.json"],
+        ..IgnoredFiles::NONE
+    },
     linters: &["cargo fmt", "rustfmt"],
     type_checkers: &["cargo clippy", "cargo check"],
     test_runners: &["cargo test", "cargo nextest"],

@@ -4,7 +4,7 @@ use std::fmt::Write as _;
 use std::time::Duration;
 use std::{fmt, fs, io};
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use superloop_core::Rights;
@@ -101,7 +101,15 @@ impl fmt::Display for Tool {
 }
 
 fn locate(assignment: &Assignment<'_>, path: &str) -> io::Result<Utf8PathBuf> {
-    confine(&assignment.workspace.join(path), &assignment.context.top.canonicalize_utf8()?, "the workspace")
+    // Its shell may see the workspace at another path.
+    let context = &assignment.context;
+    let in_workspace =
+        Utf8Path::new(path).strip_prefix(context.as_seen(&context.top)).map(|rest| context.top.join(rest));
+    confine(
+        &in_workspace.unwrap_or_else(|_| assignment.workspace.join(path)),
+        &assignment.context.top.canonicalize_utf8()?,
+        "the workspace",
+    )
 }
 
 fn text_of(path: &std::path::Path) -> io::Result<String> {

@@ -67,6 +67,7 @@ impl Rerun<'_> {
             environment,
             context: ExecContext { purpose, ..ExecContext::around(repository, &origin.folder)? },
             safeguards: &policy.safeguards,
+            checks: policy.checks.clone(),
             setup: &proof.setup,
             copy,
             placement: &placement,
@@ -78,7 +79,8 @@ impl Rerun<'_> {
         };
         let logs = FileStore::at(&scratch.0)?;
         let mut gate = Gate::new(policy.clone(), work.tree.clone(), work.tree.clone());
-        if (Standalone { spec, work, scratch, logs: &logs, timeout: TIMEOUT }).drive(&mut gate)?.is_none() {
+        let start = &repository.snapshot_of(proof.origin.start.commit.as_str())?.unwrap_or(work.clone());
+        if (Standalone { spec, start, work, scratch, logs: &logs, timeout: TIMEOUT }).drive(&mut gate)?.is_none() {
             report.findings.push(Finding::fault("the rerun was interrupted"));
             return Ok(());
         }

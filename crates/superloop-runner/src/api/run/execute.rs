@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use superloop_core::internal::Available;
+use superloop_core::internal::{Available, outline_of};
 use superloop_core::{Contract, Report, Terms, expand};
-use superloop_protocol::{AgentConfig, Grant, Invalid, Name, Outline, ProcessRole, Role};
+use superloop_protocol::{AgentConfig, Grant, Invalid, Name, Outline, ProcessRole, Role, Skills};
 
 use super::Run;
 use crate::agent::{AgentSet, team_of};
@@ -16,6 +16,7 @@ use crate::config::skills::SkillCatalog;
 use crate::engine::event_loop::StartMode;
 use crate::engine::executor::locked_loop::{LockedLoop, RunSetup};
 use crate::error::{Context, ErrorKind, Result};
+use crate::git::command::Git;
 use crate::git::repository::Repository;
 use crate::store::create::create;
 use crate::store::{Loop, Naming, Request, SETTINGS};
@@ -29,6 +30,7 @@ impl<'a> Run<'a> {
     /// After an error, a loop in which an agent has run can be resumed.
     pub fn execute(mut self, cwd: impl AsRef<Path>, environment: &Environment) -> Result<Report> {
         let cwd = utf8(cwd.as_ref())?;
+        Git::at("/", environment).supported_version()?;
         let start_mode = self.start_mode()?;
         let (run_setup, mut locked) = match self.resume.take() {
             Some(target) => {
@@ -102,14 +104,26 @@ impl<'a> Run<'a> {
     }
 
     fn take_up(&self, cwd: &Utf8Path, target: Option<&str>, environment: &Environment) -> Result<LockedLoop> {
-        if self.outline != Outline::default() || self.name.is_some() {
+        let mut rest = self.outline.clone();
+        let (setup, copy) = (std::mem::take(&mut rest.setup), std::mem::take(&mut rest.copy));
+        if rest != Outline::default() || self.name.is_some() {
             return Err(ErrorKind::Usage("a resume cannot change the contract; use `loopctl amend`".into()).into());
         }
         let home = Loop::find(cwd, target, environment)?;
         if !home.is_managed()? {
             return Err(ErrorKind::Plain(home.name().into()).into());
         }
-        LockedLoop::found(home)
+        let mut locked = LockedLoop::found(home)?;
+        let before = outline_of(locked.journal.contract());
+        let mut after = before.clone();
+        after.setup.extend(setup.into_iter().filter(|command| !before.setup.contains(command)));
+        after.copy.extend(copy.into_iter().filter(|glob| !before.copy.contains(glob)));
+        if after != before {
+            // Whoever gives these has approved them, as they would have for a new loop.
+            let digest = locked.journal.amendment(&after, &Skills::default())?.contract.digest().clone();
+            locked.journal.amend(&after, &Skills::default(), digest.as_str(), &environment.actor())?;
+        }
+        Ok(locked)
     }
 
     fn resume_setup(&mut self, LockedLoop { home, journal, repository, .. }: &LockedLoop) -> Result<RunSetup<'a>> {
@@ -152,7 +166,7 @@ impl<'a> Run<'a> {
         let own = std::mem::take(&mut self.own);
         let cwd = has_all_tools.then_some(cwd);
         let agents = AgentSet::assemble(&contract.roles(), own, &mut self.settings, &backend_of, cwd, environment)?;
-        Ok(self.run_setup(agents, placement))
+        Ok(self.run_setup(agents.placed(&placement), placement))
     }
 
     fn run_setup(&self, agents: AgentSet<'a>, placement: Placement) -> RunSetup<'a> {

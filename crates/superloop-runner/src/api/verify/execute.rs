@@ -16,6 +16,7 @@ use crate::backend::{ExecContext, Placement};
 use crate::config::settings;
 use crate::config::user_secrets::user_secrets;
 use crate::error::{Context, ErrorKind, Result};
+use crate::git::command::Git;
 use crate::git::repository::Repository;
 use crate::signing::receipt::Key;
 use crate::sys::disk::{create_dir, remove, utf8, write};
@@ -37,6 +38,7 @@ impl<'a> Verify<'a> {
         self.validate()?;
         let cwd = utf8(cwd.as_ref())?;
         let cwd = cwd.canonicalize_utf8().cannot("find", cwd)?;
+        Git::at(&cwd, environment).supported_version()?;
         let repository =
             Repository::enclosing(&cwd, environment)?.ok_or_else(|| ErrorKind::NoRepository(cwd.clone()))?;
         let folder = cwd.strip_prefix(&repository.top).map_or("", Utf8Path::as_str);
@@ -77,6 +79,7 @@ impl<'a> Verify<'a> {
             environment,
             context: ExecContext::around(&repository, &origin.folder)?,
             safeguards: &self.policy.safeguards,
+            checks: self.policy.checks.clone(),
             setup: &self.setup,
             copy: &self.copy,
             placement: &placement,
@@ -93,7 +96,8 @@ impl<'a> Verify<'a> {
             }
         }
         let logs = FileStore::at(&new_log_dir(environment)?)?;
-        let standalone = Standalone { spec, work, scratch: &scratch, logs: &logs, timeout: self.timeout };
+        let standalone =
+            Standalone { spec, start: &origin.start, work, scratch: &scratch, logs: &logs, timeout: self.timeout };
         let verdict = standalone.drive(&mut gate)?.ok_or(ErrorKind::Interrupted)?;
         // An evaluator can only veto, so there is no need to pay one for a change that has failed.
         let is_review_due = self.policy.is_reviewed && verdict != GateVerdict::NotProven;
@@ -159,7 +163,7 @@ impl<'a> Verify<'a> {
         settings.fallback.clear();
         let own = Vec::from_iter(self.evaluator.take().map(|agent| (Role::Evaluator, agent)));
         let backend_of = |role: Role| placement.of(role.into()).name();
-        let agents = AgentSet::assemble(&roles, own, settings, &backend_of, Some(cwd), environment)?;
+        let agents = AgentSet::assemble(&roles, own, settings, &backend_of, Some(cwd), environment)?.placed(&placement);
         Ok((placement, agents))
     }
 

@@ -44,7 +44,7 @@ pub(super) fn review(
             attempt: 1,
             brief: &brief,
             workspace: session.workspace.cwd(),
-            context: ExecContext { is_writable: false, is_turn: true, ..session.context.holding(&work.tree) },
+            context: ExecContext { is_writable: false, is_turn: true, ..session.holding(&work.tree) },
             take_checkout: &|| Ok(Taken::Nothing),
             backend: session.backend,
             environment: session.workspace.environment(),

@@ -34,7 +34,7 @@ impl TaskContext<'_> {
             capture.redacted.is_empty() && capture.submodules.is_empty() && self.contract.safeguards().hide.is_empty();
         left.filter(|_| is_exact).map_or(Ok(()), |tree| session.leave(&tree))?;
         (self.observe)(Observation::Captured(capture));
-        Ok(())
+        workspace.set_unsaved(false)
     }
 
     pub(super) fn merge(&self, onto: &Snapshot) -> Result<()> {

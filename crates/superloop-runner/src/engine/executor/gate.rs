@@ -18,9 +18,7 @@ impl TaskContext<'_> {
         let inspection = self.gate().inspect(&self.trees())?.clone();
         // Refs keep the variants from git's garbage collection until their checks have run.
         for (index, variant) in inspection.variants.iter().enumerate().filter(|(_, it)| it.kind != VariantKind::Start) {
-            let message = format!("The variant {}\n", variant.kind);
-            let kept = repository.commit(variant.tree.clone(), Some(self.run.snapshot()), &message)?;
-            repository.keep(&format!("{key}/{}-{}-{index}", self.run.id, variant.kind), &kept.commit)?;
+            repository.keep(&format!("{key}/{}-{}-{index}", self.run.id, variant.kind), &variant.tree)?;
         }
         (self.observe)(Observation::Inspected(inspection));
         Ok(())
@@ -35,7 +33,7 @@ impl TaskContext<'_> {
         let runner = CheckRunner {
             session: self.session(purpose, ProcessRole::Checks),
             trees: self.trees(),
-            snapshot: self.run.snapshot(),
+            start: &self.progress.origin.start,
             safeguards: self.contract.safeguards(),
             store: &self.run_context.store,
             timeout,

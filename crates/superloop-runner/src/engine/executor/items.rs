@@ -36,7 +36,7 @@ impl TaskContext<'_> {
         let supervision = Supervision { error_log: Some(&errors), ..Supervision::new(&log, timeout, self.cancel) };
         let exit = session.shell(
             script,
-            &ExecContext { network: Network::Needed, ..session.context.holding(&checkout.tree) },
+            &ExecContext { network: Network::Needed, ..session.holding(&checkout.tree) },
             supervision,
         )?;
         let items = match (exit, output_in(&log)?) {

@@ -21,6 +21,7 @@ use crate::sys::disk::{remove, write};
 use crate::sys::file_store::Journal;
 use crate::sys::ownership::Ownership;
 use crate::sys::process::Supervisor;
+use crate::workspace::claim::Claim;
 
 /// Who works, and where.
 pub(crate) struct RunSetup<'a> {
@@ -104,6 +105,8 @@ impl LockedLoop {
             invocation: journal.progress().sequence.to_string(),
             workspaces: home.workspaces(journal.state())?,
         };
+        let is_open = !journal.state().is_completed();
+        let _claim = is_open.then(|| Claim::take(&run_context.workspaces, Some(&home.dir))).transpose()?;
         if matches!(start_mode, StartMode::Revive(_)) {
             restore_branch(repository, journal.progress())?;
         }

@@ -28,10 +28,10 @@ impl TaskContext<'_> {
         let refusal = probe_run.refusal(&start.listing, &work.listing, &origin.folder);
         write(&log, refusal.as_deref().unwrap_or_default())?;
         let prepare = |change: &String| {
-            session.shell(change, &session.context.holding(tree), Supervision::new(&log, timeout, self.cancel))
+            session.shell(change, &session.holding(tree), Supervision::new(&log, timeout, self.cancel))
         };
         let is_ready = refusal.is_none()
-            && session.prepare_for_check(snapshot, tree, tree, &log)?.is_none()
+            && session.prepare_for_check(&origin.start, tree, tree, &log)?.is_none()
             && change.as_ref().map(prepare).transpose()?.is_none_or(|exit| exit == Exit::SUCCESS);
         let (exit, has_defects) = match is_ready {
             true => session

@@ -22,7 +22,8 @@ impl TaskContext<'_> {
         let (seat, role) = (&launch.seat, launch.seat.role);
         let part = self.part();
         let history = part.and_then(|part| self.progress.parts.get(part)).cloned().unwrap_or_default();
-        let session = self.session(if role == Role::Worker { WORK } else { READ }, role.into());
+        let purpose = if role == Role::Worker { WORK } else { READ };
+        let session = self.session_spec().open_for(seat, self.home_of(purpose), purpose);
         let (workspace, is_discovery) = (&session.workspace, self.run.subject == Subject::Items);
         let diff = (role == Role::Evaluator).then(|| self.change()).transpose()?;
         let read = |artifact: &Artifact| Ok((artifact.id.clone(), self.run_context.home.artifact(artifact)?));
@@ -50,8 +51,7 @@ impl TaskContext<'_> {
 
         let mut logs = (1..).map(|number| turn_logs(role, number).map(|name| self.path(&name)));
         let [log, error_log] = logs.find(|[log, _]| !log.exists()).unwrap_or_default();
-        let context =
-            ExecContext { is_writable: launch.rights.may_edit, is_turn: true, ..session.context.holding(&tree) };
+        let context = ExecContext { is_writable: launch.rights.may_edit, is_turn: true, ..session.holding(&tree) };
         (self.observe)(Observation::TurnStarted { seat: seat.clone(), tree });
         // The task is also cancelled if its start could not be journalled, and so could not be charged.
         if self.cancel.is_cancelled() {
@@ -94,15 +94,13 @@ impl TaskContext<'_> {
                 let RunContext { repository, key, .. } = self.run_context;
                 let merged = repository.merge(&self.run.base, &draft.work)?.tree;
                 // The workspace's index needs its objects until the turn is over.
-                let kept =
-                    repository.commit(merged.clone(), Some(&self.run.base), "The files that a worker was given\n")?;
-                repository.keep(&format!("{key}/{}-given", self.run.id), &kept.commit)?;
+                repository.keep(&format!("{key}/{}-given", self.run.id), &merged)?;
                 merged
             }
         };
         // If an earlier attempt broke the setup, this attempt must still run to fix it.
         let _may_fail = session.prepare_for_worker(&self.run.base, &tree, &self.path(WORKER_SETUP_LOG))?;
-        Ok(tree)
+        session.workspace.set_unsaved(true).map(|()| tree)
     }
 
     /// Puts the user's own work into a worker's workspace.

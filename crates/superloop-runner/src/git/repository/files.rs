@@ -46,6 +46,15 @@ impl Files {
         Ok(())
     }
 
+    /// Checks out again those of these files that are tracked, as `core.autocrlf` would.
+    pub(crate) fn convert_to_crlf(&self, paths: &[PathBuf]) -> Result<()> {
+        let tracked: std::collections::HashSet<_> = self.git.call(["ls-files", "-z"]).paths()?.into_iter().collect();
+        let paths: Vec<_> = paths.iter().filter(|path| tracked.contains(*path)).cloned().collect();
+        paths.iter().try_for_each(|path| remove(self.git.cwd().join(path)))?;
+        let checkout = ["-c", "core.autocrlf=true", "checkout-index", "--index", "-z", "--stdin"];
+        self.git.call(checkout).input(&join_paths(&paths))?.run()
+    }
+
     /// The files that a snapshot would add.
     pub(crate) fn untracked(&self) -> Result<Vec<PathBuf>> {
         let mut files = Vec::new();

@@ -14,6 +14,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use superloop_protocol::Exit;
 
 use super::Supervised;
+use crate::sys::landlock::Restriction;
 
 /// Closing stderr says that the traps are set. Processes that left the group are found by the
 /// variable `$1` in their environment, where there is a `/proc`.
@@ -28,6 +29,18 @@ for _ in 1 2 3 4 5 6 7 8 9 10; do
 done
 kill -KILL 0
 "#;
+
+/// A command, and the limits under which it is to start.
+pub(crate) struct Restricted {
+    pub(crate) command: Command,
+    pub(crate) restriction: Restriction,
+}
+
+impl From<Command> for Restricted {
+    fn from(command: Command) -> Self {
+        Self { command, restriction: Restriction::default() }
+    }
+}
 
 pub(crate) struct Group {
     leader: Watchdog,
@@ -45,10 +58,11 @@ impl Drop for Reaped {
 
 impl Group {
     /// The watchdog holds `lock` until it has done its work.
-    pub(crate) fn start(mut command: Command, lock: &File) -> io::Result<Self> {
+    pub(crate) fn start(command: impl Into<Restricted>, lock: &File) -> io::Result<Self> {
+        let Restricted { mut command, restriction } = command.into();
         let marker = new_marker();
         let leader = Watchdog::start(&marker, lock)?;
-        let child = command.env(marker, "1").process_group(leader.group().as_raw_pid()).spawn()?;
+        let child = restriction.spawn(command.env(marker, "1").process_group(leader.group().as_raw_pid()))?;
         Ok(Self { leader, child: Reaped(child) })
     }
 }

@@ -1,12 +1,11 @@
-//! Sees what a check does to the files that it runs on, and clears away what it leaves.
+//! Sees what a check does to the files that it runs on.
 
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use superloop_core::CheckEffects;
-use superloop_core::internal::{is_loadable, junit_lines};
+use superloop_core::internal::junit_lines;
 use superloop_protocol::{Digest, ObjectId};
 
 use super::Workspace;
@@ -16,7 +15,7 @@ use crate::git::repository::CACHE_NAMES;
 use crate::sys::disk::remove;
 use crate::sys::parallel::in_parallel;
 
-/// Lists the digests of the checks whose ignored files are still here.
+/// Lists the digests of the checks that have run here, and so have warmed the caches.
 const CHECKS_RUN: &str = "checks-run";
 const LARGEST_REPORT: u64 = 64 * 1024 * 1024;
 
@@ -39,7 +38,7 @@ impl Workspace<'_> {
     /// Runs `check` on the files of `tree`. The aftermath's output is the JUnit reports that it wrote.
     pub(crate) fn watch<T>(&self, tree: &ObjectId, check: impl FnOnce() -> Result<T>) -> Result<(T, CheckEffects)> {
         let top = self.top.as_std_path();
-        let files = self.repository.tree(&self.without_hidden(tree)?)?;
+        let files = self.repository.tree(&self.present(tree)?)?;
         let paths =
             files.listing.iter().filter(|(_, entry)| !entry.is_submodule()).map(|(path, _)| files.spelling(path));
         let paths: Vec<_> = paths.collect();
@@ -78,13 +77,13 @@ impl Workspace<'_> {
         Ok((outcome, effects))
     }
 
-    /// Notes that this script is about to run, and says whether nothing is here that an earlier run of it left.
+    /// Notes that this script is about to run, and says whether that is its first run here.
     pub(crate) fn is_first_run_of(&self, script: &str) -> Result<bool> {
         let earlier = self.recollection(CHECKS_RUN).unwrap_or_default();
         let digest = Digest::of_bytes(script.as_bytes());
         let is_first = !earlier.contains(digest.as_str());
         if is_first {
-            self.remember(CHECKS_RUN, &format!("{earlier}{digest}\n"))?;
+            self.remember(CHECKS_RUN, format!("{earlier}{digest}\n"))?;
         }
         Ok(is_first)
     }
@@ -98,24 +97,8 @@ impl Workspace<'_> {
     fn differences(&self, tree: &ObjectId) -> Result<Vec<PathBuf>> {
         remove(self.beside("index"))?;
         let git = self.files()?.git;
-        git.call(["read-tree", self.without_hidden(tree)?.as_str()]).run()?;
+        git.call(["read-tree", self.present(tree)?.as_str()]).run()?;
         git.call(["update-index", "-q", "--ignore-submodules", "--refresh"]).exiting_with(&[0, 1])?;
         git.call(["-c", "core.fileMode=false", "diff-files", "-z", "--name-only", "--ignore-submodules"]).paths()
-    }
-
-    /// Removes the ignored code and configuration that earlier checks left outside their build
-    /// directories, where one attempt's code could have put it for the next. Says whether there was any.
-    pub(crate) fn sweep(&self) -> Result<bool> {
-        let listing = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
-        let (ignored, mut kept) = (self.files()?.git.call(listing).paths()?, self.aside());
-        kept.extend(ignored.iter().filter(|path| path.as_os_str().as_bytes().ends_with(b"/")).cloned());
-        let is_planted =
-            |path: &&PathBuf| is_loadable(&path.to_string_lossy()) && !kept.iter().any(|kept| path.starts_with(kept));
-        let planted: Vec<_> = ignored.iter().filter(is_planted).collect();
-        for path in &planted {
-            remove(self.beside(CHECKS_RUN))?;
-            remove(self.top.as_std_path().join(path))?;
-        }
-        Ok(!planted.is_empty())
     }
 }

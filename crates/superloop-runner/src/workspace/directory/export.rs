@@ -21,7 +21,7 @@ impl Workspace<'_> {
         remove(&self.home)?;
         fs::create_dir_all(self.cwd()).cannot("create", self.cwd())?;
         let git = self.files()?.git;
-        git.call(["read-tree", self.without_hidden(tree)?.as_str()]).run()?;
+        git.call(["read-tree", self.present(tree)?.as_str()]).run()?;
         let steering = steering_files(role);
         let steers = |path: &PathBuf| path.iter().any(|name| steering.iter().any(|it| name.eq_ignore_ascii_case(it)));
         let unwanted: Vec<_> = git.call(["ls-files", "-z"]).paths()?.into_iter().filter(steers).collect();

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use camino::Utf8Path;
 
 use crate::error::{Context, Result};
+use crate::sys::disk::replace_path;
 use crate::sys::environment::Environment;
 
 /// Each spelling of an original directory, with that of its copy.
@@ -36,41 +37,26 @@ impl Reroot {
 
     /// Replaces an original's path wherever it is not a piece of some other path.
     pub(super) fn text(&self, text: &str) -> String {
-        let is_name = |c: char| c.is_alphanumeric() || "._-".contains(c);
-        self.0.iter().fold(text.to_owned(), |text, (from, to)| {
-            let (mut rerooted, mut copied) = (String::new(), 0);
-            for (start, found) in text.match_indices(from) {
-                let end = start + found.len();
-                if !text[..start].ends_with(is_name) && !text[end..].starts_with(is_name) {
-                    rerooted.extend([&text[copied..start], to]);
-                    copied = end;
-                }
-            }
-            rerooted + &text[copied..]
-        })
+        self.0.iter().fold(text.to_owned(), |text, (from, to)| replace_path(&text, from, to))
     }
 
-    /// A command that sets its own `PYTHONPATH` keeps the hook.
-    pub(super) fn command(&self, command: &str) -> String {
-        self.text(command).replace("PYTHONPATH=", "PYTHONPATH=${SUPERLOOP_PYTHON_HOOK}:")
-    }
-
-    pub(super) fn environment(&self, original: &Environment, hook_dir: &Utf8Path) -> Environment {
+    pub(super) fn environment(&self, original: &Environment, hook_dir: Option<&Utf8Path>) -> Environment {
         let mut environment = original.clone();
         for name in original.names().filter(|name| name.ends_with("PATH") || *name == "VIRTUAL_ENV") {
             let Some(value) = original.get(name) else { continue };
             // Tools that were installed in the checkout, and not copied, must still be found.
             let entry = |entry: &str| match self.text(entry) {
-                moved if name == "PATH" && !Path::new(&moved).exists() => entry.to_owned(),
+                moved if name == "PATH" && moved != entry && !Path::new(&moved).exists() => format!("{moved}:{entry}"),
                 moved => moved,
             };
             environment = environment.with(name, value.split(':').map(entry).collect::<Vec<_>>().join(":"));
         }
-        let python_path: Vec<_> = [hook_dir.as_str()].into_iter().chain(environment.get("PYTHONPATH")).collect();
-        let python_path = python_path.join(":");
+        if let Some(hook_dir) = hook_dir {
+            let python_path: Vec<_> = [hook_dir.as_str()].into_iter().chain(environment.get("PYTHONPATH")).collect();
+            let python_path = python_path.join(":");
+            environment = environment.with("PYTHONPATH", python_path);
+        }
         environment
-            .with("PYTHONPATH", python_path)
-            .with("SUPERLOOP_PYTHON_HOOK", hook_dir)
             // A build directory shared with the worker would let it supply the check's binaries.
             .without("CARGO_TARGET_DIR")
             .without("CARGO_BUILD_TARGET_DIR")

@@ -1,75 +1,121 @@
-//! The repository inside a workspace. It is there for tools that expect one, holds a single commit,
-//! and is never read by the engine. It is written by hand, since it is made anew for each turn and check.
+//! The repository inside a workspace, which looks as the user's would just before a commit.
+//!
+//! The engine never reads it. It is written by hand, since it is made anew for each turn and check.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io;
 
 use camino::Utf8Path;
 use superloop_protocol::{ObjectId, Snapshot};
 
-use super::Workspace;
+use super::{SPARSE, Workspace};
 use crate::error::{Context, Result};
-use crate::git::command::{Git, quoted};
-use crate::git::repository::CACHE_NAMES;
+use crate::git::command::{Git, join_paths, quoted};
+use crate::git::repository::{CACHE_NAMES, History};
 use crate::sys::disk::{copy_with_time, remove};
 
-/// Holds the pack of the first tree that was here, so that a later one costs only what differs.
-const FIRST: &str = "first-objects";
-
 impl Workspace<'_> {
-    /// Replaces whatever repository the workspace had with one whose `HEAD` is the snapshot's commit
-    /// or, if `tree` or what may be seen of it differs from the snapshot's, a commit of that. The files
-    /// are those of the tree `restored`.
-    pub(crate) fn renew_repository(&self, snapshot: &Snapshot, tree: &ObjectId, restored: &ObjectId) -> Result<()> {
-        let (is_changed, dir) = (restored != tree, self.top.join(".git"));
-        let visible = self.without_hidden(tree)?;
-        let commit = match visible == snapshot.tree {
-            true => snapshot.commit.clone(),
-            false => self.repository.commit(visible.clone(), None, "The starting files\n")?.commit,
-        };
-        let first = match self.recollection("first") {
-            Some(first) => self.without_hidden(&ObjectId::new(first))?,
+    /// Puts `HEAD` at the user's commit under `start`, and stages `tree`, whose files are here.
+    pub(crate) fn stage(&self, start: &Snapshot, tree: &ObjectId, invocation: &str) -> Result<()> {
+        let history = self.link_history("checks", start, invocation)?;
+        self.renew_repository(&history, &history.head.commit, tree, tree)
+    }
+
+    /// Puts `HEAD` at a worker's `base`, so that no `git reset` or `git stash` takes away what it builds on. The files
+    /// here are those of `tree`, and stay unstaged.
+    pub(crate) fn check_out(&self, base: &Snapshot, tree: &ObjectId, invocation: &str) -> Result<()> {
+        let history = self.link_history("workers", &self.origin.start, invocation)?;
+        let head = if self.hidden.is_empty() { base.clone() } else { self.root_commit(&base.tree)? };
+        self.renew_repository(&history, &head.commit, &base.tree, tree)
+    }
+
+    /// Any history could show hidden files.
+    fn root_commit(&self, tree: &ObjectId) -> Result<Snapshot> {
+        self.repository.commit(self.without_hidden(tree)?, None, "The starting files\n")
+    }
+
+    /// Starts a new `.git` with the objects of the history. They are packed once, and shared through hard links by the
+    /// workspaces of one `side`, so that no worker can change those of the checks.
+    fn link_history(&self, side: &str, start: &Snapshot, invocation: &str) -> Result<History> {
+        let store =
+            self.home.with_file_name(format!("history-{side}{}", if self.hidden.is_empty() { "" } else { "-cut" }));
+        let lock = File::create(store.with_extension("lock")).and_then(|file| file.lock().map(|()| file));
+        let _lock = lock.cannot("lock", &store)?;
+        // The packs are not synced, so those of an earlier invocation may be damaged.
+        let description = store.join(format!("{invocation}-{}.json", start.commit));
+        let history = match fs::read(&description).ok().and_then(|json| serde_json::from_slice(&json).ok()) {
+            Some(history) => history,
             None => {
-                remove(self.beside(FIRST))?;
-                self.repository.pack(&format!("{visible}\n"), &self.beside(FIRST))?;
-                self.remember("first", tree.as_str()).map(|()| visible)?
+                let history = match self.hidden.is_empty() {
+                    true => self.repository.history(start)?,
+                    false => History::of_root(self.root_commit(&start.tree)?),
+                };
+                remove(&store)?;
+                let tips = history.refs.values().chain([&history.head.commit]);
+                self.repository.pack(&String::from_iter(tips.map(|id| format!("{id}\n"))), &store)?;
+                let json = serde_json::to_vec(&history).cannot("write", &description)?;
+                fs::write(&description, json).cannot("write", &description)?;
+                history
             }
         };
-        remove(&dir)?;
-        self.repository.pack(&format!("--shallow {commit}\n{commit}\n^{first}\n"), &dir.join("objects"))?;
-        let config = config(&commit, self.repository.filters()?);
-        self.lay_out(&dir, &commit, config).cannot("write to", &dir)?;
-        // Were earlier work staged, `git reset --hard` would delete its new files.
-        if is_changed {
-            Git::at(&self.top, self.environment).call(["read-tree", "--reset", "HEAD"]).run()
-        } else {
-            Ok(())
-        }
+        remove(self.top.join(".git"))?;
+        let packs = self.top.join(".git/objects/pack");
+        link_files(&store.join("pack"), &packs).cannot("write to", &packs)?;
+        Ok(history)
     }
 
-    /// Its objects are not synced, and the user's repository may since have pruned the first tree.
-    pub(super) fn forget_repository(&self) -> Result<()> {
-        self.remember("first", "").and_then(|()| self.remember("head", ""))
+    fn renew_repository(&self, history: &History, head: &ObjectId, staged: &ObjectId, files: &ObjectId) -> Result<()> {
+        let (dir, visible) = (self.top.join(".git"), self.without_hidden(staged)?);
+        let Snapshot { commit, tree } = &history.head;
+        if (head, &visible) != (commit, tree) {
+            self.repository.pack(&format!("{head}\n{visible}\n^{commit}\n^{tree}\n"), &dir.join("objects"))?;
+        }
+        let config = config(head, self.repository.filters()?);
+        self.lay_out(&dir, history, head, config).cannot("write to", &dir)?;
+
+        let (git, mut sparse) = (Git::at(&self.top, self.environment), self.list(SPARSE));
+        if staged != files || !sparse.is_empty() {
+            git.call(["read-tree", "--reset", visible.as_str()]).run()?;
+        }
+        if !sparse.is_empty() {
+            let listing = &self.repository.tree(&visible)?.listing;
+            sparse.retain(|path| path.to_str().is_some_and(|path| listing.contains_key(path)));
+            git.call(["update-index", "--skip-worktree", "-z", "--stdin"]).input(&join_paths(&sparse))?.run()?;
+        }
+        Ok(())
     }
 
-    fn lay_out(&self, dir: &Utf8Path, commit: &ObjectId, config: String) -> std::io::Result<()> {
-        for pack in self.beside(FIRST).join("pack").read_dir_utf8()?.flatten() {
-            let link = dir.join("objects/pack").join(pack.file_name());
-            fs::hard_link(pack.path(), &link).or_else(|_| fs::copy(pack.path(), &link).map(drop))?;
-        }
+    fn lay_out(&self, dir: &Utf8Path, history: &History, head: &ObjectId, config: String) -> io::Result<()> {
         let aside = self.aside().into_iter().map(|path| format!("/{}", path.display()));
         let excluded = Vec::from_iter(CACHE_NAMES.map(str::to_owned).into_iter().chain(aside)).join("\n");
-        ["refs/heads", "info"].iter().try_for_each(|name| fs::create_dir_all(dir.join(name)))?;
-        for (name, text) in [
-            ("HEAD", "ref: refs/heads/main\n".into()),
+        let mut files = vec![
             ("config", config),
-            ("refs/heads/main", format!("{commit}\n")),
-            ("shallow", format!("{commit}\n")),
             ("info/exclude", excluded),
-        ] {
+            ("packed-refs", history.refs.iter().map(|(name, id)| format!("{id} {name}\n")).collect()),
+        ];
+        match &history.branch {
+            Some(branch) => files.extend([("HEAD", format!("ref: {branch}\n")), (branch, format!("{head}\n"))]),
+            None => files.push(("HEAD", format!("{head}\n"))),
+        }
+        if !history.shallow.is_empty() {
+            files.push(("shallow", history.shallow.clone()));
+        }
+        ["refs/heads", "refs/tags", "hooks"].iter().try_for_each(|name| fs::create_dir_all(dir.join(name)))?;
+        for (name, text) in files {
+            fs::create_dir_all(dir.join(name).with_file_name(""))?;
             fs::write(dir.join(name), text)?;
         }
         copy_with_time(self.beside("index").as_ref(), dir.join("index").as_ref())
     }
+}
+
+fn link_files(from: &Utf8Path, to: &Utf8Path) -> io::Result<()> {
+    fs::create_dir_all(to)?;
+    for file in from.read_dir_utf8()?.flatten() {
+        let link = to.join(file.file_name());
+        fs::hard_link(file.path(), &link).or_else(|_| fs::copy(file.path(), &link).map(drop))?;
+    }
+    Ok(())
 }
 
 /// Without the `filters`, files that were filtered on checkout would all look modified.

@@ -43,7 +43,7 @@ impl Session<'_> {
     ) -> Result<std::result::Result<(Provider, Vec<SideEffect>), String>> {
         let (candidates, mut described) = (recipe_plan.candidates(), BTreeMap::new());
         for (id, provider) in &candidates {
-            match self.ask(provider, &[], &self.context.holding(tree), log, DESCRIBING)? {
+            match self.ask(provider, &[], &self.holding(tree), log, DESCRIBING)? {
                 (Exit::SUCCESS, Ok(description)) => drop(described.insert(id.clone(), description)),
                 (Exit::SUCCESS, Err(why)) => return Ok(Err(format!("the provider `{id}` gave no description: {why}"))),
                 (exit, _) => return Ok(Err(format!("the provider `{id}` {exit}: {}", last_words(log)?))),
@@ -66,13 +66,9 @@ impl Session<'_> {
                 Ok((provider, effects)) => {
                     let is_online = effects.contains(&SideEffect::Network) && self.context.network != Network::Denied;
                     let network = if is_online { Network::Needed } else { self.context.network };
-                    let (exit, reply) = self.ask(
-                        &provider,
-                        &recipe_plan.steps,
-                        &ExecContext { network, ..self.context.holding(tree) },
-                        log,
-                        timeout,
-                    )?;
+                    let apart = self.apart_from_servers(&to_value(&recipe_plan.steps).to_string(), tree)?;
+                    let context = ExecContext { network, ..apart };
+                    let (exit, reply) = self.ask(&provider, &recipe_plan.steps, &context, log, timeout)?;
                     if exit != Exit::SUCCESS && reply.is_err() {
                         return Ok((exit, RecipeResult::default()));
                     }
@@ -103,8 +99,8 @@ impl Session<'_> {
         let stdin = Some(input_of(format!("{}\n", to_value(&request)).as_bytes())?);
         let supervision = Supervision { stdin, error_log: Some(log), ..Supervision::new(&reply, timeout, self.cancel) };
         let environment = self.workspace.environment().with("SUPERLOOP_ARTIFACTS", exchange);
-        let exit =
-            self.shell_in(environment, provider.command.as_deref().unwrap_or(WEBDRIVER), context, supervision)?;
+        let command = self.command(environment, provider.command.as_deref().unwrap_or(WEBDRIVER));
+        let exit = self.run(command, context, supervision)?;
         let parse =
             |source: Source| Ok(Source::new("its reply.json", source.text()).parse::<ProviderReply>()?.into_inner());
         Ok((exit, read_source(&reply).and_then(parse).map_err(|error| error.to_string())))

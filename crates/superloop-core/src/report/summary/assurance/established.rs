@@ -6,7 +6,7 @@ use super::Assurance;
 use crate::base::text::{distinct, listed};
 use crate::contract::document::Contract;
 use crate::gate::basis::Basis;
-use crate::report::events::{backends, results};
+use crate::report::events::{LANDLOCK_HOLDS, LANDLOCK_LEAVES, backends, results, turns};
 use crate::verdict::run_gate::gate_state;
 
 pub(super) struct AssuranceBuilder<'a> {
@@ -57,6 +57,17 @@ impl AssuranceBuilder<'_> {
             let places: Vec<_> = backends.iter().map(place).collect();
             established.push(format!("every agent and check ran in {}", places.join(" or ")));
         }
+        if backends.contains(&&BackendName::Landlock)
+            && backends.iter().all(|it| it.confines() || **it == BackendName::Landlock)
+        {
+            established.push(format!("Landlock kept every agent and check {LANDLOCK_HOLDS}"));
+        }
+        let sandboxed =
+            distinct(turns(self.events).filter(|turn| turn.seat.has_own_sandbox).map(|turn| turn.seat.agent.clone()));
+        if !sandboxed.is_empty() {
+            not_checked
+                .push(format!("whether the own sandbox of {} held, which was turned on", sandboxed.join(" and ")));
+        }
         if self.gate.checks.iter().any(|check| check.unwatched) {
             not_checked
                 .push("whether a check changed files and put them back: its machine lacks `find` or `stat`".into());
@@ -66,6 +77,7 @@ impl AssuranceBuilder<'_> {
                 "whether agents left the loop's state{} and the signing key alone: there was no sandbox",
                 if has_hidden { ", the hidden checks" } else { "" }
             )),
+            BackendName::Landlock => Some(LANDLOCK_LEAVES.into()),
             BackendName::Ssh(_) | BackendName::Service => {
                 Some(format!("whether {backend} kept agents and checks apart, and told the truth of them"))
             }

@@ -108,7 +108,7 @@ impl RemoteExecutor {
         self.key.id()
     }
 
-    /// Returns the backend that runs the tasks: `sandbox` or `local`.
+    /// Returns the backend that runs the tasks: `sandbox`, `landlock` or `local`.
     pub fn backend(&self) -> BackendName {
         self.backend.name()
     }
@@ -244,8 +244,9 @@ impl RemoteExecutor {
         command.arg(context.top.join("trip.sh")).arg("launch").args(&task.command).current_dir(&context.top);
         let ((stdin, mut into), (from_stdout, stdout), (from_stderr, stderr)) = (io::pipe()?, io::pipe()?, io::pipe()?);
         let streams = Streams { stdin: Some(OwnedFd::from(stdin).into()), stdout, stderr: Some(stderr) };
-        let command = streams.attach(self.backend.place(command, context).map_err(io::Error::other)?);
-        let mut group = Some(Group::start(command, &self.ownership.supervisor.lock)?);
+        let (mut placed, _relay) = self.backend.place(command, context).map_err(io::Error::other)?;
+        placed.command = streams.attach(placed.command);
+        let mut group = Some(Group::start(placed, &self.ownership.supervisor.lock)?);
 
         let ((frames, output), (input, chunks)) = (sync_channel(64), channel::<Vec<u8>>());
         feed(from_stdout, Lane::Stdout, frames.clone());

@@ -1,0 +1,46 @@
+//! CMake, whose build directory holds the user's configuration as well as output.
+
+use super::{IgnoredFiles, Language};
+use crate::gate::comparison::{Comparison, Preparation, Step, is_within, quoted};
+use crate::gate::paths::join;
+
+pub(super) const CMAKE: Language = Language {
+    // `FetchContent` downloads into it.
+    ignored: IgnoredFiles { dependency_dirs: &["_deps"], ..IgnoredFiles::NONE },
+    prepare,
+    ..Language::DEFAULT
+};
+
+/// Remakes each build directory that the checks use, from nothing but the checkout's settings for it.
+fn prepare(comparison: &Comparison<'_>, preparation: &mut Preparation) {
+    let (checkout, words) = (comparison.checkout, comparison.check_words());
+    let has_word = |wanted: &[&str]| words.iter().any(|word| wanted.contains(word));
+    let named: Vec<_> = words.iter().filter_map(|word| join(checkout.folder, word)).collect();
+    let mut dirs = Vec::new();
+    for ignored in checkout.ignored {
+        let is_named = named.iter().any(|path| is_within(path, ignored));
+        if is_named || has_word(&["ctest", "cmake"]) {
+            dirs.push(ignored.clone());
+            dirs.extend(named.iter().filter(|path| is_within(path, ignored)).cloned());
+            // A preset's directory usually has the preset's name.
+            dirs.extend(words.iter().filter_map(|word| join(ignored, word)).filter(|dir| is_within(dir, ignored)));
+        }
+    }
+    dirs.retain(|dir| (checkout.read)(&format!("{dir}/CMakeCache.txt")).is_some());
+    if dirs.iter().any(|dir| named.contains(dir)) {
+        dirs.retain(|dir| named.contains(dir));
+    }
+    dirs.sort();
+    dirs.dedup();
+
+    for dir in dirs {
+        let argument = quoted(&format!("./{dir}"));
+        let mut command = format!("cmake {argument}");
+        if !has_word(&["--build", "make", "ninja"]) {
+            command += &format!(" && cmake --build {argument}");
+        }
+        preparation.reused.push(format!("{dir}/CMakeCache.txt"));
+        let purpose = format!("Remaking {dir} with your CMake settings");
+        preparation.builds.push(Step { dir: String::new(), command, purpose, is_required: false });
+    }
+}

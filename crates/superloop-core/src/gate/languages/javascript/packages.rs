@@ -1,0 +1,182 @@
+//! Makes `node_modules`, and the built files that packages import from each other, follow the tree.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use crate::gate::comparison::{Comparison, Preparation, Step, is_within, upwards};
+use crate::gate::manifests::json;
+use crate::gate::paths::{dir_of, join, name_of};
+
+pub(super) struct Manager {
+    pub(super) lock_file: &'static str,
+    install: &'static str,
+    /// What comes before the name of one of the usual scripts.
+    pub(super) run: &'static str,
+}
+
+pub(super) const NPM: Manager =
+    Manager { lock_file: "package-lock.json", install: "npm install --no-save --no-audit --no-fund", run: "npm" };
+
+pub(super) const MANAGERS: [Manager; 5] = [
+    Manager {
+        lock_file: "pnpm-lock.yaml",
+        install: "pnpm install --no-frozen-lockfile --config.confirmModulesPurge=false",
+        run: "pnpm",
+    },
+    Manager { lock_file: "yarn.lock", install: "YARN_ENABLE_IMMUTABLE_INSTALLS=false yarn install", run: "yarn" },
+    Manager { lock_file: "bun.lock", install: "bun install", run: "bun run" },
+    Manager { lock_file: "bun.lockb", install: "bun install", run: "bun run" },
+    NPM,
+];
+
+const DEPENDENCIES: [&str; 4] = ["/dependencies", "/devDependencies", "/optionalDependencies", "/peerDependencies"];
+const RESOLUTION: [&str; 4] = ["/overrides", "/resolutions", "/pnpm", "/workspaces"];
+const ENTRY_POINTS: [&str; 7] = ["main", "module", "browser", "types", "typings", "bin", "exports"];
+
+pub(super) fn prepare(comparison: &Comparison<'_>, preparation: &mut Preparation) {
+    let manifests = comparison.trees.work.iter().filter(|(path, _)| name_of(path) == "package.json");
+    comparison.trees.prefetch(manifests.clone().map(|(_, file)| file));
+    let parsed = manifests.filter_map(|(path, file)| Some((dir_of(path), json(&comparison.trees.read(file)?)?)));
+    let packages = Packages { comparison, manifests: parsed.collect() };
+    packages.install(preparation);
+    packages.build(preparation);
+}
+
+struct Packages<'a> {
+    comparison: &'a Comparison<'a>,
+    /// The tree's, by directory.
+    manifests: BTreeMap<&'a str, Value>,
+}
+
+impl<'a> Packages<'a> {
+    /// The directory from which a package's dependencies are installed, and what installs them.
+    fn root_of(&self, dir: &'a str) -> (&'a str, &'static Manager) {
+        let manager_at = |dir| MANAGERS.iter().find(|manager| self.comparison.has(dir, manager.lock_file));
+        let has_workspaces = |dir: &&str| self.manifests.get(dir).is_some_and(|it| it.get("workspaces").is_some());
+        let locked = upwards(dir).find_map(|dir| Some((dir, manager_at(dir)?)));
+        locked.unwrap_or((upwards(dir).find(has_workspaces).unwrap_or(dir), &NPM))
+    }
+
+    fn install(&self, preparation: &mut Preparation) {
+        let comparison = self.comparison;
+        let mut roots = BTreeMap::new();
+        for change in comparison.changes() {
+            let matters = match name_of(change.path) {
+                "package.json" => comparison.differs_at(&change, &[DEPENDENCIES, RESOLUTION].concat()),
+                name => MANAGERS.iter().any(|manager| manager.lock_file == name),
+            };
+            if matters && self.manifests.contains_key(dir_of(change.path)) {
+                let (root, manager) = self.root_of(dir_of(change.path));
+                roots.entry(root).or_insert((manager, change.path));
+            }
+        }
+        for (root, (manager, changed)) in roots {
+            let is_in_use = root == comparison.checkout.folder
+                || ["node_modules", ".pnp.cjs"].iter().any(|name| comparison.ignores(root, name));
+            let is_new = join(root, "package.json").is_some_and(|path| !comparison.trees.start.contains_key(&path));
+            if is_in_use || is_new {
+                preparation.installs.push(Step {
+                    dir: root.to_owned(),
+                    command: manager.install.to_owned(),
+                    purpose: format!("Updating node_modules, as {changed} differs from your checkout's"),
+                    is_required: is_in_use,
+                });
+            }
+        }
+    }
+
+    fn build(&self, preparation: &mut Preparation) {
+        let mut ordered = Vec::new();
+        for dir in self.manifests.keys() {
+            self.add_after_dependencies(dir, &mut Vec::new(), &mut ordered);
+        }
+        let (edited, mut outdated) = (self.comparison.edited_paths(), Vec::new());
+        let imported: Vec<_> = ordered.iter().flat_map(|dir| self.dependencies_of(dir)).collect();
+        for dir in ordered {
+            let is_outdated = self.comparison.checkout.has_hidden_files
+                || edited.iter().any(|path| self.may_be_input(path, dir))
+                || self.dependencies_of(dir).iter().any(|dependency| outdated.contains(dependency));
+            if is_outdated {
+                outdated.push(dir);
+            }
+            let outputs = self.outputs_of(dir);
+            if outputs.is_empty() || !(imported.contains(&dir) || self.loads_own(dir, &outputs)) {
+                continue;
+            }
+            if !is_outdated {
+                preparation.reused.extend(outputs.into_iter().cloned());
+            } else if self.manifests[dir].pointer("/scripts/build").is_some() {
+                preparation.builds.push(Step {
+                    dir: dir.to_owned(),
+                    command: format!("{} run build", self.root_of(dir).1.run.trim_end_matches(" run")),
+                    purpose: format!("Rebuilding {}, whose sources have changed", outputs[0]),
+                    is_required: false,
+                });
+            }
+        }
+    }
+
+    fn add_after_dependencies(&self, dir: &'a str, visiting: &mut Vec<&'a str>, ordered: &mut Vec<&'a str>) {
+        if !ordered.contains(&dir) && !visiting.contains(&dir) {
+            visiting.push(dir);
+            for dependency in self.dependencies_of(dir) {
+                self.add_after_dependencies(dependency, visiting, ordered);
+            }
+            ordered.push(dir);
+        }
+    }
+
+    /// The directories of the tree's other packages that this one depends on.
+    fn dependencies_of(&self, dir: &str) -> Vec<&'a str> {
+        let lists: Vec<_> = DEPENDENCIES.iter().filter_map(|pointer| self.manifests[dir].pointer(pointer)).collect();
+        let is_listed =
+            |other: &Value| other["name"].as_str().is_some_and(|name| lists.iter().any(|it| it.get(name).is_some()));
+        self.manifests
+            .iter()
+            .filter(|(other, manifest)| **other != dir && is_listed(manifest))
+            .map(|it| *it.0)
+            .collect()
+    }
+
+    /// A package is built from its own files, and from those that it shares with the packages beside it.
+    fn may_be_input(&self, path: &str, dir: &str) -> bool {
+        let owner = upwards(dir_of(path)).find(|owner| self.manifests.contains_key(owner)).unwrap_or_default();
+        (is_within(path, dir) || is_within(dir, owner)) && !path.ends_with(".md")
+    }
+
+    /// The checkout's ignored paths that hold the package's entry points.
+    fn outputs_of(&self, dir: &str) -> Vec<&'a String> {
+        let mut targets = Vec::new();
+        for field in ENTRY_POINTS {
+            strings_in(&self.manifests[dir][field], &mut targets);
+        }
+        let targets: Vec<_> = targets.into_iter().filter_map(|target| join(dir, target)).collect();
+        let holds_target = |ignored: &&String| targets.iter().any(|target| is_within(target, ignored));
+        self.comparison.checkout.ignored.iter().filter(holds_target).collect()
+    }
+
+    /// Whether the package's code may load its own output, as tests of a built library do.
+    fn loads_own(&self, dir: &str, outputs: &[&String]) -> bool {
+        let (trees, manifest) = (&self.comparison.trees, &self.manifests[dir]);
+        let mut specifiers: Vec<_> = outputs.iter().map(|output| format!("./{}", name_of(output))).collect();
+        for name in ["..", "../"].into_iter().chain(manifest["name"].as_str()) {
+            specifiers.extend([format!("'{name}'"), format!("\"{name}\"")]);
+        }
+        let is_own_test =
+            |path: &&String| is_within(path, dir) && ["test", "spec"].iter().any(|word| path.contains(word));
+        let tests = trees.work.iter().filter(|(path, _)| is_own_test(path)).map(|(_, file)| file);
+        trees.prefetch(tests.clone());
+        let mut texts = tests.map(|file| trees.text(Some(file)));
+        texts.any(|text| specifiers.iter().any(|specifier| text.contains(specifier)))
+    }
+}
+
+fn strings_in<'a>(value: &'a Value, strings: &mut Vec<&'a str>) {
+    match value {
+        Value::String(text) => strings.push(text),
+        Value::Array(items) => items.iter().for_each(|item| strings_in(item, strings)),
+        Value::Object(fields) => fields.values().for_each(|field| strings_in(field, strings)),
+        _ => {}
+    }
+}
