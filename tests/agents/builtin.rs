@@ -130,7 +130,7 @@ fn a_money_limit_needs_a_price_and_with_one_ends_a_turn() {
     let (env, _model) = project(vec![Step::Shell(FIX), Step::Say("Done.")]);
     let transcript = run(&env, &["--max-usd", "1"]).exits(0).transcript();
     assert!(
-        transcript.lines().nth(2).unwrap().starts_with("warning: The money limit cannot be enforced"),
+        transcript.lines().nth(1).unwrap().starts_with("warning: The money limit cannot be enforced"),
         "{transcript}"
     );
 

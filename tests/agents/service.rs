@@ -115,7 +115,8 @@ fn a_project_cannot_send_work_or_variables_elsewhere_unless_it_is_trusted() {
 
 #[test]
 fn the_smoke_test_tells_what_works_from_what_is_only_configured() {
-    let (env, executor) = served();
+    let (mut env, executor) = served();
+    env.set("SUPERLOOP_BACKEND", "");
     let settings = r#"
 agentCmd: echo 42 > answer
 stronger: {agentCmd: echo I did it}

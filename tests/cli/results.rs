@@ -21,8 +21,6 @@ fn the_work_and_its_output_can_be_read_from_anywhere_in_the_project() {
     looking
     == 0002-goal: again on the starting files, `echo looking; grep -qx 42 answer` exited with 1
     looking
-    == 0002-goal: again on the starting files, `echo looking; grep -qx 42 answer` exited with 1
-    looking
     ");
     assert_eq!(env.sh("$LOOPCTL diff job | git apply; cat answer; wc -c < blob | tr -d ' '"), "42\n2");
 }

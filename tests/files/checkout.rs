@@ -26,6 +26,39 @@ fn git_shows_the_history_and_the_staged_work_but_nothing_later() {
 }
 
 #[test]
+fn a_check_that_compares_commits_sees_the_work_as_one() {
+    let env = TestEnv::repository();
+    env.sh("git update-ref refs/remotes/origin/main main; git checkout -qb topic; echo 42 > answer");
+    env.commit();
+    let lint = "! git diff $(git symbolic-ref refs/remotes/origin/HEAD)...HEAD | grep 42";
+    env.loopctl(&["verify", "--verify", lint, "--verify", "git diff --cached --quiet || exit 7"])
+        .exits(2)
+        .says("exited with 1")
+        .says("exited with 7");
+}
+
+#[test]
+fn a_script_that_git_does_not_know_as_executable_is_named() {
+    let env = TestEnv::repository();
+    env.sh("git config core.fileMode false; echo 'grep 42 answer' > script; chmod +x script");
+    env.commit();
+    env.run("./script", FIX, &[]).exits(1).says("git update-index --chmod=+x ./script");
+    env.sh("git update-index --chmod=+x ./script");
+    env.run("./script", FIX, &[]).exits(0);
+}
+
+#[test]
+fn a_build_that_the_work_breaks_fails_the_attempt() {
+    let env = TestEnv::repository();
+    env.sh("echo build > .gitignore; mkdir build; touch build/CMakeCache.txt CMakeLists.txt");
+    env.install("cmake", "! grep broken CMakeLists.txt");
+    env.install("ctest", "");
+    let check = format!("ctest --test-dir build && {IS_42}");
+    env.run(&check, &format!("{FIX}; echo broken > CMakeLists.txt"), &["--max-iterations", "1"]).exits(2);
+    env.loopctl(&["run", "--resume", "--agent-cmd", ": > CMakeLists.txt"]).exits(0);
+}
+
+#[test]
 fn hidden_files_take_all_history_with_them() {
     let env = TestEnv::repository();
     env.write("holdout/case", "zebra");
@@ -106,7 +139,7 @@ fn dependencies_follow_the_manifest_and_go_back_with_it() {
     let worker = r#"[ $SUPERLOOP_ATTEMPT = 1 ] && name=typo || name=real
         echo "{\"dependencies\": {\"$name\": \"1\"}}" > package.json"#;
     let ran = env.run("test -e node_modules/real", worker, &[]).exits(0);
-    assert_eq!(ran.says("Updating node_modules, as package.json differs").json()["iterations"], 2);
+    assert_eq!(ran.says("Updating node_modules, as package.json has changed").json()["iterations"], 2);
 }
 
 #[test]
@@ -151,11 +184,11 @@ fn cleaning_frees_all_that_proven_and_lost_loops_left() {
     for (name, cwd) in [("lost", "."), ("stopped", "sub")] {
         env.run(IS_42, "touch draft", &["--name", name, "--max-iterations", "1", "--cwd", cwd]).exits(2);
     }
-    env.sh("rm -rf .superloop/loops/lost");
+    env.sh("rm -rf .superloop/loops/lost; mkdir $SUPERLOOP_WORKSPACES/mine; touch $SUPERLOOP_WORKSPACES/mine/owner");
     env.loopctl(&["clean"]).exits(0).says("Freed the attempts of job").says("Freed what lost-");
     let left =
         "{ git for-each-ref --format='%(refname:lstrip=2)' refs/superloop; ls $SUPERLOOP_WORKSPACES; } | sed 's/-.*//'";
-    assert_eq!(env.sh(left), "stopped\nstopped\nstopped");
+    assert_eq!(env.sh(left), "stopped\nstopped\nmine\nstopped");
     env.sh("git gc -q --prune=now");
     env.loopctl(&["audit", "job", "--rerun"]).exits(0);
     env.loopctl(&["run", "--resume", "stopped", "--cwd", "sub", "--agent-cmd", FIX]).exits(0);

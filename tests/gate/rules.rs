@@ -132,7 +132,9 @@ fn a_contract_that_permits_no_writing_or_demands_a_sandbox_is_held_to() {
     env.run(IS_42, FIX, &[]).exits(0).says("No permissions to create");
 
     env.sh("sed '/- write-worktree/d' .superloop/loops/job/loop.yaml > ../reader.yaml; $LOOPCTL init reader --from ../reader.yaml");
-    env.loopctl(&["run", "--resume", "reader", "--agent-cmd", FIX]).exits(2).says("the contract permits no writing");
+    env.loopctl(&["run", "--resume", "reader", "--agent-cmd", FIX, "--backend", "local"])
+        .exits(2)
+        .says("the contract permits no writing");
 }
 
 #[test]

@@ -46,6 +46,16 @@ fn a_path_that_it_closes_is_named_before_any_attempt() {
 }
 
 #[test]
+fn opening_the_folder_above_the_checkout_leaves_the_checkout_closed() {
+    let env = without_bubblewrap();
+    env.write("../home/.config/superloop/settings.yaml", "writable: [~/..]");
+    env.sh("mkdir ../out");
+    let before = env.checkout();
+    env.run(IS_42, &format!(r#"echo 0 > "$SUPERLOOP_CHECKOUT/answer"; touch $ROOT/out/made && {FIX}"#), &[]).exits(0);
+    assert_eq!(env.checkout(), before);
+}
+
+#[test]
 fn ubuntus_remedy_is_named() {
     let env = without_bubblewrap();
     env.install("bwrap", "echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1");

@@ -95,11 +95,26 @@ fn a_package_that_imports_anothers_output_gets_it_rebuilt() {
     env.write("app/main.js", "require('assert').equal(require('shop') + 0, 42)\n");
     env.sh(r"printf 'node_modules\ndist\n' > .gitignore; npm install --offline --no-audit; npm run -w shop build");
     env.commit();
-    let reused = env.run("node app/main.js", "sed -i 's/+ 0/+ 1/' app/main.js", &["--name", "app"]).exits(0);
-    assert!(!reused.stderr.contains("Rebuilding"));
-    env.run("node app/main.js", "sed -i s/41/42/ shop/source.js", &[]).exits(0).says("Rebuilding shop/dist");
+    env.run("node app/main.js", "sed -i 's/+ 0/+ 1/' app/main.js", &["--name", "app"]).exits(0);
+    env.run("node app/main.js", "sed -i s/41/42/ shop/source.js", &[]).exits(0).says("Building shop/dist");
 
     // The checkout's output is now that of an earlier edit.
     env.sh("sed -i s/41/42/ shop/source.js; npm run -w shop build; sed -i s/42/43/ shop/source.js");
     env.loopctl(&["verify", "--verify", "node app/main.js"]).exits(2);
+    env.commit();
+    env.run("node app/main.js && test -e new", "touch new", &["--name", "pulled", "--max-iterations", "1"]).exits(2);
+}
+
+#[test]
+fn an_installed_copy_of_the_projects_own_code_follows_the_work() {
+    let env = TestEnv::repository();
+    env.lend("node npm bwrap");
+    env.write("package.json", r#"{"dependencies": {"shop": "file:./shop"}}"#);
+    env.write("shop/package.json", r#"{"name": "shop", "version": "1.0.0"}"#);
+    env.write("shop/index.js", "module.exports = 41\n");
+    env.sh("echo node_modules > .gitignore; echo install-links=true > .npmrc; npm install --offline --no-audit");
+    env.sh("test ! -L node_modules/shop; mkdir -p node_modules/.vite/deps");
+    env.commit();
+    let check = r#"test ! -e node_modules/.vite && node -e "require('assert').equal(require('shop'), 42)""#;
+    env.run(check, "sed -i s/41/42/ shop/index.js", &[]).exits(0);
 }

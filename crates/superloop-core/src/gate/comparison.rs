@@ -1,6 +1,6 @@
 //! A tree compared with the user's checkout, which is all that a language needs in order to prepare a workspace.
 
-use superloop_protocol::ObjectId;
+use superloop_protocol::{Digest, ObjectId};
 
 use super::manifests::document;
 use super::paths::{dir_of, join};
@@ -10,7 +10,7 @@ use super::trees::{Change, Listing, Trees, changes};
 pub struct Checkout<'a> {
     /// Its files, for which its dependencies were installed.
     pub tree: &'a ObjectId,
-    /// Where the change starts. Output that was built in the checkout may predate the change.
+    /// Where the change starts.
     pub start: &'a ObjectId,
     /// The directory in which the checks run.
     pub folder: &'a str,
@@ -20,6 +20,8 @@ pub struct Checkout<'a> {
     pub read: &'a dyn Fn(&str) -> Option<String>,
     /// The checks.
     pub checks: &'a [String],
+    /// Whether the workspace is a worker's, on which no proof rests.
+    pub is_for_worker: bool,
     /// Whether its build output could reveal hidden files.
     pub has_hidden_files: bool,
     /// Whether commands see the workspace at the checkout's path.
@@ -33,10 +35,23 @@ pub struct Checkout<'a> {
 pub struct Preparation {
     /// The commands that make the dependencies follow the tree's manifests.
     pub installs: Vec<Step>,
-    /// The ignored paths to copy from the checkout, which no change has outdated.
+    /// The ignored paths to copy from the checkout.
     pub reused: Vec<String>,
-    /// The commands that remake the outdated ones, in order.
-    pub builds: Vec<Step>,
+    /// What to build before a check, in order.
+    pub builds: Vec<Build>,
+    /// The directories among the dependencies in which tools cache output of the sources.
+    pub caches: Vec<String>,
+}
+
+/// Output that the checks expect to find.
+#[derive(Debug, PartialEq)]
+pub struct Build {
+    /// The commands that make it.
+    pub steps: Vec<Step>,
+    /// The paths that may be kept for another tree with the same inputs.
+    pub outputs: Vec<String>,
+    /// Tells this build of these sources from any other.
+    pub inputs: Digest,
 }
 
 /// One command of a [`Preparation`].
@@ -48,7 +63,7 @@ pub struct Step {
     pub command: String,
     /// What it does and why, for the user.
     pub purpose: String,
-    /// Whether its failure shows that the tree is broken.
+    /// Whether its failure shows that the tree is broken, unless it fails on the starting tree too.
     pub is_required: bool,
 }
 
@@ -60,13 +75,13 @@ pub(crate) struct Comparison<'a> {
 }
 
 impl<'a> Comparison<'a> {
+    /// How the tree differs from the checkout, and from the start. What the checkout has may have been made for either.
     pub(crate) fn changes(&self) -> Vec<Change<'a>> {
-        changes(self.trees.start, self.trees.work)
-    }
-
-    /// The paths that output in the checkout may not reflect.
-    pub(crate) fn edited_paths(&self) -> Vec<&'a str> {
-        self.changes().into_iter().chain(changes(self.start, self.trees.work)).map(|change| change.path).collect()
+        let mut all = changes(self.trees.start, self.trees.work);
+        if self.checkout.start != self.checkout.tree {
+            all.extend(changes(self.start, self.trees.work));
+        }
+        all
     }
 
     /// Whether a JSON or TOML file that the tree has differs at any of these pointers.

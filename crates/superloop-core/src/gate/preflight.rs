@@ -4,6 +4,8 @@
 
 use std::collections::HashSet;
 
+use super::failure_signature::failure_signature;
+use super::paths::name_of;
 use super::shell::{Operator, Script};
 
 /// Tools that are run as `python -m NAME`, and that no project would write itself.
@@ -97,6 +99,11 @@ impl Complaint {
             "not found",
             "couldn't read",
             "enoent",
+            "unable to open",
+            "cannot open",
+            "could not open",
+            "can't open",
+            "does not exist",
         ];
         let denied = ["read-only file system", "permission denied", "erofs", "eacces"];
         if says(line, &["warning", "warn "]) {
@@ -122,15 +129,44 @@ pub fn paths_in(output: &str) -> Vec<(&str, Option<Complaint>)> {
     paths
 }
 
-/// The first of `paths` that a failed command's output says it could not find.
+/// The first of `paths` that a failed command may have missed. A complaint may name it, or the code that is quoted near it.
 pub fn missed_path<'a>(output: &str, paths: &'a [String]) -> Option<&'a String> {
-    let complaints = output.lines().filter(|line| Complaint::of(line) == Some(Complaint::Missing));
-    let words = complaints.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-'));
+    let complaints: Vec<_> = output.lines().filter(|line| is_about_missing_file(line)).collect();
+    let words = complaints.iter().flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-'));
     let words: HashSet<_> = words.collect();
-    paths.iter().find(|path| {
-        let name = path.rsplit('/').find(|name| !name.is_empty()).unwrap_or_default();
-        name.split('.').find(|stem| !stem.is_empty()).is_some_and(|stem| words.contains(stem))
-    })
+    let is_named = |path: &&String| {
+        name_of(path).split('.').find(|stem| !stem.is_empty()).is_some_and(|stem| words.contains(stem))
+    };
+    let is_quoted =
+        |path: &&String| ['"', '\''].iter().any(|quote| output.contains(&format!("{quote}{}", name_of(path))));
+    paths.iter().find(is_named).or(paths.iter().find(|path| !complaints.is_empty() && is_quoted(path)))
+}
+
+/// Whether a command that was given a file has got further than before, and has not just stopped mentioning it.
+pub fn got_further(before: &str, after: &str) -> bool {
+    let complaints = |output: &str| output.lines().filter(|line| is_about_missing_file(line)).count();
+    let rest = |output: &str| {
+        failure_signature(&Vec::from_iter(output.lines().filter(|line| !is_about_missing_file(line))).join("\n"))
+    };
+    let ended_there = before.trim_end().lines().last().is_some_and(is_about_missing_file);
+    complaints(after) < complaints(before) && (ended_there || rest(before) != rest(after))
+}
+
+fn is_about_missing_file(line: &str) -> bool {
+    Complaint::of(line) == Some(Complaint::Missing)
+}
+
+/// Whether a command looks for changes between commits, and so would miss work that is only staged.
+///
+/// ```
+/// # use superloop_core::internal::compares_commits;
+/// assert!(compares_commits("git diff --name-only origin/main... | xargs ruff check"));
+/// assert!(!compares_commits("git diff --check HEAD && go test ./... ../shared"));
+/// ```
+pub fn compares_commits(command: &str) -> bool {
+    let is_range = |word: &str| word.trim_end_matches('.').ends_with(char::is_alphanumeric) && word.ends_with("..");
+    ["..HEAD", "HEAD~", "HEAD^", "--to-ref"].iter().any(|text| command.contains(text))
+        || command.split_whitespace().any(is_range)
 }
 
 /// Whether the output says that a port was taken.
@@ -152,7 +188,16 @@ pub fn has_port_conflict(output: &str) -> bool {
 pub fn is_offline(output: &str) -> bool {
     says(
         output,
-        &["resolve host", "name resolution", "network is unreachable", "eai_again", "bad address", "no such host"],
+        &[
+            "resolve host",
+            "name resolution",
+            "network is unreachable",
+            "eai_again",
+            "enetunreach",
+            "enotfound",
+            "bad address",
+            "no such host",
+        ],
     )
 }
 
@@ -183,6 +228,21 @@ mod tests {
         ] {
             assert_eq!(paths_in(output), [expected], "{output}");
         }
+    }
+
+    #[test]
+    fn a_missing_file_matters_only_if_the_failure_changes_with_it() {
+        for (before, after, expected) in [
+            ("cat: config: No such file or directory", "", true),
+            ("E FileNotFoundError: No such file: 'config'\n2 failed", "E assert 1 == 2\n1 failed", true),
+            ("config not found, using defaults\nE assert 1 == 2", "E assert 1 == 2", false),
+            ("row not found", "row not found", false),
+        ] {
+            assert_eq!(got_further(before, after), expected, "{before}");
+        }
+        let paths = ["data".to_owned()];
+        assert!(missed_path("> connect('data/app.db')\nE unable to open database file", &paths).is_some());
+        assert!(missed_path("> connect('data/app.db')\nE assert 1 == 2", &paths).is_none());
     }
 
     #[test]

@@ -23,7 +23,7 @@ pub(crate) const DISPOSABLE: &str = "disposable";
 pub(crate) const REAL_CHECKOUT: &str = "/run/superloop/checkout";
 
 /// Where a backend's processes find their workspace.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum View {
     /// At the checkout's own path.
     Mounted { has_layers: bool },

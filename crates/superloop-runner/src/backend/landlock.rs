@@ -42,8 +42,10 @@ pub(super) fn place(policy: &AccessPolicy, command: &Command, context: &ExecCont
 
     let mut files = FileGrants::default();
     grant_all_but(Path::new("/"), &access.hidden, &mut files.readable);
+    let closed = [&access.hidden[..], &context.siblings, std::slice::from_ref(&context.checkout)].concat();
     for path in &access.writable {
-        grant_all_but(path.as_ref(), &access.hidden, &mut files.writable);
+        let is_ignored = context.left_out.iter().any(|ignored| path.starts_with(ignored));
+        grant_all_but(path.as_ref(), if is_ignored { &access.hidden } else { &closed }, &mut files.writable);
     }
     let reopened = access.reopened.iter().map(|path| (path.as_path(), !context.is_agent));
     for (path, is_writable) in context.directories().chain(reopened) {

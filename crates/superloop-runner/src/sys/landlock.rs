@@ -43,6 +43,7 @@ mod kernel {
         ABI, Access, AccessFs, AccessNet, CompatLevel, Compatible, NetPort, Ruleset, RulesetAttr, RulesetCreatedAttr,
         RulesetError, Scope, path_beneath_rules,
     };
+    use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities};
 
     use super::Restriction;
 
@@ -63,6 +64,11 @@ mod kernel {
     }
 
     pub(super) fn restrict_thread(restriction: &Restriction) -> io::Result<()> {
+        // With its capabilities, root could read the engine's environment and memory.
+        if restriction.files.is_some() {
+            let none = CapabilitySet::empty();
+            set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?;
+        }
         restrict(restriction).map_err(io::Error::other)
     }
 

@@ -12,7 +12,7 @@ use crate::git::repository::GitTrees;
 use crate::sys::disk::write;
 use crate::sys::file_store::FileStore;
 use crate::workspace::directory::{CHECK, HIDDEN};
-use crate::workspace::session::{RecipeResult, Session, last_words, output_in};
+use crate::workspace::session::{CheckSetting, RecipeResult, Session, last_words, output_in};
 use crate::workspace::{obstacle, preflight};
 
 /// The purpose of the workspace in which a check runs.
@@ -45,7 +45,8 @@ impl CheckRunner<'_> {
 
         let has_other_code = check.variant.as_ref().is_some_and(|variant| variant.kind.is_control());
         let code = if has_other_code { check.files() } else { &check.tree };
-        let broken_setup = session.prepare_for_check(self.start, check.files(), code, &log_path)?;
+        let setting = CheckSetting { start: self.start, tree: check.files(), code, script: &check.script };
+        let broken_setup = session.prepare_for_check(&setting, &log_path)?;
         let is_cold = session.workspace.is_first_run_of(&check.script)?;
         let started = Instant::now();
         let (exit, mut effects, recipe) = match broken_setup {

@@ -8,7 +8,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use crate::error::{Context, Result};
 use crate::sys::disk::create_dir;
 
-const OWNER: &str = "owner";
+const OWNER: &str = ".superloop-owner";
 
 /// Marks a directory as in use until it is dropped.
 pub(crate) struct Claim {

@@ -4,6 +4,7 @@ mod copy;
 mod effects;
 mod export;
 mod omitted;
+mod record;
 mod reroot;
 mod scratch_repo;
 mod submodules;
@@ -18,6 +19,7 @@ use superloop_core::internal::{Globs, is_secret_file};
 use superloop_protocol::{ObjectId, Origin};
 
 use self::effects::changed_at;
+pub(crate) use self::record::Record;
 use self::reroot::Reroot;
 pub(crate) use self::supply::Needs;
 use crate::backend::{EXCHANGE, ExecContext, REAL_CHECKOUT, View};
@@ -44,11 +46,8 @@ pub(crate) fn has_unsaved_work(workspaces: &Utf8Path) -> bool {
 }
 
 /// Lists what was supplied from the checkout. It is written last, so a workspace without it is half made.
+/// It keeps its stored name, since such a workspace may hold interrupted work.
 const SUPPLIED: &str = "carried";
-/// Lists the supplied directories that are layers, and not copies.
-const LAYERED: &str = "layered";
-/// Lists the supplied paths that are build output.
-const REUSED: &str = "reused";
 /// Lists the files that are missing here because the user's sparse checkout lacks them.
 const SPARSE: &str = "sparse";
 /// Where an outside virtual environment is copied to.
@@ -194,16 +193,7 @@ impl<'a> Workspace<'a> {
         ignored.filter(|path| !supplied.iter().any(|supplied| supplied.starts_with(path))).cloned().collect()
     }
 
-    /// Whether `remember` was last given this value.
-    pub(crate) fn recalls(&self, key: &str, value: &str) -> bool {
-        self.recollection(key).is_some_and(|stored| stored == value)
-    }
-
-    pub(super) fn recollection(&self, key: &str) -> Option<String> {
-        fs::read_to_string(self.beside(key)).ok().filter(|stored| !stored.is_empty())
-    }
-
-    pub(crate) fn remember(&self, key: &str, value: impl AsRef<[u8]>) -> Result<()> {
+    fn remember(&self, key: &str, value: impl AsRef<[u8]>) -> Result<()> {
         // Cutting a file short makes some filesystems flush it.
         remove(self.beside(key))?;
         fs::write(self.beside(key), value).cannot("write", self.beside(key))

@@ -7,12 +7,16 @@ use std::time::Duration;
 use camino::{Utf8Path, Utf8PathBuf};
 use rustix::fs::{Access, access};
 use superloop_core::Check;
-use superloop_core::internal::{Complaint, has_port_conflict, is_offline, missed_path, names_number, paths_in};
+use superloop_core::internal::{
+    Complaint, got_further, has_port_conflict, is_offline, missed_path, names_number, paths_in,
+};
 use superloop_protocol::{BackendName, Exit, ObjectId, Snapshot};
 
-use super::session::{Session, output_in};
+use super::session::{CheckSetting, Session, output_in};
 use crate::backend::Network;
+use crate::config::home_paths::credentials;
 use crate::error::Result;
+use crate::sys::disk::input_of;
 use crate::sys::process::Supervision;
 
 const MOST_PATHS_TRIED: usize = 8;
@@ -26,7 +30,7 @@ pub(crate) struct Obstacle {
     pub(crate) remedy: String,
 }
 
-/// An ignored file that the check says it misses, and no longer misses once it has it.
+/// An ignored file that the check says it misses, and with which it gets further.
 pub(super) fn ignored_file(
     check: &Check,
     output: &str,
@@ -38,12 +42,11 @@ pub(super) fn ignored_file(
     let (mut trial, tree, log) = (session.clone(), check.files(), session.workspace.beside("trial.log"));
     trial.copy.push(format!("./{path}"));
     // The workspace must hold nothing of this when the next check runs, so the trial counts as a run of its own.
-    if trial.prepare_for_check(start, tree, tree, &log)?.is_some() {
+    if trial.prepare_for_check(&CheckSetting { start, tree, code: tree, script: &check.script }, &log)?.is_some() {
         return Ok(None);
     }
     let exit = trial.shell(&check.script, &trial.holding(tree), Supervision::new(&log, timeout, session.cancel))?;
-    let is_cured =
-        matches!(exit, Exit::Code(_)) && missed_path(&output_in(&log)?, std::slice::from_ref(&path)).is_none();
+    let is_cured = exit == Exit::SUCCESS || (matches!(exit, Exit::Code(_)) && got_further(output, &output_in(&log)?));
     Ok(is_cured.then(|| Obstacle {
         cause: format!("it needs `{path}`, which git ignores"),
         remedy: format!(
@@ -51,6 +54,20 @@ pub(super) fn ignored_file(
             shlex::try_quote(&path).unwrap_or_default()
         ),
     }))
+}
+
+/// A script that the user can run, but that git does not record as executable.
+pub(super) fn file_mode(output: &str, session: &Session<'_>) -> Option<Obstacle> {
+    let workspace = &session.workspace;
+    let is_executable = |path: Utf8PathBuf| path.is_file() && access(path.as_str(), Access::EXEC_OK).is_ok();
+    let mut denied = output.lines().filter_map(|line| line.strip_suffix(": Permission denied")?.rsplit(": ").next());
+    let checkout = workspace.repository.top.join(&workspace.origin.folder);
+    let script =
+        denied.find(|path| is_executable(checkout.join(path)) && !is_executable(workspace.cwd().join(path)))?;
+    Some(Obstacle {
+        cause: format!("`{script}` is executable in your checkout, but not in git"),
+        remedy: format!("run: git update-index --chmod=+x {}", shlex::try_quote(script).unwrap_or_default()),
+    })
 }
 
 /// A server that runs from the checkout, and that the check wants to use or to replace.
@@ -93,7 +110,7 @@ fn closed_path(output: &str, session: &Session<'_>, tree: &ObjectId) -> Result<O
     let suspects = suspects.filter(|(path, _)| !ours.iter().any(|dir| path.starts_with(dir)));
     for (path, trial) in suspects.take(MOST_PATHS_TRIED) {
         // The path comes from a file, since the sandbox would show an entry of `/tmp` that the command names.
-        let stdin = Some(crate::sys::disk::input_of(format!("{path}\n").as_bytes())?);
+        let stdin = Some(input_of(format!("{path}\n").as_bytes())?);
         let log = session.workspace.beside("trial.log");
         let supervision = Supervision { stdin, ..Supervision::new(&log, TRIAL_TIMEOUT, session.cancel) };
         let exit = session.shell(&format!("read -r path; {trial}"), &context, supervision)?;
@@ -101,15 +118,21 @@ fn closed_path(output: &str, session: &Session<'_>, tree: &ObjectId) -> Result<O
         let is_refused = is_socket(&path) && is_denied && session.backend.name() == BackendName::Landlock;
         if matches!(exit, Exit::Code(1..)) || is_refused {
             let verb = if trial == CAN_WRITE { "write to" } else { "reach" };
-            return Ok(Some(Obstacle {
-                cause: format!("it may not {verb} {path}"),
-                remedy: format!(
-                    "add `writableByChecks: [{path}]` to ~/.config/superloop/settings.yaml, or give --backend local"
-                ),
-            }));
+            return Ok(Some(Obstacle { cause: format!("it may not {verb} {path}"), remedy: opening(&path, session) }));
         }
     }
     Ok(None)
+}
+
+fn opening(path: &Utf8Path, session: &Session<'_>) -> String {
+    let setting = format!("add `writableByChecks: [{path}]` to ~/.config/superloop/settings.yaml");
+    if credentials(&session.workspace.environment()).iter().any(|credential| path.starts_with(credential)) {
+        format!("it is hidden on purpose; only if the work's code may read and change it, {setting}")
+    } else if session.backend.name() == BackendName::Landlock && session.context.checkout.starts_with(path) {
+        "Landlock cannot open it without opening your checkout; install bubblewrap, or give --backend local".into()
+    } else {
+        format!("{setting}, or give --backend local")
+    }
 }
 
 /// The path to try, and the script that tries it, if the user could do there what the check complains of.

@@ -49,10 +49,17 @@ pub(crate) fn after(
     {
         return Err(missing(tool, &check.name, backend));
     }
-    let found = match obstacle::ignored_file(check, output, session, start, timeout)? {
-        None => obstacle::server(check, output, session)?.or(obstacle::in_output(output, session, check.files())?),
-        found => found,
-    };
+    let mut found = obstacle::file_mode(output, session);
+    if found.is_none() {
+        found = obstacle::server(check, output, session)?;
+    }
+    if found.is_none() {
+        found = obstacle::in_output(output, session, check.files())?;
+    }
+    // This comes last, as it costs a run of the check.
+    if found.is_none() {
+        found = obstacle::ignored_file(check, output, session, start, timeout)?;
+    }
     found.map_or(Ok(()), |Obstacle { cause, remedy }| {
         Err(ErrorKind::Environment { command: headline(&check.name, 200), cause, remedy }.into())
     })

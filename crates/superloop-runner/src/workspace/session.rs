@@ -3,6 +3,7 @@
 mod ports;
 mod prepare;
 mod recipe;
+mod steps;
 
 use std::io::Write;
 use std::process::Command;
@@ -14,6 +15,8 @@ use superloop_core::CheckEffects;
 use superloop_core::internal::{printable, recipe_in};
 use superloop_protocol::{Exit, ObjectId, Safeguards};
 
+pub(crate) use self::prepare::CheckSetting;
+use self::prepare::Readiness;
 pub(crate) use self::recipe::RecipeResult;
 use super::directory::Workspace;
 use crate::backend::{ExecContext, ProcessRunner};
@@ -21,9 +24,6 @@ use crate::error::{Context, Result};
 use crate::sys::cancel::Cancel;
 use crate::sys::environment::Environment;
 use crate::sys::process::{Observer, Supervision, Supervisor};
-
-/// The output of an install or build that failed without stopping the check.
-const BROKEN_STEP: &str = "broken-step";
 
 #[derive(Clone)]
 pub(crate) struct Session<'a> {
@@ -66,8 +66,8 @@ impl Session<'_> {
             return self.perform(safeguards, &name, tree, log, timeout);
         }
         let (exit, mut effects) = self.workspace.watch(tree, || self.run_apart(script, tree, log, timeout))?;
-        if let Some(failure) = self.workspace.recollection(BROKEN_STEP).filter(|_| exit != Exit::SUCCESS) {
-            self.add_to(log, &failure)?;
+        if exit != Exit::SUCCESS {
+            self.workspace.load::<Readiness>().excused.iter().try_for_each(|output| self.add_to(log, output))?;
         }
         if !effects.output.is_empty() {
             self.add_to(log, &effects.output)?;

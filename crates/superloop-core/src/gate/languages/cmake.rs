@@ -1,7 +1,9 @@
 //! CMake, whose build directory holds the user's configuration as well as output.
 
+use superloop_protocol::Digest;
+
 use super::{IgnoredFiles, Language};
-use crate::gate::comparison::{Comparison, Preparation, Step, is_within, quoted};
+use crate::gate::comparison::{Build, Comparison, Preparation, Step, is_within, quoted};
 use crate::gate::paths::join;
 
 pub(super) const CMAKE: Language = Language {
@@ -35,12 +37,14 @@ fn prepare(comparison: &Comparison<'_>, preparation: &mut Preparation) {
 
     for dir in dirs {
         let argument = quoted(&format!("./{dir}"));
-        let mut command = format!("cmake {argument}");
+        let mut commands = vec![format!("cmake {argument}")];
         if !has_word(&["--build", "make", "ninja"]) {
-            command += &format!(" && cmake --build {argument}");
+            commands.push(format!("cmake --build {argument}"));
         }
-        preparation.reused.push(format!("{dir}/CMakeCache.txt"));
         let purpose = format!("Remaking {dir} with your CMake settings");
-        preparation.builds.push(Step { dir: String::new(), command, purpose, is_required: false });
+        let step = |command| Step { dir: String::new(), command, purpose: purpose.clone(), is_required: true };
+        let steps = commands.into_iter().map(step).collect();
+        preparation.builds.push(Build { steps, outputs: Vec::new(), inputs: Digest::of_bytes(dir.as_bytes()) });
+        preparation.reused.push(format!("{dir}/CMakeCache.txt"));
     }
 }

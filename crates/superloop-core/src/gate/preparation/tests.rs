@@ -3,8 +3,15 @@ use crate::MemoryTrees;
 
 type Files<'a> = &'a [(&'a str, &'a str)];
 
-/// Each step as `dir: command`, and each reused path. `ignored` has the checkout's ignored files.
+/// Each step as `dir: command`, and each reused path.
 fn plan(own: Files<'_>, edits: Files<'_>, ignored: Files<'_>, check: &str) -> Vec<String> {
+    let Preparation { installs, reused, builds, .. } = prepare(own, edits, ignored, check);
+    let steps = installs.iter().chain(builds.iter().flat_map(|build| &build.steps));
+    steps.map(|step| format!("{}: {}", step.dir, step.command)).chain(reused).collect()
+}
+
+/// `ignored` has the checkout's ignored files. Before `//` comes the directory that git would list.
+fn prepare(own: Files<'_>, edits: Files<'_>, ignored: Files<'_>, check: &str) -> Preparation {
     let trees = MemoryTrees::default();
     let start = trees.add(own.iter().copied());
     let kept = own.iter().filter(|(path, _)| edits.iter().all(|(edited, _)| edited != path));
@@ -18,13 +25,12 @@ fn plan(own: Files<'_>, edits: Files<'_>, ignored: Files<'_>, check: &str) -> Ve
         ignored: &names,
         read: &read,
         checks: &[check.to_owned()],
+        is_for_worker: false,
         has_hidden_files: false,
         is_mounted: true,
         may_install_globally: false,
     };
-    let Preparation { installs, reused, builds } = preparation(&trees, &checkout, &tree).unwrap();
-    let steps = installs.iter().chain(&builds).map(|step| format!("{}: {}", step.dir, step.command));
-    steps.chain(reused).collect()
+    preparation(&trees, &checkout, &tree).unwrap()
 }
 
 #[test]
@@ -41,6 +47,12 @@ fn dependencies_follow_a_changed_manifest() {
             &[("a/package.json", needs)],
             &[],
             &[": YARN_ENABLE_IMMUTABLE_INSTALLS=false yarn install"],
+        ),
+        (
+            &[("package.json", r#"{"dependencies": {"lib": "file:./lib"}}"#)],
+            &[("lib/index.js", "")],
+            &[],
+            &[": rm -rf './node_modules/lib' && npm install --no-save --no-audit --no-fund"],
         ),
         (&[("uv.lock", "")], &[("pyproject.toml", python)], &[], &[": uv sync --inexact"]),
         (&[("poetry.lock", "")], &[("poetry.lock", "new")], &[], &[": poetry install --no-interaction"]),
@@ -60,7 +72,7 @@ fn dependencies_follow_a_changed_manifest() {
 }
 
 #[test]
-fn imported_output_is_reused_only_while_its_sources_are_unchanged() {
+fn imported_output_is_built_and_then_kept_while_its_sources_are_unchanged() {
     let own = &[
         ("package.json", r#"{"workspaces": ["*"]}"#),
         ("app/package.json", r#"{"name": "app", "main": "dist/a.js", "dependencies": {"mid": "*"}}"#),
@@ -71,15 +83,19 @@ fn imported_output_is_reused_only_while_its_sources_are_unchanged() {
         ("util/package.json", r#"{"name": "util", "exports": {".": ["./dist/u.js"]}, "scripts": {"build": "x"}}"#),
     ];
     let ignored = &[("app/dist", ""), ("mid/lib", ""), ("util/dist", "")];
+    assert_eq!(plan(own, &[], ignored, "npm test"), ["util: npm run build", "mid: npm run build"]);
+    let before = prepare(own, &[], ignored, "npm test").builds;
     let cases: [(&str, &[&str]); 5] = [
-        ("app/a.ts", &["util/dist", "mid/lib"]),
-        ("util/README.md", &["util/dist", "mid/lib"]),
-        ("mid/m.ts", &["mid: npm run build", "util/dist"]),
-        ("util/u.ts", &["util: npm run build", "mid: npm run build"]),
-        ("tsconfig.json", &["util: npm run build", "mid: npm run build"]),
+        ("app/a.ts", &[]),
+        ("util/README.md", &[]),
+        ("mid/m.ts", &["mid/lib"]),
+        ("util/u.ts", &["util/dist", "mid/lib"]),
+        ("tsconfig.json", &["util/dist", "mid/lib"]),
     ];
     for (edited, expected) in cases {
-        assert_eq!(plan(own, &[(edited, "new")], ignored, "npm test"), expected, "{edited}");
+        let builds = prepare(own, &[(edited, "new")], ignored, "npm test").builds;
+        let outdated = builds.into_iter().filter(|build| !before.contains(build)).flat_map(|build| build.outputs);
+        assert_eq!(Vec::from_iter(outdated), expected, "{edited}");
     }
 }
 
@@ -88,7 +104,7 @@ fn a_cmake_build_directory_is_remade_from_its_settings() {
     let ignored = &[("build//CMakeCache.txt", ""), ("out//CMakeCache.txt", "")];
     let cases: [(&str, &[&str]); 3] = [
         ("cmake --build build && ctest --test-dir build", &[": cmake './build'", "build/CMakeCache.txt"]),
-        ("./out/tests", &[": cmake './out' && cmake --build './out'", "out/CMakeCache.txt"]),
+        ("./out/tests", &[": cmake './out'", ": cmake --build './out'", "out/CMakeCache.txt"]),
         ("pytest", &[]),
     ];
     for (check, expected) in cases {

@@ -16,7 +16,7 @@ use crate::store::runs::DISCOVERY_LOGS;
 use crate::store::{Naming, Request};
 use crate::sys::process::Supervision;
 use crate::workspace::directory::CHECK;
-use crate::workspace::session::{Session, last_words, output_in};
+use crate::workspace::session::{CheckSetting, Session, last_words, output_in};
 
 /// The size limit for the list. It must stay within what a log keeps, because truncation could turn half a line into an
 /// item.
@@ -32,7 +32,8 @@ impl TaskContext<'_> {
         session.copy.extend(named.map(|file| format!("./{file}")));
         let (checkout, [log, errors]) =
             (self.run_context.repository.last_commit()?, DISCOVERY_LOGS.map(|name| self.path(name)));
-        session.prepare_for_check(&checkout, &checkout.tree, &checkout.tree, &log)?;
+        let tree = &checkout.tree;
+        session.prepare_for_check(&CheckSetting { start: &checkout, tree, code: tree, script: "" }, &log)?;
         let supervision = Supervision { error_log: Some(&errors), ..Supervision::new(&log, timeout, self.cancel) };
         let exit = session.shell(
             script,

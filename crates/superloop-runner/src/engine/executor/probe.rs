@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::sys::disk::{remove, write};
 use crate::sys::process::Supervision;
 use crate::workspace::directory::PROBE;
-use crate::workspace::session::output_in;
+use crate::workspace::session::{CheckSetting, output_in};
 
 impl TaskContext<'_> {
     pub(super) fn examine(&self, probe_run: &ProbeRun, timeout: Duration) -> Result<()> {
@@ -31,7 +31,9 @@ impl TaskContext<'_> {
             session.shell(change, &session.holding(tree), Supervision::new(&log, timeout, self.cancel))
         };
         let is_ready = refusal.is_none()
-            && session.prepare_for_check(&origin.start, tree, tree, &log)?.is_none()
+            && session
+                .prepare_for_check(&CheckSetting { start: &origin.start, tree, code: tree, script }, &log)?
+                .is_none()
             && change.as_ref().map(prepare).transpose()?.is_none_or(|exit| exit == Exit::SUCCESS);
         let (exit, has_defects) = match is_ready {
             true => session

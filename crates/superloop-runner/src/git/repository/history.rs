@@ -36,9 +36,6 @@ impl Repository {
         let mut refs: BTreeMap<_, _> = tags.map(|(name, id)| (name.to_owned(), ObjectId::new(id))).collect();
         for branch in self.default_branches()? {
             let Some(shared) = self.git.call(["merge-base", head.commit.as_str(), &branch]).answer()? else { continue };
-            if branch.starts_with("refs/remotes/") {
-                refs.insert("refs/remotes/origin/HEAD".into(), ObjectId::new(&shared));
-            }
             refs.insert(branch, ObjectId::new(shared));
         }
         let shallow = self.git.call(["rev-parse", "--path-format=absolute", "--git-path", "shallow"]).line()?;

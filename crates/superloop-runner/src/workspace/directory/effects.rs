@@ -79,7 +79,7 @@ impl Workspace<'_> {
 
     /// Notes that this script is about to run, and says whether that is its first run here.
     pub(crate) fn is_first_run_of(&self, script: &str) -> Result<bool> {
-        let earlier = self.recollection(CHECKS_RUN).unwrap_or_default();
+        let earlier = fs::read_to_string(self.beside(CHECKS_RUN)).unwrap_or_default();
         let digest = Digest::of_bytes(script.as_bytes());
         let is_first = !earlier.contains(digest.as_str());
         if is_first {

@@ -15,10 +15,20 @@ use crate::git::repository::{CACHE_NAMES, History};
 use crate::sys::disk::{copy_with_time, remove};
 
 impl Workspace<'_> {
-    /// Puts `HEAD` at the user's commit under `start`, and stages `tree`, whose files are here.
-    pub(crate) fn stage(&self, start: &Snapshot, tree: &ObjectId, invocation: &str) -> Result<()> {
-        let history = self.link_history("checks", start, invocation)?;
-        self.renew_repository(&history, &history.head.commit, tree, tree)
+    /// Puts `HEAD` at the user's commit under `start`, and stages `tree`, whose files are here. If it `is_committed`,
+    /// `HEAD` is instead a commit of it that no branch has.
+    pub(crate) fn stage(&self, start: &Snapshot, tree: &ObjectId, is_committed: bool, invocation: &str) -> Result<()> {
+        let mut history = self.link_history("checks", start, invocation)?;
+        let mut head = history.head.clone();
+        if is_committed {
+            // No ref keeps a root commit from `git gc`, so it is made anew.
+            if !self.hidden.is_empty() {
+                head = self.root_commit(&start.tree)?;
+            }
+            history.refs.extend(history.branch.take().map(|branch| (branch, head.commit.clone())));
+            head = self.repository.commit(self.without_hidden(tree)?, Some(&head), "The work\n")?;
+        }
+        self.renew_repository(&history, &head.commit, tree, tree)
     }
 
     /// Puts `HEAD` at a worker's `base`, so that no `git reset` or `git stash` takes away what it builds on. The files
@@ -96,6 +106,9 @@ impl Workspace<'_> {
         match &history.branch {
             Some(branch) => files.extend([("HEAD", format!("ref: {branch}\n")), (branch, format!("{head}\n"))]),
             None => files.push(("HEAD", format!("{head}\n"))),
+        }
+        if let Some(default) = history.refs.keys().find(|name| name.starts_with("refs/remotes/origin/")) {
+            files.push(("refs/remotes/origin/HEAD", format!("ref: {default}\n")));
         }
         if !history.shallow.is_empty() {
             files.push(("shallow", history.shallow.clone()));

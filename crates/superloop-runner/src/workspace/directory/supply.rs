@@ -1,23 +1,38 @@
 //! Gives a workspace the ignored and the withheld files that the project cannot run without.
 
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use superloop_core::internal::{Globs, IgnoredKind, is_secret_file};
+use serde::{Deserialize, Serialize};
+use superloop_core::internal::{Globs, IgnoredKind, ignored_kind, is_secret_file};
 use superloop_protocol::ObjectId;
 use walkdir::{DirEntry, WalkDir};
 
 use super::copy::{copy, is_dotenv, may_name_checkout};
-use super::sweep::kind_of;
-use super::{LAYERED, REUSED, SUPPLIED, VENV, Workspace, reroot};
+use super::{Record, SUPPLIED, VENV, Workspace, reroot};
 use crate::backend::View;
 use crate::error::{Context, ErrorKind, Result};
 use crate::git::command::join_paths;
 use crate::sys::disk::{remove, write};
 
-/// Lists the paths that `Needs::copy` names, which take a long walk to find.
-const NAMED: &str = "named";
+/// How the paths in [`SUPPLIED`] came to be here.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Supplies {
+    invocation: String,
+    view: View,
+    /// The globs that were last given, and the paths that they led to, which take a long walk to find.
+    named: Option<(Vec<String>, Vec<OsString>)>,
+    /// The directories that are layers, and not copies.
+    layered: Vec<PathBuf>,
+    /// The paths that are build output.
+    pub(super) reused: Vec<PathBuf>,
+}
+
+impl Record for Supplies {
+    const FILE: &str = "supplies.json";
+}
 
 /// What a workspace is to be supplied for.
 pub(crate) struct Needs<'a> {
@@ -25,7 +40,8 @@ pub(crate) struct Needs<'a> {
     /// Build output that is up to date.
     pub(crate) reused: &'a [String],
     /// The commands that will set it up.
-    pub(crate) setup: &'a [&'a str],
+    pub(crate) setup: &'a [String],
+    pub(crate) checks: &'a [String],
     /// The user may have fixed the files between two invocations.
     pub(crate) invocation: &'a str,
 }
@@ -33,10 +49,18 @@ pub(crate) struct Needs<'a> {
 impl Workspace<'_> {
     /// Supplies what is missing, takes away what is no longer wanted, and brings the rest up to date once an invocation.
     pub(crate) fn supply(&self, tree: &ObjectId, needs: &Needs<'_>) -> Result<()> {
-        let view = format!("{:?}", self.view);
-        let has_same_view = self.recollection("view").is_none_or(|earlier| earlier == view);
-        let is_current = has_same_view && self.exists() && self.recalls("supplied", needs.invocation);
-        let (earlier, wanted) = (self.list(SUPPLIED), self.wanted(tree, needs)?);
+        let mut supplies: Supplies = self.load();
+        let has_same_view = supplies.view == self.view;
+        let is_current = has_same_view && self.exists() && supplies.invocation == needs.invocation;
+        if !is_current {
+            supplies = Supplies { invocation: needs.invocation.to_owned(), view: self.view, ..Supplies::default() };
+            reroot::install_hook(&self.beside("python"))?;
+            self.link_siblings()?;
+        }
+        self.supply_venv(needs, is_current)?;
+
+        let earlier = self.list(SUPPLIED);
+        let wanted = self.wanted(tree, needs, &mut supplies)?;
         let listing = &self.repository.tree(tree)?.listing;
         for path in earlier.iter().filter(|path| !has_same_view || !wanted.contains(path)) {
             if self.is_reachable(path) && !listing.keys().any(|file| Path::new(file).starts_with(path)) {
@@ -44,39 +68,30 @@ impl Workspace<'_> {
             }
         }
 
-        if !is_current {
-            reroot::install_hook(&self.beside("python"))?;
-            self.link_siblings()?;
-        }
-        self.supply_venv(needs, is_current)?;
-        let mut layered = if is_current { self.list(LAYERED) } else { Vec::new() };
-        layered.retain(|path| wanted.contains(path));
-        let mut is_changed = !is_current || earlier != wanted;
-        for path in wanted.iter().filter(|path| self.is_reachable(path)) {
+        let is_here = |path: &PathBuf| self.top.as_std_path().join(path).symlink_metadata().is_ok();
+        let is_supplied = |path: &PathBuf| is_current && earlier.contains(path) && is_here(path);
+        let missing: Vec<_> = wanted.iter().filter(|path| !is_supplied(path) && self.is_reachable(path)).collect();
+        supplies.layered.retain(|path| wanted.contains(path) && !missing.contains(&path));
+        for &path in &missing {
             let place = self.top.as_std_path().join(path);
-            if is_current && earlier.contains(path) && place.symlink_metadata().is_ok() {
-                continue;
-            }
-            is_changed = true;
             if self.can_layer(path, needs) {
                 fs::create_dir_all(&place).cannot("create", place.display())?;
-                layered.extend((!layered.contains(path)).then(|| path.clone()));
+                supplies.layered.push(path.clone());
             } else {
                 self.copy_all(&self.repository.top.as_std_path().join(path), &place)?;
             }
         }
-        if is_changed {
-            self.remember(REUSED, join_paths(&Vec::from_iter(needs.reused.iter().map(PathBuf::from))))?;
-            self.remember(LAYERED, join_paths(&layered))?;
-            self.remember("view", view)?;
-            self.remember("supplied", needs.invocation)?;
+        supplies.reused = needs.reused.iter().map(PathBuf::from).collect();
+        self.store(&supplies)?;
+        // The time of this file tells later edits from our own copying.
+        if !is_current || earlier != wanted || !missing.is_empty() {
             write(&self.beside(SUPPLIED), join_paths(&wanted))?;
         }
         Ok(())
     }
 
     pub(super) fn forget_supplies(&self) -> Result<()> {
-        remove(self.beside(VENV)).and_then(|()| self.remember("supplied", ""))
+        remove(self.beside(VENV)).and_then(|()| remove(self.beside(Supplies::FILE)))
     }
 
     /// The directories that the sandbox is to show through a layer, by their paths outside it.
@@ -84,7 +99,8 @@ impl Workspace<'_> {
         if self.view != (View::Mounted { has_layers: true }) {
             return Vec::new();
         }
-        let layered = self.list(LAYERED).into_iter().filter(|path| self.is_reachable(&path.join("inside")));
+        let layered =
+            self.load::<Supplies>().layered.into_iter().filter(|path| self.is_reachable(&path.join("inside")));
         let inside = layered.filter_map(|path| Some(self.repository.top.join(Utf8Path::from_path(&path)?)));
         inside.chain(self.outside_venv()).filter(|dir| dir.is_dir()).collect()
     }
@@ -99,7 +115,7 @@ impl Workspace<'_> {
         let (top, name) = (self.repository.top.as_std_path(), path.file_name().unwrap_or_default().to_string_lossy());
         let has_hidden = || WalkDir::new(top.join(path)).into_iter().flatten().any(|entry| !self.is_shown(&entry));
         // A mount point cannot be deleted, as by `rm -rf node_modules && npm ci`.
-        let is_replaced = needs.setup.iter().any(|command| command.contains("rm ") && command.contains(&*name));
+        let is_replaced = needs.setup.iter().chain(needs.checks).any(|command| removes(command, &name));
         self.view == View::Mounted { has_layers: true }
             && path.to_str().is_some()
             && top.join(path).symlink_metadata().is_ok_and(|meta| meta.is_dir())
@@ -114,8 +130,12 @@ impl Workspace<'_> {
 
     fn copy_all(&self, from: &Path, to: &Path) -> Result<()> {
         let reroot = self.reroot();
-        let walk = WalkDir::new(from).follow_root_links(false).into_iter().filter_entry(|entry| self.is_shown(entry));
-        for entry in walk.take_while(|_| from.symlink_metadata().is_ok()) {
+        // The user may have removed it since the run began.
+        if from.symlink_metadata().is_err() {
+            return Ok(());
+        }
+        for entry in WalkDir::new(from).follow_root_links(false).into_iter().filter_entry(|entry| self.is_shown(entry))
+        {
             let entry = entry.cannot("copy", from.display())?;
             let place = to.join(entry.path().strip_prefix(from).unwrap_or(entry.path())).components().collect();
             copy(&entry, place, &reroot).cannot("copy", entry.path().display())?;
@@ -124,12 +144,13 @@ impl Workspace<'_> {
     }
 
     /// The paths to supply, relative to the top.
-    fn wanted(&self, tree: &ObjectId, needs: &Needs<'_>) -> Result<Vec<PathBuf>> {
-        let key = format!("{} {:?}", needs.invocation, needs.copy);
-        if !self.recalls("named-for", &key) {
-            self.remember(NAMED, join_paths(&self.named(needs.copy)?))?;
-            self.remember("named-for", key)?;
-        }
+    fn wanted(&self, tree: &ObjectId, needs: &Needs<'_>, supplies: &mut Supplies) -> Result<Vec<PathBuf>> {
+        let named = match supplies.named.take() {
+            Some((globs, paths)) if globs == needs.copy => paths,
+            _ => self.named(needs.copy)?.into_iter().map(OsString::from).collect(),
+        };
+        let mut wanted: Vec<_> = named.iter().map(PathBuf::from).collect();
+        supplies.named = Some((needs.copy.to_vec(), named));
         let listing = &self.repository.tree(tree)?.listing;
         let has_files = |dir: &Path| {
             let prefix = format!("{}/", dir.display());
@@ -139,7 +160,6 @@ impl Workspace<'_> {
         let is_needed =
             |path: &&Path| self.is_dependency(path, needs) && path.parent().is_some_and(has_files) && !is_tracked(path);
         let dependencies = self.survey()?.ignored.iter().map(Path::new).filter(is_needed);
-        let mut wanted = self.list(NAMED);
         wanted.extend(dependencies.chain(needs.reused.iter().map(Path::new)).map(Path::to_owned));
         wanted.retain(|path| !self.hidden.matches(&path.to_string_lossy()));
         wanted.sort();
@@ -149,7 +169,8 @@ impl Workspace<'_> {
 
     fn is_dependency(&self, path: &Path, needs: &Needs<'_>) -> bool {
         let top = self.repository.top.as_std_path();
-        let is_venv = top.join(path).join("pyvenv.cfg").exists() || path.ends_with(".tox") || path.ends_with(".nox");
+        let is_venv =
+            top.join(path).join("pyvenv.cfg").exists() || [".tox", ".nox"].iter().any(|name| path.ends_with(name));
         match kind_of(top, path) {
             IgnoredKind::Metadata => true,
             // On a remote host, what setup installs there is better than a copy, and our Python can never be used.
@@ -242,4 +263,13 @@ impl Workspace<'_> {
             installs.filter(|entry| may_name_checkout(entry.path())).flat_map(|entry| fs::read_to_string(entry.path()));
         texts.any(|text| text.contains(self.repository.top.as_str()))
     }
+}
+
+fn removes(command: &str, name: &str) -> bool {
+    let mut parts = command.split([';', '&', '|', '\n']).map(|part| Vec::from_iter(part.split_whitespace()));
+    parts.any(|words| words.contains(&"rm") && words.iter().any(|word| word.trim_end_matches('/').ends_with(name)))
+}
+
+pub(super) fn kind_of(top: &Path, path: &Path) -> IgnoredKind {
+    ignored_kind(&path.to_string_lossy(), |inside| top.join(path).join(inside).exists())
 }

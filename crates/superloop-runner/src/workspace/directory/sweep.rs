@@ -3,27 +3,25 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use superloop_core::internal::{IgnoredKind, ignored_kind};
+use superloop_core::internal::IgnoredKind;
 
-use super::{REUSED, Workspace};
+use super::Workspace;
+use super::supply::{Supplies, kind_of};
 use crate::backend::{DISPOSABLE, LAYERS};
 use crate::error::{Context, Result};
 use crate::sys::disk::remove;
 
-pub(super) fn kind_of(top: &Path, path: &Path) -> IgnoredKind {
-    ignored_kind(&path.to_string_lossy(), |inside| top.join(path).join(inside).exists())
-}
-
 impl Workspace<'_> {
-    /// Removes all that the tree lacks, except dependencies and the output of tools that track their sources exactly.
-    pub(crate) fn sweep(&self) -> Result<()> {
-        self.leftovers()?.iter().try_for_each(|path| remove(self.top.as_std_path().join(path)))?;
+    /// Removes all that the tree lacks, except dependencies, the output of tools that track their sources exactly, and
+    /// the `current` output.
+    pub(crate) fn sweep(&self, current: &[String]) -> Result<()> {
+        self.leftovers(current)?.iter().try_for_each(|path| remove(self.top.as_std_path().join(path)))?;
         fs::create_dir_all(self.cwd()).cannot("create", self.cwd())
     }
 
-    pub(crate) fn has_leftovers(&self) -> Result<bool> {
-        let reused = self.list(REUSED);
-        Ok(self.leftovers()?.iter().any(|path| !reused.iter().any(|reused| reused.starts_with(path))))
+    pub(crate) fn has_leftovers(&self, current: &[String]) -> Result<bool> {
+        let reused = self.load::<Supplies>().reused;
+        Ok(self.leftovers(current)?.iter().any(|path| !reused.iter().any(|reused| reused.starts_with(path))))
     }
 
     /// Throws away what processes have written to the home directory, other than to its download caches.
@@ -47,9 +45,10 @@ impl Workspace<'_> {
         Ok(listed.iter().map(|path| path.components().collect()).collect())
     }
 
-    fn leftovers(&self) -> Result<Vec<PathBuf>> {
-        let (mut kept, reused) = (self.aside(), self.list(REUSED));
+    fn leftovers(&self, current: &[String]) -> Result<Vec<PathBuf>> {
+        let (mut kept, reused) = (self.aside(), self.load::<Supplies>().reused);
         kept.retain(|path| !reused.contains(path));
+        kept.extend(current.iter().map(PathBuf::from));
         let mut leftovers = Vec::new();
         for path in self.outside_tree()? {
             self.find_leftovers(&path, &kept, &mut leftovers);

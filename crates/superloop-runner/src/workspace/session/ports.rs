@@ -32,7 +32,9 @@ impl Session<'_> {
         }
         let _alone = self.ports.write().unwrap_or_else(PoisonError::into_inner);
         let mut context = self.apart_from_servers(script, tree)?;
-        context.has_own_loopback &= !needs_network;
+        if needs_network {
+            context.has_own_loopback = false;
+        }
         run(&context)
     }
 

@@ -1,89 +1,130 @@
 //! Makes a workspace ready for a tree: its files, its repository, its dependencies and the user's setup.
 
-use camino::Utf8Path;
-use superloop_core::internal::{Checkout, Preparation, Step, headline, preparation};
-use superloop_protocol::{BackendName, Exit, ObjectId, Observation, Snapshot};
+use camino::{Utf8Path, Utf8PathBuf};
+use serde::{Deserialize, Serialize};
+use superloop_core::internal::{Checkout, Preparation, Step, compares_commits, preparation};
+use superloop_protocol::{BackendName, Digest, ObjectId, Snapshot};
 
-use super::{BROKEN_STEP, Session, last_words};
-use crate::backend::{ExecContext, Network, View};
+use super::Session;
+use super::steps::{BrokenSetup, StepEnd};
+use crate::backend::View;
 use crate::error::Result;
 use crate::git::repository::GitTrees;
 use crate::sys::process::Supervision;
-use crate::workspace::directory::Needs;
+use crate::workspace::directory::{Needs, Record};
 
-/// The tree that a worker has left.
-const LEFT: &str = "left";
-/// The occasion on which the setup last succeeded.
-const SET_UP: &str = "setup";
-/// Whether the setup has left files that a sweep removes.
-const SETUP_HAS_OUTPUT: &str = "setup-has-output";
-/// Whether the dependencies have been changed from the checkout's.
-const INSTALLED: &str = "installed";
+/// What a workspace has been made ready for, so that nothing is done twice.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Readiness {
+    invocation: String,
+    view: View,
+    /// The tree that a worker has left, while nothing has touched it.
+    left: Option<ObjectId>,
+    /// The directory of the run whose checks are here, and the code that they try.
+    run: Option<(Utf8PathBuf, ObjectId)>,
+    /// The tree that those checks run on, and whether git shows it as committed.
+    tree: Option<(ObjectId, bool)>,
+    /// The setup commands and installs that have succeeded here, and whose results are still here.
+    set_up: Vec<String>,
+    /// Whether those have left files that a sweep removes.
+    has_setup_output: bool,
+    /// Whether the dependencies have been changed from the checkout's.
+    has_installs: bool,
+    /// The inputs of the builds whose output is here.
+    built: Vec<Digest>,
+    /// The output of the steps that failed without stopping the check.
+    pub(super) excused: Vec<String>,
+}
 
-/// A setup command that failed. Its output is in the log.
-pub(crate) type BrokenSetup = Option<(String, Exit)>;
+impl Record for Readiness {
+    const FILE: &str = "readiness.json";
+}
+
+/// What a check is to see.
+pub(crate) struct CheckSetting<'a> {
+    /// The commit from which the change starts.
+    pub(crate) start: &'a Snapshot,
+    pub(crate) tree: &'a ObjectId,
+    /// A tree with the same code. Only the tests may differ.
+    pub(crate) code: &'a ObjectId,
+    pub(crate) script: &'a str,
+}
 
 impl Session<'_> {
     /// Prepares the workspace for a worker that continues from `tree`.
     pub(crate) fn prepare_for_worker(&self, base: &Snapshot, tree: &ObjectId, log: &Utf8Path) -> Result<BrokenSetup> {
-        if !self.workspace.recalls(LEFT, &self.stamp(tree)) {
+        let mut readiness = self.take_readiness()?;
+        if readiness.left.take().as_ref() != Some(tree) {
             self.workspace.restore(tree)?;
         }
-        self.workspace.remember(LEFT, "")?;
         let plan = self.plan(&base.tree)?;
         self.supply(tree, &plan)?;
         self.workspace.check_out(base, tree, self.invocation)?;
-        self.set_up(tree, &plan, "once", log)
+        if readiness.tree.replace((tree.clone(), false)).is_none() {
+            self.remove_caches(tree, &plan, log)?;
+        }
+        let broken = self.set_up(tree, &plan, &mut readiness, log)?;
+        self.workspace.store(&readiness).map(|()| broken)
     }
 
-    /// Prepares the workspace for a check of the change from `start` to `tree`, which has the code of the tree `code`.
-    pub(crate) fn prepare_for_check(
-        &self,
-        start: &Snapshot,
-        tree: &ObjectId,
-        code: &ObjectId,
-        log: &Utf8Path,
-    ) -> Result<BrokenSetup> {
-        let workspace = &self.workspace;
-        workspace.restore_for_checks(tree)?;
+    /// Prepares the workspace for a check. The checks of one run on one tree may build on each other.
+    pub(crate) fn prepare_for_check(&self, setting: &CheckSetting<'_>, log: &Utf8Path) -> Result<BrokenSetup> {
+        let CheckSetting { start, tree, code, script } = *setting;
+        self.workspace.restore_for_checks(tree)?;
+        let mut readiness = self.take_readiness()?;
         let plan = self.plan(tree)?;
-        // The checks of one run on one tree may build on each other.
-        let run = format!("{} {} {code}", self.invocation, log.parent().unwrap_or(log));
-        let files = format!("{run} {tree}");
-        let is_other_tree = !workspace.recalls("tree", &files);
+
+        let run = Some((log.with_file_name(""), code.clone()));
+        if readiness.run != run {
+            self.workspace.reset_home()?;
+            readiness.run = run;
+            readiness.tree = None;
+            readiness.set_up.clear();
+        }
+        let is_committed = compares_commits(script);
+        let earlier = readiness.tree.replace((tree.clone(), is_committed));
+        let is_other_tree = earlier.as_ref().is_none_or(|(earlier, _)| earlier != tree);
         if is_other_tree {
-            workspace.sweep()?;
-            let is_other_run = !workspace.recalls("run", &run);
-            if is_other_run {
-                workspace.reset_home()?;
-            }
-            let is_reverted = plan.installs.is_empty() && workspace.recalls(INSTALLED, "yes");
-            if is_reverted {
-                workspace.reset_dependencies()?;
-                workspace.remember(INSTALLED, "")?;
-            }
-            if is_other_run || !plan.builds.is_empty() || workspace.recalls(SETUP_HAS_OUTPUT, "yes") {
-                workspace.remember(SET_UP, "")?;
-            }
-            workspace.remember(BROKEN_STEP, "")?;
+            self.sweep(&plan, &mut readiness)?;
         }
         self.supply(tree, &plan)?;
-        if is_other_tree {
-            workspace.stage(start, tree, self.invocation)?;
-            workspace.remember("run", run)?;
-            workspace.remember("tree", files)?;
+        if earlier != readiness.tree {
+            self.workspace.stage(start, tree, is_committed, self.invocation)?;
         }
-        self.set_up(tree, &plan, code.as_str(), log)
+        if is_other_tree {
+            self.remove_caches(tree, &plan, log)?;
+        }
+        let broken = self.set_up(tree, &plan, &mut readiness, log)?;
+        self.workspace.store(&readiness).map(|()| broken)
     }
 
     /// Notes that a worker has left exactly this tree, which the next one is likely to go on from.
     pub(crate) fn leave(&self, tree: &ObjectId) -> Result<()> {
-        self.workspace.remember(LEFT, self.stamp(tree))
+        let mut readiness: Readiness = self.workspace.load();
+        if readiness.invocation != self.invocation {
+            return Ok(());
+        }
+        readiness.left = Some(tree.clone());
+        self.workspace.store(&readiness)
     }
 
-    /// Ties a tree to this invocation, since the files may have changed between two invocations.
-    fn stamp(&self, tree: &ObjectId) -> String {
-        format!("{} {tree}", self.invocation)
+    /// Until the record is stored again, it says only what a crash could not make untrue.
+    fn take_readiness(&self) -> Result<Readiness> {
+        let mut readiness: Readiness = self.workspace.load();
+        if self.context.home.exists() {
+            self.workspace.store(&Readiness { has_installs: true, ..Readiness::default() })?;
+        }
+        if readiness.invocation != self.invocation {
+            // The files may have changed in between, and what was set up on another machine is gone.
+            (readiness.left, readiness.run) = (None, None);
+            if readiness.view != self.context.view || readiness.view == View::Remote {
+                readiness.set_up.clear();
+                readiness.built.clear();
+            }
+        }
+        readiness.invocation = self.invocation.to_owned();
+        readiness.view = self.context.view;
+        Ok(readiness)
     }
 
     fn plan(&self, tree: &ObjectId) -> Result<Preparation> {
@@ -96,6 +137,7 @@ impl Session<'_> {
             ignored: &survey.ignored,
             read: &|path| std::fs::read_to_string(repository.top.join(path)).ok(),
             checks: &self.checks,
+            is_for_worker: self.context.is_agent,
             has_hidden_files: self.context.hides_checkout,
             is_mounted: self.context.view.is_mounted(),
             may_install_globally: backend.confines()
@@ -103,78 +145,116 @@ impl Session<'_> {
                 || (self.context.view == View::Relocated && workspace.outside_venv().is_some()),
         };
         let mut plan = preparation(&GitTrees { repository, start: &origin.start.tree }, &checkout, tree)?;
-        // The user's own setup knows better how to install.
+        // The user's own setup knows better.
         if !self.setup.is_empty() {
             plan.installs.clear();
+        }
+        if self.setup.iter().any(|command| command.contains("build")) {
+            plan.builds.clear();
         }
         Ok(plan)
     }
 
+    /// Removes what was made for another tree, and forgets that it was made.
+    fn sweep(&self, plan: &Preparation, readiness: &mut Readiness) -> Result<()> {
+        let is_current = |inputs: &Digest| plan.builds.iter().any(|it| it.inputs == *inputs && !it.outputs.is_empty());
+        readiness.built.retain(is_current);
+        readiness.excused.clear();
+        self.workspace.sweep(&outputs(plan, readiness))?;
+        if readiness.has_setup_output {
+            readiness.set_up.clear();
+        }
+        if readiness.has_installs && plan.installs.is_empty() {
+            self.workspace.reset_dependencies()?;
+            readiness.has_installs = false;
+            readiness.set_up.clear();
+        }
+        Ok(())
+    }
+
     fn supply(&self, tree: &ObjectId, plan: &Preparation) -> Result<()> {
-        let installs = plan.installs.iter().map(|step| step.command.as_str());
-        let setup: Vec<_> = self.setup.iter().map(String::as_str).chain(installs).collect();
-        let needs = Needs { copy: &self.copy, reused: &plan.reused, setup: &setup, invocation: self.invocation };
+        let setup = self.setup_commands(plan);
+        let needs = Needs {
+            copy: &self.copy,
+            reused: &plan.reused,
+            setup: &setup,
+            checks: &self.checks,
+            invocation: self.invocation,
+        };
         self.workspace.supply(tree, &needs)
     }
 
-    /// Runs the setup commands and the plan's steps, unless they last succeeded on this `occasion`.
-    fn set_up(&self, tree: &ObjectId, plan: &Preparation, occasion: &str, log: &Utf8Path) -> Result<BrokenSetup> {
-        // What was set up elsewhere goes when the invocation ends, and a resume may add commands.
-        let invocation = if self.context.view == View::Remote { self.invocation } else { "" };
-        let occasion = format!("{invocation} {occasion} {:?} {:?} {:?}", self.context.view, self.setup, plan.installs);
-        let has_work = !(self.setup.is_empty() && plan.installs.is_empty() && plan.builds.is_empty());
-        if !has_work || self.workspace.recalls(SET_UP, &occasion) {
-            return Ok(None);
+    /// Only a process that sees a layer can remove something from it.
+    fn remove_caches(&self, tree: &ObjectId, plan: &Preparation, log: &Utf8Path) -> Result<()> {
+        if plan.caches.is_empty() {
+            return Ok(());
         }
-        self.workspace.remember(SET_UP, "")?;
-        if !plan.installs.is_empty() {
-            self.workspace.remember(INSTALLED, "yes")?;
-        }
-        let failure = self.workspace.prepare(tree, || {
-            let context = ExecContext { is_writable: true, is_agent: false, ..self.holding(tree) };
-            for command in self.setup {
-                (self.observe)(Observation::Activity { text: format!("Setup: {}", headline(command, 200)) });
-                let online = ExecContext { network: Network::Needed, ..context.clone() };
-                let exit = self.shell(command, &online, Supervision::new(log, self.max_wait, self.cancel))?;
-                if exit != Exit::SUCCESS {
-                    return Ok(Some((command.clone(), exit)));
-                }
-            }
-            let steps = plan.installs.iter().chain(&plan.builds);
-            steps.map(|step| self.take_step(step, tree, &context, log)).find_map(Result::transpose).transpose()
-        })?;
-        if failure.is_none() {
-            self.workspace.remember(SETUP_HAS_OUTPUT, if self.workspace.has_leftovers()? { "yes" } else { "" })?;
-            self.workspace.remember(SET_UP, occasion)?;
-        }
-        Ok(failure)
+        let mut command = self.workspace.environment().shell(r#"command -p rm -rf -- "$@""#);
+        command.args(&plan.caches).current_dir(&self.workspace.top);
+        self.run(command, &self.preparing(tree), Supervision::new(log, self.max_wait, self.cancel)).map(drop)
     }
 
-    fn take_step(&self, step: &Step, tree: &ObjectId, context: &ExecContext, log: &Utf8Path) -> Result<BrokenSetup> {
-        let Step { dir, command, purpose, is_required } = step;
-        let told = self.workspace.recollection("told").unwrap_or_default();
-        if !told.lines().any(|line| line == purpose) {
-            (self.observe)(Observation::Notice { text: headline(&format!("{purpose}: {command}"), 400) });
-            self.workspace.remember("told", format!("{told}{purpose}\n"))?;
+    fn setup_commands(&self, plan: &Preparation) -> Vec<String> {
+        let installs = plan.installs.iter().map(|step| format!("{}: {}", step.dir, step.command));
+        self.setup.iter().cloned().chain(installs).collect()
+    }
+
+    /// Runs the setup commands, the installs and the builds whose results are not here.
+    fn set_up(
+        &self,
+        tree: &ObjectId,
+        plan: &Preparation,
+        readiness: &mut Readiness,
+        log: &Utf8Path,
+    ) -> Result<BrokenSetup> {
+        let commands = self.setup_commands(plan);
+        if !commands.is_empty() && readiness.set_up != commands {
+            readiness.set_up.clear();
+            readiness.has_installs |= !plan.installs.is_empty();
+            let broken = self.workspace.prepare(tree, || match self.run_setup(tree, log)? {
+                None => self.run_steps(&plan.installs, tree, readiness, log),
+                broken => Ok(broken),
+            })?;
+            if broken.is_some() {
+                return Ok(broken);
+            }
+            readiness.has_setup_output = self.workspace.has_leftovers(&outputs(plan, readiness))?;
+            readiness.set_up = commands;
         }
-        // The work chooses what this runs, so it must not be a way around `--offline`.
-        let network = if context.network == Network::Denied { Network::Denied } else { Network::Needed };
-        let mut process = self.command(self.workspace.environment(), command);
-        process.current_dir(self.workspace.top.join(dir));
-        let supervision = Supervision::new(log, self.max_wait, self.cancel);
-        let exit = self.run(process, &ExecContext { network, ..context.clone() }, supervision)?;
-        if exit == Exit::SUCCESS {
-            return Ok(None);
+        for build in &plan.builds {
+            if readiness.built.contains(&build.inputs) {
+                continue;
+            }
+            let broken = self.run_steps(&build.steps, tree, readiness, log)?;
+            self.workspace.restore(tree)?;
+            if broken.is_some() {
+                return Ok(broken);
+            }
+            readiness.built.push(build.inputs.clone());
         }
-        // Neither a missing package manager nor the starting files can be blamed on the work.
-        let is_fault = *is_required && exit != Exit::Code(127) && *tree != self.workspace.origin.start.tree;
-        if is_fault || exit == Exit::Interrupted {
-            return Ok(Some((command.clone(), exit)));
-        }
-        (self.observe)(Observation::Notice {
-            text: headline(&format!("`{command}` {exit}; going on without it"), 400),
-        });
-        self.workspace.remember(BROKEN_STEP, format!("Before the check, `{command}` {exit}:\n{}", last_words(log)?))?;
         Ok(None)
     }
+
+    fn run_steps(
+        &self,
+        steps: &[Step],
+        tree: &ObjectId,
+        readiness: &mut Readiness,
+        log: &Utf8Path,
+    ) -> Result<BrokenSetup> {
+        for step in steps {
+            match self.run_step(step, tree, log)? {
+                StepEnd::Done => {}
+                StepEnd::Excused(output) => readiness.excused.push(output),
+                StepEnd::Broken(exit) => return Ok(Some((step.command.clone(), exit))),
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// The output of the builds that are up to date.
+fn outputs(plan: &Preparation, readiness: &Readiness) -> Vec<String> {
+    let current = plan.builds.iter().filter(|build| readiness.built.contains(&build.inputs));
+    current.flat_map(|build| build.outputs.clone()).collect()
 }

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
+use superloop_protocol::Digest;
 
-use crate::gate::comparison::{Comparison, Preparation, Step, is_within, upwards};
+use crate::gate::comparison::{Build, Comparison, Preparation, Step, is_within, quoted, upwards};
 use crate::gate::manifests::json;
 use crate::gate::paths::{dir_of, join, name_of};
 
@@ -32,6 +33,7 @@ pub(super) const MANAGERS: [Manager; 5] = [
 
 const DEPENDENCIES: [&str; 4] = ["/dependencies", "/devDependencies", "/optionalDependencies", "/peerDependencies"];
 const RESOLUTION: [&str; 4] = ["/overrides", "/resolutions", "/pnpm", "/workspaces"];
+const CACHES: [&str; 2] = ["node_modules/.cache", "node_modules/.vite"];
 const ENTRY_POINTS: [&str; 7] = ["main", "module", "browser", "types", "typings", "bin", "exports"];
 
 pub(super) fn prepare(comparison: &Comparison<'_>, preparation: &mut Preparation) {
@@ -41,6 +43,8 @@ pub(super) fn prepare(comparison: &Comparison<'_>, preparation: &mut Preparation
     let packages = Packages { comparison, manifests: parsed.collect() };
     packages.install(preparation);
     packages.build(preparation);
+    let installed = packages.manifests.keys().filter(|dir| comparison.ignores(dir, "node_modules"));
+    preparation.caches.extend(installed.flat_map(|dir| CACHES.map(|cache| join(dir, cache))).flatten());
 }
 
 struct Packages<'a> {
@@ -71,57 +75,99 @@ impl<'a> Packages<'a> {
                 roots.entry(root).or_insert((manager, change.path));
             }
         }
+        let mut stale = Vec::new();
+        for (dir, name, changed) in self.edited_local_dependencies() {
+            let (root, manager) = self.root_of(dir);
+            roots.entry(root).or_insert((manager, changed));
+            // A package manager would take its copy for up to date.
+            for dir in [root, dir] {
+                let copy = join(&dir[root.len()..], &format!("node_modules/{name}"));
+                stale.extend(
+                    copy.filter(|copy| copy.contains("node_modules/")).map(|copy| (root, quoted(&format!("./{copy}")))),
+                );
+            }
+        }
+        stale.dedup();
         for (root, (manager, changed)) in roots {
+            let removals = stale.iter().filter(|(of, _)| *of == root).map(|(_, copy)| format!("rm -rf {copy} && "));
             let is_in_use = root == comparison.checkout.folder
                 || ["node_modules", ".pnp.cjs"].iter().any(|name| comparison.ignores(root, name));
             let is_new = join(root, "package.json").is_some_and(|path| !comparison.trees.start.contains_key(&path));
             if is_in_use || is_new {
                 preparation.installs.push(Step {
                     dir: root.to_owned(),
-                    command: manager.install.to_owned(),
-                    purpose: format!("Updating node_modules, as {changed} differs from your checkout's"),
+                    command: String::from_iter(removals) + manager.install,
+                    purpose: format!("Updating node_modules, as {changed} has changed"),
                     is_required: is_in_use,
                 });
             }
         }
     }
 
-    fn build(&self, preparation: &mut Preparation) {
-        let mut ordered = Vec::new();
-        for dir in self.manifests.keys() {
-            self.add_after_dependencies(dir, &mut Vec::new(), &mut ordered);
-        }
-        let (edited, mut outdated) = (self.comparison.edited_paths(), Vec::new());
-        let imported: Vec<_> = ordered.iter().flat_map(|dir| self.dependencies_of(dir)).collect();
-        for dir in ordered {
-            let is_outdated = self.comparison.checkout.has_hidden_files
-                || edited.iter().any(|path| self.may_be_input(path, dir))
-                || self.dependencies_of(dir).iter().any(|dependency| outdated.contains(dependency));
-            if is_outdated {
-                outdated.push(dir);
+    /// Each `file:` dependency with an edited file: the package that has it, its name, and that file.
+    fn edited_local_dependencies(&self) -> Vec<(&'a str, &str, &'a str)> {
+        let (changes, mut found) = (self.comparison.changes(), Vec::new());
+        for (&dir, manifest) in &self.manifests {
+            let lists = DEPENDENCIES.iter().filter_map(|pointer| manifest.pointer(pointer)?.as_object());
+            for (name, version) in lists.flatten() {
+                let source = version.as_str().and_then(|version| join(dir, version.strip_prefix("file:")?));
+                let edited = source.and_then(|source| changes.iter().find(|change| is_within(change.path, &source)));
+                found.extend(edited.map(|change| (dir, name.as_str(), change.path)));
             }
+        }
+        found
+    }
+
+    /// Nothing shows what the checkout's output was built from, so a check gets it only where it cannot be remade.
+    fn build(&self, preparation: &mut Preparation) {
+        let Comparison { checkout, trees, .. } = self.comparison;
+        let is_near = |dir: &&&str| is_within(dir, checkout.folder) || is_within(checkout.folder, dir);
+        let ordered = self.with_dependencies(self.manifests.keys().filter(is_near).copied());
+        let imported: Vec<_> = ordered.iter().flat_map(|dir| self.dependencies_of(dir)).collect();
+        let changes = self.comparison.changes();
+        for dir in ordered {
             let outputs = self.outputs_of(dir);
             if outputs.is_empty() || !(imported.contains(&dir) || self.loads_own(dir, &outputs)) {
                 continue;
             }
-            if !is_outdated {
+            let sources = self.with_dependencies([dir]);
+            let is_input = |path: &str| sources.iter().any(|source| self.may_be_input(path, source));
+            let may_reuse = !checkout.has_hidden_files && !changes.iter().any(|change| is_input(change.path));
+            let has_script = self.manifests[dir].pointer("/scripts/build").is_some();
+            if may_reuse && (checkout.is_for_worker || !has_script) {
                 preparation.reused.extend(outputs.into_iter().cloned());
-            } else if self.manifests[dir].pointer("/scripts/build").is_some() {
-                preparation.builds.push(Step {
+            } else if has_script {
+                let step = Step {
                     dir: dir.to_owned(),
                     command: format!("{} run build", self.root_of(dir).1.run.trim_end_matches(" run")),
-                    purpose: format!("Rebuilding {}, whose sources have changed", outputs[0]),
-                    is_required: false,
+                    purpose: format!("Building {}, which the checks may import", outputs[0]),
+                    is_required: true,
+                };
+                let inputs = trees.work.iter().filter(|(path, _)| is_input(path));
+                let inputs: String = inputs.map(|(path, file)| format!("\0{path}\0{}", file.id)).collect();
+                preparation.builds.push(Build {
+                    steps: vec![step],
+                    outputs: outputs.into_iter().cloned().collect(),
+                    inputs: Digest::of_bytes(format!("{dir}{inputs}").as_bytes()),
                 });
             }
         }
     }
 
-    fn add_after_dependencies(&self, dir: &'a str, visiting: &mut Vec<&'a str>, ordered: &mut Vec<&'a str>) {
-        if !ordered.contains(&dir) && !visiting.contains(&dir) {
-            visiting.push(dir);
+    /// These packages and all that they depend on, each after its dependencies.
+    fn with_dependencies(&self, dirs: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
+        let (mut visited, mut ordered) = (Vec::new(), Vec::new());
+        for dir in dirs {
+            self.add_after_dependencies(dir, &mut visited, &mut ordered);
+        }
+        ordered
+    }
+
+    fn add_after_dependencies(&self, dir: &'a str, visited: &mut Vec<&'a str>, ordered: &mut Vec<&'a str>) {
+        if !visited.contains(&dir) {
+            visited.push(dir);
             for dependency in self.dependencies_of(dir) {
-                self.add_after_dependencies(dependency, visiting, ordered);
+                self.add_after_dependencies(dependency, visited, ordered);
             }
             ordered.push(dir);
         }

@@ -37,7 +37,7 @@ pub(super) fn prepare(comparison: &Comparison<'_>, preparation: &mut Preparation
 }
 
 fn step(dir: &str, command: String, changed: &str, is_required: bool) -> Step {
-    let purpose = format!("Updating the Python environment, as {changed} differs from your checkout's");
+    let purpose = format!("Updating the Python environment, as {changed} has changed");
     Step { dir: dir.to_owned(), command, purpose, is_required }
 }
 
@@ -69,6 +69,7 @@ fn pip(comparison: &Comparison<'_>) -> Vec<Step> {
         let install = |installer| step(folder, format!("{installer} {arguments}"), change.path, false);
         steps.extend(installer(comparison).map(install));
     }
+    steps.dedup();
     steps
 }
 
