@@ -18,6 +18,8 @@ pub struct Checkout<'a> {
     pub ignored: &'a [String],
     /// Reads an ignored file.
     pub read: &'a dyn Fn(&str) -> Option<String>,
+    /// Whether an ignored file is a symbolic link.
+    pub is_link: &'a dyn Fn(&str) -> bool,
     /// The checks.
     pub checks: &'a [String],
     /// Whether the workspace is a worker's, on which no proof rests.

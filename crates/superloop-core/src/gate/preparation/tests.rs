@@ -25,6 +25,7 @@ fn prepare(own: Files<'_>, edits: Files<'_>, ignored: Files<'_>, check: &str) ->
         ignored: &names,
         read: &read,
         checks: &[check.to_owned()],
+        is_link: &|path| read(path).is_some_and(|text| text == "link"),
         is_for_worker: false,
         has_hidden_files: false,
         is_mounted: true,
@@ -96,6 +97,20 @@ fn imported_output_is_built_and_then_kept_while_its_sources_are_unchanged() {
         let builds = prepare(own, &[(edited, "new")], ignored, "npm test").builds;
         let outdated = builds.into_iter().filter(|build| !before.contains(build)).flat_map(|build| build.outputs);
         assert_eq!(Vec::from_iter(outdated), expected, "{edited}");
+    }
+}
+
+#[test]
+fn a_package_without_a_build_script_is_built_from_the_root_unless_it_links_to_its_sources() {
+    let own = &[
+        ("package.json", r#"{"workspaces": ["*"], "scripts": {"build": "x"}}"#),
+        ("app/package.json", r#"{"dependencies": {"one": "*", "two": "*"}}"#),
+        ("one/package.json", r#"{"name": "one", "main": "dist/a.js"}"#),
+        ("two/package.json", r#"{"name": "two", "main": "dist/a.js"}"#),
+    ];
+    for (content, expected) in [("code", &[": npm run build"][..]), ("link", &["one/dist", "two/dist"])] {
+        let ignored = &[("one/dist//a.js", content), ("two/dist//a.js", content)];
+        assert_eq!(plan(own, &[("one/a.ts", "")], ignored, "npm test"), expected);
     }
 }
 

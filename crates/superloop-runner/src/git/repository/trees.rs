@@ -122,7 +122,8 @@ impl Repository {
         let git = self.git.on(scratch.path(), scratch.path().join("index"));
         git.call(["read-tree", id.as_str()]).run()?;
         git.call(["update-index", "-z", "--index-info"]).input(&lines)?.run()?;
-        git.call(["write-tree"]).id()
+        // A partial clone need not download the files that it has never checked out.
+        git.call(["write-tree", "--missing-ok"]).id()
     }
 }
 

@@ -136,6 +136,7 @@ impl Session<'_> {
             folder: &origin.folder,
             ignored: &survey.ignored,
             read: &|path| std::fs::read_to_string(repository.top.join(path)).ok(),
+            is_link: &|path| repository.top.join(path).is_symlink(),
             checks: &self.checks,
             is_for_worker: self.context.is_agent,
             has_hidden_files: self.context.hides_checkout,

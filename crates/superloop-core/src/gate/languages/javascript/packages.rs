@@ -126,30 +126,39 @@ impl<'a> Packages<'a> {
         let imported: Vec<_> = ordered.iter().flat_map(|dir| self.dependencies_of(dir)).collect();
         let changes = self.comparison.changes();
         for dir in ordered {
-            let outputs = self.outputs_of(dir);
+            let outputs: Vec<_> = self.outputs_of(dir).into_iter().cloned().collect();
+            // Tools such as Preconstruct link the entry points to the sources, which is never out of date.
+            if self.entry_points(dir).iter().any(|path| (checkout.is_link)(path)) && !checkout.has_hidden_files {
+                preparation.reused.extend(outputs);
+                continue;
+            }
             if outputs.is_empty() || !(imported.contains(&dir) || self.loads_own(dir, &outputs)) {
                 continue;
             }
-            let sources = self.with_dependencies([dir]);
+            let (root, manager) = self.root_of(dir);
+            let has_script =
+                |dir: &&str| self.manifests.get(dir).is_some_and(|it| it.pointer("/scripts/build").is_some());
+            let builder = [dir, root].into_iter().find(has_script);
+            let sources = self.with_dependencies([builder.unwrap_or(dir)]);
             let is_input = |path: &str| sources.iter().any(|source| self.may_be_input(path, source));
             let may_reuse = !checkout.has_hidden_files && !changes.iter().any(|change| is_input(change.path));
-            let has_script = self.manifests[dir].pointer("/scripts/build").is_some();
-            if may_reuse && (checkout.is_for_worker || !has_script) {
-                preparation.reused.extend(outputs.into_iter().cloned());
-            } else if has_script {
+            if may_reuse && (checkout.is_for_worker || builder.is_none()) {
+                preparation.reused.extend(outputs);
+            } else if let Some(builder) = builder {
+                let inputs = trees.work.iter().filter(|(path, _)| is_input(path));
+                let inputs: String = inputs.map(|(path, file)| format!("\0{path}\0{}", file.id)).collect();
+                let inputs = Digest::of_bytes(format!("{builder}{inputs}").as_bytes());
+                if let Some(shared) = preparation.builds.iter_mut().find(|build| build.inputs == inputs) {
+                    shared.outputs.extend(outputs);
+                    continue;
+                }
                 let step = Step {
-                    dir: dir.to_owned(),
-                    command: format!("{} run build", self.root_of(dir).1.run.trim_end_matches(" run")),
+                    dir: builder.to_owned(),
+                    command: format!("{} run build", manager.run.trim_end_matches(" run")),
                     purpose: format!("Building {}, which the checks may import", outputs[0]),
                     is_required: true,
                 };
-                let inputs = trees.work.iter().filter(|(path, _)| is_input(path));
-                let inputs: String = inputs.map(|(path, file)| format!("\0{path}\0{}", file.id)).collect();
-                preparation.builds.push(Build {
-                    steps: vec![step],
-                    outputs: outputs.into_iter().cloned().collect(),
-                    inputs: Digest::of_bytes(format!("{dir}{inputs}").as_bytes()),
-                });
+                preparation.builds.push(Build { steps: vec![step], outputs, inputs });
             }
         }
     }
@@ -191,19 +200,23 @@ impl<'a> Packages<'a> {
         (is_within(path, dir) || is_within(dir, owner)) && !path.ends_with(".md")
     }
 
-    /// The checkout's ignored paths that hold the package's entry points.
-    fn outputs_of(&self, dir: &str) -> Vec<&'a String> {
+    fn entry_points(&self, dir: &str) -> Vec<String> {
         let mut targets = Vec::new();
         for field in ENTRY_POINTS {
             strings_in(&self.manifests[dir][field], &mut targets);
         }
-        let targets: Vec<_> = targets.into_iter().filter_map(|target| join(dir, target)).collect();
+        targets.into_iter().filter_map(|target| join(dir, target)).collect()
+    }
+
+    /// The checkout's ignored paths that hold the package's entry points.
+    fn outputs_of(&self, dir: &str) -> Vec<&'a String> {
+        let targets = self.entry_points(dir);
         let holds_target = |ignored: &&String| targets.iter().any(|target| is_within(target, ignored));
         self.comparison.checkout.ignored.iter().filter(holds_target).collect()
     }
 
     /// Whether the package's code may load its own output, as tests of a built library do.
-    fn loads_own(&self, dir: &str, outputs: &[&String]) -> bool {
+    fn loads_own(&self, dir: &str, outputs: &[String]) -> bool {
         let (trees, manifest) = (&self.comparison.trees, &self.manifests[dir]);
         let mut specifiers: Vec<_> = outputs.iter().map(|output| format!("./{}", name_of(output))).collect();
         for name in ["..", "../"].into_iter().chain(manifest["name"].as_str()) {
