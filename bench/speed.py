@@ -197,7 +197,7 @@ def main() -> None:
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["protocol", "peers", "large", "long", "subscribers"])
-    parser.add_argument("--loopctl", type=absolute, default=str(Path(__file__).parent / "../target/release/loopctl"))
+    parser.add_argument("--loopctl", type=absolute, default=str(Path(__file__).parent / "../target/dist/loopctl"))
     parser.add_argument("--goaly", type=absolute, help="its program, to compare with")
     parser.add_argument("--agentloop", type=absolute, help="the same for agentloop-cli")
     options = parser.parse_args()
