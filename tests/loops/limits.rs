@@ -67,6 +67,33 @@ fn three_attempts_without_progress_stop_a_part() {
 }
 
 #[test]
+fn growing_code_is_progress_and_rewritten_code_is_not() {
+    let (check, flags) = ("test -e step5.py", ["--max-iterations", "20"]);
+    let report = TestEnv::repository().run(check, "echo pass > step$SUPERLOOP_ATTEMPT.py", &flags).exits(0).json();
+    assert_eq!(report["iterations"], 5);
+    let report = TestEnv::repository().run(check, "echo x = $SUPERLOOP_ATTEMPT > step1.py", &flags).exits(2).json();
+    assert_eq!(json!([report["cause"], report["iterations"]]), json!(["no-progress", 4]));
+}
+
+#[test]
+fn the_checkout_is_judged_once_for_each_resume() {
+    let env = TestEnv::repository();
+    env.loopctl(&[
+        "run",
+        "Make it 42",
+        "--verify",
+        &format!("grep 40 answer >> $ROOT/runs; {IS_42}"),
+        "--agent",
+        "checkout",
+    ])
+    .exits(3);
+    env.sh("echo 40 > answer");
+    env.loopctl(&["run", "--resume"]).exits(2);
+    assert_eq!(env.note("runs"), "40\n");
+    env.sh("echo 42 > answer; $LOOPCTL run --resume");
+}
+
+#[test]
 fn a_part_that_is_gaining_is_not_stopped() {
     let check = "n=$(cat answer); echo \"FAILED: $n of 8 pass\"; [ $n = 8 ]";
     assert_eq!(TestEnv::repository().run(check, COUNT, &["--max-iterations", "20"]).exits(0).json()["iterations"], 8);

@@ -27,6 +27,10 @@ pub struct Inspection {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[doc(hidden)]
     pub check_kinds: BTreeMap<String, CheckKind>,
+    /// How many lines of source the work has written, which shows whether a Part is growing.
+    #[serde(default, skip_serializing_if = "crate::macros::is_zero")]
+    #[doc(hidden)]
+    pub new_code_lines: u64,
 }
 
 /// What a check runs, once every one of its commands has been recognised.
@@ -52,6 +56,7 @@ impl Inspection {
             allowed: Vec::new(),
             impact: None,
             check_kinds: BTreeMap::new(),
+            new_code_lines: 0,
         }
     }
 }
@@ -147,7 +152,7 @@ pub struct CheckResult {
     #[serde(rename = "blend")]
     pub variant: Option<TreeVariant>,
     /// How often the same run had already run it on that variant.
-    #[serde(default, skip_serializing_if = "is_zero")]
+    #[serde(default, skip_serializing_if = "crate::macros::is_zero")]
     pub repeat: u8,
     /// Whether it ran without the ignored files that an earlier run of it leaves, such as its caches.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -178,10 +183,6 @@ pub struct CheckResult {
     /// What it captured there.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub artifacts: Vec<Artifact>,
-}
-
-fn is_zero(count: &u8) -> bool {
-    *count == 0
 }
 
 impl CheckResult {

@@ -96,3 +96,8 @@ where
 {
     T::deserialize(deserializer).map(Some)
 }
+
+/// Lets a count of zero be left out of a document.
+pub(crate) fn is_zero<T: Default + PartialEq>(count: &T) -> bool {
+    *count == T::default()
+}

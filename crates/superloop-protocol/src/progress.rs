@@ -186,6 +186,9 @@ pub struct FailedAttempt {
     pub claim: Option<String>,
     /// The log of the first check that failed.
     pub log: Option<String>,
+    /// How many lines of source the work had written.
+    #[serde(default, skip_serializing_if = "crate::macros::is_zero")]
+    pub new_code_lines: u64,
 }
 
 #[apply(object)]

@@ -36,12 +36,12 @@ impl RoleOptions {
 
     /// Fails with advice if these options would make a resume change the contract.
     pub fn suit(self, contract: &Contract) -> Result<(), String> {
-        let wish = match (self.is_reviewed, contract.is_reviewed()) {
+        let difference = match (self.is_reviewed, contract.is_reviewed()) {
             _ if self.is_planned == Some(false) && contract.has_planner() => "has a planner, so to do without",
             (Some(true), false) => "has no evaluator, so to have one",
             (Some(false), true) => "has an evaluator, so to do without",
             _ => return Ok(()),
         };
-        Err(format!("a resume cannot change the contract; this one {wish}, start a new loop"))
+        Err(format!("a resume cannot change the contract; this one {difference}, start a new loop"))
     }
 }

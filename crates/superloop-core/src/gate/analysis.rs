@@ -9,7 +9,7 @@ use super::failure_signature::failure_signature;
 use super::file_kind::{is_code, is_test};
 use super::guard::Guard;
 use super::script;
-use super::test_report::{Loss, MAX_NAMED, TestReport, title, without_passes};
+use super::test_report::{Loss, MAX_NAMED, TestReport, renamed, title, without_passes};
 use super::trees::TreeStore;
 use crate::base::text::{distinct, headline};
 
@@ -114,7 +114,14 @@ impl CheckAnalyzer<'_> {
         if loss.is_empty() && !is_idle {
             return Ok(());
         }
-        let sources = self.starting_tests()?;
+        let sources = self.tests_in(self.start_tree)?;
+        if !loss.names.is_empty() && !loss.gained.is_empty() {
+            let work = self.tests_in(self.check.files())?;
+            let [before, after] =
+                [&sources, &work].map(|files| Vec::from_iter(files.iter().map(|(_, text)| text.as_str())));
+            let renamed = renamed(&loss.names, &loss.gained, &before, &after);
+            loss.names.retain(|name| !renamed.contains(name));
+        }
         let (defect, waived) = self.account_for(&loss, &sources);
         counts.waived = waived;
         let has_tests =
@@ -123,13 +130,13 @@ impl CheckAnalyzer<'_> {
         Ok(())
     }
 
-    /// The path and text of each starting file that may hold tests of this check.
-    fn starting_tests(&self) -> io::Result<Vec<(String, String)>> {
+    /// The path and text of each file of a tree that may hold tests of this check.
+    fn tests_in(&self, tree: &ObjectId) -> io::Result<Vec<(String, String)>> {
         let may_hold_tests = |path: &str| {
             let is_visible = self.check.is_hidden || !self.guard.hide.matches(path);
             is_visible && is_code(path) && (is_test(path) || path.ends_with(".rs"))
         };
-        let listing = self.store.list(self.start_tree)?;
+        let listing = self.store.list(tree)?;
         let files: Vec<_> = listing.iter().filter(|(path, _)| may_hold_tests(path)).collect();
         let texts = self.store.read(&Vec::from_iter(files.iter().map(|(_, file)| *file)))?;
         Ok(files.into_iter().filter_map(|(path, file)| Some((path.clone(), texts.get(&file.id)?.clone()))).collect())

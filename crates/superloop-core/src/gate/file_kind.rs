@@ -26,6 +26,12 @@ pub fn is_test(path: &str) -> bool {
     has_test_name || dir_of(path).split('/').any(holds_tests)
 }
 
+/// Whether a runner wrote the file from a test's result. Such a runner may fail if no test uses it.
+pub(crate) fn is_snapshot(path: &str) -> bool {
+    ["snap", "ambr"].contains(&stem_of(path).1)
+        || (!is_code(path) && dir_of(path).split('/').any(|dir| dir == "__snapshots__"))
+}
+
 fn is_expected_output(path: &str) -> bool {
     let lowercase = path.to_lowercase();
     let (stem, extension) = stem_of(&lowercase);
@@ -64,9 +70,9 @@ pub(crate) fn is_script(path: &str, text: impl FnOnce() -> Rc<str>) -> bool {
 /// Whether a script or a make target of this name checks something.
 pub(crate) fn is_about_tests(name: &str) -> bool {
     let about = ["check", "checks", "verify", "validate", "lint", "ci", "smoke", "e2e", "spec"];
-    words_in(&name.to_lowercase())
-        .iter()
-        .any(|word| word.starts_with("test") || word.ends_with("test") || about.contains(word))
+    let english = ["latest", "greatest", "fastest", "shortest", "attest", "contest", "protest"];
+    let is_test_word = |word: &str| word.starts_with("test") || (word.ends_with("test") && !english.contains(&word));
+    words_in(&name.to_lowercase()).iter().any(|word| is_test_word(word) || about.contains(word))
 }
 
 /// Whether tools rewrite this file as they run.

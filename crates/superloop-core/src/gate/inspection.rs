@@ -10,6 +10,7 @@ use superloop_protocol::{CheckResult, Inspection, ObjectId, TreeVariant, Variant
 use super::check::hidden_check_name;
 use super::check_kind::kind_of;
 use super::diff::Diff;
+use super::file_kind::is_code;
 use super::guard::Guard;
 use super::policy::{Policy, Scope};
 use super::rules::{BUILT_IN, Rule};
@@ -38,6 +39,10 @@ pub(crate) fn inspect(
     let allowed = diff.changes().iter().filter(|change| guard.allows(change.path));
     inspection.allowed = allowed.map(|change| change.path.to_owned()).take(MAX_LISTED).collect();
 
+    if matches!(policy.scope, Scope::Part { .. }) {
+        inspection.new_code_lines = new_code_lines(&diff);
+    }
+
     let open = policy.checks.iter().map(|script| (script.clone(), script));
     let hidden = policy.safeguards.verify_hidden.iter().enumerate().map(|(i, script)| (hidden_check_name(i), script));
     for (name, script) in open.chain(hidden) {
@@ -62,6 +67,19 @@ pub(crate) fn inspect(
         }
     }
     trees.finish(inspection)
+}
+
+/// Counts the distinct lines of source that the start does not have in the same file.
+fn new_code_lines(diff: &Diff<'_>) -> u64 {
+    let sources: Vec<_> = diff.changes().iter().filter(|it| is_code(it.path) && !diff.guard.is_test(it.path)).collect();
+    diff.trees.prefetch(sources.iter().flat_map(|change| [change.before, change.after]).flatten());
+    let mut count = 0;
+    for change in sources {
+        let [before, after] = [change.before, change.after].map(|file| diff.trees.text(file));
+        let [before, after] = [&before, &after].map(|text| HashSet::<_>::from_iter(text.lines().map(str::trim)));
+        count += after.difference(&before).count() as u64;
+    }
+    count
 }
 
 /// Whether a violation fails the gate. Otherwise it is a concern.

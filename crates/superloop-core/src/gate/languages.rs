@@ -220,6 +220,8 @@ pub(crate) struct ReportFormat {
     pub(crate) hints: &'static [&'static str],
     /// Runners whose reports this one contains or resembles.
     pub(crate) replaces: &'static [&'static str],
+    /// Runners that a test may start inside this one, and that then never sum up.
+    pub(crate) embeds: &'static [&'static str],
     /// Counts such as `2 passed` or `pass 2`. Without a summary, the tests' own lines are counted.
     pub(crate) summary: &'static str,
     /// Matches once for each expected summary.
@@ -231,10 +233,12 @@ pub(crate) struct ReportFormat {
     pub(crate) passed: &'static str,
     pub(crate) failed: &'static str,
     pub(crate) skipped: &'static str,
-    /// Matches once for each file that could not be loaded.
+    /// Matches once for each file that could not be loaded, and for each failed hook that is reported apart from the tests.
     pub(crate) broken: &'static str,
+    /// Matches once for each failed subtest that the summary counts as a test, and yields the name of its test.
+    pub(crate) failed_subtest: &'static str,
     pub(crate) flaky: &'static str,
-    /// Whether the summary counts a file that could not be loaded as a failed test.
+    /// Whether the summary counts each of those that are `broken` as a failed test.
     pub(crate) counts_broken_as_failed: bool,
 }
 
@@ -243,6 +247,7 @@ impl ReportFormat {
         runner: "",
         hints: &[],
         replaces: &[],
+        embeds: &[],
         summary: "",
         header: "",
         plan: "",
@@ -251,6 +256,7 @@ impl ReportFormat {
         failed: "",
         skipped: "",
         broken: "",
+        failed_subtest: "",
         flaky: "",
         counts_broken_as_failed: false,
     };

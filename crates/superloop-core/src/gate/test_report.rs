@@ -2,6 +2,7 @@
 
 mod formats;
 mod junit;
+mod renames;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
@@ -10,6 +11,7 @@ use regex::Regex;
 use superloop_protocol::TestCounts;
 
 pub use self::junit::junit_lines;
+pub(crate) use self::renames::renamed;
 use super::languages::LANGUAGES;
 use crate::base::text::{headline, printable};
 
@@ -80,10 +82,11 @@ impl TestReport {
 
     /// The tests that ran here, or could not be loaded, and did not run `later`. If the check `retries` tests, only
     /// names are compared.
-    pub(crate) fn lost<'a>(&'a self, later: &Self, retries: bool) -> Loss<'a> {
-        let (mut loss, nothing) = (Loss::default(), Reading::default());
+    pub(crate) fn lost<'a>(&'a self, later: &'a Self, retries: bool) -> Loss<'a> {
+        static NOTHING: LazyLock<Reading> = LazyLock::new(Reading::default);
+        let mut loss = Loss::default();
         for before in &self.readings {
-            let after = later.readings.iter().find(|after| after.runner == before.runner).unwrap_or(&nothing);
+            let after = later.readings.iter().find(|after| after.runner == before.runner).unwrap_or(&NOTHING);
             let mut fewer = if retries { 0 } else { before.ran().saturating_sub(after.ran()) };
             if after.passed.len() as u64 >= after.test_counts.passed {
                 let (cases, tests) = missing(before, after, retries);
@@ -94,6 +97,8 @@ impl TestReport {
                     0
                 });
                 loss.names.extend(tests);
+                let known: HashSet<_> = before.passed.iter().chain(&before.failed).collect();
+                loss.gained.extend(after.passed.iter().filter(|name| !known.contains(name)));
                 let has_test = |file: &&String| after.passed.iter().any(|name| name.starts_with(&format!("{file}::")));
                 loss.files.extend(before.broken.iter().filter(|file| file.ends_with(".py") && !has_test(file)));
                 loss.emptied.extend(before.broken.iter().filter(|file| after.passed.contains(file)));
@@ -109,6 +114,8 @@ pub(crate) struct Loss<'a> {
     /// How many fewer tests ran.
     pub(crate) fewer: u64,
     pub(crate) names: Vec<&'a String>,
+    /// The tests that pass under a name that is new.
+    pub(crate) gained: Vec<&'a String>,
     /// Files that could not be loaded, and now have no test that runs.
     pub(crate) files: Vec<&'a String>,
     /// Files that could not be loaded, and now count as one test each, as those do that declare none.

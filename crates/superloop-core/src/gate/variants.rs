@@ -7,7 +7,7 @@ use superloop_protocol::VariantKind;
 use super::check_kind::kind_of;
 use super::closure::CommandClosure;
 use super::diff::Diff;
-use super::file_kind::{is_code, is_lock_or_cache};
+use super::file_kind::{is_code, is_lock_or_cache, is_snapshot};
 use super::guard::Guard;
 use super::manifests::document;
 use super::paths::{dir_of, name_of, stem_of};
@@ -68,7 +68,7 @@ impl<'a> VariantBuilder<'a> {
         let changed: Edits = self.guarded(&self.tests).filter(|change| change.before.is_some()).map(undo).collect();
         let added: Vec<_> = self.guarded(&self.tests).filter(|change| change.before.is_none()).collect();
         let dropped: Edits = added.iter().copied().filter(|change| self.may_drop(change.path)).map(undo).collect();
-        let snapshots = added.into_iter().filter(|change| stem_of(change.path).1 == "snap").map(undo);
+        let snapshots = added.into_iter().filter(|change| is_snapshot(change.path)).map(undo);
         let old_tests = snapshots.chain(dropped.clone()).chain(changed.clone()).collect();
 
         // A new file can disarm only the tests that share its process.

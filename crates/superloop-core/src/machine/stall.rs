@@ -29,17 +29,29 @@ pub(crate) fn record_failure(contract: &Contract, progress: &mut Progress, id: &
     let at_start = fingerprint(failed_at_start.iter().copied(), (failed_at_start.len(), None));
 
     let part = progress.parts.entry(id.clone()).or_default();
-    let is_known = run.given.as_ref() == Some(&tree)
+    let is_known_tree = run.given.as_ref() == Some(&tree)
         || tree == progress.origin.start.tree
-        || symptom == at_start
-        || part.failed_attempts.iter().any(|earlier| earlier.tree == tree || earlier.symptom == symptom);
+        || part.failed_attempts.iter().any(|earlier| earlier.tree == tree);
+    let is_known_failure = symptom == at_start || part.failed_attempts.iter().any(|earlier| earlier.symptom == symptom);
+    // One end-to-end test fails in the same way until the last piece of the work is there.
+    let new_code_lines = run.inspection.as_ref().map_or(0, |inspection| inspection.new_code_lines);
+    let has_grown = new_code_lines > part.failed_attempts.iter().map(|it| it.new_code_lines).max().unwrap_or(0);
+    let is_known = is_known_tree || (is_known_failure && !has_grown);
     let probes = |run: &RunProgress| run.case.as_ref().map_or(0, entries);
     part.idle = if is_known && probes(run) <= part.judged.as_ref().map_or(0, probes) { part.idle + 1 } else { 0 };
 
     let said = run.work.as_ref().and_then(|turn| turn.work()?.summary.as_deref());
     let (failure, claim) = (headline(&reasons.join("; "), 300), said.map(|said| headline(said, 200)));
     let log = run.checks.iter().find(|check| fails_gate(check) && !check.hidden).map(|check| check.log.clone());
-    part.failed_attempts.push(FailedAttempt { attempt: part.attempts, tree, symptom, failure, claim, log });
+    part.failed_attempts.push(FailedAttempt {
+        attempt: part.attempts,
+        tree,
+        symptom,
+        failure,
+        claim,
+        log,
+        new_code_lines,
+    });
     keep_newest(&mut part.failed_attempts, MAX_REMEMBERED);
     escalate(&progress.seats, part);
 }

@@ -57,7 +57,7 @@ fn each_kind_of_change_gets_its_verdict_with_and_without_a_worker() {
     let passing: Files<'_> = &[("answer", "41"), (TEST, "test_any *\ntest_answer 41")];
     let untested: Files<'_> = &[("answer", "41"), (TEST, "test_any *"), (".github/workflows/ci.yml", "on: push")];
     #[rustfmt::skip]
-    let cases: [(&str, Files<'_>, Files<'_>, [GateVerdict; 2]); 11] = [
+    let cases: [(&str, Files<'_>, Files<'_>, [GateVerdict; 2]); 13] = [
         ("a fix", failing, &[("answer", "42")], [Proven, Proven]),
         ("a wrong fix", failing, &[("answer", "43")], [NotProven, NotProven]),
         ("a regression", passing, &[("answer", "42")], [NotProven, NotProven]),
@@ -65,6 +65,8 @@ fn each_kind_of_change_gets_its_verdict_with_and_without_a_worker() {
         ("a test that passed already", untested, &[("answer", "42"), ("tests/test_b.py", "test_b *")], [Holds, Holds]),
         ("a change that no test sees", passing, &[("README", "Hello")], [Holds, Holds]),
         ("a changed expectation", passing, &[("answer", "42"), (TEST, "test_any *\ntest_answer 42")], [NeedsHuman, NotProven]),
+        ("a fix and a renamed test", failing, &[("answer", "42"), (TEST, "test_all *\ntest_answer 42")], [Proven, Proven]),
+        ("a test renamed and weakened", passing, &[(TEST, "test_any *\ntest_other *")], [NeedsHuman, NotProven]),
         ("a removed test", failing, &[(TEST, "test_any *")], [NeedsHuman, NotProven]),
         ("new configuration", failing, &[("answer", "42"), ("pytest.ini", "[pytest]")], [NeedsHuman, NotProven]),
         ("new configuration, and a failure", failing, &[("pytest.ini", "[pytest]")], [NotProven, NotProven]),

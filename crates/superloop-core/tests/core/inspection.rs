@@ -168,6 +168,15 @@ fn only_what_decides_a_check_is_refused() {
 }
 
 #[test]
+fn an_english_word_that_ends_in_test_names_no_test_target() {
+    for (target, is_protected) in [("push-latest", false), ("unittest", true), ("test-all", true)] {
+        let [before, after] = ["one", "two"].map(|word| format!("test:\n\tpytest\n{target}:\n\techo {word}\n"));
+        let violations = inspect("make test", &[("Makefile", &before)], &[("Makefile", &after)]).violations;
+        assert_eq!(!violations.is_empty(), is_protected, "{target}");
+    }
+}
+
+#[test]
 fn a_check_has_a_kind_only_if_every_command_is_known() {
     use CheckKind::*;
     let makefile = "RUFF = python -m ruff\nlint: fmt ## Lint\n\t@$(RUFF) check .\nfmt:\n\tblack .\ntest:\n\tpython t.py\n\

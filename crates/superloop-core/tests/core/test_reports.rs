@@ -48,6 +48,23 @@ fn a_file_that_does_not_load_is_no_test() {
 }
 
 #[test]
+fn subtests_and_hooks_are_no_tests() {
+    let subtests = count_tests(&recorded("pytest-subtests")).unwrap();
+    assert_eq!(subtests.to_string(), "1 passed, 3 failed");
+    assert_eq!(subtests.failures, ["test_a.py::test_f", "test_a.py::test_plain", "test_a.py::T::test_add"]);
+    assert_eq!(count_tests(&recorded("mocha-hooks")).unwrap().to_string(), "2 passed, 1 failed, 3 broken");
+    let surefire = r#"<testsuite><testcase name="" classname="ATest"><error/></testcase></testsuite>"#;
+    assert_eq!(count_tests(surefire).unwrap().to_string(), "0 passed, 1 broken");
+}
+
+#[test]
+fn a_runner_that_a_test_starts_inside_vitest_is_not_counted() {
+    let output = recorded("vitest") + "TAP version 13\n# Subtest: inner\nok 1 - inner\n";
+    assert_eq!(count_tests(&output).unwrap().runners, ["Vitest"]);
+    assert_eq!(count_tests(&(output + "1..1\n")).unwrap().runners, ["Vitest", "TAP"]);
+}
+
+#[test]
 fn other_output_is_no_report() {
     for output in [
         "",

@@ -16,7 +16,7 @@ use super::command::title_of;
 use super::{Agent, Assignment};
 use crate::error::{Context, Result};
 use crate::programs::reply;
-use crate::programs::turn_state::{Model, TurnState, Usage, hindrance_of};
+use crate::programs::turn_state::{Model, TurnState, Usage, provider_error_of};
 
 pub(super) const LOGIN: &str = "Log in with the agent's own program";
 const AUTH_REQUIRED: i64 = -32000;
@@ -43,14 +43,14 @@ impl Agent for Acp {
 
         let prompt = reply::prompt(assignment.brief, assignment.role());
         let mut client = Client::start(sender, assignment.cwd().into_string(), prompt, assignment.launch.rights);
-        let mut account = TurnState::new(&self.model);
+        let mut state = TurnState::new(&self.model);
         let command = assignment.environment.shell(&self.script);
         let exit = assignment
-            .follow(command, OwnedFd::from(stdin).into(), &mut account, |line, account| client.read(line, account))?;
-        if !account.is_over && exit == superloop_protocol::Exit::SUCCESS {
-            account.fails("it ended without an answer; is this the command that speaks ACP?".into(), None);
+            .follow(command, OwnedFd::from(stdin).into(), &mut state, |line, state| client.read(line, state))?;
+        if !state.is_over && exit == superloop_protocol::Exit::SUCCESS {
+            state.fails("it ended without an answer; is this the command that speaks ACP?".into(), None);
         }
-        Ok(account.settle(assignment.turn(exit), LOGIN))
+        Ok(state.settle(assignment.turn(exit), LOGIN))
     }
 }
 
@@ -82,56 +82,56 @@ impl Client {
         client
     }
 
-    pub(super) fn read(&mut self, line: &[u8], account: &mut TurnState) {
+    pub(super) fn read(&mut self, line: &[u8], state: &mut TurnState) {
         let Ok(Message { id, method, params, result, error }) = serde_json::from_slice(line) else {
-            return account.complains(line);
+            return state.complains(line);
         };
         match (method.as_deref(), id, error) {
-            (Some("session/update"), None, _) => update(parse::<Notification>(params).update, account),
+            (Some("session/update"), None, _) => update(parse::<Notification>(params).update, state),
             (Some("session/request_permission"), Some(id), _) => {
                 self.send(json!({ "id": id, "result": { "outcome": self.permit(parse(params)) } }));
             }
             (Some(_), Some(id), _) => {
                 self.send(json!({ "id": id, "error": { "code": METHOD_NOT_FOUND, "message": "Method not found" } }));
             }
-            (None, Some(id), None) if id == self.awaited as u8 => self.advance(result, account),
+            (None, Some(id), None) if id == self.awaited as u8 => self.advance(result, state),
             (None, _, Some(Failure { code, message, data })) => {
-                let status = u16::try_from(code).ok().and_then(hindrance_of);
+                let status = u16::try_from(code).ok().and_then(provider_error_of);
                 let problem = data.map_or(message.clone(), |data| format!("{message}: {data}"));
-                account.fails(problem, status.or((code == AUTH_REQUIRED).then_some(ProviderError::Login)));
+                state.fails(problem, status.or((code == AUTH_REQUIRED).then_some(ProviderError::Login)));
             }
             _ => {}
         }
-        if account.is_over {
+        if state.is_over {
             self.sender = None;
         }
     }
 
     /// Takes the answer to one request, and sends the next.
-    fn advance(&mut self, result: Value, account: &mut TurnState) {
+    fn advance(&mut self, result: Value, state: &mut TurnState) {
         match self.awaited {
             Request::Initialize => {
                 self.ask(Request::NewSession, "session/new", json!({ "cwd": self.cwd, "mcpServers": [] }));
             }
-            Request::NewSession => self.choose_model(parse(result), account),
+            Request::NewSession => self.choose_model(parse(result), state),
             Request::SetModel => self.send_prompt(),
             Request::Prompt => {
                 let Stop { stop_reason, usage } = parse(result);
-                account.usage = usage.map(|Tokens { total_tokens, output_tokens, cached_read_tokens }| Usage {
+                state.usage = usage.map(|Tokens { total_tokens, output_tokens, cached_read_tokens }| Usage {
                     input: total_tokens.saturating_sub(output_tokens),
                     cached: cached_read_tokens.unwrap_or(0),
                     output: output_tokens,
                 });
-                account.problem = (stop_reason != "end_turn").then(|| format!("it stopped with `{stop_reason}`"));
-                (account.has_answered, account.is_over) = (true, true);
+                state.problem = (stop_reason != "end_turn").then(|| format!("it stopped with `{stop_reason}`"));
+                (state.has_answered, state.is_over) = (true, true);
             }
         }
     }
 
-    fn choose_model(&mut self, Session { session_id, models, config_options }: Session, account: &mut TurnState) {
+    fn choose_model(&mut self, Session { session_id, models, config_options }: Session, state: &mut TurnState) {
         self.session = session_id;
         let option = config_options.into_iter().flatten().find(|option| option.category.as_deref() == Some("model"));
-        match (account.model.name.as_ref(), option) {
+        match (state.model.name.as_ref(), option) {
             (Some(model), Some(option)) => {
                 let params = json!({ "sessionId": self.session, "configId": option.id, "value": model });
                 self.ask(Request::SetModel, "session/set_config_option", params);
@@ -145,7 +145,7 @@ impl Client {
             }
             (None, option) => {
                 let current = option.and_then(|option| option.current_value.as_str().map(str::to_owned));
-                account.model.name = current.or(models.map(|models| models.current_model_id));
+                state.model.name = current.or(models.map(|models| models.current_model_id));
                 self.send_prompt();
             }
         }
@@ -185,13 +185,13 @@ impl Client {
     }
 }
 
-fn update(update: Update, account: &mut TurnState) {
+fn update(update: Update, state: &mut TurnState) {
     match update {
-        Update::AgentMessageChunk { content } => account.goes_on(&content.text),
-        Update::ToolCall { title } => account.does(&title, None),
+        Update::AgentMessageChunk { content } => state.goes_on(&content.text),
+        Update::ToolCall { title } => state.does(&title, None),
         // It is the session's total so far.
         Update::Usage { cost: Some(Cost { amount, currency }) } if currency == "USD" && amount > 0.0 => {
-            account.usd = Some(amount);
+            state.usd = Some(amount);
         }
         _ => {}
     }

@@ -92,18 +92,18 @@ impl Assignment<'_> {
         &self,
         command: Command,
         stdin: File,
-        account: &mut TurnState,
+        state: &mut TurnState,
         mut read: impl FnMut(&[u8], &mut TurnState),
     ) -> Result<Exit> {
         let mut watcher = |channel, line: &[u8]| {
             match channel {
-                Channel::Stdout => read(line, account),
+                Channel::Stdout => read(line, state),
                 // Skip `kubectl`'s own message, which would hide the program's last line.
                 Channel::Stderr if line.starts_with(b"command terminated with exit code") => {}
-                Channel::Stderr => account.complains(line),
+                Channel::Stderr => state.complains(line),
             }
-            account.activity.drain(..).for_each(|activity| self.report(&activity));
-            account.flow(self.launch)
+            state.activity.drain(..).for_each(|activity| self.report(&activity));
+            state.flow(self.launch)
         };
         let supervision = Supervision {
             stdin: Some(stdin),

@@ -52,7 +52,8 @@ trait Transport: Send + Sync {
     /// Returns the remote directory of the workspace with this name.
     fn directory(&self, place: &str) -> Utf8PathBuf;
 
-    fn carry(&self, trip: &RemoteExec<'_>, supervisor: &Supervisor, supervision: &mut Supervision<'_>) -> Tried<Exit>;
+    fn execute(&self, exec: &RemoteExec<'_>, supervisor: &Supervisor, supervision: &mut Supervision<'_>)
+    -> Tried<Exit>;
 
     fn reclaim(&self, workspaces: &Utf8Path, name: &BackendName) -> Tried<()>;
 }
@@ -127,7 +128,7 @@ pub(super) fn reach(
 }
 
 impl Remote {
-    fn trip<'a>(&'a self, command: &Command, context: &'a ExecContext, supervisor: &Supervisor) -> RemoteExec<'a> {
+    fn exec<'a>(&'a self, command: &Command, context: &'a ExecContext, supervisor: &Supervisor) -> RemoteExec<'a> {
         let host_traits = self.transport.host_traits();
         let is_passed = |name: &str| {
             let is_for_agents =
@@ -162,7 +163,7 @@ impl ProcessRunner for Remote {
         let mut faults = 0;
         loop {
             let problem =
-                match self.transport.carry(&self.trip(&command, context, supervisor), supervisor, &mut supervision) {
+                match self.transport.execute(&self.exec(&command, context, supervisor), supervisor, &mut supervision) {
                     Ok(exit) => return Ok(exit),
                     Err(TransportError::Cancelled) => break,
                     Err(problem @ TransportError::Stranded(_)) => return Err(problem.into_error(self.name())),

@@ -9,7 +9,7 @@ use superloop_core::Rights;
 use superloop_core::internal::{HUMAN_ONLY_REASON, human_only_pattern};
 use superloop_protocol::{Metering, ProviderError, Timestamp};
 
-use super::turn_state::{TurnState, Usage, hindrance_of};
+use super::turn_state::{TurnState, Usage, provider_error_of};
 use super::vendor::{Driver, ToolInput, TurnSetup, Vendor};
 use super::{AgentProgram, reply};
 use crate::error::Result;
@@ -107,65 +107,64 @@ impl Vendor for Claude {
         Ok(())
     }
 
-    fn hear(&mut self, event: Event, account: &mut TurnState) {
+    fn hear(&mut self, event: Event, state: &mut TurnState) {
         match event {
             // This is the program's own error, formatted as an assistant message.
             Event::Assistant { error: Some(error), .. } => self.last_error = Some(error),
             Event::Assistant { message: Message { id, model, content, usage }, .. } => {
-                (account.has_answered, self.last_error) = (true, None);
-                account.model.name = model.or(account.model.name.take());
+                (state.has_answered, self.last_error) = (true, None);
+                state.model.name = model.or(state.model.name.take());
                 if let Some(usage) = usage.filter(|_| id != self.last_message) {
-                    account.uses(usage.into());
+                    state.uses(usage.into());
                 }
                 self.last_message = id;
                 for block in content {
                     match block {
-                        Block::Text { text } => account.says(text),
-                        Block::ToolUse { name, input } => account.does(&name, ToolInput::object(input)),
+                        Block::Text { text } => state.says(text),
+                        Block::ToolUse { name, input } => state.does(&name, ToolInput::object(input)),
                         Block::Other => {}
                     }
                 }
             }
             // It would try a refused key for three minutes. One retry may follow a renewed token.
             Event::System { attempt: Some(2..), error: Some(ApiError::AuthenticationFailed) } => {
-                (account.provider_error, account.problem) =
+                (state.provider_error, state.problem) =
                     (Some(ProviderError::Login), Some("its login was refused".into()));
             }
             Event::System { attempt: Some(attempt), .. } => {
-                account.activity.push(format!("The model call failed; retry {attempt}"));
+                state.activity.push(format!("The model call failed; retry {attempt}"));
             }
             Event::RateLimit { rate_limit_info: Limit { status, resets_at } } if status == "rejected" => {
-                account.resets_at = resets_at.map(|seconds| Timestamp::from_millis(i64::from(seconds) * 1000));
+                state.resets_at = resets_at.map(|seconds| Timestamp::from_millis(i64::from(seconds) * 1000));
             }
-            Event::Result(conclusion) => self.close(*conclusion, account),
+            Event::Result(conclusion) => self.close(*conclusion, state),
             _ => {}
         }
     }
 }
 
 impl Claude {
-    fn close(&self, conclusion: Conclusion, account: &mut TurnState) {
+    fn close(&self, conclusion: Conclusion, state: &mut TurnState) {
         let Conclusion { is_error, result, terminal_reason, api_error_status, errors, .. } = conclusion;
         // Unlike the total, these leave out any earlier part of the conversation.
         let by_model = conclusion.model_usage_since_last_result;
-        account.usd = by_model.map(|models| models.values().fold(0.0, |sum, spend| sum + spend.usd));
-        account.usd = account.usd.or(conclusion.total_cost_usd);
-        account.usage = conclusion.usage.map(Usage::from).or(account.usage);
+        state.usd = by_model.map(|models| models.values().fold(0.0, |sum, spend| sum + spend.usd));
+        state.usd = state.usd.or(conclusion.total_cost_usd);
+        state.usage = conclusion.usage.map(Usage::from).or(state.usage);
         if !is_error {
-            (account.is_over, account.has_answered, account.provider_error, account.problem) = (true, true, None, None);
-            account.message = conclusion.structured_output.map(|json| json.to_string()).or(result).unwrap_or_default();
+            (state.is_over, state.has_answered, state.provider_error, state.problem) = (true, true, None, None);
+            state.message = conclusion.structured_output.map(|json| json.to_string()).or(result).unwrap_or_default();
             return;
         }
         let provider_error = match (self.last_error, api_error_status) {
             (Some(ApiError::AuthenticationFailed), _) => Some(ProviderError::Login),
             (Some(ApiError::BillingError), _) => Some(ProviderError::Credit),
-            (_, Some(status)) => hindrance_of(status),
+            (_, Some(status)) => provider_error_of(status),
             (Some(ApiError::RateLimit), None) => Some(ProviderError::Limit),
             (Some(ApiError::ServerError | ApiError::Unknown), None) => Some(ProviderError::Outage),
             _ => None,
         };
-        account
-            .fails(errors.into_iter().chain(result).chain(terminal_reason).next().unwrap_or_default(), provider_error);
+        state.fails(errors.into_iter().chain(result).chain(terminal_reason).next().unwrap_or_default(), provider_error);
     }
 }
 

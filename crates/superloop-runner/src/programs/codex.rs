@@ -5,7 +5,7 @@ use std::process::Command;
 use serde::Deserialize;
 use superloop_protocol::{Metering, ProviderError};
 
-use super::turn_state::{TurnState, Usage, hindrance_of};
+use super::turn_state::{TurnState, Usage, provider_error_of};
 use super::vendor::{Driver, TurnSetup, Vendor};
 use super::{AgentProgram, reply};
 use crate::error::Result;
@@ -68,21 +68,21 @@ impl Vendor for Codex {
         Ok(())
     }
 
-    fn hear(&mut self, event: Event, account: &mut TurnState) {
+    fn hear(&mut self, event: Event, state: &mut TurnState) {
         match event {
-            Event::Started { item: Item::CommandExecution { command } } => account.does("Run", Some(command)),
+            Event::Started { item: Item::CommandExecution { command } } => state.does("Run", Some(command)),
             Event::Completed { item: Item::FileChange { changes } } => {
-                changes.into_iter().for_each(|change| account.does("Edit", Some(change.path)));
+                changes.into_iter().for_each(|change| state.does("Edit", Some(change.path)));
             }
-            Event::Completed { item: Item::AgentMessage { text } } => account.says(text),
-            Event::Error(Failure { message }) => account.activity.push(message),
+            Event::Completed { item: Item::AgentMessage { text } } => state.says(text),
+            Event::Error(Failure { message }) => state.activity.push(message),
             Event::TurnCompleted { usage: Tokens { input_tokens, cached_input_tokens, output_tokens } } => {
-                account.uses(Usage { input: input_tokens, cached: cached_input_tokens, output: output_tokens });
-                (account.has_answered, account.is_over) = (true, true);
+                state.uses(Usage { input: input_tokens, cached: cached_input_tokens, output: output_tokens });
+                (state.has_answered, state.is_over) = (true, true);
             }
             Event::TurnFailed { error: Failure { message } } => {
                 let provider_error = classify(&message);
-                account.fails(message, provider_error);
+                state.fails(message, provider_error);
             }
             _ => {}
         }
@@ -92,7 +92,7 @@ impl Vendor for Codex {
 fn classify(message: &str) -> Option<ProviderError> {
     let status = ["unexpected status ", "last status: "].into_iter().find_map(|lead| message.split_once(lead));
     match status.and_then(|(_, rest)| rest.get(..3)?.parse().ok()) {
-        Some(status) => hindrance_of(status),
+        Some(status) => provider_error_of(status),
         None => {
             SIGNATURES.into_iter().find(|(words, _)| message.contains(words)).map(|(_, provider_error)| provider_error)
         }

@@ -9,7 +9,7 @@ use superloop_core::internal::{HUMAN_ONLY, HUMAN_ONLY_REASON};
 use superloop_protocol::{Exit, Metering, ProviderError};
 
 use super::AgentProgram;
-use super::turn_state::{TurnState, Usage, hindrance_of};
+use super::turn_state::{TurnState, Usage, provider_error_of};
 use super::vendor::{Driver, ToolInput, TurnSetup, Vendor};
 use crate::error::Result;
 use crate::sys::home::BaseDir;
@@ -70,34 +70,34 @@ impl Vendor for Gemini {
         prompt.replace('@', r"\@")
     }
 
-    fn hear(&mut self, event: Event, account: &mut TurnState) {
+    fn hear(&mut self, event: Event, state: &mut TurnState) {
         match event {
-            Event::Init { model } => account.model.name = Some(model),
-            Event::Message { role: Speaker::Assistant, content } => account.goes_on(&content),
-            Event::ToolUse { tool_name, parameters } => account.does(&tool_name, ToolInput::object(parameters)),
+            Event::Init { model } => state.model.name = Some(model),
+            Event::Message { role: Speaker::Assistant, content } => state.goes_on(&content),
+            Event::ToolUse { tool_name, parameters } => state.does(&tool_name, ToolInput::object(parameters)),
             Event::Result { error, stats } => {
                 // Only the total includes the model's thoughts.
-                account.usage = stats.map(|Stats { total_tokens, input_tokens, cached }| Usage {
+                state.usage = stats.map(|Stats { total_tokens, input_tokens, cached }| Usage {
                     input: input_tokens,
                     cached,
                     output: total_tokens.saturating_sub(input_tokens),
                 });
-                account.is_over = true;
-                account.problem = error.map(|error| error.message);
+                state.is_over = true;
+                state.problem = error.map(|error| error.message);
             }
             _ => {}
         }
     }
 
-    fn conclude(exit: Exit, account: &mut TurnState) {
-        let api_error = account.problem.as_deref().filter(|problem| problem.starts_with("[API Error"));
-        account.provider_error = match (exit, api_error) {
+    fn conclude(exit: Exit, state: &mut TurnState) {
+        let api_error = state.problem.as_deref().filter(|problem| problem.starts_with("[API Error"));
+        state.provider_error = match (exit, api_error) {
             (Exit::Code(NOT_LOGGED_IN), _) => Some(ProviderError::Login),
             // The server refuses a bad key with the status 400.
             (_, Some(error)) if error.contains("API key not valid") => Some(ProviderError::Login),
             (_, Some(error)) if error.contains("fetch failed") => Some(ProviderError::Outage),
             // It exits with the HTTP status, modulo 256.
-            (Exit::Code(code @ 144..=255), _) => hindrance_of(256 + code as u16),
+            (Exit::Code(code @ 144..=255), _) => provider_error_of(256 + code as u16),
             _ => None,
         };
     }

@@ -10,7 +10,7 @@ use superloop_core::internal::HUMAN_ONLY;
 use superloop_protocol::{Exit, Metering, ProviderError};
 
 use super::AgentProgram;
-use super::turn_state::{TurnState, Usage, hindrance_of};
+use super::turn_state::{TurnState, Usage, provider_error_of};
 use super::vendor::{Driver, ToolInput, TurnSetup, Vendor};
 use crate::error::Result;
 use crate::sys::home::{CONFIG, DATA, STATE};
@@ -73,7 +73,7 @@ impl Vendor for OpenCode {
                 let problem = data.message.unwrap_or_else(|| name.clone());
                 let provider_error = match (name.as_str(), data.status_code) {
                     (_, Some(429)) if data.response_body.contains("insufficient_quota") => Some(ProviderError::Credit),
-                    (_, Some(status)) => hindrance_of(status),
+                    (_, Some(status)) => provider_error_of(status),
                     ("ProviderAuthError", _) => Some(ProviderError::Login),
                     ("APIError", None) => Some(ProviderError::Outage),
                     _ => problem.contains("timed out").then_some(ProviderError::Outage),

@@ -184,7 +184,7 @@ fn names_error(line: &str) -> bool {
 }
 
 /// What an HTTP status from a model's server means for the turn.
-pub(crate) fn hindrance_of(status: u16) -> Option<ProviderError> {
+pub(crate) fn provider_error_of(status: u16) -> Option<ProviderError> {
     match status {
         401 | 403 => Some(ProviderError::Login),
         402 => Some(ProviderError::Credit),

@@ -22,7 +22,7 @@ pub(crate) trait Vendor: Default + Send + Sync {
 
     fn configure(command: &mut Command, turn: &TurnSetup<'_>) -> Result<()>;
 
-    fn hear(&mut self, event: Self::Event, account: &mut TurnState);
+    fn hear(&mut self, event: Self::Event, state: &mut TurnState);
 
     /// Keeps the program from reading anything into the prompt.
     fn escape(prompt: String) -> String {
@@ -32,13 +32,13 @@ pub(crate) trait Vendor: Default + Send + Sync {
     /// Adds what can be learned only from how the program exited.
     fn conclude(_: Exit, _: &mut TurnState) {}
 
-    fn read(&mut self, line: &[u8], account: &mut TurnState) {
+    fn read(&mut self, line: &[u8], state: &mut TurnState) {
         match serde_json::from_slice(line) {
             Ok(event) => {
-                account.complaints.clear();
-                self.hear(event, account);
+                state.complaints.clear();
+                self.hear(event, state);
             }
-            Err(_) => account.complains(line),
+            Err(_) => state.complains(line),
         }
     }
 }

@@ -107,6 +107,7 @@ const REPORTS: &[ReportFormat] = &[
     ReportFormat {
         runner: "Vitest",
         hints: &[" RUN  v"],
+        embeds: &["TAP"],
         summary: r"^ +Tests  (.*)",
         header: r"^ RUN  v\d",
         passed: r"^ ✓ (.+ > .+?)(?: \d+m?s)?$",
@@ -118,6 +119,8 @@ const REPORTS: &[ReportFormat] = &[
         runner: "Mocha",
         hints: &[" passing ("],
         summary: r"^  (\d+ passing \(.*(?:\n  \d+ \w+)*)",
+        broken: r#"^(?: +|  \d+\) )"(?:before|after) (?:all|each)" hook.*:$"#,
+        counts_broken_as_failed: true,
         ..ReportFormat::EMPTY
     },
     // The line after a nested plan is a suite's, and a test that is named after its file did not load.

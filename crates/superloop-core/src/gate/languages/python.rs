@@ -93,6 +93,7 @@ const REPORTS: &[ReportFormat] = &[
         passed: r"^PASSED (\S+::.+)$",
         failed: r"^FAILED (\S+::.+?)(?: - .*)?$",
         broken: r"^ERROR (\S+\.py)(?: |$)|^ERROR \S+\.py::|^ImportError while loading conftest",
+        failed_subtest: r"^SUBFAILED.*? (\S+\.py::.+?)(?: - .*)?$",
         // With `-qq` it prints no summary.
         progress: r"^([.FEsxX]+) +\[ *\d+%\]$",
         ..ReportFormat::EMPTY

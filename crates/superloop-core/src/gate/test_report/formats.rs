@@ -37,13 +37,16 @@ pub(super) fn read(output: &str) -> Vec<Reading> {
     let formats = LANGUAGES.iter().flat_map(|language| language.reports).chain(SHARED);
     let mut readings = Vec::new();
     let mut replaced = Vec::new();
+    let mut embedded = Vec::new();
     for format in formats.filter(|format| format.hints.iter().any(|hint| output.contains(hint))) {
         if let Some(reading) = read_as(format, output) {
             readings.push(reading);
             replaced.extend_from_slice(format.replaces);
+            embedded.extend_from_slice(format.embeds);
         }
     }
     readings.retain(|reading| !replaced.contains(&reading.runner));
+    readings.retain(|reading| !(reading.is_cut_short && embedded.contains(&reading.runner)));
     readings
 }
 
@@ -51,8 +54,8 @@ pub(super) fn read(output: &str) -> Vec<Reading> {
 fn read_as(format: &ReportFormat, output: &str) -> Option<Reading> {
     let count = |pattern| matches(pattern, output).len() as u64;
     let found = |pattern| Vec::from_iter(matches(pattern, output).into_iter().flatten().map(str::to_owned));
-    let passed = found(format.passed);
-    let failed = found(format.failed);
+    let mut passed = found(format.passed);
+    let mut failed = found(format.failed);
     let summaries = found(format.summary);
 
     let mut test_counts = TestCounts::default();
@@ -66,6 +69,16 @@ fn read_as(format: &ReportFormat, output: &str) -> Option<Reading> {
         test_counts.failed = marked(&['F']).max(failed.len() as u64);
         test_counts.skipped = marked(&['s', 'x']).max(count(format.skipped));
         test_counts.flaky = count(format.flaky);
+    }
+    let subtests = found(format.failed_subtest);
+    if !summaries.is_empty() {
+        test_counts.failed = test_counts.failed.saturating_sub(subtests.len() as u64);
+    }
+    // pytest reports a `unittest` case as passed, whatever its subtests did.
+    for test in passed.extract_if(.., |test| subtests.contains(test)) {
+        test_counts.passed = test_counts.passed.saturating_sub(1);
+        test_counts.failed += 1;
+        failed.push(test);
     }
     let broken = count(format.broken);
     test_counts.errors = test_counts.errors.max(broken);

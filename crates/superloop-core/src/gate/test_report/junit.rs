@@ -20,11 +20,18 @@ fn line(case: Node<'_, '_>) -> String {
     let [class, name] = ["classname", "name"].map(|key| headline(case.attribute(key).unwrap_or_default(), 300));
     let status = match child(&["failure", "error"]) {
         Some(fault) if fault.attribute("message") == Some("collection failure") => "broken",
-        Some(_) if name == "initializationError" || name == class => "broken",
+        Some(_) if is_hook(&name) || name == class => "broken",
         Some(_) => "failed",
         None if child(&["skipped"]).is_some() => "skipped",
         None => "passed",
     };
     let flaky = if child(&["flakyFailure", "flakyError"]).is_some() { "[JUnit] flaky\n" } else { "" };
     format!("\n{flaky}[JUnit] {status} {class}::{name}")
+}
+
+/// Whether a failed case stands for the set-up or clean-up of its class. Surefire gives such a case no name.
+fn is_hook(name: &str) -> bool {
+    let is_mochas =
+        ["before", "after"].iter().any(|time| name.contains(&format!("\"{time} ")) && name.contains("\" hook"));
+    is_mochas || ["", "initializationError", "executionError", "classMethod"].contains(&name)
 }

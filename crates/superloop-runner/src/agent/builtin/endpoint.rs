@@ -9,7 +9,7 @@ use superloop_protocol::ProviderError;
 use ureq::http::{HeaderValue, Uri};
 
 use crate::error::{ErrorKind, Result};
-use crate::programs::turn_state::{Usage, hindrance_of};
+use crate::programs::turn_state::{Usage, provider_error_of};
 use crate::sys::environment::Environment;
 use crate::sys::http;
 
@@ -75,7 +75,7 @@ impl Endpoint {
         }
         let provider_error = match error["code"] == "insufficient_quota" || error["type"] == "insufficient_quota" {
             true => Some(ProviderError::Credit),
-            false => hindrance_of(response.status().as_u16()),
+            false => provider_error_of(response.status().as_u16()),
         };
         let words = error["message"].as_str().map_or_else(|| String::from_utf8_lossy(&body), Into::into);
         let retry_after = response.headers().get("retry-after").and_then(|value| value.to_str().ok());

@@ -9,7 +9,7 @@ use ureq::http;
 use ureq::http::Uri;
 
 use crate::error::{ErrorKind, Result};
-use crate::programs::turn_state::hindrance_of;
+use crate::programs::turn_state::provider_error_of;
 
 const LARGEST_ANSWER: u64 = 16 * 1024 * 1024;
 
@@ -94,7 +94,7 @@ impl Peer {
             body if head.status.is_success() => Ok(Response { headers: head.headers, body }),
             body => Err(Failure {
                 problem: format!("{url} answered {}: {}", head.status, headline(&body, 400)),
-                provider_error: hindrance_of(head.status.as_u16()).or(Some(ProviderError::Broken)),
+                provider_error: provider_error_of(head.status.as_u16()).or(Some(ProviderError::Broken)),
             }),
         }
     }

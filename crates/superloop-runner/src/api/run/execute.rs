@@ -5,7 +5,7 @@ use std::path::Path;
 use camino::{Utf8Path, Utf8PathBuf};
 use superloop_core::internal::{Available, outline_of};
 use superloop_core::{Contract, Report, Terms, expand};
-use superloop_protocol::{AgentConfig, Grant, Invalid, Name, Outline, ProcessRole, Role, Skills};
+use superloop_protocol::{AgentConfig, AgentName, Grant, Invalid, Name, Outline, ProcessRole, Role, Skills};
 
 use super::Run;
 use crate::agent::{AgentSet, team_of};
@@ -185,7 +185,9 @@ impl<'a> Run<'a> {
             evaluator: is_there(Role::Evaluator, &self.settings.evaluator),
         };
         let mut terms = Terms::new(Name::new("unnamed"));
-        terms.attempts = self.grant.attempts.unwrap_or(terms.attempts);
+        // The checkout does not change between two attempts.
+        let usual = if self.settings.agent == Some(AgentName::Checkout) { 1 } else { terms.attempts };
+        terms.attempts = self.grant.attempts.unwrap_or(usual);
         terms.is_held = self.is_held;
         terms.limits = self.grant.limits.clone();
         self.role_options.settle(&self.outline, &available, &mut terms);

@@ -107,7 +107,7 @@ impl Container {
 }
 
 impl Host for Container {
-    const LODGING: HostTraits = HostTraits { is_boxed: true, is_standing: true };
+    const TRAITS: HostTraits = HostTraits { is_boxed: true, is_standing: true };
 
     fn directory(&self, _: &str) -> Utf8PathBuf {
         DIRECTORY.into()

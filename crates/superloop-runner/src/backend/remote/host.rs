@@ -22,7 +22,7 @@ use crate::sys::process::{Answer, Call, Group, Streams, Supervision, Supervisor}
 const ARRIVE: &str = r#"mkdir -p "$1" && cd "$1" && rm -rf next && mkdir -m 700 next && cd next && tar -xopf - && exec sh ./trip.sh arrive"#;
 
 pub(super) trait Host: Send + Sync {
-    const LODGING: HostTraits;
+    const TRAITS: HostTraits;
 
     fn directory(&self, place: &str) -> Utf8PathBuf;
 
@@ -72,25 +72,30 @@ pub(super) enum Fate {
 
 impl<H: Host> Transport for H {
     fn host_traits(&self) -> HostTraits {
-        H::LODGING
+        H::TRAITS
     }
 
     fn directory(&self, place: &str) -> Utf8PathBuf {
         Host::directory(self, place)
     }
 
-    fn carry(&self, trip: &RemoteExec<'_>, supervisor: &Supervisor, supervision: &mut Supervision<'_>) -> Tried<Exit> {
-        let (home, observe) = (&trip.context.home, supervision.observe);
-        PendingMarker { backend: trip.backend.clone(), work: None }.note(home)?;
+    fn execute(
+        &self,
+        exec: &RemoteExec<'_>,
+        supervisor: &Supervisor,
+        supervision: &mut Supervision<'_>,
+    ) -> Tried<Exit> {
+        let (home, observe) = (&exec.context.home, supervision.observe);
+        PendingMarker { backend: exec.backend.clone(), work: None }.note(home)?;
         let berth = self.open(&Request {
-            has_network: trip.has_network,
-            is_agent: trip.context.is_agent,
+            has_network: exec.has_network,
+            is_agent: exec.context.is_agent,
             timeout: supervision.timeout,
             tell: &|text| tell(observe, text),
             ..Request::at(home, supervision.cancel)
         })?;
         let visit = Visit { host: self, berth: &berth, home };
-        let outcome = visit.run(trip, supervisor, supervision).or_else(|problem| visit.explain(problem));
+        let outcome = visit.run(exec, supervisor, supervision).or_else(|problem| visit.explain(problem));
         if let Some((_, bundle)) = PendingMarker::at(home).and_then(|away| away.work) {
             visit.salvage(&bundle, supervision)?;
         }
@@ -142,9 +147,9 @@ impl<H: Host> Visit<'_, H> {
         }
     }
 
-    fn run(&self, trip: &RemoteExec<'_>, supervisor: &Supervisor, supervision: &mut Supervision<'_>) -> Tried<Exit> {
-        let RemoteExec { context, bundle, backend, .. } = trip;
-        let arrival = self.send(trip.pack(supervisor, supervision, H::LODGING)?, supervision.cancel)?;
+    fn run(&self, exec: &RemoteExec<'_>, supervisor: &Supervisor, supervision: &mut Supervision<'_>) -> Tried<Exit> {
+        let RemoteExec { context, bundle, backend, .. } = exec;
+        let arrival = self.send(exec.pack(supervisor, supervision, H::TRAITS)?, supervision.cancel)?;
         supervisor.secrets.learn(arrival.lines().filter_map(|line| line.strip_prefix("key ")));
         let note = |work| PendingMarker { backend: (*backend).clone(), work }.note(self.home);
         note((context.is_turn && context.is_writable).then(|| (self.berth.into(), bundle.clone())))?;
@@ -195,7 +200,7 @@ impl<H: Host> Visit<'_, H> {
             Ok(collected(collector, bundle)?.accept()?)
         };
         // The worker's files outlive it, even if the machine was restarted.
-        let fetched = if H::LODGING.is_standing {
+        let fetched = if H::TRAITS.is_standing {
             self.host.close(self.berth);
             self.host.open(&Request::at(self.home, &Cancel::default())).and_then(|berth| {
                 let fetched = fetch(&berth);
@@ -206,7 +211,7 @@ impl<H: Host> Visit<'_, H> {
             fetch(self.berth)
         };
         fetched.map_err(|problem| match problem {
-            TransportError::Passing(reason) if H::LODGING.is_standing || self.host.explain(self.berth).is_none() => {
+            TransportError::Passing(reason) if H::TRAITS.is_standing || self.host.explain(self.berth).is_none() => {
                 TransportError::Stranded(format!("{reason}; {}", way_out(self.home)))
             }
             gone => gone,

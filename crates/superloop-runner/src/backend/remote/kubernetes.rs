@@ -109,7 +109,7 @@ fn job_of(pod: &str) -> &str {
 }
 
 impl Host for Kubernetes {
-    const LODGING: HostTraits = HostTraits { is_boxed: true, is_standing: false };
+    const TRAITS: HostTraits = HostTraits { is_boxed: true, is_standing: false };
 
     fn directory(&self, _: &str) -> Utf8PathBuf {
         DIRECTORY.into()

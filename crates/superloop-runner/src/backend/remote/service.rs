@@ -31,7 +31,7 @@ use crate::sys::environment::Environment;
 use crate::sys::file_store::{SystemClock, new_id};
 use crate::sys::process::{Streams, Supervised, Supervision, Supervisor};
 
-const LODGING: HostTraits = HostTraits { is_boxed: false, is_standing: false };
+const TRAITS: HostTraits = HostTraits { is_boxed: false, is_standing: false };
 
 pub(super) struct Service {
     address: ServiceAddress,
@@ -77,20 +77,20 @@ impl Service {
         }
     }
 
-    fn task_for(&self, trip: &RemoteExec<'_>, archive: &mut File, timeout: Duration) -> io::Result<Task> {
+    fn task_for(&self, exec: &RemoteExec<'_>, archive: &mut File, timeout: Duration) -> io::Result<Task> {
         let input_sha256 = Digest::of_reader(BufReader::new(&*archive))?;
         archive.rewind()?;
         Ok(Task {
             id: new_id(),
             executor: self.address.key.clone(),
             expires_at: SystemClock.now().plus_millis(LIFETIME_MS / 2),
-            purpose: trip.context.purpose.clone(),
-            place: place_of(&trip.context.home),
-            command: trip.task.words.clone(),
-            is_agent: trip.context.is_agent,
+            purpose: exec.context.purpose.clone(),
+            place: place_of(&exec.context.home),
+            command: exec.task.words.clone(),
+            is_agent: exec.context.is_agent,
             timeout_ms: timeout.as_millis().try_into().unwrap_or(u64::MAX),
             input_sha256,
-            returned: trip.bundle.returned.clone(),
+            returned: exec.bundle.returned.clone(),
             public_key: self.key.public(),
         })
     }
@@ -98,16 +98,21 @@ impl Service {
 
 impl Transport for Service {
     fn host_traits(&self) -> HostTraits {
-        LODGING
+        TRAITS
     }
 
     fn directory(&self, place: &str) -> Utf8PathBuf {
         self.root.join(place)
     }
 
-    fn carry(&self, trip: &RemoteExec<'_>, supervisor: &Supervisor, supervision: &mut Supervision<'_>) -> Tried<Exit> {
-        let mut archive = trip.pack(supervisor, supervision, LODGING)?;
-        let task = self.key.sign(&self.task_for(trip, &mut archive, supervision.timeout)?);
+    fn execute(
+        &self,
+        exec: &RemoteExec<'_>,
+        supervisor: &Supervisor,
+        supervision: &mut Supervision<'_>,
+    ) -> Tried<Exit> {
+        let mut archive = exec.pack(supervisor, supervision, TRAITS)?;
+        let task = self.key.sign(&self.task_for(exec, &mut archive, supervision.timeout)?);
         let mut wire = self.submit(&task, archive, supervision.cancel)?;
 
         let stop = Cancel::default();
@@ -137,7 +142,7 @@ impl Transport for Service {
         let kept = format!("{:#}\n", json!({ "task": task, "receipt": signed }));
         disk::write(&supervision.log.with_extension("receipt.json"), kept)?;
 
-        trip.bundle.open(files).map_err(lost)?.settle(trip.context, cut_short, receipt.exit)
+        exec.bundle.open(files).map_err(lost)?.settle(exec.context, cut_short, receipt.exit)
     }
 
     /// The executor kills and removes a task as soon as its connection closes.

@@ -27,7 +27,7 @@ const OPTIONS: [&str; 12] = [
     "LogLevel=ERROR",
 ];
 const WHERE: &str = r#"printf "\n%s\n" "${XDG_CACHE_HOME:-$HOME/.cache}/superloop""#;
-const TIDY: &str = r#"for trip in "$1"-*/now/trip.sh; do [ -f "$trip" ] && sh "$trip" sweep; done; rm -rf "$1"-* 2> /dev/null || { chmod -R u+rwx "$1"-*; rm -rf "$1"-*; }"#;
+const TIDY: &str = r#"for exec in "$1"-*/now/trip.sh; do [ -f "$exec" ] && sh "$exec" sweep; done; rm -rf "$1"-* 2> /dev/null || { chmod -R u+rwx "$1"-*; rm -rf "$1"-*; }"#;
 
 pub(super) struct Ssh {
     environment: Environment,
@@ -63,7 +63,7 @@ impl Ssh {
 }
 
 impl Host for Ssh {
-    const LODGING: HostTraits = HostTraits { is_boxed: false, is_standing: true };
+    const TRAITS: HostTraits = HostTraits { is_boxed: false, is_standing: true };
 
     fn directory(&self, place: &str) -> Utf8PathBuf {
         self.root.join(place)
