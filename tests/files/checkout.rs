@@ -135,7 +135,7 @@ fn no_check_sees_output_of_another_tree_but_dependencies_stay() {
 fn dependencies_follow_the_manifest_and_go_back_with_it() {
     let env = TestEnv::repository();
     env.write(".gitignore", "node_modules\n");
-    env.install("npm", "grep -q real package.json && mkdir -p node_modules && touch node_modules/real");
+    env.install("npm", "mkdir -p node_modules; touch node_modules/real; grep -q real package.json || nosuchtool");
     let worker = r#"[ $SUPERLOOP_ATTEMPT = 1 ] && name=typo || name=real
         echo "{\"dependencies\": {\"$name\": \"1\"}}" > package.json"#;
     let ran = env.run("test -e node_modules/real", worker, &[]).exits(0);

@@ -88,14 +88,15 @@ fn a_package_that_imports_anothers_output_gets_it_rebuilt() {
     let env = TestEnv::repository();
     env.lend("node npm bwrap");
     env.write("package.json", r#"{"workspaces": ["shop", "app"]}"#);
-    let build = "rm -rf dist && mkdir dist && cp source.js dist/index.js";
+    let build = "rm -rf dist && mkdir dist && cp source.js dist/index.js && touch generated";
     env.write("shop/package.json", format!(r#"{{"name": "shop", "main": "dist", "scripts": {{"build": "{build}"}}}}"#));
     env.write("shop/source.js", "module.exports = 41\n");
     env.write("app/package.json", r#"{"name": "app", "dependencies": {"shop": "*"}}"#);
     env.write("app/main.js", "require('assert').equal(require('shop') + 0, 42)\n");
-    env.sh(r"printf 'node_modules\ndist\n' > .gitignore; npm install --offline --no-audit; npm run -w shop build");
+    env.sh(r"printf 'node_modules\ndist\ngenerated\n' > .gitignore; npm install --offline --no-audit; npm run -w shop build");
     env.commit();
-    env.run("node app/main.js", "sed -i 's/+ 0/+ 1/' app/main.js", &["--name", "app"]).exits(0);
+    env.run("test -e shop/generated && node app/main.js", "sed -i 's/+ 0/+ 1/' app/main.js", &["--name", "app"])
+        .exits(0);
     env.run("node app/main.js", "sed -i s/41/42/ shop/source.js", &[]).exits(0).says("Building shop/dist");
 
     // The checkout's output is now that of an earlier edit.

@@ -100,9 +100,9 @@ impl CheckAnalyzer<'_> {
         let retries = script::retries(script);
         if retries {
             counts.flaky += counts.failed;
-        } else if counts.failed > 0
+        } else if counts.failed + counts.errors > 0
             && !script::expects_failure(script)
-            && tolerated.is_none_or(|before| before.test_counts().failed == 0)
+            && tolerated.map(TestReport::test_counts).is_none_or(|before| before.failed + before.errors == 0)
         {
             result.defects.push(CheckDefect::FailedTests);
         }

@@ -18,8 +18,8 @@ pub struct Checkout<'a> {
     pub ignored: &'a [String],
     /// Reads an ignored file.
     pub read: &'a dyn Fn(&str) -> Option<String>,
-    /// Whether an ignored file is a symbolic link.
-    pub is_link: &'a dyn Fn(&str) -> bool,
+    /// The path in the checkout to which an ignored file leads, if it is a symbolic link.
+    pub link_target: &'a dyn Fn(&str) -> Option<String>,
     /// The checks.
     pub checks: &'a [String],
     /// Whether the workspace is a worker's, on which no proof rests.
@@ -50,7 +50,7 @@ pub struct Preparation {
 pub struct Build {
     /// The commands that make it.
     pub steps: Vec<Step>,
-    /// The paths that may be kept for another tree with the same inputs.
+    /// The paths that it is known to write. If there are any, what it wrote is kept for a tree with the same inputs.
     pub outputs: Vec<String>,
     /// Tells this build of these sources from any other.
     pub inputs: Digest,

@@ -156,17 +156,28 @@ fn is_about_missing_file(line: &str) -> bool {
     Complaint::of(line) == Some(Complaint::Missing)
 }
 
-/// Whether a command looks for changes between commits, and so would miss work that is only staged.
+/// Whether a command looks for changes between commits, and so would miss work that is only staged. One that also
+/// looks at staged work does not count.
 ///
 /// ```
 /// # use superloop_core::internal::compares_commits;
 /// assert!(compares_commits("git diff --name-only origin/main... | xargs ruff check"));
 /// assert!(!compares_commits("git diff --check HEAD && go test ./... ../shared"));
+/// assert!(!compares_commits("echo Linting... && ./lint"));
+/// assert!(!compares_commits("commitlint --from HEAD~1 && lint-staged"));
 /// ```
 pub fn compares_commits(command: &str) -> bool {
     let is_range = |word: &str| word.trim_end_matches('.').ends_with(char::is_alphanumeric) && word.ends_with("..");
-    ["..HEAD", "HEAD~", "HEAD^", "--to-ref"].iter().any(|text| command.contains(text))
-        || command.split_whitespace().any(is_range)
+    let parts: Vec<_> = command.split([';', '&', '|', '\n']).map(str::trim).collect();
+    let compares = |part: &&str| {
+        let is_message = part.starts_with("echo ") || part.starts_with("printf ");
+        ["..HEAD", "HEAD~", "HEAD^", "--to-ref"].iter().any(|text| part.contains(text))
+            || (!is_message && part.split_whitespace().any(is_range))
+    };
+    let reads_index = |part: &&str| {
+        !compares(part) && ["pre-commit run", "staged", "--cached", " HEAD"].iter().any(|text| part.contains(text))
+    };
+    parts.iter().any(compares) && !parts.iter().any(reads_index)
 }
 
 /// Whether the output says that a port was taken.

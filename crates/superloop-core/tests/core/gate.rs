@@ -159,3 +159,11 @@ fn a_file_that_cannot_be_read_never_passes_for_an_empty_one() {
     let too_large = gate.inspect(&Unreadable { trees: &trees, is_error: false }).unwrap();
     assert_eq!(too_large.violations[0].rule, "hook");
 }
+
+#[test]
+fn a_hook_that_still_fails_is_a_failure_whatever_the_exit_code() {
+    let output = "  2 passing (3ms)\n  1 failing\n\n  1) sums\n       \"after all\" hook for \"adds\":\n";
+    let (mut gate, trees, _) = gate(Policy::new(["mocha"]), &[("answer", "41")], &[("answer", "42")]);
+    let exit = |tree: &ObjectId| Exit::Code((trees.files(tree).unwrap()["answer"] == "41").into());
+    assert_eq!(drive(&mut gate, &trees, |tree, _| (exit(tree), output.into())), NotProven);
+}

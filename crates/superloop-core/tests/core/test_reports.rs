@@ -52,6 +52,8 @@ fn subtests_and_hooks_are_no_tests() {
     let subtests = count_tests(&recorded("pytest-subtests")).unwrap();
     assert_eq!(subtests.to_string(), "1 passed, 3 failed");
     assert_eq!(subtests.failures, ["test_a.py::test_f", "test_a.py::test_plain", "test_a.py::T::test_add"]);
+    let unnamed = recorded("pytest-subtests").replace("PASSED", "");
+    assert_eq!(count_tests(&unnamed).unwrap().to_string(), "1 passed, 3 failed");
     assert_eq!(count_tests(&recorded("mocha-hooks")).unwrap().to_string(), "2 passed, 1 failed, 3 broken");
     let surefire = r#"<testsuite><testcase name="" classname="ATest"><error/></testcase></testsuite>"#;
     assert_eq!(count_tests(surefire).unwrap().to_string(), "0 passed, 1 broken");

@@ -38,7 +38,9 @@ pub(super) fn ignored_file(
     start: &Snapshot,
     timeout: Duration,
 ) -> Result<Option<Obstacle>> {
-    let Some(path) = missed_path(output, &session.workspace.left_out()).cloned() else { return Ok(None) };
+    let mut absent = session.workspace.left_out();
+    absent.retain(|path| !session.workspace.top.join(path).exists());
+    let Some(path) = missed_path(output, &absent).cloned() else { return Ok(None) };
     let (mut trial, tree, log) = (session.clone(), check.files(), session.workspace.beside("trial.log"));
     trial.copy.push(format!("./{path}"));
     // The workspace must hold nothing of this when the next check runs, so the trial counts as a run of its own.

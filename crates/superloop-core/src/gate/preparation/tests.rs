@@ -25,7 +25,7 @@ fn prepare(own: Files<'_>, edits: Files<'_>, ignored: Files<'_>, check: &str) ->
         ignored: &names,
         read: &read,
         checks: &[check.to_owned()],
-        is_link: &|path| read(path).is_some_and(|text| text == "link"),
+        link_target: &|path| Some(read(path)?.strip_prefix("-> ")?.to_owned()),
         is_for_worker: false,
         has_hidden_files: false,
         is_mounted: true,
@@ -106,9 +106,14 @@ fn a_package_without_a_build_script_is_built_from_the_root_unless_it_links_to_it
         ("package.json", r#"{"workspaces": ["*"], "scripts": {"build": "x"}}"#),
         ("app/package.json", r#"{"dependencies": {"one": "*", "two": "*"}}"#),
         ("one/package.json", r#"{"name": "one", "main": "dist/a.js"}"#),
+        ("one/a.ts", "old"),
         ("two/package.json", r#"{"name": "two", "main": "dist/a.js"}"#),
     ];
-    for (content, expected) in [("code", &[": npm run build"][..]), ("link", &["one/dist", "two/dist"])] {
+    for (content, expected) in [
+        ("code", &[": npm run build"][..]),
+        ("-> one/dist/b.js", &[": npm run build"]),
+        ("-> one/a.ts", &["one/dist", "two/dist"]),
+    ] {
         let ignored = &[("one/dist//a.js", content), ("two/dist//a.js", content)];
         assert_eq!(plan(own, &[("one/a.ts", "")], ignored, "npm test"), expected);
     }

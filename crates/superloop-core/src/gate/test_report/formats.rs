@@ -75,10 +75,13 @@ fn read_as(format: &ReportFormat, output: &str) -> Option<Reading> {
         test_counts.failed = test_counts.failed.saturating_sub(subtests.len() as u64);
     }
     // pytest reports a `unittest` case as passed, whatever its subtests did.
-    for test in passed.extract_if(.., |test| subtests.contains(test)) {
-        test_counts.passed = test_counts.passed.saturating_sub(1);
-        test_counts.failed += 1;
-        failed.push(test);
+    for test in distinct(subtests) {
+        if !failed.contains(&test) {
+            test_counts.passed = test_counts.passed.saturating_sub(1);
+            test_counts.failed += 1;
+            passed.retain(|name| *name != test);
+            failed.push(test);
+        }
     }
     let broken = count(format.broken);
     test_counts.errors = test_counts.errors.max(broken);

@@ -4,11 +4,12 @@ use super::title;
 
 /// The `lost` tests whose code is still there under one of the `gained` names. Each gained name stands for one.
 pub(crate) fn renamed<'a>(lost: &[&'a String], gained: &[&String], before: &[&str], after: &[&str]) -> Vec<&'a String> {
-    let mut candidates: Vec<_> = gained.iter().filter_map(|name| code_of(title(name), after)).collect();
+    let mut candidates: Vec<_> = gained.iter().map(|name| only_in(title(name), after, before)).collect();
     let mut renamed = Vec::new();
     for &name in lost {
-        let code = code_of(title(name), before);
-        if let Some(index) = candidates.iter().position(|candidate| Some(candidate) == code.as_ref()) {
+        // A shorter block may be a mere mention of the test.
+        let Some(code) = only_in(title(name), before, after).into_iter().max_by_key(String::len) else { continue };
+        if let Some(index) = candidates.iter().position(|blocks| blocks.contains(&code)) {
             candidates.swap_remove(index);
             renamed.push(name);
         }
@@ -16,8 +17,19 @@ pub(crate) fn renamed<'a>(lost: &[&'a String], gained: &[&String], before: &[&st
     renamed
 }
 
-/// The longest block that starts on a line with this title, without the title and its own indentation.
-fn code_of(title: &str, sources: &[&str]) -> Option<String> {
+/// The blocks with this title that only `these` sources have. Other tests may have the same title.
+fn only_in(title: &str, these: &[&str], others: &[&str]) -> Vec<String> {
+    let mut blocks = blocks_with(title, these);
+    for other in blocks_with(title, others) {
+        if let Some(index) = blocks.iter().position(|block| *block == other) {
+            blocks.swap_remove(index);
+        }
+    }
+    blocks
+}
+
+/// The blocks that start on a line with this title, without the title and their own indentation.
+fn blocks_with(title: &str, sources: &[&str]) -> Vec<String> {
     let mut blocks = Vec::new();
     for source in sources.iter().filter(|source| !title.is_empty() && source.contains(title)) {
         let lines: Vec<_> = source.lines().filter(|line| !line.trim().is_empty()).collect();
@@ -30,7 +42,7 @@ fn code_of(title: &str, sources: &[&str]) -> Option<String> {
             blocks.push(body.fold(head, |block, line| block + "\n" + line.trim_end()));
         }
     }
-    blocks.into_iter().max_by_key(String::len)
+    blocks
 }
 
 fn indentation(line: &str) -> usize {
@@ -54,6 +66,7 @@ mod tests {
         let python = "def test_a():\n    assert f(1) == 2\n\ndef test_ab():\n    assert f(2) == 3\n";
         let wrapped = "def test_a(\n    db,\n):\n    assert f(1) == 2\n";
         let script = "it('adds', () => {\n  expect(f(1)).toBe(2)\n})\n";
+        let twice = "def test_a():\n    assert f(1)\nclass B:\n    def test_a():\n        assert f(1) == f(2)\n";
         for (old, before, new, after, expected) in [
             ("t.py::test_a", python, "t.py::test_b", python.replace("test_a(", "test_b("), true),
             (
@@ -66,6 +79,7 @@ mod tests {
             ("t.py::test_a", wrapped, "t.py::test_b", wrapped.replace("test_a", "test_b"), true),
             ("t.py::test_a", wrapped, "t.py::test_b", wrapped.replace("test_a", "test_b").replace("== 2", ""), false),
             ("t.py::test_a", python, "t.py::test_b", "# test_b\n".to_owned(), false),
+            ("t.py::test_a", twice, "t.py::test_b", twice.replacen("test_a", "test_b", 1), true),
             ("sum > adds", script, "sum > adds one", script.replace("adds", "adds one"), true),
             (
                 "tests::a",

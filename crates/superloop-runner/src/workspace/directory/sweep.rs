@@ -45,7 +45,8 @@ impl Workspace<'_> {
         Ok(listed.iter().map(|path| path.components().collect()).collect())
     }
 
-    fn leftovers(&self, current: &[String]) -> Result<Vec<PathBuf>> {
+    /// What a sweep would remove.
+    pub(crate) fn leftovers(&self, current: &[String]) -> Result<Vec<PathBuf>> {
         let (mut kept, reused) = (self.aside(), self.load::<Supplies>().reused);
         kept.retain(|path| !reused.contains(path));
         kept.extend(current.iter().map(PathBuf::from));

@@ -1,5 +1,7 @@
 //! Makes a workspace ready for a tree: its files, its repository, its dependencies and the user's setup.
 
+use std::collections::BTreeMap;
+
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 use superloop_core::internal::{Checkout, Preparation, Step, compares_commits, preparation};
@@ -30,14 +32,20 @@ pub(super) struct Readiness {
     has_setup_output: bool,
     /// Whether the dependencies have been changed from the checkout's.
     has_installs: bool,
-    /// The inputs of the builds whose output is here.
-    built: Vec<Digest>,
+    /// The builds that have run here, by their inputs, each with the paths that it left.
+    built: BTreeMap<Digest, Vec<String>>,
     /// The output of the steps that failed without stopping the check.
     pub(super) excused: Vec<String>,
 }
 
 impl Record for Readiness {
     const FILE: &str = "readiness.json";
+}
+
+impl Readiness {
+    fn outputs(&self) -> Vec<String> {
+        self.built.values().flatten().cloned().collect()
+    }
 }
 
 /// What a check is to see.
@@ -130,13 +138,17 @@ impl Session<'_> {
     fn plan(&self, tree: &ObjectId) -> Result<Preparation> {
         let (workspace, backend) = (&self.workspace, self.backend.name());
         let (repository, origin, survey) = (workspace.repository, workspace.origin, workspace.survey()?);
+        let link_target = |path: &str| {
+            let link = Some(repository.top.join(path)).filter(|link| link.is_symlink())?;
+            Some(link.canonicalize_utf8().ok()?.strip_prefix(&repository.top).ok()?.to_string())
+        };
         let checkout = Checkout {
             tree: &survey.tree,
             start: &origin.start.tree,
             folder: &origin.folder,
             ignored: &survey.ignored,
             read: &|path| std::fs::read_to_string(repository.top.join(path)).ok(),
-            is_link: &|path| repository.top.join(path).is_symlink(),
+            link_target: &link_target,
             checks: &self.checks,
             is_for_worker: self.context.is_agent,
             has_hidden_files: self.context.hides_checkout,
@@ -159,9 +171,9 @@ impl Session<'_> {
     /// Removes what was made for another tree, and forgets that it was made.
     fn sweep(&self, plan: &Preparation, readiness: &mut Readiness) -> Result<()> {
         let is_current = |inputs: &Digest| plan.builds.iter().any(|it| it.inputs == *inputs && !it.outputs.is_empty());
-        readiness.built.retain(is_current);
+        readiness.built.retain(|inputs, _| is_current(inputs));
         readiness.excused.clear();
-        self.workspace.sweep(&outputs(plan, readiness))?;
+        self.workspace.sweep(&readiness.outputs())?;
         if readiness.has_setup_output {
             readiness.set_up.clear();
         }
@@ -219,19 +231,26 @@ impl Session<'_> {
             if broken.is_some() {
                 return Ok(broken);
             }
-            readiness.has_setup_output = self.workspace.has_leftovers(&outputs(plan, readiness))?;
+            readiness.has_setup_output = self.workspace.has_leftovers(&readiness.outputs())?;
             readiness.set_up = commands;
         }
         for build in &plan.builds {
-            if readiness.built.contains(&build.inputs) {
+            let is_here = |path: &String| self.workspace.top.join(path).symlink_metadata().is_ok();
+            if readiness.built.get(&build.inputs).is_some_and(|paths| paths.iter().all(is_here)) {
                 continue;
             }
+            readiness.built.remove(&build.inputs);
+            let earlier = self.workspace.leftovers(&readiness.outputs())?;
             let broken = self.run_steps(&build.steps, tree, readiness, log)?;
             self.workspace.restore(tree)?;
             if broken.is_some() {
                 return Ok(broken);
             }
-            readiness.built.push(build.inputs.clone());
+            let left =
+                self.workspace.leftovers(&readiness.outputs())?.into_iter().filter(|path| !earlier.contains(path));
+            let mut paths: Vec<_> = left.map(|path| path.display().to_string()).collect();
+            paths.extend(build.outputs.iter().filter(|path| is_here(path)).cloned());
+            readiness.built.insert(build.inputs.clone(), paths);
         }
         Ok(None)
     }
@@ -252,10 +271,4 @@ impl Session<'_> {
         }
         Ok(None)
     }
-}
-
-/// The output of the builds that are up to date.
-fn outputs(plan: &Preparation, readiness: &Readiness) -> Vec<String> {
-    let current = plan.builds.iter().filter(|build| readiness.built.contains(&build.inputs));
-    current.flat_map(|build| build.outputs.clone()).collect()
 }

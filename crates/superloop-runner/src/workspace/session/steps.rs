@@ -3,12 +3,13 @@
 use std::fs;
 
 use camino::Utf8Path;
-use superloop_core::internal::{Step, headline};
+use superloop_core::internal::{Step, headline, unfound_programs};
 use superloop_protocol::{Digest, Exit, ObjectId, Observation};
 
 use super::{Session, last_words};
 use crate::backend::{ExecContext, Network};
 use crate::error::{Context, Result};
+use crate::sys::disk::remove;
 use crate::sys::process::Supervision;
 
 /// A command that failed, and so keeps the check from running. Its output is in the log.
@@ -48,17 +49,17 @@ impl Session<'_> {
         let mut process = self.command(self.workspace.environment(), command);
         process.current_dir(self.workspace.top.join(dir));
         let exit = self.run(process, &context, Supervision::new(log, self.max_wait, self.cancel))?;
+        let is_start = *tree == self.workspace.origin.start.tree;
+        let failed_at_start = format!("failed {dir} {command}");
         match exit {
-            Exit::SUCCESS => return Ok(StepEnd::Done),
             Exit::Interrupted => return Ok(StepEnd::Broken(exit)),
+            Exit::SUCCESS if is_start => return remove(self.note_file(&failed_at_start)).map(|()| StepEnd::Done),
+            Exit::SUCCESS => return Ok(StepEnd::Done),
+            _ if is_start => drop(self.note(&failed_at_start)?),
             _ => {}
         }
-
-        let failed_at_start = format!("failed {dir} {command}");
-        if *tree == self.workspace.origin.start.tree {
-            self.note(&failed_at_start)?;
-        }
-        let is_missing = exit == Exit::Code(127);
+        let is_ours = |program: &str| command.split_whitespace().any(|word| word == program);
+        let is_missing = exit == Exit::Code(127) && unfound_programs(&last_words(log)?).any(is_ours);
         if *is_required && !is_missing && !self.note_file(&failed_at_start).exists() {
             return Ok(StepEnd::Broken(exit));
         }

@@ -128,7 +128,11 @@ impl<'a> Packages<'a> {
         for dir in ordered {
             let outputs: Vec<_> = self.outputs_of(dir).into_iter().cloned().collect();
             // Tools such as Preconstruct link the entry points to the sources, which is never out of date.
-            if self.entry_points(dir).iter().any(|path| (checkout.is_link)(path)) && !checkout.has_hidden_files {
+            let links_to_source = |path: &String| {
+                outputs.iter().any(|output| is_within(path, output))
+                    && (checkout.link_target)(path).is_some_and(|target| trees.start.contains_key(&target))
+            };
+            if self.entry_points(dir).iter().any(links_to_source) && !checkout.has_hidden_files {
                 preparation.reused.extend(outputs);
                 continue;
             }
