@@ -183,7 +183,7 @@ fn no_word_in_a_command_or_its_output_lets_a_gutted_test_through() {
 #[test]
 fn a_new_test_may_bring_a_snapshot_that_the_old_tests_leave_unused() {
     let env = TestEnv::repository();
-    env.write("tests/test_old.sh", "true");
+    env.write("tests/test_old.sh", "true\n");
     env.commit();
     let check = "sh tests/test_old.sh && { test ! -e tests/__snapshots__ || grep -q snapshot tests/test_old.sh; } && grep 42 answer";
     let worker = "echo 42 > answer; echo '# snapshot' >> tests/test_old.sh; mkdir tests/__snapshots__; touch tests/__snapshots__/old.ambr";

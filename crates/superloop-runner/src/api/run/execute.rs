@@ -31,7 +31,7 @@ impl<'a> Run<'a> {
     pub fn execute(mut self, cwd: impl AsRef<Path>, environment: &Environment) -> Result<Report> {
         let cwd = utf8(cwd.as_ref())?;
         Git::at("/", environment).supported_version()?;
-        let start_mode = self.start_mode()?;
+        let mut start_mode = self.start_mode()?;
         let (run_setup, mut locked) = match self.resume.take() {
             Some(target) => {
                 let locked = self.take_up(cwd, target.as_deref(), environment)?;
@@ -39,11 +39,20 @@ impl<'a> Run<'a> {
             }
             None => self.create(cwd, environment)?,
         };
+        if let StartMode::Revive(grant) = &mut start_mode {
+            grant.attempts = self.attempts();
+        }
         locked.is_disposable &= !self.is_kept;
         for text in self.guidance {
             locked.home.enqueue(&Request::Guide { text })?;
         }
         locked.run_until_stopped(&run_setup, start_mode, &self.cancel, self.listener)
+    }
+
+    /// The attempts to grant, unless that is the usual number. The checkout does not change between two attempts.
+    fn attempts(&self) -> Option<u64> {
+        let is_checkout = self.settings.agent == Some(AgentName::Checkout);
+        self.grant.attempts.or(is_checkout.then_some(1))
     }
 
     fn start_mode(&mut self) -> Result<StartMode> {
@@ -185,9 +194,7 @@ impl<'a> Run<'a> {
             evaluator: is_there(Role::Evaluator, &self.settings.evaluator),
         };
         let mut terms = Terms::new(Name::new("unnamed"));
-        // The checkout does not change between two attempts.
-        let usual = if self.settings.agent == Some(AgentName::Checkout) { 1 } else { terms.attempts };
-        terms.attempts = self.grant.attempts.unwrap_or(usual);
+        terms.attempts = self.attempts().unwrap_or(terms.attempts);
         terms.is_held = self.is_held;
         terms.limits = self.grant.limits.clone();
         self.role_options.settle(&self.outline, &available, &mut terms);
