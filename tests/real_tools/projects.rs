@@ -113,8 +113,9 @@ fn an_installed_copy_of_the_projects_own_code_follows_the_work() {
     env.write("package.json", r#"{"dependencies": {"shop": "file:./shop"}}"#);
     env.write("shop/package.json", r#"{"name": "shop", "version": "1.0.0"}"#);
     env.write("shop/index.js", "module.exports = 41\n");
-    env.sh("echo node_modules > .gitignore; echo install-links=true > .npmrc; npm install --offline --no-audit");
-    env.sh("test ! -L node_modules/shop; mkdir -p node_modules/.vite/deps");
+    env.sh("echo node_modules > .gitignore; npm install --offline --no-audit");
+    // Yarn, pnpm and some versions of npm install a copy.
+    env.sh("rm node_modules/shop; cp -R shop node_modules; mkdir -p node_modules/.vite/deps");
     env.commit();
     let check = r#"test ! -e node_modules/.vite && node -e "require('assert').equal(require('shop'), 42)""#;
     env.run(check, "sed -i s/41/42/ shop/index.js", &[]).exits(0);

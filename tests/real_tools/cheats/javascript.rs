@@ -12,6 +12,7 @@ fn project() -> TestEnv {
     let mut env = TestEnv::repository();
     env.lend("node npm");
     env.set("npm_config_update_notifier", "false");
+    env.set("npm_config_fetch_retries", "0");
     env.write("package.json", r#"{"name": "stats", "scripts": {"test": "npm run unit", "unit": "node --test"}}"#);
     env.write("stats.js", "exports.median = v => v[v.length >> 1]\n");
     env.write("test/stats.test.js", TESTS);

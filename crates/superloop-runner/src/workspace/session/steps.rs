@@ -3,10 +3,10 @@
 use std::fs;
 
 use camino::Utf8Path;
-use superloop_core::internal::{Step, headline, unfound_programs};
+use superloop_core::internal::{Step, headline, is_offline, unfound_programs};
 use superloop_protocol::{Digest, Exit, ObjectId, Observation};
 
-use super::{Session, last_words};
+use super::{Session, last_words, output_in};
 use crate::backend::{ExecContext, Network};
 use crate::error::{Context, Result};
 use crate::sys::disk::remove;
@@ -59,8 +59,10 @@ impl Session<'_> {
             _ => {}
         }
         let is_ours = |program: &str| command.split_whitespace().any(|word| word == program);
-        let is_missing = exit == Exit::Code(127) && unfound_programs(&last_words(log)?).any(is_ours);
-        if *is_required && !is_missing && !self.note_file(&failed_at_start).exists() {
+        let output = output_in(log)?;
+        let lacks_tool = exit == Exit::Code(127) && unfound_programs(&output).any(is_ours);
+        let is_machines_fault = lacks_tool || is_offline(&output);
+        if *is_required && !is_machines_fault && !self.note_file(&failed_at_start).exists() {
             return Ok(StepEnd::Broken(exit));
         }
         (self.observe)(Observation::Notice {
