@@ -93,8 +93,8 @@ pub mod internal {
     pub use crate::gate::failure_signature::{failure_signature, failures_in, salient};
     pub use crate::gate::file_kind::{is_code, is_test};
     pub use crate::gate::preflight::{
-        Complaint, compares_commits, got_further, has_port_conflict, is_offline, missed_path, missing_tool,
-        names_number, paths_in, required_programs, unfound_programs,
+        Complaint, compares_commits, got_further, has_port_conflict, is_offline, may_do_without, missed_path,
+        missing_tool, names_number, paths_in, required_programs, unfound_programs,
     };
     pub use crate::gate::preparation::{IgnoredKind, ignored_kind, preparation};
     pub use crate::gate::rules::reserved::SETTINGS_FILE;

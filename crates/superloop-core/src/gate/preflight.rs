@@ -129,6 +129,22 @@ pub fn paths_in(output: &str) -> Vec<(&str, Option<Complaint>)> {
     paths
 }
 
+/// Whether a command names a file itself, and is written to go on if that file cannot be used.
+///
+/// ```
+/// # use superloop_core::internal::may_do_without;
+/// assert!(may_do_without("! cat ~/.ssh/key && pytest", "/home/me/.ssh/key"));
+/// assert!(may_do_without("touch /opt/log || true; pytest", "/opt/log"));
+/// assert!(!may_do_without("touch /opt/log && pytest", "/opt/log"));
+/// assert!(!may_do_without("cd tests; pytest", "/opt/log"));
+/// ```
+pub fn may_do_without(command: &str, path: &str) -> bool {
+    let Some((before, after)) = command.split_once(&format!("/{}", name_of(path))) else { return false };
+    let is_negated =
+        before.rsplit([';', '&', '|', '\n']).next().is_some_and(|start| start.trim_start().starts_with("! "));
+    is_negated || ["||", ";", "\n"].iter().any(|operator| after.trim_end().contains(operator))
+}
+
 /// The first of `paths` that a failed command may have missed. A complaint may name it, or the code that is quoted near it.
 pub fn missed_path<'a>(output: &str, paths: &'a [String]) -> Option<&'a String> {
     let complaints: Vec<_> = output.lines().filter(|line| is_about_missing_file(line)).collect();

@@ -112,7 +112,7 @@ impl CheckRunner<'_> {
                 preflight::after(check, output, &self.session, self.start, self.timeout)?;
             } else if check.variant.is_none() && !check.is_hidden {
                 // The work may be to blame by now, so the run goes on.
-                let obstacle = obstacle::in_output(output, &self.session, check.files())?;
+                let obstacle = obstacle::in_output(check, output, &self.session)?;
                 notices.extend(
                     obstacle.map(|it| format!("The check may have failed because {}; {}", it.cause, it.remedy)),
                 );

@@ -8,9 +8,9 @@ use camino::{Utf8Path, Utf8PathBuf};
 use rustix::fs::{Access, access};
 use superloop_core::Check;
 use superloop_core::internal::{
-    Complaint, got_further, has_port_conflict, is_offline, missed_path, names_number, paths_in,
+    Complaint, got_further, has_port_conflict, is_offline, may_do_without, missed_path, names_number, paths_in,
 };
-use superloop_protocol::{BackendName, Exit, ObjectId, Snapshot};
+use superloop_protocol::{BackendName, Exit, Snapshot};
 
 use super::session::{CheckSetting, Session, output_in};
 use crate::backend::Network;
@@ -90,9 +90,9 @@ pub(super) fn server(check: &Check, output: &str, session: &Session<'_>) -> Resu
 }
 
 /// A path or a network that the user has, and that the check's backend keeps from it.
-pub(crate) fn in_output(output: &str, session: &Session<'_>, tree: &ObjectId) -> Result<Option<Obstacle>> {
+pub(crate) fn in_output(check: &Check, output: &str, session: &Session<'_>) -> Result<Option<Obstacle>> {
     match session.backend.name() {
-        BackendName::Sandbox | BackendName::Landlock => closed_path(output, session, tree),
+        BackendName::Sandbox | BackendName::Landlock => closed_path(check, output, session),
         backend if session.backend.has_offline_checks() && session.context.network != Network::Denied => {
             Ok(is_offline(output).then(|| Obstacle {
                 cause: format!("checks have no network at {backend}"),
@@ -103,10 +103,12 @@ pub(crate) fn in_output(output: &str, session: &Session<'_>, tree: &ObjectId) ->
     }
 }
 
-fn closed_path(output: &str, session: &Session<'_>, tree: &ObjectId) -> Result<Option<Obstacle>> {
-    let (context, mut seen) = (session.holding(tree), HashSet::new());
+fn closed_path(check: &Check, output: &str, session: &Session<'_>) -> Result<Option<Obstacle>> {
+    let (context, mut seen) = (session.holding(check.files()), HashSet::new());
     let is_denied = output.to_lowercase().contains("permission denied") || output.contains("EACCES");
-    let suspects = paths_in(output).into_iter().filter(|suspect| seen.insert(*suspect));
+    let suspects = paths_in(output)
+        .into_iter()
+        .filter(|suspect| seen.insert(*suspect) && !may_do_without(&check.script, suspect.0));
     let suspects = suspects.filter_map(|(path, complaint)| trial_for(path.into(), complaint));
     let ours = [&context.checkout, &context.top];
     let suspects = suspects.filter(|(path, _)| !ours.iter().any(|dir| path.starts_with(dir)));

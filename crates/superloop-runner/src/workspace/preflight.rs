@@ -54,7 +54,7 @@ pub(crate) fn after(
         found = obstacle::server(check, output, session)?;
     }
     if found.is_none() {
-        found = obstacle::in_output(output, session, check.files())?;
+        found = obstacle::in_output(check, output, session)?;
     }
     // This comes last, as it costs a run of the check.
     if found.is_none() {
