@@ -100,10 +100,10 @@ pub mod internal {
     pub use crate::gate::rules::reserved::SETTINGS_FILE;
     pub use crate::gate::script::recipe_in;
     pub use crate::gate::secret::{gains_secret, is_secret_file, secrets_in_file, secrets_in_variable};
-    pub use crate::gate::shell::words;
+    pub use crate::gate::shell::{quoted, words};
     pub use crate::gate::test_report::{count_tests, junit_lines, without_passes};
     pub use crate::gate::usual_checks::usual_checks;
-    pub use crate::journal::managed::{EVENTS, RECEIPT, check_format};
+    pub use crate::journal::managed::{EVENTS, RECEIPT, STATE, check_format};
     pub use crate::journal::v2::{Executed, Layout, PlainJournal, Settled, TRANSACTION, instantiate};
     pub use crate::machine::resume::ResumeScope;
     pub use crate::prompt::brief::DIFF_FILE;

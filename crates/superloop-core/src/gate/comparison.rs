@@ -123,8 +123,3 @@ pub(crate) fn upwards(dir: &str) -> impl Iterator<Item = &str> {
 pub(crate) fn is_within(path: &str, dir: &str) -> bool {
     upwards(path).any(|ancestor| ancestor == dir)
 }
-
-/// Quotes a word for the shell.
-pub(crate) fn quoted(word: &str) -> String {
-    format!("'{}'", word.replace('\'', r"'\''"))
-}

@@ -139,3 +139,8 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
         .map(|word| word.split("::").next().unwrap_or(word))
         .filter(|word| !word.is_empty())
 }
+
+/// Quotes a word so that every login shell reads it the same way.
+pub fn quoted(word: &str) -> String {
+    format!("'{}'", word.replace('\'', r"'\''"))
+}

@@ -44,7 +44,8 @@ use crate::verdict::run_gate::gate_of;
 
 /// The name of a managed loop's event log in its directory.
 pub const EVENTS: &str = "events.jsonl";
-const STATE: &str = "state.json";
+/// The file that holds a managed loop's state.
+pub const STATE: &str = "state.json";
 
 /// The event log and state of a managed loop.
 ///

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use superloop_core::internal::{CONTRACT, STATE};
 use superloop_protocol::{Settings, State};
 use walkdir::WalkDir;
 
@@ -14,8 +15,6 @@ use crate::sys::disk::remove;
 use crate::sys::environment::Environment;
 use crate::workspace::claim::unused;
 use crate::workspace::directory::has_unsaved_work;
-
-const STATE: &str = "state.json";
 
 /// What [`clean_lost`] has done.
 #[derive(Debug, Default)]
@@ -76,6 +75,6 @@ fn loops_in(checkout: &Utf8Path) -> Vec<Utf8PathBuf> {
     };
     let dirs = WalkDir::new(checkout).into_iter().filter_entry(is_searched).flatten();
     let dirs = dirs.filter_map(|entry| Utf8PathBuf::try_from(entry.into_path()).ok());
-    let is_loop = |dir: &Utf8PathBuf| [STATE, "loop.yaml"].iter().any(|name| dir.join(name).exists());
+    let is_loop = |dir: &Utf8PathBuf| [STATE, CONTRACT].iter().any(|name| dir.join(name).exists());
     dirs.filter(is_loop).collect()
 }

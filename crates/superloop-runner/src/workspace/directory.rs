@@ -56,11 +56,11 @@ const UNSAVED: &str = "unsaved";
 /// Lists the files that setup wrote and that no ignore rule covers.
 const PREPARED: &str = "prepared";
 
-#[derive(Clone, Copy, PartialEq)]
-enum Change {
-    Add,
-    Modify,
-    Delete,
+/// A file that restoring a tree would write or remove.
+struct Change {
+    path: PathBuf,
+    /// Whether it is here already, and stays.
+    is_edit: bool,
 }
 
 #[derive(Clone)]
@@ -133,21 +133,21 @@ impl<'a> Workspace<'a> {
     pub(crate) fn restore_for_checks(&self, tree: &ObjectId) -> Result<()> {
         let present = self.present(tree)?;
         let changes = self.changes(&present)?;
-        if changes.iter().any(|(_, path)| path.ends_with(".gitattributes")) {
+        if changes.iter().any(|change| change.path.ends_with(".gitattributes")) {
             remove(&self.home)?;
         }
         self.change_to(tree, &present, changes)
     }
 
-    fn change_to(&self, tree: &ObjectId, present: &ObjectId, changes: Vec<(Change, PathBuf)>) -> Result<()> {
+    fn change_to(&self, tree: &ObjectId, present: &ObjectId, changes: Vec<Change>) -> Result<()> {
         if !self.exists() {
             remove(&self.home)?;
             fs::create_dir_all(&self.top).cannot("create", &self.top)?;
             self.remember("name", self.top.file_name().unwrap_or_default())?;
         }
         // Python would mistake a same-sized edit within one second for no edit.
-        for (change, path) in changes {
-            if change == Change::Modify && path.extension().is_some_and(|end| end == "py") {
+        for Change { path, is_edit } in changes {
+            if is_edit && path.extension().is_some_and(|end| end == "py") {
                 remove(self.top.as_std_path().join(path).with_file_name("__pycache__"))?;
             }
         }
@@ -243,16 +243,15 @@ impl<'a> Workspace<'a> {
     }
 
     /// What making the files equal to `tree` would do to them, if there are any.
-    fn changes(&self, tree: &ObjectId) -> Result<Vec<(Change, PathBuf)>> {
+    fn changes(&self, tree: &ObjectId) -> Result<Vec<Change>> {
         if !self.exists() {
             return Ok(Vec::new());
         }
         let fields =
             self.files()?.git.call(["diff-index", "--cached", "-R", "-z", "--name-status", tree.as_str()]).paths()?;
-        let change = |[letter, path]: &[PathBuf; 2]| match letter.to_str() {
-            Some("A") => (Change::Add, path.clone()),
-            Some("D") => (Change::Delete, path.clone()),
-            _ => (Change::Modify, path.clone()),
+        let change = |[letter, path]: &[PathBuf; 2]| Change {
+            path: path.clone(),
+            is_edit: !matches!(letter.to_str(), Some("A" | "D")),
         };
         Ok(fields.as_chunks().0.iter().map(change).collect())
     }

@@ -3,8 +3,9 @@
 use superloop_protocol::Digest;
 
 use super::{IgnoredFiles, Language};
-use crate::gate::comparison::{Build, Comparison, Preparation, Step, is_within, quoted};
+use crate::gate::comparison::{Build, Comparison, Preparation, Step, is_within};
 use crate::gate::paths::join;
+use crate::gate::shell::quoted;
 
 pub(super) const CMAKE: Language = Language {
     // `FetchContent` downloads into it.

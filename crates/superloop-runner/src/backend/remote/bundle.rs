@@ -13,12 +13,13 @@ use std::{fs, io};
 
 use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
+use superloop_core::internal::quoted;
 use superloop_protocol::{Digest, Exit};
 
 use self::times::Times;
 use super::HostTraits;
 use super::archive::{pack, unpack};
-use super::command_script::{HOME, SCRIPT, is_name, line_of, quoted};
+use super::command_script::{HOME, SCRIPT, is_name, line_of};
 use super::status::{STATUS, Status};
 use super::transport_error::Tried;
 use crate::backend::context::{EXCHANGE, ExecContext, UNWATCHED};

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use camino::Utf8Path;
-use superloop_core::internal::required_programs;
+use superloop_core::internal::{quoted, required_programs};
 
 use super::HostTraits;
 use crate::backend::context::ExecContext;
@@ -84,11 +84,6 @@ impl CommandScript {
 /// Whether a shell can have a variable of this name.
 pub(super) fn is_name(name: &str) -> bool {
     name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-}
-
-/// Quotes a word so that every login shell reads it the same way.
-pub(super) fn quoted(word: &str) -> String {
-    format!("'{}'", word.replace('\'', r"'\''"))
 }
 
 pub(super) fn line_of(words: &[impl AsRef<str>]) -> String {

@@ -204,8 +204,8 @@ impl Workspace<'_> {
                 let Ok(entry) = entry else { continue };
                 let path = entry.path().strip_prefix(top).unwrap_or(entry.path());
                 let name = path.to_string_lossy();
-                let is_local = is_secret_file(&name) || survey.ignored.iter().any(|ignored| *ignored == name);
-                let is_settings = entry.depth() == 0 && is_dotenv(path) && is_local && self.is_near(path);
+                let is_local = || is_secret_file(&name) || survey.ignored.iter().any(|ignored| *ignored == name);
+                let is_settings = entry.depth() == 0 && is_dotenv(path) && is_local() && self.is_near(path);
                 if is_settings || globs.matches(&name) || withheld.contains(&path) {
                     paths.push(path.to_owned());
                     if entry.file_type().is_dir() {

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use superloop_protocol::Digest;
 
-use crate::gate::comparison::{Build, Comparison, Preparation, Step, is_within, quoted, upwards};
+use crate::gate::comparison::{Build, Comparison, Preparation, Step, is_within, upwards};
 use crate::gate::manifests::json;
 use crate::gate::paths::{dir_of, join, name_of};
+use crate::gate::shell::quoted;
 
 pub(super) struct Manager {
     pub(super) lock_file: &'static str,

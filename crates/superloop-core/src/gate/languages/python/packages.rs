@@ -1,7 +1,8 @@
 //! Makes a Python environment follow the tree's requirements.
 
-use crate::gate::comparison::{Comparison, Preparation, Step, is_within, quoted, upwards};
+use crate::gate::comparison::{Comparison, Preparation, Step, is_within, upwards};
 use crate::gate::paths::{dir_of, join, name_of};
+use crate::gate::shell::quoted;
 use crate::gate::trees::Change;
 
 const REQUIREMENTS: [&str; 7] = [
