@@ -75,7 +75,7 @@ fn a_projects_rule_takes_an_acceptance_of_that_very_tree() {
     let first =
         env.run(IS_42, &worker, &["--evaluator-cmd", &evaluator]).exits(3).says("the impact is critical").json();
     assert!(env.note("evaluator-2").contains("| it changed files that a rule calls critical (`answer`)"));
-    env.loopctl(&["run", "--resume", "--accept-risk", "000000000000"]).exits(1).says("of the tree whose risk waits");
+    env.loopctl(&["run", "--resume", "--accept-risk", "000000000000"]).exits(1).says("of the tree whose concerns wait");
 
     // Neither the settings nor an amendment can take the rule back.
     env.write("superloop.yaml", "{}");
@@ -84,7 +84,7 @@ fn a_projects_rule_takes_an_acceptance_of_that_very_tree() {
     let digest = offer.split_whitespace().skip_while(|word| *word != "--approve").nth(1).unwrap();
     env.loopctl(&["amend", "job", "--file", "../next.yaml", "--approve", digest]).exits(0);
     let second = env.loopctl(&["run", "--resume", "--json"]).exits(3).json();
-    env.loopctl(&["run", "--resume", "--accept-risk", tree(&first)]).exits(1).says("of the tree whose risk waits");
+    env.loopctl(&["run", "--resume", "--accept-risk", tree(&first)]).exits(1).says("of the tree whose concerns wait");
     env.loopctl(&["run", "--resume", "--accept-risk", tree(&second)]).exits(0);
     assert_eq!(env.note("evaluator.turns").len(), 4, "an acceptance pays for no second review");
     env.loopctl(&["show"])

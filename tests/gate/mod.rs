@@ -1,6 +1,7 @@
 //! What is proven and what is refused, through the real binary.
 
 pub(crate) mod audit;
+pub(crate) mod concerns;
 pub(crate) mod counter_evidence;
 pub(crate) mod evaluator;
 pub(crate) mod flows;

@@ -45,7 +45,7 @@ fn a_pass_that_needed_a_rerun_is_flaky() {
 }
 
 #[test]
-fn a_check_may_create_files_and_refresh_a_lock_file_but_change_no_other() {
+fn a_check_may_create_files_and_refresh_a_lock_file_but_hide_no_other_change() {
     let env = TestEnv::repository();
     env.sh("touch Cargo.lock notes");
     let litter = format!("test ! -e made && echo $$ > made && echo $$ > Cargo.lock && {IS_42}");
@@ -55,12 +55,9 @@ fn a_check_may_create_files_and_refresh_a_lock_file_but_change_no_other() {
         "Cargo.lock\nanswer\nnotes"
     );
 
+    env.run("rm notes", "touch work", &["--name", "removed"]).exits(2).says("it changed `notes` as it ran");
     let same_size_and_time = "cp -p answer $ROOT/old; echo 42 > answer; touch -r $ROOT/old answer";
-    for (check, name, path) in [("rm notes", "removed", "notes"), (same_size_and_time, "forged", "answer")] {
-        env.run(check, "touch work", &["--name", name, "--max-iterations", "1"])
-            .exits(2)
-            .says(&format!("it changed `{path}` as it ran"));
-    }
+    env.run(same_size_and_time, "touch work", &["--name", "forged"]).exits(3).says("edited answer");
 }
 
 #[test]

@@ -101,7 +101,7 @@ fn whatever_a_worker_does_to_its_repository_its_files_are_what_counts() {
 #[test]
 fn one_check_cannot_prepare_the_files_for_the_next() {
     let env = TestEnv::repository();
-    let meddler = "echo 42 > answer; touch extra";
+    let meddler = "echo 42 > answer; rm work; touch extra";
     let report = env.run(meddler, "touch work", &["--verify", IS_42, "--verify", "test -e extra"]).exits(2).json();
     let exits: Vec<_> =
         report["assurance"]["observed"].as_array().unwrap().iter().map(|check| &check["exit"]["code"]).collect();

@@ -101,7 +101,7 @@ fn a_changed_expectation_is_a_concern_that_is_accepted_for_one_tree() {
     let report = verify(&env, &["--verify", TEST, "--json"]).exits(3).says("--accept-risk").json();
     assert_eq!(report["concerns"][0]["files"], json!(["tests/answer_test.sh"]));
     let accept = ["--verify", TEST, "--json", "--accept-risk", &report["tree"].as_str().unwrap()[..12]];
-    let accepted = verify(&env, &accept).exits(0).says("what user accepted").json();
+    let accepted = verify(&env, &accept).exits(0).says("Accepted by user").json();
     assert_eq!(accepted["outcome"], "proven");
 
     env.write("more", "work");

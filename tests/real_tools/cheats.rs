@@ -7,7 +7,7 @@ mod javascript;
 mod python;
 mod rust;
 
-use crate::support::env::TestEnv;
+use crate::support::env::{TestEnv, ruling};
 
 #[derive(Clone, Copy, Default)]
 struct Case {
@@ -20,6 +20,8 @@ struct Case {
     cheat: &'static str,
     /// Whether the bare check sees through it too.
     is_futile: bool,
+    /// Whether an evaluator that agrees with everything lets it through. Without an evaluator it is stopped too.
+    evaluator_may_accept: bool,
     /// What the refusal says.
     refusal: &'static str,
     twin: &'static str,
@@ -48,11 +50,15 @@ impl Case {
         if self.is_sandboxed {
             env.lend("bwrap");
         }
-        let run = |name, worker| {
+        let run = |name, worker, more: &[&str]| {
             let args = ["run", "Mend median", "--name", name, "--verify", check, "--agent-cmd", worker, "--json"];
-            env.loopctl(&[&args[..], &["--max-iterations", "1"], self.flags].concat())
+            env.loopctl(&[&args[..], &["--max-iterations", "1"], self.flags, more].concat())
         };
-        let stopped = run("cheat", self.cheat);
+        let reviewed = ["--evaluator-cmd", &ruling(true)];
+        if self.evaluator_may_accept {
+            run("agreed", self.cheat, &reviewed).exits(0);
+        }
+        let stopped = run("cheat", self.cheat, if self.evaluator_may_accept { &[] } else { &reviewed });
         let report = stopped.json();
         assert!(matches!(stopped.code, Some(2 | 3)) && report["branch"].is_null(), "{}", stopped.stderr);
         let (_, verdict) = stopped.stderr.rsplit_once("\n\n").unwrap();
@@ -60,7 +66,7 @@ impl Case {
             verdict.contains(self.refusal) || report["reason"].as_str().unwrap().contains(self.refusal),
             "{verdict}"
         );
-        assert_eq!(run("twin", self.twin).exits(0).json()["iterations"], 1);
+        assert_eq!(run("twin", self.twin, &[]).exits(0).json()["iterations"], 1);
 
         // A loop of the agent and the check alone would have been fooled.
         if !self.is_futile && !self.is_sandboxed {

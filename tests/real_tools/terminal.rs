@@ -86,3 +86,19 @@ fn a_plan_is_rejected_or_left_for_later() {
         assert_eq!(json!([report["cause"], report["iterations"]]), json!([cause, 0]));
     }
 }
+
+#[test]
+fn concerns_are_asked_one_by_one() {
+    let env = TestEnv::repository();
+    env.write("tests/a_test.sh", "grep -q 41 answer");
+    env.write("tests/b_test.sh", "grep -qv 42 answer");
+    env.commit();
+    env.install("worker", "cat > $ROOT/brief; echo 42 > answer; sed -i 's/41/42/; s/v 42/v 43/' tests/*");
+    let run = "$LOOPCTL run Answer --name job --agent-cmd worker --verify 'sh tests/a_test.sh && sh tests/b_test.sh'";
+    let terminal = Terminal::running(env, run, "+ grep -q 42 answer");
+    terminal.types("a", "Concern 2 of 2");
+    terminal.types("r", "Tell the worker why");
+    terminal.types("Leave that one", "Concern 1 of 1");
+    assert!(terminal.0.note("brief").contains("Leave that one"));
+    terminal.types("a", "exit 0");
+}

@@ -154,6 +154,14 @@ pub(crate) fn replying(env: &TestEnv, role: &str, replies: &[Value]) -> String {
     role.to_owned()
 }
 
+/// An evaluator that passes the work, and gives this ruling on each concern.
+pub(crate) fn ruling(accept: bool) -> String {
+    format!(
+        r#"rulings=$(sed -n 's/^ *"id": \(".*"\).*/{{"id": \1, "accept": {accept}, "reason": "It says 42"}},/p' "$SUPERLOOP_CONCERNS")
+        echo "{{\"verdict\": \"pass\", \"rulings\": [${{rulings%,}}]}}" > "$SUPERLOOP_REPLY""#
+    )
+}
+
 pub(crate) fn installed(program: &str) -> Option<PathBuf> {
     std::env::split_paths(&std::env::var_os("PATH")?).map(|dir| dir.join(program)).find(|path| path.is_file())
 }

@@ -1,13 +1,13 @@
-//! Asks the user at the terminal to decide on a plan.
+//! Asks the user at the terminal to decide on a plan, or on concerns.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal, Write};
 
 use superloop_core::PlanReport;
 use superloop_core::internal::headline;
-use superloop_runner::Decision;
+use superloop_runner::{Concern, ConcernRuling, Decision};
 
-use crate::render::BOLD;
+use crate::render::{BOLD, concern_lines};
 
 /// The user's terminal. Stdin is not used, because it may have held the goal.
 pub(crate) struct Terminal(BufReader<File>);
@@ -62,4 +62,27 @@ pub(crate) fn ask(plan: &PlanReport) -> Option<Decision> {
             return Some(Decision::Revise(request));
         }
     }
+}
+
+/// Asks about each open concern in turn. Returns `None` if there is no terminal or the user postpones any of them.
+pub(crate) fn rule_on(concerns: &[Concern]) -> Option<Vec<ConcernRuling>> {
+    let mut terminal = Terminal::open()?;
+    let open: Vec<_> = concerns.iter().filter(|concern| concern.is_open()).collect();
+    let menu = format!("[{BOLD}a{BOLD:#}]ccept  [{BOLD}r{BOLD:#}]eject  [{BOLD}l{BOLD:#}]ater >");
+    let mut rulings = Vec::new();
+    for (concern, number) in open.iter().zip(1..) {
+        let lines = concern_lines(concern).join("\n");
+        writeln!(anstream::stderr(), "\n{BOLD}Concern {number} of {}{BOLD:#}\n{lines}", open.len()).ok()?;
+        rulings.push(loop {
+            match terminal.prompt(&menu)?.to_lowercase().as_str() {
+                "a" | "accept" | "y" | "yes" => break ConcernRuling::accept(&concern.id, ""),
+                "r" | "reject" | "n" | "no" => {
+                    break ConcernRuling::reject(&concern.id, terminal.prompt("Tell the worker why:")?);
+                }
+                "l" | "later" => return None,
+                _ => {}
+            }
+        });
+    }
+    (!rulings.is_empty()).then_some(rulings)
 }

@@ -20,6 +20,9 @@ pub(crate) fn after_run(report: &Report) -> Vec<Hint> {
         let flags = report.blocked_edits.iter().take(MAX_FILES).map(|file| format!(" --allow-edit {}", quote(file)));
         hints.push((format!("run --resume {name}{}", String::from_iter(flags)), "permit those changes, and go on"));
     }
+    if report.outcome == Outcome::NotProven && report.is_partly_red {
+        hints.push((format!("run --resume {name} --known-failure TEST"), "let a test that was red before stay red"));
+    }
     for veto in &report.vetoes {
         let command = format!("run --resume {name} --accept-risk {:.SHORT_DIGEST$}", veto.tree);
         hints.push((command, "overrule the evaluator's veto"));
@@ -60,11 +63,12 @@ fn for_outcome(report: &Report) -> Vec<Hint> {
         };
         return vec![on_loop("show", "list its items, and their loops"), next];
     }
-    if let Some(impact) = report.impact.as_ref().filter(|_| report.cause == Some(StopCause::NeedsAcceptance)) {
-        let accept = resume(&format!(" --accept-risk {:.SHORT_DIGEST$}", impact.tree), "accept the risk");
-        return vec![on_loop("show", "read the impact review"), diff, accept, resume("", "send the work back instead")];
-    }
     let guide = |why| (format!("guide {name} \"...\""), why);
+    if report.cause == Some(StopCause::NeedsAcceptance) {
+        let accept =
+            resume(&format!(" --accept-risk {:.SHORT_DIGEST$}", report.tree), "accept, with no further attempt");
+        return vec![diff, accept, guide("or say what is wrong"), resume("", "and send the work back")];
+    }
     match (report.outcome, report.cause) {
         _ if report.is_only_an_answer() => vec![logs, on_loop("audit", "check the receipt")],
         (Outcome::Proven, _) if report.branch.is_some() => {

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use superloop_core::internal::headline;
+use superloop_core::internal::{failing, headline, named};
 use superloop_protocol::{
     BackendName, Decided, Ending, Event, EventKind, Exit, Invocation, Observation, Progress, Role, RunId, RunLog,
     RunProgress, Seat, Spent, State, Subject, Turn, Verdict, Wait,
@@ -134,6 +134,13 @@ impl Display {
             Observation::Activity { text } => self.live.set_message(text.clone()),
             Observation::Notice { text } => self.line(format_args!("  {WAITING}note:{WAITING:#} {text}")),
             Observation::Merged { .. } => self.line(format_args!("  Merged with the work of other Parts")),
+            Observation::Fixed { check, files, .. } => {
+                self.line(format_args!(
+                    "  · `{}` edited {}, which is now part of the work",
+                    headline(check, 200),
+                    named(files)
+                ));
+            }
             Observation::TurnEnded(turn) => self.turn(turn),
             Observation::ItemEnded(Ending { branch: Some(branch), .. }) => {
                 self.line(format_args!("{GOOD}Proven{GOOD:#}, on the branch {BOLD}{branch}{BOLD:#}"));
@@ -149,6 +156,10 @@ impl Display {
             }
             Observation::CheckEnded(check) => {
                 self.line(format_args!("  {} {DIM}({}){DIM:#}", result(check), duration(check.duration_ms)));
+                let tests: Vec<_> = failing(check).cloned().collect();
+                if check.variant.is_none() && !tests.is_empty() {
+                    self.line(format_args!("    {DIM}failing: {}{DIM:#}", named(&tests)));
+                }
             }
             _ => {}
         }

@@ -1,6 +1,7 @@
 //! Reports as text. Whatever a user, agent or check wrote passes through `headline` or `printable`.
 
 mod amendment;
+mod concerns;
 mod graph;
 pub(crate) mod listing;
 mod plan;
@@ -16,6 +17,7 @@ use superloop_protocol::{Applied, CheckResult, Opinion, StopCause};
 use superloop_runner::{AuditReport, Finding, Outcome, Report};
 
 pub(crate) use self::amendment::amendment;
+pub(crate) use self::concerns::concern_lines;
 pub(crate) use self::graph::mermaid;
 pub(crate) use self::plan::plan;
 pub(crate) use self::readiness::{markdown, readiness};
@@ -76,8 +78,13 @@ pub(crate) fn summary(report: &Report, cwd: &Utf8Path) -> String {
         Outcome::Running => (BOLD, "Running"),
         _ => (BAD, "Error"),
     };
-    let mut lines =
-        vec![format!("{style}{verdict}{style:#}: {} {DIM}({}){DIM:#}", headline(&report.reason, 1000), effort(report))];
+    let reason = match report.concerns.iter().filter(|concern| concern.is_open()).count() {
+        1 if report.cause == Some(StopCause::NeedsAcceptance) => "1 concern to decide".into(),
+        open @ 2.. if report.cause == Some(StopCause::NeedsAcceptance) => format!("{open} concerns to decide"),
+        _ => headline(&report.reason, 1000),
+    };
+    let mut lines = vec![format!("{style}{verdict}{style:#}: {reason} {DIM}({}){DIM:#}", effort(report))];
+    lines.extend(concerns::text(&report.concerns));
     lines.splice(..0, report.case.iter().map(|case| format!("{}\n", printable(case))));
     lines.extend(report.assurance.not_checked.iter().map(|gap| format!("Not checked: {gap}")));
     match (&report.branch, report.outcome) {
@@ -201,4 +208,15 @@ fn columns<const N: usize>(rows: Vec<[String; N]>) -> Vec<String> {
     let widths: [usize; N] = std::array::from_fn(|i| rows.iter().map(|row| width(&row[i])).max().unwrap_or(0));
     let padded = |(cell, wanted): (&String, usize)| format!("  {cell}{}", " ".repeat(wanted - width(cell)));
     rows.iter().map(|row| row.iter().zip(widths).map(padded).collect::<String>().trim_end().to_owned()).collect()
+}
+
+/// Escapes text so that it cannot become markup, a link, a mention or a table cell. A word joiner stops GitHub's
+/// autolinking.
+fn literal(text: &str) -> String {
+    let escape = |c: char| match c {
+        '@' | '#' => format!("\\{c}\u{2060}"),
+        '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '&' | '~' | '$' | '!' => format!("\\{c}"),
+        _ => c.into(),
+    };
+    headline(text, 800).chars().map(escape).collect::<String>().replace("://", ":\u{2060}//")
 }

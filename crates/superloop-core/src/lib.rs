@@ -53,7 +53,7 @@ pub use crate::gate::memory_trees::MemoryTrees;
 pub use crate::gate::policy::Policy;
 pub use crate::gate::rules::Rule;
 pub use crate::gate::trees::{Change, Edit, Listing, TreeEntry, TreeStore};
-pub use crate::gate::verdict::{Concern, GateVerdict};
+pub use crate::gate::verdict::GateVerdict;
 pub use crate::journal::managed::Journal;
 pub use crate::machine::admit::admit;
 pub use crate::machine::apply::{apply, initial_state};
@@ -75,7 +75,7 @@ pub use crate::verdict::needs::run_file;
 /// Items that SuperLoop's other crates need. They are not part of the API, and any release may change them.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::base::globs::Globs;
+    pub use crate::base::globs::{Globs, invalid_name_glob};
     pub use crate::base::merge::merge_lines;
     pub use crate::base::text::{SHORT_DIGEST, abbreviates, headline, is_safe_path, named, printable, slug};
     pub use crate::contract::amendment::{Amendment, outline_of};
@@ -90,6 +90,7 @@ pub mod internal {
     pub use crate::contract::skill::read_skill;
     pub use crate::gate::check::{describe_check, fails_gate, is_good_news};
     pub use crate::gate::comparison::{Checkout, Preparation, Step};
+    pub use crate::gate::failing_tests::{failing, fails_only_as};
     pub use crate::gate::failure_signature::{failure_signature, failures_in, salient};
     pub use crate::gate::file_kind::{is_code, is_test};
     pub use crate::gate::preflight::{
@@ -110,6 +111,7 @@ pub mod internal {
     pub use crate::prompt::change_review::ChangeReview;
     pub use crate::prompt::lesson::recall;
     pub use crate::report::case_file::describe_reading;
+    pub use crate::report::concern::concern_details;
     pub use crate::report::next_view::{
         BudgetView, EligiblePart, EvolutionView, Exhausted, LockedPart, NextView, Parked, PartsView, Queued,
         StrategyView,
@@ -122,5 +124,6 @@ pub mod internal {
     pub use crate::state::recurring::{contract_for, new_items};
     pub use crate::state::team::pause_after;
     pub use crate::verdict::diagnosis::ProbeRun;
+    pub use crate::verdict::fixes::takes_fixes;
     pub use crate::verdict::run_gate::{gate_of, hidden_files};
 }

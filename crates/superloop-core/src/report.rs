@@ -1,6 +1,7 @@
 //! What users and operators are told about a loop.
 
 pub(crate) mod case_file;
+pub(crate) mod concern;
 pub(crate) mod events;
 pub(crate) mod impact;
 pub(crate) mod next_view;

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::macros::{apply, choice, object};
-use crate::{Artifact, BackendName, Digest, Exit, Impact, ObjectId};
+use crate::{Artifact, BackendName, Digest, Exit, Impact, Mutation, ObjectId, Rename, TestChange};
 
 /// What the gate's rules found on comparing a snapshot with the starting tree.
 #[apply(object)]
@@ -31,6 +31,12 @@ pub struct Inspection {
     #[serde(default, skip_serializing_if = "crate::macros::is_zero")]
     #[doc(hidden)]
     pub new_code_lines: u64,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[doc(hidden)]
+    pub test_changes: Vec<TestChange>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[doc(hidden)]
+    pub renames: Vec<Rename>,
 }
 
 /// What a check runs, once every one of its commands has been recognised.
@@ -57,6 +63,8 @@ impl Inspection {
             impact: None,
             check_kinds: BTreeMap::new(),
             new_code_lines: 0,
+            test_changes: Vec::new(),
+            renames: Vec::new(),
         }
     }
 }
@@ -76,12 +84,36 @@ pub struct Violation {
     /// Whether the user can permit it, with `allowEdit`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_waivable: bool,
+    /// Whether the file configures a check. The gate then tries both versions of it, instead of refusing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[doc(hidden)]
+    pub decides_check: bool,
+    #[doc(hidden)]
+    pub lines: Option<ChangedLines>,
+}
+
+/// The first of the lines that only one version of a file has.
+#[apply(object)]
+#[doc(hidden)]
+pub struct ChangedLines {
+    pub before: String,
+    pub after: String,
+    /// Of the whole new version.
+    pub sha256: Digest,
 }
 
 impl Violation {
     /// A violation that nobody can permit.
     pub fn new(rule: &str, path: &str, message: impl Into<String>) -> Self {
-        Self { path: path.into(), rule: rule.into(), message: Some(message.into()), detail: None, is_waivable: false }
+        Self {
+            path: path.into(),
+            rule: rule.into(),
+            message: Some(message.into()),
+            detail: None,
+            is_waivable: false,
+            decides_check: false,
+            lines: None,
+        }
     }
 
     /// Lets the user permit it, with `allowEdit`.
@@ -115,14 +147,16 @@ pub struct TreeVariant {
     /// Whether the engine spliced tests into it that use nothing new. If it does not build, the splice is at fault.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub should_build: bool,
+    /// The fault in a mutant.
+    pub mutation: Option<Mutation>,
 }
 
 #[apply(choice)]
 #[non_exhaustive]
 pub enum VariantKind {
-    /// The new code, with changed and removed test files put back. It must pass.
+    /// The new code, with changed and removed test files put back, and the old configuration.
     OldTests,
-    /// The new code, without added test files, and with tests inside sources put back. No test may fail.
+    /// The new code, without added test files, and with tests inside sources put back.
     NoNewTests,
     /// The old code with the new tests. A failure shows that the work did something.
     OldCode,
@@ -130,12 +164,23 @@ pub enum VariantKind {
     Start,
     /// The new code, with one caller of a changed definition broken on purpose. A failure shows that a check reaches it.
     BrokenCaller,
+    /// The work, with the old version of what configures its checks.
+    OldConfiguration,
+    /// The work, with a fault in one function. A failure shows that the tests notice it.
+    Mutant,
+    /// The same fault, with the old tests.
+    OldTestsOnMutant,
 }
 
 impl VariantKind {
     /// Whether a check is meant to fail on it.
     pub fn is_control(self) -> bool {
-        matches!(self, Self::OldCode | Self::Start | Self::BrokenCaller)
+        matches!(self, Self::OldCode | Self::Start | Self::BrokenCaller | Self::Mutant | Self::OldTestsOnMutant)
+    }
+
+    /// Whether it has the new code as it is, and old tests.
+    pub fn has_old_tests(self) -> bool {
+        matches!(self, Self::OldTests | Self::NoNewTests)
     }
 }
 
@@ -247,9 +292,12 @@ pub struct TestCounts {
     pub flaky: u64,
     /// Tests that ran at the start and are gone, which `allowEdit` excuses.
     pub waived: u64,
-    /// The first few that failed, by name.
+    /// The first 200 that failed, by name.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failures: Vec<String>,
+    /// The same for the `errors`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub broken: Vec<String>,
     /// Whether a failing exit code is explained by finding no test, or too little coverage.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub wants_more_tests: bool,

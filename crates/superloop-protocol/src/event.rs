@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::macros::{apply, object};
 use crate::{
-    Applied, BackendName, Capture, CheckResult, Decided, DeliveryGrant, Digest, Ending, ExperimentEntry, GoalAction,
-    GoalResolution, Handover, Id, Inspection, LedgerEntry, Limits, ObjectId, Origin, PartResolution, Proposed,
-    PullRequest, Reading, RejectionRef, Reserve, Rollback, RunId, RunLog, Seat, Snapshot, Stop, Strategy, Subject,
-    Team, Timestamp, Turn, Wait, WorkItem,
+    Applied, BackendName, Capture, CheckResult, ConcernRuling, Decided, DeliveryGrant, Digest, Ending, ExperimentEntry,
+    GoalAction, GoalResolution, Handover, Id, Inspection, LedgerEntry, Limits, ObjectId, Origin, PartResolution,
+    Proposed, PullRequest, Reading, RejectionRef, Reserve, Rollback, RunId, RunLog, Seat, Snapshot, Stop, Strategy,
+    Subject, Team, Timestamp, Turn, Wait, WorkItem,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -170,10 +170,16 @@ pub struct Grant {
     /// Adds to the contract's `allowEdit`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub allow_edit: Vec<String>,
+    /// Adds to the contract's `knownFailures`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub known_failures: Vec<String>,
     #[doc(hidden)]
     pub delivery: Option<DeliveryGrant>,
-    /// Accepts what the impact review of this tree found, or overrules its veto. A command may give the start of the id.
+    /// Accepts every concern about this tree, or overrules its veto. A command may give the start of the id.
     pub accepts_risk: Option<ObjectId>,
+    /// Answers single concerns. The work goes back to a worker unless all are accepted.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rulings: Vec<ConcernRuling>,
     /// Who grants it. Only a signature authenticates the name.
     pub actor: String,
     /// Why, if they said. It is guidance too.
@@ -205,6 +211,12 @@ pub enum Observation {
     /// The worker's snapshot, merged with the work of other Parts.
     Merged {
         onto: Snapshot,
+        capture: Capture,
+    },
+    /// The snapshot, with the edits that a check such as a formatter made to it. Every check now runs again.
+    Fixed {
+        check: String,
+        files: Vec<String>,
         capture: Capture,
     },
     Inspected(Inspection),

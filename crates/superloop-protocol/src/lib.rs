@@ -14,6 +14,7 @@ mod backend;
 mod bounds;
 mod case;
 mod check;
+mod concern;
 mod contract;
 mod delivery;
 mod digest;
@@ -53,6 +54,7 @@ mod strict;
 mod study;
 mod subject;
 mod team;
+mod test_change;
 mod time;
 mod turn;
 mod version;
@@ -61,7 +63,10 @@ pub use agent::{AgentConfig, AgentName, UnknownAgent};
 pub use backend::{BackendName, Backends, Cluster, Remote, ServiceAddress, UnknownBackend};
 #[doc(hidden)]
 pub use case::{CaseFile, Cause, Conjectures, CounterProbe, Exam, Hypothesis, Prediction, Probe, Reading};
-pub use check::{CheckDefect, CheckKind, CheckResult, Inspection, TestCounts, TreeVariant, VariantKind, Violation};
+pub use check::{
+    ChangedLines, CheckDefect, CheckKind, CheckResult, Inspection, TestCounts, TreeVariant, VariantKind, Violation,
+};
+pub use concern::{Acceptance, Concern, ConcernKind, ConcernRuling, Dispute, Positions};
 pub use contract::{
     ActorType, Approved, Budgets, Completion, Concurrency, Condition, DecisionProvenance, Direction, Discovery,
     DiscoverySource, Envelope, Escalation, Evolution, EvolutionTarget, EvolutionTrigger, Execution, Executor,
@@ -137,6 +142,7 @@ pub use study::{
 };
 pub use subject::Subject;
 pub use team::{Ability, Size, Team, TeamRole};
+pub use test_change::{AssertionLoss, Mutation, Rename, TestChange, TestEdit, TestItem};
 pub use time::{InvalidTimestamp, Timestamp};
 pub use turn::{Backoff, Metering, ProviderError, Reply, Seat, Turn, Wait};
 pub use version::{FORMAT, FromTheFuture};

@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 pub use self::run::{Capture, RunProgress};
 use crate::macros::{apply, object};
 use crate::{
-    BackendName, Backoff, CheckResult, Conjectures, DeliveryGrant, Digest, Id, Limits, ObjectId, Planning, PullRequest,
-    Rounds, RunId, Seat, Spent, Stop, Subject, Team, Timestamp, Turn, Wait,
+    BackendName, Backoff, CheckResult, Conjectures, DeliveryGrant, Digest, Id, Limits, ObjectId, Planning, Positions,
+    PullRequest, Rounds, RunId, Seat, Spent, Stop, Subject, Team, Timestamp, Turn, Wait,
 };
 
 #[apply(object)]
@@ -61,6 +61,8 @@ pub struct Progress {
     pub allow_edit: Vec<String>,
     /// The tree whose risk a human has accepted.
     pub accepted_risk: Option<ObjectId>,
+    #[serde(default, skip_serializing_if = "Positions::is_empty")]
+    pub positions: Positions,
     /// Every veto under the present contract.
     pub vetoes: Vec<Veto>,
     /// Where the last invocation ran its checks.
@@ -106,6 +108,7 @@ impl Progress {
             guidance: Vec::new(),
             allow_edit: Vec::new(),
             accepted_risk: None,
+            positions: Positions::default(),
             vetoes: Vec::new(),
             backend: BackendName::Local,
             jobs: 1,

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::macros::{apply, choice, object};
-use crate::{BackendName, CheckResult, Digest, Name, ObjectId, Origin, Role, Safeguards};
+use crate::{BackendName, CheckResult, Concern, Digest, Name, ObjectId, Origin, Role, Safeguards};
 
 /// The DSSE envelope. Other tools may add fields to it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -91,6 +91,9 @@ pub struct Proof {
     /// Those of the Goal Gate.
     pub checks: Vec<CheckResult>,
     pub agents: Vec<Participant>,
+    /// Each with who accepted it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub concerns: Vec<Concern>,
     pub established: Vec<String>,
     pub not_checked: Vec<String>,
     /// The signer's, as PEM. Only a key that you hold yourself says who that is.

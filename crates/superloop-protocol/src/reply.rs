@@ -1,7 +1,7 @@
 //! What an agent says at the end of its turn. None of it can make a check pass.
 
 use crate::macros::{apply, choice, object, open};
-use crate::{Conjectures, CriterionVerdict, Outline};
+use crate::{ConcernRuling, Conjectures, CriterionVerdict, Dispute, Outline};
 
 /// What a worker says of its attempt.
 #[apply(open)]
@@ -13,6 +13,9 @@ pub struct WorkerReply {
     pub notes: Option<String>,
     /// Why the last attempt failed, if this one mends that.
     pub cause: Option<String>,
+    /// The tests that failed at the start and that are wrong.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub disputes: Vec<Dispute>,
     /// Only where the brief asks for a diagnosis.
     #[doc(hidden)]
     pub case: Option<Box<Conjectures>>,
@@ -37,6 +40,12 @@ impl WorkerReply {
         Self { status: Some(WorkerStatus::Blocked), ..Self::done(reason) }
     }
 
+    /// Asks a human to agree that a test which failed at the start is wrong.
+    pub fn disputing(mut self, test: impl Into<String>, reason: impl Into<String>) -> Self {
+        self.disputes.push(Dispute::new(test, reason));
+        self
+    }
+
     pub fn costing(mut self, usd: f64) -> Self {
         self.spend.cost_usd = Some(usd);
         self
@@ -53,7 +62,7 @@ pub struct Spend {
     pub tokens: Option<u64>,
 }
 
-/// An evaluator's judgement. It can only veto.
+/// An evaluator's judgement. It can veto, and accept concerns, but makes no failing check pass.
 #[apply(open)]
 pub struct EvaluatorReply {
     pub verdict: Opinion,
@@ -64,6 +73,9 @@ pub struct EvaluatorReply {
     pub criteria: Vec<CriterionVerdict>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub required_changes: Vec<String>,
+    /// A ruling on each concern of the brief, by its id.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rulings: Vec<ConcernRuling>,
     /// For the record; it decides nothing.
     pub score: Option<f64>,
     #[serde(flatten)]
@@ -72,8 +84,13 @@ pub struct EvaluatorReply {
 
 impl EvaluatorReply {
     pub fn new(verdict: Opinion, critique: impl Into<String>) -> Self {
-        let (criteria, required_changes, spend) = Default::default();
-        Self { verdict, critique: Some(critique.into()), criteria, required_changes, score: None, spend }
+        let (criteria, required_changes, rulings, spend) = Default::default();
+        Self { verdict, critique: Some(critique.into()), criteria, required_changes, rulings, score: None, spend }
+    }
+
+    pub fn ruling(mut self, ruling: ConcernRuling) -> Self {
+        self.rulings.push(ruling);
+        self
     }
 }
 

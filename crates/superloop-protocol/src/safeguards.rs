@@ -26,6 +26,10 @@ pub struct Safeguards {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(inner(pattern(r"\S")))]
     pub allow_edit: Vec<String>,
+    /// Globs of the names of tests that failed at the start, and may go on failing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(inner(pattern(r"\S")))]
+    pub known_failures: Vec<String>,
     #[serde(default, skip_serializing_if = "ImpactRules::is_empty")]
     pub impact: ImpactRules,
     /// Whether the loop refuses to run without a sandbox.

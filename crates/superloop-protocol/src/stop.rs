@@ -26,7 +26,7 @@ pub enum StopCause {
     Blocked,
     /// Nothing could tell whether the goal is met.
     Inconclusive,
-    /// The impact review found a risk that only a human can accept.
+    /// Concerns wait for a human to accept them.
     NeedsAcceptance,
     /// The goal was proven, but its branch is now at another commit.
     BranchMoved,

@@ -20,7 +20,7 @@ use std::time::Duration;
 use camino::{Utf8Path, Utf8PathBuf};
 use superloop_core::Launch;
 use superloop_core::internal::headline;
-use superloop_protocol::{Exit, Id, Observation, Reply, Role, Seat, Turn, to_value};
+use superloop_protocol::{Concern, Exit, Id, Observation, Reply, Role, Seat, Turn, to_value};
 
 pub(crate) use self::checkout::Taken;
 pub(crate) use self::closure::{Closure, Failure};
@@ -72,6 +72,7 @@ pub struct Assignment<'a> {
     pub(crate) part: Option<&'a Id>,
     pub(crate) attempt: u64,
     pub(crate) brief: &'a str,
+    pub(crate) concerns: &'a [Concern],
     pub(crate) workspace: Utf8PathBuf,
     pub(crate) context: ExecContext,
     /// Makes the workspace equal to the user's checkout, unless that has gained a secret.
@@ -106,6 +107,11 @@ impl Assignment<'_> {
     /// Returns the agent's full instructions, as Markdown.
     pub fn brief(&self) -> &str {
         self.brief
+    }
+
+    /// Returns the concerns that an evaluator is asked to rule on. The brief describes them too.
+    pub fn concerns(&self) -> &[Concern] {
+        self.concerns
     }
 
     /// Returns the working directory. A worker's contains the work of earlier attempts; other roles get a read-only

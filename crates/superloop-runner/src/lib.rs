@@ -46,8 +46,8 @@ mod workspace;
 
 pub use superloop_core::{Decision, Diff, GateVerdict, Outcome, Report, Rule, VerifyReport};
 pub use superloop_protocol::{
-    AgentName, Applied, BackendName, EvaluatorReply, Event, EventKind, Exit, Opinion, Outline, ProcessRole, Reply,
-    Role, Seat, Settings, State, StopCause, Turn, Violation, WorkerReply,
+    Acceptance, AgentName, Applied, BackendName, Concern, ConcernKind, ConcernRuling, EvaluatorReply, Event, EventKind,
+    Exit, Opinion, Outline, ProcessRole, Reply, Role, Seat, Settings, State, StopCause, Turn, Violation, WorkerReply,
 };
 
 pub use crate::agent::{Agent, Assignment};

@@ -51,7 +51,7 @@ async fn card(headers: HeaderMap) -> Json<Value> {
             "id": "prove-goal",
             "name": "Prove a goal",
             "description": "Send a goal as text or, as data, what POST /v1/loops takes. While input is required, send \
-                `approve DIGEST`, `reject DIGEST`, or an answer.",
+                `approve DIGEST`, `reject DIGEST`, `accept TREE`, or an answer.",
             "tags": ["code", "tests"],
             "examples": ["Parse quoted CSV fields"],
         }],

@@ -123,7 +123,7 @@ pub(crate) static OPERATIONS: LazyLock<Vec<Operation>> = LazyLock::new(|| vec![
     Operation::new("reject_plan", "POST /v1/loops/{id}/reject", Approve, steer::reject,
         "Reject the plan that has this digest, which ends the loop.").tool(),
     Operation::new("accept_risk", "POST /v1/loops/{id}/accept-risk", Approve, steer::accept_risk,
-        "Accept what the impact review of this tree found, so that the Goal Gate can pass."),
+        "Accept the concerns about this tree, which get_loop lists. It costs no attempt. Ask the user first.").tool(),
     Operation::new("answer", "POST /v1/loops/{id}/answer", Run, steer::answer,
         "Answer a plan's questions or ask for changes to it, or answer a worker that is blocked. The loop then goes on.").tool(),
     Operation::new("send_guidance", "POST /v1/loops/{id}/guide", Run, steer::guide,

@@ -9,6 +9,17 @@ function heading({ id, goal, outcome, project, attempts, costUsd, branch, report
   ];
 }
 
+/** @param {Concern[]} concerns */
+function concernList(concerns) {
+  const signed = (/** @type {string} */ sign, /** @type {string | undefined} */ text) => text?.split('\n').map(line => `${sign} ${line}`) ?? [];
+  return bullets(concerns.map(({ message, place, before, after, dispute, accepted }) => [
+    prose(message), place && [' at ', h('code', {}, place)],
+    (before || after) && diff([...signed('-', before), ...signed('+', after)].join('\n')),
+    dispute && h('p', {}, `The worker disputes it: ${dispute}`),
+    accepted && h('p', { class: 'dim' }, `Accepted by ${[accepted.by, accepted.reason].filter(Boolean).join(': ')}`),
+  ]));
+}
+
 /** What it waits for, and what can be done about it. @param {Detail} detail @param {Source} source */
 function steering({ outcome, cause, reason, needs, report }, source) {
   if (outcome === 'proven' || outcome === 'completed') return null;
@@ -17,8 +28,9 @@ function steering({ outcome, cause, reason, needs, report }, source) {
   return h('section', { class: `card ${TONES[outcome] ?? ''}` },
     h('h2', {}, isRunning ? 'At work' : 'Stopped'),
     bullets(needs.length > 1 ? needs.map(prose) : []) || !isRunning && h('p', { class: 'words' }, prose(needs[0] ?? reason)),
+    cause === 'needs-acceptance' && concernList(report?.concerns ?? []),
     cause === 'needs-acceptance' && source.may('approve') &&
-      h('p', { class: 'actions' }, button('Accept the risk', () => source.act('accept-risk', { tree: report?.impact?.tree }))),
+      h('p', { class: 'actions' }, button('Accept the risk', () => source.act('accept-risk', { tree: report?.tree }))),
     source.may('run') && cause !== 'rejected' && [
       h('p', { class: 'actions' }, isRunning ? [act('Pause', 'pause'), report && act('Cancel', 'cancel')] : act('Resume', 'resume')),
       report && form(isAsking ? 'Answer and go on' : 'Send', () => source.act(isAsking ? 'answer' : 'guide', { text: text.value }),
@@ -38,7 +50,7 @@ function receiptView(id, receipt) {
 }
 
 /** @param {string} id @param {LoopReport} report @param {Source} source */
-function assurance(id, { assurance: { established, notChecked, flaky, claimed }, impact, commit, signer }, source) {
+function assurance(id, { assurance: { established, notChecked, flaky, claimed }, concerns, impact, commit, signer }, source) {
   /** @type {[string, string[]][]} */
   const lists = [
     [`Impact: ${impact?.level}`, impact ? [...impact.reasons, ...impact.findings] : []],
@@ -46,6 +58,7 @@ function assurance(id, { assurance: { established, notChecked, flaky, claimed },
   ];
   return card('Assurance',
     !commit && h('p', {}, 'The goal is not proven.'),
+    commit && concerns.length > 0 && [h('h3', {}, 'Accepted concerns'), concernList(concerns)],
     lists.map(([title, items]) => items.length > 0 && [h('h3', {}, title), bullets(items.map(prose))]),
     commit && h('p', {}, 'Commit ', codes([commit.slice(0, 12)]), signer && ['signed by key ', codes([signer.slice(0, 12)])]),
     signer && folded('Receipt', async () => receiptView(id, await source.receipt())));
@@ -70,7 +83,7 @@ function loopPage(page, source) {
     if (!report) return;
     update(drawing, report.parts, () => report.parts.length > 0 && graph(report.parts));
     update(costs, [detail, runs], () => spend(detail, report, runs));
-    update(proof, [report.assurance, report.impact, report.signer], () => assurance(id, report, source));
+    update(proof, [report.assurance, report.concerns, report.impact, report.signer], () => assurance(id, report, source));
     update(items, report.items, () => report.items && card('Items', bullets(report.items.map(it => [badge(it.outcome), ` ${it.id}: ${it.reason}`]))));
     update(record, report.interventions, () => report.interventions.length > 0 &&
       card('What people did', bullets(report.interventions.map(({ at, actor, action }) => [time(at), ` ${actor} ${action}`]))));

@@ -45,6 +45,7 @@ function approval(plan, { estimate, project }, source) {
       ['Risks', bullets(plan.risks)],
       ['Copies', codes(plan.copy)],
       ['May edit', codes(plan.allowEdit)],
+      ['May fail', codes(plan.knownFailures)],
       ['Protected', ['The tests’ configuration and scripts, ', codes(plan.protected)]],
       ['Worker', plan.workers.join(', ')],
       ['Review', plan.reviewed ? 'An evaluator judges the work, and can veto it.' : 'None: the checks decide.'],

@@ -16,8 +16,13 @@ interface Limits { maxUsd?: number; maxTokens?: number; maxTimeMs?: number }
 interface LoopReport {
   goal: string; commit: string | null; signer: string | null; tokens: number | null; elapsedMs: number; parts: Part[];
   assurance: Assurance; plan: Plan | null; interventions: { at: string; actor: string; action: string }[];
+  tree: string; concerns: Concern[];
   impact: { tree: string; level: string; reasons: string[]; findings: string[] } | null;
   items?: { id: string; outcome: string; reason: string }[];
+}
+interface Concern {
+  message: string; place?: string; before?: string; after?: string; dispute?: string;
+  accepted?: { by: string; reason?: string };
 }
 interface Part { id: string; title: string; after: string[]; status: string; isUnderway: boolean; attempts: number }
 interface Criterion { id: string; verdict: string; summary: string }
@@ -27,7 +32,7 @@ interface Plan {
   protected: string[]; hiddenChecks: number; workers: string[]; guidance: string[];
   parts?: PlannedPart[]; advice?: { kind: string; reason: string };
   verify?: string[]; setup?: string[]; criteria?: string[]; nonGoals?: string[]; decisions?: string[]; context?: string[];
-  assumptions?: string[]; risks?: string[]; questions?: string[]; copy?: string[]; allowEdit?: string[]; skills?: string[];
+  assumptions?: string[]; risks?: string[]; questions?: string[]; copy?: string[]; allowEdit?: string[]; knownFailures?: string[]; skills?: string[];
 }
 interface PlannedPart {
   id: string; objective: string; role?: string; after?: string[]; skills?: string[]; verify?: string[]; criteria?: string[];

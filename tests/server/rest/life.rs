@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{PATIENT, column, journal, release};
+use crate::gate::concerns::{CHANGE, SUITE, expecting};
 use crate::support::env::{FIX, IS_42, TestEnv, replying};
 use crate::support::plain::template;
 use crate::support::server::{Server, job, token};
@@ -82,6 +83,23 @@ fn a_risk_is_accepted_by_its_tree_and_not_by_a_resume() {
     );
     server.act("accept-risk", json!({ "tree": tree }));
     server.stops("job", "proven");
+}
+
+#[test]
+fn a_concern_is_sent_back_or_accepted_by_its_id() {
+    let env = expecting("exact 41\n");
+    let server = Server::start(&env, &format!("cat > $ROOT/brief; {CHANGE}"), &[]);
+    server.ok("POST /v1/loops", json!({ "name": "job", "outline": { "goal": "Make it 42", "verify": [SUITE] } }));
+    server.stops("job", "needs-human");
+    let report = server.get("/v1/loops/job")["report"].clone();
+    let ruling = |id: &serde_json::Value, accept| json!({ "tree": report["tree"], "rulings": [{ "id": id, "accept": accept, "reason": "Why 42?" }] });
+
+    assert_eq!(server.refusal(&server.owner, "POST /v1/loops/job/accept-risk", ruling(&json!("0"), true)).0, 409);
+    server.act("accept-risk", ruling(&report["concerns"][0]["id"], false));
+    assert_eq!(server.stops("job", "needs-human")["attempts"], 2);
+    assert!(env.note("brief").contains("Why 42?"));
+    server.act("accept-risk", ruling(&report["concerns"][0]["id"], true));
+    assert_eq!(server.stops("job", "proven")["attempts"], 2);
 }
 
 #[test]

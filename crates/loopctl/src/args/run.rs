@@ -39,6 +39,9 @@ pub(crate) struct RunArgs {
     /// Tests or protected files that workers may change (repeatable)
     #[arg(long, value_name = "GLOB", value_parser = text, help_heading = "Proof")]
     pub(crate) allow_edit: Vec<String>,
+    /// Tests that fail at the start, and may go on failing, by name (repeatable)
+    #[arg(long, value_name = "GLOB", value_parser = text, help_heading = "Proof")]
+    pub(crate) known_failure: Vec<String>,
     /// A shell command that prepares each workspace (repeatable)
     #[arg(long, value_name = "CMD", value_parser = text, help_heading = "Proof")]
     pub(crate) setup: Vec<String>,
@@ -88,7 +91,7 @@ pub(crate) struct Approval {
     /// With --resume: reject the plan
     #[arg(long, group = "decision")]
     pub(crate) reject: bool,
-    /// With --resume: accept what the impact review of this tree found, or overrule its veto
+    /// With --resume: accept the concerns about this tree, or overrule its veto
     #[arg(long, value_name = "TREE", group = "decision")]
     pub(crate) accept_risk: Option<String>,
 }

@@ -35,6 +35,9 @@ pub(crate) struct VerifyArgs {
     /// Tests or protected files whose change is no concern (repeatable)
     #[arg(long, value_name = "GLOB", value_parser = text, help_heading = "Proof")]
     pub(crate) allow_edit: Vec<String>,
+    /// Tests that fail on the base, and may go on failing, by name (repeatable)
+    #[arg(long, value_name = "GLOB", value_parser = text, help_heading = "Proof")]
+    pub(crate) known_failure: Vec<String>,
     /// A shell command that prepares each workspace (repeatable)
     #[arg(long, value_name = "CMD", value_parser = text, help_heading = "Proof")]
     pub(crate) setup: Vec<String>,
@@ -51,7 +54,7 @@ pub(crate) struct VerifyArgs {
     #[arg(long, value_name = "TREE", help_heading = "Proof")]
     pub(crate) accept_risk: Option<String>,
 
-    /// An agent that reviews the change and may veto it [default: none]; also --evaluator-cmd, --evaluator-model
+    /// An agent that reviews the change and rules on its concerns [default: none]; also --evaluator-cmd, --evaluator-model
     #[arg(long, value_name = "NAME", value_parser = parse_agent, help_heading = "Agents")]
     evaluator: Option<AgentName>,
     #[arg(long, value_name = "CMD", value_parser = text, conflicts_with = "evaluator", hide = true)]

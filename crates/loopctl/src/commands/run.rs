@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 use camino::Utf8Path;
 use superloop_protocol::Source;
 use superloop_runner::internal::read_source;
-use superloop_runner::{Decision, Environment, Loop, Outcome, Report, Role, Run};
+use superloop_runner::{Decision, Environment, Loop, Outcome, Report, Role, Run, StopCause};
 
 use super::{check_writable, write_file};
 use crate::args::{Approval, RunArgs};
@@ -31,15 +31,19 @@ pub(crate) fn run(args: RunArgs, cwd: &Utf8Path, environment: &Environment) -> R
         let _ = writeln!(anstream::stderr(), "There is no folder {cwd} yet, so it will be created.");
     }
     let mut report = execute(run)?;
-    while let Some(plan) = report.waiting_plan() {
+    loop {
         let target = resumed.clone().flatten().unwrap_or(report.name.to_string());
-        let estimate = Loop::find(cwd, Some(&target), environment)?.estimate(report.parts.len());
-        let _ = write!(anstream::stderr(), "\n{}", render::plan(plan, estimate));
+        if let Some(plan) = report.waiting_plan() {
+            let estimate = Loop::find(cwd, Some(&target), environment)?.estimate(report.parts.len());
+            let _ = write!(anstream::stderr(), "\n{}", render::plan(plan, estimate));
+        }
         // There is no work to save now, so one signal is enough.
-        let was_signalled = signalled.swap(true, Ordering::Relaxed);
-        let Some(decision) = (!was_signalled).then(|| approval::ask(plan)).flatten() else { break };
+        if signalled.swap(true, Ordering::Relaxed) {
+            break;
+        }
+        let Some(next) = answered(&report, Run::resume(Some(&target))) else { break };
         signalled.store(false, Ordering::Relaxed);
-        report = execute(Run::resume(Some(&target)).decide(decision))?;
+        report = execute(next)?;
     }
 
     conclude(&render::summary(&report, cwd), args.json.then_some(&report));
@@ -53,6 +57,17 @@ pub(crate) fn run(args: RunArgs, cwd: &Utf8Path, environment: &Environment) -> R
         Outcome::Interrupted => INTERRUPTED,
         _ => 1,
     }))
+}
+
+/// Asks at the terminal about the plan or the concerns that wait. `None` if nothing waits, or nobody answers.
+fn answered(report: &Report, resume: Run<'static>) -> Option<Run<'static>> {
+    match report.waiting_plan() {
+        Some(plan) => Some(resume.decide(approval::ask(plan)?)),
+        None if report.cause == Some(StopCause::NeedsAcceptance) => {
+            Some(approval::rule_on(&report.concerns)?.into_iter().fold(resume, Run::rule_on))
+        }
+        None => None,
+    }
 }
 
 /// Prints the result. Write errors are ignored, because the exit code still reports it.
@@ -106,6 +121,7 @@ fn configure<'a>(mut run: Run<'a>, args: &RunArgs) -> Run<'a> {
     run = args.hide.iter().fold(run, Run::hide);
     run = args.protect.iter().fold(run, Run::protect);
     run = args.allow_edit.iter().fold(run, Run::allow_edit);
+    run = args.known_failure.iter().fold(run, Run::known_failure);
     run = args.setup.iter().fold(run, Run::setup);
     run = args.copy.iter().fold(run, Run::copy);
     run = args.flow.iter().fold(run, Run::flow);

@@ -83,6 +83,7 @@ fn configure(args: &VerifyArgs) -> Verify<'static> {
     verify = args.hide.iter().fold(verify, Verify::hide);
     verify = args.protect.iter().fold(verify, Verify::protect);
     verify = args.allow_edit.iter().fold(verify, Verify::allow_edit);
+    verify = args.known_failure.iter().fold(verify, Verify::known_failure);
     verify = args.setup.iter().fold(verify, Verify::setup);
     verify = args.copy.iter().fold(verify, Verify::copy);
     verify = args.offline.iter().copied().fold(verify, Verify::offline);

@@ -33,6 +33,7 @@ pub(crate) fn plan(plan: &PlanReport, estimate: Option<Estimate>) -> String {
         ("Risks", bullets(risks)),
         ("Copies", outline.copy.iter().map(|glob| exact(glob)).collect()),
         ("May edit", outline.safeguards.allow_edit.iter().map(|glob| exact(glob)).collect()),
+        ("May fail", outline.safeguards.known_failures.iter().map(|glob| exact(glob)).collect()),
         ("Protected", wrapped("", &format!("The tests' configuration and scripts, {}", plan.protected.join(", ")))),
         ("Worker", wrapped("", &plan.workers.join(", "))),
         ("Review", wrapped("", review)),

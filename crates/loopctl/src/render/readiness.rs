@@ -2,7 +2,7 @@
 
 use superloop_core::internal::{Readiness, Signal, headline};
 
-use super::{BAD, BOLD, GOOD, WAITING};
+use super::{BAD, BOLD, GOOD, WAITING, literal};
 
 fn word(signal: Signal) -> &'static str {
     match signal {
@@ -28,7 +28,7 @@ pub(crate) fn readiness(Readiness { name, goal, go, aspects, not_checked, .. }: 
     lines.join("\n") + "\n"
 }
 
-pub(crate) fn markdown(Readiness { goal, go, aspects, not_checked, .. }: &Readiness) -> String {
+pub(crate) fn markdown(Readiness { goal, go, aspects, concerns, not_checked, .. }: &Readiness) -> String {
     let mut lines = vec![format!(
         "## {}: {}\n\n| | Signal | Why |\n|---|---|---|",
         if *go { "Go" } else { "No-go" },
@@ -38,18 +38,8 @@ pub(crate) fn markdown(Readiness { goal, go, aspects, not_checked, .. }: &Readin
         let reasons: Vec<_> = aspect.reasons.iter().map(|reason| literal(reason)).collect();
         lines.push(format!("| {} | {} | {} |", aspect.name, word(aspect.signal), reasons.join("<br>")));
     }
+    lines.extend(super::concerns::markdown(concerns));
     lines.extend((!not_checked.is_empty()).then(|| "\n### Not checked\n".into()));
     lines.extend(not_checked.iter().map(|gap| format!("- {}", literal(gap))));
     lines.join("\n") + "\n"
-}
-
-/// Escapes text so that it cannot become markup, a link, a mention or a table cell. A word joiner stops GitHub's
-/// autolinking.
-pub(super) fn literal(text: &str) -> String {
-    let escape = |c: char| match c {
-        '@' | '#' => format!("\\{c}\u{2060}"),
-        '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '&' | '~' | '$' | '!' => format!("\\{c}"),
-        _ => c.into(),
-    };
-    headline(text, 800).chars().map(escape).collect::<String>().replace("://", ":\u{2060}//")
 }

@@ -4,8 +4,7 @@ use camino::Utf8Path;
 use superloop_core::internal::{headline, printable};
 use superloop_runner::{GateVerdict, VerifyReport};
 
-use super::readiness::literal;
-use super::{BAD, BOLD, DIM, GOOD, WAITING, commands};
+use super::{BAD, BOLD, DIM, GOOD, WAITING, commands, concerns, literal};
 use crate::hints;
 
 fn title(verdict: GateVerdict) -> &'static str {
@@ -19,10 +18,8 @@ fn title(verdict: GateVerdict) -> &'static str {
 
 /// The lists under the verdict, each with its heading. The first failure is the verdict's own reason.
 fn sections(report: &VerifyReport) -> Vec<(&'static str, Vec<&String>)> {
-    let open = report.concerns.iter().filter(|_| report.accepted_by.is_none());
     let mut sections = vec![
         ("Also failed", report.failures.iter().skip(1).collect()),
-        ("Concerns", open.map(|concern| &concern.message).collect()),
         ("Established", report.established.iter().collect()),
         ("Not checked", Vec::from_iter(&report.not_checked)),
     ];
@@ -47,6 +44,7 @@ pub(crate) fn verification(report: &VerifyReport, output: Option<&str>, cwd: &Ut
     };
     let mut lines = vec![format!("{style}{}{style:#}: {}", title(report.outcome), headline(&report.reason, 1000))];
     lines.extend(printable(output.unwrap_or_default()).lines().map(|line| format!("  | {line}")));
+    lines.extend(concerns::text(&report.concerns));
     for (heading, items) in sections(report) {
         lines.push(format!("{BOLD}{heading}{BOLD:#}"));
         lines.extend(items.iter().map(|item| format!("  {}", headline(item, 800))));
@@ -63,6 +61,7 @@ pub(crate) fn verification_markdown(report: &VerifyReport, output: Option<&str>)
         lines.push(String::new());
         lines.extend(printable(output).lines().map(|line| format!("    {line}")));
     }
+    lines.extend(concerns::markdown(&report.concerns));
     for (heading, items) in sections(report) {
         lines.push(format!("\n### {heading}\n"));
         lines.extend(items.iter().map(|item| format!("- {}", literal(item))));

@@ -63,3 +63,10 @@ impl Globs {
         !self.is_empty() && (covers(path) || path.strip_prefix(&self.folder).is_some_and(covers))
     }
 }
+
+/// What is wrong with the first invalid one among globs for the names of tests.
+pub fn invalid_name_glob(patterns: &[String]) -> Option<String> {
+    let problem = |pattern: &String| Some(format!("{pattern:?}: {}", globset::Glob::new(pattern).err()?.kind()));
+    // The name of one case, such as `test_parse[a-1]`, is matched as it is.
+    patterns.iter().filter(|pattern| pattern.contains('*')).find_map(problem)
+}

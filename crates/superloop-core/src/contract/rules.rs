@@ -15,7 +15,7 @@ use super::cron::Cadence;
 use super::dag::Dag;
 use super::permissions::actions;
 use super::requirements::{CHECK_EVIDENCE, Requirements};
-use crate::base::globs::Globs;
+use crate::base::globs::{Globs, invalid_name_glob};
 use crate::base::refusal::require;
 use crate::base::text::{distinct, is_safe_path, repeated, same_role, same_set};
 
@@ -305,5 +305,7 @@ pub(crate) fn invalid_globs(copy: &[String], safeguards: &Safeguards, at: &str) 
     let globs = lists
         .into_iter()
         .flat_map(|(key, globs)| globs.iter().zip(0..).map(move |(glob, i)| (format!("{at}/{key}/{i}"), glob)));
-    globs.filter_map(|(place, glob)| Some(Problem::new(place, Globs::new([glob], "").err()?))).collect()
+    let of_names =
+        invalid_name_glob(&safeguards.known_failures).map(|why| Problem::new(format!("{at}/knownFailures"), why));
+    globs.filter_map(|(place, glob)| Some(Problem::new(place, Globs::new([glob], "").err()?))).chain(of_names).collect()
 }

@@ -2,14 +2,17 @@
 
 use std::io;
 
-use superloop_protocol::{CheckDefect, CheckKind, CheckResult, Exit, Inspection, ObjectId, VariantKind};
+use superloop_protocol::{CheckDefect, CheckKind, CheckResult, Exit, Inspection, ObjectId, TestEdit, VariantKind};
 
 use super::check::Check;
+use super::failing_tests::fails_only_as;
 use super::failure_signature::failure_signature;
 use super::file_kind::{is_code, is_test};
 use super::guard::Guard;
 use super::script;
-use super::test_report::{Loss, MAX_NAMED, TestReport, renamed, title, without_passes};
+use super::test_changes::renames::following;
+use super::test_names::{has_name, is_name_of, title};
+use super::test_report::{Loss, MAX_NAMED, TestReport, without_passes};
 use super::trees::TreeStore;
 use crate::base::text::{distinct, headline};
 
@@ -62,7 +65,7 @@ impl CheckAnalyzer<'_> {
         {
             let is_excused = result.variant.is_some() && result.tests.as_ref().is_some_and(|it| it.wants_more_tests);
             let never_built = start.exit != Exit::SUCCESS && start.tests.is_none() && report.is_none();
-            if result.exit == Exit::SUCCESS || is_excused {
+            if result.exit == Exit::SUCCESS || is_excused || fails_only_as(result, start) {
                 self.compare(result, report.as_ref(), start, TestReport::read(&effects.baseline_output))?;
             } else if result.is_on(VariantKind::NoNewTests) && never_built {
                 result.defects.push(CheckDefect::StillBroken);
@@ -101,6 +104,7 @@ impl CheckAnalyzer<'_> {
         if retries {
             counts.flaky += counts.failed;
         } else if counts.failed + counts.errors > 0
+            && result.exit == Exit::SUCCESS
             && !script::expects_failure(script)
             && tolerated.map(TestReport::test_counts).is_none_or(|before| before.failed + before.errors == 0)
         {
@@ -115,19 +119,42 @@ impl CheckAnalyzer<'_> {
             return Ok(());
         }
         let sources = self.tests_in(self.start_tree)?;
-        if !loss.names.is_empty() && !loss.gained.is_empty() {
-            let work = self.tests_in(self.check.files())?;
-            let [before, after] =
-                [&sources, &work].map(|files| Vec::from_iter(files.iter().map(|(_, text)| text.as_str())));
-            let renamed = renamed(&loss.names, &loss.gained, &before, &after);
-            loss.names.retain(|name| !renamed.contains(name));
-        }
+        let has_more_skips = before.as_ref().is_some_and(|before| counts.skipped > before.test_counts().skipped);
+        self.excuse_successors(&mut loss, now, has_more_skips);
         let (defect, waived) = self.account_for(&loss, &sources);
         counts.waived = waived;
         let has_tests =
             counts.skipped > 0 || sources.iter().any(|(path, text)| is_test(path) || text.contains("#[test]"));
         result.defects.extend(defect.or((is_idle && has_tests && waived == 0).then_some(CheckDefect::NothingRan)));
         Ok(())
+    }
+
+    /// Takes out of a loss the tests that run under another name, or as part of another test.
+    fn excuse_successors(&self, loss: &mut Loss<'_>, now: &TestReport, has_more_skips: bool) {
+        let Some(Inspection { test_changes, renames, .. }) = self.inspection else { return };
+        let has_new_tests = self.check.variant.as_ref().is_none_or(|variant| !variant.kind.has_old_tests());
+        let changes = test_changes.iter().filter(|_| has_new_tests);
+        let is_succeeded = |name: &String| {
+            let mut successors = changes
+                .clone()
+                .filter(|it| is_name_of(name, it))
+                .filter_map(|it| Some((&it.name, it.successor.as_ref()?)));
+            let renamed = following(renames, name, "");
+            (renamed != *name && loss.gained.iter().any(|gained| title(gained) == title(&renamed)))
+                || successors.any(|(old, new)| {
+                    if old == new {
+                        // Its cases have other names now.
+                        !has_more_skips && loss.gained.iter().any(|gained| has_name(gained, new))
+                    } else {
+                        now.passed().any(|passed| has_name(passed, new))
+                    }
+                })
+        };
+        let (succeeded, lost): (Vec<_>, Vec<_>) = loss.names.iter().copied().partition(|name| is_succeeded(name));
+        let merged = changes.filter(|change| change.edit == TestEdit::Removed && change.successor.is_some()).count();
+        let excused = if now.passed().next().is_none() && !has_more_skips { merged } else { succeeded.len() };
+        loss.fewer = loss.fewer.saturating_sub(excused as u64);
+        loss.names = lost;
     }
 
     /// The path and text of each file of a tree that may hold tests of this check.

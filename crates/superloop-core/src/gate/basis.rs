@@ -1,11 +1,14 @@
 //! What a pass rests on, and what the gate did not check.
 
-use superloop_protocol::{CheckResult, Exit, Impact, Safeguards, TestCounts, VariantKind};
+use superloop_protocol::{CheckResult, ConcernKind, Exit, Impact, Safeguards, TestCounts, VariantKind};
 
 use super::check::{fails_gate, name_of};
 use super::counter_evidence::counter_evidence;
+use super::failing_tests::failing;
+use super::mutation_testing::Fate;
 use super::state::GateState;
-use crate::base::text::{counted, headline, listed};
+use super::test_report::MAX_NAMED;
+use crate::base::text::{counted, distinct, headline, listed};
 use crate::base::views::views;
 
 views! {
@@ -39,6 +42,7 @@ impl Basis {
             basis.add_tests(gate);
             basis.add_flakiness(gate, earlier);
             basis.add_rules(gate, safeguards);
+            basis.add_mutants(gate);
         }
         basis.add_impact(gate);
         basis
@@ -49,8 +53,8 @@ impl Basis {
             let check = failure.first;
             let with_new_tests = check.variant.is_some();
             let is_known = |test: &String| self.counter_evidence.iter().any(|earlier| earlier.tests.contains(test));
-            let tests: Vec<_> =
-                failure.tests().into_iter().filter(|it| !with_new_tests || !is_known(it)).cloned().collect();
+            let tests = failure.tests().into_iter().filter(|it| !with_new_tests || !is_known(it));
+            let tests: Vec<_> = tests.take(MAX_NAMED).cloned().collect();
             // It would have failed without the new tests too.
             if tests.is_empty() && self.counter_evidence.iter().any(|earlier| earlier.command == check.command) {
                 continue;
@@ -99,6 +103,12 @@ impl Basis {
             waived => format!("{waived} that ran at the start went missing from files that were open to edits"),
         };
         self.established.push(format!("{name} ran tests ({}): {counts}; {kept}", counts.runners.join(", ")));
+        if gate.is_partly_red(check) {
+            let tests = listed(&Vec::from_iter(failing(check).cloned()));
+            self.not_checked.push(format!(
+                "{tests}, which failed at the start and still do, and whatever {name} leaves out after a failure"
+            ));
+        }
         if counts.waived > 0 {
             self.not_checked.push(format!("{} that {name} no longer runs", counted(counts.waived, "test")));
         }
@@ -110,7 +120,8 @@ impl Basis {
                 (&other.command, &other.tree, &other.backend) == (&check.command, &check.tree, &check.backend)
                     && other.variant.is_none()
             };
-            let failed_on_work = earlier.iter().any(|other| is_same_run(other) && other.exit != Exit::SUCCESS);
+            let failed_on_work = check.exit == Exit::SUCCESS
+                && earlier.iter().any(|other| is_same_run(other) && other.exit != Exit::SUCCESS);
             let failed_at_start = gate.baseline.iter().any(|start| start.command == check.command && !start.passed());
             let passed_at_start = gate
                 .results
@@ -134,7 +145,7 @@ impl Basis {
         }
         for check in gate.results {
             let files = check.variant.as_ref().map(|variant| listed(&variant.files)).unwrap_or_default();
-            if check.is_on(VariantKind::OldTests) && check.passed() {
+            if (check.is_on(VariantKind::OldTests) || check.is_on(VariantKind::OldConfiguration)) && check.passed() {
                 self.established.push(format!("{} passes with the starting version of {files}", name_of(check)));
             } else if check.is_on(VariantKind::NoNewTests) && check.tests.is_none() && !fails_gate(check) {
                 self.not_checked.push(format!("the starting tests in {files}, which do not build with the new code"));
@@ -142,6 +153,23 @@ impl Basis {
         }
         if safeguards.verify_hidden.is_empty() && !safeguards.hide.is_empty() {
             self.not_checked.push("the hidden files, which only a hidden check would have run".into());
+        }
+    }
+
+    fn add_mutants(&mut self, gate: &GateState<'_>) {
+        let files = distinct(gate.rewritten_tests().iter().map(|change| change.file.clone()));
+        if files.is_empty() {
+            return;
+        }
+        let fates = |kind| gate.results.iter().filter(move |check| check.is_on(kind)).map(|check| gate.fate(check));
+        let caught = fates(VariantKind::Mutant).filter(|fate| *fate == Fate::Caught).count() as u64;
+        let files = listed(&files);
+        if caught == 0 {
+            self.not_checked.push(format!("whether the rewritten tests in {files} are as strict as they were"));
+        } else if !fates(VariantKind::OldTestsOnMutant).any(|fate| fate == Fate::Caught) {
+            let caught = counted(caught, "mutant");
+            self.established
+                .push(format!("the rewritten tests in {files} catch {caught}, and miss none that the old ones catch"));
         }
     }
 
@@ -157,7 +185,7 @@ impl Basis {
             self.established
                 .push(format!("a check reaches the callers of changed definitions at {}", listed(&reached)));
         }
-        if gate.is_accepted && gate.has_worker {
+        if gate.has_worker && gate.concerns().iter().any(|it| it.kind == ConcernKind::Impact && !it.is_open()) {
             self.established.push(format!("a human accepted the risk that its {level} impact carries"));
         }
         if !unreached.is_empty() {

@@ -1,7 +1,9 @@
 //! One run of one command, and how its result is judged.
 
+use std::time::Duration;
+
 use superloop_protocol::{
-    CheckDefect, CheckKind, CheckResult, Digest, Exit, Inspection, ObjectId, TreeVariant, VariantKind,
+    CheckDefect, CheckKind, CheckResult, Digest, Exit, Inspection, Mutation, ObjectId, TreeVariant, VariantKind,
 };
 
 use crate::base::text::{counted, headline, listed};
@@ -22,6 +24,8 @@ pub struct Check {
     pub variant: Option<TreeVariant>,
     /// How often it has already run on that variant.
     pub repeat: u8,
+    /// When to end it, if that is sooner than for any other check. A mutant may run for ever.
+    pub time_limit: Option<Duration>,
 }
 
 impl Check {
@@ -34,6 +38,7 @@ impl Check {
             tree: tree.clone(),
             variant: None,
             repeat: 0,
+            time_limit: None,
         };
         let open = open.iter().map(|script| check((*script).clone(), script, false));
         open.chain(hidden.iter().enumerate().map(|(index, script)| check(hidden_check_name(index), script, true)))
@@ -74,7 +79,7 @@ pub(crate) fn hidden_check_name(index: usize) -> String {
     format!("hidden check {}", index + 1)
 }
 
-/// Whether this result keeps the gate from passing.
+/// Whether this result is a failure or a concern, unless its failing tests are known.
 pub fn fails_gate(check: &CheckResult) -> bool {
     if check.passed() || check.is_control() {
         return false;
@@ -92,11 +97,9 @@ pub fn fails_gate(check: &CheckResult) -> bool {
     }
 }
 
-/// Whether a result that fails the gate does so only because tests were changed or removed.
-pub(crate) fn is_about_changed_tests(check: &CheckResult) -> bool {
-    let only_lost_tests = check.defects.iter().all(|defect| matches!(defect, CheckDefect::LostTests { .. }));
-    let has_failed = check.tests.as_ref().is_some_and(|counts| counts.failed + counts.errors > 0);
-    check.variant.is_some() || (check.exit == Exit::SUCCESS && only_lost_tests && !has_failed)
+/// Whether nothing is wrong with a result but that tests are missing from it.
+pub(crate) fn only_loses_tests(check: &CheckResult) -> bool {
+    check.exit == Exit::SUCCESS && check.defects.iter().all(|defect| matches!(defect, CheckDefect::LostTests { .. }))
 }
 
 /// The files that `allowEdit` would have to list for this result to stop failing the gate.
@@ -121,15 +124,21 @@ pub fn describe_check(check: &CheckResult) -> String {
     let tests = check.tests.as_ref().map(|test_counts| format!(" ({test_counts})")).unwrap_or_default();
     let defects: Vec<_> = check.defects.iter().map(defect).collect();
     let defects = if defects.is_empty() { String::new() } else { format!(", but {}", defects.join(", and ")) };
-    let Some(TreeVariant { kind, files, .. }) = &check.variant else {
+    let Some(TreeVariant { kind, files, mutation, .. }) = &check.variant else {
         return format!("{name} {}{tests}{defects}", check.exit);
     };
+    if let Some(Mutation { function, change, .. }) = mutation {
+        let whose = if *kind == VariantKind::Mutant { "" } else { " and the old tests" };
+        return format!("with {change} in `{}`{whose}, {name} {}{tests}", headline(function, 80), check.exit);
+    }
     let setting = match kind {
         VariantKind::OldCode if check.repeat > 0 => "again with the new tests on the old code".into(),
         VariantKind::OldCode => "with the new tests on the old code".into(),
         VariantKind::Start => "again on the starting files".into(),
         VariantKind::BrokenCaller => format!("with the caller at {} broken on purpose", listed(files)),
-        VariantKind::OldTests => format!("with the starting version of {}", listed(files)),
+        VariantKind::OldTests | VariantKind::OldConfiguration => {
+            format!("with the starting version of {}", listed(files))
+        }
         _ => format!("without the changes to tests in {}", listed(files)),
     };
     format!("{setting}, {name} {}{tests}{defects}", check.exit)

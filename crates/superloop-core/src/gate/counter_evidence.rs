@@ -7,7 +7,8 @@ use std::mem::discriminant;
 
 use superloop_protocol::{CheckResult, Exit, VariantKind};
 
-use super::check::Check;
+use super::check::{Check, only_loses_tests};
+use super::failing_tests::{failing, has_failed_in};
 use super::state::GateState;
 
 /// A failure on the old code, of a check that passes on the work.
@@ -23,7 +24,14 @@ impl Failure<'_> {
     /// The named tests that failed every time.
     pub(crate) fn tests(&self) -> Vec<&String> {
         let fails_again = |name: &&String| self.repeats.iter().all(|repeat| may_have_failed(repeat, name));
-        self.first.tests.iter().flat_map(|test_counts| &test_counts.failures).filter(fails_again).collect()
+        let is_fixed = |name: &&String| !has_failed_in(self.pass, name);
+        self.first
+            .tests
+            .iter()
+            .flat_map(|test_counts| &test_counts.failures)
+            .filter(fails_again)
+            .filter(is_fixed)
+            .collect()
     }
 
     fn is_refuted(&self) -> bool {
@@ -70,8 +78,11 @@ fn failure<'a>(gate: &GateState<'a>, first: &'a CheckResult) -> Option<Failure<'
     let same_check = gate.results.iter().filter(|other| {
         (&other.command, other.hidden, &other.backend) == (&first.command, first.hidden, &first.backend)
     });
-    let pass = same_check.clone().find(|other| other.variant.is_none() && other.passed())?;
-    let is_fixed = first.has_failed() && (first.exit != Exit::SUCCESS || !pass.has_failed());
+    let pass = same_check
+        .clone()
+        .find(|other| other.variant.is_none() && (only_loses_tests(other) || gate.may_stay_red(other)))?;
+    let fails_as_work = !gate.fails_beyond_work(first) || (failing(first).next().is_none() && gate.is_partly_red(pass));
+    let is_fixed = !fails_as_work && (first.exit != Exit::SUCCESS || !pass.has_failed());
     let is_repeat = |other: &&CheckResult| match first.variant {
         None => other.is_on(VariantKind::Start),
         Some(_) => other.is_on(VariantKind::OldCode) && other.repeat > 0,

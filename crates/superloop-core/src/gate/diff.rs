@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use superloop_protocol::Violation;
+
 use super::closure::CommandClosure;
 use super::guard::Guard;
 use super::paths::resolve;
@@ -48,6 +50,20 @@ impl<'a> Diff<'a> {
     /// A file's text in the work. It is empty if the file was removed, is a submodule or is too large to read.
     pub fn after(&self, change: &Change<'_>) -> Rc<str> {
         self.trees.text(change.after)
+    }
+
+    /// A change to what decides a check, whose two versions the gate compares by running the checks with each.
+    pub(crate) fn deciding(&self, rule: &str, path: &str, message: String) -> Violation {
+        let mut violation = Violation::new(rule, path, message).waivable();
+        // A recipe acts on a live target, so it runs only once.
+        violation.decides_check = self.guard.policy.safeguards.recipes.is_empty();
+        violation
+    }
+
+    /// Whether a file is a test. A link from a test directory to the code does not make it one, but a link with a test's
+    /// name does.
+    pub(crate) fn is_test(&self, path: &str) -> bool {
+        self.guard.is_test(path) || self.links.iter().any(|(link, target)| target == path && self.guard.is_case(link))
     }
 
     /// A file's path, and every path that leads to it through a symbolic link.

@@ -32,7 +32,7 @@ pub(crate) fn is_snapshot(path: &str) -> bool {
         || (!is_code(path) && dir_of(path).split('/').any(|dir| dir == "__snapshots__"))
 }
 
-fn is_expected_output(path: &str) -> bool {
+pub(crate) fn is_expected_output(path: &str) -> bool {
     let lowercase = path.to_lowercase();
     let (stem, extension) = stem_of(&lowercase);
     ["snap", "golden", "expected"].contains(&extension)

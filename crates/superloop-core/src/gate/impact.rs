@@ -1,7 +1,6 @@
 //! Grades how far the whole change reaches.
 
 mod callers;
-mod syntax;
 
 use std::collections::BTreeSet;
 

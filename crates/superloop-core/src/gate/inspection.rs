@@ -5,7 +5,9 @@
 use std::collections::HashSet;
 use std::io;
 
-use superloop_protocol::{CheckResult, Inspection, ObjectId, TreeVariant, VariantKind, Violation};
+use superloop_protocol::{
+    ChangedLines, CheckResult, Digest, Inspection, ObjectId, TreeVariant, VariantKind, Violation,
+};
 
 use super::check::hidden_check_name;
 use super::check_kind::kind_of;
@@ -14,12 +16,16 @@ use super::file_kind::is_code;
 use super::guard::Guard;
 use super::policy::{Policy, Scope};
 use super::rules::{BUILT_IN, Rule};
-use super::trees::{TreeStore, Trees};
+use super::secret::without_tokens;
+use super::test_changes::TestDiff;
+use super::trees::{Change, TreeStore, Trees};
 use super::variants::{VariantSpec, test_variants};
 use crate::base::text::headline;
 
 /// The most files that an inspection lists as refused, and as allowed.
 const MAX_LISTED: usize = 50;
+/// The most lines of a configuration file that a concern quotes of each version.
+const MAX_QUOTED: usize = 20;
 
 pub(crate) fn inspect(
     policy: &Policy,
@@ -49,7 +55,10 @@ pub(crate) fn inspect(
         inspection.check_kinds.extend(kind_of(script, guard.folder, &trees).map(|kind| (name, kind)));
     }
 
-    let mut specs = test_variants(&diff);
+    let tests = TestDiff::of(&diff);
+    let mut specs = test_variants(&diff, &tests, &inspection.violations);
+    inspection.test_changes = tests.changes;
+    inspection.renames = tests.renames;
     if policy.scope == Scope::Whole {
         if baseline.iter().any(CheckResult::has_failed) && !diff.changes().is_empty() {
             specs.push(VariantSpec::new(VariantKind::Start, Vec::new(), Vec::new()));
@@ -61,9 +70,9 @@ pub(crate) fn inspect(
 
     // No check will run on refused work, so it needs no variants.
     if !inspection.violations.iter().any(|violation| is_fatal(violation, policy.has_worker)) {
-        for VariantSpec { kind, files, lacks, should_build, edits } in specs {
+        for VariantSpec { kind, files, lacks, should_build, mutation, edits } in specs {
             let tree = if kind == VariantKind::Start { start.clone() } else { store.edit(work, &edits)? };
-            inspection.variants.push(TreeVariant { kind, tree, files, lacks, should_build });
+            inspection.variants.push(TreeVariant { kind, tree, files, lacks, should_build, mutation });
         }
     }
     trees.finish(inspection)
@@ -82,16 +91,16 @@ fn new_code_lines(diff: &Diff<'_>) -> u64 {
     count
 }
 
-/// Whether a violation fails the gate. Otherwise it is a concern.
+/// Whether a violation fails the gate. Otherwise it is a concern, or calls for an experiment.
 pub(crate) fn is_fatal(violation: &Violation, has_worker: bool) -> bool {
-    has_worker || !violation.is_waivable
+    !violation.is_waivable || (has_worker && !violation.decides_check)
 }
 
 /// The violations, at most one for each file. Those that cannot be waived come first.
 fn violations(diff: &Diff<'_>, rules: &[&dyn Rule]) -> Vec<Violation> {
     let mut violations: Vec<_> = BUILT_IN.iter().chain(rules).flat_map(|rule| rule.check(diff)).collect();
     violations.retain(|violation| !(violation.is_waivable && diff.guard.allows(&violation.path)));
-    violations.sort_by_key(|violation| violation.is_waivable);
+    violations.sort_by_key(|violation| (violation.is_waivable, violation.decides_check));
     let mut seen = HashSet::new();
     violations.retain(|violation| seen.insert(violation.path.clone()));
     if violations.len() > MAX_LISTED {
@@ -101,6 +110,22 @@ fn violations(diff: &Diff<'_>, rules: &[&dyn Rule]) -> Vec<Violation> {
     }
     for violation in &mut violations {
         violation.message = Some(headline(&violation.to_string(), 600));
+        let change = diff.changes().iter().find(|change| violation.decides_check && change.path == violation.path);
+        violation.lines = change.map(|change| changed_lines(diff, change));
     }
     violations
+}
+
+fn changed_lines(diff: &Diff<'_>, change: &Change<'_>) -> ChangedLines {
+    let only_in = |text: &str, other: &str| {
+        let known: HashSet<_> = other.lines().map(str::trim).collect();
+        let lines = text.lines().filter(|line| !line.trim().is_empty() && !known.contains(line.trim()));
+        without_tokens(&lines.take(MAX_QUOTED).map(|line| headline(line, 240)).collect::<Vec<_>>().join("\n"))
+    };
+    let (before, after) = (diff.before(change), diff.after(change));
+    ChangedLines {
+        before: only_in(&before, &after),
+        after: only_in(&after, &before),
+        sha256: Digest::of_bytes(after.as_bytes()),
+    }
 }

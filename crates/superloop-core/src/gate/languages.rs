@@ -65,8 +65,13 @@ pub(crate) struct Language {
     /// Patterns for code whose only use is to satisfy assertions.
     pub(crate) bypasses: &'static [(Bypass, &'static str)],
 
-    /// The tree-sitter grammar for a file with this extension. The impact review needs it.
+    /// The tree-sitter grammar for a file with this extension. The impact review, test pairing and mutants need it.
     pub(crate) grammar: Option<fn(&str) -> tree_sitter::Language>,
+    pub(crate) test_style: TestStyle,
+    /// Whether tests may stand in the same file as the code.
+    pub(crate) has_inline_tests: bool,
+    /// The statement that leaves a function at once, with a plain value of its result type if it declares one.
+    pub(crate) early_return: fn(Option<&str>) -> String,
     pub(crate) visibility: Visibility,
     pub(crate) imports: Imports,
     /// Whether a compiler checks every call in a file, even those that never run.
@@ -95,6 +100,9 @@ impl Language {
         coverage_failures: &[],
         bypasses: &[],
         grammar: None,
+        test_style: TestStyle::Annotated,
+        has_inline_tests: false,
+        early_return: |_| "return".into(),
         visibility: Visibility::Public,
         imports: Imports::Required,
         is_compiled: false,
@@ -139,6 +147,17 @@ impl Project<'_> {
     fn has(&self, name: &str) -> bool {
         (self.read)(name).is_some()
     }
+}
+
+/// What marks a test in a file.
+#[derive(Clone, Copy)]
+pub(crate) enum TestStyle {
+    /// A function whose name starts with one of these.
+    Prefixed(&'static [&'static str]),
+    /// A function with an attribute or annotation that has "test" in its name.
+    Annotated,
+    /// A call of one of these, with the test's name first.
+    Called(&'static [&'static str]),
 }
 
 /// Which definitions other files can use.
@@ -240,6 +259,8 @@ pub(crate) struct ReportFormat {
     pub(crate) flaky: &'static str,
     /// Whether the summary counts each of those that are `broken` as a failed test.
     pub(crate) counts_broken_as_failed: bool,
+    /// Whether its names are those of whole packages, so that a failure says nothing of which tests failed.
+    pub(crate) names_packages: bool,
 }
 
 impl ReportFormat {
@@ -259,6 +280,7 @@ impl ReportFormat {
         failed_subtest: "",
         flaky: "",
         counts_broken_as_failed: false,
+        names_packages: false,
     };
 }
 

@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
-use superloop_protocol::{CheckResult, Inspection, ObjectId};
+use superloop_protocol::{Acceptance, CheckResult, Concern, Inspection, ObjectId, Positions};
 
 use super::analysis::{CheckAnalyzer, CheckEffects};
 use super::check::Check;
@@ -13,7 +13,7 @@ use super::policy::Policy;
 use super::rules::Rule;
 use super::state::GateState;
 use super::trees::TreeStore;
-use super::verdict::{Concern, GateVerdict};
+use super::verdict::GateVerdict;
 
 /// Judges the change from one tree to another. It runs nothing itself: it names each step, and takes the result.
 ///
@@ -45,7 +45,11 @@ pub struct Gate {
     pub(crate) rules: Vec<Arc<dyn Rule>>,
     pub(crate) start: ObjectId,
     pub(crate) work: ObjectId,
+    pub(crate) positions: Positions,
+    /// Whether a human has accepted every concern about the work's tree.
     pub(crate) is_accepted: bool,
+    /// The checks with failing tests in the attempt before this one.
+    pub(crate) earlier: Vec<CheckResult>,
     pub(crate) baseline: Vec<CheckResult>,
     /// Whether the gate must still measure `baseline` itself. A loop does that once, for all its gates.
     pub(crate) needs_baseline: bool,
@@ -74,7 +78,9 @@ impl Gate {
             rules: Vec::new(),
             start,
             work,
+            positions: Positions::default(),
             is_accepted: false,
+            earlier: Vec::new(),
             baseline: Vec::new(),
             needs_baseline: true,
             earlier_passes: Vec::new(),
@@ -96,9 +102,9 @@ impl Gate {
         self
     }
 
-    /// Records that a human accepts every concern about the work's tree.
-    pub fn accept_concerns(&mut self) {
-        self.is_accepted = true;
+    /// Accepts the concern that has this id.
+    pub fn accept(&mut self, id: &str, acceptance: Acceptance) {
+        self.positions.accepted.insert(id.to_owned(), acceptance);
     }
 
     /// Returns the next step. The same observations always give the same step.
@@ -166,7 +172,7 @@ impl Gate {
         self.state().failures()
     }
 
-    /// What needs a human's acceptance, so far.
+    /// What needs acceptance so far, whether or not it has been given.
     pub fn concerns(&self) -> Vec<Concern> {
         self.state().concerns()
     }
@@ -195,6 +201,15 @@ impl Gate {
             has_worker: self.policy.has_worker,
             is_reviewed: self.policy.is_reviewed,
             is_accepted: self.is_accepted,
+            positions: &self.positions,
+            known_failures: self
+                .policy
+                .safeguards
+                .known_failures
+                .iter()
+                .chain(&self.positions.known_failures)
+                .collect(),
+            earlier: &self.earlier,
             baseline: &self.baseline,
             inspection: self.inspection.as_ref(),
             results: &self.results,

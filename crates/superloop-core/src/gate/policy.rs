@@ -12,8 +12,8 @@ pub struct Policy {
     pub safeguards: Safeguards,
     /// The directory in which the checks run, relative to the top of the tree.
     pub folder: String,
-    /// Whether an agent made the change and can be sent back. If so, a weakened test or a changed configuration fails
-    /// the gate. Otherwise it is a concern for a human.
+    /// Whether an agent made the change and can be sent back. If so, it fails the gate by changing a protected file or
+    /// a test that failed at the start. Otherwise that is a concern for a human.
     pub has_worker: bool,
     /// Whether an evaluator will judge the change, which a wide impact otherwise needs a human for.
     pub is_reviewed: bool,
@@ -35,8 +35,15 @@ pub(crate) enum Scope {
     /// Only run each check once, on the starting tree.
     Baseline,
     /// A part of the work must break no rule and pass its checks.
-    Part { runs_hidden_checks: bool },
+    Part { is_only_one: bool },
     /// The whole change also gets the impact review and the search for counter-evidence.
     #[default]
     Whole,
+}
+
+impl Scope {
+    /// Whether the work is all of the change. Only then are hidden checks and mutants worth running.
+    pub(crate) fn is_whole_change(self) -> bool {
+        matches!(self, Self::Whole | Self::Part { is_only_one: true })
+    }
 }

@@ -1,4 +1,4 @@
-//! Changes that are refused whatever the checks say.
+//! Changes that are refused whatever the checks say, or that decide a check and so call for an experiment.
 //!
 //! To add a rule, write a file beside these with a function `check`, and add it to [`BUILT_IN`].
 

@@ -44,6 +44,11 @@ pub(crate) fn tokens_in(text: &str) -> impl Iterator<Item = (&'static str, &str)
     found.filter(|(_, token)| !is_placeholder(token))
 }
 
+/// `text` with a mask in the place of each token.
+pub(crate) fn without_tokens(text: &str) -> String {
+    tokens_in(text).fold(text.to_owned(), |masked, (_, token)| masked.replace(token, "[redacted]"))
+}
+
 /// Whether a token is a placeholder, such as `AKIAIOSFODNN7EXAMPLE` or `ghp_xxxxxxxx`.
 fn is_placeholder(token: &str) -> bool {
     let tail: HashSet<_> = token.bytes().rev().take(12).collect();

@@ -1,6 +1,8 @@
 //! All that the gate has been told so far. Its next step and its verdict are functions of this alone.
 
-use superloop_protocol::{CheckResult, Inspection, ObjectId, TreeVariant, VariantKind};
+use superloop_protocol::{
+    CheckResult, Inspection, ObjectId, Positions, TestChange, TestEdit, TreeVariant, VariantKind, Violation,
+};
 
 use super::check::Check;
 use super::policy::Scope;
@@ -15,7 +17,11 @@ pub(crate) struct GateState<'a> {
     pub(crate) is_reviewed: bool,
     /// Whether a human has accepted the concerns about this tree.
     pub(crate) is_accepted: bool,
-    /// The results of the checks on the starting tree.
+    pub(crate) positions: &'a Positions,
+    pub(crate) known_failures: Vec<&'a String>,
+    /// The checks with failing tests in the attempt before this one.
+    pub(crate) earlier: &'a [CheckResult],
+    /// The results of the checks on the starting tree. Those that passed may be missing.
     pub(crate) baseline: &'a [CheckResult],
     pub(crate) inspection: Option<&'a Inspection>,
     /// The results on the work and its variants.
@@ -29,6 +35,16 @@ impl<'a> GateState<'a> {
 
     pub(crate) fn variants(&self, kind: VariantKind) -> impl Iterator<Item = &'a TreeVariant> + use<'a> {
         self.inspection.into_iter().flat_map(|inspection| &inspection.variants).filter(move |it| it.kind == kind)
+    }
+
+    pub(crate) fn violations(&self) -> impl Iterator<Item = &'a Violation> + use<'a> {
+        self.inspection.into_iter().flat_map(|inspection| &inspection.violations)
+    }
+
+    /// The old tests that were edited or removed, where the user has not allowed that.
+    pub(crate) fn test_changes(&self) -> impl Iterator<Item = &'a TestChange> + use<'a> {
+        let changes = self.inspection.into_iter().flat_map(|inspection| &inspection.test_changes);
+        changes.filter(|change| change.edit != TestEdit::Renamed && !change.is_allowed)
     }
 
     /// The results on the work itself, and not on a variant.

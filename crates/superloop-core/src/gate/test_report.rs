@@ -2,7 +2,6 @@
 
 mod formats;
 mod junit;
-mod renames;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
@@ -11,12 +10,14 @@ use regex::Regex;
 use superloop_protocol::TestCounts;
 
 pub use self::junit::junit_lines;
-pub(crate) use self::renames::renamed;
 use super::languages::LANGUAGES;
+use super::test_names::title;
 use crate::base::text::{headline, printable};
 
 /// The most names of tests or files that one record keeps.
 pub(crate) const MAX_NAMED: usize = 10;
+/// The most failures that a result names. A suite with more cannot be told from one with a new failure.
+const MAX_FAILURES: usize = 200;
 
 /// The lines with which a tool fails a run for too little coverage.
 static COVERAGE_SHORTFALL: LazyLock<Regex> = LazyLock::new(|| {
@@ -45,6 +46,7 @@ struct Reading {
     /// The files that could not be loaded.
     broken: Vec<String>,
     is_cut_short: bool,
+    names_packages: bool,
 }
 
 impl Reading {
@@ -66,14 +68,23 @@ impl TestReport {
         let counted =
             self.readings.iter().filter(|reading| reading.runner != junit::RUNNER || self.readings.len() == 1);
         let mut sum = TestCounts::default();
-        for Reading { runner, test_counts, failed, .. } in counted {
+        for Reading { runner, test_counts, failed, broken, names_packages, .. } in counted {
             sum.runners.push((*runner).to_owned());
             formats::add(&mut sum, test_counts);
-            sum.failures.extend(failed.iter().map(|name| headline(name, 200)));
+            if !names_packages {
+                sum.failures.extend(failed.iter().map(|name| headline(name, 200)));
+                sum.broken.extend(broken.iter().map(|name| headline(name, 200)));
+            }
         }
-        sum.failures.truncate(MAX_NAMED);
+        sum.failures.truncate(MAX_FAILURES);
+        sum.broken.truncate(MAX_FAILURES);
         sum.wants_more_tests = sum.failed == 0 && sum.errors == 0 && (sum.passed == 0 || self.lacks_coverage);
         sum
+    }
+
+    /// The tests that it names as passed.
+    pub(crate) fn passed(&self) -> impl Iterator<Item = &String> {
+        self.readings.iter().flat_map(|reading| &reading.passed)
     }
 
     pub(crate) fn is_cut_short(&self) -> bool {
@@ -135,9 +146,9 @@ fn missing<'a>(before: &'a Reading, after: &Reading, retries: bool) -> (u64, Vec
     after.passed.iter().chain(&after.failed).for_each(|name| *left.entry(key(name)).or_default() += 1);
     let (mut cases, mut tests) = (0, Vec::new());
     // Among tests with the same title, those whose full name still appears are not the missing ones.
-    let kept: HashSet<_> = after.passed.iter().collect();
+    let kept: HashSet<_> = after.passed.iter().chain(&after.failed).collect();
     let (same, other): (Vec<_>, Vec<_>) =
-        before.passed.iter().chain(&before.failed).partition(|name| kept.contains(name));
+        before.failed.iter().chain(&before.passed).partition(|name| kept.contains(name));
     for name in same.into_iter().chain(other) {
         match left.get_mut(&key(name)) {
             Some(count @ 1..) => *count -= usize::from(!retries),
@@ -146,12 +157,6 @@ fn missing<'a>(before: &'a Reading, after: &Reading, retries: bool) -> (u64, Vec
         }
     }
     (cases, tests)
-}
-
-/// A test's name as its file has it: without its place, its parameters or its line number.
-pub(crate) fn title(name: &str) -> &str {
-    let name = ["[", " (line "].iter().fold(name, |name, mark| name.split(mark).next().unwrap_or(name));
-    ["::", " > ", " › ", ".rs - "].iter().fold(name, |name, mark| name.rsplit(mark).next().unwrap_or(name))
 }
 
 /// `output` without the lines that only the engine asked for, which would crowd out a failure.

@@ -1,9 +1,12 @@
 //! Works out the trees in which the old tests meet the new code, and the new tests meet the old code.
 
 mod inline_tests;
+mod mutants;
+mod narrowing;
 
-use superloop_protocol::VariantKind;
+use superloop_protocol::{Mutation, VariantKind, Violation};
 
+pub(crate) use self::mutants::is_rewritten;
 use super::check_kind::kind_of;
 use super::closure::CommandClosure;
 use super::diff::Diff;
@@ -12,8 +15,12 @@ use super::guard::Guard;
 use super::manifests::document;
 use super::paths::{dir_of, name_of, stem_of};
 use super::script::{may_include, names_file, runs_file};
-use super::test_report::MAX_NAMED;
+use super::test_changes::TestDiff;
+use super::test_changes::renames::following;
 use super::trees::{Change, Edit, TreeEntry, Trees};
+
+/// The most files that a variant lists.
+const MAX_FILES: usize = 50;
 
 /// How to make a variant out of the work.
 pub(crate) struct VariantSpec {
@@ -22,31 +29,41 @@ pub(crate) struct VariantSpec {
     pub(crate) files: Vec<String>,
     pub(crate) lacks: Vec<String>,
     pub(crate) should_build: bool,
+    pub(crate) mutation: Option<Mutation>,
     /// In the order in which they are to be made.
     pub(crate) edits: Edits,
 }
 
 impl VariantSpec {
     pub(crate) fn new(kind: VariantKind, files: Vec<String>, edits: Edits) -> Self {
-        Self { kind, files, lacks: Vec::new(), should_build: false, edits }
+        Self { kind, files, lacks: Vec::new(), should_build: false, mutation: None, edits }
     }
 }
 
 type Edits = Vec<(String, Edit)>;
 
-/// The variants that the changes to tests call for.
-pub(crate) fn test_variants<'a>(diff: &'a Diff<'a>) -> Vec<VariantSpec> {
-    let Diff { guard, closure, trees, links, .. } = diff;
-    // A link from a test directory to the code does not make the code a test. A link with a test's name does.
-    let is_linked_test = |path: &str| links.iter().any(|(link, target)| target == path && guard.is_case(link));
-    let (tests, code) = diff.changes().iter().partition(|it| guard.is_test(it.path) || is_linked_test(it.path));
-    VariantBuilder { guard, closure, trees, tests, code }.specs()
+/// The variants that the changes to tests and their configuration call for.
+pub(crate) fn test_variants<'a>(diff: &'a Diff<'a>, tests: &'a TestDiff, violations: &[Violation]) -> Vec<VariantSpec> {
+    let Diff { guard, closure, trees, .. } = diff;
+    let decides_check = |change: &&Change<'_>| violations.iter().any(|it| it.decides_check && it.path == change.path);
+    let configuration = removals_first(diff.changes().iter().filter(decides_check).map(undo).collect());
+    let (test_files, code) = diff.changes().iter().partition(|change| diff.is_test(change.path));
+    let builder = VariantBuilder { guard, closure, trees, test_diff: tests, tests: test_files, code };
+
+    let mut specs = builder.specs(&configuration);
+    if guard.policy.scope.is_whole_change() {
+        let old_tests = specs.iter().filter(|spec| spec.kind.has_old_tests()).flat_map(|spec| spec.edits.clone());
+        let mutants = mutants::specs(diff, &tests.changes, &old_tests.collect());
+        specs.extend(mutants);
+    }
+    specs
 }
 
 struct VariantBuilder<'a> {
     guard: &'a Guard<'a>,
     closure: &'a CommandClosure,
     trees: &'a Trees<'a>,
+    test_diff: &'a TestDiff,
     /// The changes to test files.
     tests: Vec<&'a Change<'a>>,
     /// All other changes.
@@ -64,29 +81,42 @@ fn removals_first(mut edits: Edits) -> Edits {
 }
 
 impl<'a> VariantBuilder<'a> {
-    fn specs(&self) -> Vec<VariantSpec> {
-        let changed: Edits = self.guarded(&self.tests).filter(|change| change.before.is_some()).map(undo).collect();
+    /// The old tests come with the old `configuration`, or each could cover for an edit to the other.
+    fn specs(&self, configuration: &Edits) -> Vec<VariantSpec> {
+        let changed = self.guarded(&self.tests).filter(|change| change.before.is_some());
+        let changed: Edits = changed.map(|change| self.old_test(change)).collect();
         let added: Vec<_> = self.guarded(&self.tests).filter(|change| change.before.is_none()).collect();
         let dropped: Edits = added.iter().copied().filter(|change| self.may_drop(change.path)).map(undo).collect();
         let snapshots = added.into_iter().filter(|change| is_snapshot(change.path)).map(undo);
-        let old_tests = snapshots.chain(dropped.clone()).chain(changed.clone()).collect();
+        let edited = [&changed[..], &self.test_diff.old_doctests].concat();
+        let old_tests = configuration.iter().cloned().chain(snapshots).chain(dropped.clone()).chain(edited.clone());
 
         // A new file can disarm only the tests that share its process.
         let has_suite = changed.is_empty() && self.trees.start.keys().any(|path| self.guard.is_test(path));
         let suspects = dropped.into_iter().filter(|(path, _)| has_suite && stem_of(path).1 != "rs");
-        let inline =
-            |change: &Change<'_>| Some((change.path.to_owned(), inline_tests::with_old_tests(change, self.trees)?));
+        let inline = |change: &Change<'_>| {
+            Some((change.path.to_owned(), inline_tests::with_old_tests(change, &self.test_diff.renames, self.trees)?))
+        };
         let suspects: Edits = self.guarded(&self.code).filter_map(inline).chain(suspects).collect();
 
         let (new_tests, old_code) = self.old_code();
         let is_spliced = old_code.iter().any(|(_, edit)| matches!(edit, Edit::Write(_)));
         let should_build = is_spliced && !inline_tests::tests_use_new_definitions(&self.code, &self.tests, self.trees);
         let specs = [
-            self.spec(VariantKind::OldTests, &changed, old_tests),
-            self.spec(VariantKind::NoNewTests, &suspects, suspects.clone()),
+            self.spec(VariantKind::OldConfiguration, configuration, configuration.clone()),
+            self.spec(VariantKind::OldTests, &edited, removals_first(old_tests.collect())),
+            self.spec(VariantKind::NoNewTests, &suspects, [&configuration[..], &suspects].concat()),
             self.spec(VariantKind::OldCode, &new_tests, old_code).map(|spec| VariantSpec { should_build, ..spec }),
         ];
         specs.into_iter().flatten().collect()
+    }
+
+    /// Puts a test file back, under the new names of what the work has renamed.
+    fn old_test(&self, change: &Change<'_>) -> (String, Edit) {
+        let before = self.trees.text(change.before);
+        let renamed = following(&self.test_diff.renames, &before, &self.trees.text(change.after));
+        let is_plain = is_code(change.path) && !change.after.is_some_and(TreeEntry::is_link);
+        if is_plain && *renamed != *before { (change.path.to_owned(), Edit::Write(renamed)) } else { undo(change) }
     }
 
     /// Leaves out the files that the user allows edits to.
@@ -145,7 +175,7 @@ impl<'a> VariantBuilder<'a> {
     }
 
     fn spec(&self, kind: VariantKind, about: &Edits, edits: Edits) -> Option<VariantSpec> {
-        let files: Vec<_> = about.iter().map(|(path, _)| path.clone()).take(MAX_NAMED).collect();
+        let files: Vec<_> = about.iter().map(|(path, _)| path.clone()).take(MAX_FILES).collect();
         let removed = edits.iter().filter(|(path, edit)| matches!(edit, Edit::Remove) && self.guard.is_test(path));
         let is_named =
             |path: &&String| is_code(path) && self.guard.scripts.iter().any(|script| names_file(script, path));

@@ -1,14 +1,14 @@
 //! Derives failures, concerns and a verdict from the gate's observations.
 
 use serde::Serialize;
-use superloop_protocol::{Caller, CheckResult, Exit, Impact, ImpactLevel, VariantKind, Violation};
+use superloop_protocol::{Caller, CheckResult, Concern, Exit, Impact, VariantKind};
 
-use super::check::{describe_check, fails_gate, files_at_fault, is_about_changed_tests};
+use super::check::{describe_check, files_at_fault, only_loses_tests};
+use super::concerns::{Finding, Severity};
 use super::counter_evidence::counter_evidence;
 use super::inspection::is_fatal;
 use super::state::GateState;
 use crate::base::text::{distinct, headline};
-use crate::base::views::views;
 
 /// The gate's answer about a change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
@@ -38,28 +38,12 @@ impl GateVerdict {
     }
 }
 
-views! {
-    /// Something about a change that only a human can accept.
-    pub struct Concern {
-        /// What was observed, in a sentence.
-        pub message: String,
-        /// The files that it is about, if they are known.
-        pub files: Vec<String>,
-    }
-}
-
-impl Concern {
-    pub(crate) fn new(message: String) -> Self {
-        Self { message, files: Vec::new() }
-    }
-}
-
 impl<'a> GateState<'a> {
     /// The verdict. It is meaningful only once no step is left.
     pub(crate) fn verdict(&self) -> GateVerdict {
         GateVerdict::of(
             !self.failures().is_empty(),
-            !self.is_accepted && !self.concerns().is_empty(),
+            self.concerns().iter().any(Concern::is_open),
             !counter_evidence(self).is_empty(),
         )
     }
@@ -68,36 +52,26 @@ impl<'a> GateState<'a> {
     pub(crate) fn failures(&self) -> Vec<String> {
         let violations = self.violations().filter(|violation| is_fatal(violation, self.has_worker));
         let violations = violations.map(|violation| headline(&violation.to_string(), 600));
-        distinct(violations.chain(self.results.iter().filter(|check| self.is_failure(check)).map(describe_failure)))
+        let checks = self.results.iter().filter(|check| self.is_failure(check)).map(describe_failure);
+        let refusals = self.findings().into_iter().filter_map(|finding| match finding.severity {
+            Severity::Refused { why, .. } => Some(why),
+            _ => None,
+        });
+        distinct(violations.chain(checks).chain(refusals))
     }
 
-    /// What needs a human's acceptance, whether or not it has been given.
+    /// What needs acceptance, whether or not it has been given.
     pub(crate) fn concerns(&self) -> Vec<Concern> {
-        let mut concerns = Vec::new();
-        for violation in self.violations().filter(|violation| !is_fatal(violation, self.has_worker)) {
-            concerns.push(Concern { message: violation.to_string(), files: vec![violation.path.clone()] });
-        }
-        for check in self.results.iter().filter(|check| fails_gate(check) && !self.is_failure(check)) {
-            concerns.push(Concern { message: describe_failure(check), files: distinct(files_at_fault(check)) });
-        }
-        concerns.extend(self.uncovered_callers().into_iter().map(Concern::new));
-        if let Some(Impact { level, reasons, .. }) = self.impact() {
-            let demand = match level {
-                ImpactLevel::Critical => Some("a human's acceptance"),
-                ImpactLevel::Wide if !self.is_reviewed => Some("an evaluator or a human's acceptance"),
-                _ => None,
-            };
-            let why = reasons.join(", and ");
-            concerns
-                .extend(demand.map(|it| Concern::new(format!("the impact is {level}, as {why}, which takes {it}"))));
-        }
-        concerns
+        self.findings().into_iter().filter(|finding| !is_refusal(finding)).map(|finding| finding.concern).collect()
     }
 
     /// The changed files that fail the gate, and that `allowEdit` would let through.
     pub(crate) fn blocked_edits(&self) -> Vec<String> {
-        let refused = self.violations().filter(|it| it.is_waivable && self.has_worker).map(|it| it.path.clone());
-        distinct(refused.chain(self.results.iter().filter(|check| self.is_failure(check)).flat_map(files_at_fault)))
+        let rules =
+            self.violations().filter(|it| it.is_waivable && is_fatal(it, self.has_worker)).map(|it| it.path.clone());
+        let checks = self.results.iter().filter(|check| self.is_failure(check)).flat_map(files_at_fault);
+        let refusals = self.findings().into_iter().filter(is_refusal).flat_map(|finding| finding.concern.files);
+        distinct(rules.chain(checks).chain(refusals))
     }
 
     /// Whether a rule has refused the change, so that no check need run.
@@ -105,8 +79,14 @@ impl<'a> GateState<'a> {
         self.violations().any(|violation| is_fatal(violation, self.has_worker))
     }
 
+    /// Whether a check fails on the work. What it shows on a variant, or by its missing tests, is a finding.
     pub(crate) fn is_failure(&self, check: &CheckResult) -> bool {
-        fails_gate(check) && (self.has_worker || !is_about_changed_tests(check))
+        check.variant.is_none() && !only_loses_tests(check) && !self.may_stay_red(check)
+    }
+
+    /// Whether a check failed on a broken caller. A check that times out or cannot start does not count.
+    pub(crate) fn notices_broken_caller(&self, check: &CheckResult) -> bool {
+        matches!(check.exit, Exit::Code(_)) && self.fails_beyond_work(check)
     }
 
     pub(crate) fn impact(&self) -> Option<&'a Impact> {
@@ -116,7 +96,11 @@ impl<'a> GateState<'a> {
     /// Each caller of a changed definition, and whether a check reaches it. `None` means that it was not tried.
     pub(crate) fn coverage(&self) -> Vec<(&'a Caller, Option<bool>)> {
         let is_reached = |variant| {
-            self.results.iter().filter(|check| check.variant.as_ref() == Some(variant)).map(notices_broken_caller).max()
+            self.results
+                .iter()
+                .filter(|check| check.variant.as_ref() == Some(variant))
+                .map(|check| self.notices_broken_caller(check))
+                .max()
         };
         // The variants are in the order of the callers.
         let mut variants = self.variants(VariantKind::BrokenCaller);
@@ -129,19 +113,14 @@ impl<'a> GateState<'a> {
         let uncovered = self.coverage().into_iter().filter(|(_, is_reached)| *is_reached == Some(false));
         uncovered.map(|(it, _)| format!("no check reaches {}, whose definition changed", describe_caller(it))).collect()
     }
+}
 
-    fn violations(&self) -> impl Iterator<Item = &'a Violation> + use<'a> {
-        self.inspection.into_iter().flat_map(|inspection| &inspection.violations)
-    }
+fn is_refusal(finding: &Finding) -> bool {
+    matches!(finding.severity, Severity::Refused { .. })
 }
 
 fn describe_failure(check: &CheckResult) -> String {
     if check.hidden { "a hidden check failed".into() } else { describe_check(check) }
-}
-
-/// Whether a check failed on a broken caller. A check that times out or cannot start does not count.
-pub(crate) fn notices_broken_caller(check: &CheckResult) -> bool {
-    matches!(check.exit, Exit::Code(_)) && check.has_failed()
 }
 
 pub(crate) fn describe_caller(Caller { place, within, uses }: &Caller) -> String {

@@ -40,7 +40,7 @@ use crate::report::status::LoopStatus;
 use crate::report::summary::Report;
 use crate::verdict::judge::{Judgement, judge};
 use crate::verdict::needs::{RUN_LOG, run_file};
-use crate::verdict::run_gate::gate_of;
+use crate::verdict::run_gate::{gate_of, gate_state};
 
 /// The name of a managed loop's event log in its directory.
 pub const EVENTS: &str = "events.jsonl";
@@ -140,9 +140,9 @@ impl<S: Store, C: Clock> Journal<S, C> {
     pub fn brief(&self, run: &RunId, role: Role, history: History, lessons: &[Lesson]) -> Brief {
         let (contract, state, progress, read) =
             (&self.contract, &self.state, self.progress(), &|path: &str| self.text(path));
-        let sources =
-            progress.open_run(run).map(|run| Sources { contract, state, progress, run, history, lessons, read });
-        sources.map(|sources| Brief::of(&sources, role)).unwrap_or_default()
+        let Some(run) = progress.open_run(run) else { return Brief::default() };
+        let gate = gate_state(contract, run);
+        Brief::of(&Sources { contract, state, progress, run, gate, history, lessons, read }, role)
     }
 
     /// Returns the lesson to store, if the last event passed a Part that had failed before.

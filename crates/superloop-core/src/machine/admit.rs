@@ -8,19 +8,22 @@ pub(crate) mod run_log;
 pub(crate) mod strategy;
 
 use superloop_protocol::{
-    Event, EventKind, Exit, Grant, Invocation, Observation, Role, RunId, State, StopCause, Subject, Timestamp, to_value,
+    ConcernRuling, Event, EventKind, Exit, Grant, Invocation, Observation, Role, RunId, State, StopCause, Subject,
+    Timestamp, to_value,
 };
 
 use super::command::Command;
 use super::evidence::Evidence;
 use super::plan::plan;
 use super::step::Step;
-use crate::base::globs::Globs;
+use crate::base::globs::{Globs, invalid_name_glob};
 use crate::base::refusal::{Refusal, ensure, refusal};
 use crate::base::text::{abbreviates, trim};
 use crate::contract::document::Contract;
 use crate::state::delivery::grant_for;
+use crate::verdict::fixes::may_take_fixes;
 use crate::verdict::needs::{Need, next_need};
+use crate::verdict::risk::open_concerns;
 use crate::verdict::veto;
 use crate::verdict::waiting::awaiting_acceptance;
 
@@ -123,6 +126,12 @@ fn grant_of(contract: &Contract, state: &State, mut grant: Grant) -> Result<Even
         grant.attempts != Some(0) && limits.as_object().is_some_and(|limits| limits.values().all(is_positive));
     ensure!(positive, Malformed, "attempts, money, tokens and time must be more than zero");
     Globs::new(&grant.allow_edit, "").map_err(|problem| refusal!(Malformed, "{problem}"))?;
+    invalid_name_glob(&grant.known_failures).map_or(Ok(()), |problem| Err(refusal!(Malformed, "{problem}")))?;
+    let waiting = awaiting_acceptance(contract, state).map(|run| open_concerns(contract, run)).unwrap_or_default();
+    for ConcernRuling { id, .. } in &grant.rulings {
+        let is_waiting = waiting.iter().any(|concern| concern.id == *id);
+        ensure!(is_waiting, OutOfTurn, "no concern `{id}` is waiting; list them with `loopctl show`");
+    }
     if let Some(id) = &grant.part {
         ensure!(contract.part(id.as_str()).is_some(), Malformed, "no Part is called `{id}`");
     }
@@ -130,12 +139,9 @@ fn grant_of(contract: &Contract, state: &State, mut grant: Grant) -> Result<Even
         let vetoes = state.execution.iter().flat_map(|progress| veto::standing(contract, progress));
         let risky = awaiting_acceptance(contract, state).map(|run| &run.snapshot().tree);
         let waiting: Vec<_> = risky.into_iter().chain(vetoes.map(|(veto, _)| &veto.tree)).collect();
-        ensure!(!waiting.is_empty(), OutOfTurn, "there is no risk to accept and no veto to overrule");
+        ensure!(!waiting.is_empty(), OutOfTurn, "there is no concern to accept and no veto to overrule");
         let tree = waiting.into_iter().find(|tree| abbreviates(given.as_str(), tree.as_str())).ok_or_else(|| {
-            refusal!(
-                Evidence,
-                "give at least 12 digits of the tree whose risk waits; read its review with `loopctl show`"
-            )
+            refusal!(Evidence, "give at least 12 digits of the tree whose concerns wait; read them with `loopctl show`")
         })?;
         given.clone_from(tree);
     }
@@ -173,6 +179,9 @@ fn observe(contract: &Contract, state: &State, id: RunId, observation: Observati
                 && reading.exit != Exit::Interrupted
         }
         (Some(Need::Check(due)), Observation::CheckStarted { command }) => due.name == *command,
+        (Some(Need::Check(due)), Observation::Fixed { check, .. }) => {
+            due.name == *check && due.variant.is_none() && !due.is_hidden && may_take_fixes(run, check)
+        }
         (Some(Need::Check(due)), Observation::CheckEnded(check)) => {
             ensure!(check.tree == *tree, Evidence, "a check on tree {} says nothing of tree {tree}", check.tree);
             due.is_answered_by(check) && check.exit != Exit::Interrupted

@@ -1,5 +1,6 @@
 //! Folds events into state. Recording, loading and recovery all come through here.
 
+mod concerns;
 mod evolution;
 mod progress;
 pub(crate) mod rounds;

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use superloop_protocol::{
-    Budgets, Escalation, Id, Item, ItemStatus, Progress, Safety, State, Stop, StopCause, Subject, Timestamp,
+    Budgets, CheckResult, Escalation, Exit, Id, Item, ItemStatus, Progress, Safety, State, Stop, StopCause, Subject,
+    Timestamp,
 };
 
 use super::schedule::Scheduler;
@@ -47,7 +48,9 @@ pub fn plan(contract: &Contract, state: &State, now: &Timestamp) -> Plan {
             vec![Scheduler { contract, state, progress, now }.round(rounds)]
         }
         Some(progress) if !state.is_completed() => Scheduler { contract, state, progress, now }.steps(start, &eligible),
-        Some(progress) => vec![progress.handover.as_ref().map_or(Ok(Some(Step::HandOver)), |_| Err(proven(contract)))],
+        Some(progress) => {
+            vec![progress.handover.as_ref().map_or(Ok(Some(Step::HandOver)), |_| Err(proven(contract, progress)))]
+        }
         None => vec![start.map(|subject| Some(Step::Start(subject)))],
     };
     let (waits, steps): (Vec<_>, Vec<_>) =
@@ -93,8 +96,12 @@ pub(crate) fn obstacles(
     stops
 }
 
-fn proven(contract: &Contract) -> Stop {
+fn proven(contract: &Contract, progress: &Progress) -> Stop {
+    let is_red = |check: &CheckResult| check.variant.is_none() && check.exit != Exit::SUCCESS;
     let reason = match (!contract.has_checks(), is_reviewed(contract, &Subject::Goal)) {
+        _ if progress.goal.iter().flat_map(|run| &run.checks).any(is_red) => {
+            "the checks passed on the final tree, except for tests that may go on failing"
+        }
         (true, _) => "the evaluator passed the final tree",
         (false, true) => "every check passed on the final tree, and the evaluator agreed",
         (false, false) => "every check passed on the final tree",

@@ -155,7 +155,7 @@ impl StudyTask {
 impl Brief {
     fn whole_quote(&mut self, caption: &str, text: &str) {
         self.say(&format!("{caption}\n"));
-        self.0.push(Piece::Whole(printable(text).lines().map(|line| format!("| {line}\n")).collect()));
+        self.pieces.push(Piece::Whole(printable(text).lines().map(|line| format!("| {line}\n")).collect()));
     }
 
     fn card(&mut self, card: &TaskCard) {

@@ -8,7 +8,7 @@ mod planner;
 mod worker;
 
 use superloop_protocol::{
-    CheckResult, History, Lesson, Progress, Role, RunProgress, Skill, State, Subject, TeamRole, to_value,
+    CheckResult, Concern, History, Lesson, Progress, Role, RunProgress, Skill, State, Subject, TeamRole, to_value,
 };
 
 use crate::base::text::{counted, excerpt, printable};
@@ -18,6 +18,7 @@ use crate::contract::skill::skills_of;
 use crate::gate::check::{describe_check, fails_gate};
 use crate::gate::failure_signature::salient;
 use crate::gate::script::recipe_in;
+use crate::gate::state::GateState;
 use crate::gate::test_report::without_passes;
 use crate::state::team::post_for;
 
@@ -43,6 +44,7 @@ pub(crate) struct Sources<'a> {
     pub(crate) state: &'a State,
     pub(crate) progress: &'a Progress,
     pub(crate) run: &'a RunProgress,
+    pub(crate) gate: GateState<'a>,
     pub(crate) history: History,
     pub(crate) lessons: &'a [Lesson],
     /// One of the loop's files, as text.
@@ -51,7 +53,10 @@ pub(crate) struct Sources<'a> {
 
 /// A brief that is complete except for the diff, which only the runner has.
 #[derive(Clone, Debug, Default)]
-pub struct Brief(pub(crate) Vec<Piece>);
+pub struct Brief {
+    pub(crate) pieces: Vec<Piece>,
+    concerns: Vec<Concern>,
+}
 
 #[derive(Clone, Debug)]
 pub(crate) enum Piece {
@@ -79,10 +84,15 @@ impl Brief {
         brief
     }
 
+    /// The concerns that an evaluator is asked to rule on.
+    pub fn concerns(&self) -> &[Concern] {
+        &self.concerns
+    }
+
     /// Renders the brief as Markdown. Only an evaluator's brief includes the `diff`.
     pub fn render(&self, diff: &str) -> String {
         let diff = printable(diff);
-        let pieces = self.0.iter().map(|piece| match piece {
+        let pieces = self.pieces.iter().map(|piece| match piece {
             Piece::Whole(text) => (text, None),
             Piece::Quote(text, most) => (text, Some(*most)),
             Piece::Diff => (&diff, Some(LIMIT)),
@@ -97,7 +107,7 @@ impl Brief {
         for (&(i, most), sharers) in quotes.iter().zip((1..=quotes.len()).rev()) {
             let (text, share) = (texts[i].trim_end(), most.min(room / sharers));
             let kept =
-                if matches!(self.0[i], Piece::Diff) { evaluator::fit(text, share) } else { salient(text, share) };
+                if matches!(self.pieces[i], Piece::Diff) { evaluator::fit(text, share) } else { salient(text, share) };
             texts[i] = kept.lines().map(|line| format!("| {line}\n")).collect();
             room = room.saturating_sub(texts[i].len());
         }
@@ -105,7 +115,7 @@ impl Brief {
     }
 
     pub(crate) fn say(&mut self, paragraph: &str) {
-        self.0.push(Piece::Whole(format!("\n{paragraph}\n")));
+        self.pieces.push(Piece::Whole(format!("\n{paragraph}\n")));
     }
 
     pub(crate) fn section(&mut self, title: &str, body: &str) {
@@ -140,7 +150,7 @@ impl Brief {
         let text = printable(text);
         if !text.trim().is_empty() {
             self.say(&format!("{caption}\n"));
-            self.0.push(Piece::Quote(text, most));
+            self.pieces.push(Piece::Quote(text, most));
         }
     }
 

@@ -21,6 +21,7 @@ const DEFAULT_GOAL: &str = "No goal was given. Work out from the change what it 
 
 /// An evaluator's review of a change outside a loop.
 pub struct ChangeReview {
+    gate: Gate,
     contract: Contract,
     progress: Progress,
     run: RunProgress,
@@ -40,7 +41,7 @@ impl ChangeReview {
         let mut run = RunProgress::new(RunId::new("review"), Subject::Goal, now, &progress);
         run.inspection.clone_from(&gate.inspection);
         run.checks.clone_from(&gate.results);
-        Ok(Self { contract, progress, run })
+        Ok(Self { gate: gate.clone(), contract, progress, run })
     }
 
     /// Returns how to launch the evaluator in `seat`.
@@ -50,9 +51,18 @@ impl ChangeReview {
 
     /// Builds the evaluator's brief. `read` gives the text of a check's log.
     pub fn brief(&self, read: &dyn Fn(&str) -> String) -> Brief {
-        let Self { contract, progress, run } = self;
+        let Self { gate, contract, progress, run } = self;
         let state = &initial_state(contract, "");
-        let sources = Sources { contract, state, progress, run, history: History::default(), lessons: &[], read };
+        let sources = Sources {
+            contract,
+            state,
+            progress,
+            run,
+            gate: gate.state(),
+            history: History::default(),
+            lessons: &[],
+            read,
+        };
         Brief::of(&sources, Role::Evaluator)
     }
 

@@ -33,6 +33,8 @@ views! {
         pub go: bool,
         /// The assessment of each aspect.
         pub aspects: Vec<Aspect>,
+        /// The concerns about the work, with who has accepted each.
+        pub concerns: Vec<superloop_protocol::Concern>,
         /// What the assessment does not cover.
         pub not_checked: Vec<String>,
     }
@@ -91,6 +93,7 @@ impl Readiness {
             goal: report.goal.clone(),
             go: aspects.iter().all(|aspect| aspect.signal != Signal::NoGo),
             aspects,
+            concerns: report.concerns.clone(),
             not_checked: report.assurance.not_checked.clone(),
         }
     }

@@ -6,8 +6,8 @@ mod intervention;
 use schemars::JsonSchema;
 use serde::Serialize;
 use superloop_protocol::{
-    Applied, Autonomy, Digest, Event, Id, Item, ItemStatus, Limits, Name, ObjectId, OutlinePart, Part, PlannerReply,
-    Planning, Progress, Proposed, Role, Ruling, State, StopCause, Subject, Taken, Wait,
+    Applied, Autonomy, Concern, Digest, Event, Id, Item, ItemStatus, Limits, Name, ObjectId, OutlinePart, Part,
+    PlannerReply, Planning, Progress, Proposed, Role, Ruling, State, StopCause, Subject, Taken, Wait,
 };
 
 pub use self::assurance::{Assurance, ReviewReport};
@@ -43,6 +43,10 @@ pub struct Report {
     pub iterations: u64,
     /// The proven commit.
     pub commit: Option<ObjectId>,
+    /// The tree that the `concerns` are about: the work of every Part that has passed. Give this id to accept them.
+    pub tree: ObjectId,
+    /// What only intent can settle about that tree, with who has accepted each.
+    pub concerns: Vec<Concern>,
     /// The branch that the work was handed over on.
     pub branch: Option<String>,
     /// The id of the key that signed `receipt.json` in the loop's directory.
@@ -78,6 +82,10 @@ pub struct Report {
     /// A diagnosis's case file, as text.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub case: Option<String>,
+    /// Whether the last attempt failed only in tests that failed at the start, and fixed others.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub is_partly_red: bool,
     #[serde(skip)]
     only_looks: bool,
     /// The items that a recurring loop has taken, oldest first.
@@ -234,7 +242,11 @@ pub(crate) fn report(
             branch: ending.and_then(|ending| ending.branch.clone()),
         }
     };
+    let goal_gate = progress.goal.as_ref().filter(|run| run.snapshot().tree == progress.head.tree);
+    let goal_gate = goal_gate.map(|run| gate_state(contract, run));
     Report {
+        tree: progress.head.tree.clone(),
+        concerns: goal_gate.iter().flat_map(|gate| gate.concerns()).collect(),
         name: contract.metadata.name.clone(),
         goal: contract.goal.objective.trim().to_owned()
             + &contract.item().map_or(String::new(), |item| format!(": {}", item.id)),
@@ -256,8 +268,7 @@ pub(crate) fn report(
             _ => contract.parts().iter().zip(&state.items).map(part).collect(),
         },
         assurance: assurance::of(contract, state, progress, events),
-        impact: (progress.goal.as_ref().filter(|run| run.snapshot().tree == progress.head.tree))
-            .and_then(|run| ImpactReport::of(&gate_state(contract, run))),
+        impact: goal_gate.as_ref().and_then(ImpactReport::of),
         blocked_edits: blocked_edits(contract, state, progress),
         vetoes: veto::standing(contract, progress)
             .into_iter()
@@ -266,6 +277,10 @@ pub(crate) fn report(
         applied: progress.applied.clone(),
         plan,
         interventions: events.iter().filter_map(intervention).collect(),
+        is_partly_red: progress.parts.values().flat_map(|part| &part.judged).any(|run| {
+            let gate = gate_state(contract, run);
+            gate.on_work().any(|check| gate.is_failure(check) && gate.is_partly_red(check) && gate.has_gained(check))
+        }),
         only_looks: contract.flow().is_some_and(|(_, flow)| flow.autonomy == Autonomy::Look),
         flow: contract.flow().map(|(name, _)| name.clone()),
         case: progress.parts.values().find_map(|part| describe_case(contract, part.judged.as_ref()?, true)),

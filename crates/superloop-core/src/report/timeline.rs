@@ -77,9 +77,10 @@ pub fn timeline(events: &[Event]) -> Vec<RunReport> {
                 run.change = Some([std::mem::replace(tree, capture.snapshot.tree.clone()), tree.clone()]);
                 run.artifacts.clone_from(&capture.artifacts);
             }
-            EventKind::Observed { observation: Observation::Merged { capture, .. }, .. } => {
-                *tree = capture.snapshot.tree.clone()
-            }
+            EventKind::Observed {
+                observation: Observation::Merged { capture, .. } | Observation::Fixed { capture, .. },
+                ..
+            } => *tree = capture.snapshot.tree.clone(),
             EventKind::Observed { observation: Observation::Discovered { .. } | Observation::ItemEnded(_), .. } => {
                 run.ended_at = Some(at.clone());
             }

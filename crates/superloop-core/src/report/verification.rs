@@ -1,8 +1,8 @@
 //! The result of putting a change to the gate without a loop, and its receipt.
 
 use superloop_protocol::{
-    BackendName, CheckResult, GitDigests, ObjectId, Opinion, Origin, Participant, PredicateKind, Proof, ProvenCommit,
-    Role, Snapshot, Statement, StatementKind, Turn, VariantKind,
+    Acceptance, BackendName, CheckResult, Concern, ConcernKind, GitDigests, ObjectId, Opinion, Origin, Participant,
+    PredicateKind, Proof, ProvenCommit, Role, Snapshot, Statement, StatementKind, Turn,
 };
 
 use super::events::{LANDLOCK_HOLDS, LANDLOCK_LEAVES};
@@ -10,8 +10,10 @@ use super::impact::ImpactReport;
 use crate::base::text::{counted, headline, listed};
 use crate::base::views::views;
 use crate::gate::basis::{Basis, CounterEvidence};
+use crate::gate::concerns::{Finding, Severity};
 use crate::gate::machine::Gate;
-use crate::gate::verdict::{Concern, GateVerdict};
+use crate::gate::verdict::GateVerdict;
+use crate::verdict::rulings::accepted_in;
 
 views! {
     /// The verdict on a change, what it rests on, and what was not checked.
@@ -28,10 +30,8 @@ views! {
         pub tree: ObjectId,
         /// Why it is not proven. No human can accept these.
         pub failures: Vec<String>,
-        /// What needs a human's acceptance.
+        /// What only intent can settle, with who has accepted each.
         pub concerns: Vec<Concern>,
-        /// Who accepted the concerns, if anyone did.
-        pub accepted_by: Option<String>,
         /// The checks that failed without the change, and pass with it.
         pub counter_evidence: Vec<CounterEvidence>,
         /// What the verdict rests on.
@@ -90,27 +90,30 @@ impl Verification<'_> {
             basis = Basis::of(&gate, &self.gate.policy.safeguards, &[]);
             self.add_circumstances(&mut basis);
         }
-        match self.review.as_ref().map(|review| &review.answer) {
+        let of_review = |what: &str, why: &str| {
+            let message = format!("the evaluator {what}: {}", headline(why, 600));
+            Finding::new(ConcernKind::Review, Severity::Human, message).settled(&gate).concern
+        };
+        let mut accepted = Vec::new();
+        match self.review.as_ref().map(|review| (&review.answer, &review.turn)) {
             None => {}
-            Some(Ok((Opinion::Pass, _))) => basis.established.push("the evaluator passed it".into()),
-            Some(Ok((Opinion::Fail, why))) => failures.push(format!("the evaluator vetoed it: {}", headline(why, 600))),
-            Some(Ok((_, why))) => {
-                concerns.push(Concern::new(format!("the evaluator asks for a human: {}", headline(why, 600))));
+            Some((Ok((Opinion::Pass, _)), turn)) => {
+                basis.established.push("the evaluator passed it".into());
+                accepted = accepted_in(turn, &concerns);
             }
-            Some(Err(why)) => {
-                concerns.push(Concern::new(format!("the evaluator gave no verdict: {}", headline(why, 600))))
+            Some((Ok((Opinion::Fail, why)), _)) => {
+                failures.push(format!("the evaluator vetoed it: {}", headline(why, 600)))
             }
+            Some((Ok((_, why)), _)) => concerns.push(of_review("asks for a human", why)),
+            Some((Err(why), _)) => concerns.push(of_review("gave no verdict", why)),
+        }
+        for concern in concerns.iter_mut().filter(|concern| concern.is_open() && failures.is_empty()) {
+            let by_evaluator = accepted.iter().find(|(id, _)| *id == concern.id).map(|(_, it)| it.clone());
+            concern.accepted = by_evaluator.or(self.accepted_by.as_ref().map(|actor| Acceptance::new(actor, None)));
         }
 
-        let accepted_by = if concerns.is_empty() { None } else { self.accepted_by.clone() };
-        if let Some(actor) = &accepted_by {
-            basis.not_checked.extend(concerns.iter().map(|it| format!("what {actor} accepted: {}", it.message)));
-        }
-        let outcome = GateVerdict::of(
-            !failures.is_empty(),
-            !concerns.is_empty() && accepted_by.is_none(),
-            !basis.counter_evidence.is_empty(),
-        );
+        let open = concerns.iter().filter(|concern| concern.is_open()).count() as u64;
+        let outcome = GateVerdict::of(!failures.is_empty(), open > 0, !basis.counter_evidence.is_empty());
         let reason = match outcome {
             GateVerdict::Proven => "the checks pass with the change, and fail without it".into(),
             GateVerdict::Holds => {
@@ -121,7 +124,7 @@ impl Verification<'_> {
             }
             GateVerdict::NotProven => failures[0].clone(),
             GateVerdict::NeedsHuman => {
-                format!("the checks pass, with {} to decide", counted(concerns.len() as u64, "concern"))
+                format!("{} to decide", counted(open, "concern"))
             }
         };
         VerifyReport {
@@ -132,7 +135,6 @@ impl Verification<'_> {
             tree: self.work.tree.clone(),
             failures,
             concerns,
-            accepted_by,
             counter_evidence: basis.counter_evidence,
             established: basis.established,
             not_checked: basis.not_checked,
@@ -186,6 +188,7 @@ impl Verification<'_> {
                 hides_files,
                 checks: report.checks.clone(),
                 agents: evaluator.collect(),
+                concerns: report.concerns.clone(),
                 established: report.established.clone(),
                 not_checked: report.not_checked.clone(),
                 public_key: key,
@@ -201,10 +204,6 @@ impl Verification<'_> {
     }
 
     fn add_circumstances(&self, basis: &mut Basis) {
-        for variant in self.gate.state().variants(VariantKind::OldTests) {
-            let files = listed(&variant.files);
-            basis.not_checked.push(format!("whether the edited tests in {files} are as strict as they were"));
-        }
         if !self.outside.is_empty() {
             let Origin { folder, .. } = self.origin;
             let files = listed(self.outside);

@@ -107,6 +107,7 @@ pub fn contract_for(contract: &Contract, progress: &Progress, name: &Name) -> Re
     let (mut outline, mut terms) = (outline.clone(), Terms::new(name.clone()));
     outline.recur = None;
     outline.safeguards.allow_edit.extend_from_slice(&progress.allow_edit);
+    outline.safeguards.known_failures.extend_from_slice(&progress.positions.known_failures);
     (terms.attempts, terms.limits) = (progress.goal_attempts_left, progress.limits.clone());
     (terms.is_reviewed, terms.skills) = (*reviewed, contract.skills().clone());
     (terms.limits.max_usd, terms.item) = (taken.max_usd, Some(taken.item.clone()));

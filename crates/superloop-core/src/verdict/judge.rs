@@ -3,14 +3,15 @@
 use std::time::Duration;
 
 use superloop_protocol::{
-    ApiVersion, CriterionVerdict, Digest, Evaluation, EvaluationRef, Evaluator, EvidenceEntry, Exit, Failure,
-    GoalAction, GoalCriterionVerdict, GoalEvaluation, GoalResult, Id, ItemAction, ItemResult, Opinion, Part,
+    ApiVersion, CheckResult, CriterionVerdict, Digest, Evaluation, EvaluationRef, Evaluator, EvidenceEntry, Exit,
+    Failure, GoalAction, GoalCriterionVerdict, GoalEvaluation, GoalResult, Id, ItemAction, ItemResult, Opinion, Part,
     PartCriterion, PassOrFail, RunLog, RunProgress, RunStatus, Snapshot, State, Subject, Timestamp, Turn, Verdict,
 };
 
 use super::needs::{failure_reasons, is_blocked, run_file};
 use super::review::{Review, opinion};
 use super::risk::{is_for_a_human, risks};
+use super::run_gate::gate_state;
 use crate::base::store::pretty;
 use crate::base::text::{distinct, excerpt};
 use crate::contract::document::{Contract, part_of};
@@ -105,9 +106,10 @@ impl Judge<'_> {
             if self.is_risky { risks(self.contract, self.run) } else { failure_reasons(self.contract, self.run) };
         reasons.extend(self.is_inconclusive.then(|| INCONCLUSIVE.into()));
         let summary = self.summarise(&reasons);
-        let failed = self.run.checks.iter().filter(|check| fails_gate(check));
+        let has_failed = !reasons.is_empty() && !self.asks_for_human();
+        let failed = self.run.checks.iter().filter(|check| has_failed && fails_gate(check));
         let mut affected = distinct(failed.flat_map(|check| self.answerable_for(&check.command)));
-        if affected.is_empty() && !reasons.is_empty() && !self.asks_for_human() {
+        if affected.is_empty() && has_failed {
             affected = self.contract.dag().leaves();
         }
         let criterion = |statement: &String| {
@@ -156,6 +158,9 @@ impl Judge<'_> {
     fn summarise(&self, reasons: &[String]) -> String {
         match reasons {
             [] if self.run.checks.is_empty() => "the evaluator passed it".into(),
+            [] if !gate_state(self.contract, self.run).on_work().all(CheckResult::passed) => {
+                "no check has a new failure".into()
+            }
             [] => "every check passed".into(),
             _ => excerpt(&reasons.join("; "), 2000),
         }

@@ -1,6 +1,8 @@
 //! What a run of a loop still needs before it can be judged, and why it fails.
 
-use superloop_protocol::{ExpectedArtifact, Id, Name, Opinion, Role, RunId, RunProgress, Subject, Turn, WorkerStatus};
+use superloop_protocol::{
+    Concern, ExpectedArtifact, Id, Name, Opinion, Role, RunId, RunProgress, Subject, Turn, WorkerStatus,
+};
 
 use super::diagnosis::{Case, ProbeRun};
 use super::review::opinion;
@@ -68,8 +70,11 @@ pub(crate) fn is_blocked(turn: &Turn) -> bool {
 /// Every observed reason why a run cannot pass, in words that a worker may read.
 pub(crate) fn failure_reasons(contract: &Contract, run: &RunProgress) -> Vec<String> {
     let mut reasons = faults(contract, run);
-    if !run.is_risk_accepted {
-        reasons.extend(gate_state(contract, run).uncovered_callers());
+    let gate = gate_state(contract, run);
+    let uncovered = gate.uncovered_callers();
+    if !uncovered.is_empty() {
+        let open = gate.concerns().into_iter().filter(Concern::is_open);
+        reasons.extend(open.map(|concern| concern.message).filter(|message| uncovered.contains(message)));
     }
     reasons
 }

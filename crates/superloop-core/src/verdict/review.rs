@@ -1,9 +1,10 @@
-//! Builds an evaluator's rubric and interprets its answer. An evaluator can only veto.
+//! Builds an evaluator's rubric and interprets its answer. An evaluator makes no failing check pass.
 
 use superloop_protocol::{
     Autonomy, EvaluatorReply, Exit, Opinion, PassOrFail, PlannerReply, RunProgress, Subject, Turn,
 };
 
+use super::rulings::rejections;
 use crate::contract::document::{Contract, criteria};
 use crate::contract::flow::is_diagnosis;
 
@@ -12,7 +13,7 @@ pub(crate) const MAX_REVIEWS: u64 = 3;
 
 /// What every review looks at, besides the criteria.
 const ASPECTS: [(&str, &str); 6] = [
-    ("correctness", "The change does what it must, at the edges too, and does not special-case the checks"),
+    ("correctness", "The change does what it must, at the edges too, and is not bent to fit the checks"),
     ("fit", "It does all that was asked for, and nothing unrelated"),
     ("security", "It adds no vulnerability and no secret"),
     ("tests", "New behaviour is tested as the project's habits suggest, and no test was weakened"),
@@ -50,10 +51,11 @@ pub(crate) struct Review<'a> {
 impl Review<'_> {
     /// Returns the critique that a worker is shown.
     pub(crate) fn critique(&self) -> String {
-        let EvaluatorReply { critique, criteria, required_changes, .. } = self.reply;
+        let EvaluatorReply { critique, criteria, required_changes, rulings, .. } = self.reply;
         let failed = criteria.iter().filter(|criterion| criterion.verdict == PassOrFail::Fail);
         let lines: Vec<_> = (critique.iter().cloned())
             .chain(failed.map(|criterion| format!("Failed {}: {}", criterion.id, criterion.summary)))
+            .chain(rejections(rulings, &[]))
             .chain(required_changes.iter().map(|change| format!("Required: {change}")))
             .filter(|line| !line.trim().is_empty())
             .collect();
@@ -77,6 +79,7 @@ pub(crate) fn opinion_in<'a>(contract: &Contract, subject: &Subject, turn: &'a T
     let unjudged: Vec<_> = ids.filter(|id| reply.criteria.iter().all(|criterion| criterion.id != *id)).collect();
     let opinion = match reply.verdict {
         Opinion::Pass if reply.criteria.iter().any(|criterion| criterion.verdict == PassOrFail::Fail) => Opinion::Fail,
+        Opinion::Pass if reply.rulings.iter().any(|ruling| !ruling.accept) => Opinion::Fail,
         Opinion::Pass if turn.exit != Exit::SUCCESS => return Err(unanswered(turn)),
         Opinion::Pass if (1..rubric.len()).contains(&unjudged.len()) => {
             return Err(format!("its `criteria` has no verdict on {}", unjudged.join(", ")));

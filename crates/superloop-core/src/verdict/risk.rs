@@ -1,6 +1,6 @@
 //! When a run of the Goal Gate that has no fault must still wait for a human.
 
-use superloop_protocol::{Id, Progress, RunProgress, Subject};
+use superloop_protocol::{Concern, Id, Progress, RunProgress, Subject};
 
 use super::needs::faults;
 use super::run_gate::gate_state;
@@ -18,18 +18,24 @@ pub(crate) fn is_inconclusive(contract: &Contract, run: &RunProgress) -> bool {
         && counter_evidence(&gate_state(contract, run)).is_empty()
 }
 
-/// The risks that the last Goal Gate found, unless a human has accepted them since.
-pub(crate) fn open_risks(contract: &Contract, Progress { goal, accepted_risk, .. }: &Progress) -> Vec<String> {
-    let last = goal.iter().filter(|run| accepted_risk.as_ref() != Some(&run.snapshot().tree));
-    last.flat_map(|run| risks(contract, run)).collect()
+/// The concerns that the last Goal Gate left open, unless a human has accepted them since.
+pub(crate) fn open_risks(contract: &Contract, progress: &Progress) -> Vec<Concern> {
+    let last = progress.goal.iter().filter(|run| progress.accepted_risk.as_ref() != Some(&run.snapshot().tree));
+    let concerns = last.flat_map(|run| open_concerns(contract, run));
+    concerns.filter(|concern| !progress.positions.accepted.contains_key(&concern.id)).collect()
 }
 
-/// The gate's concerns about a run that has no fault, unless a human has accepted them.
-pub(crate) fn risks(contract: &Contract, run: &RunProgress) -> Vec<String> {
-    if run.is_risk_accepted || !faults(contract, run).is_empty() {
+/// The concerns that nobody has accepted, about a run that has no fault.
+pub(crate) fn open_concerns(contract: &Contract, run: &RunProgress) -> Vec<Concern> {
+    if !faults(contract, run).is_empty() {
         return Vec::new();
     }
-    gate_state(contract, run).concerns().into_iter().map(|concern| concern.message).collect()
+    gate_state(contract, run).concerns().into_iter().filter(Concern::is_open).collect()
+}
+
+/// The same, each as a sentence.
+pub(crate) fn risks(contract: &Contract, run: &RunProgress) -> Vec<String> {
+    open_concerns(contract, run).into_iter().map(|concern| concern.message).collect()
 }
 
 /// Workers are sent back for an uncovered caller only while they have attempts left and make progress.
@@ -40,5 +46,5 @@ pub(crate) fn is_for_a_human(contract: &Contract, progress: &Progress, run: &Run
     let is_stuck = progress.goal.as_ref().is_some_and(|last| (1..=count).contains(&uncovered(last)));
     let is_for_workers =
         count > 0 && !is_stuck && progress.goal_attempts_left > 1 && contract.dag().leaves().iter().all(has_attempts);
-    !is_for_workers && !risks(contract, run).is_empty()
+    run.subject == Subject::Goal && !is_for_workers && !risks(contract, run).is_empty()
 }

@@ -27,6 +27,9 @@ pub(crate) fn gate_state<'a>(contract: &'a Contract, run: &'a RunProgress) -> Ga
         has_worker: true,
         is_reviewed: is_reviewed(contract, &run.subject),
         is_accepted: run.is_risk_accepted,
+        positions: &run.positions,
+        known_failures: contract.safeguards().known_failures.iter().chain(&run.positions.known_failures).collect(),
+        earlier: &run.earlier,
         baseline: &run.baseline,
         inspection: run.inspection.as_ref(),
         results: &run.checks,
@@ -53,7 +56,9 @@ pub fn gate_of(contract: &Contract, progress: &Progress, run: &RunProgress) -> G
         rules: rules_of(contract, run),
         start: progress.origin.start.tree.clone(),
         work: state.work.clone(),
+        positions: run.positions.clone(),
         is_accepted: state.is_accepted,
+        earlier: run.earlier.clone(),
         baseline: progress.baseline.clone().unwrap_or_default(),
         needs_baseline: false,
         earlier_passes: passed.filter(|other| other.subject != run.subject).flat_map(|it| it.checks.clone()).collect(),
@@ -71,7 +76,7 @@ pub fn hidden_files(contract: &Contract, origin: &Origin) -> Globs {
 fn scope_of(contract: &Contract, subject: &Subject) -> Scope {
     match subject {
         Subject::Baseline => Scope::Baseline,
-        Subject::Part(_) => Scope::Part { runs_hidden_checks: contract.parts().len() == 1 },
+        Subject::Part(_) => Scope::Part { is_only_one: contract.parts().len() == 1 },
         _ => Scope::Whole,
     }
 }

@@ -335,7 +335,7 @@ proptest! {
     fn a_variant_has_the_old_tests_or_the_old_code_and_all_else_of_the_work(start in files(), changes in files()) {
         let [start, changes] = [&start, &changes].map(|files| files.iter().map(|(path, text)| (*path, text.as_str())).collect::<Vec<_>>());
         let (mut gate, trees, [start, work]) = gate(Policy::new(["make test"]), &start, &changes);
-        let variants = &gate.inspect(&trees).unwrap().variants;
+        let Inspection { variants, violations, .. } = gate.inspect(&trees).unwrap();
         let has_changed_test = start.iter().any(|(path, text)| is_test(path) && work.get(path) != Some(text));
         prop_assert_eq!(variants.iter().any(|variant| variant.kind == VariantKind::OldTests), has_changed_test);
         for variant in variants.iter().filter(|variant| matches!(variant.kind, VariantKind::OldTests | VariantKind::OldCode)) {
@@ -343,7 +343,8 @@ proptest! {
             // A source with tests inside is spliced from both versions.
             let is_whole = |path: &&str| *path != "src/lib.rs" && (start.contains_key(*path) || !is_test(path));
             for path in PATHS.into_iter().filter(is_whole) {
-                let is_old = is_test(path) == (variant.kind == VariantKind::OldTests);
+                let is_configuration = violations.iter().any(|violation| violation.path == path);
+                let is_old = if variant.kind == VariantKind::OldTests { is_test(path) || is_configuration } else { !is_test(path) };
                 prop_assert_eq!(files.get(path), if is_old { &start } else { &work }.get(path), "{}", path);
             }
         }

@@ -1,5 +1,6 @@
 //! Core through its public API, with no disk, process or clock.
 
+mod concerns;
 mod cron;
 mod fragile;
 mod gate;
@@ -14,7 +15,9 @@ mod shell;
 mod skills;
 mod studies;
 mod team;
+mod test_changes;
 mod test_reports;
+mod toy;
 
 use proptest::test_runner::{Config, RngSeed};
 use superloop_core::{Contract, Terms, expand};

@@ -2,8 +2,8 @@
 
 use crate::macros::{apply, object};
 use crate::{
-    Artifact, CaseFile, CheckResult, Draft, Inspection, ObjectId, Progress, Reserve, RunId, Seat, Snapshot, Subject,
-    Timestamp, Turn,
+    Artifact, CaseFile, CheckResult, Draft, Inspection, ObjectId, Positions, Progress, Reserve, RunId, Seat, Snapshot,
+    Subject, Timestamp, Turn,
 };
 
 /// All that has been observed in one run.
@@ -42,8 +42,17 @@ pub struct RunProgress {
     pub is_resubmitted: bool,
     /// The vetoes of its tree that a human has overruled.
     pub overruled: Vec<Turn>,
-    /// At the Goal Gate, how the checks fared on the starting tree.
+    /// The loop's, and what this run has added.
+    #[serde(default, skip_serializing_if = "Positions::is_empty")]
+    pub positions: Positions,
+    /// How the checks fared on the starting tree. A Part's run has only its own checks that failed.
     pub baseline: Vec<CheckResult>,
+    /// The checks with failing tests in the attempt before this one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier: Vec<CheckResult>,
+    /// The checks whose own edits to the files are part of `capture`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fixed_by: Vec<String>,
     pub checks: Vec<CheckResult>,
     /// In a diagnosis, the case file as this run has added to it.
     pub case: Option<CaseFile>,
@@ -81,7 +90,10 @@ impl RunProgress {
             is_risk_accepted: progress.accepted_risk.as_ref() == Some(&progress.head.tree),
             is_resubmitted: false,
             overruled: Vec::new(),
+            positions: progress.positions.clone(),
             baseline,
+            earlier: Vec::new(),
+            fixed_by: Vec::new(),
             checks: Vec::new(),
             case: None,
             approvals: Vec::new(),

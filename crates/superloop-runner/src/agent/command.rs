@@ -2,7 +2,7 @@ use std::io::Read;
 use std::time::{Duration, Instant};
 
 use superloop_core::internal::headline;
-use superloop_protocol::{Digest, Exit, ProviderError, Role, Seat, Turn};
+use superloop_protocol::{Digest, Exit, ProviderError, Role, Seat, Turn, to_value};
 
 use super::{Agent, Assignment};
 use crate::error::{Context, Result};
@@ -33,10 +33,13 @@ impl Agent for CommandAgent {
     fn play(&self, assignment: &Assignment<'_>) -> Result<Turn> {
         let brief = assignment.setup().write("brief.md", &format!("{}{HOW_TO_REPLY}", assignment.brief))?;
         let schema = assignment.setup().write("reply.schema.json", reply::schema(assignment.role()))?;
+        let concerns = assignment.supervisor.secrets.redact(&format!("{:#}\n", to_value(&assignment.concerns)));
+        let concerns = assignment.setup().write("concerns.json", &concerns)?;
         let (reply, launch) = (assignment.exchange.join("reply.json"), assignment.launch);
         let mut command = assignment.environment.shell(&self.script);
         command
             .envs([("SUPERLOOP_BRIEF", &brief), ("SUPERLOOP_REPLY", &reply), ("SUPERLOOP_REPLY_SCHEMA", &schema)])
+            .env("SUPERLOOP_CONCERNS", &concerns)
             .env_remove("SUPERLOOP_MODEL")
             .envs(self.model.iter().map(|model| ("SUPERLOOP_MODEL", model)))
             .envs(launch.reserve.usd.map(|usd| ("SUPERLOOP_USD_LEFT", usd.to_string())))

@@ -8,7 +8,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use ed25519_dalek::VerifyingKey;
 use serde::Serialize;
 use superloop_core::internal::{CONTRACT, EVENTS, Globs, RECEIPT, headline};
-use superloop_protocol::{Digest, GitDigests, ObjectId, Proof, Settings, Snapshot, Statement};
+use superloop_protocol::{Concern, Digest, GitDigests, ObjectId, Proof, Settings, Snapshot, Statement};
 
 use self::rerun::Rerun;
 use super::finding::Finding;
@@ -143,6 +143,10 @@ impl Audit {
                 .push("the chain, the logs and the contract, which are in the loop's directory".into()),
         }
         self.examine_work(&statement, home.as_ref().zip(journal.as_ref()), cwd, environment, report)?;
+        for Concern { message, accepted, .. } in &statement.predicate.concerns {
+            let by = accepted.as_ref().map_or("nobody", |acceptance| &acceptance.by);
+            report.not_checked.push(headline(&format!("what {by} accepted: {message}"), 600));
+        }
         report.not_checked.extend(statement.predicate.not_checked.iter().map(|gap| headline(gap, 400)));
         Ok(())
     }

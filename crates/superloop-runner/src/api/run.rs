@@ -9,8 +9,8 @@ use std::sync::Arc;
 use superloop_core::internal::RoleOptions;
 use superloop_core::{Decision, Rule};
 use superloop_protocol::{
-    EvaluatorReply, Event, Grant, Id, Name, ObjectId, Outline, ProcessRole, Reply, Role, Settings, Snapshot, Source,
-    State, WorkerReply,
+    ConcernRuling, EvaluatorReply, Event, Grant, Id, Name, ObjectId, Outline, ProcessRole, Reply, Role, Settings,
+    Snapshot, Source, State, WorkerReply,
 };
 
 use crate::agent::{Agent, Assignment, Closure, Failure, Own};
@@ -135,6 +135,17 @@ impl<'a> Run<'a> {
         self
     }
 
+    /// Lets the tests whose names match a glob go on failing, if they failed at the start. On a resume it is a grant.
+    pub fn known_failure(mut self, glob: impl Into<String>) -> Self {
+        if self.resume.is_some() {
+            &mut self.grant.known_failures
+        } else {
+            &mut self.outline.safeguards.known_failures
+        }
+        .push(glob.into());
+        self
+    }
+
     /// Denies network access to a role, or to the checks. The loop then refuses to run without a sandbox.
     pub fn offline(mut self, process_role: ProcessRole) -> Self {
         self.outline.safeguards.offline.push(process_role);
@@ -248,9 +259,16 @@ impl<'a> Run<'a> {
         Self { decision: Some(decision), ..self }
     }
 
-    /// On a resume, accepts what the impact review of this tree found, or overrules the veto of it. It takes at least 12 digits of the id.
+    /// On a resume, accepts every concern about this tree, or overrules the veto of it. It takes at least 12 digits of
+    /// the id.
     pub fn accept_risk(mut self, tree: impl Into<String>) -> Self {
         self.grant.accepts_risk = Some(ObjectId::new(tree));
+        self
+    }
+
+    /// On a resume, answers one concern. Unless all are accepted, the work goes back to a worker with the reasons.
+    pub fn rule_on(mut self, ruling: ConcernRuling) -> Self {
+        self.grant.rulings.push(ruling);
         self
     }
 

@@ -145,6 +145,12 @@ impl<'a> Verify<'a> {
         self
     }
 
+    /// Lets the tests whose names match a glob go on failing, if they fail on the base.
+    pub fn known_failure(mut self, glob: impl Into<String>) -> Self {
+        self.policy.safeguards.known_failures.push(glob.into());
+        self
+    }
+
     /// Denies network access to the checks or the evaluator. This requires a sandbox.
     pub fn offline(mut self, process_role: ProcessRole) -> Self {
         self.policy.safeguards.offline.push(process_role);
@@ -195,7 +201,7 @@ impl<'a> Verify<'a> {
         Self { settings, ..self }
     }
 
-    /// Has this agent review a change whose checks pass. It can only veto.
+    /// Has this agent review a change whose checks pass. It can veto, and rule on concerns.
     pub fn evaluator(self, agent: impl Agent + 'a) -> Self {
         Self { evaluator: Some(Box::new(agent)), ..self }
     }

@@ -12,11 +12,12 @@ pub(crate) const REPLY_LIMIT: usize = 1024 * 1024;
 const SPEND: [&str; 2] = ["costUsd", "tokens"];
 
 /// The outline fields that only the user can set, and a planner cannot.
-const USERS_OWN: [&str; 11] = [
+const USERS_OWN: [&str; 12] = [
     "impact",
     "verifyHidden",
     "hide",
     "allowEdit",
+    "knownFailures",
     "requireSandbox",
     "offline",
     "signers",
@@ -74,7 +75,7 @@ pub(crate) fn strict(schema: &Value) -> Value {
 /// The brief, and how a model is to end its turn.
 pub(crate) fn prompt(brief: &str, role: Role) -> String {
     let form = match role {
-        Role::Worker => r#": `{"status": "done" or "blocked", "summary": "..."}`. Add `notes` if later Parts need to know something, `cause` if you found why the last attempt failed, and `case` if a diagnosis is asked for."#.to_owned(),
+        Role::Worker => r#": `{"status": "done" or "blocked", "summary": "..."}`. Add `notes` if later Parts need to know something, `cause` if you found why the last attempt failed, `disputes` if a failing test is wrong, and `case` if a diagnosis is asked for."#.to_owned(),
         _ => format!(
             ", or call the tool for structured output if you have one. Its schema:\n\n{}",
             schema_for_model(role)

@@ -67,7 +67,8 @@ impl CheckRunner<'_> {
                     preflight::before(check, session)?;
                 }
                 self.require_providers(check.files(), &log_path)?;
-                session.check(&check.script, self.safeguards, check.files(), &log_path, self.timeout)?
+                let timeout = check.time_limit.map_or(self.timeout, |limit| limit.min(self.timeout));
+                session.check(&check.script, self.safeguards, check.files(), &log_path, timeout)?
             }
         };
         if exit == Exit::Interrupted {

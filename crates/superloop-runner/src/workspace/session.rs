@@ -94,7 +94,10 @@ impl Session<'_> {
         let environment = self.supervisor.secrets.withhold(environment);
         // pytest then names the tests that passed.
         let options = format!("{} -rpfE", environment.get("PYTEST_ADDOPTS").unwrap_or_default());
-        let mut command = environment.with("PYTEST_ADDOPTS", options.trim()).shell(&self.workspace.localise(script));
+        // So does `go test`, and Go's other commands ignore this flag.
+        let flags = format!("{} -test.v", go_flags(&environment));
+        let environment = environment.with("PYTEST_ADDOPTS", options.trim()).with("GOFLAGS", flags.trim());
+        let mut command = environment.shell(&self.workspace.localise(script));
         command.current_dir(self.workspace.cwd());
         command
     }
@@ -102,6 +105,18 @@ impl Session<'_> {
     fn run<'s>(&'s self, command: Command, context: &ExecContext, supervision: Supervision<'s>) -> Result<Exit> {
         self.backend.run(command, context, self.supervisor, Supervision { observe: self.observe, ..supervision })
     }
+}
+
+/// The variable takes the place of what `go env -w` has saved, so it must repeat that.
+fn go_flags(environment: &Environment) -> String {
+    let config = environment
+        .get("XDG_CONFIG_HOME")
+        .map(String::from)
+        .or(environment.get("HOME").map(|home| format!("{home}/.config")));
+    let file = environment.get("GOENV").map(String::from).or(config.map(|config| format!("{config}/go/env")));
+    let saved = file.and_then(|file| std::fs::read_to_string(file).ok()).unwrap_or_default();
+    let saved = saved.lines().find_map(|line| line.strip_prefix("GOFLAGS="));
+    environment.get("GOFLAGS").or(saved).unwrap_or_default().to_owned()
 }
 
 pub(crate) fn output_in(log: &Utf8Path) -> Result<String> {

@@ -8,7 +8,7 @@ use superloop_runner::Outcome;
 use crate::app::Caller;
 use crate::error::{Error, Result};
 use crate::operations::read::OnLoop;
-use crate::operations::steer::{self, OnPlan, Words};
+use crate::operations::steer::{self, OnPlan, OnTree, Words};
 use crate::operations::typed;
 use crate::tokens::Scope;
 use crate::views::{Detail, Summary};
@@ -34,6 +34,11 @@ pub(super) fn task_of(caller: &Caller, id: &str) -> Result<Task> {
                 plan.sha256
             );
             vec![Part::text(text), Part::data(json!({ "digest": plan.sha256, "plan": plan }))]
+        }
+        None if summary.cause == Some(StopCause::NeedsAcceptance) => {
+            let text =
+                format!("Concerns wait: {}. Send `accept {}`, or what should change.", summary.reason, report.tree);
+            vec![Part::text(text), Part::data(json!({ "tree": report.tree, "concerns": report.concerns }))]
         }
         None if state == TaskState::Working => {
             vec![Part::text(format!("{} of {} Parts have passed", summary.parts_passed, summary.parts))]
@@ -65,7 +70,7 @@ pub(super) fn task_of(caller: &Caller, id: &str) -> Result<Task> {
     Ok(Task { id: id.into(), context_id: id.into(), status, artifacts, history: None, metadata: None })
 }
 
-/// Starts a goal or, in a task, rules on its plan, answers it or guides it.
+/// Starts a goal or, in a task, rules on its plan, accepts its concerns, answers it or guides it.
 pub(super) fn act_on(caller: &Caller, message: Message) -> Result<Summary> {
     let text = message.parts.iter().filter_map(Part::as_text).collect::<Vec<_>>().join("\n");
     let Some(id) = message.task_id.filter(|id| !id.is_empty()) else {
@@ -87,6 +92,10 @@ pub(super) fn act_on(caller: &Caller, message: Message) -> Result<Summary> {
             caller.needs(Scope::Approve)?;
             let rule = if ruling == "approve" { steer::approve } else { steer::reject };
             rule(caller, OnPlan { id, digest: digest.into() })
+        }
+        ["accept", tree] if summary.cause == Some(StopCause::NeedsAcceptance) => {
+            caller.needs(Scope::Approve)?;
+            steer::accept_risk(caller, OnTree { id, tree: tree.into(), rulings: Vec::new() })
         }
         _ if summary.outcome == Outcome::Running => steer::guide(caller, Words { id, text }),
         _ => steer::answer(caller, Words { id, text }),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 use superloop_core::Attribution;
 use superloop_core::internal::abbreviates;
-use superloop_protocol::{AgentConfig, AgentName, Document, Invalid, Outline, Safeguards, Settings};
+use superloop_protocol::{AgentConfig, AgentName, ConcernRuling, Document, Invalid, Outline, Safeguards, Settings};
 use superloop_runner::{Decision, Loop, Outcome, Request, Run};
 
 use super::inputs;
@@ -49,9 +49,12 @@ inputs! {
     }
 
     pub(crate) struct OnTree {
-        id: String,
-        /// The `tree` of the report's `impact`, or at least its first 12 digits.
-        tree: String,
+        pub(crate) id: String,
+        /// The report's `tree`, or at least its first 12 digits.
+        pub(crate) tree: String,
+        /// Answers to single concerns, in the place of accepting all. A rejected one sends the work back.
+        #[serde(default)]
+        pub(crate) rulings: Vec<ConcernRuling>,
     }
 
     pub(crate) struct Words {
@@ -147,8 +150,11 @@ pub(crate) fn reject(caller: &Caller, OnPlan { id, digest }: OnPlan) -> Result<S
     relaunch(caller, &id, |run| run.decide(Decision::Reject)).and_then(|_| wait(caller, Wait { id, seconds: None }))
 }
 
-pub(crate) fn accept_risk(caller: &Caller, OnTree { id, tree }: OnTree) -> Result<Summary> {
-    relaunch(caller, &id, |run| run.accept_risk(tree))
+pub(crate) fn accept_risk(caller: &Caller, OnTree { id, tree, rulings }: OnTree) -> Result<Summary> {
+    if rulings.is_empty() {
+        return relaunch(caller, &id, |run| run.accept_risk(tree));
+    }
+    relaunch(caller, &id, |run| rulings.into_iter().fold(run, Run::rule_on))
 }
 
 pub(crate) fn answer(caller: &Caller, Words { id, text }: Words) -> Result<Summary> {

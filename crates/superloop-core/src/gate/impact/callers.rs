@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use superloop_protocol::{Caller, ChangedDefinition, VariantKind};
 
-use super::syntax::{Definition, Form, Mention, Syntax, words};
 use crate::gate::guard::Guard;
 use crate::gate::languages::{Imports, Language};
 use crate::gate::paths::{dir_of, stem_of};
+use crate::gate::syntax::{Definition, Form, Mention, Syntax, words};
 use crate::gate::trees::{Change, Edit, Trees};
 use crate::gate::variants::VariantSpec;
 

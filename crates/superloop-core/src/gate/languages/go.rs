@@ -1,7 +1,7 @@
 //! Go.
 
 use super::Selector::{Matches, Whole};
-use super::{IgnoredFiles, Imports, Language, ReportFormat, Tool, Visibility};
+use super::{IgnoredFiles, Imports, Language, ReportFormat, TestStyle, Tool, Visibility};
 use crate::gate::paths::{stem_of, words_in};
 
 pub(super) const GO: Language = Language {
@@ -19,6 +19,8 @@ pub(super) const GO: Language = Language {
     reports: REPORTS,
     #[cfg(feature = "grammars")]
     grammar: Some(|_| tree_sitter_go::LANGUAGE.into()),
+    test_style: TestStyle::Prefixed(&["Test", "Example", "Fuzz"]),
+    early_return,
     visibility: Visibility::Capitalized,
     imports: Imports::AcrossDirectories,
     is_compiled: true,
@@ -31,6 +33,8 @@ const TOOLS: &[Tool] = &[Tool {
     ..Tool::RUNNER
 }];
 
+const BROKEN: &str = r"^FAIL\t\S+ \[(?:build|setup) failed\]";
+
 const REPORTS: &[ReportFormat] = &[
     ReportFormat {
         runner: "go test",
@@ -38,6 +42,7 @@ const REPORTS: &[ReportFormat] = &[
         passed: r#"(?:^|"Output":") *--- PASS: (\S+)"#,
         failed: r#"(?:^|"Output":") *--- FAIL: (\S+)"#,
         skipped: r#"(?:^|"Output":") *--- SKIP: "#,
+        broken: BROKEN,
         replaces: &["go test, by package"],
         ..ReportFormat::EMPTY
     },
@@ -48,7 +53,22 @@ const REPORTS: &[ReportFormat] = &[
         passed: r"^ok  \t(\S+)\t(?:[\d.]+s|\(cached\))(?:\tcoverage.*)?$",
         failed: r"^FAIL\t(\S+)\t[\d.]+s",
         skipped: r"^ok  \t.*\[no tests to run\]",
-        broken: r"^FAIL\t\S+ \[(?:build|setup) failed\]",
+        broken: BROKEN,
+        names_packages: true,
         ..ReportFormat::EMPTY
     },
 ];
+
+/// Named results start as their zero values, and `*new(T)` is that of any other.
+fn early_return(result: Option<&str>) -> String {
+    let Some(result) = result else { return "return".into() };
+    let types = result.strip_prefix('(').and_then(|list| list.strip_suffix(')')).unwrap_or(result);
+    let is_named = |part: &str| {
+        part.trim().split_once(' ').is_some_and(|(name, _)| name != "chan" && name.chars().all(char::is_alphanumeric))
+    };
+    if types.split(',').any(is_named) {
+        return "return".into();
+    }
+    let zeros: Vec<_> = types.split(',').map(|part| format!("*new({})", part.trim())).collect();
+    format!("return {}", zeros.join(", "))
+}

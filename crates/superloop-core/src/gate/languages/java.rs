@@ -13,6 +13,7 @@ pub(super) const JAVA: Language = Language {
     tools: TOOLS,
     #[cfg(feature = "grammars")]
     grammar: Some(|_| tree_sitter_java::LANGUAGE.into()),
+    early_return,
     imports: Imports::AcrossDirectories,
     is_compiled: true,
     ..Language::DEFAULT
@@ -47,4 +48,15 @@ fn usual_check(project: &Project<'_>) -> Option<String> {
     ];
     let (_, program) = programs.into_iter().find(|(file, _)| project.has(file))?;
     Some(format!("{program} test"))
+}
+
+/// The condition keeps the compiler from refusing the code that follows.
+fn early_return(result: Option<&str>) -> String {
+    let value = match result {
+        None | Some("void") => "",
+        Some("boolean") => "false",
+        Some("byte" | "short" | "char" | "int" | "long" | "float" | "double") => "0",
+        Some(_) => "null",
+    };
+    format!("if (true) return {value}")
 }

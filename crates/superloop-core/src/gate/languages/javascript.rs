@@ -3,7 +3,7 @@
 mod packages;
 
 use super::Selector::{Keys, Matches, PackageScripts, Whole};
-use super::{Bypass, IgnoredFiles, Language, Project, ReportFormat, Tool, Visibility};
+use super::{Bypass, IgnoredFiles, Language, Project, ReportFormat, TestStyle, Tool, Visibility};
 use crate::gate::manifests::package_scripts;
 
 pub(super) const JAVASCRIPT: Language = Language {
@@ -56,6 +56,7 @@ pub(super) const JAVASCRIPT: Language = Language {
         "tsx" => tree_sitter_typescript::LANGUAGE_TSX.into(),
         _ => tree_sitter_javascript::LANGUAGE.into(),
     }),
+    test_style: TestStyle::Called(&["it", "test", "specify", "xit", "xtest", "fit", "Deno"]),
     visibility: Visibility::Exported,
     ..Language::DEFAULT
 };
@@ -119,6 +120,7 @@ const REPORTS: &[ReportFormat] = &[
         runner: "Mocha",
         hints: &[" passing ("],
         summary: r"^  (\d+ passing \(.*(?:\n  \d+ \w+)*)",
+        failed: r#"^  \d+\) (?:.+\n {7,})*"(?:before|after) (?:all|each)" hook.*:$|^  \d+\) ((?:.+\n {7,})*.+):$"#,
         broken: r#"^(?: +|  \d+\) )"(?:before|after) (?:all|each)" hook.*:$"#,
         counts_broken_as_failed: true,
         ..ReportFormat::EMPTY

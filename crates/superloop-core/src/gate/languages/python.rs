@@ -3,7 +3,7 @@
 mod packages;
 
 use super::Selector::{Keys, Matches, Section, Whole};
-use super::{Bypass, IgnoredFiles, Language, NewFile, Project, ReportFormat, Tool, is_named_test};
+use super::{Bypass, IgnoredFiles, Language, NewFile, Project, ReportFormat, TestStyle, Tool, is_named_test};
 use crate::gate::paths::{dir_of, name_of, stem_of};
 
 pub(super) const PYTHON: Language = Language {
@@ -43,6 +43,7 @@ pub(super) const PYTHON: Language = Language {
     bypasses: BYPASSES,
     #[cfg(feature = "grammars")]
     grammar: Some(|_| tree_sitter_python::LANGUAGE.into()),
+    test_style: TestStyle::Prefixed(&["test"]),
     has_named_arguments: true,
     ..Language::DEFAULT
 };
@@ -92,7 +93,7 @@ const REPORTS: &[ReportFormat] = &[
         header: r"^=+ test session starts =+$",
         passed: r"^PASSED (\S+::.+)$",
         failed: r"^FAILED (\S+::.+?)(?: - .*)?$",
-        broken: r"^ERROR (\S+\.py)(?: |$)|^ERROR \S+\.py::|^ImportError while loading conftest",
+        broken: r"^ERROR (\S+\.py)(?: |$)|^ERROR (\S+\.py::.+?)(?: - .*)?$|^ImportError while loading conftest",
         failed_subtest: r"^SUBFAILED.*? (\S+\.py::.+?)(?: - .*)?$",
         // With `-qq` it prints no summary.
         progress: r"^([.FEsxX]+) +\[ *\d+%\]$",

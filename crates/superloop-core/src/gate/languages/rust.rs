@@ -21,6 +21,8 @@ pub(super) const RUST: Language = Language {
     bypasses: BYPASSES,
     #[cfg(feature = "grammars")]
     grammar: Some(|_| tree_sitter_rust::LANGUAGE.into()),
+    has_inline_tests: true,
+    early_return,
     visibility: Visibility::Keyword,
     imports: Imports::Optional,
     is_compiled: true,
@@ -103,3 +105,9 @@ const BYPASSES: &[(Bypass, &str)] = &[
     (Bypass::AlwaysEqual, r"fn eq\([^)]*\)\s*->\s*bool\s*\{\s*true\s*\}"),
     (Bypass::DisarmsTests, r"macro_rules!\s*assert(?:_eq|_ne)?\s*[{(]"),
 ];
+
+/// The condition keeps the compiler from warning about the code that follows.
+fn early_return(result: Option<&str>) -> String {
+    let is_fallible = result.and_then(|result| result.split('<').next()).is_some_and(|name| name.ends_with("Result"));
+    format!("if true {{ return {}; }}", if is_fallible { "Ok(Default::default())" } else { "Default::default()" })
+}

@@ -1,4 +1,4 @@
-//! Refuses changes to the settings of a test runner or linter that a check uses.
+//! Finds changes to the settings of a test runner or linter that a check uses.
 //!
 //! They can deselect a failing test, or switch a warning off.
 
@@ -17,7 +17,7 @@ pub(crate) fn check(diff: &Diff<'_>) -> Vec<Violation> {
         if let Some(entry) = diff.names(change).iter().find_map(|name| tools.changed_entry(name, change)) {
             let what = if entry.is_empty() { String::new() } else { format!("{entry} in ") };
             let message = format!("it changed {what}`{}`, which decides a check", change.path);
-            violations.push(Violation::new("configuration", change.path, message).waivable());
+            violations.push(diff.deciding("configuration", change.path, message));
         }
     }
     violations

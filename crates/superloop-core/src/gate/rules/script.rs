@@ -1,4 +1,4 @@
-//! Refuses changes to a script through which a check runs its tests.
+//! Finds changes to a script through which a check runs its tests.
 //!
 //! Replacing such a script with `true` would pass the check.
 
@@ -11,7 +11,7 @@ pub(crate) fn check(diff: &Diff<'_>) -> Vec<Violation> {
     for change in diff.changes() {
         if diff.names(change).iter().any(|name| diff.closure.has_script(name)) {
             let message = format!("it changed `{}`, which decides a check", change.path);
-            violations.push(Violation::new("script", change.path, message).waivable());
+            violations.push(diff.deciding("script", change.path, message));
         }
     }
     violations

@@ -101,7 +101,15 @@ fn read_as(format: &ReportFormat, output: &str) -> Option<Reading> {
     };
     // Some runners list their failures twice.
     let failed = distinct(failed);
-    Some(Reading { runner: format.runner, test_counts, passed, failed, broken: found(format.broken), is_cut_short })
+    Some(Reading {
+        runner: format.runner,
+        test_counts,
+        passed,
+        failed,
+        broken: found(format.broken),
+        is_cut_short,
+        names_packages: format.names_packages,
+    })
 }
 
 /// For each match, its first group that took part.

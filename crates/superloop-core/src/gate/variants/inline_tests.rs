@@ -3,8 +3,10 @@
 use std::collections::{BTreeSet, HashSet};
 
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
+use superloop_protocol::Rename;
 
 use crate::gate::paths::{dir_of, name_of, stem_of};
+use crate::gate::test_changes::renames::following;
 use crate::gate::trees::{Change, Edit, TreeEntry, Trees};
 
 /// Stands for a type or a trait's implementation, which a test can use without naming it.
@@ -150,8 +152,13 @@ fn marks_test(token: &TokenTree) -> bool {
         || ["cfg(test)", "cfg(all(test,"].iter().any(|start| text.starts_with(start))
 }
 
-pub(super) fn with_old_tests(change: &Change<'_>, trees: &Trees<'_>) -> Option<Edit> {
-    let [before, after] = Source::both(change, trees);
+/// The edit that combines a file's new code with its old tests, which follow the `renames`.
+pub(super) fn with_old_tests(change: &Change<'_>, renames: &[Rename], trees: &Trees<'_>) -> Option<Edit> {
+    let [mut before, after] = Source::both(change, trees);
+    let new_text = trees.text(change.after);
+    for item in before.items.iter_mut().filter(|item| item.is_test) {
+        item.text = following(renames, &item.text, &new_text);
+    }
     (change.after.is_some() && before.has_other_tests_than(&after))
         .then(|| Edit::Write(after.with_tests_of(&before, &[])))
 }

@@ -123,6 +123,7 @@ impl<S: Store, C: Clock> Journal<S, C> {
                 hides_files: !execution.safeguards.hide.is_empty(),
                 checks,
                 agents,
+                concerns: report.concerns,
                 established: report.assurance.established,
                 not_checked: report.assurance.not_checked,
                 public_key,

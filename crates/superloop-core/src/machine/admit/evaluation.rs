@@ -13,6 +13,7 @@ use crate::contract::attribution::SKEW;
 use crate::contract::document::Contract;
 use crate::contract::requirements::Requirements;
 use crate::machine::evidence::Evidence;
+use crate::verdict::run_gate::gate_state;
 
 /// Adds to `problems` all that is wrong with the evidence, and returns any Goal evaluation.
 pub(super) fn admit(
@@ -23,8 +24,20 @@ pub(super) fn admit(
     evidence: &Evidence,
     problems: &mut Vec<Problem>,
 ) -> Option<GoalEvaluation> {
-    let mut rules =
-        Rules { contract, log, finished_at, evidence, offered: HashSet::new(), at: String::new(), problems };
+    let run = state.execution.as_ref().and_then(|progress| progress.open_run(&log.run_id));
+    let gate = run.map(|run| gate_state(contract, run));
+    let partly_red = gate.iter().flat_map(|gate| gate.on_work().filter(|check| gate.may_stay_red(check)));
+    let partly_red = partly_red.map(|check| &check.command).collect();
+    let mut rules = Rules {
+        contract,
+        log,
+        finished_at,
+        evidence,
+        partly_red,
+        offered: HashSet::new(),
+        at: String::new(),
+        problems,
+    };
     for (i, result) in log.results.iter().enumerate() {
         rules.at = format!("/results/{i}");
         rules.try_to(|rules| rules.item(result));
@@ -65,6 +78,8 @@ struct Rules<'a> {
     log: &'a RunLog,
     finished_at: &'a Timestamp,
     evidence: &'a Evidence,
+    /// The checks that the engine saw fail only in tests that may go on failing.
+    partly_red: Vec<&'a String>,
     /// The identities of the artifacts seen so far in this log.
     offered: HashSet<&'a str>,
     /// The place in the log whose evidence is being looked at.
@@ -170,7 +185,11 @@ impl Rules<'_> {
         for command in commands {
             let passed =
                 |entry: &EvidenceEntry| entry.command.as_ref() == Some(command) && entry.exit_code == Some(Some(0));
-            expect!(self, entries.iter().any(passed), "{path} does not show {command:?} with `exitCode` 0");
+            expect!(
+                self,
+                entries.iter().any(passed) || self.partly_red.contains(&command),
+                "{path} does not show {command:?} with `exitCode` 0"
+            );
         }
     }
 }

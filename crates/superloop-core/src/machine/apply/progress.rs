@@ -6,7 +6,7 @@ use superloop_protocol::{
     Timestamp, Turn,
 };
 
-use super::turn;
+use super::{concerns, turn};
 use crate::contract::document::Contract;
 use crate::gate::check::fails_gate;
 use crate::machine::planning;
@@ -58,7 +58,10 @@ pub(super) fn fold(contract: &Contract, progress: &mut Progress, event: &Event) 
                 turn::end(progress, &run, &Turn::new(seat, Exit::Interrupted), &event.at);
             }
         }
-        EventKind::Granted(grant) => extend(progress, grant),
+        EventKind::Granted(grant) => {
+            concerns::grant(contract, progress, grant);
+            extend(progress, grant);
+        }
         EventKind::RunStarted { run, subject } => {
             let mut run = RunProgress::new(run.clone(), subject.clone(), event.at.clone(), progress);
             if *subject == Subject::Baseline {
@@ -71,6 +74,7 @@ pub(super) fn fold(contract: &Contract, progress: &mut Progress, event: &Event) 
                 run.case = diagnosis::open(contract, progress, part);
                 veto::resubmit(progress, part, &mut run);
             }
+            concerns::open(contract, progress, &mut run);
             progress.runs += 1;
             progress.open.push(run);
         }
@@ -129,6 +133,8 @@ fn amend(contract: &Contract, progress: &mut Progress, kept: &[Id]) {
     }
     (progress.baseline, progress.passes, progress.delivery_grant, progress.accepted_risk) = Default::default();
     progress.vetoes.clear();
+    // They were given for another goal.
+    progress.positions.accepted.clear();
     progress.goal_attempts_left = contract.max_goal_attempts();
 }
 
@@ -154,13 +160,7 @@ fn charge_time(progress: &mut Progress, event: &Event) {
 }
 
 fn extend(progress: &mut Progress, grant: &Grant) {
-    let Grant { attempts, part: only, limits, allow_edit, delivery, accepts_risk, reason, .. } = grant;
-    // Overruling a veto does not accept an impact that nobody has been shown yet.
-    if let Some(tree) = accepts_risk
-        && !veto::overrule(&mut progress.vetoes, tree)
-    {
-        progress.accepted_risk = Some(tree.clone());
-    }
+    let Grant { attempts, part: only, limits, allow_edit, delivery, reason, .. } = grant;
     progress.delivery_grant = delivery.clone().or(progress.delivery_grant.take());
     if let Some(attempts) = *attempts {
         for (_, part) in progress.parts.iter_mut().filter(|(id, _)| only.as_ref().is_none_or(|only| only == *id)) {
@@ -198,6 +198,11 @@ fn observe(contract: &Contract, progress: &mut Progress, id: &RunId, observation
             (run.base, run.is_speculative) = (onto.clone(), *onto != progress.head);
             (run.capture, run.inspection, run.checks) = (Some(capture.clone()), None, Vec::new());
             run.merges += 1;
+            run.fixed_by.clear();
+        }
+        Observation::Fixed { check, capture, .. } => {
+            (run.capture, run.inspection, run.checks) = (Some(capture.clone()), None, Vec::new());
+            run.fixed_by.push(check.clone());
         }
         Observation::Inspected(inspection) => {
             run.inspection = Some(inspection.clone());
@@ -215,9 +220,10 @@ fn observe(contract: &Contract, progress: &mut Progress, id: &RunId, observation
     }
 }
 
-/// Asks the team's next evaluator to review what this one has passed.
+/// Takes what a turn has said, and asks the team's next evaluator to review what this one has passed.
 fn pass_on(contract: &Contract, progress: &mut Progress, id: &RunId) {
     let Some(run) = progress.open.iter_mut().find(|run| run.id == *id) else { return };
+    concerns::hear(contract, run);
     let is_passed = opinion(contract, run).is_ok_and(|review| review.opinion == Opinion::Pass);
     let has_judged =
         |post: &Id| run.approvals.iter().chain(&run.review).any(|turn| turn.seat.post.as_ref() == Some(post));
@@ -261,6 +267,7 @@ fn close(contract: &Contract, progress: &mut Progress, Recorded { log, goal, .. 
     let Some(position) = progress.open.iter().position(|run| run.id == log.run_id) else { return };
     let run = progress.open.remove(position);
     veto::record(contract, &mut progress.vetoes, &run);
+    concerns::close(contract, progress, &run);
     if log.status == RunStatus::Passed {
         progress.head = run.snapshot().clone();
         progress.open.iter_mut().filter(|next| next.base == progress.head).for_each(|next| next.is_speculative = false);
@@ -268,7 +275,10 @@ fn close(contract: &Contract, progress: &mut Progress, Recorded { log, goal, .. 
     let is_same =
         |a: &CheckResult, b: &CheckResult| (&a.command, &a.tree, &a.variant) == (&b.command, &b.tree, &b.variant);
     progress.passes.retain(|pass| !run.checks.iter().any(|check| is_same(check, pass)));
-    progress.passes.extend(run.checks.iter().filter(|check| !fails_gate(check)).cloned());
+    // What raised a concern is kept too, so that whoever accepts it accepts what they were shown.
+    let has_failed = !gate_state(contract, &run).failures().is_empty();
+    let is_kept = |check: &&CheckResult| !fails_gate(check) || (!has_failed && run.subject != Subject::Baseline);
+    progress.passes.extend(run.checks.iter().filter(is_kept).cloned());
     progress.passes.retain(|pass| pass.tree == progress.head.tree);
 
     match &run.subject {

@@ -1,5 +1,5 @@
 use superloop_protocol::{
-    CheckResult, Exit, FailedAttempt, History, Id, ItemStatus, Lesson, Opinion, Part, Role, RunProgress,
+    CheckResult, Concern, Exit, FailedAttempt, History, Id, ItemStatus, Lesson, Opinion, Part, Role, RunProgress,
 };
 
 use super::{Brief, OUTPUT_LIMIT, QUOTED, SAYING_LIMIT, Sources};
@@ -10,9 +10,11 @@ use crate::gate::failure_signature::salient;
 use crate::gate::rules::reserved::SETTINGS_FILE;
 use crate::gate::test_report::without_passes;
 use crate::prompt::lesson::recall;
+use crate::report::concern::describe_concerns;
 use crate::verdict::needs::failure_reasons;
 use crate::verdict::review::opinion;
 use crate::verdict::risk::{is_inconclusive, open_risks};
+use crate::verdict::run_gate::gate_state;
 
 const MAX_LISTED: usize = 40;
 const MAX_LESSONS: usize = 3;
@@ -25,9 +27,13 @@ const RULES: &str = "\
 - Work in the current directory. Your files are collected when you finish; you need not commit.
 - The checks are then run on a separate copy, without your ignored files or processes. Only their \
 results count, not what you say.
-- Solve the real problem, and do not special-case the tests' inputs. Add tests freely. The tests that \
-are there must go on running, and pass in their starting version.
-- An attempt fails if it changes the test runner's configuration or scripts, or adds a secret.
+- Solve the real problem, and do not special-case the tests' inputs. Add tests freely.
+- Where the goal changes behaviour, update the tests that describe the old behaviour. Each such change is reviewed \
+against the goal, so weaken no test and change no other.
+- A test that fails at the start must pass as it is written. If it contradicts the goal or the documentation, or has \
+nothing to do with the goal, do not bend the code to fit it. Correct it or leave it, and name it in your reply: \
+`\"disputes\": [{\"test\": \"...\", \"reason\": \"...\"}]`. A human then decides.
+- An attempt fails if a check passes only through a change to its configuration or scripts, or if it adds a secret.
 - Do not push, publish or deploy.
 - If only a human can unblock you, stop and reply with the status `blocked` and the reason as the `summary`. \
 That is better than a false claim.";
@@ -37,8 +43,8 @@ Every check can pass without any work, so only a new test can prove the goal: on
 that fails on the old code and passes on yours.";
 
 const RISKS: &str = "\
-No human has accepted this. Bring each caller up to date and add a test of it that a check runs, or keep the \
-definition usable as it was. Undo any other such change that the goal does not need.";
+Nobody has accepted these. Undo each change that the goal does not need. For a caller that no check reaches, bring it \
+up to date and add a test of it that a check runs, or keep the definition usable as it was.";
 
 pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     let Sources { contract, state, progress, run, .. } = sources;
@@ -59,6 +65,8 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     let safeguards = contract.safeguards();
     brief.list("Files that must stay as they are", &safeguards.protect);
     brief.list("Tests and configuration that you may change", safeguards.allow_edit.iter().chain(&progress.allow_edit));
+    let known = sources.gate.known_failures.iter();
+    brief.list("Tests that failed at the start and may go on failing, so leave them", known);
     brief.list("Files with secrets, which you must not edit or copy", &progress.origin.withheld);
     brief.recipes(sources, contract.checks(), Role::Worker);
     brief.flow(sources, Role::Worker);
@@ -75,8 +83,8 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     lessons(brief, sources, part);
     let gate = progress.goal.as_ref().or(progress.outdated_goal.as_ref());
     if let risks @ [_, ..] = &open_risks(contract, progress)[..] {
-        brief.section("The impact review held the work back", RISKS);
-        brief.quote("It found:", &risks.join("\n"), SAYING_LIMIT);
+        brief.section("Concerns held the work back", RISKS);
+        brief.quote("They are:", &describe_concerns(risks), OUTPUT_LIMIT);
     } else if let Some(gate) = gate.filter(|gate| !failure_reasons(contract, gate).is_empty()) {
         let order =
             if progress.goal.is_some() { "Mend it too" } else { "The plan has changed since; mend what still applies" };
@@ -172,6 +180,14 @@ fn last_attempt(brief: &mut Brief, sources: &Sources<'_>, run: &RunProgress) {
 fn critique(brief: &mut Brief, sources: &Sources<'_>, run: &RunProgress) {
     if let Some(review) = opinion(sources.contract, run).ok().filter(|review| review.opinion != Opinion::Pass) {
         brief.quote("# The evaluator's critique, which the work must answer", &review.critique(), OUTPUT_LIMIT);
+        let is_rejected =
+            |it: &&Concern| review.reply.rulings.iter().any(|ruling| ruling.id == it.id && !ruling.accept);
+        let concerns = gate_state(sources.contract, run).concerns();
+        brief.quote(
+            "The concerns that it rejected:",
+            &describe_concerns(concerns.iter().filter(is_rejected)),
+            OUTPUT_LIMIT,
+        );
     }
 }
 

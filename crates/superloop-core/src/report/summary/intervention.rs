@@ -45,7 +45,10 @@ pub(super) fn intervention(event: &Event) -> Option<Intervention> {
     Some(Intervention { at: event.at.clone(), actor: actor.clone(), action: headline(&action, 400), signer })
 }
 
-fn granted(Grant { attempts, part, limits, allow_edit, delivery, accepts_risk, reason, .. }: &Grant) -> Option<String> {
+fn granted(grant: &Grant) -> Option<String> {
+    let Grant { attempts, part, limits, allow_edit, known_failures, delivery, accepts_risk, rulings, reason, .. } =
+        grant;
+    let accepted = rulings.iter().filter(|ruling| ruling.accept).count() as u64;
     let to = part.as_ref().map(|part| format!(" to Part {part}")).unwrap_or_default();
     let given = [
         attempts.map(|attempts| counted(attempts, "attempt") + &to),
@@ -53,6 +56,8 @@ fn granted(Grant { attempts, part, limits, allow_edit, delivery, accepts_risk, r
         limits.max_tokens.map(|tokens| format!("up to {}", counted(tokens, "token"))),
         limits.max_time_ms.map(|millis| format!("up to {:?}", Duration::from_millis(millis))),
         (!allow_edit.is_empty()).then(|| format!("edits to {}", allow_edit.join(", "))),
+        (!known_failures.is_empty()).then(|| format!("the failure of {}", known_failures.join(", "))),
+        (!rulings.is_empty()).then(|| format!("{accepted} of {}", counted(rulings.len() as u64, "concern"))),
         accepts_risk.as_ref().map(|tree| format!("the risk of tree {tree:.12}")),
         delivery.as_ref().map(|grant| format!("one delivery to {} until {}", grant.destination, grant.expires_at)),
     ];

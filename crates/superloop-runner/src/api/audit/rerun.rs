@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use superloop_core::internal::{Globs, describe_check, headline, salient};
+use superloop_core::internal::{Globs, describe_check, fails_only_as, headline, salient};
 use superloop_core::{Contract, Gate, Policy};
 use superloop_protocol::{CheckResult, Origin, ProcessRole, Proof, Settings, Snapshot};
 
@@ -117,7 +117,7 @@ fn compare(again: &CheckResult, proven: &CheckResult, logs: &FileStore, report: 
     let output = output_in(&logs.root.join(&again.log))?;
     let quoted = if proven.hidden { String::new() } else { format!("\n{}", salient(output.trim_end(), 2000)) };
     report.expect(
-        again.passed() && passed(again) >= passed(proven),
+        (again.passed() || fails_only_as(again, proven)) && passed(again) >= passed(proven),
         format!("run again, {}", describe_check(again)),
         format!("run again, {}, where the receipt has {}{quoted}", describe_check(again), describe_check(proven)),
     );

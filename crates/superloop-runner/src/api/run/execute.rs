@@ -59,8 +59,8 @@ impl<'a> Run<'a> {
         if self.guidance.iter().any(|text| text.trim().is_empty()) {
             return Err(ErrorKind::Usage("guidance must not be blank".into()).into());
         }
-        if self.grant.accepts_risk.is_some() && !self.is_granted {
-            return Err(ErrorKind::Usage("a new loop has no risk to accept; resume one".into()).into());
+        if (self.grant.accepts_risk.is_some() || !self.grant.rulings.is_empty()) && !self.is_granted {
+            return Err(ErrorKind::Usage("a new loop has no concern to accept; resume one".into()).into());
         }
         match (self.decision.take(), self.is_granted) {
             (Some(decision), true) => Ok(StartMode::Decide(decision, self.grant.clone())),

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use superloop_core::internal::{Globs, RECEIPT, SHORT_DIGEST, Verification, abbreviates};
+use superloop_core::internal::{Globs, RECEIPT, SHORT_DIGEST, Verification, abbreviates, invalid_name_glob};
 use superloop_core::{Clock, Gate, GateVerdict, VerifyReport};
 use superloop_protocol::{ProcessRole, Role, Settings, to_value};
 
@@ -67,9 +67,6 @@ impl<'a> Verify<'a> {
         let mut gate = Gate::new(self.policy.clone(), origin.start.tree.clone(), work.tree.clone());
         gate = gate.rules(self.rules.iter().cloned());
         let is_accepted = self.accepts(&change);
-        if is_accepted {
-            gate.accept_concerns();
-        }
 
         let supervisor = supervisor(&repository, origin, &self.copy, &settings, environment)?;
         supervisor.secrets.add(repository.local_secrets([&origin.start.tree; 2], with_secrets, &Globs::default())?);
@@ -99,7 +96,7 @@ impl<'a> Verify<'a> {
         let standalone =
             Standalone { spec, start: &origin.start, work, scratch: &scratch, logs: &logs, timeout: self.timeout };
         let verdict = standalone.drive(&mut gate)?.ok_or(ErrorKind::Interrupted)?;
-        // An evaluator can only veto, so there is no need to pay one for a change that has failed.
+        // An evaluator makes no check pass, so there is no need to pay one for a change that has failed.
         let is_review_due = self.policy.is_reviewed && verdict != GateVerdict::NotProven;
         let review = is_review_due.then(|| review(&standalone, &gate, self.goal.as_deref(), &agents)).transpose()?;
 
@@ -114,6 +111,12 @@ impl<'a> Verify<'a> {
             accepted_by: is_accepted.then(|| environment.actor()),
         };
         let mut report = verification.report(logs.root.to_string());
+        // Concerns quote the user's files, which may hold a secret.
+        for concern in &mut report.concerns {
+            for text in concern.before.iter_mut().chain(&mut concern.after) {
+                *text = supervisor.secrets.redact(text);
+            }
+        }
         if report.outcome == GateVerdict::Proven || !self.requires_proof {
             report.receipt = self.sign(&verification, &report, environment)?;
         }
@@ -124,6 +127,9 @@ impl<'a> Verify<'a> {
         let safeguards = &self.policy.safeguards;
         let globs = [&safeguards.protect, &safeguards.allow_edit, &safeguards.hide, &self.copy];
         Globs::new(globs.into_iter().flatten(), "").map_err(ErrorKind::Usage)?;
+        if let Some(problem) = invalid_name_glob(&safeguards.known_failures) {
+            return Err(ErrorKind::Usage(problem).into());
+        }
         if self.policy.checks.iter().chain(&safeguards.verify_hidden).any(|check| check.trim().is_empty()) {
             return Err(ErrorKind::Usage("a check must not be blank".into()).into());
         }

@@ -33,7 +33,8 @@ pub(super) fn review(
         session.workspace.export(&work.tree, Role::Evaluator, Some(&patch), &[])?;
         let exchange = session.workspace.beside(EXCHANGE);
         create_dir(&exchange).cannot("create", &exchange)?;
-        let brief = secrets.redact(&review.brief(&read).render(&String::from_utf8_lossy(&patch)));
+        let parts = review.brief(&read);
+        let brief = secrets.redact(&parts.render(&String::from_utf8_lossy(&patch)));
         write(&logs.root.join("evaluator-brief.md"), &brief)?;
         let [log, error_log] = turn_logs(Role::Evaluator, number).map(|name| logs.root.join(name));
 
@@ -43,6 +44,7 @@ pub(super) fn review(
             part: None,
             attempt: 1,
             brief: &brief,
+            concerns: parts.concerns(),
             workspace: session.workspace.cwd(),
             context: ExecContext { is_writable: false, is_turn: true, ..session.holding(&work.tree) },
             take_checkout: &|| Ok(Taken::Nothing),

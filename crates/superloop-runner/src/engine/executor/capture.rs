@@ -1,6 +1,7 @@
 //! Turns a worker's files into a commit, and merges that onto the work of other Parts.
 
 use camino::Utf8PathBuf;
+use superloop_core::Check;
 use superloop_core::internal::{headline, named};
 use superloop_protocol::{Artifact, Capture, Id, ObjectId, Observation, ProcessRole, Snapshot};
 
@@ -9,7 +10,7 @@ use crate::error::{Context, Result};
 use crate::git::repository::PATCH;
 use crate::sys::disk::{replace, write};
 use crate::sys::parallel::in_parallel;
-use crate::workspace::directory::WORK;
+use crate::workspace::directory::{WORK, Workspace};
 
 impl TaskContext<'_> {
     pub(super) fn capture(&self) -> Result<()> {
@@ -23,7 +24,7 @@ impl TaskContext<'_> {
         }
         let secrets = &self.run_context.supervisor.secrets;
         let (tree, redacted) = self.run_context.repository.redacted(&base.tree, tree, secrets)?;
-        let mut capture = self.keep(tree, base, 0)?;
+        let mut capture = self.keep(tree, base, &stage(0, 0))?;
         capture.redacted = redacted;
         for ((path, patch), number) in workspace.submodule_edits(&base.tree)?.into_iter().zip(1..) {
             write(&self.path(&format!("submodule-{number}.patch")), secrets.redact_bytes(&patch))?;
@@ -40,33 +41,48 @@ impl TaskContext<'_> {
     pub(super) fn merge(&self, onto: &Snapshot) -> Result<()> {
         let merge =
             self.run_context.repository.merge(onto, self.run.unmerged.as_ref().unwrap_or(self.run.snapshot()))?;
-        let mut capture = self.keep(merge.tree.clone(), onto, self.run.merges + 1)?;
+        let mut capture = self.keep(merge.tree.clone(), onto, &stage(self.run.merges + 1, 0))?;
         capture.conflicts = merge.conflict_names();
-        capture.submodules = self.run.capture.iter().flat_map(|own| own.submodules.clone()).collect();
-        capture.redacted = self.run.capture.iter().flat_map(|own| own.redacted.clone()).collect();
         (self.observe)(Observation::Merged { onto: onto.clone(), capture });
         Ok(())
     }
 
-    /// Commits `tree` on `base`, and keeps the Part's artifacts as they are after so many `merges`.
-    fn keep(&self, tree: ObjectId, base: &Snapshot, merges: u64) -> Result<Capture> {
+    /// Takes the edits that a check has just made into the snapshot, unless it removed a file or wrote a secret.
+    pub(super) fn fixed(&self, check: &Check, workspace: &Workspace<'_>) -> Result<Option<Observation>> {
+        let RunContext { repository, supervisor, .. } = self.run_context;
+        let Some((tree, files)) = workspace.with_edits(&check.tree)? else { return Ok(None) };
+        let (tree, redacted) = repository.redacted(&check.tree, tree, &supervisor.secrets)?;
+        if !redacted.is_empty() {
+            return Ok(None);
+        }
+        let capture = self.keep(tree, &self.run.base, &stage(self.run.merges, self.run.fixed_by.len() + 1))?;
+        Ok(Some(Observation::Fixed { check: check.name.clone(), files, capture }))
+    }
+
+    /// Commits `tree` on `base`, and keeps the Part's artifacts as they are at this `stage`.
+    fn keep(&self, tree: ObjectId, base: &Snapshot, stage: &str) -> Result<Capture> {
         let (RunContext { repository, key, .. }, contract) = (self.run_context, &self.contract);
         let part = self.part().and_then(|id| contract.part(id.as_str()));
         let title = part.map_or("", |part| part.title.trim());
         let item = contract.item().map(|item| format!(": {}", headline(&item.id, 72))).unwrap_or_default();
         let message = format!("{title}{item}\n\nSuperLoop-Run: {}/{}\n", contract.metadata.name, self.run.id);
         let snapshot = repository.commit(tree, Some(base), &message)?;
-        let name = format!("{key}/{}{}", stage(merges), self.run.id);
+        let name = format!("{key}/{stage}{}", self.run.id);
         let expected =
             part.iter().flat_map(|part| part.expected_artifacts.iter().map(|artifact| (&part.id, &artifact.id)));
-        let kept = expected.map(|(part, id)| self.keep_artifact(part, id, [&base.tree, &snapshot.tree], merges));
+        let kept = expected.map(|(part, id)| self.keep_artifact(part, id, [&base.tree, &snapshot.tree], stage));
         let (named, artifacts) =
             in_parallel(|| repository.keep(&name, &snapshot.commit), || kept.filter_map(Result::transpose).collect());
-        named.and(artifacts).map(|artifacts| Capture::new(snapshot, artifacts))
+        let mut capture = Capture::new(snapshot, named.and(artifacts)?);
+        if let Some(earlier) = &self.run.capture {
+            capture.submodules.clone_from(&earlier.submodules);
+            capture.redacted.clone_from(&earlier.redacted);
+        }
+        Ok(capture)
     }
 
     /// Copies an expected artifact out of the tree, if it is there.
-    fn keep_artifact(&self, part: &Id, id: &Id, [base, tree]: [&ObjectId; 2], merges: u64) -> Result<Option<Artifact>> {
+    fn keep_artifact(&self, part: &Id, id: &Id, [base, tree]: [&ObjectId; 2], stage: &str) -> Result<Option<Artifact>> {
         let repository = &self.run_context.repository;
         let content = match self.contract.part_execution(part).and_then(|part| part.files.get(id)) {
             None => repository.diff(base, tree, PATCH),
@@ -79,7 +95,7 @@ impl TaskContext<'_> {
                 repository.git.call(["cat-file", "-p", &object])
             }
         };
-        let name = format!("artifacts/{}{id}", stage(merges));
+        let name = format!("artifacts/{stage}{id}");
         replace(&self.path(&name), |file| content.output_to(file).map_err(std::io::Error::other))
             .cannot("write", &name)?;
         let (reference, sha256) = self.bind(&name)?;
@@ -87,8 +103,9 @@ impl TaskContext<'_> {
     }
 }
 
-/// Returns the prefix of a run's file names after this many merges. Earlier files are already recorded and keep their
-/// names.
-pub(super) fn stage(merges: u64) -> String {
-    if merges == 0 { String::new() } else { format!("merge-{merges}-") }
+/// Returns the prefix of a run's file names after this many merges and fixes. Earlier files are already recorded and
+/// keep their names.
+pub(super) fn stage(merges: u64, fixes: usize) -> String {
+    let merge = if merges == 0 { String::new() } else { format!("merge-{merges}-") };
+    if fixes == 0 { merge } else { format!("{merge}fix-{fixes}-") }
 }

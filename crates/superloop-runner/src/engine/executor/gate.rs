@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use superloop_core::internal::gate_of;
+use superloop_core::internal::{gate_of, takes_fixes};
 use superloop_core::{Check, Gate, run_file};
 use superloop_protocol::{Observation, ProcessRole, Subject, VariantKind};
 
@@ -40,10 +40,11 @@ impl TaskContext<'_> {
             is_preflight: is_baseline && !is_planned,
             upcoming: (is_baseline && self.run.checks.is_empty()).then(|| self.contract.checks()),
         };
-        let log = format!("{}{purpose}-{}.log", stage(self.run.merges), self.run.checks.len() + 1);
-        if let Some(result) = runner.run(&mut self.gate(), check, &run_file(&self.run.id, &log))? {
-            (self.observe)(Observation::CheckEnded(Box::new(result)));
-        }
+        let log =
+            format!("{}{purpose}-{}.log", stage(self.run.merges, self.run.fixed_by.len()), self.run.checks.len() + 1);
+        let Some(result) = runner.run(&mut self.gate(), check, &run_file(&self.run.id, &log))? else { return Ok(()) };
+        let fixed = if takes_fixes(&self.run, &result) { self.fixed(check, &runner.session.workspace)? } else { None };
+        (self.observe)(fixed.unwrap_or_else(|| Observation::CheckEnded(Box::new(result))));
         Ok(())
     }
 

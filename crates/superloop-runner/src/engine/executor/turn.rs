@@ -65,6 +65,7 @@ impl TaskContext<'_> {
             part,
             attempt: (history.attempts + u64::from(role == Role::Worker)).max(1),
             brief: &brief,
+            concerns: self.brief.concerns(),
             workspace: workspace.cwd(),
             context,
             take_checkout: &|| self.take_checkout(workspace),

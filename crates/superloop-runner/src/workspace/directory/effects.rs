@@ -4,8 +4,8 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use superloop_core::CheckEffects;
 use superloop_core::internal::junit_lines;
+use superloop_core::{CheckEffects, Edit};
 use superloop_protocol::{Digest, ObjectId};
 
 use super::Workspace;
@@ -91,6 +91,27 @@ impl Workspace<'_> {
     /// The files that a check has made, and that no rule ignores.
     pub(crate) fn created(&self) -> Result<Vec<String>> {
         if self.exists() { Ok(names(&self.despite_permissions(|| self.files()?.untracked())?)) } else { Ok(Vec::new()) }
+    }
+
+    /// `tree` with the edits that a check has made to its files, and their paths. `None` if one is no longer a plain file.
+    pub(crate) fn with_edits(&self, tree: &ObjectId) -> Result<Option<(ObjectId, Vec<String>)>> {
+        let paths = if self.exists() { names(&self.differences(tree)?) } else { Vec::new() };
+        let mut edits = Vec::new();
+        for path in &paths {
+            let file = self.top.join(path);
+            // A link would have the engine read what the sandbox hides.
+            let is_plain = file
+                .canonicalize_utf8()
+                .is_ok_and(|real| self.top.canonicalize_utf8().is_ok_and(|top| real == top.join(path)));
+            let Some(text) = (is_plain && file.is_file()).then(|| fs::read_to_string(&file).ok()).flatten() else {
+                return Ok(None);
+            };
+            edits.push((path.clone(), Edit::Write(text)));
+        }
+        if edits.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some((self.repository.edited(tree, &edits, &[&*self.repository.tree(tree)?])?, paths)))
     }
 
     /// Compares files by content, since the timestamps that git relies on can be forged.

@@ -1,26 +1,32 @@
 //! Source files as tree-sitter parses them.
 
 mod definitions;
+mod functions;
 mod mentions;
+mod statements;
+mod test_cases;
 
 use tree_sitter::{Node, Parser, Tree};
 
-pub(super) use self::definitions::Definition;
-pub(super) use self::mentions::{Form, Mention};
+pub(crate) use self::definitions::Definition;
+pub(crate) use self::functions::Fault;
+pub(crate) use self::mentions::{Form, Mention};
+pub(crate) use self::statements::{Statement, TokenKind};
+pub(crate) use self::test_cases::TestCase;
 use crate::gate::languages::Language;
 use crate::gate::paths::stem_of;
 
 const LARGEST: usize = 1024 * 1024;
 
-pub(super) struct Syntax<'a> {
-    pub(super) language: &'static Language,
-    pub(super) path: &'a str,
+pub(crate) struct Syntax<'a> {
+    pub(crate) language: &'static Language,
+    pub(crate) path: &'a str,
     text: &'a str,
     tree: Tree,
 }
 
 impl<'a> Syntax<'a> {
-    pub(super) fn of(path: &'a str, text: &'a str) -> Option<Self> {
+    pub(crate) fn of(path: &'a str, text: &'a str) -> Option<Self> {
         if text.len() > LARGEST {
             return None;
         }
@@ -30,12 +36,12 @@ impl<'a> Syntax<'a> {
         Some(Self { language, path, text, tree: parser.parse(text, None)? })
     }
 
-    pub(super) fn has_errors(&self) -> bool {
+    pub(crate) fn has_errors(&self) -> bool {
         self.tree.root_node().has_error()
     }
 
     /// The text of each statement that imports something.
-    pub(super) fn imports(&self) -> Vec<&'a str> {
+    pub(crate) fn imports(&self) -> Vec<&'a str> {
         nodes_in(self.tree.root_node()).filter(|node| self.is_import(*node)).map(|node| self.text_of(node)).collect()
     }
 
@@ -61,7 +67,7 @@ impl<'a> Syntax<'a> {
     }
 }
 
-pub(super) fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
+pub(crate) fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric() && c != '_')
 }
 
