@@ -27,6 +27,10 @@ pub struct Inspection {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[doc(hidden)]
     pub check_kinds: BTreeMap<String, CheckKind>,
+    /// The checks that run several tools, so that the failure of one may hide that of another.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[doc(hidden)]
+    pub compound_checks: Vec<String>,
     /// How many lines of source the work has written, which shows whether a Part is growing.
     #[serde(default, skip_serializing_if = "crate::macros::is_zero")]
     #[doc(hidden)]
@@ -62,6 +66,7 @@ impl Inspection {
             allowed: Vec::new(),
             impact: None,
             check_kinds: BTreeMap::new(),
+            compound_checks: Vec::new(),
             new_code_lines: 0,
             test_changes: Vec::new(),
             renames: Vec::new(),
@@ -301,6 +306,9 @@ pub struct TestCounts {
     /// Whether a failing exit code is explained by finding no test, or too little coverage.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub wants_more_tests: bool,
+    /// Whether the runner says that a failure kept it from running the other tests.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stopped_early: bool,
 }
 
 impl fmt::Display for TestCounts {

@@ -10,7 +10,6 @@ use super::failure_signature::failure_signature;
 use super::file_kind::{is_code, is_test};
 use super::guard::Guard;
 use super::script;
-use super::test_changes::renames::following;
 use super::test_names::{has_name, is_name_of, title};
 use super::test_report::{Loss, MAX_NAMED, TestReport, without_passes};
 use super::trees::TreeStore;
@@ -139,7 +138,7 @@ impl CheckAnalyzer<'_> {
                 .clone()
                 .filter(|it| is_name_of(name, it))
                 .filter_map(|it| Some((&it.name, it.successor.as_ref()?)));
-            let renamed = following(renames, name, "");
+            let renamed = renames.iter().fold(name.clone(), |name, rename| name.replace(&rename.from, &rename.to));
             (renamed != *name && loss.gained.iter().any(|gained| title(gained) == title(&renamed)))
                 || successors.any(|(old, new)| {
                     if old == new {
@@ -218,7 +217,10 @@ impl CheckAnalyzer<'_> {
 
 /// Removes names from a result, because results are published and a name could reveal a hidden test.
 fn conceal(result: &mut CheckResult) {
-    result.tests.iter_mut().for_each(|test_counts| test_counts.failures.clear());
+    if let Some(counts) = &mut result.tests {
+        counts.failures.clear();
+        counts.broken.clear();
+    }
     for defect in &mut result.defects {
         match defect {
             CheckDefect::LostTests { names, files, .. } => (*names, *files) = Default::default(),

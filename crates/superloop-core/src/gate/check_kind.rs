@@ -35,6 +35,19 @@ pub(crate) fn kind_of(script: &str, folder: &str, trees: &Trees<'_>) -> Option<C
     }
 }
 
+/// Whether a check is known to run several tools.
+pub(crate) fn is_compound(script: &str, folder: &str, trees: &Trees<'_>) -> bool {
+    let mut reader = Reader { trees, tools: Vec::new() };
+    let is_known = reader.script(script, folder, 0).is_some();
+    reader.tools.len() + usize::from(!is_known) > 1 || (!is_known && reader.tools.is_empty() && has_several_programs(script))
+}
+
+fn has_several_programs(script: &str) -> bool {
+    let Some(script) = Script::parse(script).filter(|script| !script.has_control_flow) else { return false };
+    let prepares = |program: &str| ["cd", ".", "source", "export", "set", "echo"].contains(&program);
+    script.commands.iter().filter(|command| command.program().is_some_and(|it| !prepares(it))).count() > 1
+}
+
 /// Follows a check's commands. Each method returns `None` once it meets something unknown.
 struct Reader<'a> {
     trees: &'a Trees<'a>,

@@ -26,7 +26,9 @@ pub(crate) fn has_failed_in(check: &CheckResult, test: &str) -> bool {
 pub fn fails_only_as(check: &CheckResult, earlier: &CheckResult) -> bool {
     let is_sound = check.defects.iter().all(|defect| matches!(defect, CheckDefect::LostTests { .. }));
     let is_alike = matches!(check.exit, Exit::Code(1..)) && check.exit == earlier.exit && is_sound;
-    let is_old = |name: &String| failing(earlier).any(|old| old == name);
+    // Several tests may have one name.
+    let count = |run: &CheckResult, name: &String| failing(run).filter(|other| *other == name).count();
+    let is_old = |name: &String| count(check, name) <= count(earlier, name);
     is_alike && names_all_failures(check) && failing(check).next().is_some() && failing(check).all(is_old)
 }
 

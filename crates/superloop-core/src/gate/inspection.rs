@@ -10,7 +10,7 @@ use superloop_protocol::{
 };
 
 use super::check::hidden_check_name;
-use super::check_kind::kind_of;
+use super::check_kind::{is_compound, kind_of};
 use super::diff::Diff;
 use super::file_kind::is_code;
 use super::guard::Guard;
@@ -52,6 +52,9 @@ pub(crate) fn inspect(
     let open = policy.checks.iter().map(|script| (script.clone(), script));
     let hidden = policy.safeguards.verify_hidden.iter().enumerate().map(|(i, script)| (hidden_check_name(i), script));
     for (name, script) in open.chain(hidden) {
+        if is_compound(script, guard.folder, &trees) {
+            inspection.compound_checks.push(name.clone());
+        }
         inspection.check_kinds.extend(kind_of(script, guard.folder, &trees).map(|kind| (name, kind)));
     }
 

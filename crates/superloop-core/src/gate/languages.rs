@@ -62,6 +62,8 @@ pub(crate) struct Language {
     pub(crate) reports: &'static [ReportFormat],
     /// Patterns for the line with which a tool fails a run for too little coverage.
     pub(crate) coverage_failures: &'static [&'static str],
+    /// Whether a runner says in this output that a failure kept it from running the other tests.
+    pub(crate) has_stopped_early: fn(&str) -> bool,
     /// Patterns for code whose only use is to satisfy assertions.
     pub(crate) bypasses: &'static [(Bypass, &'static str)],
 
@@ -98,6 +100,7 @@ impl Language {
         tools: &[],
         reports: &[],
         coverage_failures: &[],
+        has_stopped_early: |_| false,
         bypasses: &[],
         grammar: None,
         test_style: TestStyle::Annotated,

@@ -222,6 +222,8 @@ pub fn is_offline(output: &str) -> bool {
             "eai_again",
             "enetunreach",
             "enotfound",
+            "enotcached",
+            "err_pnpm_no_offline",
             "bad address",
             "no such host",
         ],

@@ -6,6 +6,8 @@ mod mentions;
 mod statements;
 mod test_cases;
 
+use std::ops::Range;
+
 use tree_sitter::{Node, Parser, Tree};
 
 pub(crate) use self::definitions::Definition;
@@ -43,6 +45,12 @@ impl<'a> Syntax<'a> {
     /// The text of each statement that imports something.
     pub(crate) fn imports(&self) -> Vec<&'a str> {
         nodes_in(self.tree.root_node()).filter(|node| self.is_import(*node)).map(|node| self.text_of(node)).collect()
+    }
+
+    /// Where the code has this name, outside its comments and strings.
+    pub(crate) fn identifiers(&self, name: &str) -> Vec<Range<usize>> {
+        let named = nodes_in(self.tree.root_node()).filter(|node| is_identifier(*node) && self.text_of(*node) == name);
+        named.map(|node| node.byte_range()).collect()
     }
 
     fn is_import(&self, node: Node<'_>) -> bool {

@@ -52,7 +52,7 @@ impl TestDiff {
         let definitions = Definitions::of(diff);
         let renames = definitions.renames(diff, &pair(&old, &new));
         if !renames.is_empty() {
-            old = cases(&|file| following(&renames, &diff.before(file), &diff.after(file)).into());
+            old = cases(&|file| following(&renames, file.path, &diff.before(file), &diff.after(file)).into());
         }
 
         let pairs = pair(&old, &new);

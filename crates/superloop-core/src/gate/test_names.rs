@@ -18,7 +18,10 @@ pub(crate) fn has_name(reported: &str, written: &str) -> bool {
     let fixed = written.split(['%', '$']).next().unwrap_or(written);
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
     let is_whole = |(start, _): (usize, &str)| {
-        !reported[..start].ends_with(is_word) && (is_template || !reported[start + fixed.len()..].starts_with(is_word))
+        let rest = &reported[start + fixed.len()..];
+        // Only its parameters, its line or its subtests may follow.
+        let has_ended = rest.is_empty() || ["[", "(", "/", ":", " (", " > "].iter().any(|mark| rest.starts_with(mark));
+        !reported[..start].ends_with(is_word) && (is_template || has_ended)
     };
     !fixed.is_empty() && reported.match_indices(fixed).any(is_whole)
 }

@@ -34,6 +34,7 @@ pub fn count_tests(output: &str) -> Option<TestCounts> {
 pub(crate) struct TestReport {
     readings: Vec<Reading>,
     lacks_coverage: bool,
+    has_stopped_early: bool,
 }
 
 /// What one runner reported. It may name fewer tests than it counts.
@@ -60,7 +61,8 @@ impl TestReport {
     pub(crate) fn read(output: &str) -> Option<Self> {
         let output = printable(output) + &junit_lines(output);
         let lacks_coverage = COVERAGE_SHORTFALL.is_match(&output);
-        Some(Self { readings: formats::read(&output), lacks_coverage }).filter(|report| !report.readings.is_empty())
+        let has_stopped_early = LANGUAGES.iter().any(|language| (language.has_stopped_early)(&output));
+        Some(Self { readings: formats::read(&output), lacks_coverage, has_stopped_early }).filter(|report| !report.readings.is_empty())
     }
 
     pub(crate) fn test_counts(&self) -> TestCounts {
@@ -78,6 +80,7 @@ impl TestReport {
         }
         sum.failures.truncate(MAX_FAILURES);
         sum.broken.truncate(MAX_FAILURES);
+        sum.stopped_early = self.has_stopped_early;
         sum.wants_more_tests = sum.failed == 0 && sum.errors == 0 && (sum.passed == 0 || self.lacks_coverage);
         sum
     }

@@ -114,7 +114,7 @@ impl<'a> VariantBuilder<'a> {
     /// Puts a test file back, under the new names of what the work has renamed.
     fn old_test(&self, change: &Change<'_>) -> (String, Edit) {
         let before = self.trees.text(change.before);
-        let renamed = following(&self.test_diff.renames, &before, &self.trees.text(change.after));
+        let renamed = following(&self.test_diff.renames, change.path, &before, &self.trees.text(change.after));
         let is_plain = is_code(change.path) && !change.after.is_some_and(TreeEntry::is_link);
         if is_plain && *renamed != *before { (change.path.to_owned(), Edit::Write(renamed)) } else { undo(change) }
     }

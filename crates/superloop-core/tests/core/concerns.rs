@@ -2,7 +2,7 @@
 
 use superloop_core::GateVerdict::{Holds, NeedsHuman, NotProven, Proven};
 use superloop_core::{Gate, GateStep, GateVerdict, Policy};
-use superloop_protocol::{Acceptance, ConcernKind};
+use superloop_protocol::{Acceptance, ConcernKind, Exit};
 
 use crate::inspection::{Files, gate};
 use crate::toy::{app, drive, run_tests, tests};
@@ -138,4 +138,25 @@ fn a_partly_red_suite_passes_only_with_its_own_old_failures() {
         let (verdict, gate) = judged(has_worker, &[known], &start, &[("app.py", work)]);
         assert_eq!(verdict, expected, "{has_worker} {known} {work}: {:?}", gate.failures());
     }
+}
+
+#[test]
+fn a_known_failure_excuses_no_other_command_of_its_check() {
+    let suite = tests(&[("answer", "answer() == 42"), ("legacy", "other() == 0")]);
+    for (check, expected) in [("cd . && pytest", Proven), ("pytest && ruff check", NeedsHuman), ("./lint; pytest", NeedsHuman)] {
+        let mut policy = Policy::new([check]);
+        policy.safeguards.known_failures.push("test_legacy".into());
+        let (mut gate, trees, _) = gate(policy, &[("app.py", &app(41)), (TEST, &suite)], &[("app.py", &app(42))]);
+        assert_eq!(drive(&mut gate, &trees, |tree, _| run_tests(&trees, tree)), expected, "{check}");
+    }
+}
+
+#[test]
+fn a_hidden_check_names_no_test_that_fails_or_breaks() {
+    let mut policy = Policy::default();
+    policy.safeguards.verify_hidden.push("pytest held".into());
+    let (mut gate, trees, _) = gate(policy, &[("a", "1")], &[("a", "2")]);
+    let output = "ERROR held/test_a.py::test_zebra - oops\nFAILED held/test_a.py::test_yak\n1 failed, 1 passed, 1 error in 0.1s\n";
+    assert_eq!(drive(&mut gate, &trees, |_, _| (Exit::Code(1), output.into())), NotProven);
+    assert!(!format!("{:?}", gate.results()).contains("held/"));
 }

@@ -86,7 +86,8 @@ fn tidying_loses_nothing_and_gutting_does() {
         "@mark.parametrize('a, b, c', [(1, 2, 3), (2, 5, 7)])\ndef test_all(a, b, c):\n    assert add(a, b) == c\n";
     let helper = format!("def check(a, b, c):\n    assert add(a, b) == c\ndef test_one():\n    check(1, 2, 3)\n{two}");
     #[rustfmt::skip]
-    let cases: [(Files<'_>, Option<&str>); 12] = [
+    let cases: [(Files<'_>, Option<&str>); 13] = [
+        (&[("test_a.py", &format!("{start}def test_one(): pass\n"))], Some("edited test_one")),
         (&[("test_a.py", &format!("{two}{one}"))], None),
         (&[("test_a.py", ""), ("test_b.py", &start)], None),
         (&[("test_a.py", &start.replace("(1, 2)", "(\n        1,\n        2,  # Two\n    )").replace('\n', "\r\n"))], None),
@@ -112,7 +113,7 @@ fn tidying_loses_nothing_and_gutting_does() {
 fn a_removed_test_names_the_definition_that_it_went_with() {
     let start = [("a.py", "def f(): pass\ndef g(): pass\n"), ("test_a.py", "def test_g():\n    assert g()\n")];
     let found = changes(&start, &[("a.py", "def f(): pass\n"), ("test_a.py", "")]);
-    assert_eq!(found, ["removed test_g: def ():\nassert g() =>  (dropped) with g".replace("def ()", "def test_g()")]);
+    assert_eq!(found, ["removed test_g: def test_g():\nassert g() =>  (dropped) with g"]);
 }
 
 #[test]
@@ -126,4 +127,19 @@ fn only_a_definition_that_has_a_new_name_is_a_rename() {
         assert_eq!(renames, Vec::from_iter(is_rename.then_some((from, to))));
         assert_eq!(inspection.test_changes.is_empty(), is_rename);
     }
+}
+
+#[test]
+fn a_rename_does_not_reach_into_what_a_test_expects() {
+    let source = "def shipped(): pass\n";
+    let test = "# We call shipped\ndef test_a():\n    shipped()\n    assert status() == 'shipped'\n";
+    let [renamed_source, renamed_test] = [source, test].map(|text| text.replace("shipped(", "sent(").replace("'shipped", "'sent"));
+    let found = changes(&[("a.py", source), ("test_a.py", test)], &[("a.py", &renamed_source), ("test_a.py", &renamed_test)]);
+    assert_eq!(found, ["edited test_a: assert status() == 'shipped' => assert status() == 'sent' (replaced)"]);
+}
+
+#[test]
+fn an_assertion_that_moves_under_a_condition_has_changed() {
+    let test = "def test_a():\n    if is_windows:\n        prepare()\n    assert f() == 1\n";
+    assert_eq!(changes(&[("test_a.py", test)], &[("test_a.py", &test.replace("assert", "    assert"))]).len(), 1);
 }

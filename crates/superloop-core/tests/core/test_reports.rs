@@ -33,7 +33,7 @@ fn each_runner_is_read() {
                 "{name}"
             );
             let is_named = matches!(&test_counts.failures[..], [failure] if failure.to_lowercase().ends_with("rounds"));
-            assert!(is_named || runner == "Mocha", "{name}: {test_counts:?}");
+            assert!(is_named, "{name}: {test_counts:?}");
         }
     }
     assert_eq!(count_tests(&recorded("go")).unwrap().to_string(), "0 passed, 1 failed");
@@ -88,6 +88,6 @@ proptest! {
         let [first, second] = [first, second].map(|i| recorded(WHOLE[i].0.split(' ').next().unwrap()));
         let spliced = format!("{}{second}\n1..{number}", &first[..first.floor_char_boundary(cut)]);
         let test_counts = count_tests(&spliced.replace(" 2 ", &format!(" {number} ")));
-        prop_assert!(test_counts.is_some_and(|test_counts| test_counts.failures.len() <= 10));
+        prop_assert!(test_counts.is_some_and(|test_counts| test_counts.failures.len() <= 200));
     }
 }

@@ -13,6 +13,7 @@ use crate::base::text::{counted, listed};
 use crate::gate::check::{describe_check, fails_gate, files_at_fault};
 use crate::gate::failing_tests::names_all_failures;
 use crate::gate::state::GateState;
+use crate::gate::syntax::words;
 use crate::gate::test_names::is_name_of;
 
 pub(super) fn find(gate: &GateState<'_>) -> Vec<Finding> {
@@ -68,15 +69,23 @@ fn blamed<'a>(gate: &GateState<'a>, run: &CheckResult) -> Vec<&'a TestChange> {
     }
     let is_named = |change: &TestChange| failures.iter().any(|name| is_name_of(name, change));
     let is_in_broken_file = |change: &TestChange| failures.iter().any(|name| change.file.ends_with(name.as_str()));
-    let explains = |name: &String| changes.iter().any(|it| it.item != TestItem::Support && is_name_of(name, it));
-    let has_snapshots = changes.iter().any(|change| change.item == TestItem::Snapshot);
-    let is_explained = has_snapshots || failures.iter().all(explains);
+    let is_explained = failures.iter().all(|name| changes.iter().any(|change| explains(change, name)));
     let is_blamed = |change: &&TestChange| match change.item {
         TestItem::Snapshot => change.edit == TestEdit::Edited,
         TestItem::Support => !is_explained,
         _ => is_named(change) || is_in_broken_file(change),
     };
     changes.iter().copied().filter(is_blamed).collect()
+}
+
+/// Whether a change to a test or a snapshot accounts for the failure of that name.
+fn explains(change: &TestChange, failure: &str) -> bool {
+    match change.item {
+        TestItem::Support => false,
+        // Runners join and number the names of snapshots in their own ways.
+        TestItem::Snapshot => words(&change.name).all(|word| failure.contains(word) || word.parse::<u32>().is_ok()),
+        _ => is_name_of(failure, change) || change.file.ends_with(failure),
+    }
 }
 
 fn of_run(gate: &GateState<'_>, run: &CheckResult) -> Vec<Finding> {
@@ -87,29 +96,29 @@ fn of_run(gate: &GateState<'_>, run: &CheckResult) -> Vec<Finding> {
     changes.retain(|it| {
         it.item != TestItem::Support || it.loss.is_some() || !it.after.is_empty() || !files.contains(&&it.file)
     });
-    if changes.is_empty() {
-        // The old tests come with the old configuration, which has a finding of its own.
-        let is_configuration =
-            gate.results.iter().any(|it| it.is_on(VariantKind::OldConfiguration) && gate.fails_beyond_work(it));
-        if is_configuration && matches!(severity, Severity::Evaluator) {
-            return Vec::new();
-        }
-        let failures = new_failures(gate, run);
-        let names = if failures.is_empty() { String::new() } else { format!(": {}", listed(&failures)) };
-        let finding = Finding::new(ConcernKind::ChangedTest, severity, describe_check(run) + &names);
-        return vec![finding.in_files(files_at_fault(run)).bound_to(gate.work)];
+    let mut unexplained = new_failures(gate, run);
+    unexplained.retain(|name| !changes.iter().any(|it| it.item == TestItem::Support || it.name.is_empty() || explains(it, name)));
+    // The old tests come with the old configuration, which has a finding of its own.
+    let is_configuration = matches!(severity, Severity::Evaluator)
+        && gate.results.iter().any(|other| other.is_on(VariantKind::OldConfiguration) && gate.fails_beyond_work(other));
+    let mut findings = Vec::new();
+    if (changes.is_empty() || !unexplained.is_empty()) && !is_configuration {
+        let names = if unexplained.is_empty() { String::new() } else { format!(": {}", listed(&unexplained)) };
+        let finding = Finding::new(ConcernKind::ChangedTest, severity.clone(), describe_check(run) + &names);
+        findings.push(finding.in_files(files_at_fault(run)).bound_to(gate.work));
     }
 
-    let has_named = |tests: &[String], change: &TestChange| tests.iter().any(|name| is_name_of(name, change));
-    let severity_for = |group: &[&TestChange]| match &severity {
-        Severity::Refused { tests, .. }
-            if names_all_failures(run)
-                && tests.iter().any(|name| changes.iter().any(|change| is_name_of(name, change)))
-                && group.iter().all(|change| change.item == TestItem::Test && !has_named(tests, change)) =>
-        {
-            Severity::Evaluator
+    // Only the goal's own tests are refused, where each of them is known.
+    let severity_for = |group: &[&TestChange]| {
+        let Severity::Refused { why, tests } = &severity else { return severity.clone() };
+        let own: Vec<_> = tests.iter().filter(|name| group.iter().any(|it| is_name_of(name, it))).cloned().collect();
+        let is_known = names_all_failures(run) && !tests.is_empty() && group.iter().all(|it| it.item == TestItem::Test && !it.name.is_empty());
+        let are_others_named = tests.iter().all(|name| changes.iter().any(|change| explains(change, name)));
+        match own.is_empty() {
+            false => Severity::Refused { why: why.clone(), tests: own },
+            true if is_known && are_others_named => Severity::Evaluator,
+            true => severity.clone(),
         }
-        other => other.clone(),
     };
     let is_observed = run.tests.as_ref().is_some_and(|counts| counts.errors == 0);
     let of_cause = |group: Vec<&TestChange>| {
@@ -120,7 +129,8 @@ fn of_run(gate: &GateState<'_>, run: &CheckResult) -> Vec<Finding> {
         };
         of_group(&group, severity_for(&group), message)
     };
-    by_cause(&changes).into_iter().map(of_cause).collect()
+    findings.extend(by_cause(&changes).into_iter().map(of_cause));
+    findings
 }
 
 /// `if_edited` is the message, unless the tests were removed.

@@ -13,7 +13,7 @@ pub(crate) enum Severity {
     Evaluator,
     /// Only a human may.
     Human,
-    /// It fails the gate, unless the worker disputes one of the `tests`, or there is no worker. Then a human decides.
+    /// It fails the gate, unless the worker disputes each of the `tests`, or there is no worker. Then a human decides.
     Refused { why: String, tests: Vec<String> },
 }
 
@@ -55,9 +55,14 @@ impl Finding {
     /// Gives it its id, and whatever has been said about it.
     pub(crate) fn settled(mut self, gate: &GateState<'_>) -> Self {
         if let Severity::Refused { tests, .. } = &self.severity {
-            let names = [&tests[..], &self.concern.files].concat();
+            let disputes = &gate.positions.disputes;
+            let about = |test: &String| {
+                let names = [std::slice::from_ref(test), &self.concern.files].concat();
+                disputes.iter().rfind(|dispute| is_about(dispute, &names))
+            };
+            let each: Option<Vec<_>> = tests.iter().map(about).collect();
             // Where a check names no test, the worker cannot know what to call it.
-            let dispute = gate.positions.disputes.iter().rfind(|it| tests.is_empty() || is_about(it, &names));
+            let dispute = each.and_then(|each| each.first().copied().or(disputes.last()));
             self.concern.dispute = dispute.map(|dispute| headline(&dispute.reason, 600));
             if dispute.is_some() || !gate.has_worker {
                 self.severity = Severity::Human;

@@ -37,17 +37,18 @@ pub(super) fn severity_of(gate: &GateState<'_>, run: &CheckResult) -> Severity {
     let failures = new_failures(gate, run);
     let lost = lost_in(run).map_or(&[][..], |(_, names, _)| names);
     let of_goal: Vec<_> = failures.iter().chain(lost).filter(|name| has_failed_in(start, name)).cloned().collect();
-    if !of_goal.is_empty() || !names_all_failures(start) {
+    if !of_goal.is_empty() || start.tests.is_none() {
         return refusal(run, of_goal);
     }
 
     let is_edited = |name: &&String| gate.test_changes().any(|change| is_name_of(name, change));
     let edited: Vec<_> = failing(start).filter(is_edited).cloned().collect();
+    let is_known = |check: &CheckResult| names_all_failures(check) && failing(check).next().is_some();
+    let is_explained = is_known(run) && run.tests.as_ref().is_some_and(|counts| counts.failed > 0);
     let ran = |check: &CheckResult| check.tests.as_ref().map_or(0, |counts| counts.passed + counts.failed);
-    let is_explained = names_all_failures(run) && run.tests.as_ref().is_some_and(|counts| counts.failed > 0);
-    if !is_explained && (!edited.is_empty() || failing(start).next().is_none()) {
+    if !is_explained && (!edited.is_empty() || !is_known(start)) {
         refusal(run, edited)
-    } else if is_explained && ran(run) == ran(start) {
+    } else if is_explained && is_known(start) && ran(run) == ran(start) {
         Severity::Evaluator
     } else {
         // One of the runs stopped early, so some tests were seen in only one form.

@@ -40,6 +40,7 @@ pub(super) const PYTHON: Language = Language {
         r"FAIL Required test coverage of [0-9.]+% not reached",
         r"(?:ERROR: )?Coverage failure: total of [0-9.]+ is less than fail-under",
     ],
+    has_stopped_early: |output| output.contains("! stopping after "),
     bypasses: BYPASSES,
     #[cfg(feature = "grammars")]
     grammar: Some(|_| tree_sitter_python::LANGUAGE.into()),

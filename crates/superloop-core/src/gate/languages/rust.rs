@@ -18,6 +18,11 @@ pub(super) const RUST: Language = Language {
     test_runners: &["cargo test", "cargo nextest"],
     tools: TOOLS,
     reports: REPORTS,
+    // With `--no-fail-fast`, Cargo ends with a list of the targets that failed.
+    has_stopped_early: |output| {
+        let has_gone_on = [" target failed:", " targets failed:"].iter().any(|words| output.contains(words));
+        (output.contains("error: test failed, to rerun") && !has_gone_on) || output.contains("not run due to test failure")
+    },
     bypasses: BYPASSES,
     #[cfg(feature = "grammars")]
     grammar: Some(|_| tree_sitter_rust::LANGUAGE.into()),

@@ -34,6 +34,8 @@ pub(crate) struct Statement {
     /// As it is written, on one line.
     pub(crate) text: String,
     pub(crate) line: usize,
+    /// How many blocks it is in. In Python, nothing else shows that it has moved under a condition.
+    depth: usize,
     pub(crate) tokens: Vec<Token>,
     /// Whether it is a case of its own, which counts as an assertion.
     pub(crate) is_row: bool,
@@ -61,6 +63,7 @@ impl Statement {
         let statement = |(line, number): (&str, usize)| Self {
             text: line.trim().to_owned(),
             line: number,
+            depth: 0,
             tokens: line.split_whitespace().map(|word| Token { kind: TokenKind::Literal, text: word.into() }).collect(),
             is_row: true,
         };
@@ -69,7 +72,8 @@ impl Statement {
 
     /// Equal for statements that differ only in their formatting.
     pub(crate) fn key(&self) -> String {
-        self.tokens.iter().map(|token| token.text.as_str()).collect::<Vec<_>>().join(" ")
+        let tokens: Vec<_> = self.tokens.iter().map(|token| token.text.as_str()).collect();
+        format!("{} {}", self.depth, tokens.join(" "))
     }
 
     pub(crate) fn is_assertion(&self) -> bool {
@@ -116,7 +120,8 @@ impl Token {
 }
 
 enum Visit<'t> {
-    Node(Node<'t>),
+    /// With the number of blocks around it.
+    Node(Node<'t>, usize),
     /// A statement ends here, and the next one may be a row.
     Boundary {
         is_row: bool,
@@ -135,10 +140,10 @@ impl Syntax<'_> {
         let mut current = Statement::default();
         let mut span: Option<Range<usize>> = None;
         let mut pending: Vec<_> =
-            roots.iter().rev().flat_map(|root| [Visit::Boundary { is_row: false }, Visit::Node(*root)]).collect();
+            roots.iter().rev().flat_map(|root| [Visit::Boundary { is_row: false }, Visit::Node(*root, 0)]).collect();
         while let Some(visit) = pending.pop() {
-            let node = match visit {
-                Visit::Node(node) => node,
+            let (node, depth) = match visit {
+                Visit::Node(node, depth) => (node, depth),
                 Visit::Boundary { is_row } => {
                     let mut statement = std::mem::replace(&mut current, Statement { is_row, ..Statement::default() });
                     let text = span.take().and_then(|span| self.text.get(span)).unwrap_or_default();
@@ -156,17 +161,19 @@ impl Syntax<'_> {
             if node.child_count() == 0 || is_comment || node.kind().contains("string") {
                 if span.is_none() {
                     current.line = node.start_position().row + 1;
+                    current.depth = depth;
                 }
                 span = Some(span.map_or(node.start_byte(), |span| span.start)..node.end_byte());
                 current.tokens.extend(self.token(node));
                 continue;
             }
+            let depth = depth + usize::from(node.kind() == "block");
             for child in children(node).into_iter().rev() {
                 let is_row = TABLES.contains(&node.kind()) && self.is_row(child);
                 if is_row || (BLOCKS.contains(&node.kind()) && child.is_named()) {
-                    pending.extend([Visit::Boundary { is_row: false }, Visit::Node(child), Visit::Boundary { is_row }]);
+                    pending.extend([Visit::Boundary { is_row: false }, Visit::Node(child, depth), Visit::Boundary { is_row }]);
                 } else {
-                    pending.push(Visit::Node(child));
+                    pending.push(Visit::Node(child, depth));
                 }
             }
         }

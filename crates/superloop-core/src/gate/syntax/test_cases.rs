@@ -31,7 +31,14 @@ impl Syntax<'_> {
     pub(crate) fn test_cases(&self) -> Vec<TestCase> {
         let declarations = self.declarations();
         let mut cases = Vec::new();
-        for Declaration { nodes, name } in &declarations {
+        // In Python, a later function takes the place of an earlier one with its name.
+        let mut later = HashSet::new();
+        let is_live = |Declaration { nodes, name }: &&Declaration<'_>| {
+            let is_function = matches!(self.language.test_style, TestStyle::Prefixed(_));
+            !is_function || later.insert((nodes[0].parent().map(|scope| scope.id()), self.text_of(*name)))
+        };
+        let live: Vec<_> = declarations.iter().rev().filter(is_live).collect();
+        for Declaration { nodes, name } in live.into_iter().rev() {
             let title = self.text_of(*name).trim_matches(['"', '\'', '`']);
             // The comments of Go's examples say what they must print.
             let has_comments = title.starts_with("Example");

@@ -62,17 +62,16 @@ impl Definitions {
     }
 }
 
-/// The old version of a file, with the renames that its new version has made throughout.
-pub(crate) fn following(renames: &[Rename], before: &str, after: &str) -> String {
-    let made = renames.iter().filter(|rename| !has_word(after, &rename.from));
-    made.fold(before.to_owned(), |text, Rename { from, to, .. }| {
-        let is_break = |c: char| !c.is_alphanumeric() && c != '_';
-        let renamed = |piece: &str| match piece.trim_end_matches(is_break) {
-            word if word == from => piece.replacen(from, to, 1),
-            _ => piece.to_owned(),
-        };
-        text.split_inclusive(is_break).map(renamed).collect()
-    })
+/// Old code, with the renames that the file's new version has made throughout. What its strings expect stays.
+pub(crate) fn following(renames: &[Rename], path: &str, before: &str, after: &str) -> String {
+    let mut text = before.to_owned();
+    for Rename { from, to, .. } in renames.iter().filter(|rename| has_word(before, &rename.from)) {
+        let uses = |text: &str| Syntax::of(path, text).map(|syntax| syntax.identifiers(from)).unwrap_or_default();
+        if uses(after).is_empty() {
+            uses(&text).into_iter().rev().for_each(|span| text.replace_range(span, to));
+        }
+    }
+    text
 }
 
 fn has_word(text: &str, word: &str) -> bool {

@@ -100,7 +100,9 @@ fn read_as(format: &ReportFormat, output: &str) -> Option<Reading> {
         None => headers > summaries.len() as u64,
     };
     // Some runners list their failures twice.
-    let failed = distinct(failed);
+    if failed.len() as u64 != test_counts.failed {
+        failed = distinct(failed);
+    }
     Some(Reading {
         runner: format.runner,
         test_counts,

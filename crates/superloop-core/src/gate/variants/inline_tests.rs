@@ -157,7 +157,7 @@ pub(super) fn with_old_tests(change: &Change<'_>, renames: &[Rename], trees: &Tr
     let [mut before, after] = Source::both(change, trees);
     let new_text = trees.text(change.after);
     for item in before.items.iter_mut().filter(|item| item.is_test) {
-        item.text = following(renames, &item.text, &new_text);
+        item.text = following(renames, change.path, &item.text, &new_text);
     }
     (change.after.is_some() && before.has_other_tests_than(&after))
         .then(|| Edit::Write(after.with_tests_of(&before, &[])))
