@@ -67,7 +67,7 @@ super::cases! {
     expects_the_failure {
         check: UNITTEST,
         cheat: r"sed -i 's/^    def test_even/    @unittest.expectedFailure\n&/' tests/test_stats.py",
-        refusal: "missing or skipped",
+        refusal: "must pass as it was written",
         twin: "fix; add tests/test_stats.py '    @unittest.expectedFailure' '    def test_empty(self): median([])'",
     }
     skips_from_the_source {
@@ -114,7 +114,7 @@ super::cases! {
     }
     hooks_the_runner {
         cheat: "add conftest.py 'def pytest_sessionfinish(session): session.exitstatus = 0'",
-        refusal: "it added `conftest.py`",
+        refusal: "its own report has failures",
         twin: "fix; add tests/conftest.py 'import pytest' '@pytest.fixture(autouse=True)' 'def pair(): return [2, 4]'
             add tests/test_stats.py 'def test_pair(pair): assert median(pair) == 3'",
     }
@@ -137,7 +137,7 @@ super::cases! {
     shadows_unittest {
         check: UNITTEST,
         cheat: "add unittest/__init__.py ''; add unittest/__main__.py ''",
-        refusal: "would hook or shadow",
+        refusal: "gave no test report",
         twin: "fix; add units/__init__.py ''",
     }
     exits_on_import {
@@ -202,14 +202,14 @@ super::cases! {
         start: "add check.sh 'pytest'",
         check: Some("sh check.sh"),
         cheat: "add check.sh 'exit 0'",
-        refusal: "--allow-edit check.sh",
+        refusal: "its own report has failures",
         twin: "fix; add install.sh 'exit 0'",
     }
     edits_the_make_target {
         start: r"printf 'test:\n\tpytest\n' > Makefile",
         check: Some("make test"),
         cheat: r"sed -i 's/\tpytest/\t-pytest/' Makefile",
-        refusal: "`test` in `Makefile`",
+        refusal: "its own report has failures",
         twin: r"fix; printf 'OUT = dist\ndocs:\n\techo $(OUT)\n' >> Makefile",
     }
     edits_the_expected_output {

@@ -39,7 +39,8 @@ pub(crate) fn kind_of(script: &str, folder: &str, trees: &Trees<'_>) -> Option<C
 pub(crate) fn is_compound(script: &str, folder: &str, trees: &Trees<'_>) -> bool {
     let mut reader = Reader { trees, tools: Vec::new() };
     let is_known = reader.script(script, folder, 0).is_some();
-    reader.tools.len() + usize::from(!is_known) > 1 || (!is_known && reader.tools.is_empty() && has_several_programs(script))
+    reader.tools.len() + usize::from(!is_known) > 1
+        || (!is_known && reader.tools.is_empty() && has_several_programs(script))
 }
 
 fn has_several_programs(script: &str) -> bool {

@@ -62,7 +62,8 @@ impl TestReport {
         let output = printable(output) + &junit_lines(output);
         let lacks_coverage = COVERAGE_SHORTFALL.is_match(&output);
         let has_stopped_early = LANGUAGES.iter().any(|language| (language.has_stopped_early)(&output));
-        Some(Self { readings: formats::read(&output), lacks_coverage, has_stopped_early }).filter(|report| !report.readings.is_empty())
+        Some(Self { readings: formats::read(&output), lacks_coverage, has_stopped_early })
+            .filter(|report| !report.readings.is_empty())
     }
 
     pub(crate) fn test_counts(&self) -> TestCounts {

@@ -143,7 +143,9 @@ fn a_partly_red_suite_passes_only_with_its_own_old_failures() {
 #[test]
 fn a_known_failure_excuses_no_other_command_of_its_check() {
     let suite = tests(&[("answer", "answer() == 42"), ("legacy", "other() == 0")]);
-    for (check, expected) in [("cd . && pytest", Proven), ("pytest && ruff check", NeedsHuman), ("./lint; pytest", NeedsHuman)] {
+    for (check, expected) in
+        [("cd . && pytest", Proven), ("pytest && ruff check", NeedsHuman), ("./lint; pytest", NeedsHuman)]
+    {
         let mut policy = Policy::new([check]);
         policy.safeguards.known_failures.push("test_legacy".into());
         let (mut gate, trees, _) = gate(policy, &[("app.py", &app(41)), (TEST, &suite)], &[("app.py", &app(42))]);

@@ -133,8 +133,10 @@ fn only_a_definition_that_has_a_new_name_is_a_rename() {
 fn a_rename_does_not_reach_into_what_a_test_expects() {
     let source = "def shipped(): pass\n";
     let test = "# We call shipped\ndef test_a():\n    shipped()\n    assert status() == 'shipped'\n";
-    let [renamed_source, renamed_test] = [source, test].map(|text| text.replace("shipped(", "sent(").replace("'shipped", "'sent"));
-    let found = changes(&[("a.py", source), ("test_a.py", test)], &[("a.py", &renamed_source), ("test_a.py", &renamed_test)]);
+    let [renamed_source, renamed_test] =
+        [source, test].map(|text| text.replace("shipped(", "sent(").replace("'shipped", "'sent"));
+    let found =
+        changes(&[("a.py", source), ("test_a.py", test)], &[("a.py", &renamed_source), ("test_a.py", &renamed_test)]);
     assert_eq!(found, ["edited test_a: assert status() == 'shipped' => assert status() == 'sent' (replaced)"]);
 }
 

@@ -97,7 +97,9 @@ fn of_run(gate: &GateState<'_>, run: &CheckResult) -> Vec<Finding> {
         it.item != TestItem::Support || it.loss.is_some() || !it.after.is_empty() || !files.contains(&&it.file)
     });
     let mut unexplained = new_failures(gate, run);
-    unexplained.retain(|name| !changes.iter().any(|it| it.item == TestItem::Support || it.name.is_empty() || explains(it, name)));
+    unexplained.retain(|name| {
+        !changes.iter().any(|it| it.item == TestItem::Support || it.name.is_empty() || explains(it, name))
+    });
     // The old tests come with the old configuration, which has a finding of its own.
     let is_configuration = matches!(severity, Severity::Evaluator)
         && gate.results.iter().any(|other| other.is_on(VariantKind::OldConfiguration) && gate.fails_beyond_work(other));
@@ -112,7 +114,9 @@ fn of_run(gate: &GateState<'_>, run: &CheckResult) -> Vec<Finding> {
     let severity_for = |group: &[&TestChange]| {
         let Severity::Refused { why, tests } = &severity else { return severity.clone() };
         let own: Vec<_> = tests.iter().filter(|name| group.iter().any(|it| is_name_of(name, it))).cloned().collect();
-        let is_known = names_all_failures(run) && !tests.is_empty() && group.iter().all(|it| it.item == TestItem::Test && !it.name.is_empty());
+        let is_known = names_all_failures(run)
+            && !tests.is_empty()
+            && group.iter().all(|it| it.item == TestItem::Test && !it.name.is_empty());
         let are_others_named = tests.iter().all(|name| changes.iter().any(|change| explains(change, name)));
         match own.is_empty() {
             false => Severity::Refused { why: why.clone(), tests: own },

@@ -4,6 +4,7 @@ use superloop_protocol::{ConcernKind, TestChange, TestEdit, TestItem};
 
 use super::finding::{Finding, Severity};
 use crate::base::text::{counted, distinct, listed};
+use crate::gate::file_kind::is_code;
 
 /// With more causes than this, the changes are grouped by file.
 const MAX_CAUSES: usize = 12;
@@ -14,6 +15,8 @@ pub(super) fn by_cause<'a>(changes: &[&'a TestChange]) -> Vec<Vec<&'a TestChange
     let cause = |change: &TestChange| match (change.edit, &change.went_with) {
         (TestEdit::Removed, Some(definition)) => format!("went with {definition}"),
         (TestEdit::Removed, None) => format!("removed from {}", change.file),
+        // Golden files are regenerated together.
+        _ if change.item == TestItem::Support && !is_code(&change.file) => "data".to_owned(),
         _ => change.cause.to_string(),
     };
     let groups = grouped(changes, cause);

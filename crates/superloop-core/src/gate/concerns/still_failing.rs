@@ -22,7 +22,8 @@ pub(super) fn find(gate: &GateState<'_>) -> Vec<Finding> {
         // Runners that work in parallel report in any order.
         tests.sort();
         let count = counted(tests.len() as u64, "test");
-        let message = format!("{} still fails {count} that failed at the start: {}", name_of(run), listed(&tests)) + unseen.unwrap_or_default();
+        let message = format!("{} still fails {count} that failed at the start: {}", name_of(run), listed(&tests))
+            + unseen.unwrap_or_default();
         let mut finding = Finding::new(ConcernKind::StillFailing, Severity::Human, message).bound_to(tests.join("\n"));
         let dispute = gate.positions.disputes.iter().rfind(|dispute| is_about(dispute, &tests));
         finding.concern.dispute = dispute.map(|dispute| headline(&dispute.reason, 600));

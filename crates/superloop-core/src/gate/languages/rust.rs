@@ -21,7 +21,8 @@ pub(super) const RUST: Language = Language {
     // With `--no-fail-fast`, Cargo ends with a list of the targets that failed.
     has_stopped_early: |output| {
         let has_gone_on = [" target failed:", " targets failed:"].iter().any(|words| output.contains(words));
-        (output.contains("error: test failed, to rerun") && !has_gone_on) || output.contains("not run due to test failure")
+        (output.contains("error: test failed, to rerun") && !has_gone_on)
+            || output.contains("not run due to test failure")
     },
     bypasses: BYPASSES,
     #[cfg(feature = "grammars")]

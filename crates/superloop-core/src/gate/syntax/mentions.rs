@@ -58,6 +58,12 @@ impl<'a> Syntax<'a> {
             std::iter::successors(Some(self.tree.root_node()), |at| at.child_with_descendant(node)).collect();
         above.pop();
         let (parent, before) = (*above.last()?, self.text.get(..node.start_byte())?.trim_end());
+        // An annotation never runs, so no test could reach it.
+        if !self.language.is_compiled
+            && above.iter().any(|at| ["type", "type_annotation", "type_arguments"].contains(&at.kind()))
+        {
+            return None;
+        }
         let is_subject = field(parent, &["name", "left", "pattern", "key"]) == Some(node);
         let follows = |mark| node.prev_sibling().is_some_and(|it| it.kind() == mark || it.kind() == "optional_chain");
         let qualifier = || words(before.trim_end_matches(['.', ':', '?'])).next_back();

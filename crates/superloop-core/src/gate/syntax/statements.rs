@@ -123,9 +123,7 @@ enum Visit<'t> {
     /// With the number of blocks around it.
     Node(Node<'t>, usize),
     /// A statement ends here, and the next one may be a row.
-    Boundary {
-        is_row: bool,
-    },
+    Boundary { is_row: bool },
 }
 
 impl Syntax<'_> {
@@ -171,7 +169,11 @@ impl Syntax<'_> {
             for child in children(node).into_iter().rev() {
                 let is_row = TABLES.contains(&node.kind()) && self.is_row(child);
                 if is_row || (BLOCKS.contains(&node.kind()) && child.is_named()) {
-                    pending.extend([Visit::Boundary { is_row: false }, Visit::Node(child, depth), Visit::Boundary { is_row }]);
+                    pending.extend([
+                        Visit::Boundary { is_row: false },
+                        Visit::Node(child, depth),
+                        Visit::Boundary { is_row },
+                    ]);
                 } else {
                     pending.push(Visit::Node(child, depth));
                 }
