@@ -72,11 +72,11 @@ fn a_resume_finds_an_executor_that_has_moved() {
 }
 
 #[test]
-fn a_check_that_changes_the_snapshot_there_is_caught() {
+fn a_check_that_changes_the_snapshot_there_is_noticed() {
     let (env, _executor) = served();
     let worker = format!("echo 'cp -p answer old; {FIX}; touch -r old answer; rm old' > prepare");
     let check = format!("[ ! -e prepare ] || sh prepare; {IS_42}");
-    env.run(&check, &worker, &["--backend", "service", "--max-iterations", "1"]).exits(2).says("changed");
+    env.run(&check, &worker, &["--backend", "service", "--max-iterations", "1"]).exits(0).says("edited answer");
 }
 
 #[test]

@@ -84,7 +84,7 @@ fn a_caller_is_told_from_what_only_has_the_same_name() {
         (python, "b.py", "from shop.price import total", ""),
         (python, "b.py", "from other import total\ntotal()", ""),
         (python, "b.py", "def f(c: Cart):\n c.add()", "2 f"),
-        (python, "b.py", "from shop import total\ndef f(c: total) -> total:\n pass", ""),
+        (python, "b.py", "from shop.price import total\ndef f(c: total) -> total:\n pass", ""),
         (python, "b.py", "def f(seen):\n seen.add(1)", ""),
         (python, "b.py", "import shop\nfrom math import total\ntotal()", ""),
         (python, "b.py", "import os  # price\nos.environ.add()", ""),

@@ -127,6 +127,8 @@ impl Broken<'_> {
             (Form::Bare, None) => !has_other && (it.within.is_none() || !bound.contains(&it.within)),
             _ => false,
         };
+        // Without a compiler, no test could notice a broken annotation.
+        mentions.retain(|it| file.language.is_compiled || !it.is_annotation);
         // An unused import breaks only if the definition was removed.
         let only_imports = self.is_removed && owner.is_none() && !has_other && !mentions.iter().any(is_use);
         mentions.retain(|it| if only_imports { matches!(it.form, Form::Import { .. }) } else { is_use(it) });

@@ -25,6 +25,7 @@ pub(crate) struct Mention<'a> {
     pub(crate) line: usize,
     /// The nearest function that has a name.
     pub(crate) within: Option<&'a str>,
+    pub(crate) is_annotation: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -58,12 +59,6 @@ impl<'a> Syntax<'a> {
             std::iter::successors(Some(self.tree.root_node()), |at| at.child_with_descendant(node)).collect();
         above.pop();
         let (parent, before) = (*above.last()?, self.text.get(..node.start_byte())?.trim_end());
-        // An annotation never runs, so no test could reach it.
-        if !self.language.is_compiled
-            && above.iter().any(|at| ["type", "type_annotation", "type_arguments"].contains(&at.kind()))
-        {
-            return None;
-        }
         let is_subject = field(parent, &["name", "left", "pattern", "key"]) == Some(node);
         let follows = |mark| node.prev_sibling().is_some_and(|it| it.kind() == mark || it.kind() == "optional_chain");
         let qualifier = || words(before.trim_end_matches(['.', ':', '?'])).next_back();
@@ -84,6 +79,7 @@ impl<'a> Syntax<'a> {
         let named = |pair: &[Node<'_>]| self.name_of(pair[1]).or(self.name_of(pair[0]));
         let functions = above.windows(2).rev().filter(|pair| is_function(pair[1]));
         let within = functions.filter(|pair| !is_subject || pair[1] != parent).find_map(named);
-        Some(Mention { form, end: node.end_byte(), line: node.start_position().row + 1, within })
+        let is_annotation = above.iter().any(|at| ["type", "type_annotation", "type_arguments"].contains(&at.kind()));
+        Some(Mention { form, end: node.end_byte(), line: node.start_position().row + 1, within, is_annotation })
     }
 }
