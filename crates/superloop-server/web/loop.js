@@ -14,7 +14,7 @@ function concernList(concerns) {
   const signed = (/** @type {string} */ sign, /** @type {string | undefined} */ text) => text?.split('\n').map(line => `${sign} ${line}`) ?? [];
   return bullets(concerns.map(({ message, place, before, after, dispute, accepted }) => [
     prose(message), place && [' at ', h('code', {}, place)],
-    (before || after) && diff([...signed('-', before), ...signed('+', after)].join('\n')),
+    (before || after) && diff({ text: [...signed('-', before), ...signed('+', after)].join('\n'), isCut: false }),
     dispute && h('p', {}, `The worker disputes it: ${dispute}`),
     accepted && h('p', { class: 'dim' }, `Accepted by ${[accepted.by, accepted.reason].filter(Boolean).join(': ')}`),
   ]));

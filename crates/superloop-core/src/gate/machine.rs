@@ -61,6 +61,7 @@ pub struct Gate {
 
 /// What the gate needs next.
 #[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "there is one step at a time")]
 pub enum GateStep {
     /// Call [`Gate::inspect`].
     Inspect,

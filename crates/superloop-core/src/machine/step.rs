@@ -46,6 +46,7 @@ impl std::fmt::Display for Phase {
 /// One action for the engine to take.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
+#[expect(clippy::large_enum_variant, reason = "there is one step at a time")]
 pub enum Step {
     /// Open a run on this subject.
     Start(Subject),

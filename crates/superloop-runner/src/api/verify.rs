@@ -48,6 +48,7 @@ pub struct Verify<'a> {
 /// What a [`Verify`] reports as it goes.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
+#[expect(clippy::large_enum_variant, reason = "nearly every event is the large one")]
 pub enum VerifyEvent {
     /// The change and its checks are known. The checks now run on the base.
     Started {
