@@ -143,6 +143,18 @@ fn dependencies_follow_the_manifest_and_go_back_with_it() {
 }
 
 #[test]
+fn an_install_that_fails_for_want_of_a_network_leaves_the_checkouts_dependencies() {
+    let env = TestEnv::repository();
+    env.write(".gitignore", "node_modules\n");
+    env.write("package.json", r#"{"dependencies": {"runner": "1"}}"#);
+    env.write("node_modules/runner", "");
+    env.commit();
+    env.install("npm", "rm -r node_modules/*; echo getaddrinfo EAI_AGAIN; exit 1");
+    let worker = format!("{FIX}; sed -i s/1/2/ package.json");
+    env.run(&format!("test -e node_modules/runner && {IS_42}"), &worker, &[]).exits(0).says("going on without it");
+}
+
+#[test]
 fn a_resume_can_add_setup() {
     let env = TestEnv::repository();
     env.write(".gitignore", "tool\n");

@@ -225,7 +225,7 @@ impl Session<'_> {
             readiness.set_up.clear();
             readiness.has_installs |= !plan.installs.is_empty();
             let broken = self.workspace.prepare(tree, || match self.run_setup(tree, log)? {
-                None => self.run_steps(&plan.installs, tree, readiness, log),
+                None => self.install(tree, plan, readiness, log),
                 broken => Ok(broken),
             })?;
             if broken.is_some() {
@@ -251,6 +251,33 @@ impl Session<'_> {
             let mut paths: Vec<_> = left.map(|path| path.display().to_string()).collect();
             paths.extend(build.outputs.iter().filter(|path| is_here(path)).cloned());
             readiness.built.insert(build.inputs.clone(), paths);
+        }
+        Ok(None)
+    }
+
+    /// An install that fails may have emptied what it was to fill, so the others start again from the checkout's
+    /// dependencies.
+    fn install(
+        &self,
+        tree: &ObjectId,
+        plan: &Preparation,
+        readiness: &mut Readiness,
+        log: &Utf8Path,
+    ) -> Result<BrokenSetup> {
+        let mut steps: Vec<_> = plan.installs.iter().collect();
+        let mut next = 0;
+        while let Some(step) = steps.get(next) {
+            match self.run_step(step, tree, log)? {
+                StepEnd::Done => next += 1,
+                StepEnd::Broken(exit) => return Ok(Some((step.command.clone(), exit))),
+                StepEnd::Excused(output) => {
+                    readiness.excused.push(output);
+                    self.workspace.reset_dependencies()?;
+                    self.supply(tree, plan)?;
+                    steps.remove(next);
+                    next = 0;
+                }
+            }
         }
         Ok(None)
     }
