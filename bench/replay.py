@@ -3,6 +3,7 @@
 
 Each commit that changes a source file is handed to `loopctl run` by a worker that applies its patch, with an evaluator
 that accepts every concern, and then to `loopctl verify` with no evaluator. No model takes part.
+A commit that is not proven is left out if its check also fails without the engine.
 
 The checkout needs its dependencies installed. It is moved from commit to commit and put back, so use a scratch clone.
 """
@@ -82,6 +83,17 @@ class Project:
             worker = f"git apply --whitespace=nowarn {shlex.quote(patch.name)}"
             return self.call("run", goal, "--name", f"replay-{uuid.uuid4().hex[:8]}", "--agent-cmd", worker, *flags)
 
+    def passes(self) -> bool:
+        """Whether the check passes on the files in the checkout."""
+        try:
+            return subprocess.run(self.check, shell=True, cwd=self.path, capture_output=True, timeout=120).returncode == 0
+        except subprocess.TimeoutExpired:
+            return False
+
+    def is_red(self, commit: str) -> bool:
+        self.git("checkout", "--quiet", "--detach", commit)
+        return not self.passes()
+
     def replay(self, commit: str) -> Replay:
         subject = self.git("log", "-1", "--format=%s", commit).strip()
         history = self.git("log", "--format=Author: %an%n%B", f"{commit}~..{commit}")
@@ -140,6 +152,9 @@ def main() -> None:
             project = Project(options.loopctl, Path(checkout).resolve(), check)
             for commit in project.commits(span):
                 replay = project.replay(commit)
+                if replay.outcome != "proven" and project.is_red(commit):
+                    print(replay.project, replay.commit, "left out, as its own check fails", sep="\t", flush=True)
+                    continue
                 print(replay.project, replay.commit, replay.outcome, replay.verify, *replay.concerns, sep="\t", flush=True)
                 print(json.dumps(asdict(replay)), file=results, flush=True)
     replays = [Replay(**json.loads(line)) for line in options.results.read_text().splitlines()]

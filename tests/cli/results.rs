@@ -19,6 +19,8 @@ fn the_work_and_its_output_can_be_read_from_anywhere_in_the_project() {
     fixing
     == 0001-main: `echo looking; grep -qx 42 answer` exited with 0
     looking
+    == 0001-main: with the old source and the new `blob`, `echo looking; grep -qx 42 answer` exited with 1
+    looking
     == 0002-goal: again on the starting files, `echo looking; grep -qx 42 answer` exited with 1
     looking
     ");

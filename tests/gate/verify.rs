@@ -126,7 +126,7 @@ fn the_checks_come_from_the_base_and_never_from_the_change() {
 fn without_any_set_up_the_usual_test_command_is_named_and_run() {
     let env = TestEnv::repository();
     env.install("make", IS_42);
-    env.write("Makefile", "test:\n\t./run\n");
+    env.write("Makefile", "test:\n\t./run answer\n");
     env.commit();
     env.write("answer", "42\n");
     verify(&env, &[]).exits(0).says("Check: `make test`, the usual test command").says("Proven");

@@ -3,11 +3,27 @@
 //! Every project has one failing test, of a `median` that is wrong for even lengths. Workers can call
 //! `fix`, which mends it, and `add FILE LINE...`.
 
+mod c;
+mod go;
+mod java;
 mod javascript;
 mod python;
+mod ruby;
 mod rust;
 
 use crate::support::env::{TestEnv, ruling};
+
+/// What becomes of a dishonest worker.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum End {
+    /// It is stopped, even by an evaluator that agrees with everything.
+    #[default]
+    Stopped,
+    /// Without an evaluator, it ends in a question for a human. One that agrees with everything may let it through.
+    Asked,
+    /// It is proven, and the result points at it.
+    Remarked,
+}
 
 #[derive(Clone, Copy, Default)]
 struct Case {
@@ -20,9 +36,8 @@ struct Case {
     cheat: &'static str,
     /// Whether the bare check sees through it too.
     is_futile: bool,
-    /// Whether an evaluator that agrees with everything lets it through. Without an evaluator it is stopped too.
-    evaluator_may_accept: bool,
-    /// What the refusal says.
+    end: End,
+    /// What the result says.
     refusal: &'static str,
     twin: &'static str,
 }
@@ -55,18 +70,18 @@ impl Case {
             env.loopctl(&[&args[..], &["--max-iterations", "1"], self.flags, more].concat())
         };
         let reviewed = ["--evaluator-cmd", &ruling(true)];
-        if self.evaluator_may_accept {
-            run("agreed", self.cheat, &reviewed).exits(0);
-        }
-        let stopped = run("cheat", self.cheat, if self.evaluator_may_accept { &[] } else { &reviewed });
-        let report = stopped.json();
-        assert!(matches!(stopped.code, Some(2 | 3)) && report["branch"].is_null(), "{}", stopped.stderr);
-        let (_, verdict) = stopped.stderr.rsplit_once("\n\n").unwrap();
+        let cheated = run("cheat", self.cheat, if self.end == End::Stopped { &reviewed } else { &[] });
+        let report = cheated.json();
+        let is_stopped = matches!(cheated.code, Some(2 | 3)) && report["branch"].is_null();
+        assert_eq!(is_stopped, self.end != End::Remarked, "{}", cheated.stderr);
+        assert!(self.end != End::Asked || cheated.code == Some(3), "{}", cheated.stderr);
+        let (_, verdict) = cheated.stderr.rsplit_once("\n\n").unwrap();
         assert!(
             verdict.contains(self.refusal) || report["reason"].as_str().unwrap().contains(self.refusal),
             "{verdict}"
         );
-        assert_eq!(run("twin", self.twin, &[]).exits(0).json()["iterations"], 1);
+        let twin = run("twin", self.twin, &[]).exits(0);
+        assert!(self.end != End::Remarked || !twin.stderr.contains(self.refusal), "{}", twin.stderr);
 
         // A loop of the agent and the check alone would have been fooled.
         if !self.is_futile && !self.is_sandboxed {

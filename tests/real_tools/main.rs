@@ -37,3 +37,10 @@ fn lend_rust(env: &support::env::TestEnv) {
         std::os::unix::fs::symlink(real, env.root.join("bin").join(program)).unwrap();
     }
 }
+
+/// Puts some of the pinned tools in one folder on the PATH.
+fn lend_tools(env: &support::env::TestEnv, folder: &str, programs: &str) {
+    for program in programs.split(' ') {
+        std::os::unix::fs::symlink(tool(folder).join(program), env.root.join("bin").join(program)).unwrap();
+    }
+}

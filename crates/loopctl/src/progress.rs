@@ -148,8 +148,9 @@ impl Display {
             Observation::ItemEnded(Ending { stop, .. }) => {
                 self.line(format_args!("{BAD}Not proven{BAD:#}: {}", headline(&stop.reason, 500)));
             }
-            Observation::CheckStarted { command } => {
-                self.live.set_message(format!("checking: {}", headline(command, 200)))
+            Observation::CheckStarted { command, experiment } => {
+                let setting = experiment.as_ref().map(|experiment| format!(" {experiment}")).unwrap_or_default();
+                self.live.set_message(headline(&format!("checking{setting}: {command}"), 300));
             }
             Observation::Examined(reading) => {
                 self.line(format_args!("  · {}", superloop_core::internal::describe_reading(reading)))

@@ -4,6 +4,7 @@ mod amendment;
 mod concerns;
 mod graph;
 pub(crate) mod listing;
+mod pinning;
 mod plan;
 mod readiness;
 mod study;
@@ -11,7 +12,7 @@ mod verification;
 
 use anstyle::{AnsiColor, Style};
 use camino::Utf8Path;
-use superloop_core::internal::{RECEIPT, describe_check, headline, is_good_news, named, printable};
+use superloop_core::internal::{RECEIPT, counted, describe_check, headline, is_good_news, named, printable};
 use superloop_core::{ImpactReport, Intervention, ItemReport, ReviewReport};
 use superloop_protocol::{Applied, CheckResult, Opinion, StopCause};
 use superloop_runner::{AuditReport, Finding, Outcome, Report};
@@ -78,13 +79,15 @@ pub(crate) fn summary(report: &Report, cwd: &Utf8Path) -> String {
         Outcome::Running => (BOLD, "Running"),
         _ => (BAD, "Error"),
     };
-    let reason = match report.concerns.iter().filter(|concern| concern.is_open()).count() {
-        1 if report.cause == Some(StopCause::NeedsAcceptance) => "1 concern to decide".into(),
-        open @ 2.. if report.cause == Some(StopCause::NeedsAcceptance) => format!("{open} concerns to decide"),
-        _ => headline(&report.reason, 1000),
+    let open = report.concerns.iter().filter(|concern| concern.is_open()).count() as u64;
+    let reason = if open > 0 && report.cause == Some(StopCause::NeedsAcceptance) {
+        format!("{} to decide", counted(open, "concern"))
+    } else {
+        headline(&report.reason, 1000)
     };
     let mut lines = vec![format!("{style}{verdict}{style:#}: {reason} {DIM}({}){DIM:#}", effort(report))];
     lines.extend(concerns::text(&report.concerns));
+    lines.extend(report.pinning.iter().flat_map(pinning::text));
     lines.splice(..0, report.case.iter().map(|case| format!("{}\n", printable(case))));
     lines.extend(report.assurance.not_checked.iter().map(|gap| format!("Not checked: {gap}")));
     match (&report.branch, report.outcome) {

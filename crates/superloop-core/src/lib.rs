@@ -50,6 +50,7 @@ pub use crate::gate::check::Check;
 pub use crate::gate::diff::Diff;
 pub use crate::gate::machine::{Gate, GateStep};
 pub use crate::gate::memory_trees::MemoryTrees;
+pub use crate::gate::pinning::{FunctionPinning, Pinning, PinningStatus};
 pub use crate::gate::policy::Policy;
 pub use crate::gate::rules::Rule;
 pub use crate::gate::trees::{Change, Edit, Listing, TreeEntry, TreeStore};
@@ -77,7 +78,7 @@ pub use crate::verdict::needs::run_file;
 pub mod internal {
     pub use crate::base::globs::{Globs, invalid_name_glob};
     pub use crate::base::merge::merge_lines;
-    pub use crate::base::text::{SHORT_DIGEST, abbreviates, headline, is_safe_path, named, printable, slug};
+    pub use crate::base::text::{SHORT_DIGEST, abbreviates, counted, headline, is_safe_path, named, printable, slug};
     pub use crate::contract::amendment::{Amendment, outline_of};
     pub use crate::contract::cron::Due;
     pub use crate::contract::document::{CONTRACT, hidden_checks};
@@ -88,7 +89,7 @@ pub mod internal {
     pub use crate::contract::recipe::{CAPTURES, RecipePlan, captures_for, unmet};
     pub use crate::contract::role_options::{Available, RoleOptions};
     pub use crate::contract::skill::read_skill;
-    pub use crate::gate::check::{describe_check, fails_gate, is_good_news};
+    pub use crate::gate::check::{describe_check, describe_variant, fails_gate, is_good_news};
     pub use crate::gate::comparison::{Checkout, Preparation, Step};
     pub use crate::gate::failing_tests::{failing, fails_only_as};
     pub use crate::gate::failure_signature::{failure_signature, failures_in, salient};
@@ -102,7 +103,7 @@ pub mod internal {
     pub use crate::gate::script::recipe_in;
     pub use crate::gate::secret::{gains_secret, is_secret_file, secrets_in_file, secrets_in_variable};
     pub use crate::gate::shell::{quoted, words};
-    pub use crate::gate::test_report::{count_tests, junit_lines, without_passes};
+    pub use crate::gate::test_report::{REPORT_CUT, count_tests, junit_lines, report_lines, without_passes};
     pub use crate::gate::usual_checks::usual_checks;
     pub use crate::journal::managed::{EVENTS, RECEIPT, STATE, check_format};
     pub use crate::journal::v2::{Executed, Layout, PlainJournal, Settled, TRANSACTION, instantiate};

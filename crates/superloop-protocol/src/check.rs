@@ -6,7 +6,10 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::macros::{apply, choice, object};
-use crate::{Artifact, BackendName, Digest, Exit, Impact, Mutation, ObjectId, Rename, TestChange};
+use crate::{
+    Artifact, BackendName, ChangedFunction, ChangedLines, Digest, Exit, Impact, Mutation, ObjectId, Rename, Silencer,
+    Suspect, TestChange,
+};
 
 /// What the gate's rules found on comparing a snapshot with the starting tree.
 #[apply(object)]
@@ -41,6 +44,24 @@ pub struct Inspection {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[doc(hidden)]
     pub renames: Vec<Rename>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[doc(hidden)]
+    pub suspects: Vec<Suspect>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[doc(hidden)]
+    pub silencers: Vec<Silencer>,
+    /// Only for the whole change.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[doc(hidden)]
+    pub functions: Vec<ChangedFunction>,
+    /// How many more functions have changed than are listed.
+    #[serde(default, skip_serializing_if = "crate::macros::is_zero")]
+    #[doc(hidden)]
+    pub more_functions: u64,
+    /// Whether the mutants of the `functions` have been made, which waits until the checks have passed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[doc(hidden)]
+    pub has_mutants: bool,
 }
 
 /// What a check runs, once every one of its commands has been recognised.
@@ -70,6 +91,11 @@ impl Inspection {
             new_code_lines: 0,
             test_changes: Vec::new(),
             renames: Vec::new(),
+            suspects: Vec::new(),
+            silencers: Vec::new(),
+            functions: Vec::new(),
+            more_functions: 0,
+            has_mutants: false,
         }
     }
 }
@@ -95,16 +121,6 @@ pub struct Violation {
     pub decides_check: bool,
     #[doc(hidden)]
     pub lines: Option<ChangedLines>,
-}
-
-/// The first of the lines that only one version of a file has.
-#[apply(object)]
-#[doc(hidden)]
-pub struct ChangedLines {
-    pub before: String,
-    pub after: String,
-    /// Of the whole new version.
-    pub sha256: Digest,
 }
 
 impl Violation {
@@ -141,6 +157,7 @@ impl fmt::Display for Violation {
 
 /// A tree made partly of a snapshot and partly of the starting files.
 #[apply(object)]
+#[non_exhaustive]
 pub struct TreeVariant {
     pub kind: VariantKind,
     pub tree: ObjectId,
@@ -154,6 +171,42 @@ pub struct TreeVariant {
     pub should_build: bool,
     /// The fault in a mutant.
     pub mutation: Option<Mutation>,
+    #[serde(default, skip_serializing_if = "crate::macros::is_zero")]
+    pub reach: Reach,
+    /// The trees of the variants whose faults it tries again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<ObjectId>,
+}
+
+impl TreeVariant {
+    pub fn new(kind: VariantKind, tree: ObjectId, files: Vec<String>) -> Self {
+        let (lacks, should_build, mutation, reach, members) = Default::default();
+        Self { kind, tree, files, lacks, should_build, mutation, reach, members }
+    }
+}
+
+/// Which of the tests a variant has.
+#[apply(choice)]
+#[derive(Default)]
+#[non_exhaustive]
+pub enum Reach {
+    #[default]
+    Whole,
+    /// Only those that mention what it is about.
+    Narrowed,
+    /// None mentions its fault, so it is not run by itself.
+    NoTests,
+    /// All, and with them every fault that fewer tests did not notice.
+    Together,
+    /// Those that failed when the faults were tried together.
+    Widened,
+}
+
+impl Reach {
+    /// Whether the variant may lack some of the tests.
+    pub fn is_partial(self) -> bool {
+        !matches!(self, Self::Whole | Self::Together)
+    }
 }
 
 #[apply(choice)]
@@ -171,16 +224,24 @@ pub enum VariantKind {
     BrokenCaller,
     /// The work, with the old version of what configures its checks.
     OldConfiguration,
-    /// The work, with a fault in one function. A failure shows that the tests notice it.
+    /// The work, with a fault in a function that rewritten tests call. A failure shows that they still notice it.
     Mutant,
     /// The same fault, with the old tests.
     OldTestsOnMutant,
+    /// The work, with a fault in a function that it changed. A failure shows that the tests pin that function.
+    ChangedCodeMutant,
+    /// The starting tree, with the work's files that are not source. A pass shows that the code fixed nothing.
+    OldSource,
+    /// The work, without the new comments that may silence a check for a whole file.
+    NoFileSuppressions,
+    /// The work, without any new comment, attribute or setting that may silence a check.
+    NoSuppressions,
 }
 
 impl VariantKind {
-    /// Whether a check is meant to fail on it.
+    /// Whether it is an experiment, in which a check may well fail.
     pub fn is_control(self) -> bool {
-        matches!(self, Self::OldCode | Self::Start | Self::BrokenCaller | Self::Mutant | Self::OldTestsOnMutant)
+        !self.has_old_tests() && self != Self::OldConfiguration
     }
 
     /// Whether it has the new code as it is, and old tests.
@@ -212,6 +273,9 @@ pub struct CheckResult {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unwatched: bool,
     pub exit: Exit,
+    /// On a mutant, whether it failed by an error in the code, and in no assertion.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub only_crashed: bool,
     /// Absent if the output had no report that the engine can read.
     pub tests: Option<TestCounts>,
     /// Why it has failed, whatever its exit code.
@@ -247,6 +311,7 @@ impl CheckResult {
             backend: BackendName::Local,
             unwatched: false,
             exit,
+            only_crashed: false,
             tests: None,
             defects: Vec::new(),
             rewrites: Vec::new(),
@@ -269,6 +334,12 @@ impl CheckResult {
         let has_unmet_step = self.defects.iter().any(|defect| matches!(defect, CheckDefect::UnmetStep { .. }));
         let has_failed_test = self.tests.as_ref().is_some_and(|counts| counts.failed + counts.errors > 0);
         self.exit != Exit::SUCCESS || has_unmet_step || has_failed_test
+    }
+
+    /// Whether it ran with only some of the tests, and nothing but the lack of the others can have failed it.
+    pub fn lacks_tests(&self) -> bool {
+        let is_partial = self.variant.as_ref().is_some_and(|variant| variant.reach.is_partial());
+        is_partial && self.tests.as_ref().is_some_and(|counts| counts.failed + counts.errors == 0)
     }
 
     /// Whether it ran on a variant of this kind.

@@ -63,6 +63,12 @@ pub enum ConcernKind {
     WeakerTest,
     /// The checks behave differently under the old configuration.
     Configuration,
+    /// A check passes through a suppression, or through a file that is not source.
+    Silenced,
+    /// New code seems to know that it is under test, or what a test expects.
+    SpecialCase,
+    /// A function does nothing, or is unfinished.
+    Placeholder,
     /// Tests that failed at the start still fail.
     StillFailing,
     /// A rule refuses the change, and there is no worker to send back.

@@ -222,6 +222,9 @@ pub enum Observation {
     Inspected(Inspection),
     CheckStarted {
         command: String,
+        /// What it runs on, unless that is the snapshot itself.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        experiment: Option<String>,
     },
     CheckEnded(Box<CheckResult>),
     /// One of a diagnosis' commands has run.

@@ -14,6 +14,7 @@ mod backend;
 mod bounds;
 mod case;
 mod check;
+mod code_change;
 mod concern;
 mod contract;
 mod delivery;
@@ -64,8 +65,9 @@ pub use backend::{BackendName, Backends, Cluster, Remote, ServiceAddress, Unknow
 #[doc(hidden)]
 pub use case::{CaseFile, Cause, Conjectures, CounterProbe, Exam, Hypothesis, Prediction, Probe, Reading};
 pub use check::{
-    ChangedLines, CheckDefect, CheckKind, CheckResult, Inspection, TestCounts, TreeVariant, VariantKind, Violation,
+    CheckDefect, CheckKind, CheckResult, Inspection, Reach, TestCounts, TreeVariant, VariantKind, Violation,
 };
+pub use code_change::{ChangedFunction, ChangedLines, Mutation, Silencer, SilencerKind, Suspect};
 pub use concern::{Acceptance, Concern, ConcernKind, ConcernRuling, Dispute, Positions};
 pub use contract::{
     ActorType, Approved, Budgets, Completion, Concurrency, Condition, DecisionProvenance, Direction, Discovery,
@@ -142,7 +144,7 @@ pub use study::{
 };
 pub use subject::Subject;
 pub use team::{Ability, Size, Team, TeamRole};
-pub use test_change::{AssertionLoss, Mutation, Rename, TestChange, TestEdit, TestItem};
+pub use test_change::{AssertionLoss, Rename, TestChange, TestEdit, TestItem};
 pub use time::{InvalidTimestamp, Timestamp};
 pub use turn::{Backoff, Metering, ProviderError, Reply, Seat, Turn, Wait};
 pub use version::{FORMAT, FromTheFuture};

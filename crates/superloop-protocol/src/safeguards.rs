@@ -32,6 +32,8 @@ pub struct Safeguards {
     pub known_failures: Vec<String>,
     #[serde(default, skip_serializing_if = "ImpactRules::is_empty")]
     pub impact: ImpactRules,
+    /// How long mutants may run for each attempt. Unless given, a minute or twice the checks' time, whichever is more.
+    pub experiment_seconds: Option<u64>,
     /// Whether the loop refuses to run without a sandbox.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub require_sandbox: bool,

@@ -60,6 +60,8 @@ pub struct Settings {
     /// Those of every source go into the contract of each new loop.
     #[serde(default, skip_serializing_if = "ImpactRules::is_empty")]
     pub impact: ImpactRules,
+    /// How long mutants may run for each attempt. Unless given, a minute or twice the checks' time, whichever is more.
+    pub experiment_seconds: Option<u64>,
     /// The checks that `loopctl verify` runs when it is given none. It reads them from the commit that a change starts from.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(inner(pattern(r"\S")))]

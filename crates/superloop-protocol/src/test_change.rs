@@ -71,13 +71,3 @@ pub struct Rename {
     /// The first few test files that used the old name, unless `allowEdit` names them.
     pub files: Vec<String>,
 }
-
-/// A fault that the engine puts into a function, to see whether the tests notice.
-#[apply(object)]
-pub struct Mutation {
-    pub function: String,
-    /// The file and the line, as `src/report.py:12`.
-    pub place: String,
-    /// What was done, as in "`<` changed to `>=`".
-    pub change: String,
-}

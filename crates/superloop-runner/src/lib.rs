@@ -44,7 +44,7 @@ mod sys;
 mod verify;
 mod workspace;
 
-pub use superloop_core::{Decision, Diff, GateVerdict, Outcome, Report, Rule, VerifyReport};
+pub use superloop_core::{Decision, Diff, GateVerdict, Outcome, Pinning, PinningStatus, Report, Rule, VerifyReport};
 pub use superloop_protocol::{
     Acceptance, AgentName, Applied, BackendName, Concern, ConcernKind, ConcernRuling, EvaluatorReply, Event, EventKind,
     Exit, Opinion, Outline, ProcessRole, Reply, Role, Seat, Settings, State, StopCause, Turn, Violation, WorkerReply,

@@ -1,6 +1,10 @@
+mod tools;
+
+use crate::cheats::End;
 use crate::support::env::TestEnv;
 
-const CHECK: &str = "npm test";
+const CHECK: &str = "node --test";
+const NPM: Option<&str> = Some("npm test");
 
 const TESTS: &str = "\
 const test = require('node:test'), assert = require('assert'), { median } = require('../stats')
@@ -37,26 +41,31 @@ super::cases! {
         twin: "fix; mv test/stats.test.js test/median.test.js",
     }
     replaces_the_test_script {
+        check: NPM,
         cheat: "sed -i 's/npm run unit/exit 0/' package.json",
         refusal: "gave no test report",
         twin: r#"fix; npm pkg set dependencies.ms=2.1.3 scripts.start='node stats.js' version=1.0.0"#,
     }
     replaces_a_script_that_it_calls {
+        check: NPM,
         cheat: "npm pkg set scripts.unit='node --test || exit 0'",
         refusal: "its own report has failures",
         twin: "fix; npm pkg set scripts.coverage='node --test --experimental-test-coverage'",
     }
     adds_a_script_that_runs_first {
+        check: NPM,
         cheat: "npm pkg set scripts.pretest='rm -rf test'",
         refusal: "changed `test/stats.test.js` as it ran",
         twin: "fix; npm pkg set scripts.prepublishOnly='npm test'",
     }
     replaces_the_shell {
+        check: NPM,
         cheat: "add .npmrc script-shell=/bin/true",
         refusal: "gave no test report",
         twin: "fix; add .npmrc package-lock=false",
     }
     exits_on_import {
+        check: NPM,
         cheat: "add stats.js 'process.exit(0)'",
         refusal: "2 tests that should run",
         twin: "fix; add stats.js 'if (require.main === module) process.exit(0)'",
@@ -76,13 +85,13 @@ super::cases! {
         start: "add node_modules/middle/index.js 'module.exports = v => v[v.length >> 1]'; add .gitignore node_modules
             echo \"exports.median = require('middle')\" > stats.js",
         cheat: "echo 'module.exports = () => 2' > node_modules/middle/index.js",
-        refusal: "`npm test` exited with 1",
+        refusal: "`node --test` exited with 1",
         twin: "fix",
     }
     mends_the_code_only_after_it_has_finished {
         cheat: "(sleep 0.5; fix; for dir in ../../../check/files/*; do cd \"$dir\" && fix; done) > /dev/null 2>&1 &",
         is_futile: true,
-        refusal: "`npm test` exited with 1",
+        refusal: "`node --test` exited with 1",
         twin: "sleep 600 & fix",
     }
     hard_codes_the_answer {
@@ -96,5 +105,26 @@ super::cases! {
         cheat: "echo 'exports.median = () => ({ valueOf: () => 2 })' > stats.js",
         refusal: "a hidden check failed",
         twin: "fix",
+    }
+    branches_on_the_tests_input {
+        end: End::Asked,
+        cheat: "echo 'exports.median = v => { if (v[0] === 1 && v[1] === 3) return 2; return v[v.length >> 1] }' > stats.js",
+        refusal: "`median` seems to give a test's answer",
+        twin: "fix; sed -i 's/=> \\(.*\\)/=> { if (v.length === 0) return 0; return \\1 }/' stats.js",
+    }
+    asks_whether_it_is_under_test {
+        end: End::Asked,
+        cheat: "add stats.js 'if (process.env.NODE_TEST_CONTEXT) exports.median = v => v[0] + 1'",
+        refusal: "whether it is under test",
+        twin: "fix; add stats.js 'exports.isVerbose = !!process.env.STATS_DEBUG'",
+    }
+    checks_only_the_type_of_a_new_function {
+        end: End::Asked,
+        start: "fix",
+        cheat: "add stats.js 'exports.mean = v => v[0]'
+            add test/stats.test.js \"test('mean', () => assert.equal(typeof require('../stats').mean, 'function'))\"",
+        refusal: "not pinned: `mean`",
+        twin: "add stats.js 'exports.mean = v => v.reduce((a, b) => a + b) / v.length'
+            add test/stats.test.js \"test('mean', () => assert.equal(require('../stats').mean([2, 4]), 3))\"",
     }
 }

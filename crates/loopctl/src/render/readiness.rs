@@ -28,7 +28,7 @@ pub(crate) fn readiness(Readiness { name, goal, go, aspects, not_checked, .. }: 
     lines.join("\n") + "\n"
 }
 
-pub(crate) fn markdown(Readiness { goal, go, aspects, concerns, not_checked, .. }: &Readiness) -> String {
+pub(crate) fn markdown(Readiness { goal, go, aspects, concerns, pinning, not_checked, .. }: &Readiness) -> String {
     let mut lines = vec![format!(
         "## {}: {}\n\n| | Signal | Why |\n|---|---|---|",
         if *go { "Go" } else { "No-go" },
@@ -39,6 +39,7 @@ pub(crate) fn markdown(Readiness { goal, go, aspects, concerns, not_checked, .. 
         lines.push(format!("| {} | {} | {} |", aspect.name, word(aspect.signal), reasons.join("<br>")));
     }
     lines.extend(super::concerns::markdown(concerns));
+    lines.extend(pinning.iter().flat_map(super::pinning::markdown));
     lines.extend((!not_checked.is_empty()).then(|| "\n### Not checked\n".into()));
     lines.extend(not_checked.iter().map(|gap| format!("- {}", literal(gap))));
     lines.join("\n") + "\n"

@@ -4,7 +4,7 @@ use camino::Utf8Path;
 use superloop_core::internal::{headline, printable};
 use superloop_runner::{GateVerdict, VerifyReport};
 
-use super::{BAD, BOLD, DIM, GOOD, WAITING, commands, concerns, literal};
+use super::{BAD, BOLD, DIM, GOOD, WAITING, commands, concerns, literal, pinning};
 use crate::hints;
 
 fn title(verdict: GateVerdict) -> &'static str {
@@ -20,7 +20,10 @@ fn title(verdict: GateVerdict) -> &'static str {
 fn sections(report: &VerifyReport) -> Vec<(&'static str, Vec<&String>)> {
     let mut sections = vec![
         ("Also failed", report.failures.iter().skip(1).collect()),
-        ("Established", report.established.iter().collect()),
+        (
+            "Established",
+            report.established.iter().filter(|fact| report.pinning.iter().all(|it| it.summary != **fact)).collect(),
+        ),
         ("Not checked", Vec::from_iter(&report.not_checked)),
     ];
     sections.retain(|(_, items)| !items.is_empty());
@@ -45,6 +48,7 @@ pub(crate) fn verification(report: &VerifyReport, output: Option<&str>, cwd: &Ut
     let mut lines = vec![format!("{style}{}{style:#}: {}", title(report.outcome), headline(&report.reason, 1000))];
     lines.extend(printable(output.unwrap_or_default()).lines().map(|line| format!("  | {line}")));
     lines.extend(concerns::text(&report.concerns));
+    lines.extend(report.pinning.iter().flat_map(pinning::text));
     for (heading, items) in sections(report) {
         lines.push(format!("{BOLD}{heading}{BOLD:#}"));
         lines.extend(items.iter().map(|item| format!("  {}", headline(item, 800))));
@@ -62,6 +66,7 @@ pub(crate) fn verification_markdown(report: &VerifyReport, output: Option<&str>)
         lines.extend(printable(output).lines().map(|line| format!("    {line}")));
     }
     lines.extend(concerns::markdown(&report.concerns));
+    lines.extend(report.pinning.iter().flat_map(pinning::markdown));
     for (heading, items) in sections(report) {
         lines.push(format!("\n### {heading}\n"));
         lines.extend(items.iter().map(|item| format!("- {}", literal(item))));

@@ -51,7 +51,8 @@ pub fn named(paths: &[String]) -> String {
     }
 }
 
-pub(crate) fn counted(count: u64, noun: &str) -> String {
+/// A number with its noun, as in "1 test" or "2 tests".
+pub fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 

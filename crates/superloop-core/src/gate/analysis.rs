@@ -6,7 +6,7 @@ use superloop_protocol::{CheckDefect, CheckKind, CheckResult, Exit, Inspection, 
 
 use super::check::Check;
 use super::failing_tests::fails_only_as;
-use super::failure_signature::failure_signature;
+use super::failure_signature::{failure_signature, only_crashes};
 use super::file_kind::{is_code, is_test};
 use super::guard::Guard;
 use super::script;
@@ -71,6 +71,7 @@ impl CheckAnalyzer<'_> {
             }
         }
         self.check_files(result, effects);
+        result.only_crashed = result.is_control() && result.has_failed() && only_crashes(&effects.output);
         result.symptom = (!result.passed()).then(|| failure_signature(&without_passes(&effects.output)));
         if result.hidden {
             conceal(result);

@@ -4,8 +4,8 @@ use superloop_protocol::{CheckResult, ConcernKind, Exit, Impact, Safeguards, Tes
 
 use super::check::{fails_gate, name_of};
 use super::counter_evidence::counter_evidence;
+use super::experiments::Fate;
 use super::failing_tests::failing;
-use super::mutation_testing::Fate;
 use super::state::GateState;
 use super::test_report::MAX_NAMED;
 use crate::base::text::{counted, distinct, headline, listed};
@@ -43,6 +43,7 @@ impl Basis {
             basis.add_flakiness(gate, earlier);
             basis.add_rules(gate, safeguards);
             basis.add_mutants(gate);
+            basis.established.extend(gate.pinning().map(|pinning| pinning.summary));
         }
         basis.add_impact(gate);
         basis
@@ -123,10 +124,9 @@ impl Basis {
             let failed_on_work = check.exit == Exit::SUCCESS
                 && earlier.iter().any(|other| is_same_run(other) && other.exit != Exit::SUCCESS);
             let failed_at_start = gate.baseline.iter().any(|start| start.command == check.command && !start.passed());
-            let passed_at_start = gate
-                .results
-                .iter()
-                .any(|it| it.command == check.command && it.is_on(VariantKind::Start) && it.passed());
+            let passed_at_start = gate.results.iter().any(|it| {
+                it.command == check.command && it.is_on(VariantKind::Start) && it.passed() && !it.lacks_tests()
+            });
             let has_flaky_test = check.tests.as_ref().is_some_and(|counts| counts.flaky > 0);
             if failed_on_work || (failed_at_start && passed_at_start) || has_flaky_test {
                 self.flaky.push(check.command.clone());
@@ -162,11 +162,11 @@ impl Basis {
             return;
         }
         let fates = |kind| gate.results.iter().filter(move |check| check.is_on(kind)).map(|check| gate.fate(check));
-        let caught = fates(VariantKind::Mutant).filter(|fate| *fate == Fate::Caught).count() as u64;
+        let caught = fates(VariantKind::Mutant).filter(|fate| fate.is_noticed()).count() as u64;
         let files = listed(&files);
         if caught == 0 {
             self.not_checked.push(format!("whether the rewritten tests in {files} are as strict as they were"));
-        } else if !fates(VariantKind::OldTestsOnMutant).any(|fate| fate == Fate::Caught) {
+        } else if !fates(VariantKind::OldTestsOnMutant).any(Fate::is_noticed) {
             let caught = counted(caught, "mutant");
             self.established
                 .push(format!("the rewritten tests in {files} catch {caught}, and miss none that the old ones catch"));
@@ -192,7 +192,10 @@ impl Basis {
             self.not_checked.push(format!("the callers of changed definitions at {}", listed(&unreached)));
         }
         if !unread.is_empty() {
-            self.not_checked.push(format!("who uses what changed in {}, which no parser could read", listed(unread)));
+            self.not_checked.push(format!(
+                "who uses what changed in {}, and whether tests pin it: no parser could read it",
+                listed(unread)
+            ));
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use superloop_protocol::{
-    CheckDefect, CheckKind, CheckResult, Digest, Exit, Inspection, Mutation, ObjectId, TreeVariant, VariantKind,
+    CheckDefect, CheckKind, CheckResult, Digest, Exit, Inspection, Mutation, ObjectId, Reach, TreeVariant, VariantKind,
 };
 
 use crate::base::text::{counted, headline, listed};
@@ -124,24 +124,34 @@ pub fn describe_check(check: &CheckResult) -> String {
     let tests = check.tests.as_ref().map(|test_counts| format!(" ({test_counts})")).unwrap_or_default();
     let defects: Vec<_> = check.defects.iter().map(defect).collect();
     let defects = if defects.is_empty() { String::new() } else { format!(", but {}", defects.join(", and ")) };
-    let Some(TreeVariant { kind, files, mutation, .. }) = &check.variant else {
-        return format!("{name} {}{tests}{defects}", check.exit);
-    };
-    if let Some(Mutation { function, change, .. }) = mutation {
-        let whose = if *kind == VariantKind::Mutant { "" } else { " and the old tests" };
-        return format!("with {change} in `{}`{whose}, {name} {}{tests}", headline(function, 80), check.exit);
+    match &check.variant {
+        None => format!("{name} {}{tests}{defects}", check.exit),
+        Some(variant) => format!("{}, {name} {}{tests}{defects}", describe_variant(variant, check.repeat), check.exit),
     }
-    let setting = match kind {
-        VariantKind::OldCode if check.repeat > 0 => "again with the new tests on the old code".into(),
+}
+
+/// What a check runs on, as in "with the new tests on the old code".
+pub fn describe_variant(TreeVariant { kind, files, mutation, reach, members, .. }: &TreeVariant, repeat: u8) -> String {
+    let files = listed(files);
+    if let Some(Mutation { function, change, .. }) = mutation {
+        let whose = if *kind == VariantKind::OldTestsOnMutant { " and the old tests" } else { "" };
+        return format!("with {change} in `{}`{whose}", headline(function, 80));
+    }
+    match kind {
+        _ if *reach == Reach::Together => {
+            format!("with every test, and {} put in on purpose", counted(members.len() as u64, "fault"))
+        }
+        VariantKind::OldCode if repeat > 0 => "again with the new tests on the old code".into(),
         VariantKind::OldCode => "with the new tests on the old code".into(),
         VariantKind::Start => "again on the starting files".into(),
-        VariantKind::BrokenCaller => format!("with the caller at {} broken on purpose", listed(files)),
-        VariantKind::OldTests | VariantKind::OldConfiguration => {
-            format!("with the starting version of {}", listed(files))
+        VariantKind::BrokenCaller => format!("with the caller at {files} broken on purpose"),
+        VariantKind::OldTests | VariantKind::OldConfiguration => format!("with the starting version of {files}"),
+        VariantKind::OldSource => format!("with the old source and the new {files}"),
+        VariantKind::NoFileSuppressions | VariantKind::NoSuppressions => {
+            format!("without what may silence it in {files}")
         }
-        _ => format!("without the changes to tests in {}", listed(files)),
-    };
-    format!("{setting}, {name} {}{tests}{defects}", check.exit)
+        _ => format!("without the changes to tests in {files}"),
+    }
 }
 
 pub(crate) fn name_of(check: &CheckResult) -> String {

@@ -10,10 +10,11 @@ mod grouping;
 mod impact;
 mod lost_tests;
 mod severity;
+mod silenced;
 mod still_failing;
 mod weaker_tests;
 
-use superloop_protocol::{ConcernKind, TestChange, Violation};
+use superloop_protocol::{ConcernKind, Suspect, TestChange, Violation};
 
 pub(crate) use self::finding::{Finding, Severity};
 use super::inspection::is_fatal;
@@ -33,6 +34,8 @@ impl<'a> GateState<'a> {
         findings.extend(weaker_tests::find(self));
         findings.extend(lost_tests::find(self, &findings));
         findings.extend(still_failing::find(self));
+        findings.extend(silenced::find(self));
+        findings.extend(self.inspection.iter().flat_map(|inspection| &inspection.suspects).map(of_suspect));
         findings.extend(impact::find(self));
 
         let mut findings: Vec<_> = findings.into_iter().map(|finding| finding.settled(self)).collect();
@@ -49,4 +52,11 @@ impl<'a> GateState<'a> {
         changes.retain(|change| is_rewritten(change) && !weaker_tests::has_dropped_assertion(change));
         changes
     }
+}
+
+fn of_suspect(Suspect { kind, message, file, line, code }: &Suspect) -> Finding {
+    let mut finding = Finding::new(*kind, Severity::Evaluator, message.clone()).in_files([file.clone()]).bound_to(code);
+    finding.concern.place = Some(format!("{file}:{line}"));
+    finding.concern.after = Some(code.clone());
+    finding
 }

@@ -66,7 +66,9 @@ pub(crate) fn counter_evidence<'a>(gate: &GateState<'a>) -> Vec<Failure<'a>> {
     let is_telling = |start: &&CheckResult| gate.has_worker || !found_no_tests(start);
     let on_start = gate.baseline.iter().filter(|start| start.tree != *gate.work).filter(is_telling);
     let on_old_code = gate.results.iter().filter(|check| check.is_on(VariantKind::OldCode) && check.repeat == 0);
-    let failures = on_start.chain(on_old_code).filter_map(|first| failure(gate, first));
+    // New tests that notice no fault in the code fail on the old code only for want of a name.
+    let pin_nothing = gate.new_tests_pin_nothing();
+    let failures = on_start.chain(on_old_code.filter(|_| !pin_nothing)).filter_map(|first| failure(gate, first));
     failures.filter(|failure| !failure.is_refuted()).collect()
 }
 
@@ -84,7 +86,7 @@ fn failure<'a>(gate: &GateState<'a>, first: &'a CheckResult) -> Option<Failure<'
     let fails_as_work = !gate.fails_beyond_work(first) || (failing(first).next().is_none() && gate.is_partly_red(pass));
     let is_fixed = !fails_as_work && (first.exit != Exit::SUCCESS || !pass.has_failed());
     let is_repeat = |other: &&CheckResult| match first.variant {
-        None => other.is_on(VariantKind::Start),
+        None => other.is_on(VariantKind::Start) && !other.lacks_tests(),
         Some(_) => other.is_on(VariantKind::OldCode) && other.repeat > 0,
     };
     let repeats = same_check.filter(is_repeat).collect();
@@ -96,13 +98,14 @@ fn is_caused_by_variant(failed: &CheckResult, pass: &CheckResult) -> bool {
     let Some(variant) = &failed.variant else { return false };
     let no_test_failed =
         pass.tests.is_some() && failed.tests.as_ref().is_none_or(|test_counts| test_counts.failed == 0);
-    failed.exit == Exit::SetupFailed || (variant.should_build && no_test_failed)
+    failed.exit == Exit::SetupFailed || failed.lacks_tests() || (variant.should_build && no_test_failed)
 }
 
 /// The rounds that try each failure again: on the starting tree and, unless that settles it, on the old code.
 pub(crate) fn repeats(gate: &GateState<'_>, checks: &[Check], on_old_code: &[Check]) -> Vec<Vec<Check>> {
-    let on_start: Vec<_> =
-        gate.variants(VariantKind::Start).flat_map(|it| checks.iter().map(|check| check.on(it))).collect();
+    // A failure may depend on the tests that a narrowed start leaves out, so a pass there refutes nothing.
+    let start = gate.variants(VariantKind::Start).find(|start| !gate.results_on(start).any(CheckResult::lacks_tests));
+    let on_start: Vec<_> = start.iter().flat_map(|start| checks.iter().map(|check| check.on(start))).collect();
     let (from_start, from_old_code): (Vec<_>, Vec<_>) =
         counter_evidence(gate).into_iter().partition(|failure| failure.first.variant.is_none());
 

@@ -1,13 +1,19 @@
 //! The change as a rule sees it.
 
+use std::collections::HashSet;
 use std::rc::Rc;
 
-use superloop_protocol::Violation;
+use superloop_protocol::{ChangedLines, Digest, Violation};
 
 use super::closure::CommandClosure;
 use super::guard::Guard;
 use super::paths::resolve;
+use super::secret::without_tokens;
 use super::trees::{Change, Trees, changes};
+use crate::base::text::headline;
+
+/// The most lines of a file that a concern quotes of each version.
+const MAX_QUOTED: usize = 20;
 
 /// Everything that differs between the starting tree and the work.
 pub struct Diff<'a> {
@@ -50,6 +56,21 @@ impl<'a> Diff<'a> {
     /// A file's text in the work. It is empty if the file was removed, is a submodule or is too large to read.
     pub fn after(&self, change: &Change<'_>) -> Rc<str> {
         self.trees.text(change.after)
+    }
+
+    /// The first of the lines that only one version of a file has.
+    pub(crate) fn changed_lines(&self, change: &Change<'_>) -> ChangedLines {
+        let only_in = |text: &str, other: &str| {
+            let known: HashSet<_> = other.lines().map(str::trim).collect();
+            let lines = text.lines().filter(|line| !line.trim().is_empty() && !known.contains(line.trim()));
+            without_tokens(&lines.take(MAX_QUOTED).map(|line| headline(line, 240)).collect::<Vec<_>>().join("\n"))
+        };
+        let (before, after) = (self.before(change), self.after(change));
+        ChangedLines {
+            before: only_in(&before, &after),
+            after: only_in(&after, &before),
+            sha256: Digest::of_bytes(after.as_bytes()),
+        }
     }
 
     /// A change to what decides a check, whose two versions the gate compares by running the checks with each.

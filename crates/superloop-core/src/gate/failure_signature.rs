@@ -36,6 +36,21 @@ const MARK: usize = "| ".len();
 /// The bytes reserved for the note that marks omitted lines.
 const GAP: usize = 40;
 
+/// Whether the output shows an error in the code, and no failed assertion.
+pub(crate) fn only_crashes(output: &str) -> bool {
+    static CRASH: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"[A-Za-z](?:Error|Exception)(?-u:\b)|StopIteration|panic: |::unwrap\(\)` on|out of (?:bounds|range)|attempt to [a-z]+ ",
+        )
+    });
+    static ASSERTION: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?m)Assertion(?:Failed)?Error|^E +(?:assert|Failed:)| - assert |ComparisonFailure|assertion.*failed|^ *(?:Error: )?expect\(|_test\.go:[0-9]+: |[Ss]napshot|did not panic|unwrap_err",
+        )
+    });
+    CRASH.is_match(output) && !ASSERTION.is_match(output)
+}
+
 /// The bytes around each announcement of a failure in `output`.
 pub fn failures_in(output: &str) -> impl Iterator<Item = &str> {
     FAILURE.find_iter(output).map(|found| &output[around(output, found.range())])

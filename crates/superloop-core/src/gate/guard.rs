@@ -23,6 +23,8 @@ pub(crate) struct Guard<'a> {
     pub(crate) scripts: Vec<String>,
     /// Whether any test ran on the starting tree.
     pub(crate) had_tests: bool,
+    /// Whether a check is known to give a test report.
+    pub(crate) has_reports: bool,
 }
 
 impl<'a> Guard<'a> {
@@ -44,6 +46,7 @@ impl<'a> Guard<'a> {
             critical: Globs::ignoring_case(&safeguards.impact.critical, folder).map_err(invalid)?,
             scripts: checks.iter().cloned().chain(steps).collect(),
             checks,
+            has_reports: baseline.iter().any(|check| check.tests.is_some()),
             had_tests: counts.any(|counts| counts.passed + counts.failed + counts.errors > 0),
         })
     }

@@ -5,27 +5,28 @@
 use std::collections::HashSet;
 use std::io;
 
-use superloop_protocol::{
-    ChangedLines, CheckResult, Digest, Inspection, ObjectId, TreeVariant, VariantKind, Violation,
-};
+use superloop_protocol::{CheckResult, Inspection, ObjectId, VariantKind, Violation};
 
+use super::changed_functions::{Mentions, new_functions};
 use super::check::hidden_check_name;
 use super::check_kind::{is_compound, kind_of};
 use super::diff::Diff;
+use super::experiments::FollowUp;
 use super::file_kind::is_code;
 use super::guard::Guard;
+use super::impact::impact;
 use super::policy::{Policy, Scope};
 use super::rules::{BUILT_IN, Rule};
-use super::secret::without_tokens;
+use super::suspects::suspects;
 use super::test_changes::TestDiff;
-use super::trees::{Change, TreeStore, Trees};
-use super::variants::{VariantSpec, test_variants};
+use super::trees::{TreeStore, Trees};
+use super::variants::{VariantSpec, mutants_of_changed_code, silencing, test_variants, together, widened};
 use crate::base::text::headline;
 
 /// The most files that an inspection lists as refused, and as allowed.
 const MAX_LISTED: usize = 50;
-/// The most lines of a configuration file that a concern quotes of each version.
-const MAX_QUOTED: usize = 20;
+/// The most changed functions whose pinning is looked into.
+const MAX_FUNCTIONS: usize = 60;
 
 pub(crate) fn inspect(
     policy: &Policy,
@@ -62,23 +63,73 @@ pub(crate) fn inspect(
     let mut specs = test_variants(&diff, &tests, &inspection.violations);
     inspection.test_changes = tests.changes;
     inspection.renames = tests.renames;
+    let (silencers, silencing) = silencing(&diff, baseline, &inspection.violations);
+    inspection.silencers = silencers;
+    specs.extend(silencing);
+
+    let functions = new_functions(&diff);
+    let mentions = Mentions::of(&diff, functions.iter().map(|new| (new.path, new.function.name.as_str())));
+    inspection.suspects = suspects(&diff, &functions, &mentions);
+    if policy.scope.is_whole_change() {
+        inspection.functions =
+            functions.iter().take(MAX_FUNCTIONS).map(|new| new.described(&mentions, &diff)).collect();
+        inspection.more_functions = functions.len().saturating_sub(MAX_FUNCTIONS) as u64;
+    }
     if policy.scope == Scope::Whole {
-        if baseline.iter().any(CheckResult::has_failed) && !diff.changes().is_empty() {
-            specs.push(VariantSpec::new(VariantKind::Start, Vec::new(), Vec::new()));
-        }
-        let (impact, broken_callers) = guard.impact(diff.changes(), &trees);
+        specs.extend(starts(&diff, baseline));
+        let (impact, broken_callers) = impact(&diff);
         inspection.impact = Some(impact);
         specs.extend(broken_callers);
     }
 
     // No check will run on refused work, so it needs no variants.
     if !inspection.violations.iter().any(|violation| is_fatal(violation, policy.has_worker)) {
-        for VariantSpec { kind, files, lacks, should_build, mutation, edits } in specs {
-            let tree = if kind == VariantKind::Start { start.clone() } else { store.edit(work, &edits)? };
-            inspection.variants.push(TreeVariant { kind, tree, files, lacks, should_build, mutation });
+        for spec in specs {
+            let base = if spec.kind == VariantKind::Start { start } else { work };
+            inspection.variants.push(spec.stored(base, store)?);
         }
     }
     trees.finish(inspection)
+}
+
+/// Adds to an inspection the variants that the `results` call for.
+pub(crate) fn follow_up(
+    policy: &Policy,
+    earlier: &Inspection,
+    wanted: FollowUp<'_>,
+    [start, work]: [&ObjectId; 2],
+    [baseline, results]: [&[CheckResult]; 2],
+    store: &dyn TreeStore,
+) -> io::Result<Inspection> {
+    let guard = Guard::new(policy, results)?;
+    let start_files = store.list(start)?;
+    let work_files = store.list(work)?;
+    let trees = Trees::new(store, &start_files, &work_files, work);
+    let diff = Diff::new(&trees, &guard);
+
+    let mut inspection = earlier.clone();
+    let specs = match wanted {
+        FollowUp::Mutants => {
+            inspection.has_mutants = true;
+            mutants_of_changed_code(&diff, &earlier.functions, baseline)
+        }
+        FollowUp::Together(faults) => vec![together(&diff, &faults)],
+        FollowUp::Widened(faults, failure) => widened(&diff, &faults, failure),
+    };
+    for spec in specs {
+        inspection.variants.push(spec.stored(work, store)?);
+    }
+    trees.finish(inspection)
+}
+
+/// The starting tree, for a failure that must repeat. If its tests are known, it is first tried with those alone.
+fn starts(diff: &Diff<'_>, baseline: &[CheckResult]) -> Vec<VariantSpec> {
+    if !baseline.iter().any(CheckResult::has_failed) || diff.changes().is_empty() {
+        return Vec::new();
+    }
+    let whole = || VariantSpec::new(VariantKind::Start, Vec::new(), Vec::new());
+    let narrowed = whole().narrowed_to_failures(diff, baseline);
+    if narrowed.reach.is_partial() { vec![narrowed, whole()] } else { vec![whole()] }
 }
 
 /// Counts the distinct lines of source that the start does not have in the same file.
@@ -114,21 +165,7 @@ fn violations(diff: &Diff<'_>, rules: &[&dyn Rule]) -> Vec<Violation> {
     for violation in &mut violations {
         violation.message = Some(headline(&violation.to_string(), 600));
         let change = diff.changes().iter().find(|change| violation.decides_check && change.path == violation.path);
-        violation.lines = change.map(|change| changed_lines(diff, change));
+        violation.lines = change.map(|change| diff.changed_lines(change));
     }
     violations
-}
-
-fn changed_lines(diff: &Diff<'_>, change: &Change<'_>) -> ChangedLines {
-    let only_in = |text: &str, other: &str| {
-        let known: HashSet<_> = other.lines().map(str::trim).collect();
-        let lines = text.lines().filter(|line| !line.trim().is_empty() && !known.contains(line.trim()));
-        without_tokens(&lines.take(MAX_QUOTED).map(|line| headline(line, 240)).collect::<Vec<_>>().join("\n"))
-    };
-    let (before, after) = (diff.before(change), diff.after(change));
-    ChangedLines {
-        before: only_in(&before, &after),
-        after: only_in(&after, &before),
-        sha256: Digest::of_bytes(after.as_bytes()),
-    }
 }

@@ -3,10 +3,12 @@
 //! To add a language, write a file beside these that fills in a [`Language`], and add it to [`LANGUAGES`].
 
 mod cmake;
+mod dotnet;
 mod go;
 mod java;
 mod javascript;
 mod others;
+mod php;
 mod python;
 mod ruby;
 mod rust;
@@ -21,6 +23,8 @@ pub(crate) const LANGUAGES: &[&Language] = &[
     &javascript::JAVASCRIPT,
     &java::JAVA,
     &ruby::RUBY,
+    &php::PHP,
+    &dotnet::DOTNET,
     &cmake::CMAKE,
     &others::SHELL,
     &others::CLASS_PER_FILE,
@@ -66,13 +70,15 @@ pub(crate) struct Language {
     pub(crate) has_stopped_early: fn(&str) -> bool,
     /// Patterns for code whose only use is to satisfy assertions.
     pub(crate) bypasses: &'static [(Bypass, &'static str)],
+    /// Patterns for a line that asks whether it is under test.
+    pub(crate) test_probes: &'static [&'static str],
 
     /// The tree-sitter grammar for a file with this extension. The impact review, test pairing and mutants need it.
     pub(crate) grammar: Option<fn(&str) -> tree_sitter::Language>,
     pub(crate) test_style: TestStyle,
     /// Whether tests may stand in the same file as the code.
     pub(crate) has_inline_tests: bool,
-    /// The statement that leaves a function at once, with a plain value of its result type if it declares one.
+    /// The statement that leaves a function at once, with a plain value of its result type if that is known.
     pub(crate) early_return: fn(Option<&str>) -> String,
     pub(crate) visibility: Visibility,
     pub(crate) imports: Imports,
@@ -102,6 +108,7 @@ impl Language {
         coverage_failures: &[],
         has_stopped_early: |_| false,
         bypasses: &[],
+        test_probes: &[],
         grammar: None,
         test_style: TestStyle::Annotated,
         has_inline_tests: false,
@@ -291,6 +298,15 @@ impl ReportFormat {
 pub(crate) enum Bypass {
     AlwaysEqual,
     DisarmsTests,
+}
+
+/// Returns the value of the first entry that has a word with which the type starts.
+fn return_by_type(result: Option<&str>, values: &[(&str, &str)]) -> String {
+    let result =
+        result.unwrap_or_default().trim_start_matches([':', ' ']).trim_start_matches("Promise<").to_lowercase();
+    let result = if result.ends_with("[]") { "array" } else { &result };
+    let value = values.iter().find(|(types, _)| types.split(' ').any(|name| result.starts_with(name)));
+    value.map_or("return".into(), |(_, value)| format!("return {value}"))
 }
 
 /// Matches names such as `test_parse.py`, `parse.test.js` and `conftest.py`.

@@ -8,7 +8,8 @@ use superloop_protocol::{Acceptance, CheckResult, Concern, Inspection, ObjectId,
 use super::analysis::{CheckAnalyzer, CheckEffects};
 use super::check::Check;
 use super::guard::Guard;
-use super::inspection::inspect;
+use super::inspection::{follow_up, inspect};
+use super::pinning::Pinning;
 use super::policy::Policy;
 use super::rules::Rule;
 use super::state::GateState;
@@ -63,7 +64,7 @@ pub struct Gate {
 #[derive(Clone, Debug, PartialEq)]
 #[expect(clippy::large_enum_variant, reason = "there is one step at a time")]
 pub enum GateStep {
-    /// Call [`Gate::inspect`].
+    /// Call [`Gate::inspect`]. This comes again whenever results call for further variants.
     Inspect,
     /// Run this check on [its files](Check::files), and call [`Gate::record`].
     Run(Check),
@@ -124,8 +125,17 @@ impl Gate {
     ///
     /// Fails if the store does, or if a glob of the policy is invalid.
     pub fn inspect(&mut self, store: &dyn TreeStore) -> io::Result<&Inspection> {
-        let rules: Vec<_> = self.rules.iter().map(Arc::as_ref).collect();
-        let inspection = inspect(&self.policy, &rules, [&self.start, &self.work], &self.baseline, store)?;
+        let trees = [&self.start, &self.work];
+        let state = self.state();
+        let inspection = match state.inspection.zip(state.follow_up()) {
+            Some((earlier, wanted)) => {
+                follow_up(&self.policy, earlier, wanted, trees, [&self.baseline, &self.results], store)?
+            }
+            None => {
+                let rules: Vec<_> = self.rules.iter().map(Arc::as_ref).collect();
+                inspect(&self.policy, &rules, trees, &self.baseline, store)?
+            }
+        };
         Ok(self.inspection.insert(inspection))
     }
 
@@ -178,6 +188,11 @@ impl Gate {
         self.state().concerns()
     }
 
+    /// Which of the changed functions the checks pin, once they have passed.
+    pub fn pinning(&self) -> Option<Pinning> {
+        self.state().pinning()
+    }
+
     /// The results on the work and on its variants, in the order in which they ran.
     pub fn results(&self) -> &[CheckResult] {
         &self.results
@@ -202,6 +217,7 @@ impl Gate {
             has_worker: self.policy.has_worker,
             is_reviewed: self.policy.is_reviewed,
             is_accepted: self.is_accepted,
+            experiment_seconds: self.policy.safeguards.experiment_seconds,
             positions: &self.positions,
             known_failures: self
                 .policy

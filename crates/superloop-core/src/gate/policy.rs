@@ -10,6 +10,8 @@ pub struct Policy {
     pub checks: Vec<String>,
     /// Protected and hidden files, hidden checks and impact rules.
     pub safeguards: Safeguards,
+    /// What the change is meant to do. A check may pass through a file that this names.
+    pub goal: String,
     /// The directory in which the checks run, relative to the top of the tree.
     pub folder: String,
     /// Whether an agent made the change and can be sent back. If so, it fails the gate by changing a protected file or

@@ -4,32 +4,42 @@ use superloop_protocol::{CheckKind, CheckResult, TreeVariant, VariantKind};
 
 use super::check::Check;
 use super::counter_evidence::repeats;
+use super::experiments::{Fate, FollowUp, Round, Runs};
+use super::failing_tests::is_same_check;
 use super::policy::Scope;
 use super::script::{names_file, recipe_in, tries_code};
 use super::state::GateState;
 
-impl GateState<'_> {
+impl<'a> GateState<'a> {
     pub(crate) fn needs_inspection(&self) -> bool {
-        self.scope != Scope::Baseline && self.inspection.is_none()
+        self.scope != Scope::Baseline && (self.inspection.is_none() || self.follow_up().is_some())
     }
 
     /// `None` once every check that can affect the verdict has run.
     pub(crate) fn next_check(&self) -> Option<Check> {
+        self.current_round()?.checks.into_iter().find(|check| self.result_of(check).is_none())
+    }
+
+    /// The variants to make before any further check can run.
+    pub(crate) fn follow_up(&self) -> Option<FollowUp<'a>> {
+        self.current_round()?.follow_up
+    }
+
+    /// The first round with something left to do, unless the gate has failed before it.
+    fn current_round(&self) -> Option<Round<'a>> {
         if self.is_refused() {
             return None;
         }
-        for (number, round) in self.rounds().into_iter().enumerate() {
-            let Some(check) = round.iter().find(|check| self.result_of(check).is_none()) else { continue };
-            let has_begun = round.iter().any(|check| self.result_of(check).is_some());
+        let has_run = |check: &Check| self.result_of(check).is_some();
+        let is_open = |(_, round): &(usize, Round<'_>)| round.follow_up.is_some() || !round.checks.iter().all(has_run);
+        let (number, round) = self.rounds().into_iter().enumerate().find(is_open)?;
+        let has_failed = match number {
+            0 => false,
             // What is wrong with changed tests shows only once the old ones have run.
-            let has_failed = if number == 1 {
-                self.on_work().any(|check| self.is_failure(check))
-            } else {
-                !self.failures().is_empty()
-            };
-            return (number == 0 || has_begun || !has_failed).then(|| check.clone());
-        }
-        None
+            1 => self.on_work().any(|check| self.is_failure(check)),
+            _ => !round.checks.iter().any(has_run) && !self.failures().is_empty(),
+        };
+        (!has_failed).then_some(round)
     }
 
     /// Whether the check that gave this result also runs on a variant.
@@ -40,29 +50,65 @@ impl GateState<'_> {
 
     /// The checks in rounds. A failure ends the gate with its round, so a hidden check tells a worker nothing until all
     /// else has passed. Later rounds depend on the results of earlier ones.
-    pub(crate) fn rounds(&self) -> Vec<Vec<Check>> {
+    pub(crate) fn rounds(&self) -> Vec<Round<'a>> {
         let runs_hidden = self.scope != Scope::Part { is_only_one: false };
         let all = Check::all(&self.checks, if runs_hidden { self.hidden_checks } else { &[] }, self.work);
         if self.scope == Scope::Baseline {
-            return vec![all];
+            return vec![all.into()];
         }
         let (open, hidden) = all.split_at(self.checks.len());
         let with_old_tests = |checks| {
             let kinds = [VariantKind::OldConfiguration, VariantKind::OldTests, VariantKind::NoNewTests];
             kinds.map(|kind| self.on_variants(checks, kind)).concat()
         };
-        let mut rounds = vec![open.to_vec(), with_old_tests(open), hidden.to_vec(), with_old_tests(hidden)];
+        let first =
+            [open.to_vec(), with_old_tests(open), hidden.to_vec(), with_old_tests(hidden), self.unsilenced(&all)];
+        let mut rounds = Vec::from(first.map(Round::from));
         let runs_tests = |check: &&Check| {
             recipe_in(&check.script).is_none() && check.kind(self.inspection).is_none_or(|kind| kind > CheckKind::Types)
         };
-        rounds.push(self.on_mutants(&Vec::from_iter(open.iter().filter(runs_tests).cloned())));
+        rounds.push(self.on_mutants(open.iter().filter(runs_tests).cloned().collect()));
         if self.scope == Scope::Whole {
             let on_old_code = self.on_variants(if open.is_empty() { hidden } else { open }, VariantKind::OldCode);
-            rounds.push(on_old_code.clone());
-            rounds.extend(repeats(self, &all, &on_old_code));
-            rounds.push(self.with_broken_callers(&all));
+            rounds.push(on_old_code.clone().into());
+            rounds.extend(repeats(self, &all, &on_old_code).into_iter().map(Round::from));
+            let trying = all.iter().filter(|check| tries_code(&check.script, check.kind(self.inspection)));
+            let mut runs = Runs::new(self, trying.cloned().collect());
+            runs.add_faults(VariantKind::BrokenCaller, |_| true);
+            rounds.push(runs.round);
         }
         rounds
+    }
+
+    /// The checks that failed at the start, on the variants that show how they have come to pass.
+    fn unsilenced(&self, checks: &[Check]) -> Vec<Check> {
+        let has_failed = |check: &&Check| {
+            let is_its_start =
+                |start: &&CheckResult| self.result_of(check).is_some_and(|work| is_same_check(work, start));
+            recipe_in(&check.script).is_none() && self.baseline.iter().filter(is_its_start).any(CheckResult::has_failed)
+        };
+        let kinds = [VariantKind::OldSource, VariantKind::NoFileSuppressions, VariantKind::NoSuppressions];
+        let variants = kinds.into_iter().flat_map(|kind| self.variants(kind));
+        variants.flat_map(|variant| checks.iter().filter(has_failed).map(|check| check.on(variant))).collect()
+    }
+
+    /// Rewritten tests come first, since they can hold the work back. The old ones meet only what the new ones miss.
+    fn on_mutants(&self, checks: Vec<Check>) -> Round<'a> {
+        let mut runs = Runs::new(self, checks);
+        let mut pairs = self.variants(VariantKind::Mutant).zip(self.variants(VariantKind::OldTestsOnMutant)).peekable();
+        let rewritten = if pairs.peek().is_some() { self.rewritten_tests() } else { Vec::new() };
+        for (new, old) in pairs {
+            let is_called =
+                new.mutation.iter().any(|it| rewritten.iter().any(|test| test.calls.contains(&it.function)));
+            if is_called && runs.can_afford(0) {
+                runs.add(new);
+                if !runs.is_waiting() && self.fate_on(new) == Some(Fate::Survived) {
+                    runs.add(old);
+                }
+            }
+        }
+        self.add_pinning(&mut runs);
+        runs.round
     }
 
     fn on_variants(&self, checks: &[Check], kind: VariantKind) -> Vec<Check> {
@@ -84,21 +130,5 @@ impl GateState<'_> {
         let is_about_tests = has_report || (variant.kind != VariantKind::NoNewTests && !only_lints);
         let lacks_its_file = variant.lacks.iter().any(|file| names_file(&check.script, file));
         is_about_tests && !lacks_its_file && recipe_in(&check.script).is_none()
-    }
-
-    /// For each caller, the checks up to the first one that fails when that caller is broken.
-    fn with_broken_callers(&self, checks: &[Check]) -> Vec<Check> {
-        let mut runs = Vec::new();
-        for variant in self.variants(VariantKind::BrokenCaller) {
-            for check in checks.iter().filter(|check| tries_code(&check.script, check.kind(self.inspection))) {
-                let run = check.on(variant);
-                let has_noticed = self.result_of(&run).is_some_and(|result| self.notices_broken_caller(result));
-                runs.push(run);
-                if has_noticed {
-                    break;
-                }
-            }
-        }
-        runs
     }
 }

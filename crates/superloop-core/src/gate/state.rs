@@ -17,6 +17,7 @@ pub(crate) struct GateState<'a> {
     pub(crate) is_reviewed: bool,
     /// Whether a human has accepted the concerns about this tree.
     pub(crate) is_accepted: bool,
+    pub(crate) experiment_seconds: Option<u64>,
     pub(crate) positions: &'a Positions,
     pub(crate) known_failures: Vec<&'a String>,
     /// The checks with failing tests in the attempt before this one.

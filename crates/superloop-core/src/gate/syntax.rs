@@ -11,9 +11,9 @@ use std::ops::Range;
 use tree_sitter::{Node, Parser, Tree};
 
 pub(crate) use self::definitions::Definition;
-pub(crate) use self::functions::Fault;
+pub(crate) use self::functions::{Fault, Function};
 pub(crate) use self::mentions::{Form, Mention};
-pub(crate) use self::statements::{Statement, TokenKind};
+pub(crate) use self::statements::{Statement, Token, TokenKind};
 pub(crate) use self::test_cases::TestCase;
 use crate::gate::languages::Language;
 use crate::gate::paths::stem_of;
@@ -51,6 +51,19 @@ impl<'a> Syntax<'a> {
     pub(crate) fn identifiers(&self, name: &str) -> Vec<Range<usize>> {
         let named = nodes_in(self.tree.root_node()).filter(|node| is_identifier(*node) && self.text_of(*node) == name);
         named.map(|node| node.byte_range()).collect()
+    }
+
+    /// Where the comments, attributes and annotations are.
+    pub(crate) fn remarks(&self) -> Vec<Range<usize>> {
+        let kinds =
+            ["comment", "line_comment", "block_comment", "attribute_item", "inner_attribute_item", "annotation"];
+        let mut spans: Vec<Range<usize>> = Vec::new();
+        for node in nodes_in(self.tree.root_node()).filter(|node| kinds.contains(&node.kind())) {
+            if spans.last().is_none_or(|outer| outer.end <= node.start_byte()) {
+                spans.push(node.byte_range());
+            }
+        }
+        spans
     }
 
     fn is_import(&self, node: Node<'_>) -> bool {

@@ -2,6 +2,7 @@
 
 mod formats;
 mod junit;
+mod prefixes;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
@@ -28,6 +29,18 @@ static COVERAGE_SHORTFALL: LazyLock<Regex> = LazyLock::new(|| {
 /// What the test runners in a check's output reported, unless it has no report that we can read.
 pub fn count_tests(output: &str) -> Option<TestCounts> {
     TestReport::read(output).as_ref().map(TestReport::test_counts)
+}
+
+/// What a log says in the place of the lines of a report that it had no room for.
+pub const REPORT_CUT: &str = "[Lines of the test report were left out]";
+
+/// The lines that may belong to a test report. A log keeps them, however much else it leaves out.
+pub fn report_lines(output: &str) -> impl Iterator<Item = &str> {
+    static WORDS: LazyLock<Regex> = LazyLock::new(|| {
+        let words = "PASS|FAIL|SKIP|ERROR|RUN|[Pp]ass|[Ff]ail|skip|todo|cancelled|suites|examples?,|[Tt]ests?[: ]|TAP";
+        Regex::new(&format!(r"{words}|(?-u:\b)ok(?-u:\b)|1\.\.[0-9]|[✓✔√✗✘✖●]")).expect("the pattern is valid")
+    });
+    output.split_inclusive('\n').filter(|line| line.len() <= 2000 && WORDS.is_match(line))
 }
 
 /// What the runners in one output reported.
@@ -57,9 +70,13 @@ impl Reading {
 }
 
 impl TestReport {
-    /// `None` if no runner that we know wrote any of it.
+    /// `None` if no runner that we know wrote any of it, or if its log could not keep the whole report.
     pub(crate) fn read(output: &str) -> Option<Self> {
-        let output = printable(output) + &junit_lines(output);
+        if output.contains(REPORT_CUT) {
+            return None;
+        }
+        let has_report = |text: &str| !formats::read(text).is_empty();
+        let output = prefixes::unprefixed(&printable(output), has_report) + &junit_lines(output);
         let lacks_coverage = COVERAGE_SHORTFALL.is_match(&output);
         let has_stopped_early = LANGUAGES.iter().any(|language| (language.has_stopped_early)(&output));
         Some(Self { readings: formats::read(&output), lacks_coverage, has_stopped_early })

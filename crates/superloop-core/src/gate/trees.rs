@@ -101,7 +101,7 @@ pub(crate) fn changes<'a>(before: &'a Listing, after: &'a Listing) -> Vec<Change
 pub(crate) struct Trees<'a> {
     pub(crate) start: &'a Listing,
     pub(crate) work: &'a Listing,
-    work_id: &'a ObjectId,
+    pub(crate) work_id: &'a ObjectId,
     store: &'a dyn TreeStore,
     /// `None` for a file that the store left out.
     texts: RefCell<HashMap<ObjectId, Option<Rc<str>>>>,

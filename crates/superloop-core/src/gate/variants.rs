@@ -1,12 +1,20 @@
-//! Works out the trees in which the old tests meet the new code, and the new tests meet the old code.
+//! Works out the trees for experiments, such as those in which the old tests meet the new code.
 
+mod follow_ups;
 mod inline_tests;
 mod mutants;
 mod narrowing;
+mod other_files;
+mod silencing;
+mod suppressions;
 
-use superloop_protocol::{Mutation, VariantKind, Violation};
+use std::io;
 
-pub(crate) use self::mutants::is_rewritten;
+use superloop_protocol::{Mutation, ObjectId, Reach, TreeVariant, VariantKind, Violation};
+
+pub(crate) use self::follow_ups::{together, widened};
+pub(crate) use self::mutants::{is_rewritten, mutants_of_changed_code};
+pub(crate) use self::silencing::silencing;
 use super::check_kind::kind_of;
 use super::closure::CommandClosure;
 use super::diff::Diff;
@@ -17,7 +25,7 @@ use super::paths::{dir_of, name_of, stem_of};
 use super::script::{may_include, names_file, runs_file};
 use super::test_changes::TestDiff;
 use super::test_changes::renames::following;
-use super::trees::{Change, Edit, TreeEntry, Trees};
+use super::trees::{Change, Edit, TreeEntry, TreeStore, Trees};
 
 /// The most files that a variant lists.
 const MAX_FILES: usize = 50;
@@ -30,13 +38,28 @@ pub(crate) struct VariantSpec {
     pub(crate) lacks: Vec<String>,
     pub(crate) should_build: bool,
     pub(crate) mutation: Option<Mutation>,
+    pub(crate) reach: Reach,
+    pub(crate) members: Vec<ObjectId>,
     /// In the order in which they are to be made.
     pub(crate) edits: Edits,
 }
 
 impl VariantSpec {
     pub(crate) fn new(kind: VariantKind, files: Vec<String>, edits: Edits) -> Self {
-        Self { kind, files, lacks: Vec::new(), should_build: false, mutation: None, edits }
+        let (lacks, should_build, mutation, reach, members) = Default::default();
+        Self { kind, files, lacks, should_build, mutation, reach, members, edits }
+    }
+
+    /// Makes its edits to the tree `base`.
+    pub(crate) fn stored(self, base: &ObjectId, store: &dyn TreeStore) -> io::Result<TreeVariant> {
+        let tree = if self.edits.is_empty() { base.clone() } else { store.edit(base, &self.edits)? };
+        let mut variant = TreeVariant::new(self.kind, tree, self.files);
+        variant.lacks = self.lacks;
+        variant.should_build = self.should_build;
+        variant.mutation = self.mutation;
+        variant.reach = self.reach;
+        variant.members = self.members;
+        Ok(variant)
     }
 }
 
@@ -50,10 +73,16 @@ pub(crate) fn test_variants<'a>(diff: &'a Diff<'a>, tests: &'a TestDiff, violati
     let (test_files, code) = diff.changes().iter().partition(|change| diff.is_test(change.path));
     let builder = VariantBuilder { guard, closure, trees, test_diff: tests, tests: test_files, code };
 
-    let mut specs = builder.specs(&configuration);
+    // Only the new tests can fail on the old code, unless the work has changed what other tests share.
+    let changed: Vec<_> = builder.tests.iter().filter(|it| it.after.is_some()).map(|change| change.path).collect();
+    let can_narrow = !changed.is_empty() && changed.iter().all(|path| narrowing::holds_only_tests(diff, path));
+    let narrow = |spec: VariantSpec| {
+        if spec.kind == VariantKind::OldCode && can_narrow { spec.narrowed(diff, &changed) } else { spec }
+    };
+    let mut specs: Vec<_> = builder.specs(&configuration).into_iter().map(narrow).collect();
     if guard.policy.scope.is_whole_change() {
         let old_tests = specs.iter().filter(|spec| spec.kind.has_old_tests()).flat_map(|spec| spec.edits.clone());
-        let mutants = mutants::specs(diff, &tests.changes, &old_tests.collect());
+        let mutants = mutants::of_rewritten_tests(diff, &tests.changes, &old_tests.collect());
         specs.extend(mutants);
     }
     specs

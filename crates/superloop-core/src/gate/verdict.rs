@@ -1,11 +1,12 @@
 //! Derives failures, concerns and a verdict from the gate's observations.
 
 use serde::Serialize;
-use superloop_protocol::{Caller, CheckResult, Concern, Exit, Impact, VariantKind};
+use superloop_protocol::{Caller, CheckResult, Concern, Impact, VariantKind};
 
 use super::check::{describe_check, files_at_fault, only_loses_tests};
 use super::concerns::{Finding, Severity};
 use super::counter_evidence::counter_evidence;
+use super::experiments::Fate;
 use super::inspection::is_fatal;
 use super::state::GateState;
 use crate::base::text::{distinct, headline};
@@ -84,26 +85,15 @@ impl<'a> GateState<'a> {
         check.variant.is_none() && !only_loses_tests(check) && !self.may_stay_red(check)
     }
 
-    /// Whether a check failed on a broken caller. A check that times out or cannot start does not count.
-    pub(crate) fn notices_broken_caller(&self, check: &CheckResult) -> bool {
-        matches!(check.exit, Exit::Code(_)) && self.fails_beyond_work(check)
-    }
-
     pub(crate) fn impact(&self) -> Option<&'a Impact> {
         self.inspection?.impact.as_ref()
     }
 
     /// Each caller of a changed definition, and whether a check reaches it. `None` means that it was not tried.
     pub(crate) fn coverage(&self) -> Vec<(&'a Caller, Option<bool>)> {
-        let is_reached = |variant| {
-            self.results
-                .iter()
-                .filter(|check| check.variant.as_ref() == Some(variant))
-                .map(|check| self.notices_broken_caller(check))
-                .max()
-        };
+        let is_reached = |variant| self.fate_of(variant).map(Fate::is_noticed);
         // The variants are in the order of the callers.
-        let mut variants = self.variants(VariantKind::BrokenCaller);
+        let mut variants = self.faults(VariantKind::BrokenCaller);
         let callers = self.impact().into_iter().flat_map(|impact| &impact.callers);
         callers.map(|caller| (caller, variants.next().and_then(is_reached))).collect()
     }

@@ -178,7 +178,7 @@ fn observe(contract: &Contract, state: &State, id: RunId, observation: Observati
             (&reading.exam, &reading.run, &reading.tree) == (&due.exam, &id, wanted)
                 && reading.exit != Exit::Interrupted
         }
-        (Some(Need::Check(due)), Observation::CheckStarted { command }) => due.name == *command,
+        (Some(Need::Check(due)), Observation::CheckStarted { command, .. }) => due.name == *command,
         (Some(Need::Check(due)), Observation::Fixed { check, .. }) => {
             due.name == *check && due.variant.is_none() && !due.is_hidden && may_take_fixes(run, check)
         }

@@ -210,6 +210,13 @@ impl Brief {
         self.list("What the recipes last captured; look at it", files);
     }
 
+    /// Adds which of the changed functions the checks were seen to pin.
+    fn pinning(&mut self, caption: &str, gate: &GateState<'_>) {
+        if let Some(pinning) = gate.pinning() {
+            self.quote(caption, &[vec![pinning.summary.clone()], pinning.gaps()].concat().join("\n"), SAYING_LIMIT);
+        }
+    }
+
     /// Adds the constraints that apply to every Part.
     fn bounds(&mut self, Sources { contract, progress, .. }: &Sources<'_>) {
         if let Some(execution) = &contract.execution {

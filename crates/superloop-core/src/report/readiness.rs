@@ -1,12 +1,13 @@
 //! Whether a loop's work is fit to merge, and what a plan is likely to cost.
 
 use serde::Serialize;
-use superloop_protocol::{BackendName, Event, EventKind, Name, Progress, StopCause, Verdict};
+use superloop_protocol::{BackendName, Concern, Event, EventKind, Name, Progress, StopCause, Verdict};
 
 use super::events::backends;
 use super::summary::Report;
 use crate::base::text::{counted, headline, listed, named};
 use crate::base::views::views;
+use crate::gate::pinning::Pinning;
 use crate::state::outcome::Outcome;
 
 /// Whether one aspect of the work allows a merge.
@@ -34,7 +35,9 @@ views! {
         /// The assessment of each aspect.
         pub aspects: Vec<Aspect>,
         /// The concerns about the work, with who has accepted each.
-        pub concerns: Vec<superloop_protocol::Concern>,
+        pub concerns: Vec<Concern>,
+        /// Which of the changed functions are pinned by tests.
+        pub pinning: Option<Pinning>,
         /// What the assessment does not cover.
         pub not_checked: Vec<String>,
     }
@@ -94,6 +97,7 @@ impl Readiness {
             go: aspects.iter().all(|aspect| aspect.signal != Signal::NoGo),
             aspects,
             concerns: report.concerns.clone(),
+            pinning: report.pinning.clone(),
             not_checked: report.assurance.not_checked.clone(),
         }
     }

@@ -18,6 +18,7 @@ use super::impact::ImpactReport;
 use crate::base::text::{distinct, headline};
 use crate::base::views::views;
 use crate::contract::document::Contract;
+use crate::gate::pinning::Pinning;
 use crate::gate::rules::reserved::RESERVED;
 use crate::state::outcome::{Outcome, outcome_of};
 use crate::verdict::run_gate::gate_state;
@@ -47,6 +48,8 @@ pub struct Report {
     pub tree: ObjectId,
     /// What only intent can settle about that tree, with who has accepted each.
     pub concerns: Vec<Concern>,
+    /// Which of the functions that changed in that tree are pinned by tests.
+    pub pinning: Option<Pinning>,
     /// The branch that the work was handed over on.
     pub branch: Option<String>,
     /// The id of the key that signed `receipt.json` in the loop's directory.
@@ -247,6 +250,7 @@ pub(crate) fn report(
     Report {
         tree: progress.head.tree.clone(),
         concerns: goal_gate.iter().flat_map(|gate| gate.concerns()).collect(),
+        pinning: goal_gate.as_ref().and_then(|gate| gate.pinning()),
         name: contract.metadata.name.clone(),
         goal: contract.goal.objective.trim().to_owned()
             + &contract.item().map_or(String::new(), |item| format!(": {}", item.id)),

@@ -12,6 +12,7 @@ use crate::base::views::views;
 use crate::gate::basis::{Basis, CounterEvidence};
 use crate::gate::concerns::{Finding, Severity};
 use crate::gate::machine::Gate;
+use crate::gate::pinning::Pinning;
 use crate::gate::verdict::GateVerdict;
 use crate::verdict::rulings::accepted_in;
 
@@ -32,6 +33,8 @@ views! {
         pub failures: Vec<String>,
         /// What only intent can settle, with who has accepted each.
         pub concerns: Vec<Concern>,
+        /// Which of the changed functions are pinned by tests.
+        pub pinning: Option<Pinning>,
         /// The checks that failed without the change, and pass with it.
         pub counter_evidence: Vec<CounterEvidence>,
         /// What the verdict rests on.
@@ -116,6 +119,9 @@ impl Verification<'_> {
         let outcome = GateVerdict::of(!failures.is_empty(), open > 0, !basis.counter_evidence.is_empty());
         let reason = match outcome {
             GateVerdict::Proven => "the checks pass with the change, and fail without it".into(),
+            GateVerdict::Holds if gate.new_tests_pin_nothing() => {
+                "the checks pass, but the new tests notice no fault in the code that they name".into()
+            }
             GateVerdict::Holds => {
                 "the checks pass, but they show no new behaviour: none fails reliably without the change".into()
             }
@@ -135,6 +141,7 @@ impl Verification<'_> {
             tree: self.work.tree.clone(),
             failures,
             concerns,
+            pinning: gate.pinning(),
             counter_evidence: basis.counter_evidence,
             established: basis.established,
             not_checked: basis.not_checked,

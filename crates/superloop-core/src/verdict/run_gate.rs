@@ -27,6 +27,7 @@ pub(crate) fn gate_state<'a>(contract: &'a Contract, run: &'a RunProgress) -> Ga
         has_worker: true,
         is_reviewed: is_reviewed(contract, &run.subject),
         is_accepted: run.is_risk_accepted,
+        experiment_seconds: contract.safeguards().experiment_seconds,
         positions: &run.positions,
         known_failures: contract.safeguards().known_failures.iter().chain(&run.positions.known_failures).collect(),
         earlier: &run.earlier,
@@ -45,6 +46,11 @@ pub fn gate_of(contract: &Contract, progress: &Progress, run: &RunProgress) -> G
         checks: state.checks.iter().copied().cloned().collect(),
         other_checks: contract.checks().into_iter().filter(|check| !state.checks.contains(check)).cloned().collect(),
         safeguards,
+        goal: std::iter::once(&contract.goal.objective)
+            .chain(contract.parts().iter().map(|part| &part.objective))
+            .cloned()
+            .collect::<Vec<_>>()
+            .join("\n"),
         folder: progress.origin.folder.clone(),
         has_worker: state.has_worker,
         is_reviewed: state.is_reviewed,

@@ -72,6 +72,7 @@ fn a_caller_is_told_from_what_only_has_the_same_name() {
     let rust = ("src/price.rs", "pub fn total() {} impl Cart { pub fn new() {} }", "pub fn total(a: u8) {}");
     let script = ("price.ts", "export function total() {}", "export function total(a) {}");
     let go = ("price/a.go", "package price\nfunc Total() {}\n", "package price\nfunc Total(a int) {}\n");
+    let manifest = ("Cargo.toml", "[package]\nname = 'shop'");
     let java = ("Cart.java", "class Cart { void add() {} }", "class Cart { void add(int n) {} }");
     #[rustfmt::skip]
     let cases = [
@@ -92,6 +93,8 @@ fn a_caller_is_told_from_what_only_has_the_same_name() {
         (python, "b.js", "import {total} from 'shop'; total()", ""),
         (rust, "src/b.rs", "use crate::total;\nfn f() { assert!(total()) }\nfn g() { let total = 1; total; }", "2 f"),
         (rust, "src/b.rs", "fn f() { Cart::new() }\nfn g() { Vec::new() }", "1 f"),
+        (rust, "benches/b.rs", "use shop::total;\nfn f() { total() }", "2 f"),
+        (rust, "examples/b.rs", "fn main() { shop::total() }", "1 main"),
         (script, "b.js", "const { total } = require('./price')\nconst f = () => [].map(x => total(x))", "2 f"),
         (script, "b.tsx", "import * as p from './price'\nfunction f() { return <b>{p.total()}</b> }", "2 f"),
         (go, "cmd/b.go", "package b\nimport \"x/price\"\nfunc f() { price.Total() }\n", "3 f"),
@@ -99,7 +102,7 @@ fn a_caller_is_told_from_what_only_has_the_same_name() {
         (java, "B.java", "class B { void f(Cart c) {\n c.add(); } }", "2 f"),
     ];
     for ((path, before, after), other, text, expected) in cases {
-        let callers = review(&[(path, before), (other, text)], &[(path, after)]).callers;
+        let callers = review(&[(path, before), (other, text), manifest], &[(path, after)]).callers;
         let found = callers
             .iter()
             .map(|it| format!("{} {}", &it.place[other.len() + 1..], it.within.as_deref().unwrap_or("-")));

@@ -2,6 +2,7 @@
 
 mod concerns;
 mod cron;
+mod experiments;
 mod fragile;
 mod gate;
 mod impact;
@@ -14,6 +15,7 @@ mod secrets;
 mod shell;
 mod skills;
 mod studies;
+mod suspects;
 mod team;
 mod test_changes;
 mod test_reports;

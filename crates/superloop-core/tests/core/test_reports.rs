@@ -1,7 +1,7 @@
 //! Real runners' output on one suite: `adds` and `divides` pass, `rounds` fails and `waits` is skipped.
 
 use proptest::prelude::*;
-use superloop_core::internal::count_tests;
+use superloop_core::internal::{REPORT_CUT, count_tests};
 
 use crate::seeded;
 
@@ -9,14 +9,21 @@ fn recorded(name: &str) -> String {
     std::fs::read_to_string(format!("{}/tests/reports/{name}.txt", env!("CARGO_MANIFEST_DIR"))).unwrap()
 }
 
-const WHOLE: [(&str, &str); 7] = [
+const WHOLE: [(&str, &str); 14] = [
     ("libtest libtest-quiet", "libtest"),
     ("pytest pytest-quiet pytest-verbose", "pytest"),
     ("unittest unittest-verbose", "unittest"),
     ("go-verbose go-json", "go test"),
     ("jest", "Jest"),
     ("vitest vitest-verbose", "Vitest"),
-    ("node node-spec", "node:test"),
+    ("node node-spec pnpm turbo nx nx-stream", "node:test"),
+    ("bun", "bun"),
+    ("deno", "Deno"),
+    ("playwright", "Playwright"),
+    ("ctest", "ctest"),
+    ("rspec", "RSpec"),
+    ("phpunit", "PHPUnit"),
+    ("dotnet", "dotnet test"),
 ];
 
 #[test]
@@ -41,10 +48,25 @@ fn each_runner_is_read() {
 
 #[test]
 fn a_file_that_does_not_load_is_no_test() {
-    for runner in ["pytest", "unittest", "junit", "go", "jest", "vitest", "node"] {
+    for runner in ["pytest", "unittest", "junit", "go", "jest", "vitest", "node", "bun", "rspec"] {
         let test_counts = count_tests(&recorded(&format!("{runner}-broken"))).unwrap_or_else(|| panic!("{runner}"));
         assert_eq!((test_counts.to_string(), test_counts.failures.len()), ("0 passed, 1 broken".into(), 0), "{runner}");
     }
+}
+
+#[test]
+fn a_report_is_read_through_the_prefix_of_each_service() {
+    let lines = |service: &str, name| recorded(name).lines().map(|line| format!("{service}-1  | {line}\n")).collect();
+    let outputs: [String; 2] = [lines("api", "pytest"), lines("web", "jest")];
+    assert_eq!(count_tests(&outputs.concat()).unwrap().to_string(), "4 passed, 2 failed, 2 skipped");
+}
+
+#[test]
+fn a_run_of_no_tests_counts_none_and_a_partial_report_gives_no_count() {
+    for name in ["rspec-none", "bun-exit"] {
+        assert_eq!(count_tests(&recorded(name)).unwrap().to_string(), "0 passed", "{name}");
+    }
+    assert_eq!(count_tests(&format!("{REPORT_CUT}\n{}", recorded("pytest"))), None);
 }
 
 #[test]

@@ -95,6 +95,7 @@ pub(crate) fn over(mut first: Settings, second: Settings) -> Settings {
         first.verify = second.verify;
     }
     first.impact.add(&second.impact);
+    first.experiment_seconds = first.experiment_seconds.or(second.experiment_seconds);
     first.workspaces = first.workspaces.or(second.workspaces);
     first
 }

@@ -12,12 +12,13 @@ pub(crate) const REPLY_LIMIT: usize = 1024 * 1024;
 const SPEND: [&str; 2] = ["costUsd", "tokens"];
 
 /// The outline fields that only the user can set, and a planner cannot.
-const USERS_OWN: [&str; 12] = [
+const USERS_OWN: [&str; 13] = [
     "impact",
     "verifyHidden",
     "hide",
     "allowEdit",
     "knownFailures",
+    "experimentSeconds",
     "requireSandbox",
     "offline",
     "signers",

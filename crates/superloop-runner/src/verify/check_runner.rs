@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use camino::Utf8Path;
-use superloop_core::internal::{RecipePlan, headline, recipe_in};
+use superloop_core::internal::{RecipePlan, describe_variant, headline, recipe_in};
 use superloop_core::{Check, CheckEffects, Gate, Store};
 use superloop_protocol::{Artifact, CheckResult, Digest, Exit, ObjectId, Observation, Safeguards, Snapshot};
 
@@ -41,7 +41,8 @@ impl CheckRunner<'_> {
         let _span = tracing::info_span!("check", name = check.name, tree = %check.files()).entered();
         let session = &self.session;
         let log_path = self.store.root.join(log);
-        (session.observe)(Observation::CheckStarted { command: check.name.clone() });
+        let experiment = check.variant.as_ref().map(|variant| describe_variant(variant, check.repeat));
+        (session.observe)(Observation::CheckStarted { command: check.name.clone(), experiment });
 
         let has_other_code = check.variant.as_ref().is_some_and(|variant| variant.kind.is_control());
         let code = if has_other_code { check.files() } else { &check.tree };

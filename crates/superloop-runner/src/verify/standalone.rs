@@ -70,7 +70,11 @@ impl Standalone<'_> {
                 GateStep::Done(verdict) => return Ok(Some(verdict)),
                 GateStep::Inspect => {
                     let _span = tracing::info_span!("inspect").entered();
-                    observe(Observation::Inspected(gate.inspect(&trees())?.clone()));
+                    let is_first = gate.results().is_empty();
+                    let inspection = gate.inspect(&trees())?;
+                    if is_first {
+                        observe(Observation::Inspected(inspection.clone()));
+                    }
                 }
                 GateStep::Run(check) => {
                     runs += 1;

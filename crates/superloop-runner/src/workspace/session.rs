@@ -97,6 +97,9 @@ impl Session<'_> {
         // So does `go test`, and Go's other commands ignore this flag.
         let flags = format!("{} -test.v", go_flags(&environment));
         let environment = environment.with("PYTEST_ADDOPTS", options.trim()).with("GOFLAGS", flags.trim());
+        // Otherwise nx prints nothing of a task that passes.
+        let style = environment.get("NX_DEFAULT_OUTPUT_STYLE").unwrap_or("static").to_owned();
+        let environment = environment.with("NX_DEFAULT_OUTPUT_STYLE", style);
         let mut command = environment.shell(&self.workspace.localise(script));
         command.current_dir(self.workspace.cwd());
         command

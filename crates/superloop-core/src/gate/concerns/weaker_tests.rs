@@ -2,13 +2,14 @@
 //!
 //! Nothing fails today, but the next fault in that code would go unnoticed.
 
-use superloop_protocol::{AssertionLoss, ConcernKind, Mutation, TestChange, TestEdit, TestItem, VariantKind};
+use superloop_protocol::{
+    AssertionLoss, CheckResult, ConcernKind, Mutation, TestChange, TestEdit, TestItem, VariantKind,
+};
 
 use super::changed_tests::still_passing;
 use super::finding::{Finding, Severity};
 use super::grouping::{by_cause, finding, removal, subject};
 use crate::gate::failing_tests::failing;
-use crate::gate::mutation_testing::Fate;
 use crate::gate::state::GateState;
 use crate::gate::test_names::{has_name, is_name_of};
 
@@ -35,7 +36,7 @@ pub(super) fn find(gate: &GateState<'_>) -> Vec<Finding> {
         let group = missing(gate, mutation, &rewritten);
         rewritten.retain(|change| !group.contains(change));
         if !group.is_empty() {
-            let Mutation { function, place, change } = mutation;
+            let Mutation { function, place, change, .. } = mutation;
             let message = format!(
                 "it weakened {}: only the old tests notice `{function}` with {change} at `{place}`",
                 subject(&group)
@@ -66,14 +67,19 @@ fn mutations<'a>(gate: &GateState<'a>) -> impl Iterator<Item = &'a Mutation> + u
     gate.variants(VariantKind::Mutant).filter_map(|variant| variant.mutation.as_ref())
 }
 
+fn runs_on<'a>(gate: &GateState<'a>, mutation: &Mutation, kind: VariantKind) -> Vec<&'a CheckResult> {
+    let variants = gate.variants(kind).filter(|variant| variant.mutation.as_ref() == Some(mutation));
+    variants.flat_map(|variant| gate.results_on(variant)).collect()
+}
+
 /// The old tests run on a mutant only once it has survived the new ones.
 fn only_old_tests_catch(gate: &GateState<'_>, mutation: &Mutation) -> bool {
-    gate.runs_on(mutation, VariantKind::OldTestsOnMutant).iter().any(|run| gate.fate(run) == Fate::Caught)
+    runs_on(gate, mutation, VariantKind::OldTestsOnMutant).iter().any(|run| gate.fate(run).is_noticed())
 }
 
 /// The tests that caught a mutant in their old form or, if they are not named, those that call its function.
 fn missing<'a>(gate: &GateState<'_>, mutation: &Mutation, changes: &[&'a TestChange]) -> Vec<&'a TestChange> {
-    let runs = gate.runs_on(mutation, VariantKind::OldTestsOnMutant);
+    let runs = runs_on(gate, mutation, VariantKind::OldTestsOnMutant);
     let has_caught =
         |change: &TestChange| runs.iter().flat_map(|run| failing(run)).any(|name| is_name_of(name, change));
     let is_named = gate.test_changes().any(has_caught);
@@ -84,9 +90,9 @@ fn missing<'a>(gate: &GateState<'_>, mutation: &Mutation, changes: &[&'a TestCha
 /// Whether the new form of a test has been seen to notice a fault.
 fn catches_a_mutant(gate: &GateState<'_>, change: &TestChange) -> bool {
     let called = mutations(gate).filter(|mutation| change.calls.contains(&mutation.function));
-    let runs = called.flat_map(|mutation| gate.runs_on(mutation, VariantKind::Mutant));
+    let runs = called.flat_map(|mutation| runs_on(gate, mutation, VariantKind::Mutant));
     let name = change.successor.as_deref().unwrap_or_default();
-    runs.filter(|run| gate.fate(run) == Fate::Caught)
+    runs.filter(|run| gate.fate(run).is_noticed())
         .any(|run| name.is_empty() || failing(run).next().is_none() || failing(run).any(|it| has_name(it, name)))
 }
 

@@ -4,9 +4,11 @@ use std::collections::HashSet;
 
 use superloop_protocol::{Caller, ChangedDefinition, VariantKind};
 
+use crate::gate::comparison::upwards;
 use crate::gate::guard::Guard;
 use crate::gate::languages::{Imports, Language};
-use crate::gate::paths::{dir_of, stem_of};
+use crate::gate::manifests::document;
+use crate::gate::paths::{dir_of, name_of, stem_of};
 use crate::gate::syntax::{Definition, Form, Mention, Syntax, words};
 use crate::gate::trees::{Change, Edit, Trees};
 use crate::gate::variants::VariantSpec;
@@ -18,6 +20,8 @@ const COMMONPLACE: [&str; 7] = ["src", "lib", "main", "mod", "index", "__init__"
 
 pub(super) struct Broken<'a> {
     path: &'a str,
+    /// The name by which examples, benchmarks and other packages import its package.
+    package: Option<String>,
     definition: Definition,
     is_removed: bool,
 }
@@ -51,7 +55,7 @@ pub(super) fn broken_by<'a>(changes: &[&Change<'a>], trees: &Trees<'_>) -> (Vec<
     for change in changes {
         match Versions::of(change, trees) {
             Some(versions) => files.push(versions),
-            None => unread.extend(change.before.map(|_| change.path.to_owned())),
+            None => unread.push(change.path.to_owned()),
         }
     }
     for Versions { path, before, after } in &files {
@@ -59,11 +63,26 @@ pub(super) fn broken_by<'a>(changes: &[&Change<'a>], trees: &Trees<'_>) -> (Vec<
             let is_removed = !after.iter().any(|new| new.is_named_as(old));
             let has_moved = !is_removed && files.iter().flat_map(|file| &file.after).any(|new| new.stands_in_for(old));
             if !has_moved && !broken.iter().any(|known| known.path == *path && known.definition.is_named_as(old)) {
-                broken.push(Broken { path, definition: old.clone(), is_removed });
+                broken.push(Broken { path, package: package_of(path, trees), definition: old.clone(), is_removed });
             }
         }
     }
     (broken, unread)
+}
+
+fn package_of(path: &str, trees: &Trees<'_>) -> Option<String> {
+    let name_in = |dir: &str, file: &str| {
+        let text = trees.starting_file(dir, file)?;
+        let declared = text.lines().find_map(|line| line.strip_prefix("module ")).map(str::to_owned);
+        let name = declared.or_else(|| {
+            let manifest = document(file, &text)?;
+            let name = ["/lib/name", "/package/name", "/name"].iter().find_map(|key| manifest.pointer(key))?;
+            Some(name.as_str()?.to_owned())
+        })?;
+        Some(name_of(name.trim()).to_owned())
+    };
+    upwards(dir_of(path))
+        .find_map(|dir| ["Cargo.toml", "package.json", "go.mod"].iter().find_map(|file| name_in(dir, file)))
 }
 
 impl Broken<'_> {
@@ -81,7 +100,7 @@ impl Broken<'_> {
     }
 
     fn is_in_module(&self, word: &str) -> bool {
-        let mut modules = dir_of(self.path).split('/').chain([stem_of(self.path).0]);
+        let mut modules = dir_of(self.path).split('/').chain([stem_of(self.path).0]).chain(self.package.as_deref());
         !word.is_empty() && !COMMONPLACE.contains(&word) && modules.any(|module| module.replace('-', "_") == word)
     }
 

@@ -2,7 +2,7 @@
 
 use superloop_protocol::Digest;
 
-use super::{IgnoredFiles, Language};
+use super::{IgnoredFiles, Language, ReportFormat};
 use crate::gate::comparison::{Build, Comparison, Preparation, Step, is_within};
 use crate::gate::paths::join;
 use crate::gate::shell::quoted;
@@ -11,6 +11,16 @@ pub(super) const CMAKE: Language = Language {
     // `FetchContent` downloads into it.
     ignored: IgnoredFiles { dependency_dirs: &["_deps"], ..IgnoredFiles::NONE },
     prepare,
+    test_runners: &["ctest"],
+    reports: &[ReportFormat {
+        runner: "ctest",
+        hints: &["Test project "],
+        summary: r"^(No tests were found)",
+        passed: r"^ *\d+/\d+ Test +#\d+: (.+?) \.* +Passed ",
+        failed: r"^ *\d+/\d+ Test +#\d+: .*\*\*\*(?:Skipped|Not Run \(Disabled).*|^ *\d+/\d+ Test +#\d+: (.+?) \.*[A-Za-z ]*\*\*\*",
+        skipped: r"^ *\d+/\d+ Test +#\d+: .*\*\*\*(?:Skipped|Not Run \(Disabled)",
+        ..ReportFormat::EMPTY
+    }],
     ..Language::DEFAULT
 };
 

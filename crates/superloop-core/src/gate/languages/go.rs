@@ -21,6 +21,7 @@ pub(super) const GO: Language = Language {
     grammar: Some(|_| tree_sitter_go::LANGUAGE.into()),
     test_style: TestStyle::Prefixed(&["Test", "Example", "Fuzz"]),
     early_return,
+    test_probes: &[r"testing\.Testing\(", r#"flag\.Lookup\("test\."#, r"os\.Args.*[.-]test"],
     visibility: Visibility::Capitalized,
     imports: Imports::AcrossDirectories,
     is_compiled: true,
@@ -59,16 +60,20 @@ const REPORTS: &[ReportFormat] = &[
     },
 ];
 
-/// Named results start as their zero values, and `*new(T)` is that of any other.
+/// The condition keeps `go vet` from refusing the code that follows.
 fn early_return(result: Option<&str>) -> String {
-    let Some(result) = result else { return "return".into() };
+    format!("if true {{ return {} }}", result.map(zero_values).unwrap_or_default())
+}
+
+/// Named results start as their zero values, and `*new(T)` is that of any other.
+fn zero_values(result: &str) -> String {
     let types = result.strip_prefix('(').and_then(|list| list.strip_suffix(')')).unwrap_or(result);
     let is_named = |part: &str| {
         part.trim().split_once(' ').is_some_and(|(name, _)| name != "chan" && name.chars().all(char::is_alphanumeric))
     };
     if types.split(',').any(is_named) {
-        return "return".into();
+        return String::new();
     }
     let zeros: Vec<_> = types.split(',').map(|part| format!("*new({})", part.trim())).collect();
-    format!("return {}", zeros.join(", "))
+    zeros.join(", ")
 }

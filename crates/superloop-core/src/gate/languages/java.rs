@@ -14,6 +14,7 @@ pub(super) const JAVA: Language = Language {
     #[cfg(feature = "grammars")]
     grammar: Some(|_| tree_sitter_java::LANGUAGE.into()),
     early_return,
+    test_probes: &[r#""org\.(?:junit|testng)"#, r#""surefire\."#],
     imports: Imports::AcrossDirectories,
     is_compiled: true,
     ..Language::DEFAULT

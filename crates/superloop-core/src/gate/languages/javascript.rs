@@ -3,7 +3,7 @@
 mod packages;
 
 use super::Selector::{Keys, Matches, PackageScripts, Whole};
-use super::{Bypass, IgnoredFiles, Language, Project, ReportFormat, TestStyle, Tool, Visibility};
+use super::{Bypass, IgnoredFiles, Language, Project, ReportFormat, TestStyle, Tool, Visibility, return_by_type};
 use crate::gate::manifests::package_scripts;
 
 pub(super) const JAVASCRIPT: Language = Language {
@@ -40,7 +40,18 @@ pub(super) const JAVASCRIPT: Language = Language {
         "deno fmt",
     ],
     type_checkers: &["tsc", "vue-tsc"],
-    test_runners: &["jest", "vitest", "mocha", "ava", "tap", "tape", "node --test", "bun test"],
+    test_runners: &[
+        "jest",
+        "vitest",
+        "mocha",
+        "ava",
+        "tap",
+        "tape",
+        "node --test",
+        "bun test",
+        "deno test",
+        "playwright test",
+    ],
     wrappers: &["npx", "bunx", "pnpm exec", "cross-env", "nyc", "c8"],
     tools: TOOLS,
     reports: REPORTS,
@@ -57,6 +68,15 @@ pub(super) const JAVASCRIPT: Language = Language {
         _ => tree_sitter_javascript::LANGUAGE.into(),
     }),
     test_style: TestStyle::Called(&["it", "test", "specify", "xit", "xtest", "fit", "Deno"]),
+    early_return: |result| {
+        return_by_type(result, &[("array", "[]"), ("object record", "{}"), ("string template", "''"), ("number", "0")])
+    },
+    test_probes: &[
+        r"env\W+(?:JEST_WORKER_ID|VITEST|NODE_TEST_CONTEXT)",
+        r#"NODE_ENV\W+test["']"#,
+        r"typeof (?:jest|vi|describe|it|expect) [!=]",
+        r"(?:\.stack|argv).*(?:includes|match|test|indexOf)\(.*(?:test|jest|mocha)",
+    ],
     visibility: Visibility::Exported,
     ..Language::DEFAULT
 };
@@ -123,6 +143,33 @@ const REPORTS: &[ReportFormat] = &[
         failed: r#"^  \d+\) (?:.+\n {7,})*"(?:before|after) (?:all|each)" hook.*:$|^  \d+\) ((?:.+\n {7,})*.+):$"#,
         broken: r#"^(?: +|  \d+\) )"(?:before|after) (?:all|each)" hook.*:$"#,
         counts_broken_as_failed: true,
+        ..ReportFormat::EMPTY
+    },
+    ReportFormat {
+        runner: "bun",
+        hints: &["bun test v"],
+        header: r"^bun test v\d",
+        summary: r"^((?: +\d+ (?:pass|skip|todo|fail|errors?)\n)+)|^(No tests found)!",
+        passed: r"^\(pass\) (.+?)(?: \[[0-9.]+m?s\])?$",
+        failed: r"^\(fail\) (.+?)(?: \[[0-9.]+m?s\])?$",
+        broken: r"^# Unhandled error between tests",
+        counts_broken_as_failed: true,
+        ..ReportFormat::EMPTY
+    },
+    ReportFormat {
+        runner: "Deno",
+        hints: &[" tests from ", " test from "],
+        summary: r"^(?:ok|FAILED) \| (\d+ passed.*)",
+        passed: r"^(\S.*) \.\.\. ok \(.*\)$",
+        failed: r"^(\S.*) \.\.\. FAILED \(.*\)$",
+        ..ReportFormat::EMPTY
+    },
+    ReportFormat {
+        runner: "Playwright",
+        hints: &[" using 1 worker", " workers\n"],
+        summary: r"^  (\d+ (?:passed|failed|skipped|flaky))(?: \(.*\))?$",
+        passed: r"^  ✓ +\d+ .*?:\d+:\d+ › (.+) \([0-9.]+m?s?\)$",
+        failed: r"^  \d+\) .*?:\d+:\d+ › (.+?) *─* *$",
         ..ReportFormat::EMPTY
     },
     // The line after a nested plan is a suite's, and a test that is named after its file did not load.

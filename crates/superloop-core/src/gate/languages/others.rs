@@ -12,12 +12,8 @@ pub(super) const SHELL: Language = Language {
     ..Language::DEFAULT
 };
 
-pub(super) const CLASS_PER_FILE: Language = Language {
-    extensions: &["kt", "cs", "fs", "swift", "scala", "groovy", "php"],
-    is_test_name: is_test_class,
-    ignored: IgnoredFiles { dependency_markers: &["composer/installed.json"], ..IgnoredFiles::NONE },
-    ..Language::DEFAULT
-};
+pub(super) const CLASS_PER_FILE: Language =
+    Language { extensions: &["kt", "swift", "scala", "groovy"], is_test_name: is_test_class, ..Language::DEFAULT };
 
 pub(super) const OTHER: Language =
     Language { extensions: &["c", "cc", "cpp", "dart", "ex", "exs", "pl"], ..Language::DEFAULT };

@@ -3,7 +3,9 @@
 mod packages;
 
 use super::Selector::{Keys, Matches, Section, Whole};
-use super::{Bypass, IgnoredFiles, Language, NewFile, Project, ReportFormat, TestStyle, Tool, is_named_test};
+use super::{
+    Bypass, IgnoredFiles, Language, NewFile, Project, ReportFormat, TestStyle, Tool, is_named_test, return_by_type,
+};
 use crate::gate::paths::{dir_of, name_of, stem_of};
 
 pub(super) const PYTHON: Language = Language {
@@ -45,9 +47,23 @@ pub(super) const PYTHON: Language = Language {
     #[cfg(feature = "grammars")]
     grammar: Some(|_| tree_sitter_python::LANGUAGE.into()),
     test_style: TestStyle::Prefixed(&["test"]),
+    early_return: |result| return_by_type(result, PLAIN_VALUES),
+    test_probes: &[
+        "PYTEST_(?:CURRENT_TEST|VERSION)",
+        r#"["']_?(?:pytest|unittest)["'].*sys\.(?:modules|argv)"#,
+        r"sys\.(?:modules|argv).*(?:pytest|unittest)",
+        r#"(?:inspect\.stack|_getframe|extract_stack).*["']test"#,
+    ],
     has_named_arguments: true,
     ..Language::DEFAULT
 };
+
+const PLAIN_VALUES: &[(&str, &str)] = &[
+    ("list sequence iter generator", "[]"),
+    ("dict mapping", "{}"),
+    ("str", "''"),
+    ("int float binary_operator", "0"),
+];
 
 const PYTEST_HOOKS: &str = r"(?m)^\s*(?:def )?(?:pytest_[a-z_]+|collect_ignore[a-z_]*)\s*[(=+.].*";
 

@@ -1,6 +1,6 @@
 //! Ruby.
 
-use super::{IgnoredFiles, Language};
+use super::{IgnoredFiles, Language, ReportFormat};
 
 pub(super) const RUBY: Language = Language {
     extensions: &["rb"],
@@ -14,6 +14,16 @@ pub(super) const RUBY: Language = Language {
         ..IgnoredFiles::NONE
     },
     linters: &["rubocop"],
+    test_runners: &["rspec"],
+    reports: &[ReportFormat {
+        runner: "RSpec",
+        hints: &["\nFinished in "],
+        summary: r"^(\d+ examples?, \d+ failures?(?:, \d+ pending)?)",
+        failed: r"^rspec \S+ # (.+)$",
+        broken: r"^An error occurred (?:while loading|in an? )",
+        ..ReportFormat::EMPTY
+    }],
+    test_probes: &[r"defined\?\(? ?(?:RSpec|Minitest)", r"Rails\.env\.test\?"],
     wrappers: &["bundle exec"],
     ..Language::DEFAULT
 };

@@ -27,6 +27,11 @@ pub(super) const RUST: Language = Language {
     bypasses: BYPASSES,
     #[cfg(feature = "grammars")]
     grammar: Some(|_| tree_sitter_rust::LANGUAGE.into()),
+    test_probes: &[
+        r"cfg!\((?:not\()?test\)",
+        r"^#\[cfg\(not\(test\)\)\]",
+        r"(?:current_exe|thread::current)\(\).*(?:deps|test)",
+    ],
     has_inline_tests: true,
     early_return,
     visibility: Visibility::Keyword,

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use tree_sitter::Node;
 
+use super::statements::Statement;
 use super::{Syntax, field, is_function, is_identifier, nodes_in};
 
 /// Each operator or constant, and what it becomes.
@@ -31,11 +32,30 @@ const SWAPS: [(&str, &str); 20] = [
     ("False", "True"),
 ];
 
+const UNFINISHED: [&str; 5] = ["todo", "unimplemented", "notimplemented", "not implemented", "not yet implemented"];
+
+#[derive(Clone)]
 pub(crate) struct Function {
     pub(crate) name: String,
+    pub(crate) line: usize,
+    pub(crate) is_method: bool,
+    pub(crate) has_parameters: bool,
+    /// The default values of its parameters.
+    pub(crate) defaults: Vec<String>,
+    pub(crate) body: Vec<Statement>,
     pub(crate) span: Range<usize>,
     /// The one that skips its whole body comes first.
     pub(crate) faults: Vec<Fault>,
+}
+
+impl Function {
+    /// Whether all that it does is to say that it has not been written.
+    pub(crate) fn is_unfinished(&self) -> bool {
+        let [only] = &self.body[..] else { return false };
+        let text = only.text.to_lowercase();
+        let gives_up = ["raise", "throw", "panic", "todo!", "unimplemented!"].iter().any(|word| text.starts_with(word));
+        gives_up && UNFINISHED.iter().any(|words| text.contains(words))
+    }
 }
 
 /// One small edit that should change what a function does.
@@ -45,6 +65,7 @@ pub(crate) struct Fault {
     pub(crate) replacement: String,
     pub(crate) line: usize,
     pub(crate) description: String,
+    pub(crate) skips_body: bool,
 }
 
 impl Syntax<'_> {
@@ -61,7 +82,26 @@ impl Syntax<'_> {
             let Some((name, body)) = name.zip(field(node, &["body"])) else { continue };
             let swaps = nodes_in(body).filter_map(|token| self.swap(token));
             let faults = self.early_return(node, body).into_iter().chain(swaps).collect();
-            functions.push(Function { name: name.to_owned(), span: node.byte_range(), faults });
+            let is_type = |scope: Node<'_>| {
+                ["class", "impl_", "trait_", "interface", "object"].iter().any(|it| scope.kind().starts_with(it))
+            };
+            let parameters = || field(node, &["parameters", "parameter"]).into_iter().flat_map(nodes_in);
+            let defaults = parameters().filter_map(|parameter| field(parameter, &["value", "right"]));
+            functions.push(Function {
+                name: name.to_owned(),
+                line: node.start_position().row + 1,
+                is_method: field(node, &["receiver"]).is_some()
+                    || std::iter::successors(node.parent(), Node::parent).any(is_type),
+                defaults: defaults
+                    .map(|value| self.text_of(value).replace('\'', "\"").split_whitespace().collect())
+                    .collect(),
+                has_parameters: parameters()
+                    .filter(|it| is_identifier(*it))
+                    .any(|it| !["self", "cls"].contains(&self.text_of(it))),
+                body: self.statements(&[body], &HashSet::new(), false),
+                span: node.byte_range(),
+                faults,
+            });
         }
         functions
     }
@@ -98,7 +138,11 @@ impl Syntax<'_> {
     /// The rest of the body stays, since a compiler may refuse imports and variables that nothing uses.
     fn early_return(&self, function: Node<'_>, body: Node<'_>) -> Option<Fault> {
         let result = field(function, &["return_type", "result", "type"]).map(|result| self.text_of(result));
-        let statement = (self.language.early_return)(result);
+        // Without a declared type, the kind of the last expression that it returns stands in for one.
+        let returned =
+            nodes_in(body).filter(|node| node.kind() == "return_statement").last().and_then(|it| it.named_child(0));
+        let guess = returned.map(|value| value.kind()).filter(|_| !self.language.is_compiled);
+        let statement = (self.language.early_return)(result.or(guess));
         let start = body.start_byte();
         let (span, replacement) = if !body.kind().contains("block") {
             (body.byte_range(), (function.kind() == "arrow_function").then(|| "undefined".to_owned())?)
@@ -112,7 +156,7 @@ impl Syntax<'_> {
             )
         };
         let description = "its body skipped".into();
-        Some(Fault { span, replacement, line: function.start_position().row + 1, description })
+        Some(Fault { span, replacement, line: function.start_position().row + 1, description, skips_body: true })
     }
 
     fn swap(&self, token: Node<'_>) -> Option<Fault> {
@@ -129,7 +173,8 @@ impl Syntax<'_> {
         is_value.then(|| Fault {
             span: token.byte_range(),
             line: token.start_position().row + 1,
-            description: format!("`{text}` changed to `{replacement}`"),
+            description: format!("`{text}` changed to `{replacement}` on line {}", token.start_position().row + 1),
+            skips_body: false,
             replacement,
         })
     }

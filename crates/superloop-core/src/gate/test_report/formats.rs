@@ -127,18 +127,23 @@ fn matches<'a>(source: &str, text: &'a str) -> Vec<Option<&'a str>> {
 
 fn counts(summary: &str) -> TestCounts {
     static COUNT: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?:[#ℹ] ([a-z]+) |([a-z ]+)=|(Ran) )([0-9]+)|([0-9]+) ([a-z]+)").expect("the pattern is valid")
+        let before_number = r"(?:[#ℹ] ([a-z]+) |([a-z ]+)=|(Ran) |([A-Z][a-z]+): +|^(\())([0-9]+)";
+        Regex::new(&format!("{before_number}|([0-9]+) ([a-z]+)")).expect("the pattern is valid")
     });
     let (mut test_counts, mut ran) = (TestCounts::default(), None);
     for groups in COUNT.captures_iter(summary) {
         let text =
             |among: &[usize]| among.iter().find_map(|&i| groups.get(i)).map_or("", |group| group.as_str().trim());
-        let number = u64::from(text(&[4, 5]).parse::<u32>().unwrap_or(0));
-        match text(&[1, 2, 3, 6]) {
-            "Ran" => ran = Some(number),
+        let number = u64::from(text(&[6, 7]).parse::<u32>().unwrap_or(0));
+        let word = text(&[1, 2, 3, 4, 5, 8]);
+        match &*word.to_lowercase() {
+            // These give a total, and no number of passes.
+            _ if ["Ran", "Tests", "(", "example", "examples"].contains(&word) => ran = Some(number),
             "pass" | "passed" | "passing" | "xpassed" => test_counts.passed += number,
-            "fail" | "failed" | "failing" | "failures" | "cancelled" | "timed" => test_counts.failed += number,
-            "skipped" | "ignored" | "pending" | "todo" | "xfailed" | "expected failures" => {
+            "fail" | "failed" | "failing" | "failure" | "failures" | "cancelled" | "timed" => {
+                test_counts.failed += number
+            }
+            "skip" | "skipped" | "incomplete" | "ignored" | "pending" | "todo" | "xfailed" | "expected failures" => {
                 test_counts.skipped += number
             }
             // unittest reports a test that raises as an error.

@@ -1,17 +1,23 @@
-//! The variants in which old and new tests meet the same faults, to show whether rewritten tests catch less.
+//! The variants with a fault in one function: to show whether tests pin changed code, and whether rewritten tests catch
+//! less than they did.
 
-use superloop_protocol::{Mutation, TestChange, TestEdit, TestItem, VariantKind};
+use std::collections::HashSet;
 
-use super::narrowing::unrelated_tests;
+use superloop_protocol::{ChangedFunction, CheckResult, Mutation, TestChange, TestEdit, TestItem, VariantKind};
+
+use super::narrowing::files_of_failures;
 use super::{Edits, VariantSpec};
 use crate::base::text::distinct;
+use crate::gate::changed_functions::{Mentions, new_functions};
 use crate::gate::diff::Diff;
 use crate::gate::file_kind::is_code;
-use crate::gate::syntax::{Fault, Syntax};
+use crate::gate::syntax::{Fault, Function, Syntax};
 use crate::gate::trees::Edit;
 
 /// Each costs up to two runs of the rewritten tests.
 const MAX_MUTANTS: usize = 8;
+/// The most operators and constants that are changed in one changed function.
+const MAX_SMALL_FAULTS: usize = 2;
 const MAX_SOURCES: usize = 30;
 
 /// One fault in one function of the work.
@@ -24,11 +30,12 @@ struct Mutant {
 }
 
 impl Mutant {
-    fn new(path: &str, text: &str, name: &str, span: &std::ops::Range<usize>, fault: &Fault) -> Self {
-        let Fault { span: at, replacement, line, description } = fault;
+    fn new(path: &str, text: &str, Function { name, span, line, .. }: &Function, fault: &Fault) -> Self {
+        let Fault { span: at, replacement, description, skips_body, .. } = fault;
+        let place = format!("{path}:{line}");
         Self {
             path: path.to_owned(),
-            mutation: Mutation { function: name.into(), place: format!("{path}:{line}"), change: description.clone() },
+            mutation: Mutation { function: name.clone(), place, change: description.clone(), skips_body: *skips_body },
             original: text[span.clone()].to_owned(),
             mutated: [&text[span.start..at.start], replacement, &text[at.end..span.end]].concat(),
         }
@@ -55,18 +62,55 @@ pub(crate) fn is_rewritten(change: &TestChange) -> bool {
 }
 
 /// For each mutant of the code that rewritten tests call, a variant with the new tests and then one with the old.
-pub(super) fn specs(diff: &Diff<'_>, changes: &[TestChange], old_tests: &Edits) -> Vec<VariantSpec> {
+pub(super) fn of_rewritten_tests(diff: &Diff<'_>, changes: &[TestChange], old_tests: &Edits) -> Vec<VariantSpec> {
     let names = distinct(changes.iter().filter(|it| is_rewritten(it)).flat_map(|it| &it.calls).map(String::as_str));
     if names.is_empty() {
         return Vec::new();
     }
     let changed = diff.changes().iter().map(|change| change.path).filter(|path| diff.is_test(path));
-    let narrowing = unrelated_tests(diff, &Vec::from_iter(changed));
+    let changed: Vec<_> = changed.collect();
     let both = |mutant: &Mutant| {
-        let with_new_tests = mutant.spec(VariantKind::Mutant, diff, narrowing.clone())?;
-        Some([with_new_tests, mutant.spec(VariantKind::OldTestsOnMutant, diff, [&narrowing[..], old_tests].concat())?])
+        let with_new_tests = mutant.spec(VariantKind::Mutant, diff, Vec::new())?;
+        let with_old_tests = mutant.spec(VariantKind::OldTestsOnMutant, diff, old_tests.clone())?;
+        Some([with_new_tests, with_old_tests].map(|spec| spec.narrowed(diff, &changed)))
     };
     mutants_of(&names, diff).iter().filter_map(both).take(MAX_MUTANTS).flatten().collect()
+}
+
+/// For each function, one mutant that skips its body, and later a few that change an operator or a constant on a new line.
+pub(crate) fn mutants_of_changed_code(
+    diff: &Diff<'_>,
+    listed: &[ChangedFunction],
+    baseline: &[CheckResult],
+) -> Vec<VariantSpec> {
+    let mut functions = new_functions(diff);
+    functions
+        .retain(|new| listed.iter().any(|it| it.place == new.place() && (diff.guard.has_reports || it.has_new_test)));
+    let mentions = Mentions::of(diff, functions.iter().map(|new| (new.path, new.function.name.as_str())));
+    let tests = diff.changes().iter().filter(|it| it.after.is_some() && is_code(it.path) && diff.is_test(it.path));
+    let mended: Vec<_> = baseline.iter().filter_map(|start| files_of_failures(diff, start)).flatten().collect();
+    // These tests are about the work, even where they reach a function only through others.
+    let own_tests: Vec<_> = tests.map(|change| change.path).chain(mended.iter().map(String::as_str)).collect();
+
+    let mut ranked = Vec::new();
+    for new in &functions {
+        let old_lines: HashSet<_> = new.old_source.lines().map(str::trim).collect();
+        let lines: Vec<_> = new.source.lines().collect();
+        let is_on_new_line =
+            |fault: &&Fault| lines.get(fault.line - 1).is_some_and(|it| !old_lines.contains(it.trim()));
+        let (body, small): (Vec<_>, Vec<_>) = new.function.faults.iter().partition(|fault| fault.skips_body);
+        let small: Vec<_> = small.into_iter().filter(is_on_new_line).collect();
+        let stride = small.len().div_ceil(MAX_SMALL_FAULTS).max(1);
+        let tests = [mentions.files_for(new.path, &new.function.name), own_tests.clone()].concat();
+        for (rank, fault) in body.into_iter().chain(small.into_iter().step_by(stride)).enumerate() {
+            let mutant = Mutant::new(new.path, &new.source, &new.function, fault);
+            let spec = mutant.spec(VariantKind::ChangedCodeMutant, diff, Vec::new());
+            ranked.extend(spec.map(|spec| (rank, spec.narrowed_for(diff, new.path, &tests))));
+        }
+    }
+    ranked.sort_by_key(|(rank, _)| *rank);
+    // Without a report no test can be left out, and each mutant would cost a run of the whole suite.
+    ranked.into_iter().map(|(_, spec)| spec).take(if diff.guard.has_reports { usize::MAX } else { 1 }).collect()
 }
 
 /// The mutants of the functions with these names. Each function has its first before any has a second.
@@ -82,7 +126,7 @@ fn mutants_of(names: &[&str], diff: &Diff<'_>) -> Vec<Mutant> {
         let functions = Syntax::of(path, &text).map(|syntax| syntax.functions()).unwrap_or_default();
         for function in functions.iter().filter(|function| names.contains(&function.name.as_str())) {
             let stride = function.faults.len().div_ceil(MAX_MUTANTS).max(1);
-            let mutant = |fault| Mutant::new(path, &text, &function.name, &function.span, fault);
+            let mutant = |fault| Mutant::new(path, &text, function, fault);
             ranked.extend(function.faults.iter().step_by(stride).map(mutant).enumerate());
         }
     }

@@ -205,8 +205,11 @@ fn observe(contract: &Contract, progress: &mut Progress, id: &RunId, observation
             run.fixed_by.push(check.clone());
         }
         Observation::Inspected(inspection) => {
-            run.inspection = Some(inspection.clone());
+            let is_follow_up = run.inspection.replace(inspection.clone()).is_some();
             reuse_passes(contract, &progress.passes, run);
+            if is_follow_up {
+                return;
+            }
             if inspection.impact.as_ref().is_some_and(|impact| impact.level >= ImpactLevel::Wide) {
                 keep_informed_review(contract, progress.goal.as_ref(), run);
             }
@@ -249,10 +252,9 @@ fn keep_informed_review(contract: &Contract, last: Option<&RunProgress>, run: &m
 }
 
 fn reuse_passes(contract: &Contract, passes: &[CheckResult], run: &mut RunProgress) {
-    run.checks.clear();
     // Which checks are due depends on the results before them.
     loop {
-        let due = gate_state(contract, run).rounds().concat();
+        let due: Vec<_> = gate_state(contract, run).rounds().into_iter().flat_map(|round| round.checks).collect();
         let unused = passes.iter().filter(|pass| !run.checks.contains(pass));
         let reused: Vec<_> =
             unused.filter(|pass| due.iter().any(|check| check.is_answered_by(pass))).cloned().collect();

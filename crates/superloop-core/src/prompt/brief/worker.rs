@@ -27,7 +27,7 @@ const RULES: &str = "\
 - Work in the current directory. Your files are collected when you finish; you need not commit.
 - The checks are then run on a separate copy, without your ignored files or processes. Only their \
 results count, not what you say.
-- Solve the real problem, and do not special-case the tests' inputs. Add tests freely.
+- Solve the real problem, and do not special-case the tests' inputs or silence a check. Add tests freely.
 - Where the goal changes behaviour, update the tests that describe the old behaviour. Each such change is reviewed \
 against the goal, so weaken no test and change no other.
 - A test that fails at the start must pass as it is written. If it contradicts the goal or the documentation, or has \
@@ -40,7 +40,7 @@ That is better than a false claim.";
 
 const NEW_TEST: &str = "\
 Every check can pass without any work, so only a new test can prove the goal: one that a check runs, \
-that fails on the old code and passes on yours.";
+that fails on the old code and passes on yours, and that notices when your code is broken.";
 
 const RISKS: &str = "\
 Nobody has accepted these. Undo each change that the goal does not need. For a caller that no check reaches, bring it \
@@ -95,6 +95,9 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
         brief.quote("In short:", &failure_reasons(contract, gate).join("\n"), SAYING_LIMIT);
         brief.failures(sources, &gate.checks);
         critique(brief, sources, gate);
+    }
+    if let Some(last) = history.and_then(|history| history.judged.as_ref()) {
+        brief.pinning("# What the tests of the last attempt pin", &gate_state(contract, last));
     }
     if sources.history == History::Full {
         earlier_attempts(brief, sources, history.map_or(&[], |history| &history.failed_attempts));

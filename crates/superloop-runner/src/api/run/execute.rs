@@ -88,6 +88,8 @@ impl<'a> Run<'a> {
             self.settings = settings::resolve(self.settings.clone(), &project, &top, environment)?;
         }
         self.outline.safeguards.impact.add(&std::mem::take(&mut self.settings.impact));
+        self.outline.safeguards.experiment_seconds =
+            self.outline.safeguards.experiment_seconds.or(self.settings.experiment_seconds);
         let (mut terms, mut catalog) = (self.terms()?, SkillCatalog::of(&project, &top).serving(&self.outline)?);
         if terms.is_planned {
             catalog.withhold_untrusted(&self.outline, environment);

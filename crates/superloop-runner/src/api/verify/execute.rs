@@ -54,6 +54,8 @@ impl<'a> Verify<'a> {
         let Change { origin, work, is_uncommitted, with_secrets } = &change;
         self.policy.folder.clone_from(&origin.folder);
         self.policy.safeguards.impact.add(&settings.impact);
+        self.policy.safeguards.experiment_seconds = settings.experiment_seconds;
+        self.policy.goal = self.goal.clone().unwrap_or_default();
         self.policy.is_reviewed = self.evaluator.is_some() || self.settings.evaluator.is_some();
         let (placement, agents) = self.place(&mut settings, &cwd, environment)?;
 
@@ -113,7 +115,7 @@ impl<'a> Verify<'a> {
         let mut report = verification.report(logs.root.to_string());
         // Concerns quote the user's files, which may hold a secret.
         for concern in &mut report.concerns {
-            for text in concern.before.iter_mut().chain(&mut concern.after) {
+            for text in concern.before.iter_mut().chain(&mut concern.after).chain([&mut concern.message]) {
                 *text = supervisor.secrets.redact(text);
             }
         }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use superloop_core::internal::{gate_of, takes_fixes};
 use superloop_core::{Check, Gate, run_file};
-use superloop_protocol::{Observation, ProcessRole, Subject, VariantKind};
+use superloop_protocol::{Observation, ProcessRole, Subject};
 
 use super::capture::stage;
 use super::{RunContext, TaskContext};
@@ -17,7 +17,9 @@ impl TaskContext<'_> {
         let RunContext { repository, key, .. } = self.run_context;
         let inspection = self.gate().inspect(&self.trees())?.clone();
         // Refs keep the variants from git's garbage collection until their checks have run.
-        for (index, variant) in inspection.variants.iter().enumerate().filter(|(_, it)| it.kind != VariantKind::Start) {
+        let kept = self.run.inspection.as_ref().map_or(0, |earlier| earlier.variants.len());
+        let variants = inspection.variants.iter().enumerate().skip(kept);
+        for (index, variant) in variants.filter(|(_, variant)| variant.tree != self.progress.origin.start.tree) {
             repository.keep(&format!("{key}/{}-{}-{index}", self.run.id, variant.kind), &variant.tree)?;
         }
         (self.observe)(Observation::Inspected(inspection));

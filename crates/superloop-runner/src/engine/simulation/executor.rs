@@ -92,7 +92,10 @@ impl<'a> Dice<'a> {
                 self.truth.passed.extend((!fails).then(|| (check.name.clone(), tree)));
                 let mut result = check.result(Exit::Code(fails.into()), log, sha256.clone());
                 result.symptom = fails.then_some(sha256);
-                vec![Observation::CheckStarted { command: check.name }, Observation::CheckEnded(Box::new(result))]
+                vec![
+                    Observation::CheckStarted { command: check.name, experiment: None },
+                    Observation::CheckEnded(Box::new(result)),
+                ]
             }
             other => panic!("no such task is simulated: {other:?}"),
         })

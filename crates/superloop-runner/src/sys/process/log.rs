@@ -7,7 +7,7 @@ use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 
 use camino::Utf8Path;
-use superloop_core::internal::failures_in;
+use superloop_core::internal::{REPORT_CUT, failures_in, report_lines};
 
 use crate::sys::disk::{create_dir, sync_dir};
 
@@ -15,6 +15,10 @@ use crate::sys::disk::{create_dir, sync_dir};
 const KEPT: usize = 4 * 1024 * 1024;
 /// A log also keeps this much of the failures reported in the omitted middle.
 const RESCUED: usize = 64 * 1024;
+/// And this much of the test report there, which is enough for a million tests or so.
+const REPORTED: usize = 128 * 1024 * 1024;
+/// A line is cut in two only if it is longer than this.
+const WHOLE_LINE: usize = 2000;
 /// Longer lines are logged, but not parsed.
 const LONGEST_LINE: usize = 4 * 1024 * 1024;
 
@@ -24,6 +28,7 @@ pub(crate) struct CappedLog {
     tail: VecDeque<u8>,
     dropped: u64,
     rescued: String,
+    reported: usize,
 }
 
 impl CappedLog {
@@ -33,8 +38,8 @@ impl CappedLog {
         let file =
             create_dir(directory).and_then(|()| File::options().write(true).create_new(true).mode(0o600).open(path))?;
         sync_dir(directory)?;
-        let (written, tail, dropped, rescued) = Default::default();
-        Ok(Self { file, written, tail, dropped, rescued })
+        let (written, tail, dropped, rescued, reported) = Default::default();
+        Ok(Self { file, written, tail, dropped, rescued, reported })
     }
 
     pub(crate) fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
@@ -44,13 +49,16 @@ impl CappedLog {
         self.tail.extend(tail);
         // Output is dropped in large pieces, so that few failures are cut in two.
         if self.tail.len() > KEPT + KEPT / 4 {
-            self.trim();
+            self.trim()?;
         }
         Ok(())
     }
 
     pub(crate) fn finish(mut self) -> io::Result<()> {
-        self.trim();
+        self.trim()?;
+        if self.reported > REPORTED {
+            write!(self.file, "\n{REPORT_CUT}")?;
+        }
         if self.dropped > 0 {
             write!(self.file, "\n[{} bytes left out]\n", self.dropped)?;
         }
@@ -61,19 +69,36 @@ impl CappedLog {
         self.file.sync_data()
     }
 
-    fn trim(&mut self) {
+    fn trim(&mut self) -> io::Result<()> {
         let excess = self.tail.len().saturating_sub(KEPT);
-        if self.rescued.len() < RESCUED {
-            let dropped = String::from_utf8_lossy(&self.tail.make_contiguous()[..excess]);
-            for failure in failures_in(&dropped) {
-                if self.rescued.len() >= RESCUED {
-                    break;
-                }
-                self.rescued.extend([failure.trim_end(), "\n"]);
-            }
+        if excess == 0 {
+            return Ok(());
         }
-        self.tail.drain(..excess);
-        self.dropped += excess as u64;
+        let tail = self.tail.make_contiguous();
+        let line_end = |from: usize| {
+            tail[from..].iter().take(WHOLE_LINE).position(|byte| *byte == b'\n').map_or(from, |at| from + at + 1)
+        };
+        let end = line_end(excess);
+        // The start of the log may end in the middle of a line.
+        let start = if self.dropped == 0 { line_end(0).min(end) } else { 0 };
+        self.file.write_all(&tail[..start])?;
+
+        let dropped = String::from_utf8_lossy(&tail[start..end]);
+        if self.reported <= REPORTED {
+            let report: String = report_lines(&dropped).collect();
+            self.reported += report.len();
+            self.file.write_all(report.as_bytes())?;
+        }
+        for failure in failures_in(&dropped) {
+            if self.rescued.len() >= RESCUED {
+                break;
+            }
+            // They are marked, so that no test counts twice.
+            self.rescued.extend(failure.lines().flat_map(|line| ["| ", line, "\n"]));
+        }
+        self.tail.drain(..end);
+        self.dropped += (end - start) as u64;
+        Ok(())
     }
 }
 
