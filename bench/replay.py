@@ -142,15 +142,18 @@ def summary(replays: list[Replay]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("results", type=Path, help="a file of JSON lines to add to; the summary covers all of it")
+    parser.add_argument("results", type=Path, help="a file of JSON lines to add to; its commits are not played again, and the summary covers them")
     parser.add_argument("--replay", nargs=3, metavar=("CHECKOUT", "RANGE", "CHECK"), action="append", default=[])
     parser.add_argument("--loopctl", default="loopctl", help="the program to try")
     options = parser.parse_args()
 
     with options.results.open("a") as results:
+        played = {json.loads(line)["commit"] for line in options.results.read_text().splitlines()}
         for checkout, span, check in options.replay:
             project = Project(options.loopctl, Path(checkout).resolve(), check)
             for commit in project.commits(span):
+                if commit[:12] in played:
+                    continue
                 replay = project.replay(commit)
                 if replay.outcome != "proven" and project.is_red(commit):
                     print(replay.project, replay.commit, "left out, as its own check fails", sep="\t", flush=True)

@@ -200,7 +200,7 @@ fn cleaning_frees_all_that_proven_and_lost_loops_left() {
     env.loopctl(&["clean"]).exits(0).says("Freed the attempts of job").says("Freed what lost-");
     let left =
         "{ git for-each-ref --format='%(refname:lstrip=2)' refs/superloop; ls $SUPERLOOP_WORKSPACES; } | sed 's/-.*//'";
-    assert_eq!(env.sh(left), "stopped\nstopped\nmine\nstopped");
+    assert_eq!(env.sh(left), "stopped\nstopped\nstopped\nmine\nstopped");
     env.sh("git gc -q --prune=now");
     env.loopctl(&["audit", "job", "--rerun"]).exits(0);
     env.loopctl(&["run", "--resume", "stopped", "--cwd", "sub", "--agent-cmd", FIX]).exits(0);

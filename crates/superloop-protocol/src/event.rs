@@ -190,6 +190,7 @@ pub struct Grant {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(tag = "type", rename_all = "kebab-case", rename_all_fields = "camelCase")]
 #[non_exhaustive]
+#[expect(clippy::large_enum_variant, reason = "embedders build `Inspected` without a box")]
 pub enum Observation {
     /// So much of the caps is set aside for the turn that is about to start.
     Reserved(Reserve),

@@ -46,11 +46,7 @@ pub fn gate_of(contract: &Contract, progress: &Progress, run: &RunProgress) -> G
         checks: state.checks.iter().copied().cloned().collect(),
         other_checks: contract.checks().into_iter().filter(|check| !state.checks.contains(check)).cloned().collect(),
         safeguards,
-        goal: std::iter::once(&contract.goal.objective)
-            .chain(contract.parts().iter().map(|part| &part.objective))
-            .cloned()
-            .collect::<Vec<_>>()
-            .join("\n"),
+        goal: goal_of(contract),
         folder: progress.origin.folder.clone(),
         has_worker: state.has_worker,
         is_reviewed: state.is_reviewed,
@@ -111,4 +107,12 @@ fn rules_of(contract: &Contract, run: &RunProgress) -> Vec<Arc<dyn Rule>> {
         }
     }
     rules
+}
+
+/// All that the user has said of what the work is for.
+fn goal_of(contract: &Contract) -> String {
+    let mut lines = vec![contract.goal.objective.as_str()];
+    lines.extend(contract.parts().iter().map(|part| part.objective.as_str()));
+    lines.extend(contract.item().map(|item| item.id.as_str()));
+    lines.join("\n")
 }

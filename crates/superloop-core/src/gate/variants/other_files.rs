@@ -1,5 +1,8 @@
 //! The changed files that are not source, and through which a check could be made to pass all the same.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use superloop_protocol::{Silencer, SilencerKind, Violation};
 
 use crate::gate::diff::Diff;
@@ -86,10 +89,26 @@ fn is_named(diff: &Diff<'_>, path: &str) -> bool {
     let is_it = |word: &str| {
         name_of(word.trim_matches(['`', '.', ',', ':'])).eq_ignore_ascii_case(name.trim_start_matches('.'))
     };
+    if words(&diff.guard.policy.goal).any(is_it) {
+        return true;
+    }
+    if is_excuse(path) || name.contains("config") {
+        return false;
+    }
     let is_typed = diff.guard.checks.iter().flat_map(|check| words(check)).any(is_it);
     let is_setting = name.starts_with('.') || SETTINGS.contains(&stem_of(path).1);
-    words(&diff.guard.policy.goal).any(is_it)
-        || (!is_excuse(path) && !name.contains("config") && (is_typed || (diff.closure.names(name) && !is_setting)))
+    let is_in_pattern = diff.guard.checks.iter().any(|check| has_pattern_for(check, name));
+    is_typed || (!is_setting && (diff.closure.names(name) || (is_in_pattern && !configures_check(diff, path))))
+}
+
+/// Whether a command has a word such as `*.port` or `greeting.$LANGUAGE` that could stand for this name.
+fn has_pattern_for(command: &str, name: &str) -> bool {
+    static VARIABLE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\$\{?[[:word:]]+\}?").expect("the pattern is valid"));
+    let command = VARIABLE.replace_all(command, "*");
+    let words = command.split([' ', '\n', '"', '\'', '(', ')', ';', '|']).map(name_of);
+    let mut ends = words.filter(|word| *word != "*").filter_map(|word| word.split_once('*'));
+    ends.any(|(start, end)| name.starts_with(start) && name.ends_with(end))
 }
 
 pub(super) fn is_excuse(path: &str) -> bool {
