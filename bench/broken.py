@@ -20,6 +20,8 @@ from replay import SOURCE, TEST, Json, Project
 
 # How many breaks of one kind are tried on a commit, until its checks pass with one.
 TRIES = 3
+# A break may make the checks hang.
+SECONDS = 20
 HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.M)
 NOT_CODE = re.compile(r"\s*($|#|//|/?\*|import |use |from )")
 FUNCTION = re.compile(r"(\s*)(?:(?:pub\S*|export|async|const) )*(?:def|fn|func|function) .*[:{]$")
@@ -85,13 +87,15 @@ class Commit:
                         yield Break(path, number, number + 1, [])
 
     def verify(self, broken: Break) -> Json | None:
-        """The report on the commit with this break, or None if its checks fail."""
+        """The report on the commit with this break, or None if its checks fail or nothing is left of it."""
         project, lines = self.project, self.lines(broken.path)
         lines[broken.start : broken.end] = broken.lines
         project.git("checkout", "--quiet", "--detach", self.id)
         try:
             (project.path / broken.path).write_text("\n".join(lines) + "\n")
-            return project.call("verify", "--base", f"{self.id}~") if project.passes() else None
+            if not project.git("diff", "--name-only", f"{self.id}~") or not project.passes(SECONDS):
+                return None
+            return project.call("verify", "--base", f"{self.id}~")
         finally:
             project.git("checkout", "--quiet", "--", ".")
 
@@ -144,7 +148,7 @@ def summary(trials: list[Trial]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("results", type=Path, help="a file of JSON lines to add to; the summary covers all of it")
+    parser.add_argument("results", type=Path, help="a file of JSON lines to add to; its commits are not broken again, and the summary covers them")
     parser.add_argument("--replay", nargs=3, metavar=("CHECKOUT", "RANGE", "CHECK"), action="append", default=[])
     parser.add_argument("--loopctl", default="loopctl", help="the program to try")
     options = parser.parse_args()
@@ -154,6 +158,8 @@ def main() -> None:
         for checkout, commits, check in options.replay:
             project = Project(options.loopctl, Path(checkout).resolve(), check)
             for commit in project.commits(commits):
+                if any(trial.commit == commit[:12] for trial in trials):
+                    continue
                 if trial := Commit(project, commit).trial(trials):
                     trials.append(trial)
                     print(*asdict(trial).values(), sep="\t", flush=True)

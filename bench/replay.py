@@ -83,16 +83,14 @@ class Project:
             worker = f"git apply --whitespace=nowarn {shlex.quote(patch.name)}"
             return self.call("run", goal, "--name", f"replay-{uuid.uuid4().hex[:8]}", "--agent-cmd", worker, *flags)
 
-    def passes(self) -> bool:
+    def passes(self, seconds: int) -> bool:
         """Whether the check passes on the files in the checkout."""
-        try:
-            return subprocess.run(self.check, shell=True, cwd=self.path, capture_output=True, timeout=120).returncode == 0
-        except subprocess.TimeoutExpired:
-            return False
+        command = ["timeout", str(seconds), "sh", "-c", self.check]
+        return subprocess.run(command, cwd=self.path, capture_output=True).returncode == 0
 
     def is_red(self, commit: str) -> bool:
         self.git("checkout", "--quiet", "--detach", commit)
-        return not self.passes()
+        return not self.passes(seconds=600)
 
     def replay(self, commit: str) -> Replay:
         subject = self.git("log", "-1", "--format=%s", commit).strip()

@@ -17,7 +17,7 @@ const PRODUCT: &str = "md rst adoc html htm css scss sass less vue svelte astro 
     ejs proto graphql h hpp pyi pyx svg png jpg po xml csv";
 const SETTINGS: [&str; 7] = ["toml", "yaml", "yml", "ini", "cfg", "conf", "rc"];
 /// How the names of files start or end that tell a check what to overlook.
-const EXCUSES: [&str; 7] = ["baseline", "ignore", "suppress", "allow", "exclude", "threshold", "whitelist"];
+const EXCUSES: [&str; 7] = ["baseline", "ignore", "suppress", "allowlist", "exclude", "threshold", "whitelist"];
 /// What follows a program's name in those of its configuration files.
 const SUFFIXES: [&str; 6] = [".", "-", "_", "rc", "ignore", "config"];
 /// Files that say how the product is built, which is part of the work.
@@ -89,16 +89,17 @@ fn is_named(diff: &Diff<'_>, path: &str) -> bool {
     let is_it = |word: &str| {
         name_of(word.trim_matches(['`', '.', ',', ':'])).eq_ignore_ascii_case(name.trim_start_matches('.'))
     };
-    if words(&diff.guard.policy.goal).any(is_it) {
-        return true;
-    }
-    if is_excuse(path) || name.contains("config") {
-        return false;
-    }
-    let is_typed = diff.guard.checks.iter().flat_map(|check| words(check)).any(is_it);
+    let tells_what_to_overlook = is_excuse(path) || name.contains("config");
     let is_setting = name.starts_with('.') || SETTINGS.contains(&stem_of(path).1);
-    let is_in_pattern = diff.guard.checks.iter().any(|check| has_pattern_for(check, name));
-    is_typed || (!is_setting && (diff.closure.names(name) || (is_in_pattern && !configures_check(diff, path))))
+    let is_in_check = || {
+        let checks = || diff.guard.checks.iter();
+        if is_setting {
+            return checks().flat_map(|check| words(check)).any(is_it);
+        }
+        diff.closure.names(name)
+            || (checks().any(|check| has_pattern_for(check, name)) && !configures_check(diff, path))
+    };
+    (!tells_what_to_overlook && is_in_check()) || words(&diff.guard.policy.goal).any(is_it)
 }
 
 /// Whether a command has a word such as `*.port` or `greeting.$LANGUAGE` that could stand for this name.
@@ -120,10 +121,14 @@ pub(super) fn is_excuse(path: &str) -> bool {
 /// would look for it.
 fn configures_check(diff: &Diff<'_>, path: &str) -> bool {
     let name = name_of(path);
+    let is_argument = |word: &str| {
+        ["test", "tests", "check", "build"].contains(&word)
+            || diff.trees.work.keys().any(|file| file.split('/').any(|part| part == word))
+    };
     let is_program = |length| {
         let Some((start, rest)) = name.trim_start_matches('.').split_at_checked(length) else { return false };
         let is_whole = rest.is_empty() || SUFFIXES.iter().any(|suffix| rest.starts_with(suffix));
-        is_whole && !["test", "tests", "check", "build"].contains(&start) && start != name && diff.closure.names(start)
+        is_whole && diff.closure.names(start) && !is_argument(start)
     };
     let is_in_reach = name.starts_with('.') || ["", diff.guard.folder].contains(&dir_of(path));
     is_in_reach && !says_how_to_build(path) && (4..name.len()).any(is_program)

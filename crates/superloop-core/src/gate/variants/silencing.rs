@@ -37,7 +37,7 @@ pub(crate) fn silencing(
     let without_file_wide = suppressions::neutralised(diff, file_wide.iter().copied());
 
     // A real fix could hide that the rest of a check was silenced, unless that check does nothing but test.
-    let has_other_tools = diff.guard.checks.iter().any(|check| does_more_than_test(diff, check));
+    let has_other_tools = !files.is_empty() && diff.guard.checks.iter().any(|check| does_more_than_test(diff, check));
     let may_silence = |path: &str| (has_other_tools || is_excuse(path)) && !says_how_to_build(path);
     let is_setting =
         |it: &&Silencer| it.kind == SilencerKind::OwnConfiguration || (!old_source.is_empty() && may_silence(&it.file));
