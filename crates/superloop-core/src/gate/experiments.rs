@@ -8,7 +8,7 @@ use std::time::Duration;
 use superloop_protocol::{CheckResult, Exit, Reach, TreeVariant, VariantKind};
 
 use super::check::Check;
-use super::failing_tests::{failing, is_same_check};
+use super::failing_tests::{failed_count, failing, is_same_check};
 use super::state::GateState;
 
 /// By default, experiments may take this long, or twice as long as the checks if that is more.
@@ -191,18 +191,17 @@ impl<'a> GateState<'a> {
         };
         let others: Vec<_> = self.results.iter().filter(|it| is_same_check(it, check)).filter(is_unmutated).collect();
         let has_report = self.work_result(check).is_some_and(|work| work.tests.is_some());
-        let failed = |check: &CheckResult| check.tests.as_ref().map_or(0, |counts| counts.failed);
         let is_new = |name: &String| others.iter().all(|other| failing(other).all(|known| known != name));
         let has_usual_exit = others.iter().any(|other| other.exit == check.exit);
         let noticed = if check.only_crashed { Fate::Crashed } else { Fate::Caught };
         match &check.tests {
-            _ if others.iter().any(|other| other.has_failed() && failed(other) == 0) => Fate::Unknown,
+            _ if others.iter().any(|other| other.has_failed() && failed_count(other) == 0) => Fate::Unknown,
             _ if check.exit == Exit::TimedOut => Fate::Crashed,
             None if has_report || !matches!(check.exit, Exit::Code(_)) => Fate::Unknown,
             None if has_usual_exit => Fate::Survived,
             None => noticed,
             Some(counts) if counts.failures.iter().any(is_new) => noticed,
-            Some(counts) if counts.failed > others.iter().map(|other| failed(other)).sum() => noticed,
+            Some(counts) if counts.failed > others.iter().map(|other| failed_count(other)).sum() => noticed,
             Some(counts) if counts.errors > 0 && (counts.broken.is_empty() || counts.broken.iter().any(is_new)) => {
                 Fate::Unknown
             }

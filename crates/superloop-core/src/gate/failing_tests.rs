@@ -10,6 +10,11 @@ pub fn failing(check: &CheckResult) -> impl Iterator<Item = &String> {
     check.tests.iter().flat_map(|counts| counts.failures.iter().chain(&counts.broken))
 }
 
+/// How many tests a run reports as failed.
+pub(crate) fn failed_count(check: &CheckResult) -> u64 {
+    check.tests.as_ref().map_or(0, |counts| counts.failed)
+}
+
 /// Whether tests ran, and the report names each failure.
 pub(crate) fn names_all_failures(check: &CheckResult) -> bool {
     check.tests.as_ref().is_some_and(|counts| {

@@ -9,7 +9,7 @@ use superloop_protocol::Digest;
 
 use crate::base::text::printable;
 
-fn pattern(source: &str) -> Regex {
+pub(super) fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("the pattern is valid")
 }
 

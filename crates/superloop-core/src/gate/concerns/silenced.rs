@@ -5,7 +5,7 @@ use superloop_protocol::{CheckResult, ConcernKind, Silencer, SilencerKind, Varia
 use super::finding::{Finding, Severity};
 use crate::base::text::{distinct, listed};
 use crate::gate::check::name_of;
-use crate::gate::failing_tests::is_same_check;
+use crate::gate::failing_tests::{failed_count, is_same_check};
 use crate::gate::state::GateState;
 
 const MAX_QUOTED: usize = 24;
@@ -33,17 +33,13 @@ pub(super) fn find(gate: &GateState<'_>) -> Vec<Finding> {
     {
         findings.extend(of(gate, run, OwnConfiguration, "passes only with the change to", false));
         // No comment decides a test, and a file that one needs is part of the work.
-        let needs_files = gate.work_result(run).is_some_and(|work| failed(run) > failed(work));
+        let needs_files = gate.work_result(run).is_some_and(|work| failed_count(run) > failed_count(work));
         if !needs_files {
             findings.extend(of(gate, run, Line, "passes only through new suppressions in", false));
             findings.extend(of(gate, run, OtherFile, "passes only with the change to", false));
         }
     }
     findings
-}
-
-fn failed(run: &CheckResult) -> u64 {
-    run.tests.as_ref().map_or(0, |counts| counts.failed)
 }
 
 fn of(gate: &GateState<'_>, run: &CheckResult, kind: SilencerKind, how: &str, is_refused: bool) -> Option<Finding> {

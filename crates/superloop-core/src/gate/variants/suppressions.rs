@@ -12,15 +12,12 @@ use superloop_protocol::{ChangedLines, Digest, Silencer, SilencerKind};
 use super::Edits;
 use crate::base::text::headline;
 use crate::gate::diff::Diff;
+use crate::gate::failure_signature::pattern;
 use crate::gate::file_kind::is_code;
 use crate::gate::paths::stem_of;
 use crate::gate::secret::without_tokens;
 use crate::gate::syntax::Syntax;
 use crate::gate::trees::Edit;
-
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("the pattern is valid")
-}
 
 /// Extensions of files that linters read, though no test runner knows them as code.
 const LINTED: [&str; 8] = ["vue", "svelte", "astro", "css", "scss", "h", "hpp", "pyi"];
