@@ -79,7 +79,7 @@ impl Display {
             EventKind::Paused { .. } if progress.rounds.is_some() => self.line(format_args!("Pausing after this item")),
             EventKind::Paused { .. } => self.line(format_args!("Pausing after this attempt")),
             EventKind::Guided { text, .. } => self.line(format_args!("Guidance: {}", headline(text, 100))),
-            EventKind::Interrupted => self.line(format_args!("Stopping, and saving the work")),
+            EventKind::Interrupted { .. } => self.line(format_args!("Stopping, and saving the work")),
             _ => {}
         }
     }

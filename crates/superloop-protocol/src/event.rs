@@ -123,7 +123,11 @@ pub enum EventKind {
         actor: String,
     },
     /// The engine was told to stop as soon as it has saved the work.
-    Interrupted,
+    Interrupted {
+        /// Who cancelled the loop. There is none if only the engine's process was told to end.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        actor: Option<String>,
+    },
     /// The engine is still at work, so that time is charged even if it is killed.
     Heartbeat,
     /// The proven files were written to a folder without git.

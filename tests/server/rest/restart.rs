@@ -31,6 +31,7 @@ fn it_leaves_a_loop_that_a_human_cancelled() {
     for is_before_the_stop in [true, false] {
         let env = TestEnv::repository();
         let server = midway(&env);
+        env.sh("cp -r ~/.local/state/superloop/server/running ../notes");
         if is_before_the_stop {
             server.act("cancel", json!({}));
         }
@@ -38,6 +39,8 @@ fn it_leaves_a_loop_that_a_human_cancelled() {
         if !is_before_the_stop {
             env.loopctl(&["cancel", "job"]).exits(0);
         }
+        // The server may be stopped before it has removed its note of the loop, so the note is put back.
+        env.sh("cp ../notes/* ~/.local/state/superloop/server/running/");
         release(&env);
         assert_eq!(Server::start(&env, FIX, &[]).stops("job", "interrupted")["attempts"], 1);
     }

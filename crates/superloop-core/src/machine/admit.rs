@@ -92,7 +92,7 @@ pub fn admit(
         }
         Command::Replan(change) => replan::admit(contract, state, change.0, now)?,
         Command::Wait(wait) => EventKind::Waiting(wait),
-        Command::Interrupt => EventKind::Interrupted,
+        Command::Interrupt { actor } => EventKind::Interrupted { actor },
         Command::Heartbeat => EventKind::Heartbeat,
         Command::Apply(applied) => {
             ensure!(step() == Step::HandOver, OutOfTurn, "there is no proven work to apply");

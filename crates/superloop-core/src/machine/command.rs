@@ -92,7 +92,10 @@ pub enum Command {
     /// The engine sleeps, as the plan calls for.
     Wait(Wait),
     /// Record an interrupt, which halts the loop until it is resumed.
-    Interrupt,
+    Interrupt {
+        /// Who cancels the loop, unless only the engine's process is ending.
+        actor: Option<String>,
+    },
     /// Record that the engine is still running.
     Heartbeat,
     /// The proven files have been written to a folder without git.

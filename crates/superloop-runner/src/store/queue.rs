@@ -38,7 +38,7 @@ impl Request {
     fn into_command(self, actor: String) -> Command {
         match self {
             Self::Pause { reason } => Command::Pause { reason },
-            Self::Cancel => Command::Interrupt,
+            Self::Cancel => Command::Interrupt { actor: Some(actor) },
             Self::Guide { text } => Command::Guide { text, actor },
         }
     }

@@ -140,12 +140,9 @@ impl App {
     }
 }
 
-/// An engine that stops with its server writes the last event, so any later one is the user's.
+/// Whether a human has cancelled the loop since an engine last took it up.
 fn was_cancelled(home: &Loop) -> bool {
-    let last = home.events().unwrap_or_default().into_iter().rev().find_map(|event| match event.kind {
-        EventKind::Interrupted => Some(true),
-        EventKind::Invoked(_) | EventKind::Stopped(_) => Some(false),
-        _ => None,
-    });
-    last == Some(true)
+    let events = home.events().unwrap_or_default();
+    let mut latest = events.iter().rev().take_while(|event| !matches!(event.kind, EventKind::Invoked(_)));
+    latest.any(|event| matches!(event.kind, EventKind::Interrupted { actor: Some(_) }))
 }

@@ -89,7 +89,7 @@ pub(super) fn fold(contract: &Contract, progress: &mut Progress, event: &Event) 
         EventKind::Amended { kept, .. } if contract.is_finite() => amend(contract, progress, kept),
         EventKind::Waiting(wait) => progress.waiting = Some(wait.clone()),
         EventKind::Guided { text, .. } => progress.guidance.push(text.clone()),
-        EventKind::Interrupted => {
+        EventKind::Interrupted { .. } => {
             progress.halt = Some(Stop { cause: StopCause::Interrupted, reason: "the run was interrupted".into() });
             // This withdraws a pending plan until the loop is resumed.
             if progress.stop.as_ref().is_some_and(|stop| stop.cause == StopCause::NeedsApproval) {

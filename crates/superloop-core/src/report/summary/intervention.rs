@@ -28,6 +28,7 @@ pub(super) fn intervention(event: &Event) -> Option<Intervention> {
             (actor, format!("amended the contract to {contract_sha256:.12}"))
         }
         EventKind::Guided { text, actor } => (actor, format!("gave guidance: {text}")),
+        EventKind::Interrupted { actor: Some(actor) } => (actor, "cancelled the loop".into()),
         EventKind::PartReopened(PartResolution { actor, part_id, .. }) => (actor, format!("reopened Part {part_id}")),
         EventKind::GoalResolved(GoalResolution { actor, .. }) => (actor, "answered the Goal Gate".into()),
         EventKind::Decided(Decided { ruling, actor, unseen, changes, .. }) => {

@@ -103,7 +103,7 @@ impl Executor for ThreadExecutor<'_, '_> {
 
     fn requests(&mut self, is_halting: bool, submit: &mut dyn FnMut(Command) -> Result<()>) -> Result<()> {
         self.run_context.home.drain(&mut *submit)?;
-        if self.cancel.is_cancelled() && !is_halting { submit(Command::Interrupt) } else { Ok(()) }
+        if self.cancel.is_cancelled() && !is_halting { submit(Command::Interrupt { actor: None }) } else { Ok(()) }
     }
 
     fn lessons(&mut self) -> Result<Vec<Lesson>> {
