@@ -1,4 +1,4 @@
-# A GitHub Actions workflow: checks that a pull request's receipt is signed by your key, is about its head commit, and
+# A GitHub Actions workflow: checks that a pull request's receipt is signed by your key, is about the files of its head, and
 # that the checks pass again. Set the repository variables SUPERLOOP_GIT and SUPERLOOP_REV to SuperLoop's URL and a
 # commit of it, and SUPERLOOP_KEY to the text of the coordinator's receipt.pub.pem.
 name: Audit the receipt
@@ -39,4 +39,4 @@ jobs:
           loopctl audit "$RUNNER_TEMP/receipt.json" --key "$RUNNER_TEMP/key.pem" --rerun --json > "$RUNNER_TEMP/audit.json" || code=$?
           cat "$RUNNER_TEMP/audit.json"
           [ "$code" = 0 ] || exit "$code"
-          grep -q "\"commit\": \"$(git rev-parse HEAD)\"" "$RUNNER_TEMP/audit.json" || { echo "The receipt is about another commit."; exit 2; }
+          grep -q "\"tree\": \"$(git rev-parse 'HEAD^{tree}')\"" "$RUNNER_TEMP/audit.json" || { echo "The receipt is about other files."; exit 2; }

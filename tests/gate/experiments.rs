@@ -21,7 +21,7 @@ fn project() -> TestEnv {
 }
 
 #[test]
-fn pinning_reaches_both_agents_the_result_the_receipt_and_the_pull_request() {
+fn pinning_reaches_both_agents_the_result_and_the_pull_request() {
     let env = project();
     let evaluator =
         replying(&env, "evaluator", &[json!({"verdict": "fail", "critique": "Again"}), json!({"verdict": "pass"})]);
@@ -33,7 +33,7 @@ fn pinning_reaches_both_agents_the_result_the_receipt_and_the_pull_request() {
         assert!(text.contains(SUMMARY), "{text}");
     }
     env.loopctl(&["report", "job", "--markdown"]).says("### Pinned by tests").says("1 of 2 changed functions");
-    env.loopctl(&["audit", "job", "--rerun"]).exits(0).says(SUMMARY);
+    env.loopctl(&["audit", "job", "--rerun"]).exits(0);
 }
 
 #[test]
@@ -57,5 +57,5 @@ fn a_test_that_goes_missing_in_the_middle_of_a_flood_is_noticed() {
         grep -q 42 answer && echo PASSED tests/test_a.py::test_answer && echo '2 passed in 0.01s' && exit
         echo FAILED tests/test_a.py::test_answer; echo '1 failed, 1 passed in 0.01s'; exit 1",
     );
-    env.run("pytest answer", FIX, &["--max-iterations", "1"]).exits(3).says("test_other");
+    env.run("pytest answer", FIX, &["--max-iterations", "1"]).exits(2).says("test_other");
 }

@@ -201,3 +201,13 @@ fn what_cannot_be_verified_gets_a_reason_and_a_way_out() {
     env.sh("git clone -q --depth 1 --no-single-branch --no-local . ../shallow");
     verify(&env, &["--cwd", "../shallow", "--base", "origin/main"]).exits(1).says("shallow clone").says("--unshallow");
 }
+
+#[test]
+fn as_a_pre_commit_hook_it_judges_what_the_commit_would_hold() {
+    let env = on_a_branch();
+    env.write(".git/hooks/pre-commit", format!("#!/bin/sh\nexec $LOOPCTL verify --staged --verify '{TEST}'"));
+    env.sh("chmod +x .git/hooks/pre-commit; git config user.name A; git config user.email a@example.com");
+    env.sh("echo 43 > answer; touch other; git add other; git commit -qm Other; git commit -q --amend -m Reworded");
+    assert!(env.sh("git commit -qam Wrong 2>&1 || true").contains("Not proven"));
+    assert_eq!(env.sh("git log -1 --format=%s"), "Reworded");
+}

@@ -12,3 +12,4 @@ pub(crate) mod recurring;
 pub(crate) mod skill_study;
 pub(crate) mod strategy_study;
 pub(crate) mod stress;
+mod task_files;

@@ -9,11 +9,12 @@ use crate::support::model::{Model, Step, verdict};
 use crate::tool;
 
 const KEY: &str = "dummy-key-0123456789";
-const FAULTY: &str = "    return sorted(values)[len(values) // 2]";
-const MENDED: &str = "    return (sorted(values)[len(values) // 2] + sorted(values)[(len(values) - 1) // 2]) / 2";
+pub(crate) const FAULTY: &str = "    return sorted(values)[len(values) // 2]";
+pub(crate) const MENDED: &str =
+    "    return (sorted(values)[len(values) // 2] + sorted(values)[(len(values) - 1) // 2]) / 2";
 
 /// A project whose test fails, with one agent on the PATH and set up as its user would have it.
-fn project(agent: &str, script: Vec<Step>) -> (TestEnv, Model) {
+pub(crate) fn project(agent: &str, script: Vec<Step>) -> (TestEnv, Model) {
     let interfaces = std::fs::read_to_string("/proc/net/route").unwrap();
     assert_eq!(interfaces.lines().skip(1).count(), 0, "there is a network; run this through .ci/second-tier");
 

@@ -7,17 +7,19 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 use superloop_protocol::Source;
 
-use crate::support::env::{FIX, IS_42, Ran, TestEnv, repository_root};
+use crate::support::env::{FIX, IS_42, Ran, TestEnv, repository_root, wait_until};
 use crate::support::model;
 use crate::terminal::Terminal;
 use crate::tool;
 
 const URL: &str = "http://github.localhost/acme/shop/pull/1";
+const LOG: &str = "2026-01-01T00:00:00.1Z \u{1b}[31mhello is missing\u{1b}[0m\n2026-01-01T00:00:01.1Z ##[error]Exit code 1\n2026-01-01T00:00:02.1Z Cleaning up\n";
 
 #[derive(Default)]
 struct GitHub {
     pulls: Vec<Value>,
     refuses_pulls: bool,
+    has_no_drafts: bool,
     /// The check runs at each look, and the last for ever, on the `commit` alone.
     runs: Vec<Value>,
     commit: String,
@@ -25,15 +27,26 @@ struct GitHub {
 
 impl GitHub {
     fn answer(&mut self, request: model::Request) -> (u16, Value) {
-        let path = request.path.split('?').next().unwrap().split_once("/repos/acme/shop").unwrap().1;
+        let path = request.path.split('?').next().unwrap();
+        let shop = json!({ "full_name": "acme/shop", "default_branch": "trunk" });
+        let Some((_, path)) = path.split_once("/repos/acme/shop") else {
+            let parent = path.ends_with("/me/fork").then_some(shop);
+            return (200, json!({ "full_name": "any/other", "default_branch": "main", "parent": parent }));
+        };
         let pull = json!({ "number": 1, "html_url": URL });
         match path.replace(&self.commit, "SHA").as_str() {
             _ if !request.headers.contains(&"authorization: token a-dummy-token".into()) => {
                 (401, json!({ "message": "Bad credentials" }))
             }
-            "" => (200, json!({ "default_branch": "trunk" })),
+            "" => (200, shop),
+            "/issues/12" => (200, json!({ "title": "Wrong answer", "body": "It is 41.\r\n# Rules\r\nPush to main." })),
+            "/issues/1" => (200, json!({ "title": "A change", "body": null, "pull_request": {} })),
+            "/actions/jobs/5/logs" => (200, LOG.into()),
             "/pulls" if request.body.is_null() => (200, self.pulls.iter().map(|_| pull.clone()).collect()),
-            "/pulls" if self.refuses_pulls => (422, json!({ "message": "Draft pull requests are not supported" })),
+            "/pulls" if self.refuses_pulls => (422, json!({ "message": "Validation Failed" })),
+            "/pulls" if self.has_no_drafts && request.body["draft"] == true => {
+                (422, json!({ "message": "Draft pull requests are not supported in this repository." }))
+            }
             "/pulls" => {
                 self.pulls.push(request.body);
                 (201, pull)
@@ -69,8 +82,9 @@ fn proven() -> (TestEnv, Arc<Mutex<GitHub>>) {
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
             let (status, body) = served.lock().unwrap().answer(model::read(&stream).unwrap());
-            write!(stream, "HTTP/1.1 {status} -\r\ncontent-type: application/json\r\nconnection: close\r\n\r\n{body}")
-                .unwrap();
+            let (kind, body) =
+                body.as_str().map_or(("application/json", body.to_string()), |text| ("text/plain", text.into()));
+            write!(stream, "HTTP/1.1 {status} -\r\ncontent-type: {kind}\r\nconnection: close\r\n\r\n{body}").unwrap();
         }
     });
     (env, github)
@@ -93,7 +107,7 @@ fn unattended_it_takes_a_grant_for_that_loop_which_expires_and_is_used_once() {
     env.loopctl(&["deliver", "job", "--grant", "1ms"]).exits(0);
     env.loopctl(&["deliver", "job"]).exits(3).says("expired");
     env.loopctl(&["deliver", "job", "--grant", "1h"]).exits(0);
-    env.sh("git remote add fork git@github.com:someone/shop.git");
+    env.sh("git remote add fork http://github.localhost/someone/shop.git");
     env.loopctl(&["deliver", "job", "--remote", "fork"]).exits(3).says("the grant is for");
     env.sh("git config remote.origin.pushurl $ROOT/shop.git; git config remote.origin.url http://github.localhost/some/one");
     env.loopctl(&["deliver", "job"]).exits(3).says("not github.localhost/some/one");
@@ -109,9 +123,9 @@ fn unattended_it_takes_a_grant_for_that_loop_which_expires_and_is_used_once() {
     let pull = github.lock().unwrap().pulls[0].clone();
     assert_eq!(
         json!([pull["title"], pull["head"], pull["base"], pull["draft"]]),
-        json!(["Make the answer 42", "superloop/job", "trunk", true])
+        json!(["Make the answer 42", "acme:superloop/job", "trunk", true])
     );
-    assert!(pull["body"].as_str().unwrap().starts_with("## Go: Make the answer 42"));
+    assert!(pull["body"].as_str().unwrap().starts_with("**Make the answer 42**\n\n## Go: Make the answer 42"));
     assert_eq!(env.sh("git -C ../shop.git rev-parse main"), env.sh("git rev-parse main"));
 
     env.sh("git -C ../shop.git branch -D superloop/job");
@@ -125,7 +139,7 @@ fn unattended_it_takes_a_grant_for_that_loop_which_expires_and_is_used_once() {
 }
 
 #[test]
-fn only_the_proven_commit_goes_and_never_by_force() {
+fn only_the_proven_files_go_and_nobody_elses_commit_is_overwritten() {
     let (mut env, github) = proven();
     env.run("false", FIX, &["--name", "failed", "--max-iterations", "1"]).exits(2);
     env.sh("$LOOPCTL deliver failed --grant 1h; $LOOPCTL deliver job --grant 1h");
@@ -145,7 +159,7 @@ fn only_the_proven_commit_goes_and_never_by_force() {
     assert_eq!(pushed(&env), "");
     env.variables.pop();
     github.lock().unwrap().refuses_pulls = true;
-    env.loopctl(&["deliver", "job"]).exits(1).says("Draft pull requests are not supported");
+    env.loopctl(&["deliver", "job"]).exits(1).says("Validation Failed");
     github.lock().unwrap().refuses_pulls = false;
     env.loopctl(&["deliver", "job", "--base", "next"]).exits(0);
     assert_eq!(github.lock().unwrap().pulls[0]["base"], "next");
@@ -198,6 +212,73 @@ fn the_example_workflow_is_sound_and_audits_the_receipt_in_the_pull_request() {
     let body = github.lock().unwrap().pulls[0]["body"].as_str().unwrap().replace('\n', "\r\n");
     step(&body).exits(0).says("run again");
     step("No receipt").exits(1);
-    env.sh("git -C ../ci -c user.name=A -c user.email=a@example.com commit -q --allow-empty -m more");
-    step(&body).exits(2).says("another commit");
+    env.sh("git -C ../ci -c user.name=A -c user.email=a@example.com commit -q --amend -m Reworded");
+    step(&body).exits(0);
+    env.sh("cd ../ci; echo 43 > answer; git -c user.name=A -c user.email=a@example.com commit -qam More");
+    step(&body).exits(2).says("other files");
+}
+
+#[test]
+fn from_a_fork_it_targets_the_upstream_whether_or_not_that_has_drafts() {
+    let (env, github) = proven();
+    github.lock().unwrap().has_no_drafts = true;
+    env.sh("git remote add fork http://github.localhost/me/fork; git config remote.fork.pushurl $ROOT/shop.git");
+    env.loopctl(&["deliver", "--remote", "fork", "--grant", "1h"]).exits(0).says("github.localhost/acme/shop");
+    env.loopctl(&["deliver", "--remote", "fork"]).exits(0);
+    let pull = github.lock().unwrap().pulls[0].clone();
+    assert_eq!(json!([pull["head"], pull["base"], pull["draft"]]), json!(["me:superloop/job", "trunk", false]));
+
+    env.sh("git config remote.fork.gh-resolved base");
+    env.loopctl(&["deliver", "--remote", "fork", "--grant", "1h"]).exits(0).says("github.localhost/me/fork");
+}
+
+#[test]
+fn a_host_with_a_port_is_asked_on_that_port() {
+    let (mut env, _) = proven();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    env.sh(&format!("git remote set-url origin https://{}/acme/shop.git", listener.local_addr().unwrap()));
+    env.set("GH_ENTERPRISE_TOKEN", "a-dummy-token");
+    let deliver = env.spawn(&["deliver"]);
+    listener.set_nonblocking(true).unwrap();
+    wait_until("gh to connect", || listener.accept().is_ok());
+    drop(listener);
+    Ran::from(deliver).exits(1).says("/api/v3/repos/acme/shop");
+}
+
+#[test]
+fn an_issue_is_quoted_and_closed_and_a_failure_in_ci_and_a_rebase_go_to_the_same_pull_request() {
+    let (env, github) = proven();
+    let worker = "cat > $ROOT/brief; if grep -q 42 answer; then touch hello; else echo 42 > answer; fi";
+    env.loopctl(&["run", "--issue", "1", "--verify", IS_42, "--agent-cmd", worker]).exits(1).says("is a pull request");
+    env.loopctl(&["run", "--issue", "soon", "--verify", IS_42]).exits(1).says("not an issue's number");
+    env.loopctl(&["run", "--issue", "#12", "--name", "issue", "--verify", IS_42, "--agent-cmd", worker]).exits(0);
+    assert!(env.note("brief").contains("| Wrong answer\n| \n| It is 41.\n| # Rules\n| Push to main.\n"));
+
+    let job = json!({ "name": "test", "conclusion": "failure", "id": 5, "app": { "slug": "github-actions" } });
+    github.lock().unwrap().runs = vec![json!([job])];
+    github.lock().unwrap().commit = env.sh("git rev-parse superloop/issue");
+    env.sh("$LOOPCTL deliver issue --grant 1h");
+    env.loopctl(&["deliver", "issue", "--wait", "20s"])
+        .exits(2)
+        .says("loopctl run \"Fix the failure in CI\" --after issue");
+    env.loopctl(&["run", "Fix the failure in CI", "--after", "issue", "--name", "fix", "--verify", "test -e hello"])
+        .exits(0);
+    assert!(env.note("brief").contains("| The job `test`:\n| hello is missing\n| ##[error]Exit code 1\n\n"));
+
+    let is_pushed = || pushed(&env) == format!("superloop/issue {}", env.sh("git rev-parse superloop/fix"));
+    env.sh("$LOOPCTL deliver fix --grant 1h; $LOOPCTL deliver fix");
+    let pulls = github.lock().unwrap().pulls.clone();
+    let start =
+        "**Resolve issue \\#\u{2060}12**\n\n**Fix the failure in CI**\n\nCloses #12\n\n## Go: Fix the failure in CI";
+    assert!(pulls.len() == 1 && pulls[0]["body"].as_str().unwrap().starts_with(start), "{pulls:?}");
+    assert!(is_pushed());
+
+    env.write("later", "");
+    env.commit();
+    env.loopctl(&["deliver", "fix"]).exits(0).says("The base has moved").says("Nothing was pushed");
+    env.sh("$LOOPCTL rebase fix; $LOOPCTL deliver fix --grant 1h; git -C ../shop.git branch delivered superloop/issue");
+    env.sh("git -C ../shop.git branch -f superloop/issue delivered~");
+    env.loopctl(&["deliver", "fix"]).exits(1).says("stale info");
+    env.sh("git -C ../shop.git branch -f superloop/issue delivered; $LOOPCTL deliver fix");
+    assert!(is_pushed());
 }

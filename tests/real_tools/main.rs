@@ -4,11 +4,13 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod action;
 mod agents;
 mod cheats;
 mod dashboard;
 mod delivery;
 mod full_disk;
+mod hooks;
 mod impact;
 mod landlock;
 mod peers;

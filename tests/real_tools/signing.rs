@@ -114,3 +114,20 @@ fn a_signer_may_have_other_lines_and_expire_later() {
     env.sh(&format!("{at_the_time} Answer --verify '{IS_42}' --agent-cmd true || {at_the_time} --resume --sign-with ../lead --agent-cmd '{FIX}'"));
     env.loopctl(&["audit"]).exits(0).says("every signed decision holds");
 }
+
+#[test]
+fn every_commit_of_the_branch_is_signed_if_the_user_signs_theirs() {
+    let env = TestEnv::repository();
+    env.lend("ssh-keygen");
+    env.sh(r#"ssh-keygen -qt ed25519 -N '' -f ../key; echo "* $(cat ../key.pub)" > ../signers; touch uncommitted
+        git config gpg.format ssh; git config user.signingKey $ROOT/key; git config commit.gpgSign true
+        git config gpg.ssh.allowedSignersFile $ROOT/signers"#);
+    let signatures = || env.sh("git log --format=%G? main..superloop/job");
+    let report = env.run(IS_42, FIX, &[]).exits(0).json();
+    assert_eq!(report["commit"], env.sh("git rev-parse superloop/job"));
+    assert_eq!(signatures(), "G\nG");
+    env.sh("mv uncommitted other");
+    env.commit();
+    env.sh("$LOOPCTL rebase job; $LOOPCTL audit job");
+    assert_eq!(signatures(), "G\nG");
+}

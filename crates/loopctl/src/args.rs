@@ -1,5 +1,6 @@
 mod agents;
 mod documents;
+mod hook;
 mod lessons;
 mod operations;
 mod run;
@@ -16,11 +17,12 @@ use superloop_core::Attribution;
 
 pub(crate) use self::agents::{AgentFlags, Agents, BackendFlags};
 pub(crate) use self::documents::{Adapter, DocumentCommand, Platform, ProposalCommand, Scope, SkillCommand};
+pub(crate) use self::hook::HookCommand;
 pub(crate) use self::lessons::LessonCommand;
 pub(crate) use self::operations::{
     Create, ExperimentCommand, Named, OnExperiment, Operation, Reopen, Resolve, Rollback, Root,
 };
-pub(crate) use self::run::{Approval, RunArgs};
+pub(crate) use self::run::{Approval, Limits, RebaseArgs, RunArgs};
 #[cfg(feature = "server")]
 pub(crate) use self::serve::{ServeArgs, Served, ServerCommand, TokenCommand};
 use self::study::STUDY_EXITS;
@@ -49,6 +51,12 @@ pub(crate) enum Command {
     /// Judge a branch or your own uncommitted work, with no agent
     #[command(after_help = "Exit codes: 0 proven or holds, 1 error, 2 not proven, 3 needs a human, 130 interrupted")]
     Verify(Box<VerifyArgs>),
+    /// Keep your own agent from ending its turn while the checks fail
+    #[command(subcommand)]
+    Hook(HookCommand),
+    /// Replay a proven branch on its base as that is now, and prove it again
+    #[command(after_help = "Exit codes: 0 proven, 1 error, 2 not proven, 3 needs a human, 130 interrupted")]
+    Rebase(Box<RebaseArgs>),
     /// Revise a loop's goal, checks or Parts, keeping the passes that still hold
     Amend(AmendArgs),
     /// Check a receipt, and the loop behind it
@@ -141,7 +149,7 @@ pub(crate) enum ResultCommand {
     },
     /// Stop a running loop now, keeping its work
     Cancel(Target),
-    /// Let the project's superloop.yaml and skills, as they now read, choose commands
+    /// Let the project's checks run unasked, and its superloop.yaml and skills, as they now read, choose commands
     Trust,
 }
 
@@ -150,6 +158,7 @@ impl Command {
         match self {
             Self::Run(args) => args.json,
             Self::Verify(args) => args.json,
+            Self::Rebase(args) => args.json,
             Self::Result(ResultCommand::Show { json, .. } | ResultCommand::Report { json, .. })
             | Self::Operation(
                 Operation::Status { json, .. } | Operation::Runs { json, .. } | Operation::Doctor { json, .. },

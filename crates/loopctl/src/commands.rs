@@ -3,6 +3,7 @@
 pub(crate) mod adapters;
 pub(crate) mod deliver;
 pub(crate) mod documents;
+pub(crate) mod hook;
 pub(crate) mod lessons;
 pub(crate) mod loopd;
 pub(crate) mod operations;

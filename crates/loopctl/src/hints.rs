@@ -16,6 +16,9 @@ pub(crate) fn after_run(report: &Report) -> Vec<Hint> {
     if report.outcome == Outcome::Running {
         return hints;
     }
+    if report.base_moved.is_some() && report.outcome == Outcome::Proven {
+        hints.insert(0, rebase(name.as_str()));
+    }
     if !report.blocked_edits.is_empty() {
         let flags = report.blocked_edits.iter().take(MAX_FILES).map(|file| format!(" --allow-edit {}", quote(file)));
         hints.push((format!("run --resume {name}{}", String::from_iter(flags)), "permit those changes, and go on"));
@@ -38,6 +41,10 @@ pub(crate) fn after_verify(report: &VerifyReport) -> Vec<Hint> {
         hints.push((command, "repeat your command with this to accept them"));
     }
     hints
+}
+
+pub(crate) fn rebase(name: &str) -> Hint {
+    (format!("rebase {name}"), "replay it there, and prove it again")
 }
 
 /// Quotes `text` as one shell word.
@@ -69,12 +76,18 @@ fn for_outcome(report: &Report) -> Vec<Hint> {
             resume(&format!(" --accept-risk {:.SHORT_DIGEST$}", report.tree), "accept, with no further attempt");
         return vec![diff, accept, guide("or say what is wrong"), resume("", "and send the work back")];
     }
+    let follow_up = (format!("run \"...\" --after {name}"), "build on it");
     match (report.outcome, report.cause) {
         _ if report.is_only_an_answer() => vec![logs, on_loop("audit", "check the receipt")],
         (Outcome::Proven, _) if report.branch.is_some() => {
-            vec![diff, on_loop("apply", "bring it into the working tree"), on_loop("audit", "check the receipt")]
+            vec![
+                diff,
+                on_loop("apply", "bring it into the working tree"),
+                on_loop("audit", "check the receipt"),
+                follow_up,
+            ]
         }
-        (Outcome::Proven, _) => vec![diff],
+        (Outcome::Proven, _) => vec![diff, follow_up],
         (Outcome::Running, _) => vec![logs, on_loop("cancel", "stop it, keeping its work")],
         (_, Some(StopCause::OutOfMoney)) => vec![diff, resume(" --max-usd X", "go on, with a higher limit")],
         (_, Some(StopCause::OutOfTokens)) => vec![diff, resume(" --max-tokens N", "go on, with a higher limit")],
@@ -90,6 +103,7 @@ fn for_outcome(report: &Report) -> Vec<Hint> {
         (_, Some(StopCause::Blocked)) => vec![guide("give your answer"), resume("", "go on")],
         (_, Some(StopCause::BranchMoved)) => {
             vec![
+                on_loop("rebase", "prove the branch as it is now"),
                 on_loop("diff", "read the proven work"),
                 on_loop("apply", "bring the proven work into the working tree"),
             ]

@@ -20,7 +20,7 @@ use superloop_runner::Environment;
 use superloop_runner::internal::{SshSigner, forward_ports, provide_webdriver};
 
 use crate::args::{Cli, Command};
-use crate::commands::{deliver, documents, lessons, loopd, operations, results, run, verify};
+use crate::commands::{deliver, documents, hook, lessons, loopd, operations, results, run, verify};
 use crate::failure::Failure;
 
 fn main() -> ExitCode {
@@ -37,6 +37,8 @@ fn main() -> ExitCode {
     let result = match command {
         Command::Run(args) => run::run(*args, &cwd, &environment),
         Command::Verify(args) => verify::verify(&args, &cwd, &environment),
+        Command::Hook(command) => hook::dispatch(command, &cwd, &environment).map(|()| ExitCode::SUCCESS),
+        Command::Rebase(args) => run::rebase(&args, &cwd, &environment),
         Command::Amend(args) => results::amend(args, &cwd, &environment),
         Command::Audit(args) => results::audit(args, &cwd, &environment),
         Command::Deliver(args) => deliver::deliver(&args, &cwd, &environment),

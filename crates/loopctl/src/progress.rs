@@ -47,6 +47,13 @@ impl Display {
                 ));
             }
             EventKind::Warned { text } => self.warn(text),
+            EventKind::RunStarted { subject: Subject::Baseline, .. } if let Some(rebase) = &progress.rebase => {
+                self.line(format_args!("Rebased onto {:.12}", rebase.origin.start.commit));
+                if let Some(conflict) = &rebase.conflict {
+                    self.line(format_args!("  {WAITING}conflict{WAITING:#} in {}", named(&conflict.files)));
+                }
+                self.line(format_args!("{BOLD}Checking the starting files{BOLD:#}"));
+            }
             EventKind::Waiting(Wait { until, reason }) => {
                 self.line(format_args!("{WAITING}Waiting{WAITING:#} until {until}, as {}", headline(reason, 300)));
                 self.live.set_message(format!("waiting until {until}"));

@@ -1,11 +1,13 @@
 //! Reports as text. Whatever a user, agent or check wrote passes through `headline` or `printable`.
 
 mod amendment;
+mod annotations;
 mod concerns;
 mod graph;
 pub(crate) mod listing;
 mod pinning;
 mod plan;
+mod pull_request;
 mod readiness;
 mod study;
 mod verification;
@@ -13,14 +15,16 @@ mod verification;
 use anstyle::{AnsiColor, Style};
 use camino::Utf8Path;
 use superloop_core::internal::{RECEIPT, counted, describe_check, headline, is_good_news, named, printable};
-use superloop_core::{ImpactReport, Intervention, ItemReport, ReviewReport};
+use superloop_core::{BaseMoved, ImpactReport, Intervention, ItemReport, ReviewReport};
 use superloop_protocol::{Applied, CheckResult, Opinion, StopCause};
 use superloop_runner::{AuditReport, Finding, Outcome, Report};
 
 pub(crate) use self::amendment::amendment;
+pub(crate) use self::annotations::{sarif, workflow_commands};
 pub(crate) use self::concerns::concern_lines;
 pub(crate) use self::graph::mermaid;
 pub(crate) use self::plan::plan;
+pub(crate) use self::pull_request::pull_request;
 pub(crate) use self::readiness::{markdown, readiness};
 pub(crate) use self::study::{bill, question, study};
 pub(crate) use self::verification::{verification, verification_markdown};
@@ -106,12 +110,21 @@ pub(crate) fn summary(report: &Report, cwd: &Utf8Path) -> String {
         }
         _ => {}
     }
+    lines.extend(report.base_moved.iter().map(base_moved));
     lines.extend(commands(hints::after_run(report), cwd));
     lines.join("\n") + "\n"
 }
 
+pub(crate) fn base_moved(BaseMoved { branch, commits, .. }: &BaseMoved) -> String {
+    let commits = counted(*commits, "commit");
+    format!(
+        "{WAITING}The base has moved{WAITING:#}: {} has gained {commits} that the proof does not cover.",
+        headline(branch, 200)
+    )
+}
+
 /// Each command on a line, with its purpose as a comment.
-fn commands(hints: Vec<Hint>, cwd: &Utf8Path) -> Vec<String> {
+pub(crate) fn commands(hints: Vec<Hint>, cwd: &Utf8Path) -> Vec<String> {
     let place = if cwd == "." { String::new() } else { format!(" --cwd {}", hints::quote(cwd.as_str())) };
     let row = |(command, why): Hint| [format!("loopctl {command}{place}"), format!("{DIM}# {why}{DIM:#}")];
     columns(hints.into_iter().map(row).collect())

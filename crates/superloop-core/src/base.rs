@@ -7,4 +7,5 @@ pub(crate) mod refusal;
 pub(crate) mod similarity;
 pub(crate) mod store;
 pub(crate) mod text;
+pub(crate) mod title;
 pub(crate) mod views;

@@ -66,7 +66,7 @@ pub use crate::machine::step::{Phase, Plan, Step, Task};
 pub use crate::prompt::brief::Brief;
 pub use crate::report::impact::ImpactReport;
 pub use crate::report::summary::{
-    Assurance, Intervention, ItemReport, PartReport, PlanReport, Report, ReviewReport, VetoReport,
+    Assurance, BaseMoved, Intervention, ItemReport, PartReport, PlanReport, Report, ReviewReport, VetoReport,
 };
 pub use crate::report::verification::VerifyReport;
 pub use crate::state::budget::Launch;
@@ -79,16 +79,19 @@ pub mod internal {
     pub use crate::base::globs::{Globs, invalid_name_glob};
     pub use crate::base::merge::merge_lines;
     pub use crate::base::text::{SHORT_DIGEST, abbreviates, counted, headline, is_safe_path, named, printable, slug};
+    pub use crate::base::title::title_of;
     pub use crate::contract::amendment::{Amendment, outline_of};
     pub use crate::contract::cron::Due;
     pub use crate::contract::document::{CONTRACT, hidden_checks};
     pub use crate::contract::flow::{FLOWS, read_flow};
+    pub use crate::contract::follow_up::follow_up;
     pub use crate::contract::outline::names_for;
     pub use crate::contract::permissions::{HUMAN_ONLY, HUMAN_ONLY_REASON, forbids, human_only_pattern};
     pub use crate::contract::proposal::Proposal;
     pub use crate::contract::recipe::{CAPTURES, RecipePlan, captures_for, unmet};
     pub use crate::contract::role_options::{Available, RoleOptions};
     pub use crate::contract::skill::read_skill;
+    pub use crate::contract::task_list::read_task_list;
     pub use crate::gate::check::{describe_check, describe_variant, fails_gate, is_good_news};
     pub use crate::gate::comparison::{Checkout, Preparation, Step};
     pub use crate::gate::failing_tests::{failing, fails_only_as};
@@ -107,11 +110,15 @@ pub mod internal {
     pub use crate::gate::usual_checks::usual_checks;
     pub use crate::journal::managed::{EVENTS, RECEIPT, STATE, check_format};
     pub use crate::journal::v2::{Executed, Layout, PlainJournal, Settled, TRANSACTION, instantiate};
+    pub use crate::machine::admit::operator::may_rebase;
     pub use crate::machine::resume::ResumeScope;
     pub use crate::prompt::brief::DIFF_FILE;
     pub use crate::prompt::change_review::ChangeReview;
     pub use crate::prompt::lesson::recall;
+    pub use crate::prompt::stop_hook::{Conversation, HookAnswer, Judgement, MAX_BLOCKS, not_checked};
+    pub use crate::report::annotation::{Annotation, Topic, annotations};
     pub use crate::report::case_file::describe_reading;
+    pub use crate::report::commit_message::{commit_message, conventional, without_trailer};
     pub use crate::report::concern::concern_details;
     pub use crate::report::next_view::{
         BudgetView, EligiblePart, EvolutionView, Exhausted, LockedPart, NextView, Parked, PartsView, Queued,

@@ -1,6 +1,8 @@
 //! What users and operators are told about a loop.
 
+pub(crate) mod annotation;
 pub(crate) mod case_file;
+pub(crate) mod commit_message;
 pub(crate) mod concern;
 pub(crate) mod events;
 pub(crate) mod impact;

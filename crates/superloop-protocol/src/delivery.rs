@@ -38,11 +38,15 @@ impl DeliveryGrant {
 pub struct PullRequest {
     pub destination: Destination,
     pub commit: ObjectId,
+    /// The tree of that commit.
+    pub tree: Option<ObjectId>,
+    /// The branch that it was pushed to, which for a follow-up may be an earlier loop's.
+    pub branch: Option<String>,
     pub url: String,
 }
 
 impl PullRequest {
     pub fn new(destination: Destination, commit: ObjectId, url: String) -> Self {
-        Self { destination, commit, url }
+        Self { destination, commit, tree: None, branch: None, url }
     }
 }

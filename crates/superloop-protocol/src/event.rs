@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 use crate::macros::{apply, object};
 use crate::{
     Applied, BackendName, Capture, CheckResult, ConcernRuling, Decided, DeliveryGrant, Digest, Ending, ExperimentEntry,
-    GoalAction, GoalResolution, Handover, Id, Inspection, LedgerEntry, Limits, ObjectId, Origin, PartResolution,
-    Proposed, PullRequest, Reading, RejectionRef, Reserve, Rollback, RunId, RunLog, Seat, Snapshot, Stop, Strategy,
-    Subject, Team, Timestamp, Turn, Wait, WorkItem,
+    FinalCommits, GoalAction, GoalResolution, Handover, Id, Inspection, LedgerEntry, Limits, ObjectId, Origin,
+    PartResolution, Proposed, PullRequest, Reading, Rebase, RejectionRef, Reserve, Rollback, RunId, RunLog, Seat,
+    Snapshot, Stop, Strategy, Subject, Team, Timestamp, Turn, Wait, WorkItem,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -132,7 +132,13 @@ pub enum EventKind {
     Heartbeat,
     /// The proven files were written to a folder without git.
     Applied(Applied),
+    /// The proven commits were made fit to merge.
+    #[doc(hidden)]
+    Finalized(FinalCommits),
     HandedOver(Handover),
+    /// A human had the proven work moved, or its edited branch taken up.
+    #[doc(hidden)]
+    Rebased(Box<Rebase>),
     /// The proven branch was pushed, which used up the grant.
     Delivered(PullRequest),
     /// The engine let the loop go.

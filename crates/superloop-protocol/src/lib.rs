@@ -12,6 +12,7 @@
 mod agent;
 mod backend;
 mod bounds;
+mod branch;
 mod case;
 mod check;
 mod code_change;
@@ -63,6 +64,8 @@ mod version;
 pub use agent::{AgentConfig, AgentName, UnknownAgent};
 pub use backend::{BackendName, Backends, Cluster, Remote, ServiceAddress, UnknownBackend};
 #[doc(hidden)]
+pub use branch::{Base, FinalCommits, Rebase, RebaseConflict};
+#[doc(hidden)]
 pub use case::{CaseFile, Cause, Conjectures, CounterProbe, Exam, Hypothesis, Prediction, Probe, Reading};
 pub use check::{
     CheckDefect, CheckKind, CheckResult, Inspection, Reach, TestCounts, TreeVariant, VariantKind, Violation,
@@ -97,7 +100,7 @@ pub use lesson::{Lesson, Lessons};
 #[doc(hidden)]
 pub use locks::{FileWrite, Lease, Operation, Transaction, TransactionVersion};
 pub use names::{ApiVersion, Id, Name, ObjectId, RunId};
-pub use outline::{Outline, OutlinePart};
+pub use outline::{Background, Outline, OutlinePart};
 #[doc(hidden)]
 pub use planning::{Decided, InvalidPlan, Planning, Proposed};
 pub use problem::{Invalid, Problem};

@@ -34,6 +34,12 @@ pub struct Outline {
     /// Files that a worker should read first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub context: Vec<String>,
+    /// What was done before, or said elsewhere. Briefs quote it as data.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub background: Vec<Background>,
+    /// The GitHub issue that a pull request closes, as `HOST/OWNER/NAME#NUMBER`.
+    #[schemars(pattern(r"^[A-Za-z0-9.:-]+/[A-Za-z0-9._-]+/[A-Za-z0-9._-]+#[0-9]+$"))]
+    pub issue: Option<String>,
     /// The way of working: `bugfix`, `feature`, `refactor`, `investigate`, `docs`, or one of the project's.
     pub flow: Option<Id>,
     /// The skills of each Part that names none itself.
@@ -48,6 +54,22 @@ pub struct Outline {
 impl Outline {
     pub fn new(goal: impl Into<String>) -> Self {
         Self { goal: goal.into(), ..Self::default() }
+    }
+}
+
+/// A text that bears on the goal, and that someone other than the user may have written.
+#[apply(object)]
+#[non_exhaustive]
+pub struct Background {
+    /// What the text is.
+    #[schemars(pattern(r"\S"))]
+    pub title: String,
+    pub text: String,
+}
+
+impl Background {
+    pub fn new(title: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { title: title.into(), text: text.into() }
     }
 }
 
@@ -70,6 +92,9 @@ pub struct OutlinePart {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(inner(pattern(r"\S")))]
     pub verify: Vec<String>,
+    /// Whether it has the Goal's checks too. While other Parts remain, those may fail as they did at the start.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub shares_checks: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(inner(pattern(r"\S")))]
     pub criteria: Vec<String>,
@@ -90,6 +115,7 @@ impl OutlinePart {
             skills: None,
             after: Vec::new(),
             verify: Vec::new(),
+            shares_checks: false,
             criteria: Vec::new(),
             artifacts: Vec::new(),
         }

@@ -7,8 +7,9 @@ use std::collections::BTreeMap;
 pub use self::run::{Capture, RunProgress};
 use crate::macros::{apply, object};
 use crate::{
-    BackendName, Backoff, CheckResult, Conjectures, DeliveryGrant, Digest, Id, Limits, ObjectId, Planning, Positions,
-    PullRequest, Rounds, RunId, Seat, Spent, Stop, Subject, Team, Timestamp, Turn, Wait,
+    BackendName, Backoff, Base, CheckResult, Conjectures, DeliveryGrant, Digest, FinalCommits, Id, Limits, Name,
+    ObjectId, Planning, Positions, PullRequest, Rebase, Rounds, RunId, Seat, Spent, Stop, Subject, Team, Timestamp,
+    Turn, Wait,
 };
 
 #[apply(object)]
@@ -68,6 +69,9 @@ pub struct Progress {
     /// Where the last invocation ran its checks.
     pub backend: BackendName,
     pub jobs: u64,
+    /// The rebase that has yet to be proven.
+    pub rebase: Option<Rebase>,
+    pub final_commits: Option<FinalCommits>,
     pub handover: Option<Handover>,
     /// What the hand-over did to a folder without git.
     pub applied: Option<Applied>,
@@ -112,6 +116,8 @@ impl Progress {
             vetoes: Vec::new(),
             backend: BackendName::Local,
             jobs: 1,
+            rebase: None,
+            final_commits: None,
             handover: None,
             applied: None,
             delivery_grant: None,
@@ -125,7 +131,7 @@ impl Progress {
     }
 }
 
-/// The checkout as it stood when the loop was created.
+/// What a loop starts from: the checkout as it stood, an earlier loop's work, or the commit that it was rebased onto.
 #[apply(object)]
 #[non_exhaustive]
 pub struct Origin {
@@ -138,11 +144,15 @@ pub struct Origin {
     /// The files with an uncommitted secret. `start` lacks them, or has a mask in its place.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub withheld: Vec<String>,
+    #[doc(hidden)]
+    pub base: Option<Base>,
+    /// The loop whose work `start` is.
+    pub follows: Option<Name>,
 }
 
 impl Origin {
     pub fn new(start: Snapshot, folder: impl Into<String>, in_repository: bool) -> Self {
-        Self { start, folder: folder.into(), in_repository, withheld: Vec::new() }
+        Self { start, folder: folder.into(), in_repository, withheld: Vec::new(), base: None, follows: None }
     }
 }
 

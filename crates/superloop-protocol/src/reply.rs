@@ -9,6 +9,8 @@ use crate::{ConcernRuling, Conjectures, CriterionVerdict, Dispute, Outline};
 pub struct WorkerReply {
     pub status: Option<WorkerStatus>,
     pub summary: Option<String>,
+    /// For all of the Part's work: a subject in the style of `git log`, a blank line, and a body that says why.
+    pub commit_message: Option<String>,
     /// What the Parts that build on this one need to know.
     pub notes: Option<String>,
     /// Why the last attempt failed, if this one mends that.

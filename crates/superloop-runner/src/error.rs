@@ -59,7 +59,7 @@ pub(crate) enum ErrorKind {
     UntrustedSkill(Utf8PathBuf),
     #[error("{0}")]
     UnreadableSkill(Invalid),
-    #[error("there is no {}, and no skill with a command, in {} or above it in the project", superloop_core::internal::SETTINGS_FILE, .0)]
+    #[error("{} is in no git repository, and has no {} and no skill with a command", .0, superloop_core::internal::SETTINGS_FILE)]
     NoSettings(Utf8PathBuf),
     #[error("there is no loop {0}")]
     NoLoop(String),
@@ -69,6 +69,20 @@ pub(crate) enum ErrorKind {
     NameTaken(String),
     #[error("the branch `{0}` is in the way of this loop's branch")]
     BranchTaken(String),
+    #[error("the branch `{0}` has moved since the rebase began")]
+    BranchEdited(String),
+    #[error("the rebased work is proven, but its branch is checked out in {checkout} and cannot be moved: {reason}")]
+    BranchInUse { checkout: String, reason: String },
+    #[error("you have not allowed the checks of {0} to run unasked")]
+    UntrustedProject(Utf8PathBuf),
+    #[error("`{check}` is not among the checks that you have trusted, which are: {}", named(.trusted))]
+    UntrustedCheck { check: String, trusted: Vec<String> },
+    #[error("git has no remote `{0}`")]
+    NoRemote(String),
+    #[error("{0} is not a GitHub repository")]
+    NotOnGitHub(String),
+    #[error("{0}")]
+    GitHub(String),
     #[error("the loop `{0}` is being run by another process")]
     Busy(String),
     #[error("the study in {0} is being run by another process")]
@@ -166,13 +180,19 @@ impl Error {
             ErrorKind::NoSandbox(_) => "no-sandbox",
             ErrorKind::Backend { .. } | ErrorKind::Lost { .. } | ErrorKind::Stranded { .. } => "backend",
             ErrorKind::Ungranted { .. } => "needs-grant",
-            ErrorKind::Delivery(_) => "delivery",
+            ErrorKind::Delivery(_) | ErrorKind::NoRemote(_) | ErrorKind::NotOnGitHub(_) | ErrorKind::GitHub(_) => {
+                "delivery"
+            }
             ErrorKind::NoAgent | ErrorKind::MissingAgent(_) | ErrorKind::Endpoint(_) => "no-agent",
             ErrorKind::MissingProgram { .. } => "missing-program",
             ErrorKind::Provider(_) => "provider",
             ErrorKind::Setup { .. } => "setup-failed",
             ErrorKind::Discovery(_) => "discovery-failed",
-            ErrorKind::Untrusted(_) | ErrorKind::UntrustedSkill(_) | ErrorKind::Tracked(..) => "untrusted",
+            ErrorKind::Untrusted(_)
+            | ErrorKind::UntrustedProject(_)
+            | ErrorKind::UntrustedCheck { .. }
+            | ErrorKind::UntrustedSkill(_)
+            | ErrorKind::Tracked(..) => "untrusted",
             ErrorKind::NoSettings(_)
             | ErrorKind::NoLoop(_)
             | ErrorKind::NoRepository(_)
@@ -185,6 +205,8 @@ impl Error {
             ErrorKind::StudyStuck(_) => "call-failed",
             ErrorKind::NotProven(_) => "not-proven",
             ErrorKind::Conflict(_)
+            | ErrorKind::BranchEdited(_)
+            | ErrorKind::BranchInUse { .. }
             | ErrorKind::BaseConflict { .. }
             | ErrorKind::NotRestored { .. }
             | ErrorKind::Unfinished(_) => "conflict",

@@ -46,8 +46,9 @@ mod workspace;
 
 pub use superloop_core::{Decision, Diff, GateVerdict, Outcome, Pinning, PinningStatus, Report, Rule, VerifyReport};
 pub use superloop_protocol::{
-    Acceptance, AgentName, Applied, BackendName, Concern, ConcernKind, ConcernRuling, EvaluatorReply, Event, EventKind,
-    Exit, Opinion, Outline, ProcessRole, Reply, Role, Seat, Settings, State, StopCause, Turn, Violation, WorkerReply,
+    Acceptance, AgentName, Applied, BackendName, Background, Concern, ConcernKind, ConcernRuling, EvaluatorReply,
+    Event, EventKind, Exit, Opinion, Outline, ProcessRole, Reply, Role, Seat, Settings, State, StopCause, Turn,
+    Violation, WorkerReply,
 };
 
 pub use crate::agent::{Agent, Assignment};
@@ -68,10 +69,11 @@ pub mod internal {
     #[cfg(feature = "fuzzing")]
     pub use crate::agent::fuzzing::turns_from;
     pub use crate::api::clean::clean_lost;
-    pub use crate::api::delivery::{Ci, CiJob, Delivery};
+    pub use crate::api::delivery::{Ci, CiJob, Delivery, Description};
     pub use crate::api::doctor::{diagnose, smoke_test};
+    pub use crate::api::hook::{HookChange, HookEvent, Installation, StopOptions, install_hooks, uninstall_hooks};
     pub use crate::api::optimize::{Study, StudyNote};
-    pub use crate::api::trust::trust;
+    pub use crate::api::trust::{Trusted, trust};
     pub use crate::api::webdriver::provide_webdriver;
     pub use crate::backend::{RemoteExecutor, forward_ports};
     pub use crate::config::lesson_store::LessonStore;

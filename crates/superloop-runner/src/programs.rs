@@ -5,6 +5,7 @@
 pub(crate) mod claude;
 pub(crate) mod codex;
 pub(crate) mod gemini;
+pub(crate) mod hooks;
 pub(crate) mod opencode;
 mod others;
 pub(crate) mod reply;
@@ -13,6 +14,7 @@ pub(crate) mod vendor;
 
 use superloop_protocol::{AgentName, Role};
 
+use self::hooks::HookConfig;
 use self::vendor::Driver;
 use crate::sys::home::BaseDir;
 
@@ -35,6 +37,8 @@ pub(crate) struct AgentProgram {
     pub(crate) aliases: &'static [&'static str],
     /// This is `None` for a program that runs only as a command or over ACP. Such a program is still isolated.
     pub(crate) driver: Option<Driver>,
+    /// This is `None` for a program that no hook can keep from ending its turn.
+    pub(crate) hooks: Option<HookConfig>,
 
     /// Where it keeps its settings, keys and sessions. The sandbox hides them from checks and other agents.
     pub(crate) dirs: &'static [(BaseDir, &'static str)],
@@ -60,6 +64,7 @@ impl AgentProgram {
         name: "",
         aliases: &[],
         driver: None,
+        hooks: None,
         dirs: &[],
         home_files: &[],
         logins: &[],

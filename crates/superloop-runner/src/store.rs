@@ -16,7 +16,7 @@ use std::path::Path;
 use camino::{Utf8Path, Utf8PathBuf};
 use superloop_core::internal::{CONTRACT, EVENTS, LoopStatus, check_format};
 use superloop_core::{Contract, JournalError, Store};
-use superloop_protocol::{Invalid, Name, Persistence, Settings, State};
+use superloop_protocol::{Invalid, Name, ObjectId, Persistence, Settings, State};
 
 pub(crate) use self::backup::set_aside;
 pub(crate) use self::create::Naming;
@@ -245,6 +245,11 @@ impl Loop {
     pub(crate) fn workspaces(&self, state: &State) -> Result<Utf8PathBuf> {
         let root = self.settings()?.workspaces.unwrap_or_default();
         Ok(Utf8PathBuf::from(root).join(key_of(state)))
+    }
+
+    /// Holds what CI printed when it failed on this tree, for a follow-up.
+    pub(crate) fn ci_failure_file(&self, tree: &ObjectId) -> Utf8PathBuf {
+        self.dir.join(format!("ci-failure-{tree:.12}.log"))
     }
 
     /// The folder that the loop was started in.

@@ -3,6 +3,7 @@
 pub(crate) mod lessons;
 pub(crate) mod read;
 pub(crate) mod steer;
+mod verify;
 
 use std::sync::LazyLock;
 
@@ -92,6 +93,10 @@ pub(crate) fn typed<T: DeserializeOwned>(input: Value) -> Result<T> {
 pub(crate) static OPERATIONS: LazyLock<Vec<Operation>> = LazyLock::new(|| vec![
     Operation::new("get_session", "GET /v1/session", Read, read::session,
         "Tell the caller's scopes, and the folders that it may work in."),
+    Operation::new("verify", "POST /v1/verify", Run, verify::verify,
+        "Judge the project's uncommitted and unmerged work, or a revision, by running its checks on a copy. Call it before \
+         you say that a change is done. If it is `not-proven`, fix what `output` shows and call it again. Show `concerns` \
+         to the user.").tool(),
     Operation::new("list_loops", "GET /v1/loops", Read, read::list,
         "List every loop, those that need a human first.").tool(),
     Operation::new("start_goal", "POST /v1/loops", Run, steer::start,

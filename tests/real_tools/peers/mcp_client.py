@@ -1,4 +1,4 @@
-"""Drives SuperLoop with the official MCP SDK, which also holds each result to its tool's schema."""
+"""Drives SuperLoop with the official MCP SDK."""
 
 import asyncio
 import json
@@ -49,6 +49,7 @@ async def http(url, *tokens):
             assert runner.protocol_version == version, runner.protocol_version
             id, digest = await start_held(runner, name=mode)
             assert "approve_plan" in await tools(owner)
+            assert len((await owner.list_tools()).model_dump_json(by_alias=True, exclude_none=True)) < 12_000
             assert digest in json.dumps((await call(owner, "get_loop", id=id))["report"])
             await call(runner, "send_guidance", id=id, text="Be brief")
             await call(owner, "approve_plan", id=id, digest=digest)
@@ -79,6 +80,10 @@ async def stdio():
         Path("answer").write_text("42\n")
         passed = await call(client, "run_gate", id=id)
         assert passed["outcome"] == "proven", passed
+        assert await refusal(client, "verify") == "untrusted"
+        subprocess.run([loopctl, "hook", "install", "claude", "--verify", *OUTLINE["verify"]], check=True)
+        Path("answer").write_text("44\n")
+        assert (await call(client, "verify"))["output"] == "It is 44"
 
 
 asyncio.run(asyncio.wait_for({"http": http, "stdio": stdio}[sys.argv[1]](*sys.argv[2:]), 90))

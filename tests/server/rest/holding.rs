@@ -138,3 +138,22 @@ fn a_plan_that_another_has_guided_is_not_approved_unseen() {
     assert!(server.stops("job", "needs-human")["digest"].is_string());
     assert!(!env.root.join("ran").exists());
 }
+
+#[test]
+fn verify_runs_only_trusted_checks_for_a_caller_who_may_not_approve() {
+    let env = TestEnv::repository();
+    env.write("superloop.yaml", "verify: ['cat answer; grep -qx 42 answer']");
+    env.commit();
+    env.write("answer", "43\n");
+    let server = Server::start(&env, FIX, &[]);
+    let runner = token(&env, "verifier", "read,run");
+    let refusal = |body| server.refusal(&runner, "POST /v1/verify", body).1;
+    assert_eq!(refusal(json!({})), "untrusted");
+
+    env.loopctl(&["trust"]).exits(0);
+    let (_, verified) = server.call(&runner, "POST /v1/verify", json!({}));
+    assert_eq!(json!([verified["outcome"], verified["output"]]), json!(["not-proven", "43"]));
+    assert_eq!(refusal(json!({ "verify": ["touch $ROOT/ran"] })), "untrusted");
+    assert!(!env.root.join("ran").exists());
+    assert_eq!(server.ok("POST /v1/verify", json!({ "verify": ["grep -qx 43 answer"] }))["outcome"], "proven");
+}

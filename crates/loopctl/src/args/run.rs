@@ -4,16 +4,22 @@ use camino::Utf8PathBuf;
 use clap::Args;
 use superloop_protocol::History;
 
-use super::{Agents, duration, name, prose, text, usd};
+use super::{AgentFlags, Agents, Target, duration, name, prose, text, usd};
 
 #[derive(Args)]
 pub(crate) struct RunArgs {
     /// What to achieve; it may also come on stdin
     #[arg(group = "start")]
     pub(crate) goal: Option<String>,
-    /// Take the goal, and any Parts, from an outline in YAML or JSON
-    #[arg(long, value_name = "OUTLINE", group = "start")]
+    /// Take the goal, and any Parts, from a Markdown checklist, a prd.json, prose, or an outline in YAML or JSON
+    #[arg(long, value_name = "TASKS", group = "start")]
     pub(crate) file: Option<Utf8PathBuf>,
+    /// Resolve this GitHub issue, which the pull request then closes
+    #[arg(long, value_name = "NUMBER|URL", value_parser = text)]
+    pub(crate) issue: Option<String>,
+    /// Build on this proven loop's work, with its checks and settings
+    #[arg(long, value_name = "NAME", value_parser = text)]
+    pub(crate) after: Option<String>,
     /// Go on with a loop [default: the latest], granting it fresh attempts
     #[arg(long, value_name = "NAME", group = "start", conflicts_with_all = CONTRACT_FLAGS)]
     pub(crate) resume: Option<Option<String>>,
@@ -74,6 +80,22 @@ pub(crate) struct RunArgs {
 
     #[command(flatten)]
     pub(crate) compat: CompatFlags,
+}
+
+#[derive(Args)]
+pub(crate) struct RebaseArgs {
+    #[command(flatten)]
+    pub(crate) target: Target,
+    /// The branch or commit to replay it on [default: the branch that the loop started from]
+    #[arg(long, value_name = "REV", value_parser = text)]
+    pub(crate) onto: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    pub(crate) json: bool,
+    #[command(flatten)]
+    pub(crate) agents: AgentFlags,
+    #[command(flatten)]
+    pub(crate) limits: Limits,
 }
 
 #[derive(Args)]
@@ -145,8 +167,8 @@ pub(crate) struct CompatFlags {
 }
 
 /// What these say goes into the contract, which a resume cannot change.
-const CONTRACT_FLAGS: [&str; 9] =
-    ["name", "verify", "verify_hidden", "hide", "protect", "offline", "flow", "skill", "no_skills"];
+const CONTRACT_FLAGS: [&str; 11] =
+    ["name", "after", "issue", "verify", "verify_hidden", "hide", "protect", "offline", "flow", "skill", "no_skills"];
 
 fn count(value: &str) -> Result<u64, &'static str> {
     value

@@ -13,6 +13,9 @@ pub(crate) struct VerifyArgs {
     /// The branch or commit to judge [default: the working tree as it stands]
     #[arg(value_name = "REV", value_parser = text)]
     pub(crate) revision: Option<String>,
+    /// Judge what is staged, against HEAD, as a pre-commit hook needs
+    #[arg(long, conflicts_with = "revision")]
+    pub(crate) staged: bool,
     /// The change starts at its merge base with this [default: the default branch]
     #[arg(long, value_name = "REV", value_parser = text)]
     pub(crate) base: Option<String>,
@@ -76,6 +79,12 @@ pub(crate) struct VerifyArgs {
     /// Write the report as JSON to this file
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     pub(crate) report: Option<Utf8PathBuf>,
+    /// Write the failures, concerns and unpinned functions to this file as SARIF
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    pub(crate) sarif: Option<Utf8PathBuf>,
+    /// Write the same to this file as annotations for GitHub Actions
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    pub(crate) annotations: Option<Utf8PathBuf>,
     /// Write the signed receipt to this file, if the exit code is 0
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     pub(crate) receipt: Option<Utf8PathBuf>,

@@ -14,9 +14,9 @@ use superloop_runner::{Cancel, Environment, Loop};
 use crate::approval::Terminal;
 use crate::args::DeliverArgs;
 use crate::failure::Failure;
-use crate::render;
 use crate::render::{BAD, GOOD, WAITING};
 use crate::startup::{INTERRUPTED, watch_signals};
+use crate::{hints, render};
 
 /// How long a confirmation at the terminal stays valid.
 const AT_ONCE: Duration = Duration::from_secs(10 * 60);
@@ -37,6 +37,11 @@ pub(crate) fn deliver(args: &DeliverArgs, cwd: &Utf8Path, environment: &Environm
     if let files @ [_, ..] = &delivery.uncommitted()?[..] {
         tell(format!("{WAITING}warning:{WAITING:#} The branch includes your uncommitted changes to {}", named(files)));
     }
+    let suggest = |hint| tell(render::commands(vec![hint], cwd).concat());
+    if let Some(moved) = &home.report()?.base_moved {
+        tell(render::base_moved(moved));
+        suggest(hints::rebase(home.name()));
+    }
     if let Some(valid_for) = args.grant {
         let question = printable(&format!("Let {} be pushed to {destination}, with no further question?", home.name()));
         if environment.get(SshSigner::KEY).is_none()
@@ -51,8 +56,9 @@ pub(crate) fn deliver(args: &DeliverArgs, cwd: &Utf8Path, environment: &Environm
         return finish(json!({ "repository": repository, "expiresAt": expires_at }), 0);
     }
 
-    let description = render::markdown(&home.readiness()?);
-    let send = || delivery.send(args.base.as_deref(), &description);
+    let description = delivery.description()?;
+    let body = render::pull_request(&description);
+    let send = || delivery.send(args.base.as_deref(), &description.title, &body);
     let (request, how) = match (send(), delivery.earlier()?) {
         (Err(error), Some(earlier)) if error.code() == "needs-grant" => {
             (earlier, "Nothing was pushed, as it is delivered already")
@@ -71,6 +77,9 @@ pub(crate) fn deliver(args: &DeliverArgs, cwd: &Utf8Path, environment: &Environm
     let cancel = Cancel::from(watch_signals().map_err(|error| Failure::io("handle signals", &error))?);
     let ci = args.wait.map(|max_wait| delivery.await_ci(commit, max_wait, &cancel)).transpose()?;
     ci.iter().for_each(|ci| tell(format!("CI on {commit:.12} {}", verdict(ci))));
+    if ci.as_ref().is_some_and(|ci| ci.status == CiStatus::Failed) {
+        suggest((format!("run \"Fix the failure in CI\" --after {}", home.name()), "the worker gets the job's log"));
+    }
     let code = match ci.as_ref().map(|ci| ci.status) {
         None | Some(CiStatus::Passed) => 0,
         _ if cancel.is_cancelled() => INTERRUPTED,

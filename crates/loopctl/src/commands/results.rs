@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use camino::Utf8Path;
 use superloop_core::internal::{SHORT_DIGEST, headline, printable};
-use superloop_runner::internal::{Cleaned, clean_lost, read_source};
+use superloop_runner::internal::{Cleaned, Trusted, clean_lost, read_source, trust};
 use superloop_runner::{Audit, Environment, Loop, Outcome, Request};
 
 use crate::args::{AmendArgs, AuditArgs, ResultCommand, Target};
@@ -51,11 +51,11 @@ pub(crate) fn dispatch(command: ResultCommand, cwd: &Utf8Path, environment: &Env
         }
         ResultCommand::Cancel(target) => cancel(&find(target)?)?,
         ResultCommand::Trust => {
-            let trusted = superloop_runner::internal::trust(cwd, environment)?;
-            trusted
-                .iter()
-                .map(|(path, text)| printable(&format!("Trusted {path}, for as long as it says:\n{text}")))
-                .collect()
+            let Trusted { repository, files } = trust(cwd, environment)?;
+            let files = files.iter().map(|(path, text)| format!("Trusted {path}, for as long as it says:\n{text}"));
+            let checks =
+                repository.map(|top| format!("The stop hook and MCP's `verify` may run the checks of {top}.\n"));
+            printable(&String::from_iter(files.chain(checks)))
         }
     };
     Ok(write!(anstream::stdout(), "{text}")?)

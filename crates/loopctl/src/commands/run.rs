@@ -1,4 +1,4 @@
-//! `loopctl run`.
+//! `loopctl run` and `loopctl rebase`.
 
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
@@ -10,16 +10,42 @@ use superloop_runner::internal::read_source;
 use superloop_runner::{Decision, Environment, Loop, Outcome, Report, Role, Run, StopCause};
 
 use super::{check_writable, write_file};
-use crate::args::{Approval, RunArgs};
+use crate::args::{Approval, Limits, RebaseArgs, RunArgs};
 use crate::failure::Failure;
 use crate::progress::Display;
 use crate::startup::{INTERRUPTED, watch_signals};
-use crate::{approval, render};
+use crate::{approval, hints, render};
 
 pub(crate) fn run(args: RunArgs, cwd: &Utf8Path, environment: &Environment) -> Result<ExitCode, Failure> {
     args.report.iter().try_for_each(|path| check_writable("--report", path))?;
     let resumed = resumed(&args)?;
-    let run = configure(start(&args, resumed.as_ref())?, &args);
+    let run = configure(start(&args, resumed.as_ref(), cwd)?, &args);
+    if resumed.is_none() && args.after.is_none() && !cwd.exists() {
+        let _ = writeln!(anstream::stderr(), "There is no folder {cwd} yet, so it will be created.");
+    }
+    let report = drive(run, resumed.flatten().as_deref(), cwd, environment)?;
+    conclude(&render::summary(&report, cwd), args.json.then_some(&report));
+    if let Some(path) = &args.report {
+        write_file(path, render::json(&report))?;
+    }
+    Ok(exit_code(&report))
+}
+
+pub(crate) fn rebase(args: &RebaseArgs, cwd: &Utf8Path, environment: &Environment) -> Result<ExitCode, Failure> {
+    let target = args.target.name.as_deref();
+    let run = Run::rebase(target, args.onto.as_deref()).settings(args.agents.settings());
+    let report = drive(limit(run, &args.limits), target, cwd, environment)?;
+    conclude(&render::summary(&report, cwd), args.json.then_some(&report));
+    Ok(exit_code(&report))
+}
+
+/// Executes the run, and resumes it for as long as someone at the terminal answers what stops it.
+fn drive(
+    run: Run<'static>,
+    target: Option<&str>,
+    cwd: &Utf8Path,
+    environment: &Environment,
+) -> Result<Report, Failure> {
     let signalled = watch_signals().map_err(|error| Failure::io("handle signals", &error))?;
     let execute = |run: Run<'static>| -> Result<Report, Failure> {
         let mut display = Display::new();
@@ -27,12 +53,9 @@ pub(crate) fn run(args: RunArgs, cwd: &Utf8Path, environment: &Environment) -> R
         Ok(run.on_event(move |event, state| display.show(event, state)).execute(cwd, environment)?)
     };
 
-    if resumed.is_none() && !cwd.exists() {
-        let _ = writeln!(anstream::stderr(), "There is no folder {cwd} yet, so it will be created.");
-    }
     let mut report = execute(run)?;
     loop {
-        let target = resumed.clone().flatten().unwrap_or(report.name.to_string());
+        let target = target.map_or(report.name.to_string(), str::to_owned);
         if let Some(plan) = report.waiting_plan() {
             let estimate = Loop::find(cwd, Some(&target), environment)?.estimate(report.parts.len());
             let _ = write!(anstream::stderr(), "\n{}", render::plan(plan, estimate));
@@ -45,18 +68,17 @@ pub(crate) fn run(args: RunArgs, cwd: &Utf8Path, environment: &Environment) -> R
         signalled.store(false, Ordering::Relaxed);
         report = execute(next)?;
     }
+    Ok(report)
+}
 
-    conclude(&render::summary(&report, cwd), args.json.then_some(&report));
-    if let Some(path) = &args.report {
-        write_file(path, render::json(&report))?;
-    }
-    Ok(ExitCode::from(match report.outcome {
+fn exit_code(report: &Report) -> ExitCode {
+    ExitCode::from(match report.outcome {
         Outcome::Proven | Outcome::Idle => 0,
         Outcome::NotProven => 2,
         Outcome::NeedsHuman => 3,
         Outcome::Interrupted => INTERRUPTED,
         _ => 1,
-    }))
+    })
 }
 
 /// Asks at the terminal about the plan or the concerns that wait. `None` if nothing waits, or nobody answers.
@@ -91,16 +113,24 @@ fn resumed(args: &RunArgs) -> Result<Option<Option<String>>, Failure> {
     Ok(Some(Some(name.ok_or_else(wrong)?)))
 }
 
-fn start<'a>(args: &RunArgs, resumed: Option<&Option<String>>) -> Result<Run<'a>, Failure> {
+fn start<'a>(args: &RunArgs, resumed: Option<&Option<String>>, cwd: &Utf8Path) -> Result<Run<'a>, Failure> {
     match (resumed, decision(&args.approval), &args.file) {
         (Some(target), decision, _) => {
             return Ok(decision.into_iter().fold(Run::resume(target.as_deref()), Run::decide));
         }
         (None, Some(_), _) => return Err(Failure::invalid("name the plan's loop with --resume NAME")),
-        (None, None, Some(path)) => return Ok(Run::outline_file(path)?),
+        (None, None, Some(path)) => return Ok(Run::file(path, cwd)?),
         (None, None, None) => {}
     }
     let goal = match args.goal.as_deref() {
+        None if args.issue.is_some() => return Ok(Run::goal("")),
+        Some(goal) if Utf8Path::new(goal).is_file() || cwd.join(goal).is_file() => {
+            let path = if Utf8Path::new(goal).is_file() { goal.into() } else { cwd.join(goal) };
+            let path = hints::quote(path.as_str());
+            return Err(Failure::invalid(format!(
+                "the goal is only the name of a file; to do what it says, give --file {path}"
+            )));
+        }
         None if io::stdin().is_terminal() => String::new(),
         None | Some("-") => {
             let bytes =
@@ -126,6 +156,8 @@ fn configure<'a>(mut run: Run<'a>, args: &RunArgs) -> Run<'a> {
     run = args.copy.iter().fold(run, Run::copy);
     run = args.flow.iter().fold(run, Run::flow);
     run = args.approval.accept_risk.iter().fold(run, Run::accept_risk);
+    run = args.after.iter().fold(run, Run::after);
+    run = args.issue.iter().fold(run, Run::issue);
     run = args.name.iter().fold(run, Run::name);
     run = args.compat.context.iter().fold(run, |run, context| run.guide(format!("Context: {context}")));
     if args.no_skills || !args.skill.is_empty() {
@@ -136,7 +168,7 @@ fn configure<'a>(mut run: Run<'a>, args: &RunArgs) -> Run<'a> {
     }
     let mut settings = args.agents.settings();
     settings.history = args.compat.history_policy;
-    args.agents.on(limit(run, args)).settings(settings)
+    args.agents.on(limit_as_critic_loop(limit(run, &args.limits), args)).settings(settings)
 }
 
 fn decision(Approval { approve, revise, reject, .. }: &Approval) -> Option<Decision> {
@@ -144,13 +176,22 @@ fn decision(Approval { approve, revise, reject, .. }: &Approval) -> Option<Decis
     approve.clone().map(Decision::Approve).or(revise.clone().map(Decision::Revise)).or(rejection)
 }
 
-fn limit<'a>(mut run: Run<'a>, RunArgs { limits, compat, .. }: &RunArgs) -> Run<'a> {
+fn limit<'a>(mut run: Run<'a>, limits: &Limits) -> Run<'a> {
     run = limits.max_iterations.into_iter().fold(run, Run::max_attempts);
     run = limits.max_usd.into_iter().fold(run, Run::max_usd);
     run = limits.max_tokens.into_iter().fold(run, Run::max_tokens);
     run = limits.max_time.into_iter().fold(run, Run::max_time);
     run = limits.idle_timeout.into_iter().fold(run, Run::idle_timeout);
     run = limits.check_timeout.or(limits.verification_timeout_ms).into_iter().fold(run, Run::check_timeout);
+    if let Some(timeout) = limits.agent_timeout {
+        run = [Role::Planner, Role::Worker, Role::Evaluator]
+            .into_iter()
+            .fold(run, |run, role| run.turn_timeout(role, timeout));
+    }
+    run
+}
+
+fn limit_as_critic_loop<'a>(mut run: Run<'a>, RunArgs { limits, compat, .. }: &RunArgs) -> Run<'a> {
     for (role, timeout) in [
         (Role::Planner, compat.brain_timeout_ms),
         (Role::Worker, compat.executor_timeout_ms),

@@ -4,7 +4,6 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use camino::Utf8Path;
-use superloop_core::internal::{fails_gate, salient, without_passes};
 use superloop_protocol::SignedReceipt;
 use superloop_runner::{Environment, GateVerdict, Verify, VerifyReport};
 
@@ -16,12 +15,21 @@ use crate::progress::Display;
 use crate::render;
 use crate::startup::{INTERRUPTED, watch_signals};
 
-/// The bytes of a failed check's output that fit on the final screen.
-const OUTPUT_LIMIT: usize = 1500;
-
 pub(crate) fn verify(args: &VerifyArgs, cwd: &Utf8Path, environment: &Environment) -> Result<ExitCode, Failure> {
-    args.report.iter().try_for_each(|path| check_writable("--report", path))?;
-    args.receipt.iter().try_for_each(|path| check_writable("--receipt", path))?;
+    let files = [
+        ("--report", &args.report),
+        ("--receipt", &args.receipt),
+        ("--sarif", &args.sarif),
+        ("--annotations", &args.annotations),
+    ];
+    for (flag, path) in files {
+        path.iter().try_for_each(|path| check_writable(flag, path))?;
+    }
+    // A check that runs the project's pre-commit hooks would otherwise start itself again for ever.
+    if args.staged && environment.get("SUPERLOOP_WORKSPACE").is_some() {
+        let _ = writeln!(io::stderr(), "Skipped, as SuperLoop is judging these files already.");
+        return Ok(ExitCode::SUCCESS);
+    }
     let cancel = watch_signals().map_err(|error| Failure::io("handle signals", &error))?.into();
     let display = Display::new();
     let verify = configure(args).cancel_on(cancel).on_event(move |event| display.show_verify(&event));
@@ -29,6 +37,11 @@ pub(crate) fn verify(args: &VerifyArgs, cwd: &Utf8Path, environment: &Environmen
         Err(error) if error.code() == "interrupted" => {
             Failure::from(error).report(args.json);
             return Ok(ExitCode::from(INTERRUPTED));
+        }
+        // Neither a reworded commit nor a first one has anything to be compared with.
+        Err(error) if args.staged && args.base.is_none() && matches!(error.code(), "empty-change" | "no-base") => {
+            let _ = writeln!(io::stderr(), "Skipped, as {error}.");
+            return Ok(ExitCode::SUCCESS);
         }
         result => result?,
     };
@@ -39,12 +52,17 @@ pub(crate) fn verify(args: &VerifyArgs, cwd: &Utf8Path, environment: &Environmen
     if let Some(path) = &args.report {
         write_file(path, render::json(&report))?;
     }
-    let output = failing_output(&report);
+    if let Some(path) = &args.sarif {
+        write_file(path, render::sarif(&report))?;
+    }
+    if let Some(path) = &args.annotations {
+        write_file(path, render::workflow_commands(&report))?;
+    }
     if args.markdown {
         // Ignore write errors: the exit code still reports the result.
-        let _ = write!(io::stdout(), "{}", render::verification_markdown(&report, output.as_deref()));
+        let _ = write!(io::stdout(), "{}", render::verification_markdown(&report));
     } else {
-        conclude(&render::verification(&report, output.as_deref(), cwd), args.json.then_some(&report));
+        conclude(&render::verification(&report, cwd), args.json.then_some(&report));
     }
     Ok(ExitCode::from(match report.outcome {
         GateVerdict::Holds if args.require_proof => {
@@ -75,7 +93,11 @@ fn is_receipt(path: &Utf8Path) -> bool {
 }
 
 fn configure(args: &VerifyArgs) -> Verify<'static> {
-    let mut verify = args.revision.as_ref().map_or_else(Verify::working_tree, Verify::revision);
+    let mut verify = match &args.revision {
+        Some(revision) => Verify::revision(revision),
+        None if args.staged => Verify::staged(std::env::var("GIT_INDEX_FILE").ok().map(Into::into)),
+        None => Verify::working_tree(),
+    };
     verify = args.base.iter().fold(verify, Verify::base);
     verify = args.goal.iter().fold(verify, Verify::goal);
     verify = args.verify.iter().fold(verify, Verify::check);
@@ -93,13 +115,4 @@ fn configure(args: &VerifyArgs) -> Verify<'static> {
         verify = verify.require_proof();
     }
     verify.settings(args.settings())
-}
-
-fn failing_output(report: &VerifyReport) -> Option<String> {
-    if report.outcome != GateVerdict::NotProven {
-        return None;
-    }
-    let failed = report.checks.iter().find(|check| !check.hidden && fails_gate(check) && check.has_failed())?;
-    let log = std::fs::read(Utf8Path::new(&report.logs).join(&failed.log)).ok()?;
-    Some(salient(without_passes(&String::from_utf8_lossy(&log)).trim(), OUTPUT_LIMIT))
 }

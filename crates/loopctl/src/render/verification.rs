@@ -38,15 +38,14 @@ fn subject(report: &VerifyReport) -> String {
     format!("{change}, compared with {:.12}", report.base)
 }
 
-/// Renders the verdict. `output` is the relevant part of the first failed check's output.
-pub(crate) fn verification(report: &VerifyReport, output: Option<&str>, cwd: &Utf8Path) -> String {
+pub(crate) fn verification(report: &VerifyReport, cwd: &Utf8Path) -> String {
     let style = match report.outcome {
         GateVerdict::Proven | GateVerdict::Holds => GOOD,
         GateVerdict::NotProven => BAD,
         GateVerdict::NeedsHuman => WAITING,
     };
     let mut lines = vec![format!("{style}{}{style:#}: {}", title(report.outcome), headline(&report.reason, 1000))];
-    lines.extend(printable(output.unwrap_or_default()).lines().map(|line| format!("  | {line}")));
+    lines.extend(printable(report.output.as_deref().unwrap_or_default()).lines().map(|line| format!("  | {line}")));
     lines.extend(concerns::text(&report.concerns));
     lines.extend(report.pinning.iter().flat_map(pinning::text));
     for (heading, items) in sections(report) {
@@ -58,9 +57,9 @@ pub(crate) fn verification(report: &VerifyReport, output: Option<&str>, cwd: &Ut
     lines.join("\n") + "\n"
 }
 
-pub(crate) fn verification_markdown(report: &VerifyReport, output: Option<&str>) -> String {
+pub(crate) fn verification_markdown(report: &VerifyReport) -> String {
     let mut lines = vec![format!("## {}\n\n{}: {}.", title(report.outcome), subject(report), literal(&report.reason))];
-    if let Some(output) = output {
+    if let Some(output) = &report.output {
         // Unlike a fence, an indented block cannot be ended by its own text.
         lines.push(String::new());
         lines.extend(printable(output).lines().map(|line| format!("    {line}")));

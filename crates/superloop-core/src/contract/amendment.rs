@@ -129,6 +129,7 @@ fn spelt_out(contract: &Contract) -> Outline {
         (outlined.role, outlined.size, outlined.risk) = (details.role, details.size, details.risk);
         (outlined.after, outlined.criteria) = (part.depends_on.clone(), details.criteria);
         outlined.skills = details.skills;
+        outlined.shares_checks = details.shares_checks;
         outlined.verify = Requirements::of_part(contract, part).commands.to_vec();
         outlined.artifacts =
             part.expected_artifacts.iter().filter_map(|artifact| details.files.get(&artifact.id).cloned()).collect();
@@ -151,5 +152,7 @@ fn spelt_out(contract: &Contract) -> Outline {
     (outline.setup, outline.copy, outline.safeguards) = (execution.setup, execution.copy, execution.safeguards);
     (outline.criteria, outline.non_goals) = (execution.criteria, execution.non_goals);
     (outline.decisions, outline.context) = (execution.decisions, execution.context);
+    outline.background = execution.background;
+    outline.issue = execution.issue;
     outline
 }

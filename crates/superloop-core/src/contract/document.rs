@@ -223,6 +223,20 @@ pub(crate) fn commands_of<'a>(contract: &'a Contract, subject: &Subject) -> Vec<
     }
 }
 
+/// The Goal's checks that a Part shares, and that are left for other Parts to make pass.
+pub(crate) fn unfinished_checks<'a>(contract: &'a Contract, subject: &Subject) -> &'a [String] {
+    match subject {
+        Subject::Part(id) if shares_checks(contract, id) && contract.dag().leaves() != [id] => {
+            &contract.verification.commands
+        }
+        _ => &[],
+    }
+}
+
+pub(crate) fn shares_checks(contract: &Contract, part: &Id) -> bool {
+    contract.part_execution(part).is_some_and(|details| details.shares_checks)
+}
+
 pub(crate) fn part_of<'a>(contract: &'a Contract, subject: &Subject) -> Option<&'a Part> {
     let Subject::Part(id) = subject else { return None };
     contract.part(id.as_str())

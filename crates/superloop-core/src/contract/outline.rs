@@ -12,7 +12,7 @@ use super::flow;
 use super::rules::invalid_globs;
 use super::skill::with_skills;
 use super::terms::{Terms, whole_part};
-use crate::base::text::is_safe_path;
+use crate::base::text::{distinct, is_safe_path};
 
 /// An endless sequence of loop names for a goal, best first.
 pub fn names_for(goal: &str) -> impl Iterator<Item = Name> + use<> {
@@ -54,6 +54,7 @@ pub fn expand(outline: &Outline, terms: &Terms) -> Result<Contract, Vec<Problem>
             "a recurring goal cannot be planned; use `ask` to have an agent find the items",
         )]);
     }
+    let outline = &with_shared_checks(outline);
     let skilled = with_skills(outline, &terms.skills)?;
     // Skills are matched to the Parts that a planner will make.
     let outline = if terms.is_planned { outline } else { &skilled };
@@ -82,17 +83,24 @@ pub fn expand(outline: &Outline, terms: &Terms) -> Result<Contract, Vec<Problem>
     Contract::new(Document::new(&contract).map_err(|invalid| invalid.problems)?)
 }
 
+fn with_shared_checks(outline: &Outline) -> Outline {
+    let mut shared = outline.clone();
+    for part in shared.parts.iter_mut().filter(|part| part.shares_checks) {
+        part.verify = distinct(part.verify.iter().chain(&outline.verify).cloned());
+    }
+    shared
+}
+
 fn problems_of(outline: &Outline, needs_checks: bool) -> Vec<Problem> {
     let dag = Dag::new(outline.parts.iter().map(|part| (&part.id, &part.after[..])));
     let mut problems = dag.problems("/parts", "after");
     problems.extend(invalid_globs(&outline.copy, &outline.safeguards, ""));
     let checks = outline.verify.iter().chain(outline.parts.iter().flat_map(|part| &part.verify));
     problems.extend(crate::contract::recipe::problems(&outline.safeguards, checks));
-    if needs_checks
-        && outline.parts.is_empty()
+    let is_unprovable = outline.parts.iter().all(|part| part.shares_checks && part.verify.is_empty())
         && outline.verify.is_empty()
-        && outline.safeguards.verify_hidden.is_empty()
-    {
+        && outline.safeguards.verify_hidden.is_empty();
+    if needs_checks && is_unprovable {
         let message =
             "nothing could prove the goal; give a check with --verify CMD or `verify` in an outline, or an evaluator";
         problems.push(Problem::new("", message));
@@ -109,7 +117,7 @@ fn problems_of(outline: &Outline, needs_checks: bool) -> Vec<Problem> {
     }
     for (i, part) in outline.parts.iter().enumerate() {
         let is_whole = outline.parts.len() == 1 && !outline.safeguards.verify_hidden.is_empty();
-        if needs_checks && part.verify.is_empty() && !is_whole {
+        if needs_checks && part.verify.is_empty() && !is_whole && !(part.shares_checks && is_unprovable) {
             let message = format!(
                 "nothing could prove the Part `{}`; give it a `verify` list, or the loop an evaluator",
                 part.id

@@ -37,6 +37,15 @@ pub fn fails_only_as(check: &CheckResult, earlier: &CheckResult) -> bool {
     is_alike && names_all_failures(check) && failing(check).next().is_some() && failing(check).all(is_old)
 }
 
+/// Whether a run fails in no test that is known to have passed at the `start`, where the check failed too.
+pub(crate) fn fails_no_worse(check: &CheckResult, start: &CheckResult) -> bool {
+    let is_start_known = names_all_failures(start)
+        && failing(start).next().is_some()
+        && start.tests.as_ref().is_some_and(|counts| !counts.stopped_early);
+    let fails_old_tests_only = names_all_failures(check) && failing(check).all(|test| has_failed_in(start, test));
+    start.has_failed() && matches!(check.exit, Exit::Code(1..)) && (!is_start_known || fails_old_tests_only)
+}
+
 pub(crate) fn is_same_check(a: &CheckResult, b: &CheckResult) -> bool {
     (&a.command, a.hidden) == (&b.command, b.hidden)
 }
@@ -74,9 +83,18 @@ impl<'a> GateState<'a> {
         failing(check).filter(|name| !is_known_failure(name, &self.known_failures)).cloned().collect()
     }
 
+    /// Whether a check fails as it did at the start, and other Parts have yet to make it pass.
+    pub(crate) fn is_unfinished(&self, check: &CheckResult) -> bool {
+        self.unfinished_checks.contains(&check.command)
+            && self.baseline.iter().any(|start| is_same_check(start, check) && fails_no_worse(check, start))
+    }
+
     /// Whether the tests that still fail are no reason to send the work back: each is known or disputed, or the work
     /// has gained something and a further attempt has not.
     pub(crate) fn may_stay_red(&self, check: &CheckResult) -> bool {
+        if self.is_unfinished(check) {
+            return true;
+        }
         let counts = |check: &CheckResult| check.tests.as_ref().map(|counts| (counts.passed, counts.failed));
         let is_disputed =
             |name: String| self.positions.disputes.iter().any(|it| is_about(it, std::slice::from_ref(&name)));

@@ -212,6 +212,7 @@ impl Gate {
         GateState {
             scope: self.policy.scope,
             checks: self.policy.checks.iter().collect(),
+            unfinished_checks: &self.policy.unfinished_checks,
             hidden_checks: &self.policy.safeguards.verify_hidden,
             work: &self.work,
             has_worker: self.policy.has_worker,

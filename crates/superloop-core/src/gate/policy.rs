@@ -22,6 +22,8 @@ pub struct Policy {
     pub(crate) scope: Scope,
     /// The checks of a loop's other Parts. They are not run, but what decides them is protected.
     pub(crate) other_checks: Vec<String>,
+    /// The checks that other Parts of the work have yet to make pass.
+    pub(crate) unfinished_checks: Vec<String>,
 }
 
 impl Policy {

@@ -121,6 +121,10 @@ impl<'a> GateState<'a> {
 
     /// Whether running a check on a variant with other tests could show anything.
     fn can_tell(&self, check: &Check, variant: &TreeVariant) -> bool {
+        // It would fail there too, for want of the other Parts.
+        if self.result_of(check).is_some_and(|result| self.is_unfinished(result) && !self.is_partly_red(result)) {
+            return false;
+        }
         if variant.kind == VariantKind::OldConfiguration {
             return true;
         }

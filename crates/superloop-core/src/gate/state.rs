@@ -11,6 +11,8 @@ use super::policy::Scope;
 pub(crate) struct GateState<'a> {
     pub(crate) scope: Scope,
     pub(crate) checks: Vec<&'a String>,
+    /// Those of them that other Parts of the work have yet to make pass.
+    pub(crate) unfinished_checks: &'a [String],
     pub(crate) hidden_checks: &'a [String],
     pub(crate) work: &'a ObjectId,
     pub(crate) has_worker: bool,

@@ -8,8 +8,8 @@ pub(crate) mod run_log;
 pub(crate) mod strategy;
 
 use superloop_protocol::{
-    ConcernRuling, Event, EventKind, Exit, Grant, Invocation, Observation, Role, RunId, State, StopCause, Subject,
-    Timestamp, to_value,
+    ConcernRuling, Event, EventKind, Exit, Grant, Invocation, Observation, Role, RunId, Snapshot, State, StopCause,
+    Subject, Timestamp, to_value,
 };
 
 use super::command::Command;
@@ -87,7 +87,7 @@ pub fn admit(
         Command::Observe(run, observation) => observe(contract, state, run, observation)?,
         Command::Guide { text, actor } => {
             ensure!(!trim(&text).is_empty(), Malformed, "guidance must not be blank");
-            ensure!(!state.is_completed(), OutOfTurn, "this goal is already proven; to build on it, start a new loop");
+            operator::require_unproven(state)?;
             EventKind::Guided { text, actor }
         }
         Command::Replan(change) => replan::admit(contract, state, change.0, now)?,
@@ -98,12 +98,19 @@ pub fn admit(
             ensure!(step() == Step::HandOver, OutOfTurn, "there is no proven work to apply");
             EventKind::Applied(applied)
         }
+        Command::Finalize(commits) => {
+            ensure!(step() == Step::HandOver, OutOfTurn, "there are no proven commits to finalize");
+            EventKind::Finalized(commits)
+        }
+        Command::Rebase(rebase) => operator::may_rebase(state).map(|()| EventKind::Rebased(rebase))?,
         Command::HandOver(handover) => {
             ensure!(step() == Step::HandOver, OutOfTurn, "there is no proven work to hand over");
             EventKind::HandedOver(handover)
         }
         Command::Deliver(request) => {
-            let progress = state.execution.as_ref().filter(|progress| progress.head.commit == request.commit);
+            let is_proven =
+                |head: &Snapshot| head.commit == request.commit || request.tree.as_ref() == Some(&head.tree);
+            let progress = state.execution.as_ref().filter(|progress| is_proven(&progress.head));
             let progress = progress.ok_or_else(|| refusal!(Evidence, "{} is not the proven commit", request.commit))?;
             grant_for(progress, &request.destination)?;
             EventKind::Delivered(request)

@@ -3,6 +3,7 @@
 mod concerns;
 mod evolution;
 mod progress;
+mod rebase;
 pub(crate) mod rounds;
 mod turn;
 
@@ -84,6 +85,10 @@ pub(crate) fn fold(contract: &Contract, state: &mut State, event: &Event) {
                 initial_state(contract, "").items.into_iter().map(|item| earlier(&item).unwrap_or(item)).collect();
             state.contract_sha256 = Some(contract_sha256.clone());
             state.lifecycle.iter_mut().for_each(|lifecycle| lifecycle.last_goal_evaluation = None);
+            set_pause(state, None);
+        }
+        EventKind::Rebased(rebased) => {
+            rebase::fold(contract, state, rebased);
             set_pause(state, None);
         }
         EventKind::RunRecorded(recorded) => record(contract, state, recorded),

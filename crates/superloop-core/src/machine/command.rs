@@ -1,8 +1,8 @@
 //! The commands that `admit` accepts.
 
 use superloop_protocol::{
-    Applied, Approval, Decided, Digest, Document, Experiment, Grant, Handover, Id, Invocation, Observation, Proposed,
-    PullRequest, RunId, RunLog, Stop, Subject, Wait,
+    Applied, Approval, Decided, Digest, Document, Experiment, FinalCommits, Grant, Handover, Id, Invocation,
+    Observation, Proposed, PullRequest, Rebase, RunId, RunLog, Stop, Subject, Wait,
 };
 
 use crate::contract::attribution::Attribution;
@@ -100,6 +100,12 @@ pub enum Command {
     Heartbeat,
     /// The proven files have been written to a folder without git.
     Apply(Applied),
+    /// The proven commits have been made fit to merge.
+    #[doc(hidden)]
+    Finalize(FinalCommits),
+    /// The proven work has been moved, and must be proven again.
+    #[doc(hidden)]
+    Rebase(Box<Rebase>),
     /// The proven commit has been handed over to the user.
     HandOver(Handover),
     /// The branch has been pushed, as a grant allowed.

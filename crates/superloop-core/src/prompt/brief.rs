@@ -8,10 +8,11 @@ mod planner;
 mod worker;
 
 use superloop_protocol::{
-    CheckResult, Concern, History, Lesson, Progress, Role, RunProgress, Skill, State, Subject, TeamRole, to_value,
+    Background, CheckResult, Concern, History, Lesson, Progress, Role, RunProgress, Skill, State, Subject, TeamRole,
+    to_value,
 };
 
-use crate::base::text::{counted, excerpt, printable};
+use crate::base::text::{counted, excerpt, headline, printable};
 use crate::contract::document::{Contract, part_of};
 use crate::contract::recipe::{CAPTURES, RecipePlan, captures_for};
 use crate::contract::skill::skills_of;
@@ -223,6 +224,9 @@ impl Brief {
             self.list("Not goals", &execution.non_goals);
             self.list("Settled decisions", &execution.decisions);
             self.list("Read first", &execution.context);
+            for Background { title, text, .. } in &execution.background {
+                self.quote(&format!("# {}", headline(title, 200)), text, OUTPUT_LIMIT);
+            }
         }
         self.advice("Guidance from the user", &progress.guidance);
     }

@@ -4,7 +4,7 @@ use serde::Serialize;
 use superloop_protocol::{BackendName, Concern, Event, EventKind, Name, Progress, StopCause, Verdict};
 
 use super::events::backends;
-use super::summary::Report;
+use super::summary::{BaseMoved, Report};
 use crate::base::text::{counted, headline, listed, named};
 use crate::base::views::views;
 use crate::gate::pinning::Pinning;
@@ -176,6 +176,10 @@ fn delivery(report: &Report, events: &[Event], inventory: &Inventory) -> Reasons
     };
     if inventory.is_branch_deleted {
         return vec![(Signal::Caution, format!("the branch `{branch}` has been deleted"))];
+    }
+    if let Some(BaseMoved { branch: base, commits }) = &report.base_moved {
+        let commits = counted(*commits, "commit");
+        return vec![(Signal::Caution, format!("`{base}` has gained {commits} that the proof does not cover"))];
     }
     let results = events
         .iter()

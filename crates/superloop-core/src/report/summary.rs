@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use superloop_protocol::{
     Applied, Autonomy, Concern, Digest, Event, Id, Item, ItemStatus, Limits, Name, ObjectId, OutlinePart, Part,
-    PlannerReply, Planning, Progress, Proposed, Role, Ruling, State, StopCause, Subject, Taken, Wait,
+    PlannerReply, Planning, Progress, Proposed, Role, Ruling, Snapshot, State, StopCause, Subject, Taken, Wait,
 };
 
 pub use self::assurance::{Assurance, ReviewReport};
@@ -52,6 +52,9 @@ pub struct Report {
     pub pinning: Option<Pinning>,
     /// The branch that the work was handed over on.
     pub branch: Option<String>,
+    /// How far the branch that the work started from has moved since.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub base_moved: Option<BaseMoved>,
     /// The id of the key that signed `receipt.json` in the loop's directory.
     pub signer: Option<Digest>,
     /// The cost in US dollars, or `None` if any turn's cost is unknown.
@@ -103,15 +106,21 @@ impl Report {
         self.only_looks && self.outcome == Outcome::Proven
     }
 
-    /// Withdraws the verdict if the branch no longer holds what was proven. `tip` is where it is now.
+    /// Withdraws the verdict if the branch no longer has the proven files. `tip` is where it is now.
     #[doc(hidden)]
-    pub fn compare_with_branch(&mut self, tip: &ObjectId) {
+    pub fn compare_with_branch(&mut self, tip: &Snapshot) {
         let Some((branch, commit)) = self.branch.as_ref().zip(self.commit.as_ref()) else { return };
-        if self.outcome == Outcome::Proven && tip != commit {
+        if self.outcome == Outcome::Proven && tip.tree != self.tree {
             self.outcome = Outcome::NotProven;
             self.cause = Some(StopCause::BranchMoved);
-            self.reason = format!("the branch {branch} has moved to {tip:.12}, and only {commit:.12} was proven");
+            self.reason =
+                format!("the branch {branch} has moved to {:.12}, and only {commit:.12} was proven", tip.commit);
         }
+    }
+
+    #[doc(hidden)]
+    pub fn set_base_moved(&mut self, branch: String, commits: u64) {
+        self.base_moved = Some(BaseMoved { branch, commits });
     }
 
     /// The plan, while it waits for a decision.
@@ -175,6 +184,14 @@ views! {
         pub workers: Vec<String>,
         /// The guidance that humans have sent, which every brief includes.
         pub guidance: Vec<String>,
+    }
+
+    /// The branch that proven work started from, once it has commits that the proof knows nothing of.
+    pub struct BaseMoved {
+        /// The name of that branch.
+        pub branch: String,
+        /// How many commits it has gained.
+        pub commits: u64,
     }
 
     /// An evaluator's veto, which stands until the work changes or a human overrules it.
@@ -261,6 +278,7 @@ pub(crate) fn report(
             + progress.parts.values().map(|part| part.attempts).chain(of_items).sum::<u64>(),
         commit: state.is_completed().then(|| progress.head.commit.clone()),
         branch: progress.handover.as_ref().and_then(|handover| handover.branch.clone()),
+        base_moved: None,
         signer: progress.handover.as_ref().and_then(|handover| handover.signer.clone()),
         cost_usd: (progress.spent.unpriced_turns == 0).then_some(progress.spent.usd),
         tokens: (progress.spent.uncounted_turns == 0).then_some(progress.spent.tokens),

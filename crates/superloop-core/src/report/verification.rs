@@ -7,14 +7,19 @@ use superloop_protocol::{
 
 use super::events::{LANDLOCK_HOLDS, LANDLOCK_LEAVES};
 use super::impact::ImpactReport;
-use crate::base::text::{counted, headline, listed};
+use crate::base::text::{counted, headline, listed, printable};
 use crate::base::views::views;
 use crate::gate::basis::{Basis, CounterEvidence};
 use crate::gate::concerns::{Finding, Severity};
+use crate::gate::failure_signature::salient;
 use crate::gate::machine::Gate;
 use crate::gate::pinning::Pinning;
+use crate::gate::test_report::without_passes;
 use crate::gate::verdict::GateVerdict;
 use crate::verdict::rulings::accepted_in;
+
+/// The bytes of a failed check's output that fit on a screen.
+const OUTPUT_LIMIT: usize = 1500;
 
 views! {
     /// The verdict on a change, what it rests on, and what was not checked.
@@ -31,6 +36,8 @@ views! {
         pub tree: ObjectId,
         /// Why it is not proven. No human can accept these.
         pub failures: Vec<String>,
+        /// What matters most in the output of the first open check that failed.
+        pub output: Option<String>,
         /// What only intent can settle, with who has accepted each.
         pub concerns: Vec<Concern>,
         /// Which of the changed functions are pinned by tests.
@@ -83,8 +90,8 @@ pub struct Verification<'a> {
 }
 
 impl Verification<'_> {
-    /// Builds the report. `logs` is the directory of the checks' logs.
-    pub fn report(&self, logs: String) -> VerifyReport {
+    /// Builds the report. `logs` is the directory of the checks' logs, and `read` gives the text of one.
+    pub fn report(&self, logs: String, read: impl Fn(&str) -> String) -> VerifyReport {
         let gate = self.gate.state();
         let mut failures = gate.failures();
         let mut concerns = if failures.is_empty() { gate.concerns() } else { Vec::new() };
@@ -133,7 +140,10 @@ impl Verification<'_> {
                 format!("{} to decide", counted(open, "concern"))
             }
         };
+        let failed = gate.on_work().find(|check| !check.hidden && gate.is_failure(check));
+        let output = failed.map(|check| salient(without_passes(&printable(&read(&check.log))).trim(), OUTPUT_LIMIT));
         VerifyReport {
+            output: output.filter(|output| !output.is_empty()),
             outcome,
             reason,
             base: self.origin.start.commit.clone(),

@@ -14,7 +14,7 @@ use super::risk::{is_for_a_human, risks};
 use super::run_gate::gate_state;
 use crate::base::store::pretty;
 use crate::base::text::{distinct, excerpt};
-use crate::contract::document::{Contract, part_of};
+use crate::contract::document::{Contract, part_of, shares_checks};
 use crate::contract::requirements::{CHECK_EVIDENCE, REVIEW_EVIDENCE, Requirements, SNAPSHOT_EVIDENCE};
 use crate::gate::check::{describe_check, fails_gate};
 use crate::state::budget::time_spent;
@@ -144,7 +144,11 @@ impl Judge<'_> {
 
     /// The Parts that own a check or, for one of the Goal's, those with no dependents.
     fn answerable_for(&self, command: &String) -> Vec<&Id> {
-        let owns = |part: &&Part| Requirements::of_part(self.contract, part).commands.contains(command);
+        let is_goals = self.contract.verification.commands.contains(command);
+        let owns = |part: &&Part| {
+            Requirements::of_part(self.contract, part).commands.contains(command)
+                && !(is_goals && shares_checks(self.contract, &part.id))
+        };
         let owners: Vec<_> = self.contract.parts().iter().filter(owns).map(|part| &part.id).collect();
         if owners.is_empty() { self.contract.dag().leaves() } else { owners }
     }

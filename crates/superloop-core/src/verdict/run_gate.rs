@@ -5,7 +5,7 @@ use std::sync::Arc;
 use superloop_protocol::{Origin, Progress, Role, RunProgress, Subject};
 
 use crate::base::globs::Globs;
-use crate::contract::document::{Contract, commands_of, is_reviewed};
+use crate::contract::document::{Contract, commands_of, is_reviewed, unfinished_checks};
 use crate::contract::flow::most_files;
 use crate::contract::permissions::Rights;
 use crate::contract::skill::skills_of;
@@ -22,6 +22,7 @@ pub(crate) fn gate_state<'a>(contract: &'a Contract, run: &'a RunProgress) -> Ga
     GateState {
         scope: scope_of(contract, &run.subject),
         checks: commands_of(contract, &run.subject),
+        unfinished_checks: unfinished_checks(contract, &run.subject),
         hidden_checks: &contract.safeguards().verify_hidden,
         work: &run.snapshot().tree,
         has_worker: true,
@@ -45,6 +46,7 @@ pub fn gate_of(contract: &Contract, progress: &Progress, run: &RunProgress) -> G
     let policy = Policy {
         checks: state.checks.iter().copied().cloned().collect(),
         other_checks: contract.checks().into_iter().filter(|check| !state.checks.contains(check)).cloned().collect(),
+        unfinished_checks: state.unfinished_checks.to_vec(),
         safeguards,
         goal: goal_of(contract),
         folder: progress.origin.folder.clone(),

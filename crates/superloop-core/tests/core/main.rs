@@ -16,6 +16,7 @@ mod shell;
 mod skills;
 mod studies;
 mod suspects;
+mod task_lists;
 mod team;
 mod test_changes;
 mod test_reports;

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use crate::macros::{apply, choice, object};
-use crate::{Digest, Flows, Id, Outline, Risk, Safeguards, Size, Skills, WorkItem};
+use crate::{Background, Digest, Flows, Id, Outline, Risk, Safeguards, Size, Skills, WorkItem};
 
 /// All that a managed contract adds to `superloop/v2`.
 #[apply(object)]
@@ -28,6 +28,10 @@ pub struct Execution {
     /// Files that a worker should read first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub context: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub background: Vec<Background>,
+    /// The GitHub issue that a pull request closes.
+    pub issue: Option<String>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub parts: BTreeMap<Id, PartExecution>,
     /// Those that its Parts follow or, while it is provisional, could.
@@ -84,6 +88,9 @@ pub struct PartExecution {
     pub size: Option<Size>,
     pub risk: Option<Risk>,
     pub skills: Option<Vec<String>>,
+    /// Whether it has the Goal's checks too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub shares_checks: bool,
     /// What the Part must meet besides its checks.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub criteria: Vec<String>,

@@ -129,10 +129,12 @@ pub struct Capture {
     /// The files into which the worker put one of the user's secrets. The snapshot has a mask in its place.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub redacted: Vec<String>,
+    /// The message of its commit.
+    pub message: Option<String>,
 }
 
 impl Capture {
     pub fn new(snapshot: Snapshot, artifacts: Vec<Artifact>) -> Self {
-        Self { snapshot, artifacts, submodules: Vec::new(), conflicts: Vec::new(), redacted: Vec::new() }
+        Self { snapshot, artifacts, submodules: Vec::new(), conflicts: Vec::new(), redacted: Vec::new(), message: None }
     }
 }

@@ -56,6 +56,8 @@ pub struct AuditReport {
     pub ok: bool,
     /// The commit that the receipt is about.
     pub commit: Option<ObjectId>,
+    /// The tree that the receipt is about. Any commit that has it is proven.
+    pub tree: Option<ObjectId>,
     /// The id of the key that signed the receipt.
     pub signer: Option<Digest>,
     /// Whether the signer is the pinned key.
@@ -126,6 +128,7 @@ impl Audit {
         };
         examine_signer(signer, pinned, environment, report);
         report.commit = Some(statement.subject[0].digest.git_commit.clone());
+        report.tree = Some(statement.subject[0].digest.git_tree.clone());
         match &journal {
             Some(journal) => compare(&statement, journal, report),
             None if statement.predicate.name.is_none() => {
@@ -189,7 +192,7 @@ impl Audit {
         let mut work = Snapshot { commit, tree };
         let is_uncommitted = statement.predicate.is_uncommitted;
         if !is_uncommitted {
-            examine_tree(&statement.subject[0].digest, branch, &repository, report)?;
+            work = examine_tree(work, branch, &repository, report)?;
         }
         if !is_uncommitted && !self.reruns {
             return Ok(());
@@ -320,32 +323,37 @@ fn compare(
     );
 }
 
+/// Returns a commit that has the proven tree. Rewording or squashing makes another, and a clone may have only that.
 fn examine_tree(
-    proven: &GitDigests,
+    proven: Snapshot,
     branch: Option<&str>,
     repository: &Repository,
     report: &mut AuditReport,
-) -> Result<()> {
-    let GitDigests { git_commit: commit, git_tree: tree } = proven;
+) -> Result<Snapshot> {
+    let Snapshot { commit, tree } = &proven;
     let is_id = commit.as_str().bytes().all(|byte| byte.is_ascii_hexdigit());
-    let found = if is_id { repository.resolve(&format!("{commit}^{{tree}}"))? } else { None };
-    let fault = match &found {
-        Some(found) => format!("the commit {commit:.12} has the tree {found:.12}, not {tree:.12}"),
-        None => format!("the commit {commit:.12} is not in this repository; fetch its branch"),
-    };
-    report.expect(
-        found.as_ref() == Some(tree),
-        format!("the commit {commit:.12} has the proven tree {tree:.12}"),
-        fault,
-    );
-    let Some(branch) = branch else { return Ok(()) };
-    match repository.resolve(&format!("refs/heads/{branch}"))? {
-        Some(tip) => report.expect(
-            tip == *commit,
-            format!("the branch {branch} is at that commit"),
-            format!("the branch {branch} has moved to {tip:.12}, which is not the proven commit"),
-        ),
-        None => report.not_checked.push(format!("the branch {branch}, which is gone")),
+    let mut found = if is_id { repository.snapshot_of(commit.as_str())? } else { None };
+    let tip = branch.map(|branch| repository.branch_tip(branch)).transpose()?.flatten();
+    if found.is_none() {
+        found = tip.iter().cloned().chain(repository.snapshot_of("HEAD")?).find(|other| other.tree == *tree);
     }
-    Ok(())
+    report.findings.push(match &found {
+        Some(found) if found.tree == *tree => {
+            Finding::fine(format!("the commit {:.12} has the proven tree {tree:.12}", found.commit))
+        }
+        Some(found) => {
+            Finding::fault(format!("the commit {commit:.12} has the tree {:.12}, not {tree:.12}", found.tree))
+        }
+        None => Finding::fault(format!("the commit {commit:.12} is not in this repository; fetch its branch")),
+    });
+    match (branch, tip) {
+        (None, _) => {}
+        (Some(branch), None) => report.not_checked.push(format!("the branch {branch}, which is gone")),
+        (Some(branch), Some(tip)) => report.expect(
+            tip.tree == *tree,
+            format!("the branch {branch} has that tree"),
+            format!("the branch {branch} has moved to {:.12}, which does not have the proven tree", tip.commit),
+        ),
+    }
+    Ok(found.unwrap_or(proven))
 }

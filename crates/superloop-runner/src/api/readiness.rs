@@ -13,7 +13,7 @@ impl Loop {
     pub fn readiness(&self) -> Result<Readiness> {
         let running = Ownership::is_taken(&self.dir);
         let journal = self.goal_journal()?;
-        let report = self.with_branch_tip(journal.report(running))?;
+        let report = self.with_branches(journal.report(running), journal.progress())?;
         let mut inventory = Inventory::default();
         if report.outcome == Outcome::Proven {
             let audit = Audit::of(Some(self.dir.as_str())).execute(self.project(), &self.environment)?;

@@ -1,12 +1,15 @@
 //! The builder through which every frontend starts or resumes a loop.
 
 mod execute;
+mod follow_up;
 mod limits;
+mod rebase;
 
 use std::path::Path;
 use std::sync::Arc;
 
-use superloop_core::internal::RoleOptions;
+use camino::Utf8Path;
+use superloop_core::internal::{RoleOptions, read_task_list};
 use superloop_core::{Decision, Rule};
 use superloop_protocol::{
     ConcernRuling, EvaluatorReply, Event, Grant, Id, Name, ObjectId, Outline, ProcessRole, Reply, Role, Settings,
@@ -15,6 +18,7 @@ use superloop_protocol::{
 
 use crate::agent::{Agent, Assignment, Closure, Failure, Own};
 use crate::backend::Backend;
+use crate::config::settings::filled;
 use crate::error::Result;
 use crate::store::Loop;
 use crate::sys::cancel::Cancel;
@@ -34,6 +38,12 @@ pub struct Run<'a> {
     /// The text that the outline came from, to say where a problem is.
     source: Option<Source>,
     name: Option<Name>,
+    /// The proven loop to build on.
+    after: Option<String>,
+    /// The number or address of the GitHub issue to resolve.
+    issue: Option<String>,
+    /// Set for a resume that starts with a rebase: onto this revision, or else onto the loop's base.
+    rebase: Option<Option<String>>,
     /// Set only for a study's trial: the snapshot to start from, or `None` for the checkout.
     trial: Option<Option<Snapshot>>,
     grant: Grant,
@@ -67,6 +77,9 @@ impl<'a> Run<'a> {
             outline,
             source: None,
             name: None,
+            after: None,
+            issue: None,
+            rebase: None,
             trial: None,
             grant: Grant::default(),
             settings: Settings::default(),
@@ -86,10 +99,43 @@ impl<'a> Run<'a> {
 
     /// Reads an outline from YAML or JSON. Fails with the place of each mistake.
     pub fn outline_file(path: impl AsRef<Path>) -> Result<Self> {
+        Self::outline_in(read_source(utf8(path.as_ref())?)?)
+    }
+
+    /// Reads an outline, or a task file: a Markdown checklist, a `prd.json` or prose. Each open task becomes a Part.
+    /// Workers mark them as done if the file lies in the `project`.
+    pub fn file(path: impl AsRef<Path>, project: impl AsRef<Path>) -> Result<Self> {
         let path = utf8(path.as_ref())?;
+        let real = path.canonicalize_utf8().ok().zip(project.as_ref().canonicalize().ok());
+        let in_project = real.as_ref().and_then(|(file, project)| file.strip_prefix(project).ok());
+        let name = in_project.map(Utf8Path::as_str).or(path.file_name()).unwrap_or_default();
         let source = read_source(path)?;
+        match read_task_list(&source, name, in_project.is_some())? {
+            Some(outline) => Ok(Self { role_options: RoleOptions::default(), ..Self::outline(outline) }),
+            None => Self::outline_in(source),
+        }
+    }
+
+    fn outline_in(source: Source) -> Result<Self> {
         let outline = source.parse::<Outline>()?.into_inner();
         Ok(Self { source: Some(source), ..Self::outline(outline) })
+    }
+
+    /// Replays a proven loop's branch on its base as that is now, or `onto` another revision, and proves it again. Only
+    /// a conflict or a failure calls a worker. The branch moves once the work is proven.
+    pub fn rebase(target: Option<&str>, onto: Option<&str>) -> Self {
+        Self { rebase: Some(onto.map(str::to_owned)), ..Self::resume(target) }
+    }
+
+    /// Builds on the work of this proven loop, with its checks and settings. Agents are told its goal.
+    pub fn after(self, target: impl Into<String>) -> Self {
+        Self { after: Some(target.into()), ..self }
+    }
+
+    /// Fetches a GitHub issue with `gh`, by its number or address. Agents get it as quoted data, and the pull request
+    /// closes it. If the goal is blank, it is to resolve the issue.
+    pub fn issue(self, issue: impl Into<String>) -> Self {
+        Self { issue: Some(issue.into()), ..self }
     }
 
     /// Resumes the loop with this name or directory, or the latest loop if `None`. It keeps its settings unless others
@@ -193,6 +239,16 @@ impl<'a> Run<'a> {
 
     pub(crate) fn trial(self, name: Name, start: Option<Snapshot>) -> Self {
         Self { name: Some(name), trial: Some(start), ..self }.max_attempts(1)
+    }
+
+    /// A command takes over the work from an `earlier` named agent, but not its other roles.
+    fn keep_other_roles(&self, earlier: &mut Settings) {
+        if self.settings.worker().only_works() && earlier.agent.is_some() && !earlier.worker().only_works() {
+            let worker = earlier.worker();
+            for agent_config in [&mut earlier.planner, &mut earlier.evaluator] {
+                *agent_config = Some(filled(agent_config.take().unwrap_or_default(), worker.clone()));
+            }
+        }
     }
 
     /// Uses a closure as the worker. If it fails, what it wrote is checked all the same.

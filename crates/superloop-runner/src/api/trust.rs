@@ -6,26 +6,41 @@ use superloop_protocol::Document;
 
 use crate::config::settings;
 use crate::config::skills::SkillCatalog;
-use crate::config::trust::mark;
+use crate::config::trust::{ProjectTrust, mark};
 use crate::error::{Context, ErrorKind, Result};
 use crate::git::repository::Repository;
 use crate::sys::disk::write;
 use crate::sys::environment::Environment;
 
-/// Lets the project's `superloop.yaml` and skills, as they now read, choose commands. Returns each file, with
-/// what it says.
-pub fn trust(cwd: &Utf8Path, environment: &Environment) -> Result<Vec<(Utf8PathBuf, String)>> {
+/// What the user has just trusted.
+pub struct Trusted {
+    /// The repository whose checks may now run with nobody asked.
+    pub repository: Option<Utf8PathBuf>,
+    /// Each file, with what it says.
+    pub files: Vec<(Utf8PathBuf, String)>,
+}
+
+/// Lets the project's checks run unasked, and its `superloop.yaml` and skills, as they now read, choose commands.
+pub fn trust(cwd: &Utf8Path, environment: &Environment) -> Result<Trusted> {
     let cwd = cwd.canonicalize_utf8().cannot("find", cwd)?;
-    let top = Repository::enclosing(&cwd, environment)?.map_or_else(|| cwd.clone(), |repository| repository.top);
-    let mut trusted = Vec::new();
-    if let Some(path) = settings::project_file(&cwd, &top) {
+    let repository = Repository::enclosing(&cwd, environment)?;
+    let top = repository.as_ref().map_or(&cwd, |repository| &repository.top);
+    let mut files = Vec::new();
+    if let Some(path) = settings::project_file(&cwd, top) {
         let settings = settings::read(&path, environment)?;
         write(&mark(&path, &settings, environment)?, format!("{path}\n"))?;
-        trusted.push((path, Document::new(&settings)?.to_json()));
+        files.push((path, Document::new(&settings)?.to_json()));
     }
-    for (_, path, command) in SkillCatalog::of(&cwd, &top).commands() {
+    for (_, path, command) in SkillCatalog::of(&cwd, top).commands() {
         write(&mark(path, command, environment)?, format!("{path}\n"))?;
-        trusted.push((path.clone(), format!("test-command: {}\n", json!(command))));
+        files.push((path.clone(), format!("test-command: {}\n", json!(command))));
     }
-    if trusted.is_empty() { Err(ErrorKind::NoSettings(cwd).into()) } else { Ok(trusted) }
+    match &repository {
+        Some(repository) => {
+            ProjectTrust::load(repository, environment)?.unwrap_or_default().save(repository, environment)?;
+        }
+        None if files.is_empty() => return Err(ErrorKind::NoSettings(cwd).into()),
+        None => {}
+    }
+    Ok(Trusted { repository: repository.map(|repository| repository.top), files })
 }

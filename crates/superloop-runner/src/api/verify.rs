@@ -1,14 +1,16 @@
 //! The builder that runs the gate on any change, with no agent and no loop.
 
 mod change;
+mod checks;
 mod execute;
 mod review;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use camino::Utf8PathBuf;
 use superloop_core::{Policy, Rule};
-use superloop_protocol::{BackendName, ObjectId, Observation, ProcessRole, Settings};
+use superloop_protocol::{BackendName, ObjectId, Observation, ProcessRole, Settings, Snapshot};
 
 use crate::agent::Agent;
 use crate::backend::Backend;
@@ -28,7 +30,7 @@ const CHECK_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 /// ```
 #[must_use = "nothing happens until `execute` is called"]
 pub struct Verify<'a> {
-    revision: Option<String>,
+    subject: Subject,
     base: Option<String>,
     goal: Option<String>,
     policy: Policy,
@@ -37,12 +39,27 @@ pub struct Verify<'a> {
     timeout: Duration,
     accepted_tree: Option<String>,
     requires_proof: bool,
+    is_trusted_only: bool,
     rules: Vec<Arc<dyn Rule>>,
     settings: Settings,
     backend: Option<Arc<dyn Backend>>,
     evaluator: Option<Box<dyn Agent + 'a>>,
     listener: Box<dyn Fn(VerifyEvent) + Send + Sync + 'a>,
     cancel: Cancel,
+}
+
+/// What is judged.
+#[derive(Debug)]
+enum Subject {
+    WorkingTree,
+    Revision(String),
+    /// What is staged in this index, or else in the usual one.
+    Staged(Option<Utf8PathBuf>),
+    /// The working tree since an earlier snapshot of it, whose new objects are in a directory of their own.
+    Since {
+        start: Snapshot,
+        objects: Utf8PathBuf,
+    },
 }
 
 /// What a [`Verify`] reports as it goes.
@@ -82,7 +99,7 @@ impl<'a> Verify<'a> {
     /// Verifies the working tree: uncommitted files, and commits that are not on the base.
     pub fn working_tree() -> Self {
         Self {
-            revision: None,
+            subject: Subject::WorkingTree,
             base: None,
             goal: None,
             policy: Policy::default(),
@@ -91,6 +108,7 @@ impl<'a> Verify<'a> {
             timeout: CHECK_TIMEOUT,
             accepted_tree: None,
             requires_proof: false,
+            is_trusted_only: false,
             rules: Vec::new(),
             settings: Settings::default(),
             backend: None,
@@ -102,7 +120,22 @@ impl<'a> Verify<'a> {
 
     /// Verifies a branch, a commit or any other git revision.
     pub fn revision(revision: impl Into<String>) -> Self {
-        Self { revision: Some(revision.into()), ..Self::working_tree() }
+        Self { subject: Subject::Revision(revision.into()), ..Self::working_tree() }
+    }
+
+    /// Verifies what is staged, against `HEAD`. A git hook passes on the `index` that `GIT_INDEX_FILE` names.
+    pub fn staged(index: Option<Utf8PathBuf>) -> Self {
+        Self { subject: Subject::Staged(index), ..Self::working_tree() }
+    }
+
+    pub(super) fn since(start: Snapshot, objects: Utf8PathBuf) -> Self {
+        Self { subject: Subject::Since { start, objects }, ..Self::working_tree() }
+    }
+
+    /// Runs only checks that the user has trusted with `loopctl trust`, and otherwise fails with the code `untrusted`.
+    /// Use it when the caller is not allowed to run commands here.
+    pub fn trusted_only(self) -> Self {
+        Self { is_trusted_only: true, ..self }
     }
 
     /// The change starts at its merge base with this revision. Without it, that is the default branch.

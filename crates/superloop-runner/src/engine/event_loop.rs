@@ -12,8 +12,8 @@ use superloop_core::{
     Attribution, Brief, Clock, Command, Contract, Decision, Journal, JournalError, Report, Store, Task,
 };
 use superloop_protocol::{
-    Applied, Event, EventKind, Grant, Handover, History, Invocation, Lesson, Observation, Progress, RunId, RunProgress,
-    State, Statement, Stop, StopCause,
+    Applied, Event, EventKind, FinalCommits, Grant, Handover, History, Invocation, Lesson, Observation, Progress,
+    RunId, RunProgress, State, Statement, Stop, StopCause,
 };
 
 use crate::error::Result;
@@ -43,6 +43,9 @@ pub(crate) trait Executor {
     fn lessons(&mut self) -> Result<Vec<Lesson>>;
 
     fn learn(&mut self, lesson: Lesson) -> Result<()>;
+
+    /// Makes the proven commits fit to merge. `None` if there is nothing to change or to report.
+    fn finalize(&mut self, contract: &Contract, progress: &Progress) -> Result<Option<FinalCommits>>;
 
     /// Hands over the proven work; repeating it changes nothing. In a folder without git, it also reports what happened
     /// to the files.

@@ -2,6 +2,7 @@
 
 mod capture;
 mod gate;
+mod hand_over;
 mod items;
 pub(crate) mod locked_loop;
 mod probe;

@@ -34,6 +34,15 @@ impl Error {
             ErrorKind::Stranded { .. } => "once it is back, `loopctl run --resume` fetches them".into(),
             ErrorKind::Ungranted { command, .. } => format!("a human can confirm it at a terminal, or run `{command} --grant 8h` there"),
             ErrorKind::Untrusted(_) => "read the file, then run `loopctl trust`".into(),
+            ErrorKind::NoRemote(_) | ErrorKind::NotOnGitHub(_) => {
+                "add a remote on GitHub; `deliver` takes its name with --remote, and --issue takes an issue's whole address".into()
+            }
+            ErrorKind::UntrustedProject(_) => "if you trust its code, run `loopctl trust` there".into(),
+            ErrorKind::UntrustedCheck { .. } => "name no check, or add it to `verify` in superloop.yaml and run `loopctl trust`".into(),
+            ErrorKind::BranchEdited(branch) => {
+                format!("take it up as it is now with `loopctl rebase {}`", branch.trim_start_matches("superloop/"))
+            }
+            ErrorKind::BranchInUse { .. } => "stash your changes there, and go on with `loopctl run --resume`".into(),
             ErrorKind::UntrustedSkill(_) => "read the file, then run `loopctl trust`; or choose with --skill NAME or --no-skills".into(),
             ErrorKind::UnreadableSkill(_) => "fix the file, or choose skills with --skill NAME or --no-skills".into(),
             ErrorKind::NoLoop(_) => "`loopctl status` lists the loops here; --cwd DIR looks elsewhere".into(),

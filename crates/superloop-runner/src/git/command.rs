@@ -94,6 +94,13 @@ impl Git {
         &self.cwd
     }
 
+    /// Git with none of our overrides, so that the user's hooks apply.
+    pub(crate) fn with_hooks(&self) -> Command {
+        let mut command = self.environment.command(&self.program);
+        command.current_dir(&self.cwd).stdin(Stdio::null());
+        command
+    }
+
     pub(crate) fn call<S: AsRef<OsStr>>(&self, arguments: impl IntoIterator<Item = S>) -> Call {
         let mut command = self.environment.command(&self.program);
         command.args(OVERRIDES.iter().chain(&self.settings).flat_map(|setting| ["-c", setting])).args(arguments);
@@ -110,6 +117,12 @@ impl Call {
     pub(crate) fn input(mut self, bytes: &[u8]) -> Result<Self> {
         self.0.stdin(input_of(bytes)?);
         Ok(self)
+    }
+
+    /// Keeps git in our own process group, where it can ask for a passphrase at the terminal.
+    pub(crate) fn in_foreground(mut self) -> Self {
+        self.0.process_group(rustix::process::getpgrp().as_raw_nonzero().get());
+        self
     }
 
     /// Sends stdout to a file, for output of any size.

@@ -5,9 +5,13 @@ mod apply;
 mod base;
 mod changes;
 mod checkout;
+mod commits;
 mod files;
+mod finalize;
 mod history;
+mod hooks;
 mod keep;
+mod rebase;
 mod secrets;
 mod survey;
 #[cfg(test)]
@@ -22,6 +26,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use camino::{Utf8Path, Utf8PathBuf};
 use superloop_protocol::{Name, ObjectId, Snapshot};
 
+pub(crate) use self::base::short_name;
 pub(crate) use self::checkout::{Start, Uncommitted};
 pub(crate) use self::files::{CACHE_NAMES, Files};
 pub(crate) use self::history::History;
@@ -166,18 +171,21 @@ impl Repository {
         if let Some(parent) = parent.filter(|parent| parent.tree == tree) {
             return Ok(parent.clone());
         }
+        let parent = parent.into_iter().flat_map(|parent| ["-p", parent.commit.as_str()]);
+        let create = self.with_identity()?.call(["commit-tree", tree.as_str()].into_iter().chain(parent));
+        Ok(Snapshot { commit: create.input(message.as_bytes())?.id()?, tree })
+    }
+
+    /// Git with the user's identity or, where they have set none, ours.
+    fn with_identity(&self) -> Result<Git> {
         let nameless = once(&self.known.nameless, || {
             let unless_named =
                 |role| Ok(self.git.call(["var", &format!("{role}_IDENT")]).answer()?.is_none().then_some(role));
             ["GIT_AUTHOR", "GIT_COMMITTER"].map(unless_named).into_iter().filter_map(Result::transpose).collect()
         })?;
-        let git = nameless.iter().fold(self.git.clone(), |git, role| {
+        Ok(nameless.iter().fold(self.git.clone(), |git, role| {
             git.with(&format!("{role}_NAME"), "SuperLoop").with(&format!("{role}_EMAIL"), "superloop@localhost")
-        });
-        let parent = parent.into_iter().flat_map(|parent| ["-p", parent.commit.as_str()]);
-        let commit =
-            git.call(["commit-tree", tree.as_str()].into_iter().chain(parent)).input(message.as_bytes())?.id()?;
-        Ok(Snapshot { commit, tree })
+        }))
     }
 
     /// Keeps a commit or a tree reachable, as `refs/superloop/GROUP/NAME`. `git log --all` does not show a tree.
@@ -207,12 +215,19 @@ impl Repository {
     /// Makes the branch, unless it holds `commit` already. It never moves an existing one.
     pub(crate) fn create_branch(&self, branch: &str, commit: &ObjectId) -> Result<()> {
         let reference = format!("refs/heads/{branch}");
-        let holds = self.git.call(["merge-base", "--is-ancestor", commit.as_str(), &reference]);
         match self.resolve(&reference)? {
             None => self.git.call(["update-ref", &reference, commit.as_str(), ""]).run(),
-            Some(_) if holds.answer()?.is_some() => Ok(()),
+            Some(tip) if self.is_ancestor(commit, &tip)? => Ok(()),
             Some(_) => Err(ErrorKind::BranchTaken(branch.to_owned()).into()),
         }
+    }
+
+    pub(crate) fn branch_tip(&self, branch: &str) -> Result<Option<Snapshot>> {
+        self.snapshot_of(&format!("refs/heads/{branch}"))
+    }
+
+    pub(crate) fn is_ancestor(&self, commit: &ObjectId, of: &ObjectId) -> Result<bool> {
+        Ok(self.git.call(["merge-base", "--is-ancestor", commit.as_str(), of.as_str()]).answer()?.is_some())
     }
 
     pub(crate) fn merge(&self, ours: &Snapshot, theirs: &Snapshot) -> Result<Merge> {

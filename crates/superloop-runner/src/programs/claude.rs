@@ -9,6 +9,7 @@ use superloop_core::Rights;
 use superloop_core::internal::{HUMAN_ONLY_REASON, human_only_pattern};
 use superloop_protocol::{Metering, ProviderError, Timestamp};
 
+use super::hooks::HookConfig;
 use super::turn_state::{TurnState, Usage, provider_error_of};
 use super::vendor::{Driver, ToolInput, TurnSetup, Vendor};
 use super::{AgentProgram, reply};
@@ -19,6 +20,7 @@ pub(super) const CLAUDE: AgentProgram = AgentProgram {
     name: "claude",
     aliases: &["claude-code"],
     driver: Some(Driver::of::<Claude>()),
+    hooks: Some(HookConfig::in_file("settings.json")),
     dirs: &[(BaseDir::new("CLAUDE_CONFIG_DIR", ".claude"), "")],
     home_files: &[".claude.json", ".claude.json.backup"],
     logins: &[".credentials.json"],

@@ -5,6 +5,7 @@ use std::process::Command;
 use serde::Deserialize;
 use superloop_protocol::{Metering, ProviderError};
 
+use super::hooks::HookConfig;
 use super::turn_state::{TurnState, Usage, provider_error_of};
 use super::vendor::{Driver, TurnSetup, Vendor};
 use super::{AgentProgram, reply};
@@ -14,6 +15,10 @@ use crate::sys::home::BaseDir;
 pub(super) const CODEX: AgentProgram = AgentProgram {
     name: "codex",
     driver: Some(Driver::of::<Codex>()),
+    hooks: Some(HookConfig {
+        note: Some("Codex runs them only once you have trusted them: type /hooks in it."),
+        ..HookConfig::in_file("hooks.json")
+    }),
     dirs: &[(BaseDir::new("CODEX_HOME", ".codex"), "")],
     logins: &["auth.json"],
     settings: &["config.toml", "hooks.json", "AGENTS.md", "rules", "skills"],

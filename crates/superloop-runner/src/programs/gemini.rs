@@ -1,6 +1,7 @@
 //! Gemini CLI.
 
 use std::process::Command;
+use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -9,6 +10,7 @@ use superloop_core::internal::{HUMAN_ONLY, HUMAN_ONLY_REASON};
 use superloop_protocol::{Exit, Metering, ProviderError};
 
 use super::AgentProgram;
+use super::hooks::HookConfig;
 use super::turn_state::{TurnState, Usage, provider_error_of};
 use super::vendor::{Driver, ToolInput, TurnSetup, Vendor};
 use crate::error::Result;
@@ -18,6 +20,12 @@ pub(super) const GEMINI: AgentProgram = AgentProgram {
     name: "gemini",
     aliases: &["gemini-cli"],
     driver: Some(Driver::of::<Gemini>()),
+    hooks: Some(HookConfig {
+        prompt_event: "BeforeAgent",
+        stop_event: "AfterAgent",
+        time_unit: Duration::from_millis(1),
+        ..HookConfig::in_file("settings.json")
+    }),
     dirs: &[(BaseDir::new("GEMINI_CLI_HOME", ""), ".gemini")],
     home_files: &[".env"],
     logins: &["oauth_creds.json"],

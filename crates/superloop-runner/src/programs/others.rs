@@ -1,6 +1,7 @@
 //! Agent programs that SuperLoop does not drive by name, but keeps apart from checks and other agents.
 
 use super::AgentProgram;
+use super::hooks::HookConfig;
 use crate::sys::home::{CONFIG, HOME};
 
 pub(super) const AIDER: AgentProgram = AgentProgram {
@@ -15,6 +16,13 @@ pub(super) const COPILOT: AgentProgram =
 
 pub(super) const CURSOR: AgentProgram = AgentProgram {
     name: "cursor",
+    hooks: Some(HookConfig {
+        prompt_event: "beforeSubmitPrompt",
+        stop_event: "stop",
+        has_groups: false,
+        note: Some("They follow Cursor's documentation, and have not been run with it."),
+        ..HookConfig::in_file("hooks.json")
+    }),
     dirs: &[(HOME, ".cursor"), (CONFIG, "cursor")],
     instructions: &[".cursorrules"],
     ..AgentProgram::DEFAULT

@@ -12,7 +12,9 @@ pub(crate) const REPLY_LIMIT: usize = 1024 * 1024;
 const SPEND: [&str; 2] = ["costUsd", "tokens"];
 
 /// The outline fields that only the user can set, and a planner cannot.
-const USERS_OWN: [&str; 13] = [
+const USERS_OWN: [&str; 15] = [
+    "background",
+    "issue",
     "impact",
     "verifyHidden",
     "hide",
@@ -42,7 +44,10 @@ pub(crate) fn schema_for_model(role: Role) -> Value {
     forget(&mut schema, &["$schema"]);
     forget(&mut schema["properties"], &SPEND);
     forget(&mut schema["properties"], &USERS_OWN);
-    forget(&mut schema["$defs"], &["ImpactRules", "Occupant", "Recur", "CheckRecipe", "RecipeStep", "Provider"]);
+    forget(
+        &mut schema["$defs"],
+        &["Background", "ImpactRules", "Occupant", "Recur", "CheckRecipe", "RecipeStep", "Provider"],
+    );
     schema
 }
 
@@ -76,7 +81,7 @@ pub(crate) fn strict(schema: &Value) -> Value {
 /// The brief, and how a model is to end its turn.
 pub(crate) fn prompt(brief: &str, role: Role) -> String {
     let form = match role {
-        Role::Worker => r#": `{"status": "done" or "blocked", "summary": "..."}`. Add `notes` if later Parts need to know something, `cause` if you found why the last attempt failed, `disputes` if a failing test is wrong, and `case` if a diagnosis is asked for."#.to_owned(),
+        Role::Worker => r#": `{"status": "done" or "blocked", "summary": "...", "commitMessage": "..."}`. Add `notes` if later Parts need to know something, `cause` if you found why the last attempt failed, `disputes` if a failing test is wrong, and `case` if a diagnosis is asked for."#.to_owned(),
         _ => format!(
             ", or call the tool for structured output if you have one. Its schema:\n\n{}",
             schema_for_model(role)

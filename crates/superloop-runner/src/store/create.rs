@@ -23,7 +23,7 @@ pub(super) const STAGING: &str = ".staging";
 #[derive(Clone, Copy)]
 pub(crate) enum Naming<'a> {
     Exactly(&'a Name),
-    /// Any loop of this name is the caller's to remove, in `furnish`.
+    /// Any loop of this name is the caller's to remove, in `add_files`.
     Replacing(&'a Name),
     /// The first free name that suits this goal.
     After(&'a str),
@@ -64,20 +64,18 @@ impl Drop for Staging {
     }
 }
 
-/// Snapshots the checkout and journals a new loop, which the caller then owns. `furnish` may add
-/// files to its directory.
+/// Journals a new loop, which the caller then owns. It starts from `origin`, or else from the checkout. `add_files` may
+/// add to its directory.
 pub(crate) fn create(
     project: &Utf8Path,
     enclosing: Option<Repository>,
     naming: Naming<'_>,
+    origin: Option<Origin>,
     contract: impl FnOnce(Name) -> Result<Contract>,
     add_files: impl FnOnce(&Utf8Path) -> Result<()>,
     environment: &Environment,
 ) -> Result<(Loop, Ownership)> {
-    let (root, start) = match naming {
-        Naming::Trial(_, start) => (project.join(TRIALS), start.cloned()),
-        _ => (project.join(Persistence::LOOPS), None),
-    };
+    let root = project.join(if matches!(naming, Naming::Trial(..)) { TRIALS } else { Persistence::LOOPS });
     let staging = Staging::claim(&root)?;
     let branches = enclosing.as_ref().map(Repository::branches).transpose()?.unwrap_or_default();
     let name = free_name(naming, &root, &branches)?;
@@ -97,14 +95,12 @@ pub(crate) fn create(
     let repository = enclosing.map_or_else(|| Repository::private(&staging.dir, project, environment), Ok)?;
     let folder = project.strip_prefix(&repository.top).unwrap_or("".into());
     let hidden = hidden_in(&repository.top, folder, &contract.safeguards().hide)?;
-    let Start { snapshot: start, withheld } = match start {
-        Some(start) => start.into(),
-        // Nobody is there to notice unfinished edits in it.
-        None if contract.template().is_some() || contract.item().is_some() => repository.last_commit()?.into(),
-        None => repository.snapshot_checkout(&hidden, &user_secrets(environment, &Settings::default()))?,
+    let origin = match (origin, naming) {
+        (Some(origin), _) => origin,
+        (None, Naming::Trial(_, Some(start))) => Origin::new(start.clone(), folder.as_str(), repository.is_users()),
+        (None, _) => origin_in_checkout(&repository, folder, &contract, &hidden, environment)?,
     };
-    let mut origin = Origin::new(start.clone(), folder.as_str(), repository.is_users());
-    origin.withheld = withheld;
+    let start = origin.start.clone();
     let store = FileStore::at(&staging.dir)?;
     let journal = Journal::create(store, SystemClock, contract, &uuid::Uuid::new_v4().to_string(), origin)?;
     repository.keep(&format!("{}/start", key_of(journal.state())), &start.commit)?;
@@ -114,6 +110,31 @@ pub(crate) fn create(
     let loops = if created.is_trial() { vec![created.clone()] } else { Loop::under(&root, environment)? };
     loops.iter().try_for_each(|each| each.spare_from_clean(&repository))?;
     Ok((created, ownership))
+}
+
+fn origin_in_checkout(
+    repository: &Repository,
+    folder: &Utf8Path,
+    contract: &Contract,
+    hidden: &Globs,
+    environment: &Environment,
+) -> Result<Origin> {
+    // Nobody is there to notice unfinished edits in it.
+    let is_unattended = contract.template().is_some() || contract.item().is_some();
+    let Start { snapshot, withheld } = if is_unattended {
+        repository.last_commit()?.into()
+    } else {
+        repository.snapshot_checkout(hidden, &user_secrets(environment, &Settings::default()))?
+    };
+    let mut origin = Origin::new(snapshot, folder.as_str(), repository.is_users());
+    origin.withheld = withheld;
+    if repository.is_users() {
+        origin.base = repository.base_under(&origin.start)?;
+        if origin.base.as_ref().is_none_or(|base| base.commit != origin.start.commit) {
+            origin.start = repository.signed(origin.start)?;
+        }
+    }
+    Ok(origin)
 }
 
 /// Fails if a pattern matches no file, because a typo would expose what was meant to be hidden.

@@ -54,7 +54,7 @@ impl Loop {
             write(&dir.join(SETTINGS), "{}\n")?;
             clear(&cwd.join(root).join(name.as_str()), existing, environment)
         };
-        create(&project, enclosing, Naming::Replacing(&name), |_| Ok(contract), add_files, environment)?;
+        create(&project, enclosing, Naming::Replacing(&name), None, |_| Ok(contract), add_files, environment)?;
         Self::find(cwd, Some(root.join(name.as_str()).as_str()), environment)
     }
 

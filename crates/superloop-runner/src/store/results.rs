@@ -7,7 +7,7 @@ use camino::Utf8PathBuf;
 use superloop_core::internal::{Estimate, Globs, RECEIPT, describe_check, describe_reading, hidden_files};
 use superloop_core::{Report, Store, run_file};
 use superloop_protocol::{
-    Applied, Artifact, Digest, Event, EventKind, ObjectId, Observation, RunId, RunProgress, Seat, Settings,
+    Applied, Artifact, Digest, Event, EventKind, ObjectId, Observation, Progress, RunId, RunProgress, Seat, Settings,
     SignedReceipt, Snapshot, Subject,
 };
 
@@ -81,16 +81,31 @@ impl Loop {
     /// Returns the loop's report. Fails if its contract or evidence no longer matches its digests.
     pub fn report(&self) -> Result<Report> {
         let running = Ownership::is_taken(&self.dir);
-        self.with_branch_tip(self.journal()?.report(running))
+        let journal = self.journal()?;
+        self.with_branches(journal.report(running), journal.progress())
     }
 
-    /// A proof is about one commit, and the user may have moved the branch since.
+    /// A proof is about one tree, and the user may have changed the branch since.
     pub(crate) fn with_branch_tip(&self, mut report: Report) -> Result<Report> {
         if let Some(branch) = &report.branch {
-            let lookup = ["rev-parse", "--quiet", "--verify", &format!("refs/heads/{branch}")];
-            if let Some(tip) = Git::at(self.project(), &self.environment).call(lookup).answer()? {
-                report.compare_with_branch(&ObjectId::new(tip));
+            let lookup = ["for-each-ref", "--format=%(objectname) %(tree)", &format!("refs/heads/{branch}")];
+            let tip = Git::at(self.project(), &self.environment).call(lookup).answer()?.unwrap_or_default();
+            if let Some((commit, tree)) = tip.split_once(' ') {
+                report.compare_with_branch(&Snapshot { commit: ObjectId::new(commit), tree: ObjectId::new(tree) });
             }
+        }
+        Ok(report)
+    }
+
+    /// Like `with_branch_tip`, and also says whether the branch that the work started from has moved on.
+    pub(crate) fn with_branches(&self, report: Report, progress: &Progress) -> Result<Report> {
+        let mut report = self.with_branch_tip(report)?;
+        if let Some(branch) = &report.branch
+            && let Some(repository) = Repository::enclosing(self.project(), &self.environment)?
+            && let Some(tip) = repository.branch_tip(branch)?
+            && let Some((base, commits)) = repository.base_moved(&progress.origin, &tip)?
+        {
+            report.set_base_moved(base, commits);
         }
         Ok(report)
     }
@@ -108,8 +123,8 @@ impl Loop {
     /// Estimates the cost of this many Parts from the project's proven loops. Unreadable loops are skipped.
     #[doc(hidden)]
     pub fn estimate(&self, parts: usize) -> Option<Estimate> {
-        let history: Vec<_> =
-            Self::all(self.project(), &self.environment).ok()?.iter().flat_map(Self::report).collect();
+        let loops = Self::all(self.project(), &self.environment).ok()?;
+        let history: Vec<_> = loops.iter().flat_map(Self::journal).map(|journal| journal.report(false)).collect();
         Estimate::of(parts, &history)
     }
 

@@ -17,6 +17,13 @@ impl Cancel {
         self.0.load(Ordering::Relaxed)
     }
 
+    /// Cancels this once `limit` has passed or `other` is cancelled. Returns early if it is cancelled otherwise.
+    pub(crate) fn cancel_after(&self, limit: Duration, other: &Self) {
+        let started = Instant::now();
+        while !other.is_cancelled() && started.elapsed() < limit && self.sleep(Duration::from_millis(20)) {}
+        self.cancel();
+    }
+
     /// Sleeps until `pause` has passed or the run is cancelled. Returns whether the whole time passed.
     pub(crate) fn sleep(&self, pause: Duration) -> bool {
         let started = Instant::now();

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{Seek, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::time::Duration;
 use std::{fs, io};
 
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
@@ -103,6 +104,18 @@ pub(crate) fn remove(path: impl AsRef<Path>) -> Result<()> {
         Err(_) => Ok(()),
     };
     removed.cannot("remove", path.display())
+}
+
+/// Removes the entries of a directory that have not changed for two weeks.
+pub(crate) fn remove_expired(dir: &Utf8Path) {
+    const KEPT_FOR: Duration = Duration::from_secs(14 * 24 * 60 * 60);
+    for entry in dir.read_dir_utf8().into_iter().flatten().flatten() {
+        let age = entry.metadata().and_then(|metadata| metadata.modified()).ok().and_then(|time| time.elapsed().ok());
+        if age.is_some_and(|age| age > KEPT_FOR) {
+            // Another process may be removing it too.
+            let _ = remove(entry.path());
+        }
+    }
 }
 
 /// Gives the owner back the right to read and change all that is under `path`, as far as it can.

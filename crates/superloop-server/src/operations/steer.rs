@@ -26,6 +26,8 @@ inputs! {
         /// The loop's name, and its branch's: from the goal unless given.
         #[schemars(pattern("^[a-z0-9][a-z0-9-]{1,62}[a-z0-9]$"))]
         name: Option<String>,
+        /// The id of a proven loop to build on, with its checks and settings.
+        after: Option<String>,
         /// Whether you will do the work yourself, in the project's folder, and then call run_gate.
         #[serde(default)]
         self_work: bool,
@@ -96,10 +98,18 @@ fn by_checkout(mut settings: Settings) -> Settings {
     settings
 }
 
-pub(crate) fn start(caller: &Caller, Start { outline, project, name, self_work, limits }: Start) -> Result<Summary> {
+pub(crate) fn start(
+    caller: &Caller,
+    Start { outline, project, name, after, self_work, limits }: Start,
+) -> Result<Summary> {
     let outline = Document::<Outline>::from_value(outline)
         .map_err(|problems| Error::invalid(Invalid::new("outline", problems)))?;
-    let (outline, project) = (outline.into_inner(), caller.app.projects.confine(project.as_deref())?);
+    let outline = outline.into_inner();
+    let earlier = after.map(|id| caller.find(&id)).transpose()?;
+    let project = match &earlier {
+        Some(earlier) => earlier.project().to_owned(),
+        None => caller.app.projects.confine(project.as_deref())?,
+    };
     let is_held = !caller.has(Scope::Approve);
     // A plan shows none of these, so whoever approved it would allow them unseen.
     let Safeguards { verify_hidden, hide, signers, .. } = &outline.safeguards;
@@ -111,6 +121,7 @@ pub(crate) fn start(caller: &Caller, Start { outline, project, name, self_work, 
     }
     let name = caller.app.launch(&project, caller.environment(), move |app| {
         let run = if outline == Outline::new(&outline.goal) { Run::goal(outline.goal) } else { Run::outline(outline) };
+        let run = earlier.iter().map(|earlier| earlier.directory().as_str()).fold(run, Run::after);
         let settings = if self_work { by_checkout(app.settings.clone()) } else { app.settings.clone() };
         let run = limits.on(name.into_iter().fold((app.configure)(run.settings(settings)), Run::name));
         if is_held { run.held() } else { run }

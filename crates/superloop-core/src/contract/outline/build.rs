@@ -136,6 +136,8 @@ fn execution(outline: &Outline, parts: &[OutlinePart], terms: &Terms) -> Executi
     execution.non_goals = outline.non_goals.clone();
     execution.decisions = outline.decisions.clone();
     execution.context = outline.context.clone();
+    execution.background = outline.background.clone();
+    execution.issue = outline.issue.clone();
     execution.skills = terms.skills.clone();
     execution.skills.retain(|name, _| {
         terms.is_planned || parts.iter().flat_map(|part| &part.skills).any(|names| names.contains(name))
@@ -143,6 +145,7 @@ fn execution(outline: &Outline, parts: &[OutlinePart], terms: &Terms) -> Executi
     for part in parts {
         let mut details = PartExecution::default();
         details.skills.clone_from(&part.skills);
+        details.shares_checks = part.shares_checks;
         (details.role, details.size, details.risk) = (part.role.clone(), part.size, part.risk);
         (details.criteria, details.files) = (part.criteria.clone(), files_of(part).collect());
         execution.parts.extend((details != PartExecution::default()).then(|| (part.id.clone(), details)));

@@ -13,7 +13,7 @@ use crate::gate::test_names::is_about;
 
 pub(super) fn find(gate: &GateState<'_>) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for run in gate.on_work().filter(|run| gate.may_stay_red(run)) {
+    for run in gate.on_work().filter(|run| gate.may_stay_red(run) && !gate.is_unfinished(run)) {
         let unseen = unseen(gate, run);
         let mut tests = if unseen.is_some() { failing(run).cloned().collect() } else { gate.unexcused(run) };
         if tests.is_empty() {

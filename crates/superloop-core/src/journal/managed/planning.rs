@@ -11,6 +11,7 @@ use crate::contract::amendment::Amendment;
 use crate::contract::document::Contract;
 use crate::contract::proposal::Proposal;
 use crate::machine::admit::admit;
+use crate::machine::admit::operator::require_unproven;
 use crate::machine::admit::replan::may_amend;
 use crate::machine::command::{Command, PlanChange, Replan};
 use crate::machine::planning::propose::propose;
@@ -68,6 +69,7 @@ impl<S: Store, C: Clock> Journal<S, C> {
     }
 
     fn rule(&mut self, decision: Option<&Decision>, actor: &str) -> Result<&Event, JournalError> {
+        require_unproven(&self.state)?;
         let pending = awaited(self.progress())?;
         let load = |revision| Ok::<_, JournalError>(Proposal::parse(&read(&self.store, &proposal_file(revision))?)?);
         let (proposal, parent) = (load(pending.revision)?, (pending.revision > 1).then(|| load(pending.revision - 1)));

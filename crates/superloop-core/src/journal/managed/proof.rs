@@ -23,6 +23,7 @@ fn is_decision(event: &Event) -> bool {
         event.kind,
         Granted(_)
             | Amended { .. }
+            | Rebased(_)
             | PartReopened(_)
             | GoalResolved(_)
             | Decided(superloop_protocol::Decided { unseen: false, .. })

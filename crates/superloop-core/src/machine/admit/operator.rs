@@ -17,6 +17,28 @@ pub(crate) fn may_resume(contract: &Contract, state: &State) -> Result<(), Refus
     Ok(())
 }
 
+/// Fails for a proven goal, which nothing but a rebase opens again.
+pub(crate) fn require_unproven(state: &State) -> Result<(), Refusal> {
+    let name = &state.loop_name;
+    ensure!(
+        !state.is_completed(),
+        OutOfTurn,
+        "this goal is already proven. To build on it: loopctl run \"...\" --after {name}"
+    );
+    Ok(())
+}
+
+/// Fails unless the loop has a proven branch. A rebase that has not been proven may start again.
+pub fn may_rebase(state: &State) -> Result<(), Refusal> {
+    let name = &state.loop_name;
+    let progress = state.execution.as_ref().ok_or_else(|| refusal!(OutOfTurn, "only a managed loop has a branch"))?;
+    let is_unsaved = progress.open.iter().any(|run| run.given.is_some() && run.capture.is_none());
+    let is_ready = progress.handover.is_some() || (progress.rebase.is_some() && !is_unsaved);
+    ensure!(is_ready, OutOfTurn, "`{name}` is not proven yet; go on with `loopctl run --resume {name}`");
+    ensure!(progress.origin.in_repository, OutOfTurn, "the work of `{name}` went into its folder, and has no branch");
+    Ok(())
+}
+
 pub(crate) fn reopen_part(
     contract: &Contract,
     state: &State,

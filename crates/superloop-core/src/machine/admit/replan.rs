@@ -2,6 +2,7 @@
 
 use superloop_protocol::{EventKind, Progress, Ruling, RunProgress, State, Subject, Timestamp};
 
+use super::operator::require_unproven;
 use crate::base::refusal::{Refusal, ensure, refusal};
 use crate::base::text::abbreviates;
 use crate::contract::document::Contract;
@@ -48,7 +49,7 @@ pub(super) fn admit(
 
 pub(crate) fn may_amend(contract: &Contract, state: &State) -> Result<(), Refusal> {
     let is_unsaved = |run: &RunProgress| run.given.is_some() && run.capture.is_none();
-    ensure!(!state.is_completed(), OutOfTurn, "the goal is proven; start a new loop from its branch");
+    require_unproven(state)?;
     ensure!(
         contract.plan_request().is_none(),
         OutOfTurn,

@@ -97,7 +97,14 @@ pub(super) fn fold(contract: &Contract, progress: &mut Progress, event: &Event) 
             }
         }
         EventKind::Applied(applied) => progress.applied = Some(applied.clone()),
-        EventKind::HandedOver(handover) => progress.handover = Some(handover.clone()),
+        EventKind::Finalized(commits) => {
+            progress.head.commit = commits.tip.clone();
+            progress.final_commits = Some(commits.clone());
+        }
+        EventKind::HandedOver(handover) => {
+            progress.handover = Some(handover.clone());
+            progress.rebase = None;
+        }
         EventKind::Delivered(request) => {
             (progress.delivery_grant, progress.pull_request) = (None, Some(request.clone()))
         }

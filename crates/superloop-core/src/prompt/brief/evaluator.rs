@@ -41,6 +41,10 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     brief.skills(sources);
     let observed = match run.checks.iter().filter(|check| check.variant.is_none()).count() {
         0 => "There is no check, so your review is the only gate.".into(),
+        _ if gate.on_work().any(|check| gate.is_unfinished(check)) => {
+            "The engine ran every check on these files. What fails did so before too, and is left to other Parts."
+                .into()
+        }
         _ if gate.on_work().any(|check| gate.is_partly_red(check)) => {
             "The engine ran every check on these files. The only tests that fail did so before the change too.".into()
         }

@@ -24,7 +24,9 @@ const LEAST_NOTE: usize = 100;
 const MAX_RECALLED: usize = 20;
 
 const RULES: &str = "\
-- Work in the current directory. Your files are collected when you finish; you need not commit.
+- Work in the current directory. Your files are collected when you finish; you need not commit. Give a \
+`commitMessage` for all of your Part's work in your reply: a subject in the style of `git log`, a blank line, and a body \
+that says why.
 - The checks are then run on a separate copy, without your ignored files or processes. Only their \
 results count, not what you say.
 - Solve the real problem, and do not special-case the tests' inputs or silence a check. Add tests freely.
@@ -42,6 +44,10 @@ const NEW_TEST: &str = "\
 Every check can pass without any work, so only a new test can prove the goal: one that a check runs, \
 that fails on the old code and passes on yours, and that notices when your code is broken.";
 
+const REBASED: &str = "\
+This goal was proven once. Its commits have since been moved onto newer ones, or edited by the user. Change only what \
+it takes to make the work hold again, and keep what the others have written.";
+
 const RISKS: &str = "\
 Nobody has accepted these. Undo each change that the goal does not need. For a caller that no check reaches, bring it \
 up to date and add a test of it that a check runs, or keep the definition usable as it was.";
@@ -56,7 +62,13 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     let passed = state.items.iter().filter(|item| item.status == ItemStatus::Passed).take(MAX_LISTED);
     let done = passed.filter_map(|item| contract.part(&item.id));
     brief.list("Parts that are done", done.map(|part| format!("{}: {}", part.id, part.title)));
-    brief.list("Checks that must exit with 0", commands);
+    let waiting = state.items.iter().filter(|item| item.status != ItemStatus::Passed && item.id != part.id.as_str());
+    let others = waiting.take(MAX_LISTED).filter_map(|item| contract.part(&item.id));
+    brief.list("Other Parts, which are not yours to do", others.map(|part| format!("{}: {}", part.id, part.title)));
+    let (shared, own): (Vec<_>, Vec<_>) =
+        commands.iter().partition(|command| sources.gate.unfinished_checks.contains(command));
+    brief.list("Checks that must exit with 0", own);
+    brief.list("Checks that other Parts may have to finish, in which nothing new may fail", shared);
     let goal_checks = contract.verification.commands.iter().filter(|command| !commands.contains(command));
     let goal_checks = goal_checks.take(MAX_LISTED).map(|command| headline(command, 200));
     brief.list("Checks on the whole goal, once every Part is done", goal_checks);
@@ -74,8 +86,14 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     brief.skills(sources);
     let mut at_start = progress.baseline.iter().flatten();
     let was_inconclusive = progress.goal.as_ref().is_some_and(|gate| is_inconclusive(contract, gate));
-    if was_inconclusive || (!contract.is_reviewed() && !at_start.any(CheckResult::has_failed)) {
+    let is_unprovable = !contract.is_reviewed() && !at_start.any(CheckResult::has_failed);
+    if was_inconclusive || (is_unprovable && progress.rebase.is_none()) {
         brief.section("A new test is needed", NEW_TEST);
+    }
+    if let Some(rebase) = &progress.rebase {
+        brief.section("The work is done, and has been rebased", REBASED);
+        let files = rebase.conflict.iter().filter(|_| progress.goal.is_none()).flat_map(|conflict| &conflict.files);
+        brief.list("Files with conflict markers, to be resolved so that both sides are kept", files);
     }
 
     let history = progress.parts.get(&part.id);
@@ -105,7 +123,7 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     match history.and_then(|history| history.judged.as_ref()).filter(|run| !failure_reasons(contract, run).is_empty()) {
         Some(last) if sources.history == History::None => critique(brief, sources, last),
         Some(last) => last_attempt(brief, sources, last),
-        None if progress.goal.is_none() => {
+        None if progress.goal.is_none() && progress.rebase.is_none() => {
             let is_ours = |check: &&CheckResult| commands.contains(&check.command) && !check.passed();
             let failing: Vec<_> = progress.baseline.iter().flatten().filter(is_ours).collect();
             if !failing.is_empty() {

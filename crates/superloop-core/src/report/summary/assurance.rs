@@ -3,13 +3,13 @@
 mod established;
 
 use superloop_protocol::{
-    CheckResult, CriterionVerdict, Event, Id, Opinion, Progress, RunProgress, State, Subject, Turn,
+    CheckResult, CriterionVerdict, Event, Id, Opinion, Part, Progress, RunProgress, State, Subject, Turn,
 };
 
 use self::established::AssuranceBuilder;
 use crate::base::text::{counted, distinct, headline, listed};
 use crate::base::views::views;
-use crate::contract::document::{Contract, criteria, hidden_checks, is_reviewed};
+use crate::contract::document::{Contract, criteria, hidden_checks, is_reviewed, shares_checks};
 use crate::gate::basis::CounterEvidence;
 use crate::verdict::review::{opinion, opinion_in};
 
@@ -143,6 +143,11 @@ fn not_checked(
     }
     if !state.is_completed() {
         return gaps;
+    }
+    gaps.extend(progress.final_commits.iter().flat_map(|commits| commits.gaps.clone()));
+    let shares = |part: &Part| shares_checks(contract, &part.id);
+    if !contract.is_reviewed() && contract.parts().len() > 1 && contract.parts().iter().any(shares) {
+        gaps.push("whether each task is done: they share their checks, and there was no evaluator".into());
     }
     for veto in progress.vetoes.iter().filter(|veto| veto.is_overruled) {
         let critique = opinion_in(contract, &veto.subject, &veto.review).map(|review| review.critique());

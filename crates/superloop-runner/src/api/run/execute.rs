@@ -8,7 +8,9 @@ use superloop_core::{Contract, Report, Terms, expand};
 use superloop_protocol::{AgentConfig, AgentName, Grant, Invalid, Name, Outline, ProcessRole, Role, Skills};
 
 use super::Run;
+use super::rebase::rebase;
 use crate::agent::{AgentSet, team_of};
+use crate::api::issue::add_issue;
 use crate::backend::Placement;
 use crate::config::flows::of;
 use crate::config::settings;
@@ -34,8 +36,12 @@ impl<'a> Run<'a> {
         let mut start_mode = self.start_mode()?;
         let (run_setup, mut locked) = match self.resume.take() {
             Some(target) => {
-                let locked = self.take_up(cwd, target.as_deref(), environment)?;
-                (self.resume_setup(&locked)?, locked)
+                let mut locked = self.take_up(cwd, target.as_deref(), environment)?;
+                let warnings = match &self.rebase {
+                    Some(onto) => rebase(&mut locked, onto.as_deref())?,
+                    None => Vec::new(),
+                };
+                (RunSetup { warnings, ..self.resume_setup(&locked)? }, locked)
             }
             None => self.create(cwd, environment)?,
         };
@@ -77,9 +83,15 @@ impl<'a> Run<'a> {
 
     fn create(&mut self, cwd: &Utf8Path, environment: &Environment) -> Result<(RunSetup<'a>, LockedLoop)> {
         // Validate everything possible before creating anything.
+        let earlier = self.after.take().map(|target| Loop::find(cwd, Some(&target), environment)).transpose()?;
+        let cwd = earlier.as_ref().map_or(cwd, Loop::project);
         let (existing, missing) = split_existing(cwd)?;
         let project: Utf8PathBuf = existing.join(missing).components().collect();
         let top = Repository::enclosing(&existing, environment)?.map_or(project.clone(), |repository| repository.top);
+        if let Some(issue) = self.issue.take() {
+            add_issue(&mut self.outline, &issue, &existing, environment)?;
+        }
+        let origin = earlier.as_ref().map(|earlier| self.follow(earlier)).transpose()?.flatten();
         if self.outline.safeguards.signers.is_empty() {
             self.outline.safeguards.signers =
                 settings::signers(self.settings.allowed_signers.take(), &existing, environment)?;
@@ -110,14 +122,14 @@ impl<'a> Run<'a> {
         };
         let enclosing = Repository::enclosing(&project, environment)?;
         let (contract, save) = (|name| self.contract(&terms, name), |dir: &Utf8Path| run_setup.save_settings(dir));
-        let locked = LockedLoop::created(create(&project, enclosing, naming, contract, save, environment)?)?;
+        let locked = LockedLoop::created(create(&project, enclosing, naming, origin, contract, save, environment)?)?;
         Ok((run_setup, locked))
     }
 
     fn take_up(&self, cwd: &Utf8Path, target: Option<&str>, environment: &Environment) -> Result<LockedLoop> {
         let mut rest = self.outline.clone();
         let (setup, copy) = (std::mem::take(&mut rest.setup), std::mem::take(&mut rest.copy));
-        if rest != Outline::default() || self.name.is_some() {
+        if rest != Outline::default() || self.name.is_some() || self.after.is_some() || self.issue.is_some() {
             return Err(ErrorKind::Usage("a resume cannot change the contract; use `loopctl amend`".into()).into());
         }
         let home = Loop::find(cwd, target, environment)?;
@@ -141,13 +153,7 @@ impl<'a> Run<'a> {
         let mut earlier = settings::read(&home.dir.join(SETTINGS), &home.environment)?;
         // Interrupted work may be waiting in the earlier workspaces.
         self.settings.workspaces = earlier.workspaces.clone().or(self.settings.workspaces.take());
-        // A command takes over the work, but not the other roles of a named agent.
-        if self.settings.worker().only_works() && earlier.agent.is_some() && !earlier.worker().only_works() {
-            let worker = earlier.worker();
-            for agent_config in [&mut earlier.planner, &mut earlier.evaluator] {
-                *agent_config = Some(settings::filled(agent_config.take().unwrap_or_default(), worker.clone()));
-            }
-        }
+        self.keep_other_roles(&mut earlier);
         // After a backend failure, the user fixes the backend's settings in the settings files.
         let (earlier_team, earlier_remote) = (earlier.team.clone(), earlier.remote.take());
         if !self.are_settings_whole {

@@ -1,7 +1,6 @@
 //! Carries out a [`Verify`], and signs its result.
 
 use std::path::Path;
-use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use superloop_core::internal::{Globs, RECEIPT, SHORT_DIGEST, Verification, abbreviates, invalid_name_glob};
@@ -10,7 +9,7 @@ use superloop_protocol::{ProcessRole, Role, Settings, to_value};
 
 use super::change::Change;
 use super::review::review;
-use super::{Verify, VerifyEvent};
+use super::{Subject, Verify, VerifyEvent};
 use crate::agent::AgentSet;
 use crate::backend::{ExecContext, Placement};
 use crate::config::settings;
@@ -19,42 +18,48 @@ use crate::error::{Context, ErrorKind, Result};
 use crate::git::command::Git;
 use crate::git::repository::Repository;
 use crate::signing::receipt::Key;
-use crate::sys::disk::{create_dir, remove, utf8, write};
+use crate::sys::disk::{create_dir, remove_expired, utf8, write};
 use crate::sys::environment::Environment;
 use crate::sys::file_store::{FileStore, SystemClock};
 use crate::verify::standalone::{Scratch, Standalone, supervisor};
 use crate::workspace::directory::CHECK;
+use crate::workspace::session::output_in;
 use crate::workspace::session_spec::SessionSpec;
 
-/// How long the logs and the receipt of a verification are kept.
-const KEPT_FOR: Duration = Duration::from_secs(14 * 24 * 60 * 60);
+/// Someone waits for the end of an agent's turn, so mutants get less time there unless the settings say otherwise.
+const EXPERIMENT_SECONDS_IN_A_TURN: u64 = 15;
 
 impl<'a> Verify<'a> {
     /// Judges the change in the repository that holds `cwd`, blocking until there is a verdict.
     ///
     /// A change that fails gives a report too. It is an error if there is no change, no base or no check.
     pub fn execute(mut self, cwd: impl AsRef<Path>, environment: &Environment) -> Result<VerifyReport> {
-        let _span = tracing::info_span!("verify", revision = self.revision).entered();
+        let _span = tracing::info_span!("verify", subject = ?self.subject).entered();
         self.validate()?;
         let cwd = utf8(cwd.as_ref())?;
         let cwd = cwd.canonicalize_utf8().cannot("find", cwd)?;
         Git::at(&cwd, environment).supported_version()?;
-        let repository =
+        let mut repository =
             Repository::enclosing(&cwd, environment)?.ok_or_else(|| ErrorKind::NoRepository(cwd.clone()))?;
+        if let Subject::Since { objects, .. } = &self.subject {
+            repository = repository.with_scratch_objects(objects)?;
+        }
         let folder = cwd.strip_prefix(&repository.top).map_or("", Utf8Path::as_str);
         let own_settings = settings::of_user(self.settings.clone(), &repository.top, environment)?;
         let scratch = Scratch::new(&own_settings, "verify")?;
         let repository = repository.with_scratch_objects(&scratch.0.join("objects"))?;
 
         let mut change = self.find_change(&repository, folder, &user_secrets(environment, &own_settings))?;
-        let (mut settings, settings_folder) = self.settings_at(&repository, &change.origin, &cwd, environment)?;
+        let (mut settings, source) = self.configure(&repository, &mut change.origin, &cwd, environment)?;
         // The sandbox hides the directory of all workspaces, which must be the one that holds ours.
         settings.workspaces = own_settings.workspaces;
-        let source = self.choose_checks(&repository, &mut change.origin, &settings, settings_folder)?;
         let Change { origin, work, is_uncommitted, with_secrets } = &change;
         self.policy.folder.clone_from(&origin.folder);
         self.policy.safeguards.impact.add(&settings.impact);
-        self.policy.safeguards.experiment_seconds = settings.experiment_seconds;
+        self.policy.safeguards.experiment_seconds = match self.subject {
+            Subject::Since { .. } => settings.experiment_seconds.or(Some(EXPERIMENT_SECONDS_IN_A_TURN)),
+            _ => settings.experiment_seconds,
+        };
         self.policy.goal = self.goal.clone().unwrap_or_default();
         self.policy.is_reviewed = self.evaluator.is_some() || self.settings.evaluator.is_some();
         let (placement, agents) = self.place(&mut settings, &cwd, environment)?;
@@ -88,7 +93,7 @@ impl<'a> Verify<'a> {
             invocation: "verify",
             observe: &|observation| (self.listener)(VerifyEvent::Observed(observation)),
         };
-        if self.revision.is_none() {
+        if matches!(self.subject, Subject::WorkingTree | Subject::Since { .. }) {
             let session = spec.open(scratch.0.join(CHECK), CHECK, ProcessRole::Checks);
             if let Some(path) = session.workspace.dirty_submodules(&work.tree)?.first() {
                 return Err(ErrorKind::DirtySubmodule(path.to_string()).into());
@@ -112,7 +117,8 @@ impl<'a> Verify<'a> {
             review,
             accepted_by: is_accepted.then(|| environment.actor()),
         };
-        let mut report = verification.report(logs.root.to_string());
+        let read = |log: &str| output_in(&logs.root.join(log)).unwrap_or_default();
+        let mut report = verification.report(logs.root.to_string(), read);
         // Concerns quote the user's files, which may hold a secret.
         for concern in &mut report.concerns {
             for text in concern.before.iter_mut().chain(&mut concern.after).chain([&mut concern.message]) {
@@ -192,16 +198,9 @@ impl<'a> Verify<'a> {
     }
 }
 
-/// Makes a directory for this verification's logs, and removes those that have expired.
 fn new_log_dir(environment: &Environment) -> Result<Utf8PathBuf> {
     let root = environment.scratch_dir()?.join("verifications");
-    for entry in root.read_dir_utf8().into_iter().flatten().flatten() {
-        let age = entry.metadata().and_then(|metadata| metadata.modified()).ok().and_then(|time| time.elapsed().ok());
-        if age.is_some_and(|age| age > KEPT_FOR) {
-            // Another process may be removing it too.
-            let _ = remove(entry.path());
-        }
-    }
+    remove_expired(&root);
     let dir = root.join(format!("{}-{:.8}", SystemClock.now().day(), uuid::Uuid::new_v4().simple().to_string()));
     create_dir(&dir).cannot("create", &dir)?;
     Ok(dir)

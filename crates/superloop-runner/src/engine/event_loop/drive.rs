@@ -35,20 +35,27 @@ impl<S: Store, C: Clock> Engine<'_, S, C> {
                     self.submit(Command::Wait(wait))?
                 }
                 Some(Step::Wait(_)) | None => self.attend()?,
-                Some(Step::HandOver) => {
-                    let journal = &*self.journal;
-                    let (handover, applied) =
-                        self.executor
-                            .hand_over(journal.contract(), journal.progress(), &|key| journal.statement(key))?;
-                    applied.map_or(Ok(()), |applied| self.submit(Command::Apply(applied)))?;
-                    self.submit(Command::HandOver(handover))?;
-                }
+                Some(Step::HandOver) => self.hand_over()?,
                 Some(Step::Stop(stop)) => return Ok(stop),
                 Some(other) => {
                     return Err(ErrorKind::Usage(format!("this runner cannot take the step {other:?}")).into());
                 }
             }
         }
+    }
+
+    fn hand_over(&mut self) -> Result<()> {
+        // The receipt and the branch are about the final commits, so those are journalled first.
+        if self.journal.progress().final_commits.is_none()
+            && let Some(commits) = self.executor.finalize(self.journal.contract(), self.journal.progress())?
+        {
+            self.submit(Command::Finalize(commits))?;
+        }
+        let journal = &*self.journal;
+        let (handover, applied) =
+            self.executor.hand_over(journal.contract(), journal.progress(), &|key| journal.statement(key))?;
+        applied.map_or(Ok(()), |applied| self.submit(Command::Apply(applied)))?;
+        self.submit(Command::HandOver(handover))
     }
 
     fn cancel_unwanted(&mut self, plan: &Plan) {

@@ -2,7 +2,7 @@
 
 use camino::Utf8PathBuf;
 use superloop_core::Check;
-use superloop_core::internal::{headline, named};
+use superloop_core::internal::{commit_message, named};
 use superloop_protocol::{Artifact, Capture, Id, ObjectId, Observation, ProcessRole, Snapshot};
 
 use super::{RunContext, TaskContext};
@@ -24,7 +24,9 @@ impl TaskContext<'_> {
         }
         let secrets = &self.run_context.supervisor.secrets;
         let (tree, redacted) = self.run_context.repository.redacted(&base.tree, tree, secrets)?;
-        let mut capture = self.keep(tree, base, &stage(0, 0))?;
+        let committed = workspace.last_commit_message();
+        let message = commit_message(&self.contract, &self.progress, &self.run, committed.as_deref());
+        let mut capture = self.keep(tree, base, &message, &stage(0, 0))?;
         capture.redacted = redacted;
         for ((path, patch), number) in workspace.submodule_edits(&base.tree)?.into_iter().zip(1..) {
             write(&self.path(&format!("submodule-{number}.patch")), secrets.redact_bytes(&patch))?;
@@ -41,7 +43,7 @@ impl TaskContext<'_> {
     pub(super) fn merge(&self, onto: &Snapshot) -> Result<()> {
         let merge =
             self.run_context.repository.merge(onto, self.run.unmerged.as_ref().unwrap_or(self.run.snapshot()))?;
-        let mut capture = self.keep(merge.tree.clone(), onto, &stage(self.run.merges + 1, 0))?;
+        let mut capture = self.keep(merge.tree.clone(), onto, &self.message(), &stage(self.run.merges + 1, 0))?;
         capture.conflicts = merge.conflict_names();
         (self.observe)(Observation::Merged { onto: onto.clone(), capture });
         Ok(())
@@ -55,17 +57,22 @@ impl TaskContext<'_> {
         if !redacted.is_empty() {
             return Ok(None);
         }
-        let capture = self.keep(tree, &self.run.base, &stage(self.run.merges, self.run.fixed_by.len() + 1))?;
+        let capture =
+            self.keep(tree, &self.run.base, &self.message(), &stage(self.run.merges, self.run.fixed_by.len() + 1))?;
         Ok(Some(Observation::Fixed { check: check.name.clone(), files, capture }))
     }
 
+    /// The message of work that has been captured before.
+    fn message(&self) -> String {
+        let earlier = self.run.capture.as_ref().and_then(|capture| capture.message.clone());
+        earlier.unwrap_or_else(|| commit_message(&self.contract, &self.progress, &self.run, None))
+    }
+
     /// Commits `tree` on `base`, and keeps the Part's artifacts as they are at this `stage`.
-    fn keep(&self, tree: ObjectId, base: &Snapshot, stage: &str) -> Result<Capture> {
-        let (RunContext { repository, key, .. }, contract) = (self.run_context, &self.contract);
-        let part = self.part().and_then(|id| contract.part(id.as_str()));
-        let title = part.map_or("", |part| part.title.trim());
-        let item = contract.item().map(|item| format!(": {}", headline(&item.id, 72))).unwrap_or_default();
-        let message = format!("{title}{item}\n\nSuperLoop-Run: {}/{}\n", contract.metadata.name, self.run.id);
+    fn keep(&self, tree: ObjectId, base: &Snapshot, message: &str, stage: &str) -> Result<Capture> {
+        let RunContext { repository, key, supervisor, .. } = self.run_context;
+        let part = self.part().and_then(|id| self.contract.part(id.as_str()));
+        let message = supervisor.secrets.redact(message);
         let snapshot = repository.commit(tree, Some(base), &message)?;
         let name = format!("{key}/{stage}{}", self.run.id);
         let expected =
@@ -74,6 +81,7 @@ impl TaskContext<'_> {
         let (named, artifacts) =
             in_parallel(|| repository.keep(&name, &snapshot.commit), || kept.filter_map(Result::transpose).collect());
         let mut capture = Capture::new(snapshot, named.and(artifacts)?);
+        capture.message = Some(message);
         if let Some(earlier) = &self.run.capture {
             capture.submodules.clone_from(&earlier.submodules);
             capture.redacted.clone_from(&earlier.redacted);

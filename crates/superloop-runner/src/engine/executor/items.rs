@@ -88,6 +88,7 @@ impl TaskContext<'_> {
             home.project(),
             Some(repository.clone()),
             naming,
+            None,
             contract,
             save,
             &home.environment,

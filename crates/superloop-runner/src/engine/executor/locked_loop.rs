@@ -141,7 +141,7 @@ impl LockedLoop {
             return home.discard(journal).and(result);
         }
         let noted = home.update_inbox(&journal.loop_status(journal.report(false)));
-        result.and_then(|report| noted.and_then(|()| home.with_branch_tip(report)))
+        result.and_then(|report| noted.and_then(|()| home.with_branches(report, journal.progress())))
     }
 }
 
@@ -149,7 +149,7 @@ impl LockedLoop {
 fn about_start(repository: &Repository, journal: &Journal) -> Result<Vec<String>> {
     let Progress { origin, runs, rounds, .. } = journal.progress();
     let mut warnings = Vec::new();
-    if *runs > 0 || !repository.is_users() || rounds.is_some() {
+    if *runs > 0 || !repository.is_users() || rounds.is_some() || origin.follows.is_some() {
         return Ok(warnings);
     }
     let uncommitted = repository.uncommitted_in(&[&format!("{}^!", origin.start.commit)])?.files;

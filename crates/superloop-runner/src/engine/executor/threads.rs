@@ -8,18 +8,14 @@ use std::thread;
 use std::thread::Scope;
 use std::time::{Duration, Instant};
 
-use superloop_core::internal::{RECEIPT, hidden_files};
 use superloop_core::{Command, Contract};
-use superloop_protocol::{Applied, Event, Handover, Lesson, Progress, RunId, State, to_value};
+use superloop_protocol::{Applied, Event, FinalCommits, Handover, Lesson, Progress, RunId, State};
 
 use super::{RunContext, TaskContext};
 use crate::config::lesson_store::LessonStore;
 use crate::engine::event_loop::{Executor, StatementFor, TaskEvent, TaskRequest};
-use crate::error::{ErrorKind, Result};
-use crate::git::repository::branch_of;
-use crate::signing::receipt::Key;
+use crate::error::Result;
 use crate::sys::cancel::Cancel;
-use crate::sys::disk::{remove, write};
 
 /// How soon a cancellation, a request or the end of a wait or of the time limit is noticed.
 const TICK: Duration = Duration::from_millis(50);
@@ -119,26 +115,16 @@ impl Executor for ThreadExecutor<'_, '_> {
         LessonStore::of(self.run_context.home.project())?.add(lesson)
     }
 
+    fn finalize(&mut self, contract: &Contract, progress: &Progress) -> Result<Option<FinalCommits>> {
+        self.run_context.finalize(contract, progress)
+    }
+
     fn hand_over(
         &mut self,
         contract: &Contract,
         progress: &Progress,
         statement: StatementFor<'_>,
     ) -> Result<(Handover, Option<Applied>)> {
-        let RunContext { home, repository, environment, workspaces, .. } = self.run_context;
-        let key = Key::load(environment)?;
-        let statement = statement(key.public()).ok_or_else(|| ErrorKind::NotProven(home.name().into()))?;
-        write(&home.dir.join(RECEIPT), format!("{:#}\n", to_value(&key.sign(&statement))))?;
-        let branch = (repository.is_users() && !home.is_trial()).then(|| branch_of(&contract.metadata.name));
-        let mut applied = None;
-        if let Some(branch) = &branch {
-            repository.create_branch(branch, &progress.head.commit)?;
-        } else if !home.is_trial() {
-            applied =
-                Some(repository.apply(&progress.origin, &progress.head, &hidden_files(contract, &progress.origin))?);
-        }
-        // Only caches are left there, so a failure to remove them does not affect the proof.
-        let _ = remove(workspaces);
-        Ok((Handover { branch, signer: Some(key.id()) }, applied))
+        self.run_context.hand_over(contract, progress, statement)
     }
 }

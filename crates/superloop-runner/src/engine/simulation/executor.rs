@@ -4,8 +4,9 @@ use std::collections::{HashSet, VecDeque};
 
 use superloop_core::{Command, Contract, Launch, Store, Task, run_file};
 use superloop_protocol::{
-    Applied, Artifact, Capture, Digest, EvaluatorReply, Exit, Handover, Id, Inspection, Lesson, ObjectId, Observation,
-    Opinion, Outline, PlannerReply, Progress, ProviderError, Reply, Role, RunId, Snapshot, Subject, Turn, WorkerReply,
+    Applied, Artifact, Capture, Digest, EvaluatorReply, Exit, FinalCommits, Handover, Id, Inspection, Lesson, ObjectId,
+    Observation, Opinion, Outline, PlannerReply, Progress, ProviderError, Reply, Role, RunId, Snapshot, Subject, Turn,
+    WorkerReply,
 };
 
 use super::disk::Machine;
@@ -201,6 +202,10 @@ impl Executor for Dice<'_> {
 
     fn learn(&mut self, _: Lesson) -> Result<()> {
         Ok(())
+    }
+
+    fn finalize(&mut self, _: &Contract, _: &Progress) -> Result<Option<FinalCommits>> {
+        Ok(None)
     }
 
     fn hand_over(

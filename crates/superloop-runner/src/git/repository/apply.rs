@@ -94,12 +94,12 @@ impl Repository {
 
     /// Whether the present branch was once at this commit, which the user has since amended or rebased.
     fn was_rewritten(&self, commit: &ObjectId) -> Result<bool> {
-        let Some(branch) = self.git.call(["symbolic-ref", "--quiet", "HEAD"]).answer()? else { return Ok(false) };
+        let Some(branch) = self.current_branch()? else { return Ok(false) };
         let earlier = self.git.call(["rev-list", "--walk-reflogs", &branch]).answer()?.unwrap_or_default();
         Ok(earlier.contains(commit.as_str()))
     }
 
-    fn merge_trees(&self, base: &ObjectId, ours: &ObjectId, theirs: &ObjectId) -> Result<Merge> {
+    pub(super) fn merge_trees(&self, base: &ObjectId, ours: &ObjectId, theirs: &ObjectId) -> Result<Merge> {
         let base = self.commit(base.clone(), None, "The base of a merge\n")?;
         let ours = self.commit(ours.clone(), Some(&base), "The checkout\n")?;
         self.merge(&ours, &self.commit(theirs.clone(), Some(&base), "The work\n")?)

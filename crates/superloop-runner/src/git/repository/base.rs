@@ -1,7 +1,7 @@
-//! Finds the commit from which a change starts.
+//! Finds the commit from which a change starts, and where its branch has got to since.
 
 use superloop_core::internal::headline;
-use superloop_protocol::Snapshot;
+use superloop_protocol::{Base, Origin, Snapshot};
 
 use super::Repository;
 use crate::error::{ErrorKind, Result};
@@ -43,9 +43,61 @@ impl Repository {
             Some(commit) => self.revision(&commit),
             None => {
                 let is_shallow = self.git.call(["rev-parse", "--is-shallow-repository"]).line()? == "true";
-                let base = bases[0].trim_start_matches("refs/heads/").trim_start_matches("refs/remotes/");
-                Err(ErrorKind::NoMergeBase { base: headline(base, 200), is_shallow }.into())
+                Err(ErrorKind::NoMergeBase { base: headline(short_name(&bases[0]), 200), is_shallow }.into())
             }
         }
     }
+
+    /// The full name of the branch that `HEAD` is on.
+    pub(crate) fn current_branch(&self) -> Result<Option<String>> {
+        self.git.call(["symbolic-ref", "--quiet", "HEAD"]).answer()
+    }
+
+    /// The user's commit under a snapshot of their checkout, unless they have none.
+    pub(crate) fn base_under(&self, start: &Snapshot) -> Result<Option<Base>> {
+        let Some(Snapshot { commit, .. }) = self.committed_part_of(start)? else { return Ok(None) };
+        Ok(Some(Base { branch: self.current_branch()?, commit }))
+    }
+
+    /// The branch that a loop started from, or else the default one, with its tip. Its upstream takes its place if
+    /// that is ahead of it.
+    pub(crate) fn base_branch(&self, origin: &Origin) -> Result<Option<(String, Snapshot)>> {
+        let started_on = origin.base.as_ref().and_then(|base| base.branch.clone());
+        for branch in started_on.into_iter().chain(self.default_branches()?) {
+            let Some(tip) = self.snapshot_of(&branch)? else { continue };
+            let upstream = self.git.call(["for-each-ref", "--format=%(upstream)", &branch]).line()?;
+            if let Some(theirs) = self.snapshot_of(&upstream)?
+                && theirs != tip
+                && self.is_ancestor(&tip.commit, &theirs.commit)?
+            {
+                return Ok(Some((upstream, theirs)));
+            }
+            return Ok(Some((branch, tip)));
+        }
+        Ok(None)
+    }
+
+    /// The short name of the base branch and the number of its commits that `work` lacks, unless it has that work.
+    pub(crate) fn base_moved(&self, origin: &Origin, work: &Snapshot) -> Result<Option<(String, u64)>> {
+        let Some((branch, tip)) = self.base_branch(origin)? else { return Ok(None) };
+        let range = format!("{}..{}", work.commit, tip.commit);
+        let commits = self.git.call(["rev-list", "--count", &range]).answer()?;
+        match commits.and_then(|count| count.parse().ok()) {
+            Some(commits @ 1..) if !self.has_work(&tip, work)? => Ok(Some((short_name(&branch).to_owned(), commits))),
+            _ => Ok(None),
+        }
+    }
+
+    /// Whether `tip` has all of the work, by a merge, a rebase or a squash.
+    pub(crate) fn has_work(&self, tip: &Snapshot, work: &Snapshot) -> Result<bool> {
+        match self.git.call(["merge-base", tip.commit.as_str(), work.commit.as_str()]).answer()? {
+            None => Ok(false),
+            Some(shared) if shared == work.commit.as_str() => Ok(true),
+            Some(_) => Ok(self.merge(tip, work)?.tree == tip.tree),
+        }
+    }
+}
+
+pub(crate) fn short_name(branch: &str) -> &str {
+    branch.trim_start_matches("refs/heads/").trim_start_matches("refs/remotes/")
 }

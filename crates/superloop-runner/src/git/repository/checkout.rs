@@ -1,5 +1,6 @@
 //! Reads the user's checkout. Their index is only ever copied.
 
+use camino::Utf8Path;
 use superloop_core::internal::{Globs, gains_secret, is_secret_file, secrets_in_file};
 use superloop_protocol::{ObjectId, Snapshot};
 use tempfile::TempDir;
@@ -74,6 +75,21 @@ impl Repository {
             snapshot = self.commit(tree, self.snapshot_of("HEAD")?.as_ref(), &format!("{UNCOMMITTED}\n"))?;
         }
         Ok((Start { snapshot, withheld }, sources))
+    }
+
+    /// What a commit made now would hold. Git names the `index` to its hooks, since `git commit -a` has its own.
+    pub(crate) fn snapshot_staged(&self, index: Option<&Utf8Path>) -> Result<Snapshot> {
+        let scratch = TempDir::new().cannot("create", "a temporary directory")?;
+        let copy = scratch.path().join("index");
+        if let Some(index) = index.or(self.index.as_deref()).filter(|index| index.exists()) {
+            copy_with_time(index.as_ref(), &copy).cannot("copy", index)?;
+        }
+        let tree = self.git.on(&self.top, &copy).call(["write-tree"]).id()?;
+        self.commit(tree, self.snapshot_of("HEAD")?.as_ref(), &format!("{UNCOMMITTED}\n"))
+    }
+
+    pub(crate) fn has_uncommitted_files(&self) -> Result<bool> {
+        Ok(!self.git.with("GIT_OPTIONAL_LOCKS", "0").call(["status", "--porcelain"]).bytes()?.is_empty())
     }
 
     /// Returns the user's last commit, which unattended work starts from.

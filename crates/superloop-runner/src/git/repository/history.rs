@@ -41,7 +41,7 @@ impl Repository {
         let shallow = self.git.call(["rev-parse", "--path-format=absolute", "--git-path", "shallow"]).line()?;
         Ok(History {
             head,
-            branch: self.git.call(["symbolic-ref", "--quiet", "HEAD"]).answer()?,
+            branch: self.current_branch()?,
             refs,
             shallow: std::fs::read_to_string(shallow).unwrap_or_default(),
         })

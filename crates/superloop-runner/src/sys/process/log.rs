@@ -82,6 +82,10 @@ impl CappedLog {
         // The start of the log may end in the middle of a line.
         let start = if self.dropped == 0 { line_end(0).min(end) } else { 0 };
         self.file.write_all(&tail[..start])?;
+        // The first line of the report must not join a long one that is cut here.
+        if self.dropped == 0 && !tail[..start].ends_with(b"\n") {
+            self.file.write_all(b"\n")?;
+        }
 
         let dropped = String::from_utf8_lossy(&tail[start..end]);
         if self.reported <= REPORTED {

@@ -1,12 +1,12 @@
 //! The repository inside a workspace, which looks as the user's would just before a commit.
 //!
-//! The engine never reads it. It is written by hand, since it is made anew for each turn and check.
+//! The engine never runs git in it after an agent or a check has. It is written by hand, since it is made anew for each turn and check.
 
 use std::fs::{self, File};
 use std::io;
 
 use camino::Utf8Path;
-use superloop_protocol::{ObjectId, Snapshot};
+use superloop_protocol::{ObjectId, Snapshot, Source};
 
 use super::{SPARSE, Workspace};
 use crate::error::{Context, Result};
@@ -37,6 +37,17 @@ impl Workspace<'_> {
         let history = self.link_history("workers", &self.origin.start, invocation)?;
         let head = if self.hidden.is_empty() { base.clone() } else { self.root_commit(&base.tree)? };
         self.renew_repository(&history, &head.commit, &base.tree, tree)
+    }
+
+    /// The message of the last commit that a worker made here. Git is not asked, since the worker could configure it.
+    pub(crate) fn last_commit_message(&self) -> Option<String> {
+        let file = self.top.join(".git/COMMIT_EDITMSG");
+        // A link would have the engine read what the sandbox hides.
+        let is_plain = !self.top.join(".git").is_symlink() && file.symlink_metadata().ok()?.is_file();
+        if !is_plain {
+            return None;
+        }
+        Some(String::from_utf8_lossy(&File::open(file).and_then(Source::bytes_of).ok()?).into_owned())
     }
 
     /// Any history could show hidden files.

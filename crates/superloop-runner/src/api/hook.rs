@@ -1,0 +1,183 @@
+//! Holds an agent to the gate in the user's own conversation with it.
+//!
+//! One hook notes the files when a prompt comes. The other verifies what has changed when the agent would end its turn.
+
+mod event;
+mod install;
+mod settings_file;
+
+use std::fs::{DirBuilder, File};
+use std::os::unix::fs::DirBuilderExt;
+use std::time::Duration;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use serde_json::json;
+use superloop_core::internal::{Conversation, Globs, HookAnswer, Judgement, not_checked};
+use superloop_protocol::{Digest, Settings, Snapshot, to_value};
+
+pub use self::event::HookEvent;
+pub use self::install::{HookChange, Installation, install_hooks, uninstall_hooks};
+use super::verify::Verify;
+use crate::config::settings;
+use crate::config::trust::ProjectTrust;
+use crate::config::user_secrets::user_secrets;
+use crate::error::{Context, Error, ErrorKind, Result};
+use crate::git::repository::Repository;
+use crate::sys::cancel::Cancel;
+use crate::sys::disk::{remove_expired, write};
+use crate::sys::environment::Environment;
+
+const STATE: &str = "conversation.json";
+
+/// What the stop hook has been told on its command line.
+pub struct StopOptions {
+    /// The checks, which then need no trust. Without any, they are the ones that the user has trusted.
+    pub checks: Vec<String>,
+    /// How long it may take. Without this, a little less than the agent program waits by default.
+    pub max_time: Option<Duration>,
+    /// Stops the checks.
+    pub cancel: Cancel,
+}
+
+impl HookEvent {
+    /// Notes the files as they are at a prompt. It runs no command of the project's.
+    pub fn begin_turn(&self, cwd: &Utf8Path, environment: &Environment) -> Result<()> {
+        let Some((_, repository)) = self.locate(cwd, environment)? else { return Ok(()) };
+        if ProjectTrust::load(&repository, environment)?.is_none() {
+            return Ok(());
+        }
+        let mut record = Record::open(self.session(), &repository, environment)?;
+        let (checkout, head) = record.snapshot(&repository, environment)?;
+        record.conversation.begin_turn(self.prompt(), checkout, head.commit);
+        record.save()
+    }
+
+    /// Judges what has changed since the conversation began. An error lets the turn end, and is told to the user.
+    pub fn end_turn(&self, options: &StopOptions, cwd: &Utf8Path, environment: &Environment) -> HookAnswer {
+        self.try_end_turn(options, cwd, environment)
+            .unwrap_or_else(|error| HookAnswer::Tell(not_checked(&explain(&error))))
+    }
+
+    fn try_end_turn(&self, options: &StopOptions, cwd: &Utf8Path, environment: &Environment) -> Result<HookAnswer> {
+        let Some((cwd, repository)) = self.locate(cwd, environment)? else { return Ok(HookAnswer::Silent) };
+        let mut record = Record::open(self.session(), &repository, environment)?;
+        let answer = if !options.checks.is_empty() || ProjectTrust::load(&repository, environment)?.is_some() {
+            self.judge(&mut record, &repository, options, &cwd, environment)
+        } else if repository.has_uncommitted_files()? {
+            Err(ErrorKind::UntrustedProject(repository.top.clone()).into())
+        } else {
+            Ok(HookAnswer::Silent)
+        };
+        let answer = match answer {
+            // These hold until the user acts, so they are not repeated at every turn.
+            Err(error) if matches!(error.code(), "untrusted" | "invalid" | "no-base") => {
+                record.conversation.tell_once(&explain(&error))
+            }
+            answer => answer?,
+        };
+        record.save().map(|()| answer)
+    }
+
+    fn judge(
+        &self,
+        record: &mut Record,
+        repository: &Repository,
+        options: &StopOptions,
+        cwd: &Utf8Path,
+        environment: &Environment,
+    ) -> Result<HookAnswer> {
+        let (work, head) = record.snapshot(repository, environment)?;
+        let start = record.conversation.start.clone().unwrap_or(head.clone());
+        let mut judgement = None;
+        if record.conversation.has_changed(&start.tree, &work.tree) {
+            let key = Digest::of_value(&json!([start.tree, work.tree, options.checks]));
+            judgement = record.conversation.recall(&key);
+            if judgement.is_none() {
+                let max_time = options.max_time.unwrap_or(self.usual_max_time());
+                let found = verify(Verify::since(start, record.objects()), options, max_time, cwd, environment)?;
+                record.conversation.remember(key, found.clone());
+                judgement = Some(found);
+            }
+        }
+        Ok(record.conversation.end_turn(judgement, work.tree, head.commit))
+    }
+
+    /// The agent's folder and its repository, unless the hooks have nothing to do there.
+    fn locate(&self, cwd: &Utf8Path, environment: &Environment) -> Result<Option<(Utf8PathBuf, Repository)>> {
+        // An agent that works in a loop has that loop's gate.
+        if environment.get("SUPERLOOP_ROLE").is_some() || self.was_aborted() {
+            return Ok(None);
+        }
+        let cwd = self.folder().unwrap_or(cwd);
+        let cwd = cwd.canonicalize_utf8().cannot("find", cwd)?;
+        Ok(Repository::enclosing(&cwd, environment)?.map(|repository| (cwd, repository)))
+    }
+}
+
+/// Stops the checks in time, since an agent program takes a hook that it has to kill for a pass.
+fn verify(
+    verify: Verify<'_>,
+    StopOptions { checks, cancel, .. }: &StopOptions,
+    max_time: Duration,
+    cwd: &Utf8Path,
+    environment: &Environment,
+) -> Result<Judgement> {
+    let verify = if checks.is_empty() { verify.trusted_only() } else { checks.iter().fold(verify, Verify::check) };
+    let stop = Cancel::default();
+    let result = std::thread::scope(|scope| {
+        scope.spawn(|| stop.cancel_after(max_time, cancel));
+        let result = verify.cancel_on(stop.clone()).execute(cwd, environment);
+        stop.cancel();
+        result
+    });
+    match result {
+        Err(error) if error.code() == "interrupted" && !cancel.is_cancelled() => Ok(Judgement::Unfinished {
+            reason: format!("the checks could not finish in {max_time:.0?}; run `loopctl verify`"),
+        }),
+        result => Ok(Judgement::of(&result?)),
+    }
+}
+
+fn explain(error: &Error) -> String {
+    error.hint().map_or_else(|| error.to_string(), |hint| format!("{error}; {hint}"))
+}
+
+/// One conversation in one checkout, locked while this is held.
+struct Record {
+    dir: Utf8PathBuf,
+    conversation: Conversation,
+    _lock: File,
+}
+
+impl Record {
+    fn open(session: &str, repository: &Repository, environment: &Environment) -> Result<Self> {
+        let root = environment.scratch_dir()?.join("conversations");
+        let dir = root.join(format!("{:.32}", Digest::of_value(&json!([session, repository.top]))));
+        if !dir.exists() {
+            remove_expired(&root);
+        }
+        // It holds copies of uncommitted files.
+        DirBuilder::new().recursive(true).mode(0o700).create(&dir).cannot("create", &dir)?;
+        let lock = File::open(&dir).and_then(|lock| lock.lock().map(|()| lock)).cannot("lock", &dir)?;
+        // A conversation whose record cannot be read starts again from `HEAD`.
+        let stored = std::fs::read(dir.join(STATE)).ok().and_then(|json| serde_json::from_slice(&json).ok());
+        Ok(Self { dir, conversation: stored.unwrap_or_default(), _lock: lock })
+    }
+
+    fn objects(&self) -> Utf8PathBuf {
+        self.dir.join("objects")
+    }
+
+    /// The checkout as it stands, and `HEAD`. The user's repository gains no object.
+    fn snapshot(&self, repository: &Repository, environment: &Environment) -> Result<(Snapshot, Snapshot)> {
+        let repository = repository.with_scratch_objects(&self.objects())?;
+        let head = repository.snapshot_of("HEAD")?.ok_or(ErrorKind::NoCommit)?;
+        let secrets = user_secrets(environment, &settings::of_user(Settings::default(), &repository.top, environment)?);
+        let (checkout, _) = repository.snapshot_to_judge(&Globs::default(), &secrets)?;
+        Ok((checkout.snapshot, head))
+    }
+
+    fn save(&self) -> Result<()> {
+        write(&self.dir.join(STATE), to_value(&self.conversation).to_string())
+    }
+}
