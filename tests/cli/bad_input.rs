@@ -55,7 +55,7 @@ fn bad_flags_exit_with_1_and_say_what_is_allowed() {
 #[test]
 fn an_outlines_mistakes_are_all_placed() {
     assert_snapshot!(outline_error("goal: Do it\nverfy: [a]\nsetup: make\nparts:\n  - id: Lexer\n    verify: [true]\n"), @r#"
-    error: goal.yaml:2:1: /verfy: unknown key; did you mean `verify`? Allowed: goal, verify, verifyHidden, hide, protect, allowEdit, knownFailures, impact, experimentSeconds, requireSandbox, offline, signers, recipes, providers, sideEffects, criteria, setup, copy, nonGoals, decisions, context, flow, skills, recur, parts
+    error: goal.yaml:2:1: /verfy: unknown key; did you mean `verify`? Allowed: goal, verify, verifyHidden, hide, protect, allowEdit, knownFailures, impact, experimentSeconds, requireSandbox, offline, signers, recipes, providers, sideEffects, criteria, setup, copy, nonGoals, decisions, context, background, issue, flow, skills, recur, parts
            goal.yaml:3:1: /setup: expected a list such as [one, two], found "make"
            goal.yaml:5:5: /parts/0: the key `objective` is missing
            goal.yaml:5:5: /parts/0/id: "Lexer" must match ^[a-z][a-z0-9-]{1,63}$

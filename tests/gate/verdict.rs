@@ -9,7 +9,7 @@ use crate::support::env::{FIX, IS_42, TestEnv};
 fn a_goal_becomes_a_proven_branch() {
     let env = TestEnv::repository();
     let ran = env.loopctl(&["run", "Make the answer 42", "--verify", IS_42, "--agent-cmd", FIX]).exits(0);
-    assert_snapshot!(ran.transcript(), @r"
+    assert_snapshot!(ran.transcript(), @r#"
     Loop make-the-answer-42, worker: `echo 42 > answer`
     Checking the starting files
       ✗ `grep -qx 42 answer` exited with 1 [time]
@@ -26,10 +26,11 @@ fn a_goal_becomes_a_proven_branch() {
     Not checked: whether the work only special-cases its checks: there was no hidden check or evaluator
     Not checked: whether agents left the loop's state and the signing key alone: there was no sandbox
     The work is on the branch superloop/make-the-answer-42.
-      loopctl diff make-the-answer-42   # read the work
-      loopctl apply make-the-answer-42  # bring it into the working tree
-      loopctl audit make-the-answer-42  # check the receipt
-    ");
+      loopctl diff make-the-answer-42               # read the work
+      loopctl apply make-the-answer-42              # bring it into the working tree
+      loopctl audit make-the-answer-42              # check the receipt
+      loopctl run "..." --after make-the-answer-42  # build on it
+    "#);
     assert_eq!(env.sh("git show superloop/make-the-answer-42:answer; cat answer"), "42\n41");
     assert_eq!(env.sh("git log --format=%s superloop/make-the-answer-42"), "Make the answer 42\nwork");
     assert_eq!(env.sh("ls $HOME/.local/state/superloop/workspaces"), "");

@@ -58,7 +58,7 @@ fn an_amendment_keeps_exactly_the_passes_that_still_hold() {
     assert_eq!(json!([env.note("order"), report["iterations"]]), json!(["base\nabove\nwrong\nnew\n", 9]));
     assert_eq!(env.sh("git show superloop/job:wrong"), "1\n2");
     env.loopctl(&["audit"]).exits(0);
-    env.loopctl(&AMEND).exits(1).says("the goal is proven");
+    env.loopctl(&AMEND).exits(1).says("is already proven");
 }
 
 #[test]

@@ -78,7 +78,7 @@ fn a_plan_waits_with_the_command_that_approves_it() {
         json!([2, "approve", false])
     );
     assert_eq!(env.note("planner.turns"), "\n");
-    resume(&env, &["--reject"]).exits(1).says("no plan waits");
+    resume(&env, &["--reject"]).exits(1).says("is already proven");
 }
 
 #[test]

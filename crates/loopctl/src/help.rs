@@ -10,11 +10,11 @@ use crate::failure::Failure;
 use crate::render::BOLD;
 
 /// The commands that get their own line on the first screen of help.
-const FIRST: [&str; 10] = ["run", "verify", "hook", "status", "show", "diff", "logs", "apply", "audit", "deliver"];
+const FIRST: [&str; 9] = ["run", "verify", "hook", "status", "show", "diff", "logs", "apply", "deliver"];
 const GROUPS: [(&str, &[&str]); 6] = [
     ("Steer", &["guide", "pause", "resume", "cancel", "amend", "rebase", "part", "item", "goal"]),
     ("Serve", &["serve", "mcp", "token"]),
-    ("Look after", &["report", "doctor", "clean", "trust", "lesson", "completions"]),
+    ("Look after", &["audit", "report", "doctor", "clean", "trust", "lesson", "completions"]),
     ("Improve", &["skill", "experiment", "evolve", "approval", "strategy"]),
     ("Plain loops", &["init", "next", "record", "runs", "migrate"]),
     ("Documents", &["proposal", "validate", "check", "schema", "render"]),

@@ -1,16 +1,7 @@
-//! What becomes of a loop's commits: where they started, and how they are finished and moved.
+//! How a loop's commits are finished and moved.
 
 use crate::macros::{apply, object};
 use crate::{ObjectId, Origin, Snapshot};
-
-/// The user's commit that a loop's work, and any earlier loop's, builds on.
-#[apply(object)]
-#[doc(hidden)]
-pub struct Base {
-    /// The full name of its branch, unless `HEAD` was detached.
-    pub branch: Option<String>,
-    pub commit: ObjectId,
-}
 
 /// The proven commits, once they are signed and their messages have been through the user's hook.
 #[apply(object)]

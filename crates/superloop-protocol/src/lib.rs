@@ -33,6 +33,7 @@ mod locate;
 mod locks;
 mod macros;
 mod names;
+mod origin;
 mod outline;
 mod planning;
 mod problem;
@@ -64,7 +65,7 @@ mod version;
 pub use agent::{AgentConfig, AgentName, UnknownAgent};
 pub use backend::{BackendName, Backends, Cluster, Remote, ServiceAddress, UnknownBackend};
 #[doc(hidden)]
-pub use branch::{Base, FinalCommits, Rebase, RebaseConflict};
+pub use branch::{FinalCommits, Rebase, RebaseConflict};
 #[doc(hidden)]
 pub use case::{CaseFile, Cause, Conjectures, CounterProbe, Exam, Hypothesis, Prediction, Probe, Reading};
 pub use check::{
@@ -100,13 +101,14 @@ pub use lesson::{Lesson, Lessons};
 #[doc(hidden)]
 pub use locks::{FileWrite, Lease, Operation, Transaction, TransactionVersion};
 pub use names::{ApiVersion, Id, Name, ObjectId, RunId};
+#[doc(hidden)]
+pub use origin::Base;
+pub use origin::{Origin, Snapshot};
 pub use outline::{Background, Outline, OutlinePart};
 #[doc(hidden)]
 pub use planning::{Decided, InvalidPlan, Planning, Proposed};
 pub use problem::{Invalid, Problem};
-pub use progress::{
-    Applied, Capture, Draft, FailedAttempt, Handover, Origin, PartProgress, Progress, RunProgress, Snapshot, Veto,
-};
+pub use progress::{Applied, Capture, Draft, FailedAttempt, Handover, PartProgress, Progress, RunProgress, Veto};
 pub use proposal::{
     AcceptanceTrace, ActionKind, ActionTrace, Alternative, AlternativeMode, Assumption, AssumptionStatus, Candidate,
     Classification, ExecutionShape, HumanGate, LoopProposal, Prerequisite, PrerequisiteKind, PrerequisiteStatus,

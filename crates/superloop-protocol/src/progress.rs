@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 pub use self::run::{Capture, RunProgress};
 use crate::macros::{apply, object};
 use crate::{
-    BackendName, Backoff, Base, CheckResult, Conjectures, DeliveryGrant, Digest, FinalCommits, Id, Limits, Name,
-    ObjectId, Planning, Positions, PullRequest, Rebase, Rounds, RunId, Seat, Spent, Stop, Subject, Team, Timestamp,
+    BackendName, Backoff, CheckResult, Conjectures, DeliveryGrant, Digest, FinalCommits, Id, Limits, ObjectId, Origin,
+    Planning, Positions, PullRequest, Rebase, Rounds, RunId, Seat, Snapshot, Spent, Stop, Subject, Team, Timestamp,
     Turn, Wait,
 };
 
@@ -129,37 +129,6 @@ impl Progress {
     pub fn open_run(&self, id: &RunId) -> Option<&RunProgress> {
         self.open.iter().find(|run| run.id == *id)
     }
-}
-
-/// What a loop starts from: the checkout as it stood, an earlier loop's work, or the commit that it was rebased onto.
-#[apply(object)]
-#[non_exhaustive]
-pub struct Origin {
-    /// Uncommitted files included.
-    pub start: Snapshot,
-    /// The folder that commands run in, relative to the top of the tree; empty for the top.
-    pub folder: String,
-    /// Whether the project is a git repository. If not, the loop keeps a private one.
-    pub in_repository: bool,
-    /// The files with an uncommitted secret. `start` lacks them, or has a mask in its place.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub withheld: Vec<String>,
-    #[doc(hidden)]
-    pub base: Option<Base>,
-    /// The loop whose work `start` is.
-    pub follows: Option<Name>,
-}
-
-impl Origin {
-    pub fn new(start: Snapshot, folder: impl Into<String>, in_repository: bool) -> Self {
-        Self { start, folder: folder.into(), in_repository, withheld: Vec::new(), base: None, follows: None }
-    }
-}
-
-#[apply(object)]
-pub struct Snapshot {
-    pub commit: ObjectId,
-    pub tree: ObjectId,
 }
 
 #[apply(object)]

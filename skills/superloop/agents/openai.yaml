@@ -1,4 +1,4 @@
 interface:
   display_name: SuperLoop
-  short_description: Design and run agent loops that prove their goal
-  default_prompt: Use $superloop to turn my idea into a proposal that I can review.
+  short_description: Verify your changes, and run loops that prove their goal
+  default_prompt: Use $superloop to verify my changes.
