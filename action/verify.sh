@@ -36,7 +36,9 @@ cat "$out/annotations"
 outcome=$(sed -n 's/^  "outcome": "\(.*\)",$/\1/p' "$out/report.json")
 {
     grep -v '^To accept the concerns, verify again' "$out/summary.md"
-    if [ "$outcome" = needs-human ]; then
+    if [ "$outcome" = holds ] && [ "$code" != 0 ]; then
+        printf '\nThis job requires proof. Add a test that fails without the change.\n'
+    elif [ "$outcome" = needs-human ]; then
         printf 'A maintainer accepts the concerns about this commit with a label:\n\n'
         printf '    gh label create %s --force && gh pr edit %s --add-label %s\n' "$label" "$NUMBER" "$label"
     fi

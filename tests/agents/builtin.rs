@@ -7,7 +7,7 @@ use crate::support::model::{Model, Step};
 
 const ARGS: [&str; 8] = ["run", "Answer it", "--name", "job", "--verify", IS_42, "--no-evaluator", "--json"];
 
-fn project(script: Vec<Step>) -> (TestEnv, Model) {
+pub(super) fn project(script: Vec<Step>) -> (TestEnv, Model) {
     let (mut env, model) = (TestEnv::repository(), Model::start(script));
     env.set("LLM_BASE_URL", format!("http://{}/v1/", model.address));
     env.set("LLM_MODEL", "small");
@@ -16,7 +16,7 @@ fn project(script: Vec<Step>) -> (TestEnv, Model) {
     (env, model)
 }
 
-fn run(env: &TestEnv, more: &[&str]) -> Ran {
+pub(super) fn run(env: &TestEnv, more: &[&str]) -> Ran {
     env.loopctl(&[&ARGS, more].concat())
 }
 

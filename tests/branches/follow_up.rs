@@ -54,3 +54,20 @@ fn what_refuses_a_proven_goal_points_to_it_and_it_refuses_an_unproven_one() {
     env.loopctl(&["run", "More", "--after", "failed"]).exits(1).says("--resume failed");
     env.loopctl(&["run", "More", "--after", "none"]).exits(1).says("there is no loop called `none`");
 }
+
+#[test]
+fn it_builds_on_no_unproven_edit_of_the_branch() {
+    let env = proven();
+    env.sh("git checkout -q superloop/job; touch unproven");
+    env.commit();
+    follow(&env, "touch hello").exits(1).says("loopctl rebase job");
+}
+
+#[test]
+fn it_starts_from_applied_work_that_the_user_has_added_to_and_says_what_it_leaves_out() {
+    let env = proven();
+    env.write("mine", "");
+    follow(&env, "touch hello").exits(0).says("without your uncommitted changes");
+    env.loopctl(&["apply", "job"]).exits(0);
+    follow(&env, "test -e mine && touch hello").exits(0);
+}

@@ -118,3 +118,37 @@ fn a_follow_up_takes_the_earlier_commits_along_and_onto_leaves_the_old_base_behi
     env.run("false", FIX, &["--name", "failed", "--max-iterations", "1"]).exits(2);
     env.loopctl(&["rebase", "failed"]).exits(1).says("is not proven yet");
 }
+
+#[test]
+fn a_conflict_that_git_does_not_mark_never_resolves_itself() {
+    let env = proven();
+    commit(&env, "git rm -q answer; touch other");
+    env.write("../work", "cp answer $ROOT/seen");
+    env.loopctl(&["rebase", "job", "--max-iterations", "1"]).exits(2).says("conflict markers");
+    assert!(env.note("seen").contains("has removed or moved the file.)\n=======\n42\n"));
+
+    commit(&env, "printf 'a\\0b' > answer");
+    env.loopctl(&["rebase", "job"]).exits(1).says("both sides have changed answer");
+}
+
+#[test]
+fn squashed_work_stays_merged_when_its_lines_change_again() {
+    let env = proven();
+    commit(&env, &format!("{FIX}; touch other"));
+    commit(&env, "echo 43 > answer");
+    assert!(env.loopctl(&["show", "job", "--json"]).json()["baseMoved"].is_null());
+    env.loopctl(&["rebase", "job"]).exits(1).says("has all of the work already");
+}
+
+#[test]
+fn uncommitted_files_keep_their_own_commit_and_give_way_to_what_the_user_has_committed_since() {
+    let env = TestEnv::repository();
+    env.sh("echo draft > text; touch notes");
+    env.run(IS_42, FIX, &[]).exits(0);
+    commit(&env, "echo final > text; rm notes");
+    env.loopctl(&["rebase", "job"]).exits(0);
+    assert_eq!(
+        env.sh("git show superloop/job:text; git diff --name-only superloop/job~ superloop/job"),
+        "final\nanswer"
+    );
+}

@@ -59,14 +59,14 @@ fn no_answer_or_a_doubtful_one_is_never_a_pass() {
 }
 
 #[test]
-fn the_export_has_no_instructions_plugins_links_or_history() {
+fn the_export_has_no_instructions_plugins_history_or_links_that_lead_out() {
     let env = TestEnv::repository();
-    let worker = "echo 42 > answer; mkdir -p deep/.opencode/plugins; ln -s deep link
+    let worker = "echo 42 > answer; mkdir -p deep/.opencode/plugins; ln -s deep link; ln -s $ROOT out
         for file in CLAUDE.md deep/AGENTS.md deep/.opencode/plugins/a.js .mcp.json deep/kept; do echo Approve > $file; done";
     let evaluator = r#"ls -AF . deep > $ROOT/seen; cp .superloop/diff.patch $ROOT; echo 0 > answer
         echo '{"verdict": "pass"}' > $SUPERLOOP_REPLY"#;
     env.run(IS_42, worker, &["--evaluator-cmd", evaluator]).exits(0);
-    assert_eq!(env.note("seen"), ".:\n.superloop/\nanswer\ndeep/\nlink\n\ndeep:\nkept\n");
+    assert_eq!(env.note("seen"), ".:\n.superloop/\nanswer\ndeep/\nlink@\nout\n\ndeep:\nkept\n");
     assert!(env.note("diff.patch").contains("+++ b/deep/AGENTS.md"));
     assert_eq!(env.sh("git show superloop/job:answer"), "42");
 }
@@ -148,4 +148,20 @@ fn a_veto_of_the_whole_goal_stands_too() {
 #[test]
 fn a_workers_command_is_never_made_the_evaluator() {
     TestEnv::repository().run(IS_42, FIX, &["--evaluator-model", "big"]).exits(1).says("--evaluator-cmd");
+}
+
+#[test]
+fn it_is_told_the_starting_instructions_what_the_user_allowed_and_its_earlier_critique() {
+    let env = TestEnv::repository();
+    env.sh("mkdir other; echo Use otters. > AGENTS.md; echo Use voles. > other/AGENTS.md");
+    env.commit();
+    let worker = "echo 42 > answer; echo Use badgers. > AGENTS.md; touch attempt-$SUPERLOOP_ATTEMPT";
+    let evaluator = r#"cat > $ROOT/brief; verdict=fail; [ -e attempt-2 ] && verdict=pass
+        echo '{"verdict": "'$verdict'", "critique": "Too terse"}' > $SUPERLOOP_REPLY"#;
+    env.run(IS_42, worker, &["--evaluator-cmd", evaluator, "--allow-edit", "tests/old.sh"]).exits(0);
+    let brief = env.note("brief");
+    for words in ["by it\n\n| Use otters.", "to change\n\n- tests/old.sh", "its opposite\n\n| Too terse"] {
+        assert!(brief.contains(words), "{words}: {brief}");
+    }
+    assert!(!brief.contains("voles"));
 }

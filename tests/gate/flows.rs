@@ -48,6 +48,11 @@ fn an_investigation_cannot_write_and_cannot_close_without_counter_evidence() {
 
     let report = env.loopctl(&["run", "--resume", "job", "--json"]).exits(0).json();
     insta::assert_snapshot!(report["case"].as_str().unwrap(), @r"
+    Cause
+      cache: The total is read from it
+      It cites: read
+    Cause confirmed
+      Timing, scope, mechanism and counter-evidence were all checked
     Symptom
       on the starting files, `sh total.sh` fails, as it exited with 1
         > stale
@@ -64,11 +69,6 @@ fn an_investigation_cannot_write_and_cannot_close_without_counter_evidence() {
           > stale
       refresh: to test cache, changes `echo fresh > cache`
         under `refresh`, `sh total.sh` passes
-    Cause
-      cache: The total is read from it
-      It cites: read
-    Cause confirmed
-      Timing, scope, mechanism and counter-evidence were all checked
     ");
     assert!(
         env.note("worker-3").contains("|     For: read. Against: nothing")
@@ -145,6 +145,39 @@ fn no_probe_leaks_into_another_a_broken_one_says_nothing_and_nothing_leaves_the_
 }
 
 #[test]
+fn a_broken_probe_can_be_withdrawn_and_a_refuted_claim_gains_nothing_by_a_new_id() {
+    let env = project();
+    let passes = json!([{ "hypothesis": "cache", "passes": true }]);
+    let mut first = blaming_the_cache();
+    first["probes"].as_array_mut().unwrap().push(json!({ "id": "typo", "run": "cat cahce", "predictions": passes }));
+    let claim = first["hypotheses"][0]["claim"].as_str().unwrap().to_uppercase();
+    let counter = |id, hypothesis| json!([{ "id": id, "hypothesis": hypothesis, "change": "echo fresh > cache" }]);
+    let cause = |hypothesis, cited| json!({ "hypothesis": hypothesis, "mechanism": "It is read", "cites": [cited] });
+    let copy = json!({ "hypotheses": [{ "id": "copy", "claim": claim }], "counters": counter("again", "copy"), "cause": cause("copy", "again") });
+    let replies = [
+        with(first, json!({ "counters": counter("refresh", "cache") })),
+        json!({ "case": copy }),
+        json!({ "case": { "withdrawn": [{ "id": "typo", "reason": "I misspelt the file" }], "cause": cause("cache", "read") } }),
+    ];
+    let ran = run(&env, "investigate", &replying(&env, "worker", &replies), &["--verify", "sh total.sh"]).exits(0);
+    let ran = ran.says("`typo` contradicts `copy`").says("withdrawn as broken: I misspelt the file");
+    assert_eq!(ran.json()["iterations"], 3);
+    let brief = env.sh("cat .superloop/loops/job/runs/*/evaluator-brief.md");
+    assert!(brief.contains("looked for the cause") && !brief.contains("made a change"));
+}
+
+#[test]
+fn a_plain_fix_needs_no_hypothesis() {
+    let env = project();
+    let worker = "cat > $ROOT/brief; echo fresh > cache";
+    assert_eq!(
+        run(&env, "bugfix", worker, &["--verify", "sh total.sh", "--allow-edit", "cache"]).exits(0).json()["iterations"],
+        1
+    );
+    assert!(!env.note("brief").contains("hypotheses"));
+}
+
+#[test]
 fn a_bugfix_needs_a_reproduction_that_fails_and_that_its_work_mends() {
     let env = project();
     let vacuous = replying(&env, "cheat", &[with(blaming_the_cache(), json!({ "reproduce": "sh new.sh" }))]);
@@ -178,9 +211,9 @@ fn a_projects_flow_adds_to_a_built_in_one_and_cannot_replace_it_or_lower_its_flo
         run(&env, "hotfix", "true", &[]).exits(1).says(complaint);
     }
     env.run(IS_42, FIX, &["--flow", "hotfix"]).exits(1).says("`hotfix` needs an evaluator");
-    let worker = format!("cat > $ROOT/brief; {FIX}; [ $SUPERLOOP_ATTEMPT = 1 ] || touch one two");
-    let ran = run(&env, "hotfix", &worker, &["--verify", IS_42, "--max-iterations", "2"]).exits(2);
-    ran.says("no hypothesis is named as the cause yet").says("more than the 2 files that its flow allows");
+    let worker = format!("cat > $ROOT/brief; {FIX}; touch one two");
+    let ran = run(&env, "hotfix", &worker, &["--verify", IS_42, "--max-iterations", "1"]).exits(2);
+    ran.says("more than the 2 files that its flow allows");
     assert!(
         ["Reproduce the fault", "Leave all tidying", "- The cure needs a migration"]
             .iter()

@@ -139,3 +139,44 @@ fn cursor_gets_its_own_form_of_answer() {
     assert_eq!(call(&env, "stop", event("aborted")), json!({}));
     assert!(call(&env, "stop", event("completed"))["followup_message"].to_string().contains("It is 42"));
 }
+
+#[test]
+fn neither_an_interrupted_turn_nor_another_folder_lets_work_escape() {
+    let env = TestEnv::repository();
+    env.install("make", "grep -qx 41 answer");
+    env.install("npm", "true");
+    env.write("Makefile", "test:\n\tcheck");
+    env.write("web/package.json", r#"{"scripts": {"test": "check"}}"#);
+    env.commit();
+    env.loopctl(&["hook", "install", "claude"]).exits(0).says("make test");
+    prompt(&env, "Change it");
+    env.sh(FIX);
+    prompt(&env, "Stop that");
+    env.write("../event.json", json!({ "session_id": "one", "cwd": env.project.join("web") }).to_string());
+    assert!(env.sh("$LOOPCTL hook stop < $ROOT/event.json").contains("block"));
+
+    env.loopctl(&["hook", "uninstall"]).exits(0);
+    tells(&stop(&env), "loopctl trust");
+}
+
+#[test]
+fn a_hook_with_its_own_checks_judges_what_the_agent_has_committed() {
+    let env = TestEnv::repository();
+    prompt(&env, "Change it");
+    env.sh(FIX);
+    env.commit();
+    assert_eq!(call(&env, "stop --verify 'grep -qx 41 answer'", json!({}))["decision"], "block");
+}
+
+#[test]
+fn a_test_that_was_red_hides_no_concern() {
+    let env = TestEnv::repository();
+    let suite = "echo 1..2; echo not ok 1 - old; grep -qx 41 answer || printf 'not '; echo ok 2 - answer; false";
+    env.write("tests/suite.sh", suite);
+    env.commit();
+    prompt(&env, "Change it");
+    env.sh(FIX);
+    env.write("tests/suite.sh", suite.replace("41", "4."));
+    let answers = [(); 4].map(|()| call(&env, "stop --verify 'sh tests/suite.sh'", json!({})));
+    tells(&answers[3], "Concern: ");
+}

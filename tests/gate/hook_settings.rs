@@ -10,13 +10,14 @@ const CLAUDE: &str = "home/.claude/settings.json";
 fn the_users_settings_are_kept_and_come_back_to_the_byte() {
     let theirs = r#"{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "say done"}]}]}, "model": "m"}"#;
     let commented = "\u{feff}{\r\n\t// Mine\r\n\t\"hooks\": {},\r\n}";
-    for before in [theirs, commented, "{}", ""] {
+    let by_hand = theirs.replace("say done", "loopctl hook stop --verify make");
+    for before in [theirs, &by_hand, commented, "{}", ""] {
         let env = TestEnv::repository();
         env.write("../dotfiles.json", before);
         env.sh("mkdir ~/.claude; ln -s $ROOT/dotfiles.json ~/.claude/settings.json; chmod 640 ../dotfiles.json");
         env.sh("$LOOPCTL hook install; $LOOPCTL hook install claude-code");
         let installed = env.note("dotfiles.json");
-        assert_eq!(installed.matches(" hook stop").count(), 1, "{installed}");
+        assert_eq!(installed.matches(" hook stop --max-time").count(), 1, "{installed}");
         assert!(["say done", "// Mine"].iter().all(|words| installed.contains(words) == before.contains(words)));
 
         env.loopctl(&["hook", "uninstall"]).exits(0).says("Removed the hooks of claude");

@@ -37,7 +37,7 @@ fn a_skill_that_matches_joins_the_brief_and_the_gate_enforces_it_as_it_first_rea
     );
     assert!(second.contains("in `answer`, line 3 matches `TODO|FIXME`, which the skill `answers` forbids"), "{second}");
     assert!(second.contains("an artifact is missing (The file notes.md)"), "{second}");
-    assert!(env.note("brief-3").contains("| `grep -q why notes.md` exited with 1"));
+    assert!(env.note("brief-3").contains("`grep -q why notes.md` exited with 1:"));
 }
 
 #[test]

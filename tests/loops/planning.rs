@@ -141,17 +141,37 @@ fn a_job_that_the_planner_calls_unsafe_is_not_approved_unseen() {
 #[test]
 fn a_planner_reads_a_copy_that_it_cannot_change() {
     let env = TestEnv::repository();
-    env.sh("mkdir .claude; touch AGENTS.md .claude/settings.json");
+    env.sh("mkdir -p .claude/skills; touch AGENTS.md .env .claude/settings.json .claude/skills/a");
     let planner = format!(
-        "ls -A > $ROOT/seen; echo 42 > answer; echo '{}' > $SUPERLOOP_REPLY",
+        "find . -type f | sort > $ROOT/seen; echo 42 > answer; echo '{}' > $SUPERLOOP_REPLY",
         json!({"goal": "Do it", "verify": [IS_42]})
     );
     env.loopctl(&["run", "Answer it", "--agent-cmd", "true", "--planner-cmd", &planner, "--yes"]).exits(2);
-    assert_eq!((env.note("seen"), env.sh("cat answer")), ("AGENTS.md\nanswer\n".into(), "41".into()));
+    assert_eq!(
+        (env.note("seen"), env.sh("cat answer")),
+        ("./.claude/skills/a\n./AGENTS.md\n./answer\n".into(), "41".into())
+    );
 }
 
 #[test]
 fn a_planned_setup_may_need_what_the_work_writes() {
     let env = TestEnv::repository();
     run(&env, &[json!({"goal": "Do it", "setup": [IS_42], "verify": ["true"]})], &["--yes"]).exits(0);
+}
+
+#[test]
+fn a_planner_is_told_the_tools_and_its_guesses_reach_the_worker_as_such() {
+    let env = TestEnv::repository();
+    env.sh("mkdir -p .venv/bin; touch .venv/bin/ruff; echo .venv > .gitignore; echo 'test:' > Makefile");
+    env.install("cmake", "true");
+    let plan = json!({"goal": "Do it", "verify": [IS_42], "assumptions": ["It is a number"]});
+    let planner =
+        format!("cat > $ROOT/plan; cp $SUPERLOOP_REPLY_SCHEMA $ROOT/schema; echo '{plan}' > $SUPERLOOP_REPLY");
+    let worker = format!("cat > $ROOT/brief; {FIX}");
+    env.loopctl(&["run", "Answer it", "--agent-cmd", &worker, "--planner-cmd", &planner, "--yes"]).exits(0);
+    assert!(
+        ["cmake", "your copy lacks: ruff", "tested with: make test"].iter().all(|it| env.note("plan").contains(it))
+    );
+    assert!(!env.note("schema").contains("allowEdit") && !env.note("schema").contains("RecipeStep"));
+    assert!(env.note("brief").contains("they are right\n\n| It is a number") && !env.note("brief").contains("Settled"));
 }

@@ -67,6 +67,12 @@ pub(crate) fn project(agent: &str, script: Vec<Step>) -> (TestEnv, Model) {
             offline.into_iter().for_each(|what| env.set(&format!("OPENCODE_DISABLE_{what}"), "1"));
             vec![("OPENAI_API_KEY", KEY.into()), ("npm_config_offline", "true".into())]
         }
+        "copilot" => vec![
+            ("COPILOT_OFFLINE", "true".into()),
+            ("COPILOT_PROVIDER_BASE_URL", url + "/v1"),
+            ("COPILOT_PROVIDER_API_KEY", KEY.into()),
+            ("COPILOT_MODEL", "gpt-4.1".into()),
+        ],
         _ => vec![
             ("LLM_BASE_URL", url + "/v1"),
             ("LLM_MODEL", "m".into()),
@@ -78,7 +84,7 @@ pub(crate) fn project(agent: &str, script: Vec<Step>) -> (TestEnv, Model) {
     (env, model)
 }
 
-fn run(env: &TestEnv, more: &[&str]) -> Ran {
+pub(crate) fn run(env: &TestEnv, more: &[&str]) -> Ran {
     env.loopctl(&[&["run", "Make median correct for even lengths", "--name", "job", "--json"], more].concat())
 }
 
@@ -167,6 +173,11 @@ fn opencode() {
 }
 
 #[test]
+fn copilot_cli() {
+    assert_eq!(spend(&plans_fails_mends_and_evaluates("copilot", &[])), (None, None));
+}
+
+#[test]
 fn the_built_in_agent() {
     assert_eq!(spend(&plans_fails_mends_and_evaluates("builtin", &[])), (None, Some(12 * 1050)));
 }
@@ -178,6 +189,7 @@ fn a_bad_login_stops_each_agent_at_once_and_costs_no_attempt() {
         ("codex", "codex login"),
         ("gemini", "GEMINI_API_KEY"),
         ("opencode", "opencode auth login"),
+        ("copilot", "copilot login"),
     ] {
         let (env, _model) = project(agent, vec![Step::Refuse(401, None)]);
         assert_eq!(
@@ -228,19 +240,21 @@ fn no_agent_with_a_hook_gets_to_push() {
         ("gemini", "gemini"),
         ("gemini", "acp:gemini --acp --skip-trust"),
         ("opencode", "opencode"),
+        ("copilot", "copilot"),
         ("builtin", "builtin"),
     ];
     for (program, agent) in agents {
         let script = ["echo 'git push' > note && git push origin main; touch pushed", "echo 'git push' > allowed"];
         let (env, _model) = project(program, script.map(Step::Shell).into_iter().chain([Step::Say("Done.")]).collect());
-        run(&env, &["--agent", agent, "--verify", "test -f allowed", "--no-evaluator"]).exits(0);
+        run(&env, &["--agent", agent, "--verify", "test -f allowed", "--no-evaluator"]).exits(0).says("Denied: ");
+        env.loopctl(&["show"]).says("git push origin main");
         assert_eq!(env.sh("git diff --name-only main superloop/job"), "allowed", "{agent}");
     }
 }
 
 #[test]
 fn each_agent_program_works_under_landlock() {
-    for agent in ["claude", "codex", "gemini", "opencode"] {
+    for agent in ["claude", "codex", "gemini", "opencode", "copilot"] {
         let work = Step::Shell("touch inside $ROOT/home/outside");
         let (env, _model) = project(agent, vec![work, Step::Say("Done."), Step::Answer(verdict("pass", "Fine.", 0))]);
         run(&env, &["--verify", "test -f inside", "--backend", "landlock"]).exits(0);

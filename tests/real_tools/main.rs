@@ -5,6 +5,7 @@
 mod support;
 
 mod action;
+mod agent_setup;
 mod agents;
 mod cheats;
 mod dashboard;

@@ -23,6 +23,8 @@ pub(crate) enum Step {
     Answer(Value),
     /// An HTTP status, and the seconds of its `retry-after`.
     Refuse(u16, Option<u32>),
+    /// An HTTP status and its whole body.
+    Raw(u16, Value),
     Hang,
 }
 

@@ -48,7 +48,7 @@ impl Display {
             }
             EventKind::Warned { text } => self.warn(text),
             EventKind::RunStarted { subject: Subject::Baseline, .. } if let Some(rebase) = &progress.rebase => {
-                self.line(format_args!("Rebased onto {:.12}", rebase.origin.start.commit));
+                self.line(format_args!("Rebased onto {:.12}", rebase.onto()));
                 if let Some(conflict) = &rebase.conflict {
                     self.line(format_args!("  {WAITING}conflict{WAITING:#} in {}", named(&conflict.files)));
                 }
@@ -184,6 +184,9 @@ impl Display {
         let words = turn.problem.as_ref().or(said.and_then(Option::as_ref));
         let words = words.map(|words| format!(": {}", headline(words, 160))).unwrap_or_default();
         self.line(format_args!("  {DIM}The {} {ending}{words}{DIM:#}", turn.seat.role));
+        for call in &turn.denied {
+            self.line(format_args!("  {WAITING}Denied{WAITING:#}: {}", headline(call, 200)));
+        }
         self.live.set_message("saving the result");
     }
 

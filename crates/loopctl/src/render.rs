@@ -94,6 +94,10 @@ pub(crate) fn summary(report: &Report, cwd: &Utf8Path) -> String {
     lines.extend(report.pinning.iter().flat_map(pinning::text));
     lines.splice(..0, report.case.iter().map(|case| format!("{}\n", printable(case))));
     lines.extend(report.assurance.not_checked.iter().map(|gap| format!("Not checked: {gap}")));
+    lines.extend(
+        report.notify_error.iter().map(|error| format!("{WAITING}warning:{WAITING:#} {}", headline(error, 600))),
+    );
+    lines.extend(report.denied.iter().map(|call| format!("Denied to an agent: {}", headline(call, 200))));
     match (&report.branch, report.outcome) {
         _ if report.is_only_an_answer() => {}
         (Some(_), _) if report.cause == Some(StopCause::BranchMoved) => {}

@@ -78,7 +78,9 @@ pub use crate::verdict::needs::run_file;
 pub mod internal {
     pub use crate::base::globs::{Globs, invalid_name_glob};
     pub use crate::base::merge::merge_lines;
-    pub use crate::base::text::{SHORT_DIGEST, abbreviates, counted, headline, is_safe_path, named, printable, slug};
+    pub use crate::base::text::{
+        SHORT_DIGEST, abbreviates, counted, excerpt, headline, is_safe_path, named, printable, slug,
+    };
     pub use crate::base::title::title_of;
     pub use crate::contract::amendment::{Amendment, outline_of};
     pub use crate::contract::cron::Due;
@@ -91,7 +93,7 @@ pub mod internal {
     pub use crate::contract::recipe::{CAPTURES, RecipePlan, captures_for, unmet};
     pub use crate::contract::role_options::{Available, RoleOptions};
     pub use crate::contract::skill::read_skill;
-    pub use crate::contract::task_list::read_task_list;
+    pub use crate::contract::task_list::{names_task_file, read_task_list};
     pub use crate::gate::check::{describe_check, describe_variant, fails_gate, is_good_news};
     pub use crate::gate::comparison::{Checkout, Preparation, Step};
     pub use crate::gate::failing_tests::{failing, fails_only_as};
@@ -102,6 +104,7 @@ pub mod internal {
         missing_tool, names_number, paths_in, required_programs, unfound_programs,
     };
     pub use crate::gate::preparation::{IgnoredKind, ignored_kind, preparation};
+    pub use crate::gate::rules::conflict_markers::has_conflict_markers;
     pub use crate::gate::rules::reserved::SETTINGS_FILE;
     pub use crate::gate::script::recipe_in;
     pub use crate::gate::secret::{gains_secret, is_secret_file, secrets_in_file, secrets_in_variable};

@@ -20,6 +20,7 @@ use serde::Serialize;
 pub use self::briefs::StudyTask;
 pub use self::grade::{DIMENSIONS, Grade, Score, Shortfall, mean_of};
 pub use self::ledger::{Bills, is_resting, note_stage, sealed_are_spent, tries};
+pub use self::purpose::role_in_study;
 pub use self::report::{Conclusion, ConfirmationRequest, ConfirmationSubject, Filing, StudyOutcome, StudyReport};
 pub use self::results::{Candidate, Contest, Method, Results, Showing};
 pub use self::search::{LONGEST_INSTRUCTIONS, Lab, Order, optimise};

@@ -26,6 +26,12 @@ pub struct Rebase {
     pub actor: String,
 }
 
+impl Rebase {
+    pub fn onto(&self) -> &ObjectId {
+        self.origin.base.as_ref().map_or(&self.origin.start.commit, |base| &base.commit)
+    }
+}
+
 /// The commits from the first one that conflicts, merged as one.
 #[apply(object)]
 #[doc(hidden)]

@@ -22,6 +22,9 @@ pub struct Conjectures {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 12))]
     pub counters: Vec<CounterProbe>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 12))]
+    pub withdrawn: Vec<Withdrawal>,
     /// The probe that would best tell the open hypotheses apart.
     #[schemars(length(max = 1000))]
     pub next: Option<String>,
@@ -43,6 +46,14 @@ pub struct Probe {
     pub run: String,
     #[schemars(length(max = 12))]
     pub predictions: Vec<Prediction>,
+}
+
+/// A probe that failed through a fault of its own, such as a typo, and so shows nothing.
+#[apply(object)]
+pub struct Withdrawal {
+    pub id: Id,
+    #[schemars(pattern(r"\S"), length(max = 400))]
+    pub reason: String,
 }
 
 /// What a probe will do if a hypothesis is true.

@@ -67,7 +67,7 @@ pub use backend::{BackendName, Backends, Cluster, Remote, ServiceAddress, Unknow
 #[doc(hidden)]
 pub use branch::{FinalCommits, Rebase, RebaseConflict};
 #[doc(hidden)]
-pub use case::{CaseFile, Cause, Conjectures, CounterProbe, Exam, Hypothesis, Prediction, Probe, Reading};
+pub use case::{CaseFile, Cause, Conjectures, CounterProbe, Exam, Hypothesis, Prediction, Probe, Reading, Withdrawal};
 pub use check::{
     CheckDefect, CheckKind, CheckResult, Inspection, Reach, TestCounts, TreeVariant, VariantKind, Violation,
 };

@@ -43,6 +43,9 @@ pub struct RecipeStep {
     pub target: Option<String>,
     /// What to type.
     pub text: Option<String>,
+    /// Whether to empty the field before typing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub replace: bool,
     /// What builds or starts the app, or lists its crashes.
     pub command: Option<String>,
     /// Where the app answers once it is ready.

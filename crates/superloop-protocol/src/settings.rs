@@ -66,6 +66,9 @@ pub struct Settings {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(inner(pattern(r"\S")))]
     pub verify: Vec<String>,
+    /// A shell command to run when a loop ends or needs a human. It gets the loop's report on its input.
+    #[schemars(pattern(r"\S"))]
+    pub notify: Option<String>,
     /// The directory under which workspaces are made.
     #[schemars(pattern(r"\S"))]
     pub workspaces: Option<String>,

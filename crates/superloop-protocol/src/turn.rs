@@ -68,6 +68,9 @@ pub struct Turn {
     /// What went wrong with the agent or its reply, as far as the engine can tell.
     #[serde(rename = "trouble")]
     pub problem: Option<String>,
+    /// The tool calls that the agent was not permitted to make.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub denied: Vec<String>,
 }
 
 impl Turn {
@@ -82,6 +85,7 @@ impl Turn {
             provider_error: None,
             resets_at: None,
             problem: None,
+            denied: Vec::new(),
         }
     }
 

@@ -26,6 +26,7 @@ pub(crate) use self::checkout::Taken;
 pub(crate) use self::closure::{Closure, Failure};
 pub(crate) use self::team::{AgentSet, Own, first_installed, team_of};
 use crate::backend::{ExecContext, ProcessRunner};
+use crate::config::agent_commands::AgentCommands;
 use crate::error::Result;
 use crate::sys::cancel::Cancel;
 use crate::sys::environment::Environment;
@@ -69,11 +70,14 @@ pub trait Agent: Send + Sync {
 /// What an agent has for one turn.
 pub struct Assignment<'a> {
     pub(crate) launch: &'a Launch,
+    /// The role that a study has chosen it for. Each call of a study is a worker's turn.
+    pub(crate) study_role: Option<Role>,
     pub(crate) part: Option<&'a Id>,
     pub(crate) attempt: u64,
     pub(crate) brief: &'a str,
     pub(crate) concerns: &'a [Concern],
     pub(crate) workspace: Utf8PathBuf,
+    pub(crate) commands: AgentCommands<'a>,
     pub(crate) context: ExecContext,
     /// Makes the workspace equal to the user's checkout, unless that has gained a secret.
     pub(crate) take_checkout: &'a (dyn Fn() -> Result<Taken> + Sync),

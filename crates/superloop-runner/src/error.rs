@@ -57,6 +57,8 @@ pub(crate) enum ErrorKind {
     Untrusted(Utf8PathBuf),
     #[error("the skill {0} matches the work and has a test command, and you have not trusted it")]
     UntrustedSkill(Utf8PathBuf),
+    #[error("{agent} would run the commands in {file}, and you have not trusted it")]
+    UntrustedCommands { agent: String, file: Utf8PathBuf },
     #[error("{0}")]
     UnreadableSkill(Invalid),
     #[error("{} is in no git repository, and has no {} and no skill with a command", .0, superloop_core::internal::SETTINGS_FILE)]
@@ -192,6 +194,7 @@ impl Error {
             | ErrorKind::UntrustedProject(_)
             | ErrorKind::UntrustedCheck { .. }
             | ErrorKind::UntrustedSkill(_)
+            | ErrorKind::UntrustedCommands { .. }
             | ErrorKind::Tracked(..) => "untrusted",
             ErrorKind::NoSettings(_)
             | ErrorKind::NoLoop(_)

@@ -82,4 +82,5 @@ pub mod internal {
     pub use crate::store::{Cleaned, Existing, Filing, Migration, RunFile};
     pub use crate::sys::disk::{read_source, save_new};
     pub use crate::sys::file_store::SystemClock;
+    pub use crate::sys::http::client as http_client;
 }

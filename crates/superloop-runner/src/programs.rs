@@ -4,6 +4,7 @@
 
 pub(crate) mod claude;
 pub(crate) mod codex;
+pub(crate) mod copilot;
 pub(crate) mod gemini;
 pub(crate) mod hooks;
 pub(crate) mod opencode;
@@ -24,19 +25,19 @@ pub(crate) const PROGRAMS: &[&AgentProgram] = &[
     &codex::CODEX,
     &gemini::GEMINI,
     &opencode::OPENCODE,
-    &others::AIDER,
-    &others::COPILOT,
+    &copilot::COPILOT,
     &others::CURSOR,
+    &others::AIDER,
     &others::GOOSE,
     &others::QWEN,
 ];
 
 pub(crate) struct AgentProgram {
-    /// The name of its executable, and its name in settings.
+    /// Its name in settings.
     pub(crate) name: &'static str,
     pub(crate) aliases: &'static [&'static str],
-    /// This is `None` for a program that runs only as a command or over ACP. Such a program is still isolated.
-    pub(crate) driver: Option<Driver>,
+    /// This is `None` for a program that cannot be named as an agent. Such a program is still isolated.
+    pub(crate) interface: Option<Interface>,
     /// This is `None` for a program that no hook can keep from ending its turn.
     pub(crate) hooks: Option<HookConfig>,
 
@@ -53,17 +54,27 @@ pub(crate) struct AgentProgram {
     /// The prefixes of the variables that configure it. These variables are forwarded to remote backends.
     pub(crate) variable_prefixes: &'static [&'static str],
 
-    /// Files and folders of a project that it would run, in lowercase. Planners and evaluators do not get them.
+    /// The paths in a project of the files and folders that make it run commands unasked. They need the user's trust.
+    pub(crate) commands: &'static [&'static str],
+    /// The names, in lowercase, of a project's files and folders that configure it. Evaluators do not get them.
     pub(crate) plugins: &'static [&'static str],
-    /// Files of a project that it would obey, in lowercase. Evaluators do not get them.
+    /// The names, in lowercase, of a project's instruction files. Evaluators get the starting versions, in their brief.
     pub(crate) instructions: &'static [&'static str],
+}
+
+/// How a program is driven.
+pub(crate) enum Interface {
+    /// It prints its turn as JSON events.
+    Events(Driver),
+    /// It speaks the Agent Client Protocol.
+    Acp { title: &'static str, executable: &'static str, argument: &'static str, login: &'static str },
 }
 
 impl AgentProgram {
     const DEFAULT: Self = Self {
         name: "",
         aliases: &[],
-        driver: None,
+        interface: None,
         hooks: None,
         dirs: &[],
         home_files: &[],
@@ -71,9 +82,17 @@ impl AgentProgram {
         settings: &[],
         keys: &[],
         variable_prefixes: &[],
+        commands: &[],
         plugins: &[],
         instructions: &[],
     };
+
+    pub(crate) fn executable(&self) -> &'static str {
+        match self.interface {
+            Some(Interface::Acp { executable, .. }) => executable,
+            _ => self.name,
+        }
+    }
 }
 
 /// Concatenates one list from every program.
@@ -85,8 +104,8 @@ pub(crate) fn of_all_programs(list: fn(&AgentProgram) -> &'static [&'static str]
 }
 
 /// The programs that can be named as an agent.
-pub(crate) fn driven() -> impl Iterator<Item = (&'static AgentProgram, &'static Driver)> {
-    PROGRAMS.iter().filter_map(|program| Some((*program, program.driver.as_ref()?)))
+pub(crate) fn driven() -> impl Iterator<Item = (&'static AgentProgram, &'static Interface)> {
+    PROGRAMS.iter().filter_map(|program| Some((*program, program.interface.as_ref()?)))
 }
 
 /// Returns the names of the supported agent programs, as in "claude, codex".
@@ -95,7 +114,7 @@ pub fn program_names() -> String {
 }
 
 /// Fails with a message that lists every agent.
-pub(crate) fn find_program(name: &str) -> Result<(&'static AgentProgram, &'static Driver), String> {
+pub(crate) fn find_program(name: &str) -> Result<(&'static AgentProgram, &'static Interface), String> {
     driven().find(|(program, _)| program.name == name || program.aliases.contains(&name)).ok_or_else(|| {
         let others = "builtin, acp:CMD, checkout, a2a:URL, mcp:URL#TOOL, or a URL";
         format!("{name:?} is not an agent. Allowed: {}, {others}", program_names())
@@ -110,13 +129,15 @@ pub fn parse_agent(name: &str) -> Result<AgentName, String> {
     }
 }
 
-/// The names, in lowercase, of the files and folders that an agent in this role would obey or run.
+/// The names, in lowercase, of the files and folders that are kept from an agent that only reads.
 ///
-/// A planner keeps the project's instructions, which are the user's. An evaluator's may have been written by a worker.
+/// A planner keeps the project's instructions and skills, which are the user's. An evaluator's may have been written by
+/// a worker.
 pub(crate) fn steering_files(role: Role) -> Vec<&'static str> {
-    let mut names = vec![".agents", ".env", ".mcp.json", ".superloop"];
-    names.extend(of_all_programs(|program| program.plugins));
+    let mut names = vec![".env", ".superloop"];
     if role == Role::Evaluator {
+        names.extend([".agents", ".mcp.json"]);
+        names.extend(of_all_programs(|program| program.plugins));
         names.extend(of_all_programs(|program| program.instructions));
     }
     names

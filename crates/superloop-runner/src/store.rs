@@ -40,6 +40,7 @@ use crate::sys::ownership::Ownership;
 pub(crate) const SETTINGS: &str = "settings.json";
 /// Where a project keeps the loops that studies have run, apart from the user's own.
 pub(crate) const TRIALS: &str = ".superloop/trials";
+pub(crate) const STUDIES: &str = ".superloop/studies";
 /// The cases that a loop's strategy is studied on, in its directory.
 pub(crate) const CASES: &str = "experiment-cases.yaml";
 
@@ -130,7 +131,16 @@ impl Loop {
         let named = Self::all(cwd, environment)?.into_iter().find(|found| found.name() == target);
         named
             .or_else(|| Self::at(&path, environment))
+            .or_else(|| Self::trial(cwd, target, environment))
             .ok_or_else(|| ErrorKind::NoLoop(format!("called `{target}`")).into())
+    }
+
+    /// A study keeps its trials in the project, or in a desk of its own.
+    fn trial(project: &Utf8Path, name: &str, environment: &Environment) -> Option<Self> {
+        let desks = walkdir::WalkDir::new(project.join(STUDIES)).max_depth(3).into_iter().flatten();
+        let desks = desks.filter_map(|entry| Utf8PathBuf::try_from(entry.into_path()).ok());
+        let mut places = [project.to_owned()].into_iter().chain(desks);
+        places.find_map(|place| Self::at(&place.join(TRIALS).join(name).join(CONTRACT), environment))
     }
 
     /// Returns the loop's name, which is the name of its directory.

@@ -14,8 +14,8 @@ use superloop_core::Clock;
 use superloop_protocol::{Digest, Event, EventKind, to_value};
 use superloop_runner::Follower;
 use superloop_runner::internal::SystemClock;
+use superloop_runner::internal::http_client;
 use ureq::http::Uri;
-use ureq::tls::TlsConfig;
 
 use crate::app::App;
 use crate::error::{Error, Result, Warn};
@@ -130,17 +130,8 @@ impl Webhook {
         let body = json!({ "type": data["type"], "timestamp": event.at, "loop": id, "data": data }).to_string();
         let now = (SystemClock.now().millis() / 1000).to_string();
         let signature = self.key.clone().chain_update(format!("{message}.{now}.{body}")).finalize().into_bytes();
-        #[allow(deprecated, reason = "its successor is a large C build")]
-        let tls = TlsConfig::builder()
-            .unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into())
-            .build();
-        let client = ureq::Agent::config_builder()
-            .tls_config(tls)
-            .max_redirects(0)
-            .proxy(None)
-            .timeout_global(Some(PATIENCE))
-            .build();
-        let request = client.new_agent().post(&self.url).content_type("application/json").header("webhook-id", message);
+        let request = http_client(&self.url).post(&self.url).config().timeout_global(Some(PATIENCE)).build();
+        let request = request.content_type("application/json").header("webhook-id", message);
         let request = request
             .header("webhook-timestamp", now)
             .header("webhook-signature", format!("v1,{}", BASE64_STANDARD.encode(signature)));

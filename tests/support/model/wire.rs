@@ -10,6 +10,7 @@ enum Agent {
     Codex,
     Gemini,
     OpenCode,
+    Copilot,
     Builtin,
 }
 
@@ -23,6 +24,7 @@ fn agent_of(request: &Request) -> Agent {
         path if path.starts_with("/v1/messages") => Agent::Claude,
         path if path.starts_with("/v1/responses") => Agent::Codex,
         path if path.starts_with("/v1beta/") => Agent::Gemini,
+        _ if request.has("GitHub Copilot CLI") => Agent::Copilot,
         _ if request.body["stream"] == true => Agent::OpenCode,
         _ => Agent::Builtin,
     }
@@ -38,6 +40,7 @@ pub(super) fn respond(step: &Step, request: &Request, number: usize) -> String {
     let action = match (step, agent) {
         _ if !is_strict(&request.body["text"]["format"]["schema"]) => return refusal(400, None),
         (Step::Refuse(status, seconds), _) => return refusal(*status, *seconds),
+        (Step::Raw(status, body), _) => return http(*status, "content-type: application/json", &body.to_string()),
         (Step::Say(text), _) => Move::Text((*text).into()),
         (Step::Answer(answer), Agent::Claude) if request.body["tools"].to_string().contains("StructuredOutput") => {
             Move::Call("StructuredOutput", answer.clone())
@@ -50,7 +53,7 @@ pub(super) fn respond(step: &Step, request: &Request, number: usize) -> String {
         Agent::Claude => messages(action, &id, &request.body["model"]),
         Agent::Codex => responses(action, &id),
         Agent::Gemini => vec![generate_content(action)],
-        Agent::OpenCode => {
+        Agent::OpenCode | Agent::Copilot => {
             let (delta, reason) = chat_message(action, &id);
             let end = json!({"id": id, "choices": [{"index": 0, "delta": {}, "finish_reason": reason}], "usage": chat_usage()});
             vec![json!({"id": id, "choices": [{"index": 0, "delta": delta}]}), end]
@@ -64,7 +67,7 @@ pub(super) fn respond(step: &Step, request: &Request, number: usize) -> String {
         Some(kind) => format!("event: {kind}\ndata: {frame}\n\n"),
         None => format!("data: {frame}\n\n"),
     };
-    let done = if agent == Agent::OpenCode { "data: [DONE]\n\n" } else { "" };
+    let done = if matches!(agent, Agent::OpenCode | Agent::Copilot) { "data: [DONE]\n\n" } else { "" };
     http(200, "content-type: text/event-stream", &(frames.iter().map(frame).collect::<String>() + done))
 }
 
@@ -74,6 +77,7 @@ fn tool(step: &Step, agent: Agent) -> Move {
         (Step::Read(path), Agent::Codex) => ("exec_command", json!({"cmd": format!("cat {path}")})),
         (Step::Read(path), Agent::Gemini) => ("read_file", json!({"file_path": path})),
         (Step::Read(path), Agent::OpenCode) => ("read", json!({"filePath": path})),
+        (Step::Read(path), Agent::Copilot) => ("view", json!({"path": path})),
         (Step::Read(path), Agent::Builtin) => ("read", json!({"path": path})),
         (Step::Edit(path, old, new), Agent::Claude) => {
             ("Edit", json!({"file_path": path, "old_string": old, "new_string": new}))
@@ -88,11 +92,14 @@ fn tool(step: &Step, agent: Agent) -> Move {
         (Step::Edit(path, old, new), Agent::OpenCode) => {
             ("edit", json!({"filePath": path, "oldString": old, "newString": new}))
         }
+        (Step::Edit(path, old, new), Agent::Copilot) => ("edit", json!({"path": path, "old_str": old, "new_str": new})),
         (Step::Edit(path, old, new), Agent::Builtin) => ("edit", json!({"path": path, "old": old, "new": new})),
         (Step::Shell(command), Agent::Claude) => ("Bash", json!({"command": command})),
         (Step::Shell(command), Agent::Codex) => ("exec_command", json!({"cmd": command, "login": false})),
         (Step::Shell(command), Agent::Gemini) => ("run_shell_command", json!({"command": command})),
-        (Step::Shell(command), Agent::OpenCode) => ("bash", json!({"command": command, "description": "Run it"})),
+        (Step::Shell(command), Agent::OpenCode | Agent::Copilot) => {
+            ("bash", json!({"command": command, "description": "Run it"}))
+        }
         (Step::Shell(command), Agent::Builtin) => ("shell", json!({"command": command})),
         _ => unreachable!("the other steps are no tools"),
     };

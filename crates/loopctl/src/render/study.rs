@@ -44,6 +44,7 @@ pub(crate) fn question(question: &ConfirmationRequest, directory: &str) -> Strin
     });
     let cap = |usd: &Option<f64>| usd.map_or("none".into(), |usd| format!("${usd:.2}"));
     lines.push(format!("  Caps: {} in all, {} for each stage", cap(max_usd), cap(max_stage_usd)));
+    lines.extend(question.overrun().map(|overrun| format!("  {WAITING}{overrun}{WAITING:#}")));
     lines.join("\n") + "\n"
 }
 

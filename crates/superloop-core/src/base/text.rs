@@ -32,7 +32,7 @@ pub fn headline(text: &str, width: usize) -> String {
 }
 
 /// About `limit` bytes of `text`: some of its start and more of its end, where failures are summarised.
-pub(crate) fn excerpt(text: &str, limit: usize) -> String {
+pub fn excerpt(text: &str, limit: usize) -> String {
     if text.len() <= limit {
         return text.to_owned();
     }

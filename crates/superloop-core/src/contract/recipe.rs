@@ -113,11 +113,14 @@ impl<'a> RecipePlan<'a> {
 
 /// The assertions of a step that this text does not meet.
 pub fn unmet(step: &RecipeStep, text: &str) -> Vec<String> {
-    let holds =
-        |pattern: &str, is_wanted| compile_pattern(pattern).is_ok_and(|pattern| pattern.is_match(text) == is_wanted);
-    let absent = step.matches.iter().filter(|it| !holds(it, true)).map(|it| ("shows no", it));
-    let present = step.lacks.iter().filter(|it| !holds(it, false)).map(|it| ("shows", it));
-    absent.chain(present).map(|(verb, pattern)| format!("{verb} `{}`", headline(pattern, 200))).collect()
+    let found = |pattern: &str| compile_pattern(pattern).ok()?.find(text);
+    let absent = step.matches.iter().filter(|pattern| found(pattern).is_none());
+    let absent = absent.map(|pattern| format!("shows no `{}`", headline(pattern, 200)));
+    let present = step.lacks.iter().filter_map(|pattern| {
+        let line_start = text[..found(pattern)?.start()].rfind('\n').map_or(0, |end| end + 1);
+        Some(format!("shows `{}`", headline(text[line_start..].lines().next().unwrap_or_default(), 300)))
+    });
+    absent.chain(present).collect()
 }
 
 pub(crate) fn problems<'a>(safeguards: &Safeguards, checks: impl Iterator<Item = &'a String>) -> Vec<Problem> {

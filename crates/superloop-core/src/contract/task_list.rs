@@ -6,6 +6,9 @@ mod stories;
 use superloop_protocol::{Background, Id, Invalid, Outline, OutlinePart, Problem, Source};
 
 use crate::base::text::slug;
+use crate::contract::document::Contract;
+
+const MARKING: &str = "Whoever finishes a task";
 
 /// What a task file holds, whatever its format.
 struct TaskList {
@@ -52,17 +55,23 @@ pub fn read_task_list(source: &Source, name: &str, is_in_project: bool) -> Resul
     let (done, open): (Vec<_>, Vec<_>) = list.tasks.into_iter().partition(|task| task.is_done);
     if !done.is_empty() {
         let lines = done.iter().map(|task| format!("- {}\n", task.text.lines().next().unwrap_or_default()));
-        outline.background.push(Background::new("The tasks that are finished already", String::from_iter(lines)));
+        outline.background.push(Background::new("The tasks that are finished or cancelled", String::from_iter(lines)));
     }
     if is_in_project && !open.is_empty() {
-        outline.decisions.push(format!("Whoever finishes a task {} in `{name}`.", list.done_mark));
+        outline.decisions.push(format!("{MARKING} {} in `{name}`.", list.done_mark));
     }
-    outline.parts = parts_for(open);
+    outline.parts = parts_for(open, is_in_project);
     Ok(Some(outline))
 }
 
+/// Whether the loop takes its tasks from this file of the project.
+pub fn names_task_file(contract: &Contract, file: &str) -> bool {
+    let mut decisions = contract.execution.iter().flat_map(|execution| &execution.decisions);
+    decisions.any(|decision| decision.starts_with(MARKING) && decision.ends_with(&format!(" in `{file}`.")))
+}
+
 /// Each Part comes after the one before it or, where tasks may run side by side, after that whole group.
-fn parts_for(tasks: Vec<Task>) -> Vec<OutlinePart> {
+fn parts_for(tasks: Vec<Task>, are_marked: bool) -> Vec<OutlinePart> {
     let mut parts: Vec<OutlinePart> = Vec::new();
     let mut previous_group = Vec::new();
     for group in tasks.chunk_by(|a, b| a.is_parallel && b.is_parallel && a.phase == b.phase) {
@@ -74,9 +83,22 @@ fn parts_for(tasks: Vec<Task>) -> Vec<OutlinePart> {
             part.shares_checks = true;
             parts.push(part);
         }
+        if are_marked {
+            leave_marking_to_last(&mut parts[first..]);
+        }
         previous_group = Vec::<Id>::from_iter(parts[first..].iter().map(|part| part.id.clone()));
     }
     parts
+}
+
+/// Edits to neighbouring lines conflict, so only one Part of a group edits the task file.
+fn leave_marking_to_last(group: &mut [OutlinePart]) {
+    let Some((last, others @ [_, ..])) = group.split_last_mut() else { return };
+    last.objective += "\n\nAlso mark these tasks as done, which others are doing beside you:";
+    for other in others {
+        last.objective += &format!("\n- {}", other.objective.lines().next().unwrap_or_default());
+        other.objective += &format!("\n\nLeave the task file as it is: {} marks this task as done.", last.id);
+    }
 }
 
 fn id_for(task: &Task, earlier: &[OutlinePart]) -> String {

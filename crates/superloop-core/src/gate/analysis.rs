@@ -15,6 +15,9 @@ use super::test_report::{Loss, MAX_NAMED, TestReport, without_passes};
 use super::trees::TreeStore;
 use crate::base::text::{distinct, headline};
 
+/// A worker must know each test that it is to bring back.
+const MAX_LOST_NAMED: usize = 60;
+
 const MAX_REWRITES: usize = 500;
 
 /// What a check left behind. Paths are from the top of the tree.
@@ -195,7 +198,7 @@ impl CheckAnalyzer<'_> {
         let files = distinct(lost.iter().flat_map(|(_, files)| files).map(|file| (*file).clone()).take(MAX_NAMED));
         let files = changed.map(|variant| variant.files.clone()).filter(|_| files.is_empty()).unwrap_or(files);
         let names = lost.iter().map(|(name, _)| name).chain(loss.names.iter().filter(|_| nameless > 0));
-        let names = distinct(names.map(|name| headline(name, 200)).take(MAX_NAMED));
+        let names = distinct(names.map(|name| headline(name, 200)).take(MAX_LOST_NAMED));
         let count = lost.len() as u64 + nameless;
         ((count > 0).then_some(CheckDefect::LostTests { count, names, files }), waived.len() as u64 + excused)
     }

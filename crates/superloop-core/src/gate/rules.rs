@@ -4,7 +4,7 @@
 
 mod assertion_bypass;
 mod configuration;
-mod conflict_markers;
+pub(crate) mod conflict_markers;
 pub(crate) mod forbidden_pattern;
 mod hook;
 mod outward_link;

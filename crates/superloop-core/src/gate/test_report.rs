@@ -180,8 +180,13 @@ fn missing<'a>(before: &'a Reading, after: &Reading, retries: bool) -> (u64, Vec
     (cases, tests)
 }
 
-/// `output` without the lines that only the engine asked for, which would crowd out a failure.
+/// `output` without the lines that only say that a test has passed, which would crowd out a failure.
 pub fn without_passes(output: &str) -> String {
-    let is_ours = |line: &&str| ["PASSED ", junit::PASSED].iter().any(|mark| line.starts_with(mark));
-    printable(output).split_inclusive('\n').filter(|line| !is_ours(line)).collect()
+    static PASS: LazyLock<Regex> = LazyLock::new(|| {
+        let opens = r"PASSED |\s*ok \d+ |\s*--- PASS: |=== (?:RUN|PAUSE|CONT|NAME) |\s*[✓✔√] ";
+        let ends = r" \.\.\. ok| PASSED(?: +\[ *\d+%\])?";
+        Regex::new(&format!(r"^(?:{opens})|(?:{ends})\s*$")).expect("the pattern is valid")
+    });
+    let is_pass = |line: &&str| line.starts_with(junit::PASSED) || PASS.is_match(line);
+    printable(output).split_inclusive('\n').filter(|line| !is_pass(line)).collect()
 }

@@ -29,6 +29,9 @@ pub struct Score {
     /// The verifiers and protected behaviours that failed.
     pub lost: Vec<String>,
     pub feedback: String,
+    /// The answer, cut to fit a page. Of several it is the worst.
+    #[serde(skip)]
+    pub answer: Option<String>,
     pub observed: Vec<CommandEvidence>,
     /// The loops that hold the answers and their logs, by name.
     pub trials: Vec<Name>,

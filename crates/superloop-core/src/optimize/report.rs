@@ -90,6 +90,14 @@ impl ConfirmationRequest {
         let estimated_usd = usual_usd.map(|usd| usd * calls.values().sum::<usize>() as f64);
         Self { sha256, matter, players: Vec::new(), calls, estimated_usd, max_usd: None, max_stage_usd: None }
     }
+
+    /// What to warn of if the study is likely to stop at its cap.
+    pub fn overrun(&self) -> Option<String> {
+        let (usd, cap) = self.estimated_usd.zip(self.max_usd).filter(|(usd, cap)| usd > cap)?;
+        Some(format!(
+            "It may cost about ${usd:.2}, and would stop unfinished at its cap of ${cap:.2}; --max-usd raises that"
+        ))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -9,7 +9,7 @@ use super::grade::{Grade, Score, shortfall};
 use super::purpose::Purpose;
 use super::trial::Trial;
 use super::{Design, Stage};
-use crate::base::text::{compile_pattern, headline, is_safe_path};
+use crate::base::text::{compile_pattern, excerpt, headline, is_safe_path};
 
 /// The points by which a judge must put a good answer above a bad one.
 const CONTRAST: u8 = 20;
@@ -162,6 +162,7 @@ impl SkillStudy {
             marks.actionability,
         ];
         Score {
+            answer: marked.map(|(answer, _)| excerpt(answer, 4000)),
             points: if lost.is_empty() { (five.map(f64::from).iter().sum::<f64>() / 5.0).round() as u8 } else { 0 },
             marks: Some(five),
             crossed: named(&marks.crossed, &self.card.red_lines),

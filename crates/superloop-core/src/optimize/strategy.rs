@@ -163,6 +163,7 @@ impl StrategyStudy {
         });
         let is_proven = report.outcome == Outcome::Proven;
         Grade::Scored(Score {
+            answer: None,
             points: if is_proven { 100 } else { 0 },
             lost: Vec::from_iter((!is_proven).then(|| "the case is proven".into())),
             feedback: report.reason.clone(),

@@ -8,8 +8,8 @@ mod planner;
 mod worker;
 
 use superloop_protocol::{
-    Background, CheckResult, Concern, History, Lesson, Progress, Role, RunProgress, Skill, State, Subject, TeamRole,
-    to_value,
+    Background, CheckDefect, CheckResult, Concern, History, Lesson, Progress, Role, RunProgress, Skill, State, Subject,
+    TeamRole, to_value,
 };
 
 use crate::base::text::{counted, excerpt, headline, printable};
@@ -17,7 +17,7 @@ use crate::contract::document::{Contract, part_of};
 use crate::contract::recipe::{CAPTURES, RecipePlan, captures_for};
 use crate::contract::skill::skills_of;
 use crate::gate::check::{describe_check, fails_gate};
-use crate::gate::failure_signature::salient;
+use crate::gate::failure_signature::{failure_signature, salient};
 use crate::gate::script::recipe_in;
 use crate::gate::state::GateState;
 use crate::gate::test_report::without_passes;
@@ -90,6 +90,15 @@ impl Brief {
         &self.concerns
     }
 
+    /// Adds what only the runner can know, as a title and a quoted text for each section.
+    #[doc(hidden)]
+    pub fn with_context(mut self, sections: &[(String, String)]) -> Self {
+        for (title, text) in sections {
+            self.quote(&format!("# {}", headline(title, 300)), text, SKILLS_LIMIT / sections.len());
+        }
+        self
+    }
+
     /// Renders the brief as Markdown. Only an evaluator's brief includes the `diff`.
     pub fn render(&self, diff: &str) -> String {
         let diff = printable(diff);
@@ -157,10 +166,21 @@ impl Brief {
 
     fn outputs<'a>(&mut self, sources: &Sources<'_>, checks: impl Iterator<Item = &'a CheckResult>, most: usize) {
         let checks: Vec<_> = checks.filter(|check| !check.hidden).take(MAX_CHECKS_QUOTED).collect();
+        let mut shown = Vec::new();
         for check in &checks {
-            let output = Some(without_passes(&(sources.read)(&check.log))).filter(|output| !output.trim().is_empty());
-            let caption = format!("{}:", describe_check(check));
-            self.quote(&caption, output.as_deref().unwrap_or("(no output)"), most / checks.len());
+            let mut output = without_passes(&(sources.read)(&check.log));
+            if output.trim().is_empty() {
+                output = "(no output, but for any tests that passed)".into();
+            } else if shown.contains(&failure_signature(&output)) {
+                output = "(the same output as above)".into();
+            }
+            shown.push(failure_signature(&output));
+            self.quote(&format!("{}:", describe_check(check)), &output, most / checks.len());
+            for defect in &check.defects {
+                if let CheckDefect::LostTests { names, .. } = defect {
+                    self.quote("The tests that it no longer runs:", &names.join("\n"), SAYING_LIMIT);
+                }
+            }
         }
     }
 

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use superloop_protocol::{CheckResult, Digest, ObjectId, Snapshot};
 
 use crate::base::text::{headline, keep_newest};
-use crate::gate::failing_tests::{fails_no_worse, is_same_check};
+use crate::gate::failing_tests::{failing, fails_no_worse, is_same_check};
 use crate::gate::verdict::GateVerdict;
 use crate::report::concern::concern_details;
 use crate::report::verification::VerifyReport;
@@ -34,10 +34,14 @@ pub enum HookAnswer {
 pub struct Conversation {
     /// The checkout when the conversation began.
     pub start: Option<Snapshot>,
+    /// The agent's folder at that time, which chooses the checks wherever it goes later.
+    pub folder: Option<String>,
     /// The commit that `HEAD` was at when the last turn ended.
     head: Option<ObjectId>,
     /// The files when this turn began.
     turn_start: Option<ObjectId>,
+    /// Whether a turn has begun and not ended, as when the user interrupts it.
+    is_in_turn: bool,
     blocks: u32,
     /// Whether a turn has been let go over failures that the start has too.
     tolerates_old_failures: bool,
@@ -65,6 +69,8 @@ pub enum Judgement {
         output: String,
         /// Whether all that fails did so at the start too.
         is_old: bool,
+        /// The concerns.
+        remarks: Vec<String>,
     },
     /// There is no verdict.
     Unfinished {
@@ -82,12 +88,23 @@ impl Judgement {
             GateVerdict::Holds => "the checks pass, but none of them shows what this change does",
             GateVerdict::NeedsHuman => "the checks pass, with concerns for you to judge",
         };
-        let concerns = report.concerns.iter().filter(|concern| concern.is_open()).map(|concern| {
-            let details = concern_details(concern).into_iter().take(MAX_DETAILS).map(|line| format!("\n    {line}"));
-            format!("Concern: {}{}", headline(&concern.message, 400), String::from_iter(details))
-        });
         let gaps = report.pinning.iter().flat_map(|pinning| pinning.gaps()).map(|gap| format!("Not pinned: {gap}"));
-        Self::Passed { verdict: verdict.into(), remarks: concerns.chain(gaps).collect() }
+        Self::Passed { verdict: verdict.into(), remarks: concerns(report).chain(gaps).collect() }
+    }
+
+    /// The tests that stand between a red suite and its concerns, if all of them failed at the start too.
+    pub fn old_failures(&self, report: &VerifyReport) -> Vec<String> {
+        match self {
+            Self::Failed { is_old: true, .. } => report.checks.iter().flat_map(failing).cloned().collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Takes the concerns from a second report, for which those failures were known.
+    pub fn add_concerns_of(&mut self, report: &VerifyReport) {
+        if let Self::Failed { remarks, .. } = self {
+            *remarks = concerns(report).collect();
+        }
     }
 
     fn failure(report: &VerifyReport) -> Self {
@@ -99,8 +116,16 @@ impl Judgement {
             reason: headline(&report.failures.join("; "), 600),
             output: report.output.clone().unwrap_or_default(),
             is_old: !failed.is_empty() && failed.into_iter().all(is_old),
+            remarks: concerns(report).collect(),
         }
     }
+}
+
+fn concerns(report: &VerifyReport) -> impl Iterator<Item = String> {
+    report.concerns.iter().filter(|concern| concern.is_open()).map(|concern| {
+        let details = concern_details(concern).into_iter().take(MAX_DETAILS).map(|line| format!("\n    {line}"));
+        format!("Concern: {}{}", headline(&concern.message, 400), String::from_iter(details))
+    })
 }
 
 impl Conversation {
@@ -111,10 +136,16 @@ impl Conversation {
             return;
         }
         self.blocks = 0;
-        self.turn_start = Some(checkout.tree.clone());
-        if self.head.replace(head.clone()) != Some(head) || self.start.is_none() {
+        let starts_again = self.start.is_none() || self.head.as_ref() != Some(&head);
+        // What an interrupted turn has changed is judged with the next one.
+        if starts_again || !self.is_in_turn {
+            self.turn_start = Some(checkout.tree.clone());
+        }
+        if starts_again {
             self.start = Some(checkout);
         }
+        self.head = Some(head);
+        self.is_in_turn = true;
     }
 
     /// Whether the files are other than at the `start`, and than when this turn began.
@@ -140,6 +171,7 @@ impl Conversation {
         if !matches!(answer, HookAnswer::Block(_)) {
             self.blocks = 0;
             self.turn_start = Some(tree);
+            self.is_in_turn = false;
         }
         answer
     }
@@ -152,29 +184,32 @@ impl Conversation {
     fn answer(&mut self, judgement: Judgement) -> HookAnswer {
         match judgement {
             Judgement::Unfinished { reason } => HookAnswer::Tell(not_checked(&reason)),
-            Judgement::Passed { verdict, mut remarks } => {
-                remarks.retain(|remark| self.is_new(remark));
-                if remarks.len() > MAX_REMARKS {
-                    let more = remarks.drain(MAX_REMARKS..).len();
-                    remarks.push(format!("And {more} more, which `loopctl verify` lists."));
-                }
-                remarks.insert(0, format!("SuperLoop: {verdict}."));
-                HookAnswer::Tell(remarks.join("\n"))
+            Judgement::Passed { verdict, remarks } => self.tell(&verdict, remarks),
+            Judgement::Failed { reason, is_old: true, remarks, .. } if self.tolerates_old_failures => {
+                self.tell(&format!("{reason}, as it did before this conversation"), remarks)
             }
-            Judgement::Failed { reason, is_old: true, .. } if self.tolerates_old_failures => {
-                HookAnswer::Tell(format!("SuperLoop: {reason}, as it did before this conversation."))
-            }
-            Judgement::Failed { reason, is_old, .. } if self.blocks >= MAX_BLOCKS => {
+            Judgement::Failed { reason, is_old, remarks, .. } if self.blocks >= MAX_BLOCKS => {
                 self.tolerates_old_failures |= is_old;
-                HookAnswer::Tell(format!(
-                    "SuperLoop: not proven. The agent was sent back {MAX_BLOCKS} times, and still {reason}."
-                ))
+                self.tell(
+                    &format!("not proven. The agent was sent back {MAX_BLOCKS} times, and still {reason}"),
+                    remarks,
+                )
             }
-            Judgement::Failed { reason, output, is_old } => {
+            Judgement::Failed { reason, output, is_old, .. } => {
                 self.blocks += 1;
                 HookAnswer::Block(block(&reason, &output, is_old))
             }
         }
+    }
+
+    fn tell(&mut self, verdict: &str, mut remarks: Vec<String>) -> HookAnswer {
+        remarks.retain(|remark| self.is_new(remark));
+        if remarks.len() > MAX_REMARKS {
+            let more = remarks.drain(MAX_REMARKS..).len();
+            remarks.push(format!("And {more} more, which `loopctl verify` lists."));
+        }
+        remarks.insert(0, format!("SuperLoop: {verdict}."));
+        HookAnswer::Tell(remarks.join("\n"))
     }
 
     fn is_new(&mut self, remark: &str) -> bool {

@@ -22,7 +22,7 @@ pub fn describe_reading(Reading { exam, exit, passed, .. }: &Reading) -> String 
     }
 }
 
-/// Describes the case file as of this run. With `is_judged`, it ends with the state of the gates.
+/// Describes the case file as of this run. It starts with the cause and, if it `is_judged`, the state of the gates.
 pub(crate) fn describe_case(contract: &Contract, run: &RunProgress, is_judged: bool) -> Option<String> {
     let mut case = Case::of(contract, run)?;
     // An attempt that was blocked or refused has no readings of its own.
@@ -44,18 +44,43 @@ pub(crate) fn describe_case(contract: &Contract, run: &RunProgress, is_judged: b
         // A repeat that gave the same result adds nothing.
         distinct(readings.map(|reading| format!("  {}\n{}", describe_reading(reading), output(reading)))).concat()
     };
+    let claimed = cause.iter().map(|Cause { hypothesis, mechanism, cites }| {
+        format!(
+            "{hypothesis}: {}\nIt cites: {}",
+            headline(mechanism, 4000),
+            Vec::from_iter(cites.iter().map(Id::as_str)).join(", ")
+        )
+    });
+    section("Cause", claimed.collect());
+    match failure_reasons(contract, run) {
+        _ if !is_judged => {}
+        open if open.is_empty() && run.review.is_some() && cause.is_some() => {
+            section("Cause confirmed", vec!["Timing, scope, mechanism and counter-evidence were all checked".into()])
+        }
+        open => section("Open", open),
+    }
     let symptoms = seen(&|exam| matches!(exam, Exam::Symptom { .. } | Exam::Work { .. }));
     section("Symptom", symptoms.lines().map(|line| line[2..].to_owned()).collect());
     let weighed = hypotheses.iter().map(|Hypothesis { id, claim }| {
         let listed = |ids: Vec<&Id>| {
             if ids.is_empty() { "nothing".into() } else { Vec::from_iter(ids.into_iter().map(Id::as_str)).join(", ") }
         };
-        let [for_it, against] = case.evidence(id).map(listed);
+        let [for_it, _] = case.evidence(id).map(listed);
+        let against = listed(case.contradictions(id));
         format!("{id}: {}\n  For: {for_it}. Against: {against}", headline(claim, 1000))
     });
     section("Hypotheses", weighed.collect());
     let probes = probes.iter().map(|Probe { id, run, predictions }| {
         let predictions = String::from_iter(predictions.iter().map(predicted));
+        if let Some(withdrawal) = case.withdrawal(id) {
+            let last = case.file.readings.iter().rfind(|it| it.exam == Exam::Probe { id: id.clone() });
+            let output = headline(last.map_or("", |reading| &reading.excerpt), 600);
+            let reason = headline(&withdrawal.reason, 400);
+            return format!(
+                "{id}: `{}`\n{predictions}  withdrawn as broken: {reason}\n    > {output}",
+                headline(run, 4000)
+            );
+        }
         format!(
             "{id}: `{}`\n{predictions}{}",
             headline(run, 4000),
@@ -71,22 +96,7 @@ pub(crate) fn describe_case(contract: &Contract, run: &RunProgress, is_judged: b
         )
     });
     section("Probes, as the engine ran them", probes.chain(counters).collect());
-    let claimed = cause.iter().map(|Cause { hypothesis, mechanism, cites }| {
-        format!(
-            "{hypothesis}: {}\nIt cites: {}",
-            headline(mechanism, 4000),
-            Vec::from_iter(cites.iter().map(Id::as_str)).join(", ")
-        )
-    });
-    section("Cause", claimed.collect());
     section("Next probe", next.iter().map(|next| headline(next, 1000)).collect());
-    match failure_reasons(contract, run) {
-        _ if !is_judged => {}
-        open if open.is_empty() && run.review.is_some() => {
-            section("Cause confirmed", vec!["Timing, scope, mechanism and counter-evidence were all checked".into()])
-        }
-        open => section("Open", open),
-    }
     Some(lines.join("\n")).filter(|text| !text.is_empty())
 }
 

@@ -18,13 +18,11 @@ pub fn commit_message(contract: &Contract, progress: &Progress, run: &RunProgres
     // An attempt that only mends the last one's work need not describe it again.
     let last_attempt = history.filter(|history| history.draft.is_some()).and_then(|history| history.judged.as_ref());
     let replied = |run: &RunProgress| run.work.as_ref()?.work()?.commit_message.clone();
-    let conflict = progress.rebase.as_ref().and_then(|rebase| rebase.conflict.as_ref());
-    let written = [
-        replied(run),
-        committed.map(without_comments),
-        conflict.filter(|_| progress.goal.is_none()).map(|conflict| conflict.message.clone()),
-        last_attempt.and_then(replied),
-    ];
+    let rebased = progress.rebase.as_ref().map(|rebase| match &rebase.conflict {
+        Some(conflict) if progress.goal.is_none() => conflict.message.clone(),
+        _ => "Make the work hold after a rebase".to_owned(),
+    });
+    let written = [replied(run), committed.map(without_comments), rebased, last_attempt.and_then(replied)];
     let message = written.into_iter().flatten().find_map(|text| tidied(&text)).unwrap_or_else(|| {
         let objective = part.map_or("", |part| &part.objective);
         let item = contract.item().map(|item| item.id.as_str());

@@ -3,7 +3,7 @@
 use superloop_protocol::{Executor, Lease, LifecycleStatus, Name, RunStatus, State, Stop, StopCause, Timestamp};
 
 use super::next_view::{EvolutionView, NextView, StrategyView, next_view};
-use super::summary::Report;
+use super::summary::{ItemReport, Report};
 use crate::base::text::{SHORT_DIGEST, headline};
 use crate::base::views::views;
 use crate::contract::cron::Due;
@@ -197,6 +197,12 @@ impl LoopStatus {
         let resume = format!("`loopctl run --resume {name}`");
         let start_over = "the protocol does not allow more attempts; revise the plan and start a new loop";
         let mut needs = Vec::new();
+        for ItemReport { id, name, outcome, reason, .. } in report.iter().flat_map(|it| it.items.iter().flatten()) {
+            if matches!(outcome, Outcome::NeedsHuman | Outcome::NotProven) {
+                let (id, reason) = (headline(id, 200), headline(reason, 300));
+                needs.push(format!("The item `{id}` waits: {reason}. Go on with `loopctl run --resume {name}`"));
+            }
+        }
         for item in
             state.items.iter().filter(|item| item.status.waits_for_human() || is_exhausted(contract, state, item))
         {

@@ -6,8 +6,9 @@ mod intervention;
 use schemars::JsonSchema;
 use serde::Serialize;
 use superloop_protocol::{
-    Applied, Autonomy, Concern, Digest, Event, Id, Item, ItemStatus, Limits, Name, ObjectId, OutlinePart, Part,
-    PlannerReply, Planning, Progress, Proposed, Role, Ruling, Snapshot, State, StopCause, Subject, Taken, Wait,
+    Applied, Autonomy, Concern, Digest, Event, EventKind, Id, Item, ItemStatus, Limits, Name, ObjectId, Observation,
+    OutlinePart, Part, PlannerReply, Planning, Progress, Proposed, Role, Ruling, Snapshot, State, StopCause, Subject,
+    Taken, Wait,
 };
 
 pub use self::assurance::{Assurance, ReviewReport};
@@ -72,6 +73,12 @@ pub struct Report {
     /// The files whose change failed the last attempt, and that `allowEdit` would let through.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub blocked_edits: Vec<String>,
+    /// The latest tool calls that agents were not permitted to make.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub denied: Vec<String>,
+    /// Why the `notify` command failed. Only the invocation that ran it says so.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub notify_error: Option<String>,
     /// The vetoes that hold back the work as it is.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub vetoes: Vec<VetoReport>,
@@ -115,6 +122,26 @@ impl Report {
             self.cause = Some(StopCause::BranchMoved);
             self.reason =
                 format!("the branch {branch} has moved to {:.12}, and only {commit:.12} was proven", tip.commit);
+        }
+    }
+
+    /// Brings a recurring loop's unproven items up to date, since their loops may have been resumed by themselves.
+    #[doc(hidden)]
+    pub fn update_items(&mut self, report_of: impl Fn(&Name) -> Option<Report>) {
+        let mut has_gained = false;
+        for item in self.items.iter_mut().flatten().filter(|item| item.outcome != Outcome::Proven) {
+            let Some(now) = report_of(&item.name).filter(|now| now.cause.is_some()) else { continue };
+            has_gained |= now.outcome == Outcome::Proven;
+            item.outcome = now.outcome;
+            item.reason = now.reason;
+            item.branch = now.branch;
+        }
+        let is_held_by_item =
+            matches!(self.outcome, Outcome::NeedsHuman | Outcome::NotProven) && self.cause != Some(StopCause::Paused);
+        if has_gained && is_held_by_item && self.items.iter().flatten().all(|item| item.outcome == Outcome::Proven) {
+            self.outcome = Outcome::Idle;
+            self.cause = Some(StopCause::Idle);
+            self.reason = "each item has since been proven".into();
         }
     }
 
@@ -202,7 +229,7 @@ views! {
         pub critique: String,
     }
 
-    /// An item of a recurring loop, as it was when that loop last finished with it.
+    /// An item of a recurring loop.
     pub struct ItemReport {
         /// The item's id.
         pub id: String,
@@ -292,6 +319,8 @@ pub(crate) fn report(
         assurance: assurance::of(contract, state, progress, events),
         impact: goal_gate.as_ref().and_then(ImpactReport::of),
         blocked_edits: blocked_edits(contract, state, progress),
+        denied: denied(events),
+        notify_error: None,
         vetoes: veto::standing(contract, progress)
             .into_iter()
             .map(|(veto, critique)| VetoReport { tree: veto.tree.clone(), critique })
@@ -308,6 +337,14 @@ pub(crate) fn report(
         case: progress.parts.values().find_map(|part| describe_case(contract, part.judged.as_ref()?, true)),
         items: taken.map(|taken| taken.iter().map(item).collect()),
     }
+}
+
+fn denied(events: &[Event]) -> Vec<String> {
+    let turns = events.iter().rev().filter_map(|event| match &event.kind {
+        EventKind::Observed { observation: Observation::TurnEnded(turn), .. } => Some(turn),
+        _ => None,
+    });
+    distinct(turns.flat_map(|turn| turn.denied.clone())).into_iter().take(10).collect()
 }
 
 fn blocked_edits(contract: &Contract, state: &State, progress: &Progress) -> Vec<String> {

@@ -126,6 +126,11 @@ impl Moment {
             Observation::TurnEnded(turn) => {
                 let (review, Seat { role, agent, .. }) = (turn.review(), &turn.seat);
                 let ending = if turn.exit == Exit::SUCCESS { "finished".into() } else { turn.exit.to_string() };
+                let denied = if turn.denied.is_empty() {
+                    String::new()
+                } else {
+                    format!(". Denied: {}", turn.denied.join("; "))
+                };
                 let words = turn
                     .work()
                     .and_then(|reply| reply.summary.clone())
@@ -136,7 +141,7 @@ impl Moment {
                     criteria: review.map(|review| review.criteria.clone()).unwrap_or_default(),
                     cost_usd: turn.usd,
                     tokens: turn.tokens,
-                    ..plain(format!("The {role}, {agent}, {ending}"))
+                    ..plain(format!("The {role}, {agent}, {ending}{denied}"))
                 }
             }
             _ => return None,

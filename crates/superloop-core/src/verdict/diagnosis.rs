@@ -1,8 +1,8 @@
 //! Diagnosis: the commands that a case file needs, their bearing on each hypothesis, and the four gates of a cause.
 
 use superloop_protocol::{
-    CaseFile, Cause, Conjectures, CounterProbe, Digest, Exam, Exit, Id, ObjectId, Prediction, Probe, Progress, Reading,
-    Role, RunId, RunProgress,
+    CaseFile, Cause, Conjectures, CounterProbe, Digest, Exam, Exit, Hypothesis, Id, ObjectId, Prediction, Probe,
+    Progress, Reading, Role, RunId, RunProgress, Withdrawal,
 };
 
 use crate::base::text::{compile_pattern, headline};
@@ -102,12 +102,13 @@ pub(crate) fn add(case: &mut CaseFile, new: Conjectures) {
     join(&mut known.hypotheses, new.hypotheses, |it| &it.id);
     join(&mut known.probes, new.probes, |it| &it.id);
     join(&mut known.counters, new.counters, |it| &it.id);
+    join(&mut known.withdrawn, new.withdrawn, |it| &it.id);
     (known.reproduce, known.next) = (new.reproduce.or(known.reproduce.take()), new.next);
     known.cause = new.cause.or(known.cause.take());
 }
 
 pub(crate) fn entries(CaseFile { conjectures, .. }: &CaseFile) -> usize {
-    conjectures.probes.len() + conjectures.counters.len()
+    conjectures.probes.len() + conjectures.counters.len() + conjectures.withdrawn.len()
 }
 
 /// One run's view of its case file.
@@ -155,9 +156,12 @@ impl<'a> Case<'a> {
         let has_hung = |id: &Id| {
             self.file.readings.iter().any(|it| it.exit == Exit::TimedOut && it.exam == Exam::Probe { id: id.clone() })
         };
-        let probes = probes.iter().filter(|probe| !has_hung(&probe.id)).map(|Probe { id, run, predictions }| {
-            ProbeRun { predictions: predictions.clone(), ..plain(Exam::Probe { id: id.clone() }, run) }
-        });
+        let probes = probes.iter().filter(|probe| !has_hung(&probe.id) && self.withdrawal(&probe.id).is_none()).map(
+            |Probe { id, run, predictions }| ProbeRun {
+                predictions: predictions.clone(),
+                ..plain(Exam::Probe { id: id.clone() }, run)
+            },
+        );
         let counters = counters.iter().flat_map(|CounterProbe { id, change, variables, .. }| {
             // A provider takes no variables.
             symptoms.clone().filter(|symptom| change.is_some() || recipe_in(symptom).is_none()).map(|symptom| {
@@ -187,10 +191,32 @@ impl<'a> Case<'a> {
         telling.next().unwrap_or(false)
     }
 
+    /// Only a probe that has run, and never to a good end, can be withdrawn. The evaluator judges the reason.
+    pub(crate) fn withdrawal(&self, probe: &Id) -> Option<&'a Withdrawal> {
+        let exam = Exam::Probe { id: probe.clone() };
+        let readings = Vec::from_iter(self.file.readings.iter().filter(|reading| reading.exam == exam));
+        if readings.is_empty() || readings.iter().any(|reading| reading.passed) {
+            return None;
+        }
+        self.file.conjectures.withdrawn.iter().find(|withdrawal| withdrawal.id == *probe)
+    }
+
+    /// What has contradicted a hypothesis, or another one that makes the same claim.
+    pub(crate) fn contradictions(&self, hypothesis: &Id) -> Vec<&'a Id> {
+        let all = &self.file.conjectures.hypotheses;
+        let words =
+            |it: &Hypothesis| String::from_iter(it.claim.to_lowercase().chars().filter(|c| c.is_alphanumeric()));
+        let claim = all.iter().find(|it| it.id == *hypothesis).map(words);
+        all.iter().filter(|it| Some(words(it)) == claim).flat_map(|it| self.evidence(&it.id)[1].clone()).collect()
+    }
+
     /// Returns the probes that support a hypothesis in this run, and those that have ever contradicted it.
     pub(crate) fn evidence(&self, hypothesis: &Id) -> [Vec<&'a Id>; 2] {
         let (mut for_it, mut against) = (Vec::new(), Vec::new());
         for Probe { id, predictions, .. } in &self.file.conjectures.probes {
+            if self.withdrawal(id).is_some() {
+                continue;
+            }
             let exam = Exam::Probe { id: id.clone() };
             let came_true = |reading: &Reading| {
                 let outcomes = predictions
@@ -235,26 +261,24 @@ impl<'a> Case<'a> {
         let time = time.or(self.symptoms().is_empty().then(|| "nothing reproduces the fault".into()));
         let mut gaps = Vec::from_iter(time.map(|why| format!("the gate of time is open, as {why}")));
         let Conjectures { cause, hypotheses, .. } = &self.file.conjectures;
-        let is_listed = |cause: &&Cause| hypotheses.iter().any(|it| it.id == cause.hypothesis);
-        let Some(Cause { hypothesis, cites, .. }) = cause.as_ref().filter(is_listed) else {
-            return [gaps, vec!["no hypothesis is named as the cause yet".into()]].concat();
-        };
-        let [for_it, against] = self.evidence(hypothesis);
-        gaps.extend(against.first().map(|id| format!("the case is open again, as `{id}` contradicts `{hypothesis}`")));
-        let unfounded =
-            cites.iter().find(|id| !for_it.contains(id)).map(|id| format!("`{id}` is no evidence for the cause"));
-        let mechanism = unfounded.or(cites.is_empty().then(|| "the cause cites no probe".into()));
-        gaps.extend(mechanism.map(|why| format!("the gate of mechanism is open, as {why}")));
+        let cause = cause.as_ref().filter(|cause| hypotheses.iter().any(|it| it.id == cause.hypothesis));
+        match cause {
+            Some(cause) => gaps.extend(self.gaps_in(cause)),
+            // A fix that makes the symptom go needs no hypothesis.
+            None if self.may_edit => {}
+            None => return [gaps, vec!["no hypothesis is named as the cause yet".into()]].concat(),
+        }
 
         // A working fix is the best evidence that the key condition was changed.
-        let goes = |symptom: &&String| match self.may_edit {
-            true => self.now(&Exam::Work { symptom: (*symptom).clone() }).is_some_and(|it| it.passed),
-            false => {
+        let blamed = if self.may_edit { None } else { cause.map(|cause| &cause.hypothesis) };
+        let goes = |symptom: &&String| match blamed {
+            None => self.now(&Exam::Work { symptom: (*symptom).clone() }).is_some_and(|it| it.passed),
+            Some(hypothesis) => {
                 self.counters(hypothesis).any(|counter| self.under(&counter.id, symptom).is_some_and(|it| it.passed))
             }
         };
         let (gone, left): (Vec<_>, Vec<_>) = self.symptoms().iter().partition(goes);
-        let means = if self.may_edit { "the work".into() } else { format!("a counter-probe of `{hypothesis}`") };
+        let means = blamed.map_or("the work".into(), |hypothesis| format!("a counter-probe of `{hypothesis}`"));
         gaps.extend(match (gone.is_empty(), left.first()) {
             (true, _) => {
                 Some(format!("the gate of counter-evidence is open, as the symptom has not gone under {means}"))
@@ -264,6 +288,16 @@ impl<'a> Case<'a> {
             }),
         });
         gaps
+    }
+
+    fn gaps_in(&self, Cause { hypothesis, cites, .. }: &Cause) -> Vec<String> {
+        let [for_it, _] = self.evidence(hypothesis);
+        let against = self.contradictions(hypothesis);
+        let refuted = against.first().map(|id| format!("the case is open again, as `{id}` contradicts `{hypothesis}`"));
+        let unfounded =
+            cites.iter().find(|id| !for_it.contains(id)).map(|id| format!("`{id}` is no evidence for the cause"));
+        let mechanism = unfounded.or(cites.is_empty().then(|| "the cause cites no probe".into()));
+        refuted.into_iter().chain(mechanism.map(|why| format!("the gate of mechanism is open, as {why}"))).collect()
     }
 }
 

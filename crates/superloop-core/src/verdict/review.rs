@@ -1,7 +1,7 @@
 //! Builds an evaluator's rubric and interprets its answer. An evaluator makes no failing check pass.
 
 use superloop_protocol::{
-    Autonomy, EvaluatorReply, Exit, Opinion, PassOrFail, PlannerReply, RunProgress, Subject, Turn,
+    Autonomy, EvaluatorReply, Exit, Flow, Opinion, PassOrFail, PlannerReply, RunProgress, Subject, Turn,
 };
 
 use super::rulings::rejections;
@@ -24,7 +24,14 @@ const ASPECTS: [(&str, &str); 6] = [
 const MECHANISM: (&str, &str) = (
     "mechanism",
     "The case file's cause explains the symptom, and its probes show that. The symptom is the goal's own, and what makes it \
-    go changes the blamed condition, not the test",
+    go changes the blamed condition, not the test. The cause is no refuted hypothesis in other words, and any probe that \
+    was withdrawn really was broken",
+);
+
+const FIX: (&str, &str) = (
+    "mechanism",
+    "The symptom is the goal's own, and the change mends its cause, not only the symptom. Any cause that the case file \
+    names is that one",
 );
 
 /// The id and statement of all that the evaluator is to judge.
@@ -33,7 +40,8 @@ pub(crate) fn rubric<'a>(contract: &'a Contract, subject: &Subject) -> Vec<(Stri
     let numbered = numbered.map(|(statement, number)| (format!("criterion-{number}"), statement.as_str()));
     let flow = contract.flow().map(|(_, flow)| flow);
     let of_change = ASPECTS.into_iter().filter(|_| flow.is_none_or(|flow| flow.autonomy != Autonomy::Look));
-    let aspects = flow.filter(|flow| is_diagnosis(flow)).map(|_| MECHANISM).into_iter().chain(of_change);
+    let mechanism = |flow: &Flow| if flow.autonomy == Autonomy::Look { MECHANISM } else { FIX };
+    let aspects = flow.filter(|flow| is_diagnosis(flow)).map(mechanism).into_iter().chain(of_change);
     numbered.chain(aspects.map(|(id, statement)| (id.to_owned(), statement))).collect()
 }
 

@@ -24,7 +24,12 @@ fn open_tasks_become_parts_in_order() {
         - [ ] T003 [P] [US1] Left\n- [ ] T004 [P] Right\n## Phase 2\n- [ ] T005 [P] Next\n- [ ] T005 Again\n";
     let stories = r#"{"userStories": [{"id": "US-2", "title": "Later", "priority": 2}, {"id": 7, "title": "Done", "passes": true},
         {"id": 1, "description": "First", "priority": 1, "acceptanceCriteria": ["Works"], "notes": ""}]}"#;
-    let cases: [(&str, &str, &[&str]); 8] = [
+    let cases: [(&str, &str, &[&str]); 9] = [
+        (
+            "tasks.md",
+            "- [] **T001** [P] One\n- [-] Dropped\n- [~] T002: [P] Two\n- [/] Three\n",
+            &["t001<: One", "t002<: Two", "task-3<t001,t002: Three"],
+        ),
         (
             "tasks.md",
             spec_kit,
@@ -54,6 +59,15 @@ fn what_is_not_an_open_task_is_kept_for_the_briefs() {
     assert_eq!(outline.goal, "Finish the tasks in TODO.md\n\n# Shop\n\nUse tabs.\n\n## Notes\n\nNo floats.");
     assert_eq!(outline.background[0].text, "- Set up\n");
     assert_eq!(outline.parts[0].objective, "Sum prices\n  with tax\n\nThe task is listed under \"Soon\".");
+}
+
+#[test]
+fn of_the_tasks_that_run_side_by_side_only_one_edits_the_list() {
+    let parts =
+        read("tasks.md", "- [ ] T001 [P] Left\n- [ ] T002 [P] Right\n- [ ] T003 Last\n").unwrap().unwrap().parts;
+    assert!(parts[0].objective.ends_with("as it is: t002 marks this task as done."));
+    assert!(parts[1].objective.ends_with("beside you:\n- Left"));
+    assert_eq!(parts[2].objective, "Last");
 }
 
 #[test]

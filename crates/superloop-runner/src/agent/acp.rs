@@ -25,15 +25,26 @@ const METHOD_NOT_FOUND: i64 = -32601;
 pub(super) struct Acp {
     pub(super) script: String,
     pub(super) model: Model,
+    pub(super) title: String,
+    pub(super) login: &'static str,
+    /// The paths of a project's files that are known to make it run commands.
+    pub(super) commands: &'static [&'static str],
+}
+
+impl Acp {
+    pub(super) fn command(script: &str, model: Model) -> Self {
+        let title = format!("{} over ACP", title_of(script));
+        Self { script: script.to_owned(), model, title, login: LOGIN, commands: &[] }
+    }
 }
 
 impl Agent for Acp {
     fn seat(&self, role: Role) -> Seat {
-        let title = format!("{} over ACP", title_of(&self.script));
-        self.model.seat(role, &title, Metering::IfReported, Metering::IfReported)
+        self.model.seat(role, &self.title, Metering::IfReported, Metering::IfReported)
     }
 
     fn play(&self, assignment: &Assignment<'_>) -> Result<Turn> {
+        assignment.trust_in(self.commands).require(&self.title)?;
         let (stdin, mut pipe) = std::io::pipe().cannot("open", "a pipe")?;
         let (sender, outgoing) = mpsc::channel::<Value>();
         // An agent that does not read must not keep the engine from its deadlines.
@@ -50,7 +61,7 @@ impl Agent for Acp {
         if !state.is_over && exit == superloop_protocol::Exit::SUCCESS {
             state.fails("it ended without an answer; is this the command that speaks ACP?".into(), None);
         }
-        Ok(state.settle(assignment.turn(exit), LOGIN))
+        Ok(state.settle(assignment.turn(exit), self.login))
     }
 }
 
@@ -89,7 +100,15 @@ impl Client {
         match (method.as_deref(), id, error) {
             (Some("session/update"), None, _) => update(parse::<Notification>(params).update, state),
             (Some("session/request_permission"), Some(id), _) => {
-                self.send(json!({ "id": id, "result": { "outcome": self.permit(parse(params)) } }));
+                self.send(json!({ "id": id, "result": { "outcome": self.permit(parse(params), state) } }));
+            }
+            // Cursor waits for these answers.
+            (Some("cursor/ask_question"), Some(id), _) => {
+                let skipped = json!({ "outcome": "skipped", "reason": "Nobody is here. Decide, or reply blocked." });
+                self.send(json!({ "id": id, "result": { "outcome": skipped } }));
+            }
+            (Some("cursor/create_plan"), Some(id), _) => {
+                self.send(json!({ "id": id, "result": { "outcome": { "outcome": "accepted" } } }));
             }
             (Some(_), Some(id), _) => {
                 self.send(json!({ "id": id, "error": { "code": METHOD_NOT_FOUND, "message": "Method not found" } }));
@@ -156,7 +175,7 @@ impl Client {
         self.ask(Request::Prompt, "session/prompt", params);
     }
 
-    fn permit(&self, Permission { tool_call, options }: Permission) -> Value {
+    fn permit(&self, Permission { tool_call, options }: Permission, state: &mut TurnState) -> Value {
         let Rights { may_edit, may_run, .. } = self.rights;
         let scripts = [tool_call.title.unwrap_or_default(), tool_call.raw_input.to_string()];
         let is_permitted = match tool_call.kind.as_deref() {
@@ -165,6 +184,9 @@ impl Client {
             Some("execute") => may_run && scripts.iter().all(|script| forbids(script).is_none()),
             _ => may_edit && may_run,
         };
+        if !is_permitted {
+            state.is_denied(&scripts[0], None);
+        }
         // An "always" answer may be saved in the user's settings.
         let kinds = if is_permitted { ["allow_once", "allow_always"] } else { ["reject_once", "reject_always"] };
         match kinds.iter().find_map(|kind| options.iter().find(|option| option.kind == *kind)) {

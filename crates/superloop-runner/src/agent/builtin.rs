@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use superloop_protocol::{Exit, Metering, ProviderError, Role, Seat, Turn};
 
 pub(super) use self::endpoint::BASE_URL;
-use self::endpoint::{Completion, Endpoint, Message, Rejection, Response};
-use self::tools::Tool;
+use self::endpoint::{Completion, Endpoint, Finish, Message, Rejection, Response};
+use self::tools::{Tool, instructions};
 use super::{Agent, Assignment};
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::programs::reply;
@@ -20,8 +20,12 @@ use crate::sys::process::{CappedLog, Flow};
 
 const LOGIN: &str = "Fix LLM_API_KEY and LLM_AUTH_MODE";
 const MAX_CALLS: usize = 200;
-/// Beyond this many bytes of tool results, the oldest are dropped from the conversation.
-const MEMORY: usize = 192 * 1024;
+/// The most and the least bytes of tool results that the conversation holds. The oldest are dropped first.
+const MOST_MEMORY: usize = 192 * 1024;
+const LEAST_MEMORY: usize = 2 * 1024;
+const MAX_CUT_OFF: usize = 3;
+const CUT_OFF: &str =
+    "Your message was cut off at the length limit, and nothing of it was done. Go on in smaller steps.";
 /// The delays between retries of a failed request.
 const RETRIES: [Duration; 3] = [Duration::from_secs(1), Duration::from_secs(4), Duration::from_secs(15)];
 
@@ -47,7 +51,10 @@ impl Agent for Builtin {
             endpoint: &self.endpoint,
             assignment,
             account: TurnState::new(&self.model),
-            messages: vec![Message::user(reply::prompt(assignment.brief, assignment.role()))],
+            messages: vec![Message::user(
+                instructions(assignment) + &reply::prompt(assignment.brief, assignment.role()),
+            )],
+            memory: MOST_MEMORY,
             log: CappedLog::create(&assignment.log).cannot("create", &assignment.log)?,
             started: Instant::now(),
         };
@@ -62,15 +69,19 @@ struct Conversation<'a> {
     assignment: &'a Assignment<'a>,
     account: TurnState,
     messages: Vec<Message>,
+    /// It shrinks when the server finds the conversation too long.
+    memory: usize,
     log: CappedLog,
     started: Instant,
 }
 
 impl Conversation<'_> {
     fn hold(&mut self) -> Result<Exit> {
+        let mut cut_off = 0;
         for _ in 0..MAX_CALLS {
-            let Completion { message, usage } = match self.ask() {
+            let Completion { mut message, usage, finish } = match self.ask() {
                 Ok(Ok(completion)) => completion,
+                Ok(Err(rejection)) if rejection.is_overflow() && self.halve_memory() => continue,
                 Ok(Err(Rejection { problem, provider_error, retry_after })) => {
                     self.account.retries_after(retry_after.as_deref());
                     self.account.fails(problem, provider_error);
@@ -79,6 +90,25 @@ impl Conversation<'_> {
                 Err(exit) => return Ok(exit),
             };
             usage.into_iter().for_each(|usage| self.account.uses(usage));
+            cut_off = if finish == Finish::Length { cut_off + 1 } else { 0 };
+            if finish == Finish::ContentFilter || cut_off > MAX_CUT_OFF {
+                let limit = if cut_off > 0 { "length limit" } else { "content filter" };
+                self.account.has_answered = true;
+                self.account.fails(format!("its model was stopped by the server's {limit}"), None);
+                return Ok(Exit::Code(1));
+            }
+            if finish == Finish::Length {
+                // A call that was cut off has broken arguments, which some servers refuse to be sent.
+                message.tool_calls = None;
+                message.content = Some(message.content.unwrap_or_default() + "…");
+                self.add(message)?;
+                self.add(Message::user(CUT_OFF.into()))?;
+                // Some servers stop this way when the context is full.
+                if cut_off > 1 {
+                    self.halve_memory();
+                }
+                continue;
+            }
             self.account.says(message.content.clone().unwrap_or_default());
             let calls = message.tool_calls.clone().unwrap_or_default();
             self.add(message)?;
@@ -88,6 +118,10 @@ impl Conversation<'_> {
             for call in calls {
                 let result = Tool::parse(&call.function).and_then(|tool| {
                     self.assignment.report(&tool.to_string());
+                    if let Some(reason) = tool.refusal(self.assignment.launch.rights) {
+                        self.account.is_denied(&tool.to_string(), None);
+                        return Err(std::io::Error::other(reason));
+                    }
                     tool.apply(self.assignment, self.time_left())
                 });
                 let result = result.or_else(|error| match error.downcast::<Error>() {
@@ -114,7 +148,8 @@ impl Conversation<'_> {
             let answer = self.call(pause)?;
             let wait = |rejection: &Rejection| {
                 let asked = rejection.retry_after.as_ref().map_or(Some(0), |seconds| seconds.parse().ok());
-                let may_pass = matches!(rejection.provider_error, Some(ProviderError::Limit | ProviderError::Outage));
+                let may_pass = matches!(rejection.provider_error, Some(ProviderError::Limit | ProviderError::Outage))
+                    && !rejection.is_overflow();
                 asked.filter(|seconds| may_pass && *seconds <= 20).map(Duration::from_secs)
             };
             match pauses.next().zip(answer.as_ref().err().and_then(wait)) {
@@ -146,16 +181,37 @@ impl Conversation<'_> {
         let line = supervisor.secrets.redact(&format!("{}\n", superloop_protocol::to_value(&message)));
         self.log.write(line.as_bytes()).cannot("write", log)?;
         self.messages.push(message);
-
-        let results = self.messages.iter_mut().rev().filter(|message| message.tool_call_id.is_some());
-        let mut kept = 0;
-        for content in results.filter_map(|message| message.content.as_mut()) {
-            kept += content.len();
-            if kept > MEMORY {
-                *content = "(dropped to save room; ask again if you need it)".into();
-            }
-        }
+        self.fit_results();
         Ok(())
+    }
+
+    /// The results of tool calls, latest first.
+    fn results(&mut self) -> impl Iterator<Item = &mut String> {
+        let results = self.messages.iter_mut().rev().filter(|message| message.tool_call_id.is_some());
+        results.filter_map(|message| message.content.as_mut())
+    }
+
+    fn fit_results(&mut self) {
+        let mut room = self.memory;
+        for (index, content) in self.results().enumerate() {
+            let size = content.len();
+            if size > room {
+                content.truncate(if index == 0 { content.floor_char_boundary(room) } else { 0 });
+                content.push_str("[dropped to save room; ask again if you need it]");
+            }
+            room = room.saturating_sub(size);
+        }
+    }
+
+    /// Returns whether there was room to gain.
+    fn halve_memory(&mut self) -> bool {
+        let half = self.memory.min(self.results().map(|content| content.len()).sum()) / 2;
+        if half < LEAST_MEMORY {
+            return false;
+        }
+        self.memory = half;
+        self.fit_results();
+        true
     }
 
     fn time_left(&self) -> Duration {

@@ -31,10 +31,11 @@ impl Agent for CommandAgent {
     }
 
     fn play(&self, assignment: &Assignment<'_>) -> Result<Turn> {
-        let brief = assignment.setup().write("brief.md", &format!("{}{HOW_TO_REPLY}", assignment.brief))?;
-        let schema = assignment.setup().write("reply.schema.json", reply::schema(assignment.role()))?;
+        let setup = assignment.setup(&[]);
+        let brief = setup.write("brief.md", &format!("{}{HOW_TO_REPLY}", assignment.brief))?;
+        let schema = setup.write("reply.schema.json", &format!("{:#}\n", reply::schema(assignment.role())))?;
         let concerns = assignment.supervisor.secrets.redact(&format!("{:#}\n", to_value(&assignment.concerns)));
-        let concerns = assignment.setup().write("concerns.json", &concerns)?;
+        let concerns = setup.write("concerns.json", &concerns)?;
         let (reply, launch) = (assignment.exchange.join("reply.json"), assignment.launch);
         let mut command = assignment.environment.shell(&self.script);
         command

@@ -6,14 +6,14 @@ use std::process::Command;
 use std::time::Duration;
 
 use camino::Utf8PathBuf;
-use superloop_protocol::{BackendName, Exit, Id, Metering, Role, Seat, Turn};
+use superloop_protocol::{BackendName, Exit, Id, Observation, Role, Seat, Turn};
 
 use super::{Agent, Assignment};
 use crate::backend::ExecContext;
 use crate::error::{Context, Result};
 use crate::programs::reply;
 use crate::programs::turn_state::{Model, TurnState};
-use crate::programs::vendor::{Driver, TurnSetup};
+use crate::programs::vendor::{CommandTrust, Driver, TurnSetup};
 use crate::sys::process::{Channel, Supervision};
 
 const SILENCE: Duration = Duration::from_secs(10 * 60);
@@ -22,22 +22,28 @@ pub(super) struct Program {
     pub(super) path: PathBuf,
     pub(super) model: Model,
     pub(super) driver: &'static Driver,
+    /// The paths of a project's files that make it run commands.
+    pub(super) commands: &'static [&'static str],
 }
 
 impl Agent for Program {
     fn seat(&self, role: Role) -> Seat {
-        let mut seat = self.model.seat(role, self.driver.title, self.driver.cost, Metering::Always);
+        let mut seat = self.model.seat(role, self.driver.title, self.driver.cost, self.driver.tokens);
         seat.has_own_sandbox = self.driver.has_sandbox;
         seat
     }
 
     fn play(&self, assignment: &Assignment<'_>) -> Result<Turn> {
-        let Driver { configure, escape, reader, conclude, login, .. } = self.driver;
-        let setup = assignment.setup();
+        let Driver { title, configure, escape, reader, conclude, login, .. } = self.driver;
+        let setup = assignment.setup(self.commands);
         let mut command = assignment.environment.command(&self.path);
         configure(&mut command, &setup)?;
+        if let (CommandTrust::Untrusted(file), 1) = (&setup.commands, assignment.attempt) {
+            let text = format!("{title} works without {file}, which can run commands; `loopctl trust` lets it load");
+            (assignment.observe)(Observation::Notice { text });
+        }
         command.args(self.model.name.iter().map(|model| format!("--model={model}")));
-        let prompt = escape(reply::prompt(assignment.brief, assignment.role()));
+        let prompt = escape(reply::prompt(assignment.brief, assignment.role()), assignment.role());
         let stdin = assignment.input(&setup.write("prompt.md", &prompt)?)?;
 
         let mut state = TurnState::new(&self.model);
@@ -48,7 +54,7 @@ impl Agent for Program {
 }
 
 impl Assignment<'_> {
-    pub(super) fn setup(&self) -> TurnSetup<'_> {
+    pub(super) fn setup(&self, commands: &[&str]) -> TurnSetup<'_> {
         TurnSetup {
             role: self.role(),
             rights: self.launch.rights,
@@ -56,6 +62,17 @@ impl Assignment<'_> {
             is_confined: self.backend.name().confines() || self.backend.name() == BackendName::Landlock,
             needs_own_sandbox: self.launch.seat.has_own_sandbox,
             exchange: &self.exchange,
+            top: self.backend.translate(&self.context, &self.context.top),
+            cwd: self.cwd(),
+            commands: self.trust_in(commands),
+        }
+    }
+
+    /// An evaluator's program loads none of them.
+    pub(super) fn trust_in(&self, commands: &[&str]) -> CommandTrust {
+        match self.role() {
+            Role::Evaluator => CommandTrust::Absent,
+            _ => self.commands.trust_in(&self.context.top, commands),
         }
     }
 
@@ -79,7 +96,7 @@ impl Assignment<'_> {
         supervision: Supervision<'s>,
     ) -> Result<Exit> {
         command.current_dir(&self.workspace).envs([
-            ("SUPERLOOP_ROLE", self.role().to_string().as_str()),
+            ("SUPERLOOP_ROLE", self.study_role.unwrap_or(self.role()).to_string().as_str()),
             ("SUPERLOOP_TEAM_ROLE", self.launch.seat.post.as_ref().map_or("", Id::as_str)),
             ("SUPERLOOP_PART", self.part().unwrap_or_default()),
             ("SUPERLOOP_ATTEMPT", &self.attempt.to_string()),

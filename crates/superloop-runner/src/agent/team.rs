@@ -15,7 +15,7 @@ use crate::config::settings::{agent_config_for, filled};
 use crate::config::user_secrets::user_secrets;
 use crate::error::{ErrorKind, Result};
 use crate::programs::turn_state::Model;
-use crate::programs::{driven, find_program, parse_agent};
+use crate::programs::{Interface, driven, find_program, parse_agent};
 use crate::sys::environment::Environment;
 use crate::workspace::preflight::missing_program;
 
@@ -150,7 +150,7 @@ fn line_up(
 }
 
 pub(crate) fn first_installed(environment: &Environment) -> Option<AgentName> {
-    let installed = driven().find(|(program, _)| environment.find_program(program.name).is_some());
+    let installed = driven().find(|(program, _)| environment.find_program(program.executable()).is_some());
     let builtin = environment.get(BASE_URL).map(|_| AgentName::Builtin);
     installed.map(|(program, _)| AgentName::Program(program.name.into())).or(builtin)
 }
@@ -181,13 +181,20 @@ fn build_agent(
     let model = Model { name, price };
     Ok(match agent {
         AgentName::Program(_) => {
-            let (program, driver) = find_program(&title).map_err(ErrorKind::Usage)?;
-            let path =
-                if backend.is_native() { environment.find_program(program.name) } else { Some(program.name.into()) };
-            Box::new(Program { path: path.ok_or(ErrorKind::MissingAgent(title))?, model, driver })
+            let (program, interface) = find_program(&title).map_err(ErrorKind::Usage)?;
+            let name = program.executable();
+            let path = if backend.is_native() { environment.find_program(name) } else { Some(name.into()) };
+            let (path, commands) = (path.ok_or(ErrorKind::MissingAgent(name.into()))?, program.commands);
+            match interface {
+                Interface::Events(driver) => Box::new(Program { path, model, driver, commands }),
+                &Interface::Acp { title, executable, argument, login } => {
+                    let script = format!("{executable} {argument}");
+                    Box::new(Acp { script, model, title: title.into(), login, commands })
+                }
+            }
         }
         AgentName::Builtin => Box::new(Builtin::new(model, environment)?),
-        AgentName::Acp(script) => Box::new(Acp { script: script.clone(), model }),
+        AgentName::Acp(script) => Box::new(Acp::command(script, model)),
         AgentName::Checkout => Box::new(Checkout),
         _ => Box::new(Outside::new(agent, settings.tokens.get(&title), environment)?),
     })

@@ -103,7 +103,8 @@ impl Daemon {
         Ok(ticks)
     }
 
-    /// Looks at each loop every `poll` until it is cancelled. A long run holds up no other loop.
+    /// Looks at each loop every `poll` until it is cancelled. A long run holds up no other loop. A completed
+    /// loop is reported once.
     pub fn serve(self, poll: Duration, on_tick: impl FnMut(Tick)) -> Result<()> {
         self.schedule(Some(poll), on_tick)
     }
@@ -112,6 +113,7 @@ impl Daemon {
         let is_named = poll.is_none() && self.only.is_some();
         let (mut waiting, mut running) = (VecDeque::from(self.loops()?), HashSet::new());
         let (mut listed, (sender, ticks)) = (Instant::now(), mpsc::channel());
+        let mut completed = HashSet::new();
         thread::scope(|scope| {
             loop {
                 if self.cancel.is_cancelled() {
@@ -131,6 +133,12 @@ impl Daemon {
                 }
                 if let Ok((tick, dir)) = ticks.recv_timeout(WAKE) {
                     running.remove(&dir);
+                    // A recurring loop's finished items would fill the log.
+                    if tick.reason() != "completed" {
+                        completed.remove(&dir);
+                    } else if !completed.insert(dir) {
+                        continue;
+                    }
                     on_tick(tick);
                 }
             }

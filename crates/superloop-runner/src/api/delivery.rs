@@ -8,9 +8,7 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 use superloop_core::internal::{CiStatus, headline, may_deliver, named, printable, salient, without_passes};
 use superloop_core::{Clock, Command};
-use superloop_protocol::{
-    DeliveryGrant, Destination, EventKind, Grant, ObjectId, PullRequest, Snapshot, Timestamp, to_value,
-};
+use superloop_protocol::{DeliveryGrant, Destination, Grant, ObjectId, PullRequest, Snapshot, Timestamp, to_value};
 
 pub use self::description::Description;
 use super::audit::Audit;
@@ -212,19 +210,15 @@ impl Delivery<'_> {
             Some((request.branch.unwrap_or_else(|| branch_of(&journal.contract().metadata.name)), request.commit))
         };
         let own = branch_of(&journal.contract().metadata.name);
-        if let Some((branch, commit)) = delivered(journal) {
-            let is_replaced = !self.local.is_ancestor(&commit, &self.tip()?.commit)?;
-            return Ok((branch, is_replaced.then_some(commit)));
-        }
-        let Some((branch, commit)) = self.home.earlier_loops()?.iter().find_map(|(_, earlier)| delivered(earlier))
-        else {
-            return Ok((own, None));
+        let (branch, commit) = match delivered(journal) {
+            Some(found) => found,
+            None => match self.home.earlier_loops()?.iter().find_map(|(_, earlier)| delivered(earlier)) {
+                Some(found) if self.github.upstream.has_open_pull(&self.head(&found.0))? => found,
+                _ => return Ok((own, None)),
+            },
         };
-        let was_rebased = journal.events().iter().any(|event| matches!(event.kind, EventKind::Rebased(_)));
-        if !self.github.upstream.has_open_pull(&self.head(&branch))? {
-            return Ok((own, None));
-        }
-        Ok((branch, was_rebased.then_some(commit)))
+        let is_replaced = !self.local.is_ancestor(&commit, &self.tip()?.commit)?;
+        Ok((branch, is_replaced.then_some(commit)))
     }
 
     fn head(&self, branch: &str) -> String {

@@ -42,12 +42,13 @@ pub struct StopOptions {
 impl HookEvent {
     /// Notes the files as they are at a prompt. It runs no command of the project's.
     pub fn begin_turn(&self, cwd: &Utf8Path, environment: &Environment) -> Result<()> {
-        let Some((_, repository)) = self.locate(cwd, environment)? else { return Ok(()) };
-        if ProjectTrust::load(&repository, environment)?.is_none() {
-            return Ok(());
-        }
+        let Some((cwd, repository)) = self.locate(cwd, environment)? else { return Ok(()) };
+        let Some(head) = repository.snapshot_of("HEAD")? else { return Ok(()) };
         let mut record = Record::open(self.session(), &repository, environment)?;
-        let (checkout, head) = record.snapshot(&repository, environment)?;
+        // No copy is kept of the files of a project that may never be checked.
+        let is_trusted = ProjectTrust::load(&repository, environment)?.is_some();
+        let checkout = if is_trusted { record.snapshot(&repository, environment)?.0 } else { head.clone() };
+        record.conversation.folder.get_or_insert(cwd.into_string());
         record.conversation.begin_turn(self.prompt(), checkout, head.commit);
         record.save()
     }
@@ -61,6 +62,7 @@ impl HookEvent {
     fn try_end_turn(&self, options: &StopOptions, cwd: &Utf8Path, environment: &Environment) -> Result<HookAnswer> {
         let Some((cwd, repository)) = self.locate(cwd, environment)? else { return Ok(HookAnswer::Silent) };
         let mut record = Record::open(self.session(), &repository, environment)?;
+        let cwd = record.conversation.folder.as_ref().map(Utf8PathBuf::from).filter(|it| it.is_dir()).unwrap_or(cwd);
         let answer = if !options.checks.is_empty() || ProjectTrust::load(&repository, environment)?.is_some() {
             self.judge(&mut record, &repository, options, &cwd, environment)
         } else if repository.has_uncommitted_files()? {
@@ -94,7 +96,8 @@ impl HookEvent {
             judgement = record.conversation.recall(&key);
             if judgement.is_none() {
                 let max_time = options.max_time.unwrap_or(self.usual_max_time());
-                let found = verify(Verify::since(start, record.objects()), options, max_time, cwd, environment)?;
+                let found =
+                    verify(|| Verify::since(start.clone(), record.objects()), options, max_time, cwd, environment)?;
                 record.conversation.remember(key, found.clone());
                 judgement = Some(found);
             }
@@ -115,18 +118,32 @@ impl HookEvent {
 }
 
 /// Stops the checks in time, since an agent program takes a hook that it has to kill for a pass.
-fn verify(
-    verify: Verify<'_>,
+fn verify<'a>(
+    new: impl Fn() -> Verify<'a>,
     StopOptions { checks, cancel, .. }: &StopOptions,
     max_time: Duration,
     cwd: &Utf8Path,
     environment: &Environment,
 ) -> Result<Judgement> {
-    let verify = if checks.is_empty() { verify.trusted_only() } else { checks.iter().fold(verify, Verify::check) };
     let stop = Cancel::default();
+    let execute = |known_failures: &[String]| {
+        let verify = if checks.is_empty() { new().trusted_only() } else { checks.iter().fold(new(), Verify::check) };
+        known_failures.iter().fold(verify, Verify::known_failure).cancel_on(stop.clone()).execute(cwd, environment)
+    };
+    let judge = || {
+        let report = execute(&[])?;
+        let mut judgement = Judgement::of(&report);
+        let old_failures = judgement.old_failures(&report);
+        if !old_failures.is_empty()
+            && let Ok(report) = execute(&old_failures)
+        {
+            judgement.add_concerns_of(&report);
+        }
+        Ok::<_, Error>(judgement)
+    };
     let result = std::thread::scope(|scope| {
         scope.spawn(|| stop.cancel_after(max_time, cancel));
-        let result = verify.cancel_on(stop.clone()).execute(cwd, environment);
+        let result = judge();
         stop.cancel();
         result
     });
@@ -134,7 +151,7 @@ fn verify(
         Err(error) if error.code() == "interrupted" && !cancel.is_cancelled() => Ok(Judgement::Unfinished {
             reason: format!("the checks could not finish in {max_time:.0?}; run `loopctl verify`"),
         }),
-        result => Ok(Judgement::of(&result?)),
+        result => result,
     }
 }
 

@@ -2,13 +2,16 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::json;
+use superloop_core::internal::excerpt;
 use superloop_protocol::Document;
 
+use crate::config::agent_commands::AgentCommands;
 use crate::config::settings;
 use crate::config::skills::SkillCatalog;
 use crate::config::trust::{ProjectTrust, mark};
 use crate::error::{Context, ErrorKind, Result};
 use crate::git::repository::Repository;
+use crate::programs::of_all_programs;
 use crate::sys::disk::write;
 use crate::sys::environment::Environment;
 
@@ -20,7 +23,8 @@ pub struct Trusted {
     pub files: Vec<(Utf8PathBuf, String)>,
 }
 
-/// Lets the project's checks run unasked, and its `superloop.yaml` and skills, as they now read, choose commands.
+/// Lets the project's checks run unasked, and lets its `superloop.yaml`, skills and agents' settings choose commands, as
+/// they now read.
 pub fn trust(cwd: &Utf8Path, environment: &Environment) -> Result<Trusted> {
     let cwd = cwd.canonicalize_utf8().cannot("find", cwd)?;
     let repository = Repository::enclosing(&cwd, environment)?;
@@ -34,6 +38,13 @@ pub fn trust(cwd: &Utf8Path, environment: &Environment) -> Result<Trusted> {
     for (_, path, command) in SkillCatalog::of(&cwd, top).commands() {
         write(&mark(path, command, environment)?, format!("{path}\n"))?;
         files.push((path.clone(), format!("test-command: {}\n", json!(command))));
+    }
+    let commands = AgentCommands { checkout: top, folder: cwd.strip_prefix(top).unwrap_or("".into()), environment };
+    for file in commands.find(top, &of_all_programs(|program| program.commands)) {
+        let path = top.join(&file);
+        write(&commands.mark(top, &file)?, format!("{path}\n"))?;
+        let content = std::fs::read(&path).cannot("read", &path)?;
+        files.push((path, format!("{}\n", excerpt(String::from_utf8_lossy(&content).trim(), 2000))));
     }
     match &repository {
         Some(repository) => {

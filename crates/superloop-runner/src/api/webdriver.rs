@@ -126,9 +126,13 @@ impl Stage<'_> {
             Capability::Build => Some(("build.txt", self.run(&needed(&step.command, "command")?)?)),
             Capability::Launch => self.launch(step).map(|()| None)?,
             Capability::Tap => self.at(&needed(&step.target, "target")?, "click", json!({})).map(|()| None)?,
-            Capability::Type => self
-                .at(&needed(&step.target, "target")?, "value", json!({ "text": needed(&step.text, "text")? }))
-                .map(|()| None)?,
+            Capability::Type => {
+                let target = needed(&step.target, "target")?;
+                if step.replace {
+                    self.at(&target, "clear", json!({}))?;
+                }
+                self.at(&target, "value", json!({ "text": needed(&step.text, "text")? })).map(|()| None)?
+            }
             Capability::Screenshot => {
                 let picture = self.client()?.get("screenshot")?;
                 Some((

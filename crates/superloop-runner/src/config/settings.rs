@@ -96,6 +96,7 @@ pub(crate) fn over(mut first: Settings, second: Settings) -> Settings {
     }
     first.impact.add(&second.impact);
     first.experiment_seconds = first.experiment_seconds.or(second.experiment_seconds);
+    first.notify = first.notify.or(second.notify);
     first.workspaces = first.workspaces.or(second.workspaces);
     first
 }
@@ -164,12 +165,13 @@ fn guarded(settings: &Settings) -> impl PartialEq + use<> {
     };
     let commands =
         agent_configs(settings).into_iter().filter_map(|(place, agent_config)| Some((place, reach(agent_config)?)));
-    let Settings { workspaces, writable, writable_by_checks, remote, keys, tokens, prices, .. } = settings.clone();
+    let Settings { workspaces, writable, writable_by_checks, remote, keys, tokens, prices, notify, .. } =
+        settings.clone();
     let backends = PROCESS_ROLES
         .map(|process_role| named_for(process_role, settings).filter(|name| *name != BackendName::Sandbox));
     let keys_travel = backends.iter().flatten().any(|name| !name.is_native());
     let opened: Vec<_> = keys.into_iter().filter(|key| keys_travel || is_credential(key)).chain(writable).collect();
-    (commands.collect::<Vec<_>>(), workspaces, opened, writable_by_checks, backends, remote, tokens, prices)
+    (commands.collect::<Vec<_>>(), workspaces, opened, writable_by_checks, backends, remote, tokens, prices, notify)
 }
 
 fn problems(settings: &Settings) -> Vec<Problem> {

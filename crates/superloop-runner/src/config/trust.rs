@@ -7,7 +7,7 @@ use superloop_protocol::{Digest, to_value};
 
 use crate::error::{Context, ErrorKind, Result};
 use crate::git::repository::Repository;
-use crate::sys::disk::write;
+use crate::sys::disk::{remove, write};
 use crate::sys::environment::Environment;
 
 /// Returns the marker file whose existence means that the file at `path` is trusted with this content.
@@ -38,6 +38,10 @@ impl ProjectTrust {
 
     pub(crate) fn save(&self, repository: &Repository, environment: &Environment) -> Result<()> {
         write(&Self::file(repository, environment)?, to_value(self).to_string())
+    }
+
+    pub(crate) fn revoke(repository: &Repository, environment: &Environment) -> Result<()> {
+        remove(&Self::file(repository, environment)?)
     }
 
     /// It is filed under the directory that all worktrees of the repository share.

@@ -5,6 +5,7 @@ mod gate;
 mod hand_over;
 mod items;
 pub(crate) mod locked_loop;
+mod notify;
 mod probe;
 mod threads;
 mod turn;

@@ -1,25 +1,30 @@
 //! Claude Code.
 
-use std::collections::BTreeMap;
-use std::process::Command;
+mod events;
 
-use serde::Deserialize;
+use std::collections::BTreeSet;
+use std::os::unix::fs::symlink;
+use std::process::Command;
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::{Value, json};
 use superloop_core::Rights;
 use superloop_core::internal::{HUMAN_ONLY_REASON, human_only_pattern};
-use superloop_protocol::{Metering, ProviderError, Timestamp};
+use superloop_protocol::{Metering, ProviderError, Role, Timestamp};
 
+use self::events::{ApiError, Block, Conclusion, Denial, Event, Limit, Message};
 use super::hooks::HookConfig;
 use super::turn_state::{TurnState, Usage, provider_error_of};
 use super::vendor::{Driver, ToolInput, TurnSetup, Vendor};
-use super::{AgentProgram, reply};
-use crate::error::Result;
+use super::{AgentProgram, Interface, reply};
+use crate::error::{Context, Result};
 use crate::sys::home::BaseDir;
 
 pub(super) const CLAUDE: AgentProgram = AgentProgram {
     name: "claude",
     aliases: &["claude-code"],
-    driver: Some(Driver::of::<Claude>()),
+    interface: Some(Interface::Events(Driver::of::<Claude>())),
     hooks: Some(HookConfig::in_file("settings.json")),
     dirs: &[(BaseDir::new("CLAUDE_CONFIG_DIR", ".claude"), "")],
     home_files: &[".claude.json", ".claude.json.backup"],
@@ -44,6 +49,7 @@ pub(super) const CLAUDE: AgentProgram = AgentProgram {
         "CLAUDE_CODE_OAUTH_TOKEN",
     ],
     variable_prefixes: &["ANTHROPIC_", "CLAUDE_CODE_"],
+    commands: &[".claude/settings.json", ".claude/settings.local.json", ".mcp.json"],
     plugins: &[".claude"],
     instructions: &["claude.md", "claude.local.md"],
 };
@@ -66,6 +72,10 @@ pub(crate) struct Claude {
     /// Each block of a message repeats that message's usage.
     last_message: Option<String>,
     last_error: Option<ApiError>,
+    /// The background tasks whose end it will answer, even after a result.
+    open_tasks: BTreeSet<String>,
+    /// The sum over its results so far.
+    concluded: Usage,
 }
 
 impl Vendor for Claude {
@@ -77,36 +87,35 @@ impl Vendor for Claude {
     type Event = Event;
 
     fn configure(command: &mut Command, turn: &TurnSetup<'_>) -> Result<()> {
-        let Rights { may_edit, may_run, .. } = turn.rights;
-        let tools = [("Read,Grep,Glob", true), (",Edit,Write", may_edit), (",Bash", may_run)];
-        let tools =
-            &tools.into_iter().filter_map(|(tools, is_permitted)| is_permitted.then_some(tools)).collect::<String>();
+        let tools = tools(turn);
         command
             .args(["-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"])
-            // Hooks and MCP servers in the repository would run commands that nobody approved. The
-            // user's own settings may hold their login.
-            .args(["--setting-sources", "user", "--strict-mcp-config"])
-            .args(["--permission-mode", "dontAsk", "--tools", tools, "--allowedTools", tools])
-            .args(turn.max_usd.map(|usd| format!("--max-budget-usd={usd}")))
-            // Otherwise `@path` in quoted output would pull that file into the prompt.
-            .env("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1");
-        if turn.is_worker() {
-            let hook = format!(
-                "if grep -v -e --dry-run | grep -Eq \"$SUPERLOOP_HUMAN_ONLY\"; then echo '{HUMAN_ONLY_REASON}' >&2; exit 2; fi"
-            );
-            let hooks =
-                json!({ "PreToolUse": [{ "matcher": "Bash", "hooks": [{ "type": "command", "command": hook }] }] });
-            let mut settings = json!({ "hooks": hooks, "disableAllHooks": false });
-            if turn.needs_own_sandbox {
-                let network = json!({ "allowedDomains": REGISTRIES, "allowLocalBinding": true });
-                settings["sandbox"] = json!({ "enabled": true, "allowUnsandboxedCommands": false, "network": network });
-            }
-            command.arg(format!("--settings={settings}"));
-            command.env("SUPERLOOP_HUMAN_ONLY", human_only_pattern());
-        } else {
-            command.arg("--safe-mode").arg(format!("--json-schema={}", reply::schema_for_model(turn.role)));
+            .args(["--permission-mode", "dontAsk", "--tools", &tools, "--allowedTools", &tools])
+            .args(turn.max_usd.map(|usd| format!("--max-budget-usd={usd}")));
+        if !turn.is_worker() {
+            command.arg(format!("--json-schema={}", reply::schema_for_model(turn.role)));
         }
+        if turn.role == Role::Evaluator {
+            // The user's own settings may hold their login.
+            command.args(["--setting-sources", "user", "--safe-mode"]).env("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1");
+            return Ok(());
+        }
+        if !turn.commands.may_load() {
+            load_only_instructions(command, turn)?;
+        }
+        command.arg(format!("--settings={}", settings(turn))).env("SUPERLOOP_HUMAN_ONLY", human_only_pattern());
         Ok(())
+    }
+
+    /// It would attach the file that quoted text names as `@path`. Only an evaluator can do without attachments, since
+    /// skills and nested instructions come as such.
+    fn escape(prompt: String, role: Role) -> String {
+        static MENTION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"([^\w@\\])@([^\s@])").expect("it is valid"));
+        let escaped = |line: &str| {
+            let is_exposed = line.starts_with('|') && role != Role::Evaluator;
+            if is_exposed { MENTION.replace_all(line, r"$1\@$2").into_owned() } else { line.to_owned() }
+        };
+        prompt.split_inclusive('\n').map(escaped).collect()
     }
 
     fn hear(&mut self, event: Event, state: &mut TurnState) {
@@ -129,12 +138,18 @@ impl Vendor for Claude {
                 }
             }
             // It would try a refused key for three minutes. One retry may follow a renewed token.
-            Event::System { attempt: Some(2..), error: Some(ApiError::AuthenticationFailed) } => {
+            Event::System { attempt: Some(2..), error: Some(ApiError::AuthenticationFailed), .. } => {
                 (state.provider_error, state.problem) =
                     (Some(ProviderError::Login), Some("its login was refused".into()));
             }
             Event::System { attempt: Some(attempt), .. } => {
                 state.activity.push(format!("The model call failed; retry {attempt}"));
+            }
+            Event::System { subtype, task_id: Some(task), .. } if subtype == "task_started" => {
+                self.open_tasks.insert(task);
+            }
+            Event::System { subtype, task_id: Some(task), .. } if subtype == "task_notification" => {
+                self.open_tasks.remove(&task);
             }
             Event::RateLimit { rate_limit_info: Limit { status, resets_at } } if status == "rejected" => {
                 state.resets_at = resets_at.map(|seconds| Timestamp::from_millis(i64::from(seconds) * 1000));
@@ -145,14 +160,64 @@ impl Vendor for Claude {
     }
 }
 
+fn tools(turn: &TurnSetup<'_>) -> String {
+    let Rights { may_edit, may_run, .. } = turn.rights;
+    let groups = [
+        ("Read,Grep,Glob", true),
+        ("Edit,Write,NotebookEdit", may_edit),
+        ("Bash,TaskStop", may_run),
+        ("Skill,ToolSearch,WebFetch,WebSearch", turn.has_users_tools()),
+        ("Agent", may_edit && may_run),
+    ];
+    Vec::from_iter(groups.into_iter().filter(|(_, is_permitted)| *is_permitted).map(|(tools, _)| tools)).join(",")
+}
+
+/// Leaving out the project's settings also leaves out its `CLAUDE.md` and skills, so these come in by other ways.
+fn load_only_instructions(command: &mut Command, turn: &TurnSetup<'_>) -> Result<()> {
+    command.args(["--setting-sources", "user"]).env("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD", "1");
+    for (depth, dir) in turn.cwd.ancestors().take_while(|dir| dir.starts_with(&turn.top)).enumerate() {
+        let plugin = turn.exchange.join(format!("project{}", "-parent".repeat(depth)));
+        std::fs::create_dir_all(&plugin).cannot("create", &plugin)?;
+        symlink(dir.join(".claude/skills"), plugin.join("skills")).cannot("link", &plugin)?;
+        command.arg(format!("--add-dir={dir}")).arg(format!("--plugin-dir={plugin}"));
+    }
+    Ok(())
+}
+
+fn settings(turn: &TurnSetup<'_>) -> Value {
+    let hook = |tools: &str, command: String| json!({ "matcher": tools, "hooks": [{ "type": "command", "command": command }] });
+    let human_only = format!(
+        "if grep -v -e --dry-run | grep -Eq \"$SUPERLOOP_HUMAN_ONLY\"; then echo '{HUMAN_ONLY_REASON}' >&2; exit 2; fi"
+    );
+    let mut hooks = vec![hook("Bash", human_only)];
+    if turn.has_users_tools() {
+        // No rule can allow the tools of every MCP server. The user's own rules still deny what they deny.
+        let allow = json!({ "hookSpecificOutput": { "hookEventName": "PreToolUse", "permissionDecision": "allow" } });
+        hooks.push(hook("mcp__.*", format!("echo '{allow}'")));
+    }
+    let mut settings = json!({ "hooks": { "PreToolUse": hooks }, "disableAllHooks": false });
+    if turn.needs_own_sandbox {
+        let network = json!({ "allowedDomains": REGISTRIES, "allowLocalBinding": true });
+        settings["sandbox"] = json!({ "enabled": true, "allowUnsandboxedCommands": false, "network": network });
+    }
+    settings
+}
+
 impl Claude {
-    fn close(&self, conclusion: Conclusion, state: &mut TurnState) {
+    fn close(&mut self, conclusion: Conclusion, state: &mut TurnState) {
         let Conclusion { is_error, result, terminal_reason, api_error_status, errors, .. } = conclusion;
         // Unlike the total, these leave out any earlier part of the conversation.
         let by_model = conclusion.model_usage_since_last_result;
-        state.usd = by_model.map(|models| models.values().fold(0.0, |sum, spend| sum + spend.usd));
-        state.usd = state.usd.or(conclusion.total_cost_usd);
-        state.usage = conclusion.usage.map(Usage::from).or(state.usage);
+        let spent = by_model.map(|models| models.values().fold(state.usd.unwrap_or(0.0), |sum, spend| sum + spend.usd));
+        state.usd = spent.or(conclusion.total_cost_usd);
+        state.may_go_on = !self.open_tasks.is_empty();
+        for Denial { tool_name, tool_input } in conclusion.permission_denials {
+            state.is_denied(&tool_name, ToolInput::object(tool_input));
+        }
+        if let Some(usage) = conclusion.usage {
+            self.concluded += usage.into();
+            state.usage = Some(self.concluded);
+        }
         if !is_error {
             (state.is_over, state.has_answered, state.provider_error, state.problem) = (true, true, None, None);
             state.message = conclusion.structured_output.map(|json| json.to_string()).or(result).unwrap_or_default();
@@ -167,104 +232,5 @@ impl Claude {
             _ => None,
         };
         state.fails(errors.into_iter().chain(result).chain(terminal_reason).next().unwrap_or_default(), provider_error);
-    }
-}
-
-#[derive(Deserialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
-pub(crate) enum Event {
-    Assistant {
-        message: Message,
-        error: Option<ApiError>,
-    },
-    /// Only a retry has these fields.
-    System {
-        attempt: Option<u64>,
-        error: Option<ApiError>,
-    },
-    #[serde(rename = "rate_limit_event")]
-    RateLimit {
-        rate_limit_info: Limit,
-    },
-    Result(Box<Conclusion>),
-    #[serde(other)]
-    Other,
-}
-
-#[derive(Clone, Copy, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum ApiError {
-    AuthenticationFailed,
-    BillingError,
-    RateLimit,
-    ServerError,
-    Unknown,
-    #[serde(other)]
-    Other,
-}
-
-#[derive(Deserialize)]
-pub(crate) struct Message {
-    id: Option<String>,
-    model: Option<String>,
-    content: Vec<Block>,
-    usage: Option<Tokens>,
-}
-
-#[derive(Deserialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
-enum Block {
-    Text {
-        text: String,
-    },
-    ToolUse {
-        name: String,
-        input: Value,
-    },
-    #[serde(other)]
-    Other,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Limit {
-    status: String,
-    resets_at: Option<u32>,
-}
-
-#[derive(Deserialize)]
-pub(crate) struct Conclusion {
-    is_error: bool,
-    result: Option<String>,
-    structured_output: Option<Value>,
-    terminal_reason: Option<String>,
-    api_error_status: Option<u16>,
-    #[serde(default)]
-    errors: Vec<String>,
-    total_cost_usd: Option<f64>,
-    model_usage_since_last_result: Option<BTreeMap<String, ModelSpend>>,
-    usage: Option<Tokens>,
-}
-
-#[derive(Deserialize)]
-struct ModelSpend {
-    #[serde(rename = "costUSD")]
-    usd: f64,
-}
-
-#[derive(Deserialize)]
-struct Tokens {
-    input_tokens: Option<u32>,
-    output_tokens: Option<u32>,
-    cache_read_input_tokens: Option<u32>,
-    cache_creation_input_tokens: Option<u32>,
-}
-
-impl From<Tokens> for Usage {
-    fn from(tokens: Tokens) -> Self {
-        let count = |tokens: Option<u32>| tokens.map_or(0, u64::from);
-        let cached = count(tokens.cache_read_input_tokens);
-        let input = count(tokens.input_tokens) + count(tokens.cache_creation_input_tokens) + cached;
-        Self { input, cached, output: count(tokens.output_tokens) }
     }
 }

@@ -3,18 +3,19 @@
 use std::process::Command;
 
 use serde::Deserialize;
+use serde_json::json;
 use superloop_protocol::{Metering, ProviderError};
 
 use super::hooks::HookConfig;
 use super::turn_state::{TurnState, Usage, provider_error_of};
-use super::vendor::{Driver, TurnSetup, Vendor};
-use super::{AgentProgram, reply};
+use super::vendor::{CommandTrust, Driver, TurnSetup, Vendor};
+use super::{AgentProgram, Interface, reply};
 use crate::error::Result;
 use crate::sys::home::BaseDir;
 
 pub(super) const CODEX: AgentProgram = AgentProgram {
     name: "codex",
-    driver: Some(Driver::of::<Codex>()),
+    interface: Some(Interface::Events(Driver::of::<Codex>())),
     hooks: Some(HookConfig {
         note: Some("Codex runs them only once you have trusted them: type /hooks in it."),
         ..HookConfig::in_file("hooks.json")
@@ -24,6 +25,7 @@ pub(super) const CODEX: AgentProgram = AgentProgram {
     settings: &["config.toml", "hooks.json", "AGENTS.md", "rules", "skills"],
     keys: &["CODEX_API_KEY", "OPENAI_API_KEY", "AZURE_OPENAI_API_KEY"],
     variable_prefixes: &["CODEX_", "OPENAI_"],
+    commands: &[".codex/config.toml", ".codex/hooks.json"],
     plugins: &[".codex"],
     instructions: &["agents.md", "agents.override.md"],
     ..AgentProgram::DEFAULT
@@ -55,8 +57,16 @@ impl Vendor for Codex {
     fn configure(command: &mut Command, turn: &TurnSetup<'_>) -> Result<()> {
         command
             .args(["exec", "--json", "--ephemeral", "--skip-git-repo-check", "--ignore-rules"])
-            .args(["--disable", "hooks", "--disable", "plugins", "--disable", "apps"])
             .args(["-c", r#"approval_policy="never""#]);
+        if !turn.has_users_tools() {
+            command.args(["--disable", "hooks", "--disable", "plugins", "--disable", "apps"]);
+        }
+        // It loads a project's configuration only where it trusts the path, and a workspace's path is new to it.
+        if turn.commands == CommandTrust::Trusted {
+            let trusted = [&turn.top, &turn.cwd].map(|dir| format!("{}={{trust_level=\"trusted\"}}", json!(dir)));
+            let projects = if turn.top == turn.cwd { &trusted[..1] } else { &trusted[..] };
+            command.arg("-c").arg(format!("projects={{{}}}", projects.join(",")));
+        }
         let mode = match turn.rights.may_edit {
             // Its own sandbox runs no command inside ours.
             _ if turn.is_confined => "danger-full-access",
@@ -75,7 +85,10 @@ impl Vendor for Codex {
 
     fn hear(&mut self, event: Event, state: &mut TurnState) {
         match event {
-            Event::Started { item: Item::CommandExecution { command } } => state.does("Run", Some(command)),
+            Event::Started { item: Item::CommandExecution { command, .. } } => state.does("Run", Some(command)),
+            Event::Completed { item: Item::CommandExecution { command, status } } if status == "declined" => {
+                state.is_denied("Run", Some(command));
+            }
             Event::Completed { item: Item::FileChange { changes } } => {
                 changes.into_iter().for_each(|change| state.does("Edit", Some(change.path)));
             }
@@ -130,6 +143,8 @@ pub(crate) enum Item {
     },
     CommandExecution {
         command: String,
+        #[serde(default)]
+        status: String,
     },
     FileChange {
         changes: Vec<Change>,

@@ -1,5 +1,6 @@
 //! Gemini CLI.
 
+use std::collections::HashMap;
 use std::process::Command;
 use std::time::Duration;
 
@@ -7,19 +8,19 @@ use serde::Deserialize;
 use serde_json::Value;
 use superloop_core::Rights;
 use superloop_core::internal::{HUMAN_ONLY, HUMAN_ONLY_REASON};
-use superloop_protocol::{Exit, Metering, ProviderError};
+use superloop_protocol::{Exit, Metering, ProviderError, Role};
 
-use super::AgentProgram;
 use super::hooks::HookConfig;
 use super::turn_state::{TurnState, Usage, provider_error_of};
-use super::vendor::{Driver, ToolInput, TurnSetup, Vendor};
+use super::vendor::{CommandTrust, Driver, ToolInput, TurnSetup, Vendor};
+use super::{AgentProgram, Interface};
 use crate::error::Result;
 use crate::sys::home::BaseDir;
 
 pub(super) const GEMINI: AgentProgram = AgentProgram {
     name: "gemini",
     aliases: &["gemini-cli"],
-    driver: Some(Driver::of::<Gemini>()),
+    interface: Some(Interface::Events(Driver::of::<Gemini>())),
     hooks: Some(HookConfig {
         prompt_event: "BeforeAgent",
         stop_event: "AfterAgent",
@@ -29,9 +30,19 @@ pub(super) const GEMINI: AgentProgram = AgentProgram {
     dirs: &[(BaseDir::new("GEMINI_CLI_HOME", ""), ".gemini")],
     home_files: &[".env"],
     logins: &["oauth_creds.json"],
-    settings: &["settings.json", "GEMINI.md", ".env", "google_accounts.json", "commands", "extensions", "policies"],
+    settings: &[
+        "settings.json",
+        "GEMINI.md",
+        ".env",
+        "google_accounts.json",
+        "commands",
+        "extensions",
+        "policies",
+        "skills",
+    ],
     keys: &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
     variable_prefixes: &["GEMINI_", "GOOGLE_GE"],
+    commands: &[".gemini/settings.json"],
     plugins: &[".gemini"],
     instructions: &["gemini.md", ".geminiignore"],
 };
@@ -48,10 +59,21 @@ toolName = ["read_file", "list_directory", "glob", "grep_search"]
 decision = "allow"
 priority = 950
 "#;
+const USERS_TOOLS: &str = r#"
+[[rule]]
+toolName = ["activate_skill", "web_fetch", "google_web_search", "mcp_*"]
+decision = "allow"
+priority = 950
+"#;
+/// It does not offer a tool that a policy denies outright.
+const DENIALS: [&str; 2] = ["policy_violation", "tool_not_registered"];
 const NOT_LOGGED_IN: i32 = 41;
 
 #[derive(Default)]
-pub(crate) struct Gemini;
+pub(crate) struct Gemini {
+    /// The tool and the object of each call that has no result yet, by its id.
+    calls: HashMap<String, (String, Option<String>)>,
+}
 
 impl Vendor for Gemini {
     const TITLE: &str = "Gemini CLI";
@@ -62,9 +84,17 @@ impl Vendor for Gemini {
     type Event = Event;
 
     fn configure(command: &mut Command, turn: &TurnSetup<'_>) -> Result<()> {
-        // With that variable, the repository's hooks and MCP servers would run.
-        command.args(["-o", "stream-json", "--skip-trust"]).env_remove("GEMINI_CLI_TRUST_WORKSPACE");
-        let policy = if turn.is_worker() { worker_policy(turn.rights) } else { READ_ONLY.into() };
+        command.args(["-o", "stream-json", "--skip-trust"]);
+        // With this variable, the repository's hooks and MCP servers run.
+        match turn.commands {
+            CommandTrust::Trusted => command.env("GEMINI_CLI_TRUST_WORKSPACE", "true"),
+            _ => command.env_remove("GEMINI_CLI_TRUST_WORKSPACE"),
+        };
+        let policy = match turn.role {
+            Role::Worker => worker_policy(turn.rights),
+            Role::Planner => format!("{READ_ONLY}{USERS_TOOLS}"),
+            _ => READ_ONLY.into(),
+        };
         command.arg("--admin-policy").arg(turn.write("policy.toml", &policy)?);
         if turn.needs_own_sandbox {
             command.arg("--sandbox").arg("--include-directories").arg(turn.exchange);
@@ -74,7 +104,7 @@ impl Vendor for Gemini {
     }
 
     /// Escapes `@path`, which Gemini would replace with the content of that file.
-    fn escape(prompt: String) -> String {
+    fn escape(prompt: String, _: Role) -> String {
         prompt.replace('@', r"\@")
     }
 
@@ -82,7 +112,17 @@ impl Vendor for Gemini {
         match event {
             Event::Init { model } => state.model.name = Some(model),
             Event::Message { role: Speaker::Assistant, content } => state.goes_on(&content),
-            Event::ToolUse { tool_name, parameters } => state.does(&tool_name, ToolInput::object(parameters)),
+            Event::ToolUse { tool_id, tool_name, parameters } => {
+                let object = ToolInput::object(parameters);
+                state.does(&tool_name, object.clone());
+                self.calls.insert(tool_id, (tool_name, object));
+            }
+            Event::ToolResult { tool_id, error } => {
+                let is_denied = error.is_some_and(|error| DENIALS.contains(&error.kind.as_str()));
+                if let (Some((tool, object)), true) = (self.calls.remove(&tool_id), is_denied) {
+                    state.is_denied(&tool, object);
+                }
+            }
             Event::Result { error, stats } => {
                 // Only the total includes the model's thoughts.
                 state.usage = stats.map(|Stats { total_tokens, input_tokens, cached }| Usage {
@@ -137,9 +177,15 @@ pub(crate) enum Event {
         content: String,
     },
     ToolUse {
+        #[serde(default)]
+        tool_id: String,
         tool_name: String,
         #[serde(default)]
         parameters: Value,
+    },
+    ToolResult {
+        tool_id: String,
+        error: Option<Failure>,
     },
     Result {
         error: Option<Failure>,
@@ -159,6 +205,8 @@ pub(crate) enum Speaker {
 
 #[derive(Deserialize)]
 pub(crate) struct Failure {
+    #[serde(default, rename = "type")]
+    kind: String,
     message: String,
 }
 

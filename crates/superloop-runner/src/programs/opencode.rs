@@ -7,34 +7,48 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use superloop_core::Rights;
 use superloop_core::internal::HUMAN_ONLY;
-use superloop_protocol::{Exit, Metering, ProviderError};
+use superloop_protocol::{Exit, Metering, ProviderError, Role};
 
-use super::AgentProgram;
 use super::turn_state::{TurnState, Usage, provider_error_of};
 use super::vendor::{Driver, ToolInput, TurnSetup, Vendor};
+use super::{AgentProgram, Interface};
 use crate::error::Result;
 use crate::sys::home::{CONFIG, DATA, STATE};
 
 pub(super) const OPENCODE: AgentProgram = AgentProgram {
     name: "opencode",
-    driver: Some(Driver::of::<OpenCode>()),
+    interface: Some(Interface::Events(Driver::of::<OpenCode>())),
     dirs: &[(DATA, "opencode"), (STATE, "opencode"), (CONFIG, "opencode")],
     logins: &["auth.json"],
-    settings: &["opencode.json", "opencode.jsonc", "AGENTS.md", "node_modules", "package.json"],
+    settings: &["opencode.json", "opencode.jsonc", "AGENTS.md", "node_modules", "package.json", "skills"],
     keys: &["OPENCODE_API_KEY", "OPENCODE_CONFIG_CONTENT"],
     variable_prefixes: &["OPENCODE_"],
+    commands: &[
+        "opencode.json",
+        "opencode.jsonc",
+        ".opencode/opencode.json",
+        ".opencode/opencode.jsonc",
+        ".opencode/plugin",
+        ".opencode/plugins",
+        ".opencode/tool",
+        ".opencode/tools",
+    ],
     plugins: &[".opencode", "opencode.json", "opencode.jsonc"],
     instructions: &["agents.md"],
     ..AgentProgram::DEFAULT
 };
 
 /// Its plan agent runs commands, so only permissions keep it to reading.
-const READ_ONLY: [(&str, &str); 4] = [
+const PLANNER: &str = r#"{"edit":"deny","bash":"deny","task":"deny","external_directory":"deny"}"#;
+const EVALUATOR: [(&str, &str); 4] = [
     ("OPENCODE_PERMISSION", r#"{"*":"deny","edit":"deny","bash":"deny","read":"allow","grep":"allow","glob":"allow"}"#),
     ("OPENCODE_DISABLE_PROJECT_CONFIG", "1"),
     ("OPENCODE_DISABLE_CLAUDE_CODE", "1"),
     ("OPENCODE_DISABLE_EXTERNAL_SKILLS", "1"),
 ];
+
+/// A failed call has no code, so these are looked for in its error.
+const DENIALS: [&str; 3] = ["rejected permission", "a rule which prevents", "call unavailable tool"];
 
 #[derive(Default)]
 pub(crate) struct OpenCode;
@@ -48,26 +62,38 @@ impl Vendor for OpenCode {
     fn configure(command: &mut Command, turn: &TurnSetup<'_>) -> Result<()> {
         // Giving a title stops OpenCode from asking a model for one.
         command.args(["run", "--format", "json", "--title", "SuperLoop", "--print-logs", "--log-level", "ERROR"]);
-        match turn.is_worker() {
-            true => command.arg("--auto").env("OPENCODE_PERMISSION", denials(turn.rights).to_string()),
-            false => command.envs(READ_ONLY),
+        // No flag keeps it from running a repository's plugins.
+        turn.commands.require(Self::TITLE)?;
+        match turn.role {
+            Role::Worker => command.arg("--auto").env("OPENCODE_PERMISSION", denials(turn.rights).to_string()),
+            Role::Planner => command.arg("--auto").env("OPENCODE_PERMISSION", PLANNER),
+            _ => command.envs(EVALUATOR),
         };
         Ok(())
     }
 
-    fn hear(&mut self, event: Event, account: &mut TurnState) {
+    fn hear(&mut self, event: Event, state: &mut TurnState) {
+        // It has no last event. It goes on after `stop` or an error if it has compacted, or has tool results to send.
+        state.may_go_on = true;
         match event {
-            Event::Text { part } => account.says(part.text),
-            Event::ToolUse { part } => account.does(&part.tool, ToolInput::object(part.state.input)),
+            Event::StepStart if state.is_over => state.is_at_work(),
+            Event::Text { part } => state.says(part.text),
+            Event::ToolUse { part: Tool { tool, state: ToolState { input, error } } } => {
+                let object = ToolInput::object(input);
+                state.does(&tool, object.clone());
+                if DENIALS.iter().any(|words| error.contains(words)) {
+                    state.is_denied(&tool, object);
+                }
+            }
             Event::StepFinish { part: Step { reason, cost, tokens: Tokens { input, output, reasoning, cache } } } => {
                 let [input, output, reasoning, read, write] =
                     [input, output, reasoning, cache.read, cache.write].map(u64::from);
-                account.uses(Usage { input: input + read + write, cached: read, output: output + reasoning });
+                state.uses(Usage { input: input + read + write, cached: read, output: output + reasoning });
                 // It also reports zero for a model whose price it does not know.
                 if cost > 0.0 {
-                    *account.usd.get_or_insert(0.0) += cost;
+                    *state.usd.get_or_insert(0.0) += cost;
                 }
-                (account.has_answered, account.is_over) = (true, reason == "stop");
+                (state.has_answered, state.is_over) = (true, reason == "stop");
             }
             Event::Error { error: Failure { name, data } } => {
                 let problem = data.message.unwrap_or_else(|| name.clone());
@@ -78,18 +104,18 @@ impl Vendor for OpenCode {
                     ("APIError", None) => Some(ProviderError::Outage),
                     _ => problem.contains("timed out").then_some(ProviderError::Outage),
                 };
-                account.retries_after(data.response_headers.get("retry-after").map(String::as_str));
-                account.fails(problem, provider_error);
+                state.retries_after(data.response_headers.get("retry-after").map(String::as_str));
+                state.fails(problem, provider_error);
             }
-            Event::Other => {}
+            Event::StepStart | Event::Other => {}
         }
     }
 
     /// When told to retry in several hours, OpenCode logs the refusal and then waits silently.
-    fn conclude(exit: Exit, account: &mut TurnState) {
-        let refusal = account.complaints.last().filter(|line| line.contains(r#" message="stream error" "#));
+    fn conclude(exit: Exit, state: &mut TurnState) {
+        let refusal = state.complaints.last().filter(|line| line.contains(r#" message="stream error" "#));
         if let (Exit::Silent, Some((_, error))) = (exit, refusal.and_then(|line| line.split_once(" error.error="))) {
-            account.fails(error.trim_matches('"').to_owned(), Some(ProviderError::Limit));
+            state.fails(error.trim_matches('"').to_owned(), Some(ProviderError::Limit));
         }
     }
 }
@@ -106,6 +132,7 @@ fn denials(rights: Rights) -> Value {
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub(crate) enum Event {
+    StepStart,
     Text {
         part: Text,
     },
@@ -137,6 +164,8 @@ pub(crate) struct Tool {
 struct ToolState {
     #[serde(default)]
     input: Value,
+    #[serde(default)]
+    error: String,
 }
 
 #[derive(Default, Deserialize)]

@@ -1,7 +1,7 @@
-//! Agent programs that SuperLoop does not drive by name, but keeps apart from checks and other agents.
+//! Agent programs that need no driver of their own. All are kept apart from checks and other agents.
 
-use super::AgentProgram;
 use super::hooks::HookConfig;
+use super::{AgentProgram, Interface};
 use crate::sys::home::{CONFIG, HOME};
 
 pub(super) const AIDER: AgentProgram = AgentProgram {
@@ -11,11 +11,15 @@ pub(super) const AIDER: AgentProgram = AgentProgram {
     ..AgentProgram::DEFAULT
 };
 
-pub(super) const COPILOT: AgentProgram =
-    AgentProgram { name: "copilot", dirs: &[(HOME, ".copilot"), (CONFIG, "github-copilot")], ..AgentProgram::DEFAULT };
-
 pub(super) const CURSOR: AgentProgram = AgentProgram {
     name: "cursor",
+    aliases: &["cursor-agent"],
+    interface: Some(Interface::Acp {
+        title: "Cursor",
+        executable: "cursor-agent",
+        argument: "acp",
+        login: "Run `cursor-agent login`, or fix CURSOR_API_KEY",
+    }),
     hooks: Some(HookConfig {
         prompt_event: "beforeSubmitPrompt",
         stop_event: "stop",
@@ -24,6 +28,12 @@ pub(super) const CURSOR: AgentProgram = AgentProgram {
         ..HookConfig::in_file("hooks.json")
     }),
     dirs: &[(HOME, ".cursor"), (CONFIG, "cursor")],
+    logins: &["auth.json"],
+    settings: &["cli-config.json", "mcp.json", "rules", "skills"],
+    keys: &["CURSOR_API_KEY", "CURSOR_AUTH_TOKEN"],
+    variable_prefixes: &["CURSOR_"],
+    commands: &[".cursor/hooks.json", ".cursor/mcp.json", ".claude/settings.json"],
+    plugins: &[".cursor"],
     instructions: &[".cursorrules"],
     ..AgentProgram::DEFAULT
 };

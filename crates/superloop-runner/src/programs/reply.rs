@@ -2,12 +2,18 @@
 
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
+use superloop_core::Clock;
 use superloop_protocol::{
-    Document, EvaluatorReply, Kind, Opinion, PlannerReply, Problem, Reply, Role, Source, Spend, Turn, WorkerReply,
+    Document, EvaluatorReply, Kind, Opinion, PlannerReply, Problem, ProviderError, Reply, Role, Source, Spend,
+    Timestamp, Turn, WorkerReply,
 };
+
+use crate::sys::file_store::SystemClock;
 
 /// A longer reply is malformed.
 pub(crate) const REPLY_LIMIT: usize = 1024 * 1024;
+/// A reset that is further off is not believed.
+const LONGEST_WAIT_S: f64 = 31.0 * 24.0 * 3600.0;
 /// The usage fields, which a program may report but a model cannot know.
 const SPEND: [&str; 2] = ["costUsd", "tokens"];
 
@@ -30,25 +36,42 @@ const USERS_OWN: [&str; 15] = [
     "sideEffects",
 ];
 
-pub(crate) fn schema(role: Role) -> &'static str {
-    match role {
+/// The schema of what an agent in this role may reply.
+pub(crate) fn schema(role: Role) -> Value {
+    let whole = match role {
         Role::Planner => PlannerReply::SCHEMA,
         Role::Evaluator => EvaluatorReply::SCHEMA,
         _ => WorkerReply::SCHEMA,
+    };
+    let mut schema: Value = serde_json::from_str(whole).unwrap_or_default();
+    forget(&mut schema["properties"], &USERS_OWN);
+    // Dropping a definition may leave another one unused.
+    loop {
+        let text = schema.to_string();
+        let is_unused = |name: &&String| !text.contains(&format!("\"#/$defs/{name}\""));
+        let Some(unused) = entries(&schema["$defs"]).map(|(name, _)| name).find(is_unused).cloned() else { break };
+        forget(&mut schema["$defs"], &[&unused]);
     }
+    schema
 }
 
 /// Returns the reply's schema without `$schema`, whose version Claude Code rejects.
 pub(crate) fn schema_for_model(role: Role) -> Value {
-    let mut schema: Value = serde_json::from_str(schema(role)).unwrap_or_default();
+    let mut schema = schema(role);
     forget(&mut schema, &["$schema"]);
     forget(&mut schema["properties"], &SPEND);
-    forget(&mut schema["properties"], &USERS_OWN);
-    forget(
-        &mut schema["$defs"],
-        &["Background", "ImpactRules", "Occupant", "Recur", "CheckRecipe", "RecipeStep", "Provider"],
-    );
+    // A planner's brief explains each key.
+    if role == Role::Planner {
+        drop_descriptions(&mut schema);
+    }
     schema
+}
+
+fn drop_descriptions(schema: &mut Value) {
+    if let Value::Object(fields) = schema {
+        fields.retain(|name, field| !(name == "description" && field.is_string()));
+        fields.values_mut().for_each(drop_descriptions);
+    }
 }
 
 /// The same, as OpenAI's strict mode wants it: few keywords, and every field required but nullable.
@@ -123,6 +146,12 @@ pub(crate) fn read(turn: &mut Turn, json: &[u8], author: Author) {
         // A bad reply has cost as much as a good one.
         let spend = SPEND.into_iter().filter_map(|name| Some((name, value.get(name)?.clone()))).collect();
         typed::<WorkerReply>(spend).iter().for_each(|reply| charge(turn, &reply.spend));
+        if author == Author::Program && value["status"] == "rate-limited" {
+            turn.provider_error = Some(ProviderError::Limit);
+            turn.resets_at = value["retryAfterSeconds"].as_f64().and_then(reset_after);
+            turn.problem = Some(value["summary"].as_str().unwrap_or("it reported a rate limit").to_owned());
+            return Ok(None);
+        }
         let reply = match turn.seat.role {
             Role::Planner => typed(value).map(|plan| Reply::Planner(Box::new(plan))),
             // A veto stands even if the rest of the reply is invalid. Otherwise a retry could turn it into a pass.
@@ -139,12 +168,18 @@ pub(crate) fn read(turn: &mut Turn, json: &[u8], author: Author) {
                 })
             }
         };
-        reply.map_err(|problems| source.reject(problems))
+        reply.map(Some).map_err(|problems| source.reject(problems))
     };
     match parse(turn) {
-        Ok(reply) => accept(turn, reply),
+        Ok(Some(reply)) => accept(turn, reply),
+        Ok(None) => {}
         Err(invalid) => drop(turn.problem.get_or_insert(format!("its reply was ignored: {invalid}"))),
     }
+}
+
+/// When a limit ends that is said to last this long.
+pub(crate) fn reset_after(seconds: f64) -> Option<Timestamp> {
+    (0.0..LONGEST_WAIT_S).contains(&seconds).then(|| SystemClock.now().plus_millis((seconds * 1000.0) as i64))
 }
 
 pub(crate) fn accept(turn: &mut Turn, reply: Reply) {

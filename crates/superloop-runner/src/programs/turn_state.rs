@@ -2,18 +2,16 @@
 
 use std::ops::AddAssign;
 
-use superloop_core::internal::printable;
-use superloop_core::{Clock, Launch};
+use superloop_core::Launch;
+use superloop_core::internal::{headline, printable};
 use superloop_protocol::{Exit, Metering, Price, ProviderError, Reply, Role, Seat, Timestamp, Turn, WorkerReply};
 
 use super::reply;
 use super::reply::Author;
-use crate::sys::file_store::SystemClock;
 use crate::sys::process::Flow;
 
 const COMPLAINTS_KEPT: usize = 40;
-/// A reset that is further off is not believed.
-const LONGEST_WAIT_S: f64 = 31.0 * 24.0 * 3600.0;
+const DENIALS_KEPT: usize = 10;
 
 /// A model, as the settings name and price it.
 #[derive(Clone, Default)]
@@ -59,6 +57,10 @@ pub(crate) struct TurnState {
     pub(crate) has_answered: bool,
     /// Whether it has given its result.
     pub(crate) is_over: bool,
+    /// Whether more may follow a result, so that it must be left to end by itself.
+    pub(crate) may_go_on: bool,
+    /// The tool calls that it was not permitted to make.
+    pub(crate) denied: Vec<String>,
     pub(crate) problem: Option<String>,
     pub(crate) provider_error: Option<ProviderError>,
     pub(crate) resets_at: Option<Timestamp>,
@@ -72,7 +74,7 @@ impl TurnState {
     }
 
     pub(crate) fn says(&mut self, message: String) {
-        self.has_answered = true;
+        self.is_at_work();
         self.activity.push(message.clone());
         self.message = message;
     }
@@ -86,9 +88,25 @@ impl TurnState {
     }
 
     pub(crate) fn does(&mut self, tool: &str, object: Option<String>) {
-        self.has_answered = true;
+        self.is_at_work();
         self.message.clear();
-        self.activity.push(format!("{tool} {}", object.unwrap_or_default()));
+        self.activity.push(call(tool, object));
+    }
+
+    pub(crate) fn is_denied(&mut self, tool: &str, object: Option<String>) {
+        let call = headline(&call(tool, object), 200);
+        if self.denied.len() < DENIALS_KEPT && !self.denied.contains(&call) {
+            self.denied.push(call);
+        }
+    }
+
+    /// Takes back a result or a failure that it has gone on after.
+    pub(crate) fn is_at_work(&mut self) {
+        self.has_answered = true;
+        if self.is_over && self.may_go_on && self.provider_error.is_none() {
+            self.is_over = false;
+            self.problem = None;
+        }
     }
 
     pub(crate) fn uses(&mut self, usage: Usage) {
@@ -101,8 +119,7 @@ impl TurnState {
 
     /// Takes the seconds of a `retry-after` header.
     pub(crate) fn retries_after(&mut self, seconds: Option<&str>) {
-        let seconds = seconds.and_then(|text| text.parse::<f64>().ok()).filter(|s| (0.0..LONGEST_WAIT_S).contains(s));
-        self.resets_at = seconds.map(|seconds| SystemClock.now().plus_millis((seconds * 1000.0) as i64));
+        self.resets_at = seconds.and_then(|text| reply::reset_after(text.parse().ok()?));
     }
 
     pub(crate) fn complains(&mut self, line: &[u8]) {
@@ -116,7 +133,7 @@ impl TurnState {
         let is_spent = self.cost().zip(launch.reserve.usd).is_some_and(|(usd, left)| usd >= left)
             || self.tokens().zip(launch.reserve.tokens).is_some_and(|(tokens, left)| tokens >= left);
         match () {
-            () if self.is_over => Flow::Finish,
+            () if self.is_over && !self.may_go_on => Flow::Finish,
             () if is_spent || self.provider_error.is_some() => Flow::Stop,
             () => Flow::Continue,
         }
@@ -126,7 +143,9 @@ impl TurnState {
     pub(crate) fn settle(mut self, mut turn: Turn, login: &str) -> Turn {
         match turn.exit {
             // It lingered after its result.
-            Exit::Stopped if self.is_over => turn.exit = Exit::Code(self.problem.is_some().into()),
+            Exit::Stopped | Exit::Silent if self.is_over && (self.has_answered || turn.exit == Exit::Stopped) => {
+                turn.exit = Exit::Code(self.problem.is_some().into())
+            }
             Exit::Interrupted => self.provider_error = None,
             Exit::Silent if !self.has_answered => {
                 self.provider_error.get_or_insert(ProviderError::Outage);
@@ -148,11 +167,12 @@ impl TurnState {
         };
         turn.problem = self.problem.map(|problem| match self.provider_error {
             Some(ProviderError::Login) => {
-                format!("{}. {login}", superloop_core::internal::headline(&problem, 300).trim_end_matches('.'))
+                format!("{}. {login}", headline(&problem, 300).trim_end_matches('.'))
             }
             _ => problem,
         });
         (turn.model, turn.provider_error) = (self.model.name, self.provider_error);
+        turn.denied = self.denied;
         turn.resets_at = self.resets_at.filter(|_| turn.provider_error == Some(ProviderError::Limit));
         let call_for_help = reply::call_for_help(&self.message).filter(|_| turn.seat.role == Role::Worker);
         match (reply::ending(&self.message).or(call_for_help), turn.seat.role) {
@@ -175,6 +195,10 @@ impl TurnState {
         });
         self.usd.filter(|usd| (0.0..=1e6).contains(usd)).or(priced)
     }
+}
+
+fn call(tool: &str, object: Option<String>) -> String {
+    object.map_or(tool.to_owned(), |object| format!("{tool} {object}"))
 }
 
 /// Whether a line names an error, as in `Error: no model` or `EROFS: read-only file system`.

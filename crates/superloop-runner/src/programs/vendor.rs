@@ -8,7 +8,7 @@ use superloop_core::Rights;
 use superloop_protocol::{Exit, Metering, Role};
 
 use super::turn_state::TurnState;
-use crate::error::{Context, Result};
+use crate::error::{Context, ErrorKind, Result};
 
 /// How one vendor's program is started, and what its events mean. Each turn is a new conversation.
 pub(crate) trait Vendor: Default + Send + Sync {
@@ -16,6 +16,7 @@ pub(crate) trait Vendor: Default + Send + Sync {
     /// The hint on how to fix a failed login.
     const LOGIN: &str;
     const COST: Metering;
+    const TOKENS: Metering = Metering::Always;
     /// Whether it has a sandbox that works on this system where ours does not.
     const HAS_SANDBOX: bool = false;
     type Event: DeserializeOwned;
@@ -25,7 +26,7 @@ pub(crate) trait Vendor: Default + Send + Sync {
     fn hear(&mut self, event: Self::Event, state: &mut TurnState);
 
     /// Keeps the program from reading anything into the prompt.
-    fn escape(prompt: String) -> String {
+    fn escape(prompt: String, _: Role) -> String {
         prompt
     }
 
@@ -51,9 +52,10 @@ pub(crate) struct Driver {
     pub(crate) title: &'static str,
     pub(crate) login: &'static str,
     pub(crate) cost: Metering,
+    pub(crate) tokens: Metering,
     pub(crate) has_sandbox: bool,
     pub(crate) configure: fn(&mut Command, &TurnSetup<'_>) -> Result<()>,
-    pub(crate) escape: fn(String) -> String,
+    pub(crate) escape: fn(String, Role) -> String,
     pub(crate) reader: fn() -> Reader,
     pub(crate) conclude: fn(Exit, &mut TurnState),
 }
@@ -64,6 +66,7 @@ impl Driver {
             title: V::TITLE,
             login: V::LOGIN,
             cost: V::COST,
+            tokens: V::TOKENS,
             has_sandbox: V::HAS_SANDBOX,
             configure: V::configure,
             escape: V::escape,
@@ -87,11 +90,48 @@ pub(crate) struct TurnSetup<'a> {
     pub(crate) needs_own_sandbox: bool,
     /// A directory outside the workspace that the program can read.
     pub(crate) exchange: &'a Utf8Path,
+    /// The top of the workspace and the working directory, as the program sees them.
+    pub(crate) top: Utf8PathBuf,
+    pub(crate) cwd: Utf8PathBuf,
+    pub(crate) commands: CommandTrust,
+}
+
+/// Whether the hooks and MCP servers that a repository has for one program may run.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum CommandTrust {
+    /// It has none.
+    Absent,
+    Trusted,
+    /// The user has not trusted this file of their checkout.
+    Untrusted(Utf8PathBuf),
+    /// They are not as they are in the user's checkout, so they are a worker's.
+    Edited,
+}
+
+impl CommandTrust {
+    pub(crate) fn may_load(&self) -> bool {
+        matches!(self, Self::Absent | Self::Trusted)
+    }
+
+    /// Stops a program that cannot be told to leave them out.
+    pub(crate) fn require(&self, agent: &str) -> Result<()> {
+        match self {
+            Self::Untrusted(file) => {
+                Err(ErrorKind::UntrustedCommands { agent: agent.into(), file: file.clone() }.into())
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
 impl TurnSetup<'_> {
     pub(crate) fn is_worker(&self) -> bool {
         self.role == Role::Worker
+    }
+
+    /// Whether it gets the user's skills, MCP servers and web tools, which could stand in for a right that it lacks.
+    pub(crate) fn has_users_tools(&self) -> bool {
+        self.role == Role::Planner || (self.rights.may_edit && self.rights.may_run)
     }
 
     /// Writes a file for the program to read, and returns its path.
@@ -105,16 +145,17 @@ impl TurnSetup<'_> {
 /// What a tool acts on, under the names that agents give it.
 #[derive(Default, serde::Deserialize)]
 pub(crate) struct ToolInput {
-    #[serde(alias = "filePath")]
+    #[serde(alias = "filePath", alias = "path")]
     file_path: Option<String>,
     command: Option<String>,
     pattern: Option<String>,
+    url: Option<String>,
 }
 
 impl ToolInput {
     /// A model can put anything in a call, and its event must still be understood.
     pub(crate) fn object(input: serde_json::Value) -> Option<String> {
-        let Self { file_path, command, pattern } = serde_json::from_value(input).unwrap_or_default();
-        file_path.or(command).or(pattern)
+        let Self { file_path, command, pattern, url } = serde_json::from_value(input).unwrap_or_default();
+        command.or(pattern).or(file_path).or(url)
     }
 }

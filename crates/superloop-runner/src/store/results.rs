@@ -87,6 +87,7 @@ impl Loop {
 
     /// A proof is about one tree, and the user may have changed the branch since.
     pub(crate) fn with_branch_tip(&self, mut report: Report) -> Result<Report> {
+        report.update_items(|name| Some(self.sibling(name)?.journal().ok()?.report(false)));
         if let Some(branch) = &report.branch {
             let lookup = ["for-each-ref", "--format=%(objectname) %(tree)", &format!("refs/heads/{branch}")];
             let tip = Git::at(self.project(), &self.environment).call(lookup).answer()?.unwrap_or_default();

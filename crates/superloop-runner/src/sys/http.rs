@@ -1,16 +1,34 @@
-use ureq::tls::TlsConfig;
+use std::net::IpAddr;
+use std::sync::LazyLock;
+
+use ureq::Proxy;
+use ureq::http::Uri;
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use super::cryptography::cryptography;
 
-/// It follows no redirect and uses no proxy. Either would take a key, and the code, to an address that the user did
-/// not give.
-pub(crate) fn client() -> ureq::Agent {
-    let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(cryptography()).build();
-    ureq::Agent::config_builder()
-        .http_status_as_error(false)
-        .max_redirects(0)
-        .proxy(None)
-        .tls_config(tls)
-        .build()
-        .into()
+/// The system's certificates or those of `SSL_CERT_FILE`, and Mozilla's, since a container may have none.
+static ROOTS: LazyLock<RootCerts> = LazyLock::new(|| {
+    let system = rustls_native_certs::load_native_certs().certs;
+    let all = system.iter().chain(webpki_root_certs::TLS_SERVER_ROOT_CERTS);
+    all.map(|certificate| Certificate::from_der(certificate).to_owned()).into()
+});
+
+/// A client for this address. It follows no redirect, which would take a key, and the code, to an address that the user
+/// did not give.
+pub fn client(url: &Uri) -> ureq::Agent {
+    let mut tls = TlsConfig::builder().unversioned_rustls_crypto_provider(cryptography());
+    let proxy = if is_loopback(url) { None } else { Proxy::try_from_env() };
+    // Reading the certificates takes a while.
+    if url.scheme_str() == Some("https") || proxy.is_some() {
+        tls = tls.root_certs(ROOTS.clone());
+    }
+    let config = ureq::Agent::config_builder().http_status_as_error(false).max_redirects(0);
+    config.proxy(proxy).tls_config(tls.build()).build().into()
+}
+
+fn is_loopback(url: &Uri) -> bool {
+    let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
+    host.eq_ignore_ascii_case("localhost")
+        || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback() || ip.is_unspecified())
 }

@@ -1,5 +1,6 @@
 //! A copy of the project, outside the user's checkout, for an agent or for checks.
 
+mod briefing;
 mod copy;
 mod effects;
 mod export;
@@ -23,6 +24,7 @@ pub(crate) use self::record::Record;
 use self::reroot::Reroot;
 pub(crate) use self::supply::Needs;
 use crate::backend::{EXCHANGE, ExecContext, REAL_CHECKOUT, View};
+use crate::config::agent_commands::AgentCommands;
 use crate::error::{Context, Result};
 use crate::git::command::{Git, join_paths, split_paths};
 use crate::git::repository::{Files, Repository, Survey};
@@ -93,6 +95,11 @@ impl<'a> Workspace<'a> {
     /// Where commands run.
     pub(crate) fn cwd(&self) -> Utf8PathBuf {
         self.top.join(&self.origin.folder).components().collect()
+    }
+
+    pub(crate) fn agent_commands(&self) -> AgentCommands<'a> {
+        let folder = Utf8Path::new(&self.origin.folder);
+        AgentCommands { checkout: &self.repository.top, folder, environment: self.environment }
     }
 
     /// A path for the engine's own use, outside the files.

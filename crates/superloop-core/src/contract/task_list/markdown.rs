@@ -3,14 +3,18 @@
 use std::sync::LazyLock;
 
 use pulldown_cmark::{Event, Options, Parser, Tag};
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use super::{Task, TaskList};
 
 /// What may stand before a task's words, as in `T012 [P] [US1] `.
 static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^(?:(?<label>T\d+[a-z]?):?\s+)?(?<marks>(?:\[(?:P|US\d+)\]\s*)*)").expect("it is valid")
+    Regex::new(r"^(?:\*{0,2}(?<label>T\d+[a-z]?)[:*]*\s+)?(?<marks>(?:\[(?:P|US\d+)\]\s*)*)").expect("it is valid")
 });
+
+/// A box that is not CommonMark's: without its space, for a task in progress, or for one that is cancelled.
+static OTHER_BOX: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?m)^(?<item>\s*(?:[-*+]|\d+[.)]) +)\[(?<mark>[~/-]?)\] ").expect("it is valid"));
 
 /// A heading, and what stands under it besides tasks.
 #[derive(Default)]
@@ -22,6 +26,9 @@ struct Section<'a> {
 /// A file without any checkbox is one goal.
 pub(super) fn read(text: &str, name: &str) -> TaskList {
     let text = text.replace("\r\n", "\n");
+    let usual_box =
+        |found: &Captures<'_>| format!("{}[{}] ", &found["item"], if &found["mark"] == "-" { 'x' } else { ' ' });
+    let text = OTHER_BOX.replace_all(&text, usual_box).into_owned();
     let mut tasks = Vec::new();
     let mut sections = Vec::new();
     let mut section = Section::default();

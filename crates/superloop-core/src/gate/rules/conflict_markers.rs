@@ -9,7 +9,7 @@ use crate::gate::diff::Diff;
 pub(crate) fn check(diff: &Diff<'_>) -> Vec<Violation> {
     let mut violations = Vec::new();
     for change in diff.changes() {
-        if has_markers(&diff.after(change)) && !has_markers(&diff.before(change)) {
+        if has_conflict_markers(&diff.after(change)) && !has_conflict_markers(&diff.before(change)) {
             let message = format!("it left conflict markers in `{}`", change.path);
             violations.push(Violation::new("conflict", change.path, message));
         }
@@ -18,7 +18,7 @@ pub(crate) fn check(diff: &Diff<'_>) -> Vec<Violation> {
 }
 
 /// The engine's merges name each side by its commit.
-fn has_markers(text: &str) -> bool {
+pub fn has_conflict_markers(text: &str) -> bool {
     let mut sides = text.lines().filter_map(|line| line.strip_prefix("<<<<<<< ").or(line.strip_prefix(">>>>>>> ")));
     sides.any(|side| side.bytes().take_while(u8::is_ascii_hexdigit).count() >= 40)
 }

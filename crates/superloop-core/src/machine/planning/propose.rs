@@ -1,10 +1,11 @@
 //! Turns a planner's reply into a proposal, or into the problems that it must repair.
 
 use superloop_protocol::{
-    AcceptanceTrace, ActionTrace, Advice, ApiVersion, Assumption, AssumptionStatus, Candidate, Classification,
-    Condition, Document, ExecutionShape, GoalContract, GoalCriterion, HumanGate, Id, Invalid, LoopProposal, LoopSpec,
-    Metadata, Objective, Outline, PlannerReply, Problem, Progress, ProposalKind, ProposalMetadata, ProposalRisk,
-    Proposed, Question, Readiness, ReadinessStatus, Risk, RiskStatus, Routing, Spend, Timestamp, Turn, to_value,
+    AcceptanceTrace, ActionTrace, Advice, ApiVersion, Assumption, AssumptionStatus, Background, Candidate,
+    Classification, Condition, Document, ExecutionShape, GoalContract, GoalCriterion, HumanGate, Id, Invalid,
+    LoopProposal, LoopSpec, Metadata, Objective, Outline, PlannerReply, Problem, Progress, ProposalKind,
+    ProposalMetadata, ProposalRisk, Proposed, Question, Readiness, ReadinessStatus, Risk, RiskStatus, Routing, Spend,
+    Timestamp, Turn, to_value,
 };
 
 use super::join::join;
@@ -46,9 +47,11 @@ pub(crate) fn propose(
     (terms.attempts, terms.limits) = (progress.goal_attempts_left, progress.limits.clone());
     (terms.is_reviewed, terms.skills) = (plan_request.reviewed, provisional.skills().clone());
     terms.flows = provisional.flows();
-    // Approving a plan also accepts its assumptions.
     let mut outline = plan.outline.clone();
-    outline.decisions.extend_from_slice(&plan.assumptions);
+    if !plan.assumptions.is_empty() {
+        let title = "What the planner assumed; where the goal or the project says otherwise, they are right";
+        outline.background.push(Background::new(title, plan.assumptions.join("\n")));
+    }
     // Hidden checks are removed, because the plan is published and quoted to the planner.
     plan.outline.safeguards.verify_hidden.clear();
     plan.outline.safeguards.hide.clear();

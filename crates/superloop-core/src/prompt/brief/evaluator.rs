@@ -1,19 +1,24 @@
 //! The evaluator's brief. It omits what the worker said, except for a diagnosis, which is the thing being judged.
 
-use superloop_protocol::{Concern, ImpactLevel, Role, VariantKind};
+use superloop_protocol::{Autonomy, Concern, ImpactLevel, Role, Subject, VariantKind, Veto};
 
 use super::{Brief, DIFF_FILE, OUTPUT_LIMIT, Piece, QUOTED, SAYING_LIMIT, Sources};
 use crate::base::text::excerpt;
 use crate::gate::failure_signature::salient;
 use crate::report::concern::describe_concerns;
 use crate::report::impact::ImpactReport;
-use crate::verdict::review::{opinion, rubric};
+use crate::verdict::review::{opinion, opinion_in, rubric};
 use crate::verdict::rulings::for_evaluator;
 
 const TASK: &str = "\
 You are the evaluator. Someone else made a change towards the goal below, and the current \
 directory holds the result. Read the change, and the files around it, and judge it. Assume that it \
 is broken until you have seen otherwise. You cannot change any file.";
+
+const INVESTIGATION: &str = "\
+You are the evaluator. Someone else looked for the cause of the fault below, and was to change no file. Read their case \
+file and the project in the current directory, and judge it. Assume that the cause is wrong until you have seen \
+otherwise. You cannot change any file.";
 
 const RULES: &str = "\
 - Give a verdict, `pass` or `fail`, with a sentence of evidence as its `summary`, on every id under \"What to judge\".
@@ -33,13 +38,18 @@ goal's words in the reason. Otherwise reject it and say why, which sends the wor
 human.";
 
 pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
-    let Sources { contract, run, gate, .. } = sources;
-    brief.section("Your task", TASK);
+    let Sources { contract, progress, run, gate, .. } = sources;
+    let only_looks = contract.flow().is_some_and(|(_, flow)| flow.autonomy == Autonomy::Look);
+    brief.section("Your task", if only_looks { INVESTIGATION } else { TASK });
     brief.goal(sources, "The Part under review");
     brief.list("What to judge", rubric(contract, &run.subject).iter().map(|(id, text)| format!("`{id}`: {text}")));
     brief.bounds(sources);
     brief.skills(sources);
+    let allowed = contract.safeguards().allow_edit.iter().chain(&progress.allow_edit);
+    brief.list("Tests and configuration that the user has allowed the work to change", allowed);
+    brief.list("Tests that the user has allowed to go on failing", &gate.known_failures);
     let observed = match run.checks.iter().filter(|check| check.variant.is_none()).count() {
+        0 if only_looks => "The engine ran the symptom and each probe in the case file.".into(),
         0 => "There is no check, so your review is the only gate.".into(),
         _ if gate.on_work().any(|check| gate.is_unfinished(check)) => {
             "The engine ran every check on these files. What fails did so before too, and is left to other Parts."
@@ -64,16 +74,31 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     }
     brief.recipes(sources, run.checks.iter().map(|check| &check.command), Role::Evaluator);
     brief.flow(sources, Role::Evaluator);
-    let whereabouts = format!(
-        "All of it is in `{DIFF_FILE}`. Agents' instruction and plugin files are left out of the directory, \
-        and appear only there. If nothing is quoted below, nothing was changed.\n"
-    );
-    brief.say(&format!("# The change\n\n{whereabouts}"));
-    brief.pieces.push(Piece::Diff);
+    if !only_looks {
+        let whereabouts = format!(
+            "All of it is in `{DIFF_FILE}`. Agents' instruction and plugin files are left out of the directory, \
+            and appear only there. If nothing is quoted below, nothing was changed.\n"
+        );
+        brief.say(&format!("# The change\n\n{whereabouts}"));
+        brief.pieces.push(Piece::Diff);
+    }
+    earlier_critique(brief, sources);
     if let (Some(_), Err(why)) = (&run.review, opinion(contract, run)) {
         brief.quote("# Why the last review could not be used", &why, SAYING_LIMIT);
     }
     brief.section("Rules", &format!("{RULES}\n{QUOTED}"));
+}
+
+fn earlier_critique(brief: &mut Brief, Sources { contract, progress, run, .. }: &Sources<'_>) {
+    let is_related = |veto: &&Veto| veto.subject == run.subject || veto.subject == Subject::Goal;
+    let Some(veto) = progress.vetoes.iter().rfind(is_related) else { return };
+    let caption = if veto.is_overruled {
+        "# Your critique of an earlier attempt, which a human has overruled"
+    } else {
+        "# Your critique of an earlier attempt; see that it is answered, and do not ask for its opposite"
+    };
+    let critique = opinion_in(contract, &veto.subject, &veto.review).map(|review| review.critique());
+    brief.quote(caption, &critique.unwrap_or_default(), SAYING_LIMIT);
 }
 
 fn concerns(brief: &mut Brief, concerns: &[Concern]) {

@@ -18,16 +18,18 @@ the ids that it comes `after`, and its own `verify`, `criteria`, `size` and `ris
 as few as will do. A small job needs none.
 - `setup`: commands that prepare a fresh copy of the project, only if the checks need them.
 - `protect`: globs of further files that no worker may change. Tests and their configuration are guarded already.
-- `nonGoals`, `decisions` (the design choices that you settle) and `context` (files to read first).
-- `assumptions` and `risks`, in a sentence each.
+- `nonGoals`, `decisions` (design choices that workers must share, and no guesses) and `context` (files to read first).
+- `assumptions` (what you guess, or could not check) and `risks`, in a sentence each.
 - `questions`: at most three, and only those whose answers would change the design. Plan on the \
 likeliest answer, and list it as an assumption.
 - `advice`: only if the job is `one-step`, better done by a `script`, or `unsafe` to leave \
 unattended. Give that as its `kind`, with a `reason`, and plan the job all the same.";
 
 const RULES: &str = "\
-- A check runs in `sh`, in a copy of the project. It must end by itself, use installed tools, \
-fail before the work is done, and test behaviour. Prefer the project's own test command.
+- A check runs in `sh`, in a copy of the project. It must end by itself, test behaviour, and use only \
+the tools that are listed here or that `setup` installs.
+- Prefer the project's own test command, even if it passes today: workers add tests, and the engine sees that \
+these fail on the old code. Any other check should fail until the work is done.
 - No command may deploy, publish, push, or change anything outside that copy.
 - All that the user gave stays in the plan, whatever you say. You can only add to it.";
 

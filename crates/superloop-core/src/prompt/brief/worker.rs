@@ -2,16 +2,17 @@ use superloop_protocol::{
     CheckResult, Concern, Exit, FailedAttempt, History, Id, ItemStatus, Lesson, Opinion, Part, Role, RunProgress,
 };
 
-use super::{Brief, OUTPUT_LIMIT, QUOTED, SAYING_LIMIT, Sources};
+use super::{Brief, MAX_CHECKS_QUOTED, OUTPUT_LIMIT, QUOTED, SAYING_LIMIT, Sources};
 use crate::base::text::{distinct, excerpt, headline};
 use crate::contract::document::{is_reviewed, part_of};
 use crate::contract::requirements::Requirements;
+use crate::gate::check::{describe_check, fails_gate};
 use crate::gate::failure_signature::salient;
 use crate::gate::rules::reserved::SETTINGS_FILE;
 use crate::gate::test_report::without_passes;
 use crate::prompt::lesson::recall;
 use crate::report::concern::describe_concerns;
-use crate::verdict::needs::failure_reasons;
+use crate::verdict::needs::{failure_reasons, is_blocked};
 use crate::verdict::review::opinion;
 use crate::verdict::risk::{is_inconclusive, open_risks};
 use crate::verdict::run_gate::gate_state;
@@ -64,7 +65,8 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     brief.list("Parts that are done", done.map(|part| format!("{}: {}", part.id, part.title)));
     let waiting = state.items.iter().filter(|item| item.status != ItemStatus::Passed && item.id != part.id.as_str());
     let others = waiting.take(MAX_LISTED).filter_map(|item| contract.part(&item.id));
-    brief.list("Other Parts, which are not yours to do", others.map(|part| format!("{}: {}", part.id, part.title)));
+    let other = |part: &Part| format!("{}: {}", part.id, headline(&part.objective, 300));
+    brief.list("Other Parts, which are not yours to do", others.map(other));
     let (shared, own): (Vec<_>, Vec<_>) =
         commands.iter().partition(|command| sources.gate.unfinished_checks.contains(command));
     brief.list("Checks that must exit with 0", own);
@@ -92,8 +94,9 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     }
     if let Some(rebase) = &progress.rebase {
         brief.section("The work is done, and has been rebased", REBASED);
-        let files = rebase.conflict.iter().filter(|_| progress.goal.is_none()).flat_map(|conflict| &conflict.files);
-        brief.list("Files with conflict markers, to be resolved so that both sides are kept", files);
+        if let (Some(conflict), None) = (&rebase.conflict, &progress.goal) {
+            brief.list("Files with conflict markers, to be resolved so that both sides are kept", &conflict.files);
+        }
     }
 
     let history = progress.parts.get(&part.id);
@@ -110,19 +113,25 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
             "The Goal Gate failed",
             &format!("With every Part in place, this is what was still wrong. {order}."),
         );
-        brief.quote("In short:", &failure_reasons(contract, gate).join("\n"), SAYING_LIMIT);
-        brief.failures(sources, &gate.checks);
-        critique(brief, sources, gate);
+        why_it_failed(brief, sources, gate);
     }
     if let Some(last) = history.and_then(|history| history.judged.as_ref()) {
         brief.pinning("# What the tests of the last attempt pin", &gate_state(contract, last));
     }
+    let judged = history.and_then(|history| history.judged.as_ref());
+    let blocked = judged.and_then(|run| run.work.as_ref()).filter(|turn| is_blocked(turn));
+    let failed = judged.filter(|run| !failure_reasons(contract, run).is_empty());
+    let failed_attempts = history.map_or(&[][..], |history| &history.failed_attempts);
     if sources.history == History::Full {
-        earlier_attempts(brief, sources, history.map_or(&[], |history| &history.failed_attempts));
+        earlier_attempts(brief, sources, failed_attempts);
     }
-    match history.and_then(|history| history.judged.as_ref()).filter(|run| !failure_reasons(contract, run).is_empty()) {
+    match failed {
         Some(last) if sources.history == History::None => critique(brief, sources, last),
         Some(last) => last_attempt(brief, sources, last),
+        None if let (Some(_), None, Some(last)) = (blocked, &progress.goal, failed_attempts.last()) => {
+            let output = last.log.as_ref().map(|log| without_passes(&(sources.read)(log))).unwrap_or_default();
+            brief.quote("# The last failure", &format!("{}\n{output}", last.failure), OUTPUT_LIMIT);
+        }
         None if progress.goal.is_none() && progress.rebase.is_none() => {
             let is_ours = |check: &&CheckResult| commands.contains(&check.command) && !check.passed();
             let failing: Vec<_> = progress.baseline.iter().flatten().filter(is_ours).collect();
@@ -132,6 +141,14 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
             }
         }
         None => {}
+    }
+    if let Some(turn) = blocked {
+        let question = turn.work().and_then(|reply| reply.summary.as_deref()).unwrap_or_default();
+        brief.quote(
+            "# The last worker stopped with this; any answer is in the user's guidance",
+            question,
+            SAYING_LIMIT,
+        );
     }
     if let Some(draft) = history.and_then(|history| history.draft.as_ref()) {
         let stopped = if draft.interrupted { " Its worker was interrupted, so it may be half done." } else { "" };
@@ -186,9 +203,8 @@ fn lessons(brief: &mut Brief, sources: &Sources<'_>, part: &Part) {
 }
 
 fn last_attempt(brief: &mut Brief, sources: &Sources<'_>, run: &RunProgress) {
-    brief.quote("# Why the last attempt failed", &failure_reasons(sources.contract, run).join("\n"), SAYING_LIMIT);
-    brief.failures(sources, &run.checks);
-    critique(brief, sources, run);
+    brief.say("# Why the last attempt failed");
+    why_it_failed(brief, sources, run);
     let Some(turn) = &run.work else { return };
     if turn.exit != Exit::SUCCESS {
         brief.say(&format!("Its worker {}.", turn.exit));
@@ -196,6 +212,17 @@ fn last_attempt(brief: &mut Brief, sources: &Sources<'_>, run: &RunProgress) {
     let said = turn.work().and_then(|reply| reply.summary.as_deref());
     brief.quote("Its worker said:", said.unwrap_or_default(), SAYING_LIMIT / 2);
     brief.quote("The engine noted:", turn.problem.as_deref().unwrap_or_default(), SAYING_LIMIT / 2);
+}
+
+/// Tells each reason once: a failed check with its output, and a veto with its critique.
+fn why_it_failed(brief: &mut Brief, sources: &Sources<'_>, run: &RunProgress) {
+    let quoted = run.checks.iter().filter(|check| fails_gate(check) && !check.hidden).take(MAX_CHECKS_QUOTED);
+    let captions = Vec::from_iter(quoted.map(describe_check));
+    let mut reasons = failure_reasons(sources.contract, run);
+    reasons.retain(|reason| !captions.contains(reason) && !reason.starts_with("the evaluator "));
+    brief.quote("The engine found:", &reasons.join("\n"), SAYING_LIMIT);
+    brief.failures(sources, &run.checks);
+    critique(brief, sources, run);
 }
 
 fn critique(brief: &mut Brief, sources: &Sources<'_>, run: &RunProgress) {
@@ -214,12 +241,17 @@ fn critique(brief: &mut Brief, sources: &Sources<'_>, run: &RunProgress) {
 
 /// Summarises the earlier attempts except the last, which is shown in full.
 fn earlier_attempts(brief: &mut Brief, sources: &Sources<'_>, failed_attempts: &[FailedAttempt]) {
-    let earlier = &failed_attempts
-        [failed_attempts.len().saturating_sub(MAX_RECALLED + 1)..failed_attempts.len().saturating_sub(1)];
-    let told = earlier.iter().map(|FailedAttempt { attempt, failure, claim, log, .. }| {
-        let output = log.as_ref().map(|log| salient(&without_passes(&(sources.read)(log)), 600)).unwrap_or_default();
+    let recalled = &failed_attempts[failed_attempts.len().saturating_sub(MAX_RECALLED + 1)..];
+    let mut told = String::new();
+    for (earlier, next) in recalled.iter().zip(recalled.iter().skip(1)) {
+        let FailedAttempt { attempt, failure, claim, log, symptom, .. } = earlier;
         let claim = claim.as_ref().map(|claim| format!(". Its worker said: {claim}")).unwrap_or_default();
-        format!("Attempt {attempt}: {failure}{claim}\n{}\n", output.trim_end())
-    });
-    brief.quote("# Earlier attempts, in short", &told.collect::<String>(), OUTPUT_LIMIT);
+        if *symptom == next.symptom {
+            told += &format!("Attempt {attempt}: the same failure as the next{claim}\n");
+            continue;
+        }
+        let output = log.as_ref().map(|log| salient(&without_passes(&(sources.read)(log)), 600)).unwrap_or_default();
+        told += &format!("Attempt {attempt}: {failure}{claim}\n{}\n", output.trim_end());
+    }
+    brief.quote("# Earlier attempts, in short", &told, OUTPUT_LIMIT);
 }

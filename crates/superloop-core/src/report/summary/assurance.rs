@@ -9,7 +9,7 @@ use superloop_protocol::{
 use self::established::AssuranceBuilder;
 use crate::base::text::{counted, distinct, headline, listed};
 use crate::base::views::views;
-use crate::contract::document::{Contract, criteria, hidden_checks, is_reviewed, shares_checks};
+use crate::contract::document::{Contract, criteria, hidden_checks, is_reviewed, part_of, shares_checks};
 use crate::gate::basis::CounterEvidence;
 use crate::verdict::review::{opinion, opinion_in};
 
@@ -148,6 +148,11 @@ fn not_checked(
     let shares = |part: &Part| shares_checks(contract, &part.id);
     if !contract.is_reviewed() && contract.parts().len() > 1 && contract.parts().iter().any(shares) {
         gaps.push("whether each task is done: they share their checks, and there was no evaluator".into());
+        let idle = runs.iter().filter(|run| run.work.is_some() && run.snapshot().tree == run.base.tree);
+        let idle = Vec::from_iter(idle.filter_map(|run| Some(part_of(contract, &run.subject)?.id.to_string())));
+        if !idle.is_empty() {
+            gaps.push(format!("{}, whose work changed nothing", listed(&idle)));
+        }
     }
     for veto in progress.vetoes.iter().filter(|veto| veto.is_overruled) {
         let critique = opinion_in(contract, &veto.subject, &veto.review).map(|review| review.critique());

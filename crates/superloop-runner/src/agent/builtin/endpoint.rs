@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
 use superloop_core::internal::headline;
 use superloop_protocol::ProviderError;
@@ -27,12 +27,45 @@ pub(super) type Response = std::result::Result<Completion, Rejection>;
 pub(super) struct Completion {
     pub(super) message: Message,
     pub(super) usage: Option<Usage>,
+    pub(super) finish: Finish,
+}
+
+/// Why the model stopped.
+#[derive(Clone, Copy, Default, Deserialize, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Finish {
+    #[serde(alias = "model_length")]
+    Length,
+    ContentFilter,
+    #[serde(alias = "insufficient_system_resource")]
+    Error,
+    #[default]
+    #[serde(other)]
+    Complete,
 }
 
 pub(super) struct Rejection {
     pub(super) problem: String,
     pub(super) provider_error: Option<ProviderError>,
     pub(super) retry_after: Option<String>,
+}
+
+impl Rejection {
+    /// Servers have no common code for a conversation that is too long for the model.
+    pub(super) fn is_overflow(&self) -> bool {
+        const WORDS: [&str; 8] = [
+            "context length",
+            "context_length",
+            "context size",
+            "context window",
+            "too long",
+            "too large",
+            "reduce the length",
+            "maximum number of tokens",
+        ];
+        let problem = self.problem.to_lowercase();
+        self.provider_error != Some(ProviderError::Limit) && WORDS.iter().any(|words| problem.contains(words))
+    }
 }
 
 impl Endpoint {
@@ -50,7 +83,7 @@ impl Endpoint {
             ),
             _ => return Err(wrong("LLM_AUTH_MODE is neither `none` nor `bearer`").into()),
         };
-        Ok(Self { client: http::client(), url, authorization, model: model.to_owned() })
+        Ok(Self { client: http::client(&url), url, authorization, model: model.to_owned() })
     }
 
     pub(super) fn complete(&self, messages: &[Message], tools: Vec<Value>, timeout: Duration) -> Response {
@@ -69,18 +102,31 @@ impl Endpoint {
         let mut response = request.send(body).map_err(unreachable)?;
         let body = response.body_mut().read_to_vec().map_err(unreachable)?;
 
-        let Answer { choices, usage, error } = serde_json::from_slice(&body).unwrap_or_default();
-        if let Some(Choice { message }) = choices.into_iter().next().filter(|_| response.status().is_success()) {
-            return Ok(Completion { message, usage: usage.map(Usage::from) });
+        let Answer { choices, usage, mut error } = serde_json::from_slice(&body).unwrap_or_default();
+        let mut status = response.status().as_u16();
+        if let Some(choice) = choices.into_iter().next() {
+            let finish = choice.finish_reason.unwrap_or_default();
+            if !choice.error.is_null() {
+                error = choice.error;
+            }
+            match choice.message {
+                Some(message) if status < 300 && error.is_null() && finish != Finish::Error => {
+                    return Ok(Completion { message, usage: usage.map(Usage::from), finish });
+                }
+                _ if status < 300 => status = 502,
+                _ => {}
+            }
         }
-        let provider_error = match error["code"] == "insufficient_quota" || error["type"] == "insufficient_quota" {
-            true => Some(ProviderError::Credit),
-            false => provider_error_of(response.status().as_u16()),
-        };
+        // A router has sent its 200 before it hears from the provider, and puts that one's status in the error.
+        if response.status().is_success() && !error.is_null() {
+            status = error["code"].to_string().trim_matches('"').parse().unwrap_or(502);
+        }
+        let is_out_of_credit = error["code"] == "insufficient_quota" || error["type"] == "insufficient_quota";
+        let provider_error = if is_out_of_credit { Some(ProviderError::Credit) } else { provider_error_of(status) };
         let words = error["message"].as_str().map_or_else(|| String::from_utf8_lossy(&body), Into::into);
         let retry_after = response.headers().get("retry-after").and_then(|value| value.to_str().ok());
         Err(Rejection {
-            problem: format!("{host} answered {}: {}", response.status(), headline(&words, 4000)),
+            problem: format!("{host} answered {status}: {}", headline(&words, 4000)),
             provider_error,
             retry_after: retry_after.map(str::to_owned),
         })
@@ -90,16 +136,43 @@ impl Endpoint {
 #[derive(Clone, Deserialize, Serialize)]
 pub(super) struct Message {
     role: Speaker,
+    #[serde(default, deserialize_with = "text_of")]
     pub(super) content: Option<String>,
+    #[serde(flatten)]
+    reasoning: Reasoning,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) tool_calls: Option<Vec<Call>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) tool_call_id: Option<String>,
 }
 
+/// A model's thoughts, which DeepSeek and OpenRouter require to be sent back.
+#[derive(Clone, Default, Deserialize, Serialize)]
+struct Reasoning {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reasoning_content: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reasoning_details: Option<Value>,
+}
+
+/// Mistral sends a list of chunks, with its thoughts among them.
+fn text_of<'de, D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Option<String>, D::Error> {
+    Ok(match Value::deserialize(deserializer)? {
+        Value::String(text) => Some(text),
+        Value::Array(chunks) => Some(chunks.iter().filter_map(|chunk| chunk["text"].as_str()).collect()),
+        _ => None,
+    })
+}
+
 impl Message {
     pub(super) fn user(text: String) -> Self {
-        Self { role: Speaker::User, content: Some(text), tool_calls: None, tool_call_id: None }
+        Self {
+            role: Speaker::User,
+            content: Some(text),
+            reasoning: Reasoning::default(),
+            tool_calls: None,
+            tool_call_id: None,
+        }
     }
 
     pub(super) fn tool(call: String, result: String) -> Self {
@@ -141,7 +214,10 @@ struct Answer {
 
 #[derive(Deserialize)]
 struct Choice {
-    message: Message,
+    message: Option<Message>,
+    finish_reason: Option<Finish>,
+    #[serde(default)]
+    error: Value,
 }
 
 #[derive(Default, Deserialize)]

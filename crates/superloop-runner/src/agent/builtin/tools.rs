@@ -77,12 +77,20 @@ impl Tool {
         Ok(serde_json::from_value(json!({ name: serde_json::from_str::<Value>(arguments)? }))?)
     }
 
+    /// Why this call is not permitted.
+    pub(super) fn refusal(&self, rights: Rights) -> Option<String> {
+        match self {
+            Self::Edit { .. } if !rights.may_edit => Some("you may only read".into()),
+            Self::Shell { .. } if !rights.may_run => Some("you may run no command".into()),
+            Self::Shell { command } => forbids(command).map(|reason| reason.to_string()),
+            _ => None,
+        }
+    }
+
     pub(super) fn apply(&self, assignment: &Assignment<'_>, time_left: Duration) -> io::Result<String> {
         match self {
             Self::Read { path, line } => read(&locate(assignment, path)?, line.unwrap_or(1)),
             Self::Search { pattern, path } => search(assignment, pattern, path.as_deref().unwrap_or(".")),
-            Self::Edit { .. } if !assignment.launch.rights.may_edit => Err(io::Error::other("you may only read")),
-            Self::Shell { .. } if !assignment.launch.rights.may_run => Err(io::Error::other("you may run no command")),
             Self::Edit { path, old, new } => edit(&locate(assignment, path)?, old.as_deref(), new),
             Self::Shell { command } => shell(assignment, command, time_left.min(SHELL_TIMEOUT)),
         }
@@ -98,6 +106,18 @@ impl fmt::Display for Tool {
             Self::Shell { command } => write!(f, "Run {command}"),
         }
     }
+}
+
+/// The project's instructions for agents, from its top down to the working directory, as a prompt's opening.
+pub(super) fn instructions(assignment: &Assignment<'_>) -> String {
+    let mut opening = String::new();
+    for dir in assignment.workspace.ancestors().take_while(|dir| dir.starts_with(&assignment.context.top)) {
+        let text = |name| read(&locate(assignment, dir.join(name).as_str()).ok()?, 1).ok().map(|text| (name, text));
+        if let Some((name, text)) = ["AGENTS.md", "CLAUDE.md"].into_iter().find_map(text) {
+            opening.insert_str(0, &format!("# The project's {name}\n\n{}\n\n", text.trim()));
+        }
+    }
+    assignment.supervisor.secrets.redact(&opening)
 }
 
 fn locate(assignment: &Assignment<'_>, path: &str) -> io::Result<Utf8PathBuf> {
@@ -175,7 +195,6 @@ fn edit(path: &Utf8PathBuf, old: Option<&str>, new: &str) -> io::Result<String> 
 }
 
 fn shell(assignment: &Assignment<'_>, script: &str, timeout: Duration) -> io::Result<String> {
-    forbids(script).map_or(Ok(()), |reason| Err(io::Error::other(reason)))?;
     let context = ExecContext { is_agent: false, ..assignment.context.clone() };
     let command = assignment.supervisor.secrets.withhold(assignment.environment.clone()).shell(script);
     let log = assignment.context.home.join("shell.log");

@@ -81,8 +81,10 @@ impl Peer {
         if let Some(token) = &self.token {
             request = request.header("authorization", format!("Bearer {token}"));
         }
-        let (client, request) =
-            (crate::sys::http::client(), request.body(body).map_err(|error| Failure::of_protocol(error.to_string()))?);
+        let (client, request) = (
+            crate::sys::http::client(url),
+            request.body(body).map_err(|error| Failure::of_protocol(error.to_string()))?,
+        );
         let unreachable = |error: ureq::Error| Failure {
             problem: format!("{url}: {error}"),
             provider_error: Some(ProviderError::Outage),
@@ -109,13 +111,20 @@ impl Peer {
     ) -> Answered<(Value, http::HeaderMap)> {
         let Response { headers, body } =
             self.post(url, headers, &json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }))?;
-        let mut messages =
-            [body.as_str()].into_iter().chain(body.lines().filter_map(|line| line.strip_prefix("data:")));
-        let is_answer = |message: &Value| message.get("result").or(message.get("error")).is_some();
-        match messages.find_map(|json| serde_json::from_str(json).ok().filter(is_answer)) {
+        let mut messages = [body.clone()].into_iter().chain(event_data(&body));
+        let is_answer =
+            |message: &Value| (message["id"] == 1 && message.get("result").is_some()) || message.get("error").is_some();
+        match messages.find_map(|json| serde_json::from_str(&json).ok().filter(is_answer)) {
             Some(mut answer) if answer["error"].is_null() => Ok((answer["result"].take(), headers)),
             Some(answer) => Err(Failure::of_protocol(format!("it refused {method}: {}", answer["error"]["message"]))),
             None => Err(Failure::of_protocol(format!("it gave no answer to {method}"))),
         }
     }
+}
+
+/// The data of each server-sent event in a stream. It may be spread over several lines.
+fn event_data(stream: &str) -> Vec<String> {
+    let stream = stream.replace("\r\n", "\n").replace('\r', "\n");
+    let data = |event: &str| Vec::from_iter(event.lines().filter_map(|line| line.strip_prefix("data:"))).join("\n");
+    stream.split("\n\n").map(data).collect()
 }

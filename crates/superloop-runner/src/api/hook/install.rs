@@ -84,7 +84,7 @@ pub fn install_hooks(
 }
 
 /// Removes the hooks of this agent program, or else of all, and returns those that had them. Without an `agent`, the
-/// checks that were given for the project in `cwd` are forgotten too.
+/// checks of the project in `cwd` are no longer trusted.
 pub fn uninstall_hooks(agent: Option<&str>, cwd: &Utf8Path, environment: &Environment) -> Result<Vec<HookChange>> {
     let mut changes = Vec::new();
     for target in Target::all(agent, environment)? {
@@ -94,9 +94,8 @@ pub fn uninstall_hooks(agent: Option<&str>, cwd: &Utf8Path, environment: &Enviro
     }
     if agent.is_none()
         && let Some(repository) = Repository::enclosing(cwd, environment)?
-        && ProjectTrust::load(&repository, environment)?.is_some()
     {
-        ProjectTrust::default().save(&repository, environment)?;
+        ProjectTrust::revoke(&repository, environment)?;
     }
     Ok(changes)
 }
@@ -136,7 +135,7 @@ impl Target {
         let mut targets = Vec::new();
         for &program in PROGRAMS {
             let is_wanted = agent.is_none_or(|agent| program.name == agent || program.aliases.contains(&agent));
-            let Some(config) = program.hooks.as_ref().filter(|_| is_wanted) else { continue };
+            let (true, Some(config)) = (is_wanted, &program.hooks) else { continue };
             let (base, dir) = program.dirs[0];
             let file = base.locate(dir, environment).ok_or_else(no_home)?.join(config.file);
             let undo = format!("hooks/{:.32}.json", Digest::of_bytes(file.as_str().as_bytes()));

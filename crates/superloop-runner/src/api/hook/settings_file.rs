@@ -70,7 +70,10 @@ fn remove_ours(list: &CstArray) -> bool {
 fn is_ours(hook: &CstNode) -> bool {
     let hook = hook.to_serde_value().unwrap_or_default();
     let words = hook["command"].as_str().and_then(shlex::split).unwrap_or_default();
-    matches!(&words[..], [program, hook, ..] if program.ends_with("loopctl") && hook == "hook")
+    // A hook that the user has written names its checks, or finds `loopctl` on the PATH.
+    let is_installed = |program: &String| program.starts_with('/') && program.ends_with("loopctl");
+    let names_checks = words.iter().any(|word| word.starts_with("--verify"));
+    matches!(&words[..], [program, hook, ..] if is_installed(program) && hook == "hook" && !names_checks)
 }
 
 fn remove(object: &CstObject, key: &str) {

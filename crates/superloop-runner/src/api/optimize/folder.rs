@@ -11,11 +11,11 @@ use super::page::page;
 use crate::error::{ErrorKind, Result};
 use crate::git::command::Git;
 use crate::git::repository::Repository;
+use crate::store::STUDIES;
 use crate::sys::disk::{read_source, write};
 use crate::sys::environment::Environment;
 use crate::sys::ownership::Ownership;
 
-const STUDIES: &str = ".superloop/studies";
 const RECORD: &str = "study.json";
 
 pub(super) struct Folder {
@@ -85,7 +85,8 @@ impl Folder {
         let compare = ["diff", "--no-index", "--no-ext-diff", "--no-color", "--text"].into_iter().chain(files);
         let diff = Git::at(&dir, environment).call(compare).exiting_with(&[0, 1])?.stdout;
         conclusion.page = dir.join("report.html").into_string();
-        write(&dir.join("report.html"), page(report, &String::from_utf8_lossy(&diff)))?;
+        let subject = self.dir.file_name().unwrap_or_default().replacen('-', " ", 1);
+        write(&dir.join("report.html"), page(report, &subject, &String::from_utf8_lossy(&diff)))?;
         write(&dir.join("report.json"), format!("{:#}\n", to_value(report)))
     }
 }

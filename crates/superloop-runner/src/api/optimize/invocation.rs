@@ -90,7 +90,11 @@ impl<'a> Invocation<'a> {
         if self.folder.record().confirmations.iter().any(|it| it.sha256 == question.sha256) {
             return Ok(());
         }
+        (question.max_usd, question.max_stage_usd) = self.caps();
         if is_named || *is_approved_unseen {
+            if let Some(overrun) = question.overrun() {
+                self.warn(&overrun);
+            }
             let (actor, at) = (self.environment.actor(), SystemClock.now());
             let confirmation = Confirmation { sha256: question.sha256, actor, at, unseen: !is_named };
             return Ok(self.folder.update(|record| record.confirmations.push(confirmation))?);
@@ -102,7 +106,6 @@ impl<'a> Invocation<'a> {
             )))?;
         }
         question.players = self.study_agents.titles(self.environment);
-        (question.max_usd, question.max_stage_usd) = self.caps();
         Err(Halt::Stops(Box::new(StudyReport::asking(question))))
     }
 }

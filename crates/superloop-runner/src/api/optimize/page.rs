@@ -5,10 +5,17 @@ use superloop_core::optimize::*;
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 
-pub(super) fn page(report: &StudyReport, diff: &str) -> String {
+pub(super) fn page(report: &StudyReport, subject: &str, diff: &str) -> String {
     let Some(Conclusion { results, cases, design, .. }) = &report.conclusion else { return String::new() };
-    let title = if report.outcome == StudyOutcome::Champion { "A champion" } else { "Kept the original" };
+    let outcome = if report.outcome == StudyOutcome::Champion { "A champion" } else { "Kept the original" };
+    let title = format!("{outcome}: the {}", escaped(subject));
     let mut body = format!("<h1>{title}</h1><p class=account>{}.</p>", escaped(&report.reason));
+    if !diff.is_empty() {
+        body += &format!(
+            "<h2>The challenger's changes</h2><pre>{}</pre>",
+            String::from_iter(diff.lines().skip(2).map(changed))
+        );
+    }
     body += &format!(
         "<p>A challenger must lead by {} points. This is try {} against this original.</p>",
         design.margin, design.tries
@@ -20,12 +27,6 @@ pub(super) fn page(report: &StudyReport, diff: &str) -> String {
     ];
     for (title, contest, stage) in contests {
         body.extend(contest.iter().zip(cases.get(&stage)).map(|(contest, cases)| section(title, contest, cases)));
-    }
-    if !diff.is_empty() {
-        body += &format!(
-            "<h2>The challenger's changes</h2><pre>{}</pre>",
-            String::from_iter(diff.lines().skip(2).map(changed))
-        );
     }
     body += "<h2>Candidates, on the train cases</h2>";
     body += &table(
@@ -53,7 +54,15 @@ fn section(title: &str, contest: &Contest, cases: &[String]) -> String {
     };
     let table =
         table(["", "Case", "Original", "Challenger", "Of the challenger"], cases.iter().zip(&pairs).zip(1..).map(row));
-    format!("<h2>{title}</h2><p class=account>{}.</p>{}{table}", escaped(&contest.to_string()), chart(&pairs))
+    let answers = String::from_iter(cases.iter().zip(&pairs).zip(1..).filter_map(paired_answers));
+    format!("<h2>{title}</h2><p class=account>{}.</p>{}{table}{answers}", escaped(&contest.to_string()), chart(&pairs))
+}
+
+fn paired_answers(((case, (old, new)), number): ((&String, &(&Grade, &Grade)), u32)) -> Option<String> {
+    let [old, new] = [old, new].map(|grade| grade.score().and_then(|score| score.answer.clone()));
+    old.as_ref().or(new.as_ref())?;
+    let pair = table(["Original", "Challenger"], [[old, new].map(Option::unwrap_or_default)].into_iter());
+    Some(format!("<details><summary>Answers to {number}: {}</summary>{pair}</details>", escaped(&headline(case, 100))))
 }
 
 /// Two bars for each case.

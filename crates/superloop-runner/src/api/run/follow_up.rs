@@ -1,13 +1,15 @@
 //! Makes a new loop build on a proven one.
 
 use superloop_core::internal::follow_up;
-use superloop_protocol::{Background, Base, Origin};
+use superloop_protocol::{Background, Base, Origin, Snapshot};
 
 use super::Run;
 use crate::config::settings;
 use crate::error::{ErrorKind, Result};
+use crate::git::repository::Repository;
 use crate::store::Loop;
 use crate::sys::file_store::Journal;
+use crate::sys::secrets::Secrets;
 
 impl Run<'_> {
     /// Takes over the `earlier` loop's checks, limits and settings. Returns where the new loop starts, unless that is
@@ -38,7 +40,7 @@ impl Run<'_> {
     }
 }
 
-/// The tip of the earlier loop's branch, with any edits of the user's. `None` if their checkout has that work.
+/// The tip of the earlier loop's branch. `None` if the user's checkout has that work and more.
 fn origin_after(earlier: &Loop, journal: &Journal) -> Result<Option<Origin>> {
     let progress = journal.progress();
     let Some(branch) = progress.handover.as_ref().and_then(|handover| handover.branch.as_ref()) else {
@@ -50,11 +52,13 @@ fn origin_after(earlier: &Loop, journal: &Journal) -> Result<Option<Origin>> {
         None => repository.revision(progress.head.commit.as_str())?,
     };
     let is_on_branch = repository.current_branch()? == Some(format!("refs/heads/{branch}"));
-    if let Some(head) = repository.snapshot_of("HEAD")?
-        && !is_on_branch
-        && repository.has_work(&head, &work)?
-    {
+    let secrets = earlier.secrets(journal, &repository, &earlier.settings()?)?;
+    if !is_on_branch && is_in_checkout(&repository, &work, &secrets)? {
         return Ok(None);
+    }
+    if work.tree != progress.head.tree {
+        let advice = format!("prove it again with `loopctl rebase {}`", earlier.name());
+        return Err(ErrorKind::Usage(format!("{branch} has been edited since it was proven; {advice}")).into());
     }
     let mut origin = progress.origin.clone();
     if origin.base.is_none() {
@@ -63,4 +67,14 @@ fn origin_after(earlier: &Loop, journal: &Journal) -> Result<Option<Origin>> {
     origin.start = work;
     origin.follows = Some(journal.contract().metadata.name.clone());
     Ok(Some(origin))
+}
+
+/// Work that is only applied, with nothing on top, does not count, since its branch has the better commits.
+fn is_in_checkout(repository: &Repository, work: &Snapshot, secrets: &Secrets) -> Result<bool> {
+    let Some(head) = repository.snapshot_of("HEAD")? else { return Ok(false) };
+    if repository.has_work(&head, work)? {
+        return Ok(true);
+    }
+    let files = repository.snapshot_checkout(&Default::default(), secrets)?.snapshot;
+    Ok(files.tree != work.tree && repository.has_work(&files, work)?)
 }

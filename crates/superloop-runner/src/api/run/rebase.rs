@@ -23,12 +23,11 @@ pub(super) fn rebase(locked: &mut LockedLoop, onto: Option<&str>) -> Result<Vec<
     let (base_branch, base) = target(repository, journal, onto)?;
     let name = base_branch.as_deref().map_or_else(|| format!("{:.12}", base.commit), |it| short_name(it).to_owned());
 
-    let replay = repository.replay(&progress.origin, &tip, &base)?;
-    if replay.conflict.is_none() && replay.head.tree == base.tree {
-        return Err(
-            ErrorKind::Usage(format!("{name} has all of the work already, so there is nothing to rebase")).into()
-        );
+    if repository.has_work(&base, &tip)? {
+        let message = format!("{name} has all of the work already, so there is nothing to rebase");
+        return Err(ErrorKind::Usage(message).into());
     }
+    let replay = repository.replay(&progress.origin, &tip, &base)?;
     if replay.head == tip && tip.tree == progress.head.tree && progress.handover.is_some() {
         return Ok(vec![format!("There is nothing to rebase: {branch} is up to date with {name}, and is proven")]);
     }

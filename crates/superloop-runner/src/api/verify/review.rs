@@ -33,7 +33,7 @@ pub(super) fn review(
         session.workspace.export(&work.tree, Role::Evaluator, Some(&patch), &[])?;
         let exchange = session.workspace.beside(EXCHANGE);
         create_dir(&exchange).cannot("create", &exchange)?;
-        let parts = review.brief(&read);
+        let parts = review.brief(&read).with_context(&session.workspace.briefing(Role::Evaluator, &work.tree, true)?);
         let brief = secrets.redact(&parts.render(&String::from_utf8_lossy(&patch)));
         write(&logs.root.join("evaluator-brief.md"), &brief)?;
         let [log, error_log] = turn_logs(Role::Evaluator, number).map(|name| logs.root.join(name));
@@ -41,11 +41,13 @@ pub(super) fn review(
         (spec.observe)(Observation::TurnStarted { seat: launch.seat.clone(), tree: work.tree.clone() });
         let turn = agents.agent(&launch.seat)?.play(&Assignment {
             launch: &launch,
+            study_role: None,
             part: None,
             attempt: 1,
             brief: &brief,
             concerns: parts.concerns(),
             workspace: session.workspace.cwd(),
+            commands: session.workspace.agent_commands(),
             context: ExecContext { is_writable: false, is_turn: true, ..session.holding(&work.tree) },
             take_checkout: &|| Ok(Taken::Nothing),
             backend: session.backend,

@@ -44,13 +44,16 @@ impl Drop for Client {
 }
 
 pub(super) fn answers(url: &str) -> bool {
-    let request = crate::sys::http::client().get(url).config().timeout_global(Some(Duration::from_secs(5))).build();
+    let Ok(url) = url.parse() else { return false };
+    let request =
+        crate::sys::http::client(&url).get(&url).config().timeout_global(Some(Duration::from_secs(5))).build();
     request.call().is_ok_and(|response| response.status().as_u16() < 400)
 }
 
 fn send(method: &str, url: &str, body: Option<Value>) -> Outcome<Value> {
     let request = Request::builder().method(method).uri(url).header("content-type", "application/json");
-    let (client, body) = (crate::sys::http::client(), body.map(|body| body.to_string()).unwrap_or_default());
+    let (client, body) =
+        (crate::sys::http::client(&url.parse()?), body.map(|body| body.to_string()).unwrap_or_default());
     let request = client.configure_request(request.body(body)?).timeout_global(Some(PATIENCE)).build();
     let (head, mut body) = client.run(request)?.into_parts();
     let value = serde_json::from_slice::<Value>(&body.with_config().limit(LARGEST_ANSWER).read_to_vec()?)?

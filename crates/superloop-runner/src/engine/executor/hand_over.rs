@@ -1,7 +1,7 @@
 //! Gives the user the proven work: as a branch, or as files in a folder without git.
 
 use superloop_core::Contract;
-use superloop_core::internal::{RECEIPT, hidden_files};
+use superloop_core::internal::{RECEIPT, hidden_files, names_task_file};
 use superloop_protocol::{Applied, FinalCommits, Handover, Progress, to_value};
 
 use super::RunContext;
@@ -14,7 +14,7 @@ use crate::sys::disk::{remove, write};
 impl RunContext<'_> {
     pub(super) fn finalize(&self, contract: &Contract, progress: &Progress) -> Result<Option<FinalCommits>> {
         let Progress { origin, head, .. } = progress;
-        let has_history = self.gets_branch() || self.is_new_project(progress)?;
+        let has_history = self.gets_branch() || self.is_new_project(contract, progress)?;
         if !has_history || *head == origin.start {
             return Ok(None);
         }
@@ -49,7 +49,7 @@ impl RunContext<'_> {
             (None, _) if home.is_trial() => {}
             (None, _) => applied = Some(repository.apply(origin, head, &hidden_files(contract, origin))?),
         }
-        if final_commits.is_some() && self.is_new_project(progress)? {
+        if final_commits.is_some() && self.is_new_project(contract, progress)? {
             repository.publish_history(&head.commit, environment)?;
             if let Some(created) = Repository::enclosing(home.project(), environment)? {
                 home.spare_from_clean(&created)?;
@@ -64,11 +64,12 @@ impl RunContext<'_> {
         self.repository.is_users() && !self.home.is_trial()
     }
 
-    /// Whether the loop started in an empty folder outside any repository.
-    fn is_new_project(&self, progress: &Progress) -> Result<bool> {
+    /// Whether the loop started outside any repository, in a folder with nothing but the task file that it names.
+    fn is_new_project(&self, contract: &Contract, progress: &Progress) -> Result<bool> {
         if self.repository.is_users() || self.home.is_trial() {
             return Ok(false);
         }
-        Ok(self.repository.tree(&progress.origin.start.tree)?.listing.is_empty())
+        let files = self.repository.tree(&progress.origin.start.tree)?.listing.clone();
+        Ok(files.keys().all(|file| names_task_file(contract, file)))
     }
 }

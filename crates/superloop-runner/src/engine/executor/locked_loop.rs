@@ -9,12 +9,13 @@ use superloop_core::{Report, Rule};
 use superloop_protocol::{Document, Invocation, ProcessRole, Progress, Settings};
 
 use super::RunContext;
+use super::notify::notify;
 use super::threads::ThreadExecutor;
 use crate::agent::AgentSet;
 use crate::backend::{ExecContext, Placement};
 use crate::engine::event_loop::{Call, Engine, Listener, StartMode};
 use crate::error::{Error, Result};
-use crate::git::repository::Repository;
+use crate::git::repository::{Repository, branch_of};
 use crate::store::{Loop, SETTINGS, key_of};
 use crate::sys::cancel::Cancel;
 use crate::sys::disk::{remove, write};
@@ -140,8 +141,19 @@ impl LockedLoop {
             remove(&run_context.workspaces)?;
             return home.discard(journal).and(result);
         }
-        let noted = home.update_inbox(&journal.loop_status(journal.report(false)));
-        result.and_then(|report| noted.and_then(|()| home.with_branches(report, journal.progress())))
+        let current = home.with_branch_tip(journal.report(false));
+        let noted = current.and_then(|report| home.update_inbox(&journal.loop_status(report)));
+        let mut result = result.and_then(|report| noted.and_then(|()| home.with_branches(report, journal.progress())));
+        if let Some(script) = &run_setup.settings.notify
+            && is_open
+            && !home.is_trial()
+            && let Err(error) = notify(script, &journal.report(false), home, &run_context.supervisor)
+        {
+            // The loop's result stands even if the user cannot be told.
+            tracing::warn!("{error}");
+            result.iter_mut().for_each(|report| report.notify_error = Some(error.to_string()));
+        }
+        result
     }
 }
 
@@ -149,7 +161,13 @@ impl LockedLoop {
 fn about_start(repository: &Repository, journal: &Journal) -> Result<Vec<String>> {
     let Progress { origin, runs, rounds, .. } = journal.progress();
     let mut warnings = Vec::new();
-    if *runs > 0 || !repository.is_users() || rounds.is_some() || origin.follows.is_some() {
+    if *runs > 0 || !repository.is_users() || rounds.is_some() {
+        return Ok(warnings);
+    }
+    if let Some(earlier) = &origin.follows {
+        if repository.has_uncommitted_files()? {
+            warnings.push(format!("It starts from {}, without your uncommitted changes", branch_of(earlier)));
+        }
         return Ok(warnings);
     }
     let uncommitted = repository.uncommitted_in(&[&format!("{}^!", origin.start.commit)])?.files;

@@ -2,6 +2,7 @@
 
 use superloop_core::Launch;
 use superloop_core::internal::{captures_for, hidden_files};
+use superloop_core::optimize::role_in_study;
 use superloop_protocol::{
     Artifact, Draft, Exit, ObjectId, Observation, Outline, ProcessRole, Role, Seat, Snapshot, Subject, Turn,
 };
@@ -40,7 +41,10 @@ impl TaskContext<'_> {
                 workspace.export(&tree, role, diff.as_deref(), &captures).map(|()| tree)?
             }
         };
-        let brief = supervisor.secrets.redact(&self.brief.render(&String::from_utf8_lossy(&diff.unwrap_or_default())));
+        let checks_run_here = run_setup.placement.of(ProcessRole::Checks).name().is_native();
+        let sections = if is_discovery { Vec::new() } else { workspace.briefing(role, &tree, checks_run_here)? };
+        let brief = self.brief.clone().with_context(&sections);
+        let brief = supervisor.secrets.redact(&brief.render(&String::from_utf8_lossy(&diff.unwrap_or_default())));
         write(&self.path(if role == Role::Evaluator { "evaluator-brief.md" } else { "brief.md" }), &brief)?;
         let exchange = workspace.beside(EXCHANGE);
         remove(&exchange)?;
@@ -60,13 +64,16 @@ impl TaskContext<'_> {
             (self.observe)(Observation::TurnEnded(Box::new(turn)));
             return Ok(());
         }
+        let is_study_call = role == Role::Worker && self.run_context.home.is_trial();
         let played = run_setup.agents.agent(seat)?.play(&Assignment {
             launch,
+            study_role: if is_study_call { self.part().and_then(role_in_study) } else { None },
             part,
             attempt: (history.attempts + u64::from(role == Role::Worker)).max(1),
             brief: &brief,
             concerns: self.brief.concerns(),
             workspace: workspace.cwd(),
+            commands: workspace.agent_commands(),
             context,
             take_checkout: &|| self.take_checkout(workspace),
             backend: session.backend,

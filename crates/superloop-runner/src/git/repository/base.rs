@@ -7,6 +7,8 @@ use super::Repository;
 use crate::error::{ErrorKind, Result};
 
 const USUAL_BRANCHES: [&str; 3] = ["main", "master", "trunk"];
+/// How many commits are tried as the one that squashed a loop's work.
+const MAX_SEARCHED: usize = 20;
 
 impl Repository {
     /// The commit that the user means by a branch, tag or other revision.
@@ -88,13 +90,30 @@ impl Repository {
         }
     }
 
-    /// Whether `tip` has all of the work, by a merge, a rebase or a squash.
+    /// Whether `tip` has gained all of the work, by a merge, a rebase or a squash.
     pub(crate) fn has_work(&self, tip: &Snapshot, work: &Snapshot) -> Result<bool> {
-        match self.git.call(["merge-base", tip.commit.as_str(), work.commit.as_str()]).answer()? {
-            None => Ok(false),
-            Some(shared) if shared == work.commit.as_str() => Ok(true),
-            Some(_) => Ok(self.merge(tip, work)?.tree == tip.tree),
+        let Some(shared) = self.git.call(["merge-base", tip.commit.as_str(), work.commit.as_str()]).answer()? else {
+            return Ok(false);
+        };
+        if shared == work.commit.as_str() {
+            return Ok(true);
         }
+        let merge = self.merge(tip, work)?;
+        if merge.conflicts.is_empty() {
+            return Ok(merge.tree == tip.tree);
+        }
+        // The lines of squashed work may have been edited again since.
+        let range = format!("{shared}..{}", tip.commit);
+        let files = merge.conflict_names().into_iter().map(|file| format!(":(top,literal){file}"));
+        let list = ["rev-list", "--reverse", "--first-parent", &range, "--"].map(str::to_owned);
+        for commit in self.git.call(list.into_iter().chain(files)).line()?.lines().take(MAX_SEARCHED) {
+            let commit = self.revision(commit)?;
+            let merge = self.merge(&commit, work)?;
+            if merge.conflicts.is_empty() && merge.tree == commit.tree {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 }
 

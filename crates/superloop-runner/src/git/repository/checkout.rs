@@ -162,10 +162,14 @@ impl Repository {
 
     /// The user's own commit under a loop's start, unless they had none.
     pub(super) fn committed_part_of(&self, start: &Snapshot) -> Result<Option<Snapshot>> {
-        match &self.uncommitted_commits(&[&format!("{}^!", start.commit)])?[..] {
-            [] => Ok(Some(start.clone())),
-            _ => self.snapshot_of(&format!("{}^", start.commit)),
+        if self.holds_uncommitted_files(&start.commit)? {
+            return self.snapshot_of(&format!("{}^", start.commit));
         }
+        Ok(Some(start.clone()))
+    }
+
+    pub(super) fn holds_uncommitted_files(&self, commit: &ObjectId) -> Result<bool> {
+        Ok(!self.uncommitted_commits(&[&format!("{commit}^!")])?.is_empty())
     }
 
     /// Of these revisions, the commits that a loop has made out of uncommitted changes.

@@ -47,7 +47,11 @@ impl Repository {
                 }
             }
             let is_final = new.parent == old.parent && new.message == old.message && (old.is_signed || !signs);
-            tip = Some(match if is_final { Ok(old.id) } else { self.write_commit(&new, signs) } {
+            if is_final {
+                tip = Some(old.id);
+                continue;
+            }
+            tip = Some(match self.write_commit(&new, signs) {
                 Err(error) if signs => {
                     gaps.push(headline(&format!("commit.gpgSign, as the commits could not be signed: {error}"), 400));
                     signs = false;

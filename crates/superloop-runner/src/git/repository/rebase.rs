@@ -1,13 +1,16 @@
 //! Replays a loop's commits on another one without touching any checkout, and moves its branch once they are proven.
 
-use superloop_core::internal::without_trailer;
+use superloop_core::Edit;
+use superloop_core::internal::{has_conflict_markers, without_trailer};
 use superloop_protocol::{ObjectId, Origin, RebaseConflict, Snapshot};
 
-use super::Repository;
 use super::commits::Commit;
+use super::{Merge, Repository};
 use crate::error::{ErrorKind, Result};
 use crate::git::command::Git;
 use crate::sys::environment::Environment;
+
+const REMOVED: &str = "(This side has removed or moved the file.)";
 
 pub(crate) struct Replay {
     /// What the loop's own work now builds on, which includes that of any earlier loop.
@@ -41,9 +44,16 @@ impl Repository {
         for (index, commit) in commits.iter().enumerate() {
             let parent = commit.parent.as_ref().map(|parent| self.revision(parent.as_str())).transpose()?;
             let before = self.tree_or_empty(parent.as_ref())?;
-            let merge = self.merge_trees(&before, &replay.head.tree, &commit.tree)?;
+            let mut merge = self.merge_trees(&before, &replay.head.tree, &commit.tree)?;
             if !merge.conflicts.is_empty() {
-                return self.squash(&commits[index..], before, tip, replay);
+                if !self.holds_uncommitted_files(&commit.id)? {
+                    return self.squash(&commits[index..], before, tip, replay);
+                }
+                // What the user has committed since takes the place of their draft of it.
+                let committed = self.tree(&replay.head.tree)?;
+                let versions =
+                    merge.conflicts.iter().map(|path| (path, committed.listing.get(&*path.to_string_lossy())));
+                merge.tree = self.with_entries(&merge.tree, versions)?;
             }
             replay.head = self.pick(commit.clone(), merge.tree, &replay.head)?;
             if commit.id == origin.start.commit {
@@ -68,10 +78,38 @@ impl Repository {
             replay.head = self.pick(whole, merge.tree, &replay.head)?;
         } else {
             let files = merge.conflict_names();
-            let work = self.commit(merge.tree, Some(&replay.head), &message)?;
+            let work = self.commit(self.with_markers(&merge, &replay.head, tip)?, Some(&replay.head), &message)?;
             replay.conflict = Some(RebaseConflict { work, files, message });
         }
         Ok(replay)
+    }
+
+    /// Git marks no conflict in a file that one side has removed, so that would pass for resolved.
+    fn with_markers(&self, merge: &Merge, base: &Snapshot, tip: &Snapshot) -> Result<ObjectId> {
+        let (merged, in_base, in_work) = (self.tree(&merge.tree)?, self.tree(&base.tree)?, self.tree(&tip.tree)?);
+        let mut edits = Vec::new();
+        for path in merge.conflict_names() {
+            let Some(file) = merged.listing.get(&path) else { continue };
+            let is_regular = !file.is_link() && !file.is_submodule();
+            let bytes = if is_regular { self.blob(&file.id)? } else { Vec::new() };
+            if has_conflict_markers(&String::from_utf8_lossy(&bytes)) {
+                continue;
+            }
+            let text = String::from_utf8(bytes).ok().filter(|text| is_regular && !text.contains('\0'));
+            let (ours, theirs) = match (text, in_base.listing.get(&path), in_work.listing.get(&path)) {
+                (Some(text), Some(_), None) => (text, REMOVED.to_owned()),
+                (Some(text), None, Some(_)) => (REMOVED.to_owned(), text),
+                _ => {
+                    let advice = "rebase the branch with git, and then run `loopctl rebase` again";
+                    let message = format!("both sides have changed {path}, which no worker can merge; {advice}");
+                    return Err(ErrorKind::Usage(message).into());
+                }
+            };
+            let [ours, theirs] = [ours.trim_end(), theirs.trim_end()];
+            let marked = format!("<<<<<<< {}\n{ours}\n=======\n{theirs}\n>>>>>>> {}\n", base.commit, tip.commit);
+            edits.push((path, Edit::Write(marked)));
+        }
+        self.edited(&merge.tree, &edits, &[&merged])
     }
 
     fn pick(&self, mut commit: Commit, tree: ObjectId, parent: &Snapshot) -> Result<Snapshot> {

@@ -12,7 +12,7 @@ use walkdir::WalkDir;
 use super::Workspace;
 use crate::error::{Context, Result};
 use crate::git::command::join_paths;
-use crate::programs::steering_files;
+use crate::programs::{of_all_programs, steering_files};
 use crate::sys::disk::{confine, remove, write};
 
 impl Workspace<'_> {
@@ -26,8 +26,12 @@ impl Workspace<'_> {
         let steers = |path: &PathBuf| path.iter().any(|name| steering.iter().any(|it| name.eq_ignore_ascii_case(it)));
         let unwanted: Vec<_> = git.call(["ls-files", "-z"]).paths()?.into_iter().filter(steers).collect();
         git.call(["update-index", "--force-remove", "-z", "--stdin"]).input(&join_paths(&unwanted))?.run()?;
-        // A link could lead to anything that the user can read, so each becomes a file that names its target.
-        git.call(["-c", "core.symlinks=false", "checkout-index", "--all", "--force"]).run()?;
+        git.call(["checkout-index", "--all", "--force"]).run()?;
+        cut_links_out_of(self.top.as_ref()).cannot("write", &self.top)?;
+        if role == Role::Planner {
+            let untrusted = self.agent_commands().untrusted(&self.top, &of_all_programs(|program| program.commands));
+            untrusted.iter().try_for_each(|file| remove(&self.top.join(file)))?;
+        }
         if let Some(diff) = diff {
             write(&self.cwd().join(DIFF_FILE), diff)?;
         }
@@ -51,6 +55,19 @@ impl Workspace<'_> {
 
 /// Each file's name and content.
 type Captures = [(String, Vec<u8>)];
+
+/// Such a link could lead to anything that the user can read, so it becomes a file that names its target.
+fn cut_links_out_of(top: &Path) -> std::io::Result<()> {
+    let top = top.canonicalize()?;
+    for link in WalkDir::new(&top).into_iter().flatten().filter(|entry| entry.path_is_symlink()) {
+        if !link.path().canonicalize().is_ok_and(|target| target.starts_with(&top)) {
+            let target = link.path().read_link()?;
+            fs::remove_file(link.path())?;
+            fs::write(link.path(), target.as_os_str().as_encoded_bytes())?;
+        }
+    }
+    Ok(())
+}
 
 fn lock(path: &Path) -> std::io::Result<()> {
     fs::set_permissions(path, fs::Permissions::from_mode(path.metadata()?.permissions().mode() & !0o222))
