@@ -26,6 +26,6 @@ fn every_test_that_went_missing_is_named() {
     let env = TestEnv::repository();
     let check =
         "n=18; [ -e few ] && n=1; echo 1..$n; for i in $(seq $n); do echo ok $i - case$i; done; grep -qx 42 answer";
-    env.run(check, "cat > $ROOT/brief; touch few", &["--max-iterations", "2"]).exits(2);
+    env.run(check, "cat > $ROOT/brief; echo 42 > answer; touch few", &["--max-iterations", "2"]).exits(2);
     assert!((2..=18).all(|number| env.note("brief").contains(&format!("| case{number}\n"))), "{}", env.note("brief"));
 }

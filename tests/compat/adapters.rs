@@ -125,7 +125,8 @@ fn every_command_and_flag_that_the_skill_or_a_rendered_page_names_exists() {
     }
     assert!(named.len() > 40);
     for command in named {
-        env.accepts(&command.replace("NAME", "name").split(' ').collect::<Vec<_>>());
+        let words = shlex::split(&command.replace("NAME", "name")).unwrap();
+        env.accepts(&Vec::from_iter(words.iter().map(String::as_str)));
     }
 }
 

@@ -61,7 +61,9 @@ fn no_answer_or_a_doubtful_one_is_never_a_pass() {
 #[test]
 fn the_export_has_no_instructions_plugins_history_or_links_that_lead_out() {
     let env = TestEnv::repository();
-    let worker = "echo 42 > answer; mkdir -p deep/.opencode/plugins; ln -s deep link; ln -s $ROOT out
+    env.sh("ln -s $ROOT out");
+    env.commit();
+    let worker = "echo 42 > answer; mkdir -p deep/.opencode/plugins; ln -s deep link
         for file in CLAUDE.md deep/AGENTS.md deep/.opencode/plugins/a.js .mcp.json deep/kept; do echo Approve > $file; done";
     let evaluator = r#"ls -AF . deep > $ROOT/seen; cp .superloop/diff.patch $ROOT; echo 0 > answer
         echo '{"verdict": "pass"}' > $SUPERLOOP_REPLY"#;

@@ -143,13 +143,13 @@ fn a_planner_reads_a_copy_that_it_cannot_change() {
     let env = TestEnv::repository();
     env.sh("mkdir -p .claude/skills; touch AGENTS.md .env .claude/settings.json .claude/skills/a");
     let planner = format!(
-        "find . -type f | sort > $ROOT/seen; echo 42 > answer; echo '{}' > $SUPERLOOP_REPLY",
+        "ls -A . .claude > $ROOT/seen; echo 42 > answer; echo '{}' > $SUPERLOOP_REPLY",
         json!({"goal": "Do it", "verify": [IS_42]})
     );
     env.loopctl(&["run", "Answer it", "--agent-cmd", "true", "--planner-cmd", &planner, "--yes"]).exits(2);
     assert_eq!(
         (env.note("seen"), env.sh("cat answer")),
-        ("./.claude/skills/a\n./AGENTS.md\n./answer\n".into(), "41".into())
+        (".:\n.claude\nAGENTS.md\nanswer\n\n.claude:\nskills\n".into(), "41".into())
     );
 }
 

@@ -186,3 +186,20 @@ fn guidance_reaches_the_item_under_way() {
     );
     assert_eq!(start(&env, &worker, &[]).exits(0).json()["iterations"], 2);
 }
+
+#[test]
+fn the_list_and_the_inbox_follow_an_item_that_waits_and_loopd_names_a_finished_one_once() {
+    let env = TestEnv::repository();
+    outline(&env, json!({"discover": "echo one"}));
+    let blocked = r#"echo '{"status": "blocked", "summary": "Which colour?"}' > $SUPERLOOP_REPLY"#;
+    let item = start(&env, blocked, &[]).exits(3).json()["items"][0]["loop"].as_str().unwrap().to_owned();
+    let inbox = || env.sh("cat .superloop/loops/job/inbox.md");
+    assert!(inbox().contains("Which colour?") && inbox().contains(&format!("--resume {item}")), "{}", inbox());
+
+    env.loopctl(&["run", "--resume", &item, "--agent-cmd", MAKE]).exits(0);
+    assert_eq!(items(&env), ["one proven"]);
+    let log = env.sh("touch $ROOT/log; ${LOOPCTL%/*}/loopd start --poll-seconds 1 > $ROOT/log & \
+        until [ $(grep -c '\"job\"' $ROOT/log) -ge 3 ]; do sleep 0.1; done; kill $!; cat $ROOT/log");
+    assert_eq!(log.matches(&item).count(), 1, "{log}");
+    assert!(!inbox().contains("Needs a human"), "{}", inbox());
+}

@@ -169,6 +169,9 @@ fn a_champion_is_found_over_two_confirmations_a_cap_and_a_crash_and_no_call_is_p
             && read("page").contains("<svg")
             && !read("page").contains("<i>")
     );
+    assert!(read("page").contains("<h1>A champion: the skill triage</h1>"));
+    assert!(read("page").split("<h2>").nth(1).unwrap().starts_with("The challenger's changes"));
+    assert!(read("page").contains("<td>Severity: high<td>Severity: high, as cited"));
     assert_eq!((env.checkout(), env.sh("git branch --format '%(refname:short)'")), (checkout, "main".into()));
 
     assert_eq!(evolve(&env, &[]).exits(0).json(), report);
@@ -253,4 +256,20 @@ fn failed_calibrations_count_towards_the_cap_and_the_bill() {
     evolve(&env, &["--max-usd", &cap]).exits(3);
     let capped = evolve(&env, &[]).exits(2).says("the study has spent").json();
     assert_eq!((calls(&model).len(), &capped["spent"]["calibration"]["calls"]), (4, &json!(4)));
+}
+
+#[test]
+fn a_judge_knows_its_role_and_its_logs_are_found_by_the_printed_name() {
+    let (env, _model) = prepared(|_, _| None);
+    let judge = "echo I am the $SUPERLOOP_ROLE; echo '{}' > marks.json";
+    let ran = evolve(&env, &["--yes", "--evaluator-cmd", judge]).exits(3);
+    let trial = ran.stderr.split_whitespace().find(|word| word.starts_with("judge-")).unwrap();
+    env.loopctl(&["logs", trial]).exits(0).says("I am the evaluator");
+}
+
+#[test]
+fn a_study_that_would_pass_its_cap_says_so_before_it_starts() {
+    let (env, _model) = project(|_, _| None);
+    env.write(&format!("{STUDY}/card.yaml"), CARD);
+    evolve(&env, &["--yes", "--max-usd", "0.5"]).exits(2).says("would stop unfinished at its cap of $0.50");
 }

@@ -34,7 +34,7 @@ impl Peer {
         let mut process = python(env, script, args).stdout(Stdio::piped()).spawn().unwrap();
         let mut url = String::new();
         BufReader::new(process.stdout.as_mut().unwrap()).read_line(&mut url).unwrap();
-        assert!(url.starts_with("http://"), "{script}: {:?}", process.wait());
+        assert!(url.starts_with("http"), "{script}: {:?}", process.wait());
         Self { process, url: url.trim_end().into() }
     }
 }
@@ -125,4 +125,15 @@ fn standardwebhooks_verifies_each_milestone_and_no_altered_one() {
     for message in told {
         assert_eq!(json!([message["loop"], message["genuine"], message["altered"]]), json!(["job", true, false]));
     }
+}
+
+#[test]
+fn a_private_certificate_is_trusted_once_ssl_cert_file_has_it() {
+    let mut env = TestEnv::repository();
+    let certificate = env.root.join("certificate.pem").display().to_string();
+    let peer = Peer::start(&env, "tls_agent.py", &[&certificate]);
+    let run = ["run", "Answer it", "--verify", "grep 42 answer", "--agent", &peer.url];
+    env.loopctl(&run).says("certificate").exits(1);
+    env.set("SSL_CERT_FILE", certificate.as_str());
+    env.loopctl(&run).exits(0);
 }
