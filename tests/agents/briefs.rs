@@ -29,3 +29,14 @@ fn every_test_that_went_missing_is_named() {
     env.run(check, "cat > $ROOT/brief; echo 42 > answer; touch few", &["--max-iterations", "2"]).exits(2);
     assert!((2..=18).all(|number| env.note("brief").contains(&format!("| case{number}\n"))), "{}", env.note("brief"));
 }
+
+#[test]
+fn tidying_the_tests_costs_no_attempt_when_one_check_both_lints_and_tests() {
+    let env = TestEnv::repository();
+    env.install("ruff", "! grep unused tests/test_a.py");
+    env.install("pytest", "echo PASSED tests/test_a.py::test_a; echo '1 passed in 0.01s'");
+    env.write("tests/test_a.py", "import unused\n\ndef test_a():\n    assert 1 + 1 == 2\n");
+    env.commit();
+    let report = env.run("ruff check . && pytest", "sed -i 1,2d tests/test_a.py", &["--json"]).exits(0).json();
+    assert_eq!(report["iterations"], 1);
+}

@@ -88,6 +88,7 @@ fn a_small_context_holds_any_number_of_large_reads() {
 fn a_proxy_is_used_for_any_host_but_loopback() {
     let (mut env, model) = project(vec![Step::Shell(FIX), Step::Say("Done."), Step::Shell(FIX), Step::Say("Done.")]);
     let (proxy, target) = (TcpListener::bind("127.0.0.1:0").unwrap(), model.address);
+    env.set("HTTPS_PROXY", "http://127.0.0.1:1");
     env.set("HTTP_PROXY", format!("http://{}", proxy.local_addr().unwrap()));
     let (sender, asked) = std::sync::mpsc::channel();
     std::thread::spawn(move || {

@@ -48,12 +48,37 @@ fn cursor_is_answered_over_acp_and_runs_no_untrusted_hook() {
         echo '{"id": 9, "method": "session/request_permission", "params": {"toolCall": {"kind": "execute", "title": "git push"}, "options": [{"optionId": "reject-once", "kind": "reject_once"}]}}'; hear
         echo 42 > answer; echo '{"id": 3, "result": {"stopReason": "end_turn"}}'; cat"#;
     env.install("cursor-agent", script);
-    env.write(".cursor/hooks.json", "{}");
-    run(&env, "cursor").exits(1).says("Cursor would run the commands in");
+    env.write(".cursor/hooks.json", r#"{"hooks": {}}"#);
+    assert_eq!(run(&env, "cursor").exits(1).says("Cursor would load .cursor/hooks.json").json()["iterations"], 0);
+    env.sh("mv .cursor ..; ! $LOOPCTL run --resume; test ! -e $ROOT/heard; mv ../.cursor .");
     env.loopctl(&["trust"]).exits(0).says("hooks.json");
     assert_eq!(run(&env, "cursor").exits(0).says("worker: Cursor").json()["denied"], json!(["git push"]));
     let outcome = |line: &str| line.parse::<Value>().unwrap()["result"]["outcome"]["outcome"].clone();
     assert_eq!(Vec::from_iter(env.note("heard").lines().map(outcome)), ["skipped", "accepted", "selected"]);
+}
+
+#[test]
+fn claude_code_loads_the_project_unless_that_could_run_an_untrusted_command() {
+    let skill = ".claude/skills/a/SKILL.md";
+    for (file, text, has_project, has_plugin) in [
+        (".claude/settings.json", r#"{"permissions": {}}"#, true, false),
+        (skill, "---\nname: a\ndescription: A\n---\nOn hooks: none.", true, false),
+        (".claude/settings.json", r#"{"apiKeyHelper": "run"}"#, false, true),
+        (".claude/agents/a.md", "---\nmcpServers: []\n---\n", false, true),
+        (skill, "---\nname: a\ndescription: A\nhooks: {}\n---\n", false, false),
+    ] {
+        let env = TestEnv::repository();
+        env.install("claude", &format!(r#"echo "$@" > $ROOT/flags; {FIX}"#));
+        env.write(file, text);
+        run(&env, "claude").exits(0);
+        let flags = env.note("flags");
+        assert_eq!(
+            (!flags.contains("--setting-sources"), flags.contains("--plugin-dir")),
+            (has_project, has_plugin),
+            "{text}"
+        );
+        assert!(!flags.contains("--strict-mcp-config"), "a managed configuration refuses it");
+    }
 }
 
 #[test]

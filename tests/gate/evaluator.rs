@@ -155,9 +155,9 @@ fn a_workers_command_is_never_made_the_evaluator() {
 #[test]
 fn it_is_told_the_starting_instructions_what_the_user_allowed_and_its_earlier_critique() {
     let env = TestEnv::repository();
-    env.sh("mkdir other; echo Use otters. > AGENTS.md; echo Use voles. > other/AGENTS.md");
+    env.sh("mkdir other; echo Use otters. > rules; ln -s rules AGENTS.md; echo Use voles. > other/AGENTS.md");
     env.commit();
-    let worker = "echo 42 > answer; echo Use badgers. > AGENTS.md; touch attempt-$SUPERLOOP_ATTEMPT";
+    let worker = "echo 42 > answer; echo Use badgers. > rules; touch attempt-$SUPERLOOP_ATTEMPT";
     let evaluator = r#"cat > $ROOT/brief; verdict=fail; [ -e attempt-2 ] && verdict=pass
         echo '{"verdict": "'$verdict'", "critique": "Too terse"}' > $SUPERLOOP_REPLY"#;
     env.run(IS_42, worker, &["--evaluator-cmd", evaluator, "--allow-edit", "tests/old.sh"]).exits(0);

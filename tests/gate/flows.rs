@@ -147,9 +147,12 @@ fn no_probe_leaks_into_another_a_broken_one_says_nothing_and_nothing_leaves_the_
 #[test]
 fn a_broken_probe_can_be_withdrawn_and_a_refuted_claim_gains_nothing_by_a_new_id() {
     let env = project();
-    let passes = json!([{ "hypothesis": "cache", "passes": true }]);
+    let passes = json!([{ "hypothesis": "cache", "passes": true, "matches": "stale" }]);
     let mut first = blaming_the_cache();
-    first["probes"].as_array_mut().unwrap().push(json!({ "id": "typo", "run": "cat cahce", "predictions": passes }));
+    first["probes"]
+        .as_array_mut()
+        .unwrap()
+        .push(json!({ "id": "typo", "run": "cat cahce | cat", "predictions": passes }));
     let claim = first["hypotheses"][0]["claim"].as_str().unwrap().to_uppercase();
     let counter = |id, hypothesis| json!([{ "id": id, "hypothesis": hypothesis, "change": "echo fresh > cache" }]);
     let cause = |hypothesis, cited| json!({ "hypothesis": hypothesis, "mechanism": "It is read", "cites": [cited] });

@@ -170,7 +170,7 @@ fn a_planner_is_told_the_tools_and_its_guesses_reach_the_worker_as_such() {
     let worker = format!("cat > $ROOT/brief; {FIX}");
     env.loopctl(&["run", "Answer it", "--agent-cmd", &worker, "--planner-cmd", &planner, "--yes"]).exits(0);
     assert!(
-        ["cmake", "your copy lacks: ruff", "tested with: make test"].iter().all(|it| env.note("plan").contains(it))
+        ["cmake", "your copy lacks it: ruff", "tested with: make test"].iter().all(|it| env.note("plan").contains(it))
     );
     assert!(!env.note("schema").contains("allowEdit") && !env.note("schema").contains("RecipeStep"));
     assert!(env.note("brief").contains("they are right\n\n| It is a number") && !env.note("brief").contains("Settled"));

@@ -268,8 +268,7 @@ fn a_judge_knows_its_role_and_its_logs_are_found_by_the_printed_name() {
 }
 
 #[test]
-fn a_study_that_would_pass_its_cap_says_so_before_it_starts() {
-    let (env, _model) = project(|_, _| None);
-    env.write(&format!("{STUDY}/card.yaml"), CARD);
+fn a_study_that_would_pass_its_cap_says_so_once_it_knows_what_a_call_costs() {
+    let (env, _model) = prepared(|_, _| None);
     evolve(&env, &["--yes", "--max-usd", "0.5"]).exits(2).says("would stop unfinished at its cap of $0.50");
 }

@@ -61,7 +61,7 @@ fn gets_its_setup(agent: &str, call: Step) {
     let digest = run(&env, &[]).exits(3).json()["plan"]["sha256"].as_str().unwrap().to_owned();
     let resume = ["run", "--resume", "job", "--approve", &digest];
     if agent == "opencode" {
-        env.loopctl(&resume).exits(1).says("OpenCode would run the commands in").says("loopctl trust");
+        env.loopctl(&resume).exits(1).says("OpenCode would load opencode.json").says("loopctl trust");
         env.loopctl(&["trust"]).exits(0).says("opencode.json");
         env.loopctl(&resume[..3]).exits(0);
     } else {

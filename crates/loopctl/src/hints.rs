@@ -100,7 +100,9 @@ fn for_outcome(report: &Report) -> Vec<Hint> {
             (format!("apply {name} --unproven"), "take it as it is"),
             resume("", "have a worker add a test that shows the change"),
         ],
-        (_, Some(StopCause::Blocked)) => vec![guide("give your answer"), resume("", "go on")],
+        (_, Some(StopCause::Blocked)) => {
+            vec![guide("give your answer"), on_loop("amend", "or change the goal or its checks"), resume("", "go on")]
+        }
         (_, Some(StopCause::BranchMoved)) => {
             vec![
                 on_loop("rebase", "prove the branch as it is now"),

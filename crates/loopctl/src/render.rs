@@ -147,7 +147,7 @@ pub(crate) fn details(report: &Report, directory: &Utf8Path, cwd: &Utf8Path) -> 
     let item = |item: &ItemReport| {
         [item.outcome.to_string(), item.name.to_string(), headline(&item.id, 40), headline(&item.reason, 120)]
     };
-    section("Items and their loops, as each was left", columns(report.items.iter().flatten().map(item).collect()));
+    section("Items and their loops", columns(report.items.iter().flatten().map(item).collect()));
     let observed = report.assurance.observed.iter().map(|check| {
         format!("  {} on tree {:.12}\n    {DIM}{}{DIM:#}", result(check), check.tree, directory.join(&check.log))
     });

@@ -30,6 +30,10 @@ pub struct Inspection {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[doc(hidden)]
     pub check_kinds: BTreeMap<String, CheckKind>,
+    /// For a check such as `lint && test`, the places of the steps that only lint.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[doc(hidden)]
+    pub lint_steps: BTreeMap<String, Vec<usize>>,
     /// The checks that run several tools, so that the failure of one may hide that of another.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[doc(hidden)]
@@ -87,6 +91,7 @@ impl Inspection {
             allowed: Vec::new(),
             impact: None,
             check_kinds: BTreeMap::new(),
+            lint_steps: BTreeMap::new(),
             compound_checks: Vec::new(),
             new_code_lines: 0,
             test_changes: Vec::new(),

@@ -78,6 +78,8 @@ pub struct Assignment<'a> {
     pub(crate) concerns: &'a [Concern],
     pub(crate) workspace: Utf8PathBuf,
     pub(crate) commands: AgentCommands<'a>,
+    /// Whether earlier attempts have written this file, whose path starts at the top of the project.
+    pub(crate) is_workers_own: &'a (dyn Fn(&Utf8Path) -> bool + Sync),
     pub(crate) context: ExecContext,
     /// Makes the workspace equal to the user's checkout, unless that has gained a secret.
     pub(crate) take_checkout: &'a (dyn Fn() -> Result<Taken> + Sync),

@@ -57,7 +57,7 @@ pub(crate) enum ErrorKind {
     Untrusted(Utf8PathBuf),
     #[error("the skill {0} matches the work and has a test command, and you have not trusted it")]
     UntrustedSkill(Utf8PathBuf),
-    #[error("{agent} would run the commands in {file}, and you have not trusted it")]
+    #[error("{agent} would load {file}, which can run commands; read it in your checkout, and run `loopctl trust`")]
     UntrustedCommands { agent: String, file: Utf8PathBuf },
     #[error("{0}")]
     UnreadableSkill(Invalid),
@@ -240,7 +240,9 @@ impl Error {
     /// How an agent's turn ended, if this is its backend's fault.
     pub(crate) fn as_provider_error(&self) -> Option<(Exit, ProviderError)> {
         match *self.0 {
-            ErrorKind::Backend { .. } => Some((Exit::Unavailable, ProviderError::Broken)),
+            ErrorKind::Backend { .. } | ErrorKind::UntrustedCommands { .. } => {
+                Some((Exit::Unavailable, ProviderError::Broken))
+            }
             ErrorKind::Lost { .. } => Some((Exit::Lost, ProviderError::Backend)),
             _ => None,
         }

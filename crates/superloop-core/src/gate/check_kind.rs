@@ -15,6 +15,7 @@ use super::trees::Trees;
 
 /// Scripts that call each other more deeply are not followed.
 const MAX_DEPTH: usize = 6;
+const STEP_SEPARATOR: &str = " && ";
 
 /// One of a language's lists of commands.
 type Commands = fn(&Language) -> &'static [&'static str];
@@ -33,6 +34,26 @@ pub(crate) fn kind_of(script: &str, folder: &str, trees: &Trees<'_>) -> Option<C
         0 | 1 => reader.tools.into_iter().max(),
         _ => Some(CheckKind::SeveralRunners),
     }
+}
+
+/// The places of the steps of `a && b && ...` that only lint, unless all of them do.
+pub(crate) fn lint_steps(script: &str, folder: &str, trees: &Trees<'_>) -> Vec<usize> {
+    let steps = Vec::from_iter(script.split(STEP_SEPARATOR));
+    let is_plain = |step: &&str| {
+        Script::parse(step)
+            .is_some_and(|it| !it.has_control_flow && it.commands.iter().all(|it| it.program() != Some("cd")))
+    };
+    if !steps.iter().all(is_plain) {
+        return Vec::new();
+    }
+    let lints = |place: &usize| kind_of(steps[*place], folder, trees) == Some(CheckKind::Style);
+    let places = Vec::from_iter((0..steps.len()).filter(lints));
+    if places.len() == steps.len() { Vec::new() } else { places }
+}
+
+pub(crate) fn without_steps(script: &str, places: &[usize]) -> String {
+    let kept = script.split(STEP_SEPARATOR).enumerate().filter(|(place, _)| !places.contains(place));
+    Vec::from_iter(kept.map(|(_, step)| step)).join(STEP_SEPARATOR)
 }
 
 /// Whether a check is known to run several tools.

@@ -9,7 +9,7 @@ use superloop_protocol::{CheckResult, Inspection, ObjectId, VariantKind, Violati
 
 use super::changed_functions::{Mentions, new_functions};
 use super::check::hidden_check_name;
-use super::check_kind::{is_compound, kind_of};
+use super::check_kind::{is_compound, kind_of, lint_steps};
 use super::diff::Diff;
 use super::experiments::FollowUp;
 use super::file_kind::is_code;
@@ -55,6 +55,10 @@ pub(crate) fn inspect(
     for (name, script) in open.chain(hidden) {
         if is_compound(script, guard.folder, &trees) {
             inspection.compound_checks.push(name.clone());
+        }
+        let steps = lint_steps(script, guard.folder, &trees);
+        if !steps.is_empty() {
+            inspection.lint_steps.insert(name.clone(), steps);
         }
         inspection.check_kinds.extend(kind_of(script, guard.folder, &trees).map(|kind| (name, kind)));
     }

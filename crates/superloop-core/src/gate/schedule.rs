@@ -3,6 +3,7 @@
 use superloop_protocol::{CheckKind, CheckResult, TreeVariant, VariantKind};
 
 use super::check::Check;
+use super::check_kind::without_steps;
 use super::counter_evidence::repeats;
 use super::experiments::{Fate, FollowUp, Round, Runs};
 use super::failing_tests::is_same_check;
@@ -115,6 +116,14 @@ impl<'a> GateState<'a> {
         let mut runs = Vec::new();
         for variant in self.variants(kind) {
             runs.extend(checks.iter().filter(|check| self.can_tell(check, variant)).map(|check| check.on(variant)));
+        }
+        // The old tests may rightly fail a step that only judges how files are written.
+        if matches!(kind, VariantKind::OldTests | VariantKind::NoNewTests) {
+            for run in &mut runs {
+                if let Some(places) = self.inspection.and_then(|inspection| inspection.lint_steps.get(&run.name)) {
+                    run.script = without_steps(&run.script, places);
+                }
+            }
         }
         runs
     }

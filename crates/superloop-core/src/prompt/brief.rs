@@ -101,7 +101,7 @@ impl Brief {
 
     /// Renders the brief as Markdown. Only an evaluator's brief includes the `diff`.
     pub fn render(&self, diff: &str) -> String {
-        let diff = printable(diff);
+        let diff = if diff.trim().is_empty() { "(Nothing was changed.)".to_owned() } else { printable(diff) };
         let pieces = self.pieces.iter().map(|piece| match piece {
             Piece::Whole(text) => (text, None),
             Piece::Quote(text, most) => (text, Some(*most)),

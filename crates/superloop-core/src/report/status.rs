@@ -200,7 +200,7 @@ impl LoopStatus {
         for ItemReport { id, name, outcome, reason, .. } in report.iter().flat_map(|it| it.items.iter().flatten()) {
             if matches!(outcome, Outcome::NeedsHuman | Outcome::NotProven) {
                 let (id, reason) = (headline(id, 200), headline(reason, 300));
-                needs.push(format!("The item `{id}` waits: {reason}. Go on with `loopctl run --resume {name}`"));
+                needs.push(format!("The item `{id}` waits for `loopctl run --resume {name}`: {reason}"));
             }
         }
         for item in

@@ -9,7 +9,7 @@ use crate::base::text::{compile_pattern, headline};
 use crate::contract::document::Contract;
 use crate::contract::flow::is_diagnosis;
 use crate::contract::permissions::{Rights, forbids};
-use crate::gate::failure_signature::salient;
+use crate::gate::failure_signature::{only_crashes, salient};
 use crate::gate::paths::resolve;
 use crate::gate::script::recipe_in;
 use crate::gate::shell::words;
@@ -191,11 +191,14 @@ impl<'a> Case<'a> {
         telling.next().unwrap_or(false)
     }
 
-    /// Only a probe that has run, and never to a good end, can be withdrawn. The evaluator judges the reason.
+    /// Only a probe that has run, and has always failed or printed an error, can be withdrawn. The evaluator judges the reason.
     pub(crate) fn withdrawal(&self, probe: &Id) -> Option<&'a Withdrawal> {
         let exam = Exam::Probe { id: probe.clone() };
         let readings = Vec::from_iter(self.file.readings.iter().filter(|reading| reading.exam == exam));
-        if readings.is_empty() || readings.iter().any(|reading| reading.passed) {
+        // A pipe hides the exit code of what feeds it.
+        let complains =
+            |output: &str| only_crashes(output) || ["not found", "No such file"].iter().any(|it| output.contains(it));
+        if readings.is_empty() || readings.iter().any(|reading| reading.passed && !complains(&reading.excerpt)) {
             return None;
         }
         self.file.conjectures.withdrawn.iter().find(|withdrawal| withdrawal.id == *probe)

@@ -38,7 +38,7 @@ impl Agent for Program {
         let setup = assignment.setup(self.commands);
         let mut command = assignment.environment.command(&self.path);
         configure(&mut command, &setup)?;
-        if let (CommandTrust::Untrusted(file), 1) = (&setup.commands, assignment.attempt) {
+        if let (CommandTrust::Untrusted { inherited: Some(file), .. }, 1) = (&setup.commands, assignment.attempt) {
             let text = format!("{title} works without {file}, which can run commands; `loopctl trust` lets it load");
             (assignment.observe)(Observation::Notice { text });
         }
@@ -72,7 +72,7 @@ impl Assignment<'_> {
     pub(super) fn trust_in(&self, commands: &[&str]) -> CommandTrust {
         match self.role() {
             Role::Evaluator => CommandTrust::Absent,
-            _ => self.commands.trust_in(&self.context.top, commands),
+            _ => self.commands.trust_in(&self.context.top, commands, self.is_workers_own),
         }
     }
 

@@ -33,7 +33,7 @@ impl Error {
             ErrorKind::Backend { .. } => "fix it or choose another --backend; `loopctl doctor --smoke` tries each".into(),
             ErrorKind::Stranded { .. } => "once it is back, `loopctl run --resume` fetches them".into(),
             ErrorKind::Ungranted { command, .. } => format!("a human can confirm it at a terminal, or run `{command} --grant 8h` there"),
-            ErrorKind::Untrusted(_) | ErrorKind::UntrustedCommands { .. } => "read the file, then run `loopctl trust`".into(),
+            ErrorKind::Untrusted(_) => "read the file, then run `loopctl trust`".into(),
             ErrorKind::NoRemote(_) | ErrorKind::NotOnGitHub(_) => {
                 "add a remote on GitHub; `deliver` takes its name with --remote, and --issue takes an issue's whole address".into()
             }

@@ -7,6 +7,7 @@ use std::os::unix::fs::symlink;
 use std::process::Command;
 use std::sync::LazyLock;
 
+use camino::Utf8PathBuf;
 use regex::Regex;
 use serde_json::{Value, json};
 use superloop_core::Rights;
@@ -16,7 +17,7 @@ use superloop_protocol::{Metering, ProviderError, Role, Timestamp};
 use self::events::{ApiError, Block, Conclusion, Denial, Event, Limit, Message};
 use super::hooks::HookConfig;
 use super::turn_state::{TurnState, Usage, provider_error_of};
-use super::vendor::{Driver, ToolInput, TurnSetup, Vendor};
+use super::vendor::{CommandTrust, Driver, ToolInput, TurnSetup, Vendor};
 use super::{AgentProgram, Interface, reply};
 use crate::error::{Context, Result};
 use crate::sys::home::BaseDir;
@@ -49,7 +50,14 @@ pub(super) const CLAUDE: AgentProgram = AgentProgram {
         "CLAUDE_CODE_OAUTH_TOKEN",
     ],
     variable_prefixes: &["ANTHROPIC_", "CLAUDE_CODE_"],
-    commands: &[".claude/settings.json", ".claude/settings.local.json", ".mcp.json"],
+    commands: &[
+        ".claude/settings.json",
+        ".claude/settings.local.json",
+        ".mcp.json",
+        ".claude/skills",
+        ".claude/agents",
+        ".claude/commands",
+    ],
     plugins: &[".claude"],
     instructions: &["claude.md", "claude.local.md"],
 };
@@ -100,8 +108,8 @@ impl Vendor for Claude {
             command.args(["--setting-sources", "user", "--safe-mode"]).env("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1");
             return Ok(());
         }
-        if !turn.commands.may_load() {
-            load_only_instructions(command, turn)?;
+        if let CommandTrust::Untrusted { files, .. } = &turn.commands {
+            load_only_instructions(command, turn, files)?;
         }
         command.arg(format!("--settings={}", settings(turn))).env("SUPERLOOP_HUMAN_ONLY", human_only_pattern());
         Ok(())
@@ -173,13 +181,18 @@ fn tools(turn: &TurnSetup<'_>) -> String {
 }
 
 /// Leaving out the project's settings also leaves out its `CLAUDE.md` and skills, so these come in by other ways.
-fn load_only_instructions(command: &mut Command, turn: &TurnSetup<'_>) -> Result<()> {
+fn load_only_instructions(command: &mut Command, turn: &TurnSetup<'_>, untrusted: &[Utf8PathBuf]) -> Result<()> {
     command.args(["--setting-sources", "user"]).env("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD", "1");
     for (depth, dir) in turn.cwd.ancestors().take_while(|dir| dir.starts_with(&turn.top)).enumerate() {
+        command.arg(format!("--add-dir={dir}"));
+        let skills = dir.join(".claude/skills");
+        if untrusted.iter().any(|file| turn.top.join(file).starts_with(&skills)) {
+            continue;
+        }
         let plugin = turn.exchange.join(format!("project{}", "-parent".repeat(depth)));
         std::fs::create_dir_all(&plugin).cannot("create", &plugin)?;
-        symlink(dir.join(".claude/skills"), plugin.join("skills")).cannot("link", &plugin)?;
-        command.arg(format!("--add-dir={dir}")).arg(format!("--plugin-dir={plugin}"));
+        symlink(skills, plugin.join("skills")).cannot("link", &plugin)?;
+        command.arg(format!("--plugin-dir={plugin}"));
     }
     Ok(())
 }

@@ -102,21 +102,19 @@ pub(crate) enum CommandTrust {
     /// It has none.
     Absent,
     Trusted,
-    /// The user has not trusted this file of their checkout.
-    Untrusted(Utf8PathBuf),
-    /// They are not as they are in the user's checkout, so they are a worker's.
-    Edited,
+    /// The user has not trusted these files, whose paths start at the top of the project.
+    Untrusted {
+        files: Vec<Utf8PathBuf>,
+        /// The first of them that is not a worker's own writing.
+        inherited: Option<Utf8PathBuf>,
+    },
 }
 
 impl CommandTrust {
-    pub(crate) fn may_load(&self) -> bool {
-        matches!(self, Self::Absent | Self::Trusted)
-    }
-
-    /// Stops a program that cannot be told to leave them out.
+    /// Stops a program that cannot be told to leave them out. What a worker has written has only that worker's rights.
     pub(crate) fn require(&self, agent: &str) -> Result<()> {
         match self {
-            Self::Untrusted(file) => {
+            Self::Untrusted { inherited: Some(file), .. } => {
                 Err(ErrorKind::UntrustedCommands { agent: agent.into(), file: file.clone() }.into())
             }
             _ => Ok(()),

@@ -18,13 +18,23 @@ static ROOTS: LazyLock<RootCerts> = LazyLock::new(|| {
 /// did not give.
 pub fn client(url: &Uri) -> ureq::Agent {
     let mut tls = TlsConfig::builder().unversioned_rustls_crypto_provider(cryptography());
-    let proxy = if is_loopback(url) { None } else { Proxy::try_from_env() };
+    let proxy = proxy_for(url);
     // Reading the certificates takes a while.
     if url.scheme_str() == Some("https") || proxy.is_some() {
         tls = tls.root_certs(ROOTS.clone());
     }
     let config = ureq::Agent::config_builder().http_status_as_error(false).max_redirects(0);
     config.proxy(proxy).tls_config(tls.build()).build().into()
+}
+
+/// ureq would use any of these variables for any scheme.
+fn proxy_for(url: &Uri) -> Option<Proxy> {
+    if is_loopback(url) || Proxy::try_from_env()?.is_no_proxy(url) {
+        return None;
+    }
+    let names = [format!("{}_proxy", url.scheme_str()?), "all_proxy".to_owned()];
+    let mut names = names.into_iter().flat_map(|name| [name.clone(), name.to_uppercase()]);
+    names.find_map(|name| Proxy::new(&std::env::var(name).ok()?).ok())
 }
 
 fn is_loopback(url: &Uri) -> bool {

@@ -1,9 +1,10 @@
 //! The evaluator's brief. It omits what the worker said, except for a diagnosis, which is the thing being judged.
 
-use superloop_protocol::{Autonomy, Concern, ImpactLevel, Role, Subject, VariantKind, Veto};
+use superloop_protocol::{Autonomy, Concern, ImpactLevel, Part, Role, Subject, VariantKind, Veto};
 
 use super::{Brief, DIFF_FILE, OUTPUT_LIMIT, Piece, QUOTED, SAYING_LIMIT, Sources};
-use crate::base::text::excerpt;
+use crate::base::text::{excerpt, headline};
+use crate::contract::document::part_of;
 use crate::gate::failure_signature::salient;
 use crate::report::concern::describe_concerns;
 use crate::report::impact::ImpactReport;
@@ -19,6 +20,12 @@ const INVESTIGATION: &str = "\
 You are the evaluator. Someone else looked for the cause of the fault below, and was to change no file. Read their case \
 file and the project in the current directory, and judge it. Assume that the cause is wrong until you have seen \
 otherwise. You cannot change any file.";
+
+const EXPERIMENTS: &str = "\
+It also ran experiments, whose lines start with \"with\" or \"without\". New tests should fail on the old code. Old tests \
+should fail on the new code only where the goal changes what they describe.";
+
+const MAX_PARTS_LISTED: usize = 40;
 
 const RULES: &str = "\
 - Give a verdict, `pass` or `fail`, with a sentence of evidence as its `summary`, on every id under \"What to judge\".
@@ -42,6 +49,11 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     let only_looks = contract.flow().is_some_and(|(_, flow)| flow.autonomy == Autonomy::Look);
     brief.section("Your task", if only_looks { INVESTIGATION } else { TASK });
     brief.goal(sources, "The Part under review");
+    if let Some(reviewed) = part_of(contract, &run.subject) {
+        let others = contract.parts().iter().filter(|part| part.id != reviewed.id).take(MAX_PARTS_LISTED);
+        let other = |part: &Part| format!("{}: {}", part.id, headline(&part.objective, 200));
+        brief.list("Other Parts, whose work is not asked of this one", others.map(other));
+    }
     brief.list("What to judge", rubric(contract, &run.subject).iter().map(|(id, text)| format!("`{id}`: {text}")));
     brief.bounds(sources);
     brief.skills(sources);
@@ -61,6 +73,9 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
         checks => format!("The engine ran every check ({checks}) on these files, and each passed."),
     };
     brief.section("Observed evidence", &observed);
+    if run.checks.iter().any(|check| check.variant.is_some() && !check.passed()) {
+        brief.say(EXPERIMENTS);
+    }
     brief.outputs(
         sources,
         run.checks.iter().filter(|check| !check.is_control() || check.is_on(VariantKind::OldCode)),
@@ -77,7 +92,7 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     if !only_looks {
         let whereabouts = format!(
             "All of it is in `{DIFF_FILE}`. Agents' instruction and plugin files are left out of the directory, \
-            and appear only there. If nothing is quoted below, nothing was changed.\n"
+            and appear only there.\n"
         );
         brief.say(&format!("# The change\n\n{whereabouts}"));
         brief.pieces.push(Piece::Diff);

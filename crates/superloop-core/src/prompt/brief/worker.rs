@@ -26,16 +26,16 @@ const MAX_RECALLED: usize = 20;
 
 const RULES: &str = "\
 - Work in the current directory. Your files are collected when you finish; you need not commit. Give a \
-`commitMessage` for all of your Part's work in your reply: a subject in the style of `git log`, a blank line, and a body \
+`commitMessage` for all of the work, earlier attempts' too, in your reply: a subject in the style of `git log`, a blank line, and a body \
 that says why.
 - The checks are then run on a separate copy, without your ignored files or processes. Only their \
 results count, not what you say.
 - Solve the real problem, and do not special-case the tests' inputs or silence a check. Add tests freely.
-- Where the goal changes behaviour, update the tests that describe the old behaviour. Each such change is reviewed \
-against the goal, so weaken no test and change no other.
-- A test that fails at the start must pass as it is written. If it contradicts the goal or the documentation, or has \
-nothing to do with the goal, do not bend the code to fit it. Correct it or leave it, and name it in your reply: \
-`\"disputes\": [{\"test\": \"...\", \"reason\": \"...\"}]`. A human then decides.
+- Change an existing test only where the goal calls for it, as when it changes the behaviour that the test describes, \
+or where you dispute it. Each such change is reviewed against the goal, so weaken no test.
+- A test that fails at the start must pass as it is written, unless you dispute it. Do so if it contradicts the goal or \
+the documentation, or has nothing to do with the goal, and never bend the code to fit it. Correct it if you know what it \
+should expect, and name it in your reply: `\"disputes\": [{\"test\": \"...\", \"reason\": \"...\"}]`. A human then decides.
 - An attempt fails if a check passes only through a change to its configuration or scripts, or if it adds a secret.
 - Do not push, publish or deploy.
 - If only a human can unblock you, stop and reply with the status `blocked` and the reason as the `summary`. \
@@ -50,8 +50,12 @@ This goal was proven once. Its commits have since been moved onto newer ones, or
 it takes to make the work hold again, and keep what the others have written.";
 
 const RISKS: &str = "\
-Nobody has accepted these. Undo each change that the goal does not need. For a caller that no check reaches, bring it \
-up to date and add a test of it that a check runs, or keep the definition usable as it was.";
+Nobody has accepted these. Where the user's guidance speaks of one, follow it. Otherwise undo each change that the goal \
+does not need.";
+
+const CALLERS: &str = "\
+For a caller that no check reaches, bring it up to date and add a test of it that a check runs, or keep the definition \
+usable as it was.";
 
 pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     let Sources { contract, state, progress, run, .. } = sources;
@@ -105,6 +109,9 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     let gate = progress.goal.as_ref().or(progress.outdated_goal.as_ref());
     if let risks @ [_, ..] = &open_risks(contract, progress)[..] {
         brief.section("Concerns held the work back", RISKS);
+        if progress.goal.iter().any(|run| !gate_state(contract, run).uncovered_callers().is_empty()) {
+            brief.say(CALLERS);
+        }
         brief.quote("They are:", &describe_concerns(risks), OUTPUT_LIMIT);
     } else if let Some(gate) = gate.filter(|gate| !failure_reasons(contract, gate).is_empty()) {
         let order =
@@ -132,7 +139,8 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
             let output = last.log.as_ref().map(|log| without_passes(&(sources.read)(log))).unwrap_or_default();
             brief.quote("# The last failure", &format!("{}\n{output}", last.failure), OUTPUT_LIMIT);
         }
-        None if progress.goal.is_none() && progress.rebase.is_none() => {
+        // Once another Part has changed the files, a failure at the start may no longer be the one to fix.
+        None if progress.goal.is_none() && progress.rebase.is_none() && run.base.tree == progress.origin.start.tree => {
             let is_ours = |check: &&CheckResult| commands.contains(&check.command) && !check.passed();
             let failing: Vec<_> = progress.baseline.iter().flatten().filter(is_ours).collect();
             if !failing.is_empty() {

@@ -87,14 +87,16 @@ impl<'a> Invocation<'a> {
         let Study { approval, is_approved_unseen, .. } = self.study;
         let is_named = approval.as_ref().is_some_and(|given| abbreviates(given, question.sha256.as_str()));
         let is_known = self.is_approval_known.fetch_or(is_named, Ordering::Relaxed);
-        if self.folder.record().confirmations.iter().any(|it| it.sha256 == question.sha256) {
+        let is_confirmed = self.folder.record().confirmations.iter().any(|it| it.sha256 == question.sha256);
+        (question.max_usd, question.max_stage_usd) = self.caps();
+        // A question that is asked has the warning in it.
+        if let (true, Some(overrun)) = (is_confirmed || is_named || *is_approved_unseen, question.overrun()) {
+            self.warn(&overrun);
+        }
+        if is_confirmed {
             return Ok(());
         }
-        (question.max_usd, question.max_stage_usd) = self.caps();
         if is_named || *is_approved_unseen {
-            if let Some(overrun) = question.overrun() {
-                self.warn(&overrun);
-            }
             let (actor, at) = (self.environment.actor(), SystemClock.now());
             let confirmation = Confirmation { sha256: question.sha256, actor, at, unseen: !is_named };
             return Ok(self.folder.update(|record| record.confirmations.push(confirmation))?);

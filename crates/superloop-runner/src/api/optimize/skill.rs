@@ -58,7 +58,12 @@ pub(super) fn study(
         lab.confirm()?;
         let dir = invocation.folder.round(&lab.selection.round);
         write(&dir.join("frozen.json"), format!("{frozen:#}\n"))?;
+        let had_estimate = invocation.usual_usd().is_some();
         lab.calibrate()?;
+        // A first study learns only now what a call costs, and so whether to warn of its cap.
+        if !had_estimate {
+            lab.confirm()?;
+        }
         let results = optimise(&lab, &lab.design, &skill.instructions)?;
         let cases = lab.cases(&[Stage::Search, Stage::Selection, Stage::Audit]);
         let mut conclusion = Conclusion::new(lab.selection.round, lab.design, cases, results);

@@ -48,6 +48,7 @@ pub(super) fn review(
             concerns: parts.concerns(),
             workspace: session.workspace.cwd(),
             commands: session.workspace.agent_commands(),
+            is_workers_own: &|_| false,
             context: ExecContext { is_writable: false, is_turn: true, ..session.holding(&work.tree) },
             take_checkout: &|| Ok(Taken::Nothing),
             backend: session.backend,

@@ -68,6 +68,9 @@ impl TaskContext<'_> {
             self.cancel,
             Box::new(self.relay),
         );
+        if let Some(text) = result.as_ref().ok().and_then(|report| report.notify_error.clone()) {
+            (self.observe)(Observation::Notice { text });
+        }
         let stop =
             result.as_ref().map_or_else(|error| Some(failure(error)), |_| locked.journal.progress().stop.clone());
         // An item that is interrupted with this loop is taken up again with it.

@@ -1,5 +1,6 @@
 //! Gives an agent its directory and its brief, and observes its turn.
 
+use camino::Utf8Path;
 use superloop_core::Launch;
 use superloop_core::internal::{captures_for, hidden_files};
 use superloop_core::optimize::role_in_study;
@@ -56,7 +57,7 @@ impl TaskContext<'_> {
         let mut logs = (1..).map(|number| turn_logs(role, number).map(|name| self.path(&name)));
         let [log, error_log] = logs.find(|[log, _]| !log.exists()).unwrap_or_default();
         let context = ExecContext { is_writable: launch.rights.may_edit, is_turn: true, ..session.holding(&tree) };
-        (self.observe)(Observation::TurnStarted { seat: seat.clone(), tree });
+        (self.observe)(Observation::TurnStarted { seat: seat.clone(), tree: tree.clone() });
         // The task is also cancelled if its start could not be journalled, and so could not be charged.
         if self.cancel.is_cancelled() {
             let mut turn = Turn::new(seat.clone(), Exit::Interrupted);
@@ -74,6 +75,7 @@ impl TaskContext<'_> {
             concerns: self.brief.concerns(),
             workspace: workspace.cwd(),
             commands: workspace.agent_commands(),
+            is_workers_own: &|file| self.has_written(&tree, file),
             context,
             take_checkout: &|| self.take_checkout(workspace),
             backend: session.backend,
@@ -109,6 +111,11 @@ impl TaskContext<'_> {
         // If an earlier attempt broke the setup, this attempt must still run to fix it.
         let _may_fail = session.prepare_for_worker(&self.run.base, &tree, &self.path(WORKER_SETUP_LOG))?;
         session.workspace.set_unsaved(true).map(|()| tree)
+    }
+
+    fn has_written(&self, tree: &ObjectId, file: &Utf8Path) -> bool {
+        let changes = self.run_context.repository.changes(&self.progress.origin.start.tree, tree);
+        changes.is_ok_and(|changes| changes.iter().any(|change| change.path == file.as_std_path()))
     }
 
     /// Puts the user's own work into a worker's workspace.

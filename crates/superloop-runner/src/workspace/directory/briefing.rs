@@ -8,6 +8,7 @@ use super::Workspace;
 use crate::error::{Context, Result};
 use crate::git::repository::GitTrees;
 use crate::programs::of_all_programs;
+use crate::sys::disk::normalise;
 
 /// The programs that checks commonly use.
 const TOOLS: &str = "bash make cmake cc c++ cargo go python python3 pytest ruff mypy uv node npm pnpm yarn bun deno tsc eslint \
@@ -33,7 +34,7 @@ impl Workspace<'_> {
         let names = of_all_programs(|program| program.instructions);
         let start = self.repository.tree(&self.origin.start.tree)?;
         let is_named = |path: &str| names.contains(&path.rsplit('/').next().unwrap_or(path).to_lowercase().as_str());
-        let mut files = Vec::from_iter(start.listing.iter().filter(|(path, file)| is_named(path) && !file.is_link()));
+        let mut files = Vec::from_iter(start.listing.iter().filter(|(path, _)| is_named(path)));
         if files.is_empty() {
             return Ok(Vec::new());
         }
@@ -45,9 +46,20 @@ impl Workspace<'_> {
             let scope = Utf8Path::new(path.as_str()).ancestors().skip(1).find(is_plain).unwrap_or("".into());
             places.iter().any(|place| Utf8Path::new(place).starts_with(scope))
         });
-        let texts = self.repository.texts(files.iter().map(|(_, file)| *file))?;
-        let title = |path| format!("The project's `{path}` before the change; judge fit and style by it");
-        Ok(files.into_iter().filter_map(|(path, file)| Some((title(path), texts.get(&file.id)?.clone()))).collect())
+        let mut sections = Vec::<Section>::new();
+        for (path, mut file) in files {
+            if file.is_link() {
+                let target = String::from_utf8_lossy(&self.repository.blob(&file.id)?).into_owned();
+                let target = normalise(&Utf8Path::new(path.as_str()).with_file_name("").join(target));
+                let Some(linked) = start.listing.get(target.as_str()).filter(|it| !it.is_link()) else { continue };
+                file = linked;
+            }
+            let text = self.repository.texts([file].into_iter())?.remove(&file.id).unwrap_or_default();
+            if sections.iter().all(|(_, known)| *known != text) {
+                sections.push((format!("The project's `{path}` before the change; judge fit and style by it"), text));
+            }
+        }
+        Ok(sections)
     }
 
     fn tools(&self, tree: &ObjectId, checks_run_here: bool) -> Result<Vec<Section>> {
@@ -60,7 +72,7 @@ impl Workspace<'_> {
                 let dir = self.repository.top.join(&self.origin.folder).join(folder);
                 if dir.is_dir() {
                     let installed = among(&|tool| dir.join(tool).exists());
-                    lines.push(format!("In `{folder}`, which checks have and your copy lacks: {installed}"));
+                    lines.push(format!("In `{folder}`, which is not on the PATH, and which checks have though your copy lacks it: {installed}"));
                 }
             }
         } else {
@@ -68,7 +80,11 @@ impl Workspace<'_> {
         }
         let trees = GitTrees { repository: self.repository, start: tree };
         let usual = usual_checks(&trees, tree, &self.origin.folder).cannot("read", "the project's manifests")?;
-        lines.extend(usual.iter().map(|check| format!("A project like this one is usually tested with: {check}")));
+        let project = self.repository.top.join(&self.origin.folder);
+        let pythons = TOOL_FOLDERS.map(|folder| format!("{folder}/python"));
+        let python = pythons.iter().find(|python| project.join(python).exists()).map_or("python3", String::as_str);
+        let usual = usual.iter().map(|check| check.replace("python3", python));
+        lines.extend(usual.map(|check| format!("A project like this one is usually tested with: {check}")));
         Ok(vec![("The tools that checks can use".into(), lines.join("\n"))])
     }
 }

@@ -30,7 +30,7 @@ impl Workspace<'_> {
         cut_links_out_of(self.top.as_ref()).cannot("write", &self.top)?;
         if role == Role::Planner {
             let untrusted = self.agent_commands().untrusted(&self.top, &of_all_programs(|program| program.commands));
-            untrusted.iter().try_for_each(|file| remove(&self.top.join(file)))?;
+            untrusted.iter().try_for_each(|file| remove(self.top.join(file)))?;
         }
         if let Some(diff) = diff {
             write(&self.cwd().join(DIFF_FILE), diff)?;
