@@ -70,7 +70,7 @@ fn a_test_that_failed_at_the_start_changes_only_by_a_dispute_that_a_human_accept
     let correct = "cat > $ROOT/brief; echo 42 > answer; sed -i s/14/42/ tests/expected.txt";
     let flags = ["--evaluator-cmd", &ruling(true), "--max-iterations", "1"];
     env.run(SUITE, correct, &flags).exits(2).says("or be disputed");
-    assert!(env.note("brief").contains("do not bend the code"));
+    assert!(env.note("brief").contains("never bend the code"));
 
     let dispute = r#"echo '{"disputes": [{"test": "wrong", "reason": "The goal says 42"}]}' > $SUPERLOOP_REPLY"#;
     let held =
