@@ -4,6 +4,8 @@ use std::process::Child;
 
 use rustix::process::{Pid, Signal, kill_process};
 
+use serde_json::json;
+
 use crate::support::env::{FIX, IS_42, Ran, TestEnv, installed, wait_until};
 
 /// Starts children that ignore SIGTERM, one of them outside the process group where the machine
@@ -119,4 +121,26 @@ fn pause_and_guidance_reach_a_running_loop() {
     env.sh("$LOOPCTL guide job 'Try harder'; $LOOPCTL pause job --reason lunch; touch $ROOT/go");
     assert_eq!(Ran::from(engine).exits(3).says("paused: lunch").json()["iterations"], 1);
     env.loopctl(&["run", "--resume"]).exits(0);
+}
+
+#[test]
+fn a_resume_after_a_pause_lowers_no_limit_and_both_are_on_record() {
+    let env = TestEnv::repository();
+    let worker = r#"echo $SUPERLOOP_ATTEMPT > answer; [ $SUPERLOOP_ATTEMPT != 1 ] || $LOOPCTL pause job --cwd $SUPERLOOP_CHECKOUT"#;
+    env.run("cat answer; grep -qx 6 answer", worker, &["--max-iterations", "9"]).exits(3);
+    let report = env.loopctl(&["run", "--resume", "job", "--json"]).exits(0).json();
+    assert_eq!(json!([report["iterations"], report["interventions"][0]["action"]]), json!([6, "paused the loop"]));
+}
+
+#[test]
+fn a_closed_loop_waits_for_nobody_until_it_is_resumed() {
+    let env = TestEnv::repository();
+    let is_waiting = || env.sh("cat .superloop/loops/job/inbox.md").contains("Needs a human");
+    env.run("true", "echo 42 > answer", &[]).exits(3).says("loopctl close job");
+    for close in [&["close", "job"][..], &["apply", "job", "--unproven"]] {
+        assert!(is_waiting());
+        env.loopctl(close).exits(0);
+        assert!(!is_waiting() && env.loopctl(&["show", "job", "--json"]).json()["cause"] == "closed");
+        env.loopctl(&["run", "--resume", "job"]).exits(3);
+    }
 }

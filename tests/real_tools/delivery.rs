@@ -9,6 +9,7 @@ use superloop_protocol::Source;
 
 use crate::support::env::{FIX, IS_42, Ran, TestEnv, repository_root, wait_until};
 use crate::support::model;
+use crate::support::server::{Server, token};
 use crate::terminal::Terminal;
 use crate::tool;
 
@@ -281,4 +282,15 @@ fn an_issue_is_quoted_and_closed_and_a_failure_in_ci_and_a_rebase_go_to_the_same
     env.loopctl(&["deliver", "fix"]).exits(1).says("stale info");
     env.sh("git -C ../shop.git branch -f superloop/issue delivered; $LOOPCTL deliver fix");
     assert!(is_pushed());
+}
+
+#[test]
+fn the_server_delivers_for_a_token_that_may_approve() {
+    let (env, github) = proven();
+    let server = Server::start(&env, "true", &[]);
+    assert_eq!(server.call(&token(&env, "bot", "read,run"), "POST /v1/loops/job/deliver", json!({})).0, 403);
+    assert_eq!(pushed(&env), "");
+    assert_eq!(server.call(&server.owner, "POST /v1/loops/job/deliver", json!({})).0, 200);
+    assert_eq!(server.get("/v1/loops/job")["pullRequest"], URL);
+    assert!(github.lock().unwrap().pulls[0]["body"].as_str().unwrap().starts_with("**Make the answer 42**"));
 }

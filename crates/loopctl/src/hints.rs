@@ -99,6 +99,7 @@ fn for_outcome(report: &Report) -> Vec<Hint> {
             diff,
             (format!("apply {name} --unproven"), "take it as it is"),
             resume("", "have a worker add a test that shows the change"),
+            on_loop("close", "or set it aside"),
         ],
         (_, Some(StopCause::Blocked)) => {
             vec![guide("give your answer"), on_loop("amend", "or change the goal or its checks"), resume("", "go on")]
@@ -110,6 +111,7 @@ fn for_outcome(report: &Report) -> Vec<Hint> {
                 on_loop("apply", "bring the proven work into the working tree"),
             ]
         }
+        (_, Some(StopCause::Closed)) => vec![diff, resume("", "open it again")],
         (_, Some(StopCause::Rejected)) => Vec::new(),
         (Outcome::Error, _) | (_, Some(StopCause::NoVerdict)) => vec![logs, resume("", "go on, once that is fixed")],
         _ => vec![resume("", "go on")],

@@ -7,7 +7,6 @@ mod graph;
 pub(crate) mod listing;
 mod pinning;
 mod plan;
-mod pull_request;
 mod readiness;
 mod study;
 mod verification;
@@ -24,8 +23,7 @@ pub(crate) use self::annotations::{sarif, workflow_commands};
 pub(crate) use self::concerns::concern_lines;
 pub(crate) use self::graph::mermaid;
 pub(crate) use self::plan::plan;
-pub(crate) use self::pull_request::pull_request;
-pub(crate) use self::readiness::{markdown, readiness};
+pub(crate) use self::readiness::readiness;
 pub(crate) use self::study::{bill, question, study};
 pub(crate) use self::verification::{verification, verification_markdown};
 use crate::hints::{self, Hint};
@@ -228,15 +226,4 @@ fn columns<const N: usize>(rows: Vec<[String; N]>) -> Vec<String> {
     let widths: [usize; N] = std::array::from_fn(|i| rows.iter().map(|row| width(&row[i])).max().unwrap_or(0));
     let padded = |(cell, wanted): (&String, usize)| format!("  {cell}{}", " ".repeat(wanted - width(cell)));
     rows.iter().map(|row| row.iter().zip(widths).map(padded).collect::<String>().trim_end().to_owned()).collect()
-}
-
-/// Escapes text so that it cannot become markup, a link, a mention or a table cell. A word joiner stops GitHub's
-/// autolinking.
-fn literal(text: &str) -> String {
-    let escape = |c: char| match c {
-        '@' | '#' => format!("\\{c}\u{2060}"),
-        '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '&' | '~' | '$' | '!' => format!("\\{c}"),
-        _ => c.into(),
-    };
-    headline(text, 800).chars().map(escape).collect::<String>().replace("://", ":\u{2060}//")
 }

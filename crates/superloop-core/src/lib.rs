@@ -122,7 +122,8 @@ pub mod internal {
     pub use crate::report::annotation::{Annotation, Topic, annotations};
     pub use crate::report::case_file::describe_reading;
     pub use crate::report::commit_message::{commit_message, conventional, without_trailer};
-    pub use crate::report::concern::concern_details;
+    pub use crate::report::concern::{concern_details, concern_sections};
+    pub use crate::report::markdown;
     pub use crate::report::next_view::{
         BudgetView, EligiblePart, EvolutionView, Exhausted, LockedPart, NextView, Parked, PartsView, Queued,
         StrategyView,
@@ -130,7 +131,7 @@ pub mod internal {
     pub use crate::report::readiness::{Aspect, Estimate, Inventory, Readiness, Signal};
     pub use crate::report::status::{LoopStatus, Skip, Status};
     pub use crate::report::timeline::{Moment, RunReport, timeline};
-    pub use crate::report::verification::{Review, Verification};
+    pub use crate::report::verification::{CHANGE_FILE, Review, Verification};
     pub use crate::state::delivery::{CiStatus, may_deliver};
     pub use crate::state::recurring::{contract_for, new_items};
     pub use crate::state::team::pause_after;

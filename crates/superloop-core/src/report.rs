@@ -6,6 +6,7 @@ pub(crate) mod commit_message;
 pub(crate) mod concern;
 pub(crate) mod events;
 pub(crate) mod impact;
+pub mod markdown;
 pub(crate) mod next_view;
 pub(crate) mod readiness;
 pub(crate) mod status;

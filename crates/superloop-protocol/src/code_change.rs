@@ -20,6 +20,7 @@ pub struct ChangedFunction {
     pub name: String,
     /// The file and the line, as `src/report.py:12`.
     pub place: String,
+    pub last_line: Option<u64>,
     /// Whether it was missing at the start, or only a placeholder.
     pub is_new: bool,
     /// Whether a test that the work added or changed names it.

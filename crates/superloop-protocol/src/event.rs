@@ -97,6 +97,11 @@ pub enum EventKind {
     Waiting(Wait),
     Paused {
         reason: String,
+        actor: Option<String>,
+    },
+    /// A human has set the loop aside.
+    Closed {
+        actor: String,
     },
     Resumed,
     PartReopened(PartResolution),

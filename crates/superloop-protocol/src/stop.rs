@@ -34,5 +34,7 @@ pub enum StopCause {
     NoVerdict,
     Paused,
     Interrupted,
+    /// A human has set it aside unproven. It waits for nobody, and can still be resumed.
+    Closed,
     Error,
 }

@@ -33,7 +33,7 @@ mod tokens;
 mod views;
 mod webhooks;
 
-pub use dashboard::html_report;
+pub use dashboard::{html_report, html_verification};
 pub use error::Error;
 pub use server::Server;
 pub use tokens::{Scope, Token, Tokens};

@@ -1,5 +1,6 @@
 //! Every operation, defined once. REST, MCP and A2A are three ways to call them.
 
+mod hand_over;
 pub(crate) mod lessons;
 pub(crate) mod read;
 pub(crate) mod steer;
@@ -113,6 +114,8 @@ pub(crate) static OPERATIONS: LazyLock<Vec<Operation>> = LazyLock::new(|| vec![
         "Get one run's diff, output and screenshots."),
     Operation::new("get_diff", "GET /v1/loops/{id}/diff", Read, read::diff,
         "Get a loop's work so far as a patch, proven or not.").tool(),
+    Operation::new("get_change", "GET /v1/loops/{id}/change", Read, read::change,
+        "Get the same to read: it may be longer, and only names binary files."),
     Operation::new("get_logs", "GET /v1/loops/{id}/logs", Read, read::logs,
         "Read what agents and checks printed, to see why an attempt failed.").tool(),
     Operation::new("list_events", "GET /v1/loops/{id}/events", Read, read::events,
@@ -136,9 +139,17 @@ pub(crate) static OPERATIONS: LazyLock<Vec<Operation>> = LazyLock::new(|| vec![
     Operation::new("pause_loop", "POST /v1/loops/{id}/pause", Run, steer::pause,
         "Stop a loop once its current attempt has been judged."),
     Operation::new("resume_loop", "POST /v1/loops/{id}/resume", Run, steer::resume,
-        "Go on with a loop that has stopped, with fresh attempts. New limits take the scope `approve`.").tool(),
+        "Go on with a loop that has stopped, with fresh attempts. New limits and edits take the scope `approve`.").tool(),
     Operation::new("cancel_loop", "POST /v1/loops/{id}/cancel", Run, steer::cancel,
         "Stop a loop now. Its work is kept, and it can be resumed.").tool(),
+    Operation::new("close_loop", "POST /v1/loops/{id}/close", Run, steer::close,
+        "Set a stopped loop aside, so that it no longer waits for a human. It can still be resumed."),
+    Operation::new("apply", "POST /v1/loops/{id}/apply", Approve, hand_over::apply,
+        "Bring a loop's work into the project's working tree."),
+    Operation::new("deliver", "POST /v1/loops/{id}/deliver", Approve, hand_over::deliver,
+        "Push a proven branch to `origin`, and open a draft pull request."),
+    Operation::new("rebase", "POST /v1/loops/{id}/rebase", Approve, hand_over::rebase,
+        "Replay a proven loop's branch on its base, and prove it again."),
     Operation::new("reopen", "POST /v1/loops/{id}/reopen", Run, steer::reopen,
         "Give a Part or item that is stuck, or else the Goal Gate, its attempts back. It starts nothing."),
     Operation::new("run_gate", "POST /v1/loops/{id}/gate", Run, steer::gate,

@@ -1,6 +1,7 @@
 //! What callers are shown of a loop.
 
 use std::collections::HashMap;
+use std::fs::File;
 use std::io::Read;
 use std::sync::{Mutex, PoisonError};
 
@@ -9,12 +10,13 @@ use base64::prelude::BASE64_STANDARD;
 use schemars::JsonSchema;
 use serde::Serialize;
 use superloop_core::internal::{EVENTS, Estimate, LoopStatus, RunReport, headline, printable, salient, timeline};
-use superloop_protocol::{Digest, ItemStatus, Limits, RunId, Spent, StopCause, Timestamp};
+use superloop_protocol::{Digest, ItemStatus, Limits, ObjectId, RunId, Spent, StopCause, Timestamp, Wait};
 use superloop_runner::{Log, Loop, Outcome, Report};
 
 use crate::error::{Error, Result};
 
 const LONGEST_PATCH: u64 = 1024 * 1024;
+const LONGEST_REVIEW: u64 = 16 * LONGEST_PATCH;
 const LONGEST_LOG: usize = 32 * 1024;
 const LARGEST_IMAGE: u64 = 8 * 1024 * 1024;
 /// SVG is no image here, since it can hold scripts.
@@ -67,6 +69,12 @@ views! {
         pub(crate) sequence: Option<u64>,
         /// Whether it was told to stop, and has not been taken up since.
         pub(crate) is_cancelled: bool,
+        /// Whether it has been paused. One that runs stops after its attempt.
+        pub(crate) is_paused: bool,
+        /// Until when a running engine waits for an agent's limit to end, and why.
+        pub(crate) waiting: Option<Wait>,
+        /// The address of its pull request.
+        pub(crate) pull_request: Option<String>,
     }
 
     pub(crate) struct Patch {
@@ -182,6 +190,9 @@ impl Detail {
             spent: progress.map(|progress| progress.spent.clone()),
             sequence: progress.map(|progress| progress.sequence),
             is_cancelled: halt.is_some_and(|halt| halt.cause == StopCause::Interrupted),
+            is_paused: loop_status.state.is_paused(),
+            waiting: progress.and_then(|progress| progress.waiting.clone()),
+            pull_request: progress.and_then(|progress| Some(progress.pull_request.as_ref()?.url.clone())),
             summary,
             report: loop_status.report,
         })
@@ -190,9 +201,17 @@ impl Detail {
 
 impl Patch {
     pub(crate) fn read(patch: impl Read) -> Result<Self> {
+        Self::read_at_most(patch, LONGEST_PATCH)
+    }
+
+    pub(crate) fn for_review(patch: impl Read) -> Result<Self> {
+        Self::read_at_most(patch, LONGEST_REVIEW)
+    }
+
+    fn read_at_most(patch: impl Read, most: u64) -> Result<Self> {
         let mut bytes = Vec::new();
-        patch.take(LONGEST_PATCH + 1).read_to_end(&mut bytes).map_err(|error| Error::io("read the diff", error))?;
-        let is_cut = bytes.len() as u64 > LONGEST_PATCH;
+        patch.take(most + 1).read_to_end(&mut bytes).map_err(|error| Error::io("read the diff", error))?;
+        let is_cut = bytes.len() as u64 > most;
         Ok(Self { text: String::from_utf8_lossy(&bytes).into_owned(), is_cut })
     }
 }
@@ -207,7 +226,12 @@ impl Output {
 
 impl Attempt {
     /// `logs` are those of the loop that the caller may see.
-    pub(crate) fn of(home: &Loop, run: &RunReport, logs: &[Log]) -> Result<Self> {
+    pub(crate) fn of(
+        home: &Loop,
+        run: &RunReport,
+        logs: &[Log],
+        differ: &impl Fn(&[ObjectId; 2]) -> std::result::Result<File, superloop_runner::Error>,
+    ) -> Result<Self> {
         let mut screenshots = Vec::new();
         for artifact in &run.artifacts {
             if home.path(&artifact.reference).metadata().is_ok_and(|meta| meta.len() <= LARGEST_IMAGE) {
@@ -221,7 +245,7 @@ impl Attempt {
             }
         }
         Ok(Self {
-            diff: run.change.as_ref().map(|trees| Patch::read(home.diff_between(trees)?)).transpose()?,
+            diff: run.change.as_ref().map(|trees| Patch::read(differ(trees)?)).transpose()?,
             logs: logs.iter().filter(|log| log.run == run.id).map(Output::read).collect::<Result<_>>()?,
             screenshots,
         })

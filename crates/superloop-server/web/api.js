@@ -1,14 +1,39 @@
-// The server. The token stays in this tab, and travels only in a header.
+// The server. The token is kept by the open tabs alone, and travels only in a header.
 
-class Unauthorized extends Error {}
+class Refusal extends Error {
+  /** @param {string} code @param {string} message */
+  constructor(code, message) {
+    super(message);
+    this.code = code;
+  }
+}
+
+/** @param {unknown} error @param {string} code */
+const isRefusal = (error, code) => error instanceof Refusal && error.code === code;
+
+const tabs = new BroadcastChannel('token');
+
+/** Gives the token to any new tab that asks, and signs out with the others. @param {() => void} onChange */
+function shareToken(onChange) {
+  tabs.addEventListener('message', ({ data }) => {
+    const token = sessionStorage.getItem('token');
+    if (data.asks && token) tabs.postMessage({ token });
+    if (data.token && !token) sessionStorage.setItem('token', data.token);
+    if (data.signsOut) sessionStorage.clear();
+    if (sessionStorage.getItem('token') !== token) onChange();
+  });
+  tabs.postMessage({ asks: true });
+}
 
 /** @param {string} path @param {RequestInit} options */
 async function request(path, options = {}) {
   const headers = { ...options.headers, authorization: `Bearer ${sessionStorage.getItem('token')}` };
-  const response = await fetch(`v1/${path}`, { ...options, headers });
+  const response = await fetch(`v1/${path}`, { ...options, headers }).catch(() => {
+    throw new Error('The server cannot be reached. See that `loopctl serve` still runs.');
+  });
   if (response.ok) return response;
   const { error } = await response.json().catch(() => ({ error: { message: `The server answered ${response.status}.` } }));
-  throw response.status === 401 ? new Unauthorized('The token is unknown, or has been revoked.') : new Error(error.message);
+  throw new Refusal(error.code, response.status === 401 ? 'The token is unknown, or has been revoked.' : error.message);
 }
 
 /** @template T @param {string} path @returns {Promise<T>} */
@@ -31,8 +56,8 @@ async function repeat(signal, step) {
       hasFailed = false;
     } catch (error) {
       if (signal.aborted) return;
-      if (error instanceof Unauthorized) throw error;
-      complain(error instanceof TypeError ? new Error('The server cannot be reached. Trying again…') : error);
+      if (isRefusal(error, 'unauthorized') || isRefusal(error, 'not-found')) throw error;
+      complain(error);
       hasFailed = true;
       await sleep(2000);
     }

@@ -13,10 +13,15 @@ function followLoop(loop, session, signal) {
   };
   const draw = loopPage(main, {
     attempt: run => get(`${loop}/runs/${run}`),
-    diff: () => get(`${loop}/diff`),
+    change: () => get(`${loop}/change`),
     receipt: () => get(`${loop}/receipt`),
     may: scope => session.token.scopes.includes(scope),
     act: async (operation, input = {}) => { await post(`${loop}/${operation}`, input); await refresh(); },
+    followUp: async goal => {
+      const { id } = await post('loops', { outline: { goal }, after: decodeURIComponent(loop.slice('loops/'.length)), plan: false });
+      drafts.clear();
+      location.hash = `#/loops/${encodeURIComponent(id)}`;
+    },
   });
   return repeat(signal, async () => { await nextEvent(loop, await refresh(), signal); await sleep(300); });
 }
@@ -26,7 +31,7 @@ async function visit(signal) {
   const session = /** @type {Session} */ (await get('session'));
   if (signal.aborted) return;
   fill(nav, h('a', { href: '#/' }, 'Loops'), session.token.scopes.includes('run') && h('a', { href: '#/new' }, 'New goal'),
-    button('Sign out', async () => { sessionStorage.clear(); route(); }));
+    button('Sign out', async () => { sessionStorage.clear(); tabs.postMessage({ signsOut: true }); route(); }));
   main.focus();
   const loop = location.hash.match(/^#\/(loops\/\w[\w.%-]*)$/)?.[1];
   if (loop) return followLoop(loop, session, signal);
@@ -51,13 +56,19 @@ async function route() {
   complain();
   const askForToken = () => [fill(nav), fill(main, signIn(route))];
   if (!sessionStorage.getItem('token')) return void askForToken();
-  await visit(leaving.signal).catch(error => [complain(error), error instanceof Unauthorized && askForToken()]);
+  await visit(leaving.signal).catch(error => {
+    if (isRefusal(error, 'not-found')) return fill(main, notice('No such loop', 'It may have been deleted, or its address mistyped.'));
+    complain(error);
+    if (isRefusal(error, 'unauthorized')) askForToken();
+  });
 }
 
 /** @param {Frozen} frozen */
-function showFrozen({ detail, runs, attempts, diff, receipt }) {
-  const source = { attempt: async (/** @type {string} */ run) => attempts[run], diff: async () => diff, receipt: async () => receipt };
-  loopPage(main, { ...source, may: () => false, act: async () => {} })(detail, runs);
+function showFrozen(frozen) {
+  if ('verification' in frozen) return fill(main, verificationPage(frozen.verification, frozen.change));
+  const { detail, runs, attempts, change, receipt } = frozen;
+  const source = { attempt: async (/** @type {string} */ run) => attempts[run], change: async () => change, receipt: async () => receipt };
+  loopPage(main, { ...source, may: () => false, act: async () => {}, followUp: async () => {} })(detail, runs);
 }
 
 const frozen = document.querySelector('#frozen')?.textContent;
@@ -65,5 +76,6 @@ if (frozen) {
   showFrozen(JSON.parse(frozen));
 } else {
   addEventListener('hashchange', route);
+  shareToken(route);
   route();
 }

@@ -32,19 +32,34 @@ const shown = new WeakMap();
 function update(element, data, draw) {
   const version = JSON.stringify(data);
   if (shown.get(element) === version) return;
-  const focused = element.contains(document.activeElement) && document.activeElement?.getAttribute('href');
+  const active = element.contains(document.activeElement) ? document.activeElement : null;
+  const focused = active?.getAttribute('href');
   shown.set(element, version);
   fill(element, draw());
   [...element.querySelectorAll('a')].find(link => link.getAttribute('href') === focused)?.focus();
+  if (active instanceof HTMLTextAreaElement && active.isConnected) active.focus();
+}
+
+/** @type {Map<string, HTMLTextAreaElement>} */
+const drafts = new Map();
+
+/** The one field with this key, so that its text outlasts any redrawing. @param {string} key @param {Attributes} attributes */
+function draft(key, attributes) {
+  const element = drafts.get(key) ?? h('textarea', attributes);
+  drafts.set(key, element);
+  return element;
 }
 
 /** @param {unknown} [error] */
 function complain(error) {
-  fill(/** @type {Element} */ (document.querySelector('#trouble')), error instanceof Error && error.message);
+  fill(/** @type {Element} */ (document.querySelector('#trouble')), error instanceof Error && prose(sentence(error.message)));
 }
 
 /** @param {string} title @param {Child[]} children */
 const card = (title, ...children) => h('section', { class: 'card' }, h('h2', {}, title), children);
+
+/** With a capital letter and a full stop. @param {string} text */
+const sentence = text => text.replace(/^./, letter => letter.toUpperCase()).replace(/(?<![.?!…])$/, '.');
 
 /** What stands between backticks is set as code. @param {string} text */
 const prose = text => text.split(/`([^`\n]+)`/).map((piece, index) => index % 2 ? h('code', {}, piece) : piece);
@@ -57,18 +72,22 @@ const facts = rows => h('dl', {}, rows.map(([name, value]) => value && [h('dt', 
 
 /** @type {Record<string, string>} */
 const TONES = {
-  'proven': 'good', 'passed': 'good', 'pass': 'good', 'running': 'busy', 'needs-human': 'waiting', 'blocked': 'waiting',
+  'proven': 'good', 'holds': 'good', 'passed': 'good', 'pass': 'good', 'running': 'busy', 'needs-human': 'waiting', 'blocked': 'waiting',
   'interrupted': 'waiting', 'not-proven': 'bad', 'failed': 'bad', 'fail': 'bad', 'error': 'bad',
 };
 
 /** @param {string} state */
 const badge = state => h('span', { class: `badge ${TONES[state] ?? ''}` }, state.replace('needs-', 'needs a ').replace('-', ' '));
 
-/** Its content is made when it is opened. @param {Child} summary @param {() => Child | Promise<Child>} content */
-function folded(summary, content) {
-  const [body, fold] = [h('div'), h('details', {}, h('summary', {}, summary))];
-  fold.addEventListener('toggle', () => fold.open && Promise.resolve(content()).then(child => fill(body, child), complain));
-  return build(fold, {}, [body]);
+/** Its content is made when it is first opened.
+ * @param {Child} summary @param {() => Child | Promise<Child>} content @param {Attributes} attributes */
+function folded(summary, content, attributes = {}) {
+  const body = h('div');
+  const fold = h('details', attributes, h('summary', {}, summary), body);
+  fold.addEventListener('toggle', () => {
+    if (fold.open && !body.hasChildNodes()) Promise.resolve(content()).then(child => fill(body, child), complain);
+  });
+  return fold;
 }
 
 /** @param {string} label @param {Element} control */
@@ -81,12 +100,17 @@ function button(label, act, attributes = {}) {
   return element;
 }
 
-/** @param {string} label @param {() => Promise<unknown>} act @param {Child[]} fields */
-function form(label, act, ...fields) {
-  const element = h('form', {}, fields, h('button', { class: 'primary' }, label));
+/** @param {string} label @param {Attributes} attributes */
+const submit = (label, attributes = {}) => h('button', attributes, label);
+
+/** Its own errors are shown in it. @param {Child} buttons @param {() => Promise<unknown>} act @param {Child[]} fields */
+function form(buttons, act, ...fields) {
+  const problem = h('p', { class: 'problem', role: 'alert' });
+  const element = h('form', {}, fields, problem, h('div', { class: 'actions' }, buttons));
   element.addEventListener('submit', event => {
     event.preventDefault();
-    whileBusy(element, () => act().then(() => element.reset()));
+    fill(problem);
+    whileBusy(element, () => act().catch(error => fill(problem, prose(sentence(error.message)))));
   });
   return element;
 }

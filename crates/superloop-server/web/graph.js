@@ -33,5 +33,13 @@ function graph(parts) {
   }));
   const width = (columns.length - 1) * NODE.across + NODE.width + 4;
   const height = (Math.max(...columns) - 1) * NODE.down + NODE.height + 4;
-  return svg('svg', { width, height, viewBox: `-2 -2 ${width} ${height}`, role: 'list' }, edges, nodes);
+  // A narrow screen has no room for the drawing.
+  const row = (/** @type {Part} */ part) => [
+    h('strong', {}, part.id), ' ', badge(part.isUnderway ? 'running' : part.status),
+    part.after.length > 0 && h('span', { class: 'dim' }, ` after ${part.after.join(', ')}`),
+  ];
+  return [
+    svg('svg', { class: 'wide', width, height, viewBox: `-2 -2 ${width} ${height}`, role: 'list' }, edges, nodes),
+    h('div', { class: 'narrow' }, bullets(parts.map(row))),
+  ];
 }

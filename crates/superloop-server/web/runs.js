@@ -3,23 +3,11 @@
 /** @type {Record<string, string>} */
 const SUBJECTS = { baseline: 'The starting files', plan: 'Planning', goal: 'Goal Gate', items: 'Discovery' };
 
-/** @param {Patch | null} patch */
-function diff(patch) {
-  if (!patch?.text) return h('p', { class: 'dim' }, 'Nothing has changed.');
-  const kind = (/** @type {string} */ line) =>
-    /^(diff |index |\+\+\+ |--- |@@)/.test(line) ? 'dim' : line[0] === '+' ? 'added' : line[0] === '-' ? 'removed' : false;
-  const text = patch.text.replace(/^GIT binary patch\n[^]*?(?=^diff --git |(?![^]))/gm, 'A binary file\n');
-  return [
-    h('pre', { class: 'diff', tabindex: 0 }, text.trimEnd().split('\n').map(line => h('span', { class: kind(line) }, `${line}\n`))),
-    patch.isCut && h('p', { class: 'dim' }, 'There is more, which loopctl diff shows.'),
-  ];
-}
-
 /** @param {Moment} moment */
 function moment({ at, text, isGood, said, criteria, costUsd }) {
   return h('li', { class: isGood === null ? false : isGood ? 'good' : 'bad' },
     h('p', {}, time(at), ' ', isGood !== null && h('b', {}, isGood ? '✓ ' : '✗ '), prose(text), !!costUsd && ` (${dollars(costUsd)})`),
-    said && h('blockquote', {}, said),
+    said && h('blockquote', {}, prose(said)),
     criteria.map(({ id, verdict, summary }) => h('p', {}, badge(verdict), ` ${id}: ${summary}`)));
 }
 

@@ -10,18 +10,26 @@ interface Summary {
 }
 interface Detail extends Summary {
   report: LoopReport | null; limits: Limits | null; sequence: number | null;
+  isPaused: boolean; waiting: { until: string; reason: string } | null; pullRequest: string | null;
   estimate: { leastUsd: number; mostUsd: number; loops: number } | null;
 }
 interface Limits { maxUsd?: number; maxTokens?: number; maxTimeMs?: number }
-interface LoopReport {
-  goal: string; commit: string | null; signer: string | null; tokens: number | null; elapsedMs: number; parts: Part[];
+interface Findings { concerns: Concern[]; pinning: { summary: string; functions: PinnedFunction[] } | null }
+interface PinnedFunction { name: string; place: string; lastLine: number | null; status: string; reason: string | null }
+interface Verification extends Findings {
+  outcome: string; reason: string; base: string; commit: string | null; failures: string[]; output: string | null;
+  established: string[]; notChecked: string[];
+}
+interface LoopReport extends Findings {
+  loop: string; branch: string | null; goal: string; commit: string | null; signer: string | null; tokens: number | null; elapsedMs: number; parts: Part[];
   assurance: Assurance; plan: Plan | null; interventions: { at: string; actor: string; action: string }[];
-  tree: string; concerns: Concern[];
+  tree: string; case?: string; blockedEdits?: string[]; vetoes?: { tree: string; critique: string }[];
+  baseMoved?: { branch: string; commits: number };
   impact: { tree: string; level: string; reasons: string[]; findings: string[] } | null;
   items?: { id: string; outcome: string; reason: string }[];
 }
 interface Concern {
-  message: string; place?: string; before?: string; after?: string; dispute?: string;
+  id: string; files: string[]; message: string; place?: string; before?: string; after?: string; dispute?: string;
   accepted?: { by: string; reason?: string };
 }
 interface Part { id: string; title: string; after: string[]; status: string; isUnderway: boolean; attempts: number }
@@ -40,7 +48,7 @@ interface PlannedPart {
 }
 interface Run {
   id: string; subject: string | Record<string, string>; startedAt: string; endedAt: string | null; verdict: string | null;
-  summary: string | null; moments: Moment[];
+  summary: string | null; moments: Moment[]; change: [string, string] | null;
 }
 interface Moment {
   at: string; text: string; isGood: boolean | null; said: string | null; criteria: Criterion[]; costUsd: number | null;
@@ -54,9 +62,21 @@ interface Session { token: { name: string; scopes: string[] }; roots: string[] }
 /** Where a loop's page gets its data: from a server, or from the file that it is in. */
 interface Source {
   attempt(run: string): Promise<Attempt>;
-  diff(): Promise<Patch | null>;
+  change(): Promise<Patch | null>;
   receipt(): Promise<Receipt | null>;
   may(scope: string): boolean;
   act(operation: string, input?: object): Promise<void>;
+  followUp(goal: string): Promise<void>;
 }
-interface Frozen { detail: Detail; runs: Run[]; attempts: Record<string, Attempt>; diff: Patch | null; receipt: Receipt | null }
+type Frozen = { change: Patch | null } & (
+  { detail: Detail; runs: Run[]; attempts: Record<string, Attempt>; receipt: Receipt | null } | { verification: Verification });
+
+interface DiffFile { path: string; notes: string[]; lines: DiffLine[]; added: number; removed: number }
+/** `near` is where a removed line was, in the new file. */
+interface DiffLine { kind: 'hunk' | 'same' | 'added' | 'removed'; text: string; before?: number; after?: number; near?: number }
+/** A remark on a file's lines, from `line` to any `lastLine`. */
+interface Mark {
+  path?: string; line: number; lastLine?: number | null; label: string; tone: string; urgency: number; needsDecision?: boolean;
+  note(): Child;
+}
+interface Rulings { controls(concern: Concern): Child }

@@ -1,43 +1,22 @@
-// Usage: visits.cjs VISIT URL [TOKEN]
+// Starting, approving and following a loop.
 const assert = require('node:assert/strict');
 const fs = require('node:fs');
-const { chromium } = require('playwright-core');
+const { look, run, tabToAndEnter, token, url } = require('./browser.cjs');
 
-const [visit, url, token] = process.argv.slice(2);
-const { CHROMIUM, MARKUP, ROOT, SCREENSHOTS } = process.env;
-
-/** It must fit a phone, and no markup may have come alive. */
-async function look(page, name) {
-  for (const [width, colorScheme] of [[375, 'dark'], [1100, 'light']]) {
-    await page.setViewportSize({ width, height: 700 });
-    await page.emulateMedia({ colorScheme });
-    assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), `${name} is too wide`);
-    if (SCREENSHOTS) await page.screenshot({ path: `${SCREENSHOTS}/${name}-${colorScheme}.png`, fullPage: true });
-  }
-  assert.equal(await page.evaluate(() => window.ran), undefined);
-  assert.equal(await page.locator('main script, img[src=x]').count(), 0);
-}
-
-async function tabToAndEnter(page, target) {
-  await target.waitFor();
-  for (let tabs = 0; !await target.evaluate(element => element === document.activeElement); tabs++) {
-    assert.ok(tabs < 60, `the keyboard does not reach ${target}`);
-    await page.keyboard.press('Tab');
-  }
-  await page.keyboard.press('Enter');
-}
+const { MARKUP, ROOT } = process.env;
 
 async function readEvidence(page, name) {
   const unfold = async title => {
-    await tabToAndEnter(page, page.locator('summary', { hasText: title }));
+    await tabToAndEnter(page, page.locator('summary', { hasText: title }).first());
     return page.locator('details', { has: page.locator('summary', { hasText: title }) });
   };
   const failed = await unfold('parser, attempt 1');
-  for (const place of ['blockquote', 'pre.diff', 'pre:not(.diff)']) await failed.locator(place, { hasText: MARKUP }).waitFor();
+  for (const place of ['blockquote', '.diff', 'pre']) await failed.locator(place, { hasText: MARKUP }).waitFor();
   await failed.getByText('exited with 1').last().waitFor();
   const image = (await unfold('chart, attempt 1')).getByRole('img', { name: /chart/ });
   assert.equal(await image.evaluate(image => image.decode().then(() => image.naturalWidth)), 240);
-  await (await unfold('All changes')).getByText('+42').waitFor();
+  await page.locator('.card', { has: page.getByRole('heading', { name: 'The change' }) }).getByText('+42').waitFor();
+  await (await unfold('Revision 1')).getByText('Join lines inside quotes').waitFor();
   await (await unfold('Receipt')).getByText('predicateType').waitFor();
   await page.getByRole('img', { name: /of \$5\.00/ }).waitFor();
   await look(page, name);
@@ -53,11 +32,15 @@ const visits = {
     await tabToAndEnter(page, waiting);
     await page.locator('pre.command', { hasText: 'test -f writer.txt' }).waitFor();
     await look(page, 'plan');
+    await page.getByLabel('Answers').fill('Mind the commas');
     await tabToAndEnter(page, page.getByRole('button', { name: 'Approve and run' }));
     await page.locator('.node.busy', { hasText: 'chart' }).waitFor();
     await look(page, 'running');
+    await page.getByLabel('Guidance').fill('Half a thought');
     fs.writeFileSync(`${ROOT}/go`, '');
     await page.locator('.badge', { hasText: /^proven$/ }).waitFor();
+    assert.equal(await page.getByLabel('A comment').inputValue(), 'Half a thought');
+    await page.getByText('gave guidance: Mind the commas').waitFor();
     await look(page, 'proven');
     await readEvidence(page, 'evidence');
   },
@@ -86,18 +69,4 @@ const visits = {
   },
 };
 
-(async () => {
-  const browser = await chromium.launch({ executablePath: CHROMIUM });
-  const [page, faults] = [await browser.newPage(), []];
-  page.on('pageerror', error => faults.push(error));
-  page.on('console', message => /Content Security|Trusted/.test(message.text()) && faults.push(message.text()));
-  page.on('request', request => request.url().startsWith(url) || faults.push(request.url()));
-  try {
-    await visits[visit](page);
-    assert.deepEqual(faults, []);
-  } catch (error) {
-    console.error(error, faults, await page.locator('body').innerText());
-    process.exitCode = 1;
-  }
-  await browser.close();
-})();
+run(visits);

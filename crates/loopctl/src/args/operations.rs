@@ -36,6 +36,8 @@ pub(crate) enum Operation {
         #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = prose)]
         reason: Option<String>,
     },
+    /// Set a stopped loop aside, so that it no longer waits for a human
+    Close(Named),
     /// Lift a pause, for an executor or loopd; `run --resume` also runs the loop
     Resume(Named),
     /// Start a loop from a contract

@@ -76,6 +76,10 @@ pub(crate) struct VerifyArgs {
     /// Print Markdown, for a pull request
     #[arg(long, conflicts_with = "json", help_heading = "Output")]
     pub(crate) markdown: bool,
+    /// Print one HTML file, with the dashboard's view of the change
+    #[cfg(feature = "server")]
+    #[arg(long, conflicts_with_all = ["json", "markdown"], help_heading = "Output")]
+    pub(crate) html: bool,
     /// Write the report as JSON to this file
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     pub(crate) report: Option<Utf8PathBuf>,

@@ -57,7 +57,7 @@ pub(crate) fn deliver(args: &DeliverArgs, cwd: &Utf8Path, environment: &Environm
     }
 
     let description = delivery.description()?;
-    let body = render::pull_request(&description);
+    let body = description.body();
     let send = || delivery.send(args.base.as_deref(), &description.title, &body);
     let (request, how) = match (send(), delivery.earlier()?) {
         (Err(error), Some(earlier)) if error.code() == "needs-grant" => {

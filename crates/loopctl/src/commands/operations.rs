@@ -59,6 +59,12 @@ pub(crate) fn dispatch(operation: Operation, environment: &Environment) -> Resul
             };
             format!("Paused {}: {reason}\n{later}", home.name())
         }
+        Operation::Close(target) => {
+            let home = find(target)?;
+            home.close().map(|()| {
+                format!("Closed {}. Its work is kept, and `loopctl run --resume {0}` opens it again\n", home.name())
+            })?
+        }
         Operation::Resume(target) => {
             let home = find(target)?;
             home.resume().map(|()| format!("Resumed {}\n", home.name()))?

@@ -20,7 +20,9 @@ pub(crate) fn dispatch(command: ResultCommand, cwd: &Utf8Path, environment: &Env
         ResultCommand::Show { target, json: true, .. } => render::json(&find(target)?.report()?),
         ResultCommand::Show { target, mermaid: true, .. } => render::mermaid(&find(target)?.report()?.parts),
         ResultCommand::Report { target, json: true, .. } => render::json(&find(target)?.readiness()?),
-        ResultCommand::Report { target, markdown: true, .. } => render::markdown(&find(target)?.readiness()?),
+        ResultCommand::Report { target, markdown: true, .. } => {
+            superloop_core::internal::markdown::readiness(&find(target)?.readiness()?)
+        }
         #[cfg(feature = "server")]
         ResultCommand::Report { target, html: true, .. } => superloop_server::html_report(&find(target)?)?,
         ResultCommand::Report { target, .. } => render::readiness(&find(target)?.readiness()?),

@@ -58,11 +58,10 @@ pub(crate) fn verify(args: &VerifyArgs, cwd: &Utf8Path, environment: &Environmen
     if let Some(path) = &args.annotations {
         write_file(path, render::workflow_commands(&report))?;
     }
-    if args.markdown {
+    match document(args, &report)? {
         // Ignore write errors: the exit code still reports the result.
-        let _ = write!(io::stdout(), "{}", render::verification_markdown(&report));
-    } else {
-        conclude(&render::verification(&report, cwd), args.json.then_some(&report));
+        Some(document) => drop(write!(io::stdout(), "{document}")),
+        None => conclude(&render::verification(&report, cwd), args.json.then_some(&report)),
     }
     Ok(ExitCode::from(match report.outcome {
         GateVerdict::Holds if args.require_proof => {
@@ -73,6 +72,14 @@ pub(crate) fn verify(args: &VerifyArgs, cwd: &Utf8Path, environment: &Environmen
         GateVerdict::NotProven => 2,
         GateVerdict::NeedsHuman => 3,
     }))
+}
+
+fn document(args: &VerifyArgs, report: &VerifyReport) -> Result<Option<String>, Failure> {
+    #[cfg(feature = "server")]
+    if args.html {
+        return Ok(Some(superloop_server::html_verification(report)?));
+    }
+    Ok(args.markdown.then(|| render::verification_markdown(report)))
 }
 
 fn export_receipt(report: &mut VerifyReport, path: &Utf8Path) -> io::Result<()> {

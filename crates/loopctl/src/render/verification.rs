@@ -1,10 +1,11 @@
 //! The verdict on a change, for a terminal and for a pull request.
 
 use camino::Utf8Path;
+use superloop_core::internal::markdown::{self, literal};
 use superloop_core::internal::{headline, printable};
 use superloop_runner::{GateVerdict, VerifyReport};
 
-use super::{BAD, BOLD, DIM, GOOD, WAITING, commands, concerns, literal, pinning};
+use super::{BAD, BOLD, DIM, GOOD, WAITING, commands, concerns, pinning};
 use crate::hints;
 
 fn title(verdict: GateVerdict) -> &'static str {
@@ -64,8 +65,8 @@ pub(crate) fn verification_markdown(report: &VerifyReport) -> String {
         lines.push(String::new());
         lines.extend(printable(output).lines().map(|line| format!("    {line}")));
     }
-    lines.extend(concerns::markdown(&report.concerns));
-    lines.extend(report.pinning.iter().flat_map(pinning::markdown));
+    lines.extend(markdown::concerns(&report.concerns));
+    lines.extend(report.pinning.iter().flat_map(markdown::pinning));
     for (heading, items) in sections(report) {
         lines.push(format!("\n### {heading}\n"));
         lines.extend(items.iter().map(|item| format!("- {}", literal(item))));

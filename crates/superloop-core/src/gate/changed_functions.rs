@@ -45,7 +45,9 @@ impl NewFunction<'_> {
         };
         let cases = tests.cases_with(name).filter(|(path, case)| is_new(path, case));
         let asserts: Vec<_> = cases.map(|(_, case)| case.statements.iter().any(Statement::is_assertion)).collect();
+        let text = diff.trees.text(diff.trees.work.get(self.path));
         ChangedFunction {
+            last_line: text.get(..self.function.span.end).map(|above| above.lines().count() as u64),
             name: name.clone(),
             place: self.place(),
             is_new: self.old.as_ref().is_none_or(Function::is_unfinished),

@@ -23,6 +23,8 @@ views! {
         pub name: String,
         /// The file and the line, as `src/report.py:12`.
         pub place: String,
+        /// The line on which it ends.
+        pub last_line: Option<u64>,
         /// Whether it is pinned.
         pub status: PinningStatus,
         /// Why not, unless it is.
@@ -114,7 +116,7 @@ impl<'a> GateState<'a> {
         has_missed
     }
 
-    fn pinning_of(&self, ChangedFunction { name, place, .. }: &ChangedFunction) -> FunctionPinning {
+    fn pinning_of(&self, ChangedFunction { name, place, last_line, .. }: &ChangedFunction) -> FunctionPinning {
         let fates: Vec<_> = self.mutants_at(place).filter_map(|(it, fault)| Some((it, self.fate_of(fault)?))).collect();
         let first = |wanted| fates.iter().find(|(_, fate)| *fate == wanted).map(|(mutation, _)| mutation);
         let is_in_doubt =
@@ -135,7 +137,7 @@ impl<'a> GateState<'a> {
         } else {
             (PinningStatus::NotChecked, Some("the budget for experiments left it out".into()))
         };
-        FunctionPinning { name: name.clone(), place: place.clone(), status, reason }
+        FunctionPinning { name: name.clone(), place: place.clone(), last_line: *last_line, status, reason }
     }
 
     fn mutants_at<'p>(&self, place: &'p str) -> impl Iterator<Item = (&'a Mutation, &'a TreeVariant)> + use<'a, 'p> {

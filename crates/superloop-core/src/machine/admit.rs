@@ -40,7 +40,7 @@ pub fn admit(
         Command::Record(log, by) => {
             EventKind::RunRecorded(Box::new(run_log::admit(contract, state, log, by, evidence, now)?))
         }
-        Command::Pause { reason } => EventKind::Paused { reason },
+        Command::Pause { reason, actor } => EventKind::Paused { reason, actor },
         Command::Resume => operator::may_resume(contract, state).map(|()| EventKind::Resumed)?,
         Command::ReopenPart { part, id, by } => {
             EventKind::PartReopened(operator::reopen_part(contract, state, &part, id, &by, now)?)
@@ -93,6 +93,11 @@ pub fn admit(
         Command::Replan(change) => replan::admit(contract, state, change.0, now)?,
         Command::Wait(wait) => EventKind::Waiting(wait),
         Command::Interrupt { actor } => EventKind::Interrupted { actor },
+        Command::Close { actor } => {
+            ensure!(!state.is_completed(), OutOfTurn, "the loop is proven, and waits for nobody");
+            ensure!(contract.template().is_none(), OutOfTurn, "a recurring loop cannot be closed; pause it");
+            EventKind::Closed { actor }
+        }
         Command::Heartbeat => EventKind::Heartbeat,
         Command::Apply(applied) => {
             ensure!(step() == Step::HandOver, OutOfTurn, "there is no proven work to apply");

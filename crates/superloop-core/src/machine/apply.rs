@@ -92,7 +92,7 @@ pub(crate) fn fold(contract: &Contract, state: &mut State, event: &Event) {
             set_pause(state, None);
         }
         EventKind::RunRecorded(recorded) => record(contract, state, recorded),
-        EventKind::Paused { reason } => set_pause(state, Some(reason.clone())),
+        EventKind::Paused { reason, .. } => set_pause(state, Some(reason.clone())),
         EventKind::Resumed => set_pause(state, None),
         EventKind::PartReopened(resolution) => {
             state.items.iter_mut().filter(|item| item.id == resolution.part_id).for_each(reopen);

@@ -30,6 +30,13 @@ pub enum Command {
     Pause {
         /// Why it is paused.
         reason: String,
+        /// Who pauses it.
+        actor: Option<String>,
+    },
+    /// Set a stopped loop aside, so that it no longer waits for a human.
+    Close {
+        /// Who closes it.
+        actor: String,
     },
     /// Lift the pause.
     Resume,

@@ -1,6 +1,6 @@
 //! The commands that resume a stopped managed loop. None of them loses history.
 
-use superloop_protocol::{Grant, Id, State};
+use superloop_protocol::{Grant, Id, ItemStatus, State};
 
 use super::command::Command;
 use crate::base::refusal::{Refusal, ensure, refusal};
@@ -35,11 +35,9 @@ pub(crate) fn revive(
     let by = by.apart_from(contract.gate_roles())?;
     let grant = |mut grant: Grant| {
         // A pending plan and future items have not used any attempts yet.
-        grant.attempts = grant.attempts.or(contract
-            .plan_request()
-            .or(contract.template())
-            .is_none()
-            .then_some(Terms::DEFAULT_ATTEMPTS));
+        if contract.plan_request().or(contract.template()).is_none() {
+            grant.attempts.get_or_insert(attempts_left(state).max(Terms::DEFAULT_ATTEMPTS));
+        }
         (grant.actor, grant.reason) = (by.actor.clone(), is_explained.then(|| by.reason.clone()));
         Command::Grant(grant)
     };
@@ -73,4 +71,12 @@ pub(crate) fn revive(
     }));
     commands.extend(resolves.then(|| Command::ResolveGoal { id: new_id(), by: by.clone() }));
     Ok(commands)
+}
+
+/// The most attempts that unfinished work has left. A resume gives no fewer.
+fn attempts_left(state: &State) -> u64 {
+    let Some(progress) = &state.execution else { return 0 };
+    let open = state.items.iter().filter(|item| item.status != ItemStatus::Passed);
+    let of_parts = open.filter_map(|item| progress.parts.get(&Id::new(&item.id))).map(|part| part.attempts_left);
+    of_parts.max().unwrap_or(progress.goal_attempts_left)
 }

@@ -27,3 +27,9 @@ pub(crate) fn describe_concerns<'a>(concerns: impl IntoIterator<Item = &'a Conce
     };
     concerns.into_iter().map(describe).collect()
 }
+
+/// The open concerns and the accepted ones, each under its heading.
+pub fn concern_sections(concerns: &[Concern]) -> impl Iterator<Item = (&'static str, Vec<&Concern>)> {
+    let (open, accepted): (Vec<_>, Vec<_>) = concerns.iter().partition(|concern| concern.is_open());
+    [("Concerns", open), ("Accepted concerns", accepted)].into_iter().filter(|(_, concerns)| !concerns.is_empty())
+}

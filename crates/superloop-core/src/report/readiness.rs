@@ -208,3 +208,14 @@ impl Estimate {
         Some(Self { least_usd, most_usd, loops: costs.len() })
     }
 }
+
+impl Signal {
+    /// What reports call it.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Go => "go",
+            Self::Caution => "caution",
+            Self::NoGo => "no-go",
+        }
+    }
+}

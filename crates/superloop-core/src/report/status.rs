@@ -197,6 +197,10 @@ impl LoopStatus {
         let resume = format!("`loopctl run --resume {name}`");
         let start_over = "the protocol does not allow more attempts; revise the plan and start a new loop";
         let mut needs = Vec::new();
+        let cause = report.as_ref().and_then(|report| report.cause);
+        if cause == Some(StopCause::Closed) {
+            return needs;
+        }
         for ItemReport { id, name, outcome, reason, .. } in report.iter().flat_map(|it| it.items.iter().flatten()) {
             if matches!(outcome, Outcome::NeedsHuman | Outcome::NotProven) {
                 let (id, reason) = (headline(id, 200), headline(reason, 300));
@@ -235,6 +239,10 @@ impl LoopStatus {
             needs.push(format!(
                 "The Goal Gate is out of attempts: {}",
                 if report.is_some() { &resume } else { start_over }
+            ));
+        } else if cause == Some(StopCause::Inconclusive) {
+            needs.push(format!(
+                "No check fails without the work, so nothing proves it: {resume} asks for a test, and `loopctl close {name}` sets it aside"
             ));
         } else if let Some((last, waiting)) = unresolved(state) {
             let remedy = if report.is_some() { resume.clone() } else { format!("`loopctl goal resolve {name} {by}`") };

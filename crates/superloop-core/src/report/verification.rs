@@ -18,6 +18,8 @@ use crate::gate::test_report::without_passes;
 use crate::gate::verdict::GateVerdict;
 use crate::verdict::rulings::accepted_in;
 
+/// The file among the logs that holds the change as a patch.
+pub const CHANGE_FILE: &str = "change.patch";
 /// The bytes of a failed check's output that fit on a screen.
 const OUTPUT_LIMIT: usize = 1500;
 

@@ -131,7 +131,7 @@ impl Caller {
                 Command::ReopenPart { id: format!("{id}-{part}"), part, by }
             }
             Claim::Resolve => Command::ResolveGoal { id: format!("{id}-{}", self.logs), by },
-            Claim::Pause => Command::Pause { reason: "Lunch".into() },
+            Claim::Pause => Command::Pause { reason: "Lunch".into(), actor: None },
             Claim::Resume => Command::Resume,
         };
         self.journal.submit(command).map(drop)

@@ -247,6 +247,7 @@ impl Repository {
 }
 
 pub(crate) const PATCH: &[&str] = &["--patch", "--binary", "--find-renames"];
+pub(crate) const READABLE_PATCH: &[&str] = &["--patch", "--find-renames"];
 
 pub(crate) fn branch_of(name: &Name) -> String {
     format!("superloop/{name}")

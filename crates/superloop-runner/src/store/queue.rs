@@ -37,7 +37,7 @@ pub enum Request {
 impl Request {
     fn into_command(self, actor: String) -> Command {
         match self {
-            Self::Pause { reason } => Command::Pause { reason },
+            Self::Pause { reason } => Command::Pause { reason, actor: Some(actor) },
             Self::Cancel => Command::Interrupt { actor: Some(actor) },
             Self::Guide { text } => Command::Guide { text, actor },
         }
@@ -56,9 +56,11 @@ impl Loop {
     /// Carries out a request or, if the loop is being run, leaves it for whoever runs it. Returns
     /// whether it was carried out. A plain loop can only be paused.
     pub fn send(&self, request: &Request) -> Result<bool> {
-        if let (Request::Pause { reason }, false) = (request, self.is_managed()?) {
+        if let (Request::Pause { .. }, false) = (request, self.is_managed()?) {
             return self.with_plain(|journal| match self.holder(journal, false)? {
-                Holder::Nobody => Ok(journal.submit(Command::Pause { reason: reason.clone() }).map(|_| true)?),
+                Holder::Nobody => {
+                    Ok(journal.submit(request.clone().into_command(self.environment.actor())).map(|_| true)?)
+                }
                 Holder::Somebody(_) => self.enqueue(request).map(|()| false),
             });
         }
@@ -75,6 +77,13 @@ impl Loop {
         let Some(_ownership) = Ownership::take_if_free(&self.dir)? else { return Ok(false) };
         let mut journal = self.journal()?;
         self.drain(|command| Ok(journal.submit(command).map(drop)?)).map(|()| true)
+    }
+
+    /// Sets a stopped loop aside, so that it no longer waits for a human. Its work is kept, and it can be resumed.
+    pub fn close(&self) -> Result<()> {
+        let _ownership = self.own()?;
+        self.journal()?.submit(Command::Close { actor: self.environment.actor() })?;
+        self.update_inbox(&self.loop_status()?)
     }
 
     pub(crate) fn enqueue(&self, request: &Request) -> Result<()> {

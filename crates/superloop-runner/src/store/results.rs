@@ -1,5 +1,6 @@
 //! The results of a managed loop: its report, logs and work.
 
+use std::fs::File;
 use std::io;
 use std::io::Seek;
 
@@ -16,7 +17,7 @@ use super::{Loop, key_of};
 use crate::config::user_secrets::user_secrets;
 use crate::error::{Context, ErrorKind, Result};
 use crate::git::command::Git;
-use crate::git::repository::{PATCH, Repository};
+use crate::git::repository::{PATCH, READABLE_PATCH, Repository};
 use crate::signing::receipt::read;
 use crate::sys::disk::remove;
 use crate::sys::file_store::Journal;
@@ -173,15 +174,27 @@ impl Loop {
 
     /// The work so far as a patch on the starting files, whether or not it is proven.
     pub fn diff(&self) -> Result<impl io::Read + use<>> {
-        let journal = self.goal_journal()?;
-        let (repository, progress) = (self.repository(&journal)?, journal.progress());
-        patch(&repository, [&progress.origin.start.tree, &self.latest_work(&repository, &journal)?.tree])
+        self.diff_as(PATCH)
     }
 
-    /// A patch from one of its trees to another, such as a run's [`change`](superloop_core::internal::RunReport::change).
+    /// Like [`diff`](Self::diff), but it only names binary files.
     #[doc(hidden)]
-    pub fn diff_between(&self, [from, to]: &[ObjectId; 2]) -> Result<impl io::Read + use<>> {
-        patch(&self.repository(&self.goal_journal()?)?, [from, to])
+    pub fn diff_to_read(&self) -> Result<impl io::Read + use<>> {
+        self.diff_as(READABLE_PATCH)
+    }
+
+    fn diff_as(&self, format: &[&str]) -> Result<File> {
+        let journal = self.goal_journal()?;
+        let (repository, progress) = (self.repository(&journal)?, journal.progress());
+        patch(&repository, [&progress.origin.start.tree, &self.latest_work(&repository, &journal)?.tree], format)
+    }
+
+    /// Returns what makes a patch to read from one of its trees to another, such as a run's
+    /// [`change`](superloop_core::internal::RunReport::change). The journal is read once for all of them.
+    #[doc(hidden)]
+    pub fn differ(&self) -> Result<impl Fn(&[ObjectId; 2]) -> Result<File> + use<>> {
+        let repository = self.repository(&self.journal()?)?;
+        Ok(move |[from, to]: &[ObjectId; 2]| patch(&repository, [from, to], READABLE_PATCH))
     }
 
     /// Reads an artifact. Fails if it differs from what the run left.
@@ -211,9 +224,14 @@ impl Loop {
         self.apply_latest(&journal)
     }
 
-    /// Like [`apply`](Self::apply), but takes the work as it is.
+    /// Like [`apply`](Self::apply), but takes the work as it is. A loop that waited for a human is then closed.
     pub fn apply_unproven(&self) -> Result<Applied> {
-        self.apply_latest(&self.goal_journal()?)
+        let journal = self.goal_journal()?;
+        let applied = self.apply_latest(&journal)?;
+        if journal.progress().stop.is_some() && !journal.state().is_completed() && !Ownership::is_taken(&self.dir) {
+            self.close()?;
+        }
+        Ok(applied)
     }
 
     fn apply_latest(&self, journal: &Journal) -> Result<Applied> {
@@ -254,8 +272,8 @@ impl Loop {
     }
 }
 
-fn patch(repository: &Repository, [from, to]: [&ObjectId; 2]) -> Result<std::fs::File> {
+fn patch(repository: &Repository, [from, to]: [&ObjectId; 2], format: &[&str]) -> Result<File> {
     let mut patch = tempfile::tempfile().cannot("create", "a temporary file")?;
-    repository.diff(from, to, PATCH).output_to(&patch)?;
+    repository.diff(from, to, format).output_to(&patch)?;
     patch.rewind().cannot("read", "a temporary file").map(|()| patch)
 }

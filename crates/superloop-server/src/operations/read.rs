@@ -138,11 +138,16 @@ pub(crate) fn attempt(caller: &Caller, OnRun { id, run }: OnRun) -> Result<Attem
         &home,
         &run.ok_or(Error::new("not-found", "the loop has no such run"))?,
         &logs_of(&home, caller.has(Scope::Approve))?,
+        &home.differ()?,
     )
 }
 
 pub(crate) fn diff(caller: &Caller, OnLoop { id }: OnLoop) -> Result<Patch> {
     Patch::read(caller.find(&id)?.diff()?)
+}
+
+pub(crate) fn change(caller: &Caller, OnLoop { id }: OnLoop) -> Result<Patch> {
+    Patch::for_review(caller.find(&id)?.diff_to_read()?)
 }
 
 pub(crate) fn logs(caller: &Caller, Logs { id, run }: Logs) -> Result<LogList> {

@@ -31,6 +31,11 @@ inputs! {
         /// Whether you will do the work yourself, in the project's folder, and then call run_gate.
         #[serde(default)]
         self_work: bool,
+        /// Whether a planner plans it. Unless given, one does if there is one.
+        plan: Option<bool>,
+        /// Whether a missing `project` is an error, and not a new project.
+        #[serde(default)]
+        must_exist: bool,
         #[serde(default)]
         limits: Limits,
     }
@@ -41,6 +46,7 @@ inputs! {
         max_attempts: Option<NonZeroU32>,
         #[schemars(extend("exclusiveMinimum" = 0))]
         max_usd: Option<f64>,
+        max_tokens: Option<NonZeroU32>,
         max_seconds: Option<NonZeroU32>,
     }
 
@@ -73,6 +79,9 @@ inputs! {
         id: String,
         #[serde(default)]
         limits: Limits,
+        /// Globs of further tests and configuration that the work may change.
+        #[serde(default)]
+        allow_edit: Vec<String>,
     }
 
     pub(crate) struct Reopen {
@@ -87,6 +96,7 @@ impl Limits {
     fn on(&self, run: Run<'static>) -> Run<'static> {
         let run = self.max_attempts.into_iter().fold(run, |run, attempts| run.max_attempts(attempts.get().into()));
         let run = self.max_usd.into_iter().fold(run, Run::max_usd);
+        let run = self.max_tokens.into_iter().fold(run, |run, tokens| run.max_tokens(tokens.get().into()));
         self.max_seconds.into_iter().fold(run, |run, seconds| run.max_time(Duration::from_secs(seconds.get().into())))
     }
 }
@@ -100,7 +110,7 @@ fn by_checkout(mut settings: Settings) -> Settings {
 
 pub(crate) fn start(
     caller: &Caller,
-    Start { outline, project, name, after, self_work, limits }: Start,
+    Start { outline, project, name, after, self_work, plan, must_exist, limits }: Start,
 ) -> Result<Summary> {
     let outline = Document::<Outline>::from_value(outline)
         .map_err(|problems| Error::invalid(Invalid::new("outline", problems)))?;
@@ -110,6 +120,9 @@ pub(crate) fn start(
         Some(earlier) => earlier.project().to_owned(),
         None => caller.app.projects.confine(project.as_deref())?,
     };
+    if must_exist && !project.is_dir() {
+        return Err(Error::new("no-project", format!("there is no folder {project}")));
+    }
     let is_held = !caller.has(Scope::Approve);
     // A plan shows none of these, so whoever approved it would allow them unseen.
     let Safeguards { verify_hidden, hide, signers, .. } = &outline.safeguards;
@@ -124,6 +137,7 @@ pub(crate) fn start(
         let run = earlier.iter().map(|earlier| earlier.directory().as_str()).fold(run, Run::after);
         let settings = if self_work { by_checkout(app.settings.clone()) } else { app.settings.clone() };
         let run = limits.on(name.into_iter().fold((app.configure)(run.settings(settings)), Run::name));
+        let run = plan.into_iter().fold(run, Run::planned);
         if is_held { run.held() } else { run }
     })?;
     let id = caller.app.projects.id_of(&project, name.as_str());
@@ -140,7 +154,7 @@ fn relaunch(
     caller.app.relaunch(&caller.find(id)?, caller.environment(), amend).and_then(|()| summary(caller, id))
 }
 
-fn ask(caller: &Caller, id: &str, act: impl FnOnce(&Loop) -> Result<()>) -> Result<Summary> {
+pub(super) fn ask(caller: &Caller, id: &str, act: impl FnOnce(&Loop) -> Result<()>) -> Result<Summary> {
     let home = caller.find(id)?;
     caller.app.await_release(&home).and_then(|()| act(&home)).and_then(|()| summary(caller, id))
 }
@@ -190,12 +204,16 @@ pub(crate) fn cancel(caller: &Caller, OnLoop { id }: OnLoop) -> Result<Summary> 
     send(caller, &id, &Request::Cancel).and_then(|_| wait(caller, Wait { id, seconds: Some(10) }))
 }
 
-pub(crate) fn resume(caller: &Caller, Resume { id, limits }: Resume) -> Result<Summary> {
-    if limits != Limits::default() {
+pub(crate) fn close(caller: &Caller, OnLoop { id }: OnLoop) -> Result<Summary> {
+    ask(caller, &id, |home| Ok(home.close()?))
+}
+
+pub(crate) fn resume(caller: &Caller, Resume { id, limits, allow_edit }: Resume) -> Result<Summary> {
+    if limits != Limits::default() || !allow_edit.is_empty() {
         caller.needs(Scope::Approve)?;
     }
     match caller.find(&id)?.loop_status()?.report {
-        Some(_) => relaunch(caller, &id, move |run| limits.on(run)),
+        Some(_) => relaunch(caller, &id, move |run| allow_edit.into_iter().fold(limits.on(run), Run::allow_edit)),
         None => ask(caller, &id, |home| Ok(home.resume()?)),
     }
 }

@@ -96,6 +96,10 @@ pub(super) fn fold(contract: &Contract, progress: &mut Progress, event: &Event) 
                 progress.stop.clone_from(&progress.halt);
             }
         }
+        EventKind::Closed { actor } => {
+            progress.stop = Some(Stop { cause: StopCause::Closed, reason: format!("{actor} closed it") });
+            progress.halt.clone_from(&progress.stop);
+        }
         EventKind::Applied(applied) => progress.applied = Some(applied.clone()),
         EventKind::Finalized(commits) => {
             progress.head.commit = commits.tip.clone();

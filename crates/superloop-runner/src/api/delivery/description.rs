@@ -1,11 +1,16 @@
 //! Gathers what a pull request says about a branch.
 
+use superloop_core::internal::markdown::{self, literal};
 use superloop_core::internal::{Readiness, title_of, without_trailer};
 
 use super::Delivery;
 use crate::error::Result;
 use crate::store::Loop;
 use crate::sys::file_store::Journal;
+
+/// With more, the proof might not fit.
+const MAX_COMMITS: usize = 50;
+const MAX_BODY_LINES: usize = 60;
 
 /// The change on a branch, and its proof.
 #[non_exhaustive]
@@ -18,6 +23,38 @@ pub struct Description {
     pub closes: Option<String>,
     /// The proof of this loop, and then of each that it builds on.
     pub proofs: Vec<Readiness>,
+}
+
+impl Description {
+    /// The change first and then its proof, as Markdown.
+    pub fn body(&self) -> String {
+        let Self { messages, closes, proofs, .. } = self;
+        let mut blocks = Vec::new();
+        for message in messages.iter().take(MAX_COMMITS) {
+            let (subject, body) = message.split_once('\n').unwrap_or((message, ""));
+            blocks.push(format!("**{}**", literal(subject)));
+            // GitHub would keep the line breaks that only fit a message to the terminal.
+            let lines =
+                body.trim().lines().take(MAX_BODY_LINES / messages.len().min(10)).map(|line| match line.trim() {
+                    "" => "\n\n".into(),
+                    item if item.starts_with("- ") || item.starts_with("* ") => format!("\n- {} ", literal(&item[2..])),
+                    line => literal(line) + " ",
+                });
+            blocks.push(String::from_iter(lines).replace(" \n", "\n").trim().to_owned());
+        }
+        if messages.len() > MAX_COMMITS {
+            blocks.push(format!("And {} more commits.", messages.len() - MAX_COMMITS));
+        }
+        blocks.extend(closes.iter().map(|issue| format!("Closes {issue}")));
+        for (index, proof) in proofs.iter().enumerate() {
+            if index == 1 {
+                blocks.push("It builds on earlier work, which was proven by itself:".into());
+            }
+            blocks.push(markdown::readiness(proof).trim_end().to_owned());
+        }
+        blocks.retain(|block| !block.is_empty());
+        blocks.join("\n\n") + "\n"
+    }
 }
 
 impl Delivery<'_> {

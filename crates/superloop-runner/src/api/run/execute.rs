@@ -24,6 +24,7 @@ use crate::store::create::create;
 use crate::store::{Loop, Naming, Request, SETTINGS};
 use crate::sys::disk::utf8;
 use crate::sys::environment::Environment;
+use crate::workspace::preflight;
 
 impl<'a> Run<'a> {
     /// Runs the loop in the project folder `cwd`, blocking until it is proven or stops.
@@ -113,6 +114,14 @@ impl<'a> Run<'a> {
         let contract = self.contract(&terms, self.name.clone().unwrap_or(Name::new("unnamed")))?;
         catalog.vet(&contract, &self.outline, environment)?;
         let run_setup = RunSetup { warnings: catalog.warnings, ..self.assemble(&contract, &existing, environment)? };
+        // Any other loop is removed again if its checks turn out to be hopeless.
+        if self.is_kept && !self.is_held {
+            let has_all_tools =
+                self.outline.setup.is_empty() && run_setup.placement.of(ProcessRole::Checks).name().is_native();
+            for check in &self.outline.verify {
+                preflight::vet(check, check, environment, has_all_tools.then_some(&project))?;
+            }
+        }
 
         std::fs::create_dir_all(&project).cannot("create", &project)?;
         let naming = match (&self.name, &self.trial) {

@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use superloop_core::internal::{Globs, RECEIPT, SHORT_DIGEST, Verification, abbreviates, invalid_name_glob};
+use superloop_core::internal::{
+    CHANGE_FILE, Globs, RECEIPT, SHORT_DIGEST, Verification, abbreviates, invalid_name_glob,
+};
 use superloop_core::{Clock, Gate, GateVerdict, VerifyReport};
 use superloop_protocol::{ProcessRole, Role, Settings, to_value};
 
@@ -16,7 +18,7 @@ use crate::config::settings;
 use crate::config::user_secrets::user_secrets;
 use crate::error::{Context, ErrorKind, Result};
 use crate::git::command::Git;
-use crate::git::repository::Repository;
+use crate::git::repository::{READABLE_PATCH, Repository};
 use crate::signing::receipt::Key;
 use crate::sys::disk::{create_dir, remove_expired, utf8, write};
 use crate::sys::environment::Environment;
@@ -119,6 +121,10 @@ impl<'a> Verify<'a> {
         };
         let read = |log: &str| output_in(&logs.root.join(log)).unwrap_or_default();
         let mut report = verification.report(logs.root.to_string(), read);
+        if !matches!(self.subject, Subject::Since { .. }) {
+            let patch = repository.diff(&origin.start.tree, &work.tree, READABLE_PATCH).bytes()?;
+            write(&logs.root.join(CHANGE_FILE), supervisor.secrets.redact_bytes(&patch))?;
+        }
         // Concerns quote the user's files, which may hold a secret.
         for concern in &mut report.concerns {
             for text in concern.before.iter_mut().chain(&mut concern.after).chain([&mut concern.message]) {

@@ -7,6 +7,7 @@ use superloop_protocol::{Exit, Invalid, Observation, ProcessRole, Role};
 use crate::agent::{AgentSet, Assignment, Taken, fit_to_keep};
 use crate::backend::{EXCHANGE, ExecContext};
 use crate::error::{Context, ErrorKind, Result};
+use crate::git::repository::READABLE_PATCH;
 use crate::store::runs::turn_logs;
 use crate::sys::disk::{create_dir, write};
 use crate::verify::standalone::Standalone;
@@ -23,7 +24,7 @@ pub(super) fn review(
     let mut review = ChangeReview::new(gate, goal, spec.origin, work).map_err(|problems| Invalid::new("", problems))?;
     let launch = review.launch(agents.seats().into_iter().next().ok_or(ErrorKind::NoAgent)?);
     let session = spec.open(scratch.0.join(READ), READ, ProcessRole::Evaluator);
-    let patch = spec.repository.diff(&spec.origin.start.tree, &work.tree, &["--patch", "--find-renames"]).bytes()?;
+    let patch = spec.repository.diff(&spec.origin.start.tree, &work.tree, READABLE_PATCH).bytes()?;
     let patch = secrets.redact_bytes(&patch);
     let read = |log: &str| String::from_utf8_lossy(&logs.read(log).unwrap_or_default()).into_owned();
 

@@ -12,6 +12,7 @@ use super::{RunContext, TaskContext};
 use crate::agent::{Assignment, Taken, fit_to_keep};
 use crate::backend::{EXCHANGE, ExecContext};
 use crate::error::{Context, Error, Result};
+use crate::git::repository::READABLE_PATCH;
 use crate::store::runs::{WORKER_SETUP_LOG, turn_logs};
 use crate::sys::disk::{remove, write};
 use crate::workspace::directory::{READ, WORK, Workspace};
@@ -138,8 +139,7 @@ impl TaskContext<'_> {
     fn change(&self) -> Result<Vec<u8>> {
         let is_whole = self.run.subject == Subject::Goal || self.progress.parts.len() == 1;
         let before = if is_whole { &self.progress.origin.start } else { &self.run.base };
-        let patch =
-            self.run_context.repository.diff(&before.tree, &self.run.snapshot().tree, &["--patch", "--find-renames"]);
+        let patch = self.run_context.repository.diff(&before.tree, &self.run.snapshot().tree, READABLE_PATCH);
         Ok(self.run_context.supervisor.secrets.redact_bytes(&patch.bytes()?))
     }
 

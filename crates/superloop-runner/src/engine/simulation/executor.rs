@@ -186,7 +186,7 @@ impl Executor for Dice<'_> {
     fn requests(&mut self, is_halting: bool, submit: &mut dyn FnMut(Command) -> Result<()>) -> Result<()> {
         match self.machine.roll(0..500) {
             0 if self.is_stormy && !is_halting => submit(Command::Interrupt { actor: None }),
-            1 if self.is_stormy => submit(Command::Pause { reason: "lunch".into() }),
+            1 if self.is_stormy => submit(Command::Pause { reason: "lunch".into(), actor: None }),
             2 if self.is_stormy => match submit(Command::Guide { text: "Try harder".into(), actor: "user".into() }) {
                 // As with the real queue, guidance that comes after the proof is dropped.
                 Err(error) if error.code() == "refused" => Ok(()),
