@@ -126,7 +126,7 @@ fn pause_and_guidance_reach_a_running_loop() {
 #[test]
 fn a_resume_after_a_pause_lowers_no_limit_and_both_are_on_record() {
     let env = TestEnv::repository();
-    let worker = r#"echo $SUPERLOOP_ATTEMPT > answer; [ $SUPERLOOP_ATTEMPT != 1 ] || $LOOPCTL pause job --cwd $SUPERLOOP_CHECKOUT"#;
+    let worker = r#"echo $SUPERLOOP_ATTEMPT > answer; [ $SUPERLOOP_ATTEMPT != 1 ] || $LOOPCTL pause job --cwd "$SUPERLOOP_CHECKOUT""#;
     env.run("cat answer; grep -qx 6 answer", worker, &["--max-iterations", "9"]).exits(3);
     let report = env.loopctl(&["run", "--resume", "job", "--json"]).exits(0).json();
     assert_eq!(json!([report["iterations"], report["interventions"][0]["action"]]), json!([6, "paused the loop"]));
@@ -141,6 +141,7 @@ fn a_closed_loop_waits_for_nobody_until_it_is_resumed() {
         assert!(is_waiting());
         env.loopctl(close).exits(0);
         assert!(!is_waiting() && env.loopctl(&["show", "job", "--json"]).json()["cause"] == "closed");
+        Ran::from(env.loopd(&["--once", "--loop", "job"])).exits(0).says(r#""reason":"closed""#);
         env.loopctl(&["run", "--resume", "job"]).exits(3);
     }
 }

@@ -112,7 +112,7 @@ fn every_stop_has_a_way_on_and_a_mistake_on_the_form_stores_nothing() {
 
 #[test]
 fn a_wait_for_a_usage_limit_is_shown_with_what_claude_code_has_cost() {
-    let (env, _model) = project("claude", vec![Step::Shell("true"), Step::Refuse(429, Some(7200))]);
+    let (env, _model) = project("claude", [vec![Step::Shell("true"); 3], vec![Step::Refuse(429, Some(7200))]].concat());
     let flags = ["--verify", "pytest", "--model", "claude-sonnet-4-5", "--max-usd", "1", "--no-plan"];
     let mut engine = env.spawn(&[&["run", "Mend median", "--name", "job"][..], &flags].concat());
     wait_until("the limit", || env.loopctl(&["show", "job"]).stdout.contains("waits until"));

@@ -12,9 +12,9 @@ use crate::render::BOLD;
 /// The commands that get their own line on the first screen of help.
 const FIRST: [&str; 9] = ["run", "verify", "hook", "status", "show", "diff", "logs", "apply", "deliver"];
 const GROUPS: [(&str, &[&str]); 6] = [
-    ("Steer", &["guide", "pause", "resume", "cancel", "close", "amend", "rebase", "part", "item", "goal"]),
+    ("Steer", &["guide", "pause", "resume", "cancel", "amend", "rebase", "part", "item", "goal"]),
     ("Serve", &["serve", "mcp", "token"]),
-    ("Look after", &["audit", "report", "doctor", "clean", "trust", "lesson", "completions"]),
+    ("Look after", &["audit", "report", "doctor", "close", "clean", "trust", "lesson", "completions"]),
     ("Improve", &["skill", "experiment", "evolve", "approval", "strategy"]),
     ("Plain loops", &["init", "next", "record", "runs", "migrate"]),
     ("Documents", &["proposal", "validate", "check", "schema", "render"]),

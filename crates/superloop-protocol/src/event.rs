@@ -102,6 +102,8 @@ pub enum EventKind {
     /// A human has set the loop aside.
     Closed {
         actor: String,
+        /// Whether they took its unproven work into their working tree.
+        applied: bool,
     },
     Resumed,
     PartReopened(PartResolution),

@@ -183,6 +183,7 @@ impl Detail {
     pub(crate) fn of(id: &str, home: &Loop) -> Result<Self> {
         let loop_status = home.loop_status()?;
         let (summary, progress) = (Summary::of(id, home, &loop_status), loop_status.state.execution.as_ref());
+        let is_on_branch = summary.branch.is_some();
         let halt = progress.and_then(|progress| progress.halt.as_ref());
         Ok(Self {
             estimate: summary.digest.as_ref().and_then(|_| home.estimate(summary.parts)),
@@ -194,7 +195,8 @@ impl Detail {
             waiting: progress.and_then(|progress| progress.waiting.clone()),
             pull_request: progress.and_then(|progress| Some(progress.pull_request.as_ref()?.url.clone())),
             summary,
-            report: loop_status.report,
+            // Only the full report says whether the base has moved.
+            report: if is_on_branch { Some(home.report()?) } else { loop_status.report },
         })
     }
 }

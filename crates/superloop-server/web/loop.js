@@ -11,11 +11,14 @@ function heading({ id, goal, outcome, cause, project, attempts, costUsd, report 
   ];
 }
 
+/** @param {Detail} detail @param {LoopReport} report @param {Source} source @returns {Situation} */
+const situationOf = (detail, report, source) => ({ detail, report, source, words: draft(`loop ${detail.id}`, { rows: 2 }) });
+
 /** The verdict, and what can be done about it. @param {Detail} detail @param {Run[]} runs @param {Source} source */
 function verdict(detail, runs, source) {
-  const { id, report, outcome, digest } = detail;
+  const { report, outcome, digest } = detail;
   if (!report) return plainLoop(detail, source);
-  const situation = { detail, report, source, words: draft(`loop ${id}`, { rows: 2 }) };
+  const situation = situationOf(detail, report, source);
   if (digest && report.plan) return approval(report.plan, situation);
   if (outcome === 'running') return atWork(situation);
   if (outcome === 'proven') return proven(situation);
@@ -60,7 +63,8 @@ function loopPage(page, source) {
   let changeShown = '';
 
   /** @param {Detail} detail @param {LoopReport} report @param {Run[]} runs */
-  const drawChange = async ({ cause, outcome }, report, runs) => {
+  const drawChange = async (detail, report, runs) => {
+    const { cause, outcome } = detail;
     const version = JSON.stringify([cause, outcome, report.tree, report.concerns, report.pinning, runs.map(run => run.change)]);
     if (version === changeShown) return;
     changeShown = version;
@@ -70,7 +74,7 @@ function loopPage(page, source) {
       throw error;
     });
     const mayDecide = cause === 'needs-acceptance' && source.may('approve');
-    if (version === changeShown) fill(change, changeView(report, patch, mayDecide ? rulingsOn(report, source) : null));
+    if (version === changeShown) fill(change, changeView(report, patch, mayDecide ? rulingsOn(situationOf(detail, report, source)) : null));
   };
 
   return (/** @type {Detail} */ detail, /** @type {Run[]} */ runs) => {

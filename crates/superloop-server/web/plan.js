@@ -45,7 +45,7 @@ function planFacts(plan, { estimate, project }) {
     ['May edit', codes(plan.allowEdit)],
     ['May fail', codes(plan.knownFailures)],
     ['Protected', ['The tests’ configuration and scripts, ', codes(plan.protected)]],
-    ['Worker', plan.workers.join(', ')],
+    ['Worker', prose(plan.workers.join(', '))],
     ['Review', plan.reviewed ? 'An evaluator judges the work, and can veto it.' : 'None: the checks decide.'],
     ['Limits', limits.filter(Boolean).join(', ')],
     ['Estimate', estimate && `${dollars(estimate.leastUsd)} to ${dollars(estimate.mostUsd)}, by ${counted(estimate.loops, 'earlier loop')}`],
@@ -68,6 +68,6 @@ function approval(plan, situation) {
     h('p', { class: 'actions' },
       source.may('approve') && button('Approve and run', () => actWithGuidance(situation, 'approve', { digest }), { class: 'primary' }),
       plan.revisable && source.may('run') && button('Send to the planner', revise),
-      source.may('approve') && button('Reject', () => source.act('reject', { digest }))),
+      source.may('approve') && button('Reject', () => actWithGuidance(situation, 'reject', { digest }))),
     !source.may('approve') && h('p', { class: 'dim' }, 'Approving it takes a token with the scope approve.'));
 }

@@ -38,12 +38,17 @@ function concernMark(concern, rulings) {
 }
 
 /** Answers to the open concerns are sent together: once all are accepted, or as soon as one is sent back.
- * @param {Findings & { tree: string }} report @param {Source} source @returns {Rulings} */
-function rulingsOn({ tree, concerns }, source) {
+ * @param {Situation} situation @returns {Rulings} */
+function rulingsOn(situation) {
+  const { tree, concerns } = situation.report;
   /** @type {Map<string, { id: string, accept: boolean, reason?: string }>} */
   const answers = new Map();
   const open = concerns.filter(concern => !concern.accepted);
-  const send = () => source.act('accept-risk', { tree, rulings: [...answers.values()] });
+  const send = () => {
+    // The comments on these travel with their rulings.
+    for (const id of answers.keys()) drafts.delete(`concern ${id}`);
+    return actWithGuidance(situation, 'accept-risk', { tree, rulings: [...answers.values()] });
+  };
   return {
     controls({ id }) {
       const comment = draft(`concern ${id}`, { required: true, rows: 2 });
@@ -51,12 +56,11 @@ function rulingsOn({ tree, concerns }, source) {
       const accept = async () => {
         answers.set(id, { id, accept: true, reason: comment.value.trim() || undefined });
         if (answers.size === open.length) return send();
-        fill(state, `Accepted. Decide the other ${counted(open.length - answers.size, 'concern')} to go on.`);
+        fill(state, `Not sent yet: decide the other ${counted(open.length - answers.size, 'concern')} too.`);
       };
       const sendBack = async () => {
         answers.set(id, { id, accept: false, reason: comment.value });
         await send();
-        comment.value = '';
       };
       return form([button('Accept', accept, { class: 'primary' }), submit('Send back'), state], sendBack,
         field('A comment, which the worker gets if you send it back', comment));

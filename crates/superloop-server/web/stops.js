@@ -3,11 +3,20 @@
 /** @typedef {{ detail: Detail, report: LoopReport, source: Source, words: HTMLTextAreaElement }} Situation */
 /** @typedef {(situation: Situation) => Child} Way */
 
+/** @param {Source} source @param {HTMLTextAreaElement | undefined} words @param {string} about */
+async function sendGuidance(source, words, about = '') {
+  if (!words?.value.trim()) return;
+  await source.act('guide', { text: about + words.value });
+  words.value = '';
+}
+
 /** What has been typed is sent first, so that no button drops it.
  * @param {Situation} situation @param {string} operation @param {object} [input] */
-async function actWithGuidance({ source, words }, operation, input) {
-  if (words.value.trim()) await source.act('guide', { text: words.value });
-  words.value = '';
+async function actWithGuidance({ report, source, words }, operation, input) {
+  if (source.may('run') && operation !== 'rebase') {
+    await sendGuidance(source, words);
+    for (const { id, message } of report.concerns) await sendGuidance(source, drafts.get(`concern ${id}`), `On the concern that ${message}: `);
+  }
   await source.act(operation, input);
 }
 
@@ -34,7 +43,7 @@ const overrule = situation =>
 
 /** @param {string} label @param {string} key @param {(situation: Situation) => number} used @returns {Way} */
 const raise = (label, key, used) => situation => {
-  if (!situation.source.may('approve')) return h('p', { class: 'dim' }, 'Raising it takes a token with the scope approve.');
+  if (!situation.source.may('approve')) return null;
   const step = key === 'maxUsd' ? 0.01 : 1;
   const least = Math.floor(used(situation) / step) + 1;
   const limit = h('input', { type: 'number', required: true, step, min: (least * step).toFixed(2), value: Math.ceil(2 * used(situation)) });
@@ -61,9 +70,9 @@ const STOPS = {
     title: 'No progress', says: 'The attempts keep failing in the same way. A hint may help.',
     ways: [resume('Try again'), allowEdits, overrule, takeUnproven, closeLoop],
   },
-  'out-of-money': { title: 'Out of money', says: 'The budget is spent. The work so far is kept.', ways: [raiseMoney, closeLoop] },
-  'out-of-tokens': { title: 'Out of tokens', says: 'The token limit is reached. The work so far is kept.', ways: [raiseTokens, closeLoop] },
-  'out-of-time': { title: 'Out of time', says: 'The time limit is reached. The work so far is kept.', ways: [raiseTime, closeLoop] },
+  'out-of-money': { title: 'Out of money', says: 'The budget is spent. The work so far is kept.', ways: [raiseMoney, takeUnproven, closeLoop] },
+  'out-of-tokens': { title: 'Out of tokens', says: 'The token limit is reached. The work so far is kept.', ways: [raiseTokens, takeUnproven, closeLoop] },
+  'out-of-time': { title: 'Out of time', says: 'The time limit is reached. The work so far is kept.', ways: [raiseTime, takeUnproven, closeLoop] },
   'out-of-daily-runs': { title: 'Out of runs for today', says: 'The daily limit ends at midnight, UTC.', ways: [resume('Go on'), closeLoop] },
   'needs-approval': { title: 'A plan waits', says: 'Nothing runs before it is approved.', ways: [resume('Show the plan'), closeLoop] },
   'rejected': { title: 'Rejected', says: 'The plan was rejected, and nothing ran.', ways: [startAgain] },
@@ -83,7 +92,7 @@ const STOPS = {
   'no-verdict': { title: 'No verdict', says: 'The evaluator gave no usable answer. The work is kept.', ways: [resume('Ask it again'), takeUnproven, closeLoop] },
   'paused': { title: 'Paused', says: 'It starts nothing until it is resumed.', ways: [resume('Resume'), closeLoop] },
   'interrupted': { title: 'Interrupted', says: 'It was stopped midway. The work so far is kept.', ways: [resume('Resume'), closeLoop] },
-  'closed': { title: 'Closed', says: 'It was set aside unproven. Its work is kept.', ways: [way('Open it again', 'run', 'resume')] },
+  'closed': { title: 'Closed', says: 'It is not proven, and waits for nobody. Its work is kept.', ways: [way('Open it again', 'run', 'resume')] },
   'error': { title: 'An error stopped it', says: 'Fix the cause, and then go on.', ways: [resume('Try again'), closeLoop] },
 };
 
@@ -99,16 +108,14 @@ function stopped(situation, question) {
     !isSelfExplanatory && h('blockquote', {}, prose(cause === 'blocked' && question ? question : sentence(reason))),
     report.vetoes?.map(({ critique }) => [h('h3', {}, 'The evaluator says'), h('blockquote', {}, prose(critique))]),
     takesGuidance && field(asks ?? 'Guidance for the worker, if you have any', words),
-    h('div', { class: 'actions' }, offered.map(it => it(situation))));
+    h('div', { class: 'actions' }, offered.map(it => it(situation))),
+    source.may('read') && !source.may('approve') && h('p', { class: 'dim' }, 'A token with the scopes run and approve has more ways on.'));
 }
 
 /** @param {Situation} situation */
 function atWork({ detail: { isPaused, waiting }, source, words }) {
   const act = (/** @type {string} */ label, /** @type {string} */ operation) => button(label, () => source.act(operation));
-  const guide = async () => {
-    if (words.value.trim()) await source.act('guide', { text: words.value });
-    words.value = '';
-  };
+  const guide = () => sendGuidance(source, words);
   return h('section', { class: 'card busy' }, h('h2', {}, isPaused ? 'Pausing' : waiting ? 'Waiting' : 'At work'),
     isPaused && h('p', {}, 'It stops once this attempt has been judged.'),
     waiting && h('p', { class: 'words' }, 'It goes on by itself at ', time(waiting.until), ', at no cost of attempts. ', prose(sentence(waiting.reason))),

@@ -1,5 +1,6 @@
 // Reviewing a change, and leaving each kind of stop.
 const assert = require('node:assert/strict');
+const { execSync } = require('node:child_process');
 const { look, run, token, url } = require('./browser.cjs');
 
 const press = (page, name) => page.getByRole('button', { name, exact: true }).click();
@@ -28,7 +29,9 @@ run({
     await readChange(page);
     await look(page, 'review');
     await page.getByLabel('A comment').fill('Say why in the test');
+    await page.getByLabel('Guidance').fill('Be brief');
     await press(page, 'Send back');
+    await page.getByText('gave guidance: Be brief').waitFor();
     await page.getByText('# The mean of both').first().waitFor({ timeout: 120_000 });
     await press(page, 'Accept');
     await heading(page, 'Proven');
@@ -53,6 +56,9 @@ run({
     await page.getByLabel('New budget').fill('5');
     await press(page, 'Raise it and go on');
     await heading(page, 'Proven');
+    execSync('git -c user.name=Test -c user.email=test@example.com commit -q --allow-empty -m later');
+    await press(page, 'Rebase and prove again');
+    await page.getByText('rebased it onto').waitFor();
 
     await page.goto(`${url}/#/loops/vague`);
     await heading(page, 'Nothing proves it');
@@ -83,7 +89,8 @@ run({
     assert.ok(causes.includes('out-of-money') && causes.includes('closed'), causes);
     const deadEnds = await page.evaluate(causes => causes.filter(cause => {
       const detail = { id: 'any', cause, outcome: cause === 'proven' ? 'proven' : 'not-proven', reason: 'Why', report: { elapsedMs: 1 } };
-      return !verdict(detail, [], { may: () => true }).querySelector('button, a');
+      const ways = verdict(detail, [], { may: () => true }).querySelectorAll('button, a');
+      return [...ways].every(way => way.textContent === 'Close the loop');
     }), causes);
     assert.deepEqual(deadEnds, []);
   },
@@ -92,7 +99,7 @@ run({
     await open(page, 'loops/job');
     await heading(page, 'Waiting');
     await page.getByText('is at a limit').first().waitFor();
-    await page.getByRole('img', { name: /of \$1\.00/ }).waitFor();
+    await page.getByRole('img', { name: /\$0\.01 of \$1\.00/ }).waitFor();
     await look(page, 'waiting');
     await press(page, 'Cancel');
     await heading(page, 'Interrupted');

@@ -93,10 +93,10 @@ pub fn admit(
         Command::Replan(change) => replan::admit(contract, state, change.0, now)?,
         Command::Wait(wait) => EventKind::Waiting(wait),
         Command::Interrupt { actor } => EventKind::Interrupted { actor },
-        Command::Close { actor } => {
+        Command::Close { actor, applied } => {
             ensure!(!state.is_completed(), OutOfTurn, "the loop is proven, and waits for nobody");
             ensure!(contract.template().is_none(), OutOfTurn, "a recurring loop cannot be closed; pause it");
-            EventKind::Closed { actor }
+            EventKind::Closed { actor, applied }
         }
         Command::Heartbeat => EventKind::Heartbeat,
         Command::Apply(applied) => {

@@ -37,6 +37,8 @@ pub enum Command {
     Close {
         /// Who closes it.
         actor: String,
+        /// Whether they took its unproven work into their working tree.
+        applied: bool,
     },
     /// Lift the pause.
     Resume,

@@ -102,6 +102,9 @@ fn proven(contract: &Contract, progress: &Progress) -> Stop {
         _ if progress.goal.iter().flat_map(|run| &run.checks).any(is_red) => {
             "the checks passed on the final tree, except for tests that may go on failing"
         }
+        _ if progress.vetoes.iter().any(|veto| veto.is_overruled && veto.tree == progress.head.tree) => {
+            "no check failed on the final tree, and a human overruled the evaluator's veto"
+        }
         (true, _) => "the evaluator passed the final tree",
         (false, true) => "every check passed on the final tree, and the evaluator agreed",
         (false, false) => "every check passed on the final tree",

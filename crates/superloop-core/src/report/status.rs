@@ -164,6 +164,7 @@ impl LoopStatus {
         let Self { state, next_view, due, .. } = self;
         Some(match self.executor() {
             _ if state.is_completed() && !next_view.ok => Skip::because("completed"),
+            _ if self.report.as_ref().is_some_and(|it| it.cause == Some(StopCause::Closed)) => Skip::because("closed"),
             _ if state.is_paused() => {
                 Skip { pause_reason: Some(state.pause_reason.clone().flatten()), ..Skip::because("paused") }
             }

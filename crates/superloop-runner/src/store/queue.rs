@@ -81,8 +81,12 @@ impl Loop {
 
     /// Sets a stopped loop aside, so that it no longer waits for a human. Its work is kept, and it can be resumed.
     pub fn close(&self) -> Result<()> {
+        self.close_after(false)
+    }
+
+    pub(super) fn close_after(&self, applied: bool) -> Result<()> {
         let _ownership = self.own()?;
-        self.journal()?.submit(Command::Close { actor: self.environment.actor() })?;
+        self.journal()?.submit(Command::Close { actor: self.environment.actor(), applied })?;
         self.update_inbox(&self.loop_status()?)
     }
 

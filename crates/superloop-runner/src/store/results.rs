@@ -229,7 +229,7 @@ impl Loop {
         let journal = self.goal_journal()?;
         let applied = self.apply_latest(&journal)?;
         if journal.progress().stop.is_some() && !journal.state().is_completed() && !Ownership::is_taken(&self.dir) {
-            self.close()?;
+            self.close_after(true)?;
         }
         Ok(applied)
     }

@@ -96,8 +96,9 @@ pub(super) fn fold(contract: &Contract, progress: &mut Progress, event: &Event) 
                 progress.stop.clone_from(&progress.halt);
             }
         }
-        EventKind::Closed { actor } => {
-            progress.stop = Some(Stop { cause: StopCause::Closed, reason: format!("{actor} closed it") });
+        EventKind::Closed { actor, applied } => {
+            let action = if *applied { "took its work into the working tree, unproven" } else { "closed it" };
+            progress.stop = Some(Stop { cause: StopCause::Closed, reason: format!("{actor} {action}") });
             progress.halt.clone_from(&progress.stop);
         }
         EventKind::Applied(applied) => progress.applied = Some(applied.clone()),

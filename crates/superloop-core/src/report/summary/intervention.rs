@@ -30,7 +30,7 @@ pub(super) fn intervention(event: &Event) -> Option<Intervention> {
         EventKind::Guided { text, actor } => (actor, format!("gave guidance: {text}")),
         EventKind::Interrupted { actor: Some(actor) } => (actor, "cancelled the loop".into()),
         EventKind::Paused { actor: Some(actor), .. } => (actor, "paused the loop".into()),
-        EventKind::Closed { actor } => (actor, "closed the loop".into()),
+        EventKind::Closed { actor, .. } => (actor, "closed the loop".into()),
         EventKind::Rebased(rebase) => (&rebase.actor, format!("rebased it onto {:.12}", rebase.onto())),
         EventKind::PartReopened(PartResolution { actor, part_id, .. }) => (actor, format!("reopened Part {part_id}")),
         EventKind::GoalResolved(GoalResolution { actor, .. }) => (actor, "answered the Goal Gate".into()),
