@@ -48,6 +48,10 @@ impl Error {
         self.hint.as_deref()
     }
 
+    pub(crate) fn no_project(project: &camino::Utf8Path) -> Self {
+        Self::new("no-project", format!("there is no folder {project}"))
+    }
+
     pub(crate) fn status(&self) -> StatusCode {
         match self.code {
             "invalid" => StatusCode::BAD_REQUEST,

@@ -149,6 +149,8 @@ fn verify_runs_only_trusted_checks_for_a_caller_who_may_not_approve() {
     let runner = token(&env, "verifier", "read,run");
     let refusal = |body| server.refusal(&runner, "POST /v1/verify", body).1;
     assert_eq!(refusal(json!({})), "untrusted");
+    assert_eq!(refusal(json!({ "project": "absent" })), "no-project");
+    assert_eq!(refusal(json!({ "base": "ma\0in" })), "invalid");
 
     env.loopctl(&["trust"]).exits(0);
     let (_, verified) = server.call(&runner, "POST /v1/verify", json!({}));

@@ -121,7 +121,7 @@ pub(crate) fn start(
         None => caller.app.projects.confine(project.as_deref())?,
     };
     if must_exist && !project.is_dir() {
-        return Err(Error::new("no-project", format!("there is no folder {project}")));
+        return Err(Error::no_project(&project));
     }
     let is_held = !caller.has(Scope::Approve);
     // A plan shows none of these, so whoever approved it would allow them unseen.

@@ -5,7 +5,7 @@ use superloop_runner::{Concern, GateVerdict, Verify, VerifyReport};
 
 use super::inputs;
 use crate::app::Caller;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::tokens::Scope;
 
 inputs! {
@@ -41,6 +41,12 @@ pub(crate) struct Verified {
 
 pub(crate) fn verify(caller: &Caller, Change { project, revision, base, verify: checks }: Change) -> Result<Verified> {
     let project = caller.app.projects.confine(project.as_deref())?;
+    if !project.is_dir() {
+        return Err(Error::no_project(&project));
+    }
+    if revision.iter().chain(&base).chain(&checks).any(|text| text.contains('\0')) {
+        return Err(Error::invalid("`revision`, `base` and `verify` cannot hold a NUL character"));
+    }
     let mut verify = revision.map_or_else(Verify::working_tree, Verify::revision);
     verify = base.into_iter().fold(verify, Verify::base);
     verify = checks.into_iter().fold(verify, Verify::check);
