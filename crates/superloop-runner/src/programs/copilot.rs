@@ -2,7 +2,6 @@
 //!
 //! It is not driven over ACP, where it runs a repository's hooks untrusted and passes a server's error off as an answer.
 
-use std::collections::HashMap;
 use std::process::Command;
 
 use serde::Deserialize;
@@ -38,10 +37,7 @@ pub(super) const COPILOT: AgentProgram = AgentProgram {
 };
 
 #[derive(Default)]
-pub(crate) struct Copilot {
-    /// The tool and the object of each call that has no result yet, by its id.
-    calls: HashMap<String, (String, Option<String>)>,
-}
+pub(crate) struct Copilot;
 
 impl Vendor for Copilot {
     const TITLE: &str = "Copilot CLI";
@@ -74,15 +70,11 @@ impl Vendor for Copilot {
         match kind {
             Kind::Message if !data.content.is_empty() => state.says(data.content),
             Kind::ToolStarted => {
-                let object = ToolInput::object(data.arguments);
-                state.does(&data.tool_name, object.clone());
-                self.calls.insert(data.tool_call_id, (data.tool_name, object));
+                state.starts_call(data.tool_call_id, data.tool_name, ToolInput::object(data.arguments))
             }
             Kind::ToolEnded => {
                 let is_denied = data.error.is_some_and(|error| error.code == "denied");
-                if let (Some((tool, object)), true) = (self.calls.remove(&data.tool_call_id), is_denied) {
-                    state.is_denied(&tool, object);
-                }
+                state.ends_call(&data.tool_call_id, is_denied);
             }
             Kind::Error => {
                 state.may_go_on = true;

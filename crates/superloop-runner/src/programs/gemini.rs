@@ -1,6 +1,5 @@
 //! Gemini CLI.
 
-use std::collections::HashMap;
 use std::process::Command;
 use std::time::Duration;
 
@@ -70,10 +69,7 @@ const DENIALS: [&str; 2] = ["policy_violation", "tool_not_registered"];
 const NOT_LOGGED_IN: i32 = 41;
 
 #[derive(Default)]
-pub(crate) struct Gemini {
-    /// The tool and the object of each call that has no result yet, by its id.
-    calls: HashMap<String, (String, Option<String>)>,
-}
+pub(crate) struct Gemini;
 
 impl Vendor for Gemini {
     const TITLE: &str = "Gemini CLI";
@@ -113,15 +109,11 @@ impl Vendor for Gemini {
             Event::Init { model } => state.model.name = Some(model),
             Event::Message { role: Speaker::Assistant, content } => state.goes_on(&content),
             Event::ToolUse { tool_id, tool_name, parameters } => {
-                let object = ToolInput::object(parameters);
-                state.does(&tool_name, object.clone());
-                self.calls.insert(tool_id, (tool_name, object));
+                state.starts_call(tool_id, tool_name, ToolInput::object(parameters));
             }
             Event::ToolResult { tool_id, error } => {
                 let is_denied = error.is_some_and(|error| DENIALS.contains(&error.kind.as_str()));
-                if let (Some((tool, object)), true) = (self.calls.remove(&tool_id), is_denied) {
-                    state.is_denied(&tool, object);
-                }
+                state.ends_call(&tool_id, is_denied);
             }
             Event::Result { error, stats } => {
                 // Only the total includes the model's thoughts.

@@ -1,5 +1,6 @@
 //! What a model-driven agent has reported about its turn so far, in a form common to all agents.
 
+use std::collections::HashMap;
 use std::ops::AddAssign;
 
 use superloop_core::Launch;
@@ -66,6 +67,8 @@ pub(crate) struct TurnState {
     pub(crate) resets_at: Option<Timestamp>,
     /// The output lines since the last event that were not events.
     pub(crate) complaints: Vec<String>,
+    /// The tool and the object of each call that has no result yet, by its id.
+    open_calls: HashMap<String, (String, Option<String>)>,
 }
 
 impl TurnState {
@@ -91,6 +94,20 @@ impl TurnState {
         self.is_at_work();
         self.message.clear();
         self.activity.push(call(tool, object));
+    }
+
+    /// Notes a call whose result will name only its `id`.
+    pub(crate) fn starts_call(&mut self, id: String, tool: String, object: Option<String>) {
+        self.does(&tool, object.clone());
+        self.open_calls.insert(id, (tool, object));
+    }
+
+    pub(crate) fn ends_call(&mut self, id: &str, is_denied: bool) {
+        if let Some((tool, object)) = self.open_calls.remove(id)
+            && is_denied
+        {
+            self.is_denied(&tool, object);
+        }
     }
 
     pub(crate) fn is_denied(&mut self, tool: &str, object: Option<String>) {
