@@ -6,7 +6,7 @@ ARG BASE=debian:trixie-slim
 
 FROM ${RUST} AS build
 COPY . /source
-RUN cargo install --locked --path /source/crates/loopctl --root /usr/local
+RUN cargo install --locked --profile dist --path /source/crates/loopctl --root /usr/local
 
 FROM ${BASE}
 RUN apt-get update \
