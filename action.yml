@@ -8,6 +8,9 @@ inputs:
   require-proof:
     description: Whether to fail a change that no test shows.
     default: "false"
+  sha256:
+    description: The SHA-256 that the downloaded archive must have. By default, the one published beside it.
+    default: ""
 
 outputs:
   outcome:
@@ -25,8 +28,11 @@ runs:
   steps:
     - name: Install loopctl
       shell: bash
-      working-directory: ${{ github.action_path }}
-      run: action/install.sh
+      env:
+        # This context is empty inside `run`: https://github.com/actions/runner/issues/2473
+        ACTION_REPOSITORY: ${{ github.action_repository }}
+        SHA256: ${{ inputs.sha256 }}
+      run: '"$GITHUB_ACTION_PATH/action/install.sh"'
     - name: Verify
       id: verify
       shell: bash

@@ -1,4 +1,5 @@
-# A GitHub Actions workflow that verifies each pull request. Put SuperLoop's repository and a commit of it in `uses`.
+# A GitHub Actions workflow that verifies each pull request. Put SuperLoop's repository and the commit of a release
+# in `uses`: the Action downloads that release's loopctl, unless an earlier step has put one on the PATH.
 name: Verify
 
 on:

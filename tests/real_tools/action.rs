@@ -1,4 +1,5 @@
-//! The GitHub Action: actionlint on its definition, and its script on a merge commit such as GitHub makes.
+//! The GitHub Action: actionlint on its definition, its install step on a release in a folder, and its script on a merge
+//! commit such as GitHub makes.
 
 use serde_json::{Value, json};
 
@@ -6,7 +7,7 @@ use crate::support::env::{Ran, TestEnv, repository_root};
 use crate::{lend_tools, tool};
 
 #[test]
-fn actionlint_takes_the_example_workflow_with_the_action() {
+fn actionlint_takes_the_release_workflow_and_the_example_with_the_action() {
     let (env, root) = (TestEnv::repository(), repository_root());
     let read = |file: &str| std::fs::read_to_string(root.join(file)).unwrap();
     // Only a local action is checked against its use.
@@ -14,11 +15,50 @@ fn actionlint_takes_the_example_workflow_with_the_action() {
         ".github/workflows/verify.yml",
         read("examples/verify-pull-request.yml").replace("OWNER/superloop@COMMIT", "./"),
     );
+    env.write(".github/workflows/release.yml", read(".github/workflows/release.yml"));
     env.write("action.yml", read("action.yml"));
     let actionlint = format!("'{}'", tool("conda/bin/actionlint").display());
     env.sh(&actionlint);
     env.write("action.yml", read("action.yml").replace("require-proof:", "other:"));
     assert!(env.sh(&format!("{actionlint} || true")).contains("require-proof"));
+}
+
+/// Runs the Action's install step, with the project folder in the place of GitHub.
+fn install(env: &TestEnv, variables: &[(&str, &str)]) -> Ran {
+    env.sh(": > ../path");
+    let mut step = env.command(repository_root().join("action/install.sh").to_str().unwrap());
+    step.env("RUNNER_TEMP", &env.root).env("GITHUB_PATH", env.root.join("path"));
+    step.env("GITHUB_SERVER_URL", format!("file://{}", env.root.display())).env("ACTION_REPOSITORY", "owner/name");
+    step.envs(variables.iter().copied()).output().unwrap().into()
+}
+
+#[test]
+fn its_install_step_takes_the_release_of_its_version_only_if_the_checksum_matches() {
+    let env = TestEnv::folder();
+    env.lend("bash curl dirname gzip mktemp sha256sum tar uname");
+    install(&env, &[]).exits(1).says("::error::Failed to download");
+    install(&env, &[("ACTION_REPOSITORY", "")]).exits(1).says("Put loopctl on the PATH in an earlier step");
+
+    let version = env!("CARGO_PKG_VERSION");
+    let release = format!("../owner/name/releases/download/v{version}");
+    let archive = format!("{release}/superloop-{version}-{}-unknown-linux-gnu.tar.gz", std::env::consts::ARCH);
+    env.sh(&format!("mkdir -p {release} top; echo released > top/loopctl; tar -czf {archive} top"));
+    install(&env, &[]).exits(1).says(".tar.gz.sha256");
+    env.sh(&format!("sha256sum {archive} > {archive}.sha256"));
+    install(&env, &[]).exits(0);
+    assert_eq!(env.sh("cat $(cat ../path)/loopctl"), "released");
+    let pinned = env.sh(&format!("sha256sum {archive}"))[..64].to_owned();
+    install(&env, &[("SHA256", &pinned)]).exits(0);
+
+    env.sh(&format!("echo replaced > top/loopctl; tar -czf {archive} top"));
+    install(&env, &[]).exits(1).says("::error::The SHA-256 of");
+    env.sh(&format!("sha256sum {archive} > {archive}.sha256"));
+    install(&env, &[("SHA256", &pinned)]).exits(1).says("::error::The SHA-256 of");
+    assert_eq!(env.note("path"), "");
+
+    env.install("loopctl", "true");
+    install(&env, &[]).exits(0);
+    assert_eq!(env.note("path"), "");
 }
 
 /// Merges the branch `change` as GitHub would, and runs the Action's script in a shallow clone of that.
