@@ -2,26 +2,70 @@
 
 use crate::support::env::{Ran, TestEnv, repository_root};
 
-#[test]
-fn the_first_command_proves_the_sample_project_twice() {
-    let readme = std::fs::read_to_string(repository_root().join("README.md")).unwrap().replace("\\\n", "");
-    let arguments = readme.lines().find_map(|line| line.strip_prefix("cargo run -q -- ")).unwrap();
-    let arguments = shlex::split(arguments).unwrap();
+const README: &str = include_str!("../../README.md");
 
+/// A repository with the sample project at the path that the README names.
+fn with_sample() -> TestEnv {
     let mut env = TestEnv::repository();
     let sample = repository_root().join("examples/word-count");
     env.sh(&format!(
         "mkdir examples; cp -R '{}' examples; rm -rf examples/*/.superloop examples/*/target",
         sample.display()
     ));
+    env.commit();
     env.lend_cargo();
-    let run = || env.loopctl(&arguments.iter().map(String::as_str).collect::<Vec<_>>()).exits(0);
-    let (first, transcript) = (run(), readme.split("```text\n").nth(1).unwrap().split("```").next().unwrap());
-    // Times and the backend vary.
-    let steady = transcript.lines().filter_map(|line| line.split(" (").next()?.split(", in the").next());
-    steady.fold(first, Ran::says);
-    run().says("cargo test` exited with 101").says("Proven");
+    env
+}
+
+/// Runs the README's `loopctl` command that contains `text`.
+fn run_from_readme(env: &TestEnv, text: &str) -> Ran {
+    let readme = README.replace("\\\n", "");
+    let mut commands = readme.lines().filter_map(|line| line.strip_prefix("loopctl "));
+    let command = commands.find(|command| command.contains(text)).unwrap();
+    let arguments = shlex::split(command).unwrap();
+    env.loopctl(&arguments.iter().map(String::as_str).collect::<Vec<_>>())
+}
+
+#[test]
+fn the_faked_fix_is_caught_and_the_real_one_is_proven() {
+    let env = with_sample();
+
+    let faked = run_from_readme(&env, "#![allow(warnings)]").exits(2);
+    let printed = faked.transcript().replace(" [time]", "");
+    let shown = README.split("```text\n").nth(1).unwrap().split("```").next().unwrap();
+    assert!(printed.contains(shown), "the README shows\n{shown}\nbut the run printed\n{printed}");
+    assert_eq!(env.sh("git branch --list 'superloop/*'"), "");
+
+    // The second run shows that the first left the warnings in the checkout.
+    for _ in 0..2 {
+        run_from_readme(&env, "cargo fix").exits(0).says("cargo test` exited with 101").says("Proven");
+    }
     env.loopctl(&["diff", "--cwd", "examples/word-count"]).says("+use std::collections::BTreeMap;");
+    env.loopctl(&["audit", "--cwd", "examples/word-count"]).exits(0);
+    assert_eq!(env.sh("git status --porcelain"), "");
+}
+
+#[test]
+fn the_table_of_tasks_has_valid_commands() {
+    let env = TestEnv::folder();
+    let rows = README.lines().filter(|line| line.starts_with("| ["));
+    let spans = rows.flat_map(|row| row.split('`').skip(1).step_by(2));
+    let commands: Vec<_> = spans.filter(|span| span.starts_with("loopctl ")).collect();
+    for command in &commands {
+        let words = shlex::split(&command.replace("NAME", "name")).unwrap();
+        env.accepts(&words.iter().map(String::as_str).collect::<Vec<_>>());
+    }
+    assert!(commands.len() >= 5, "{commands:?}");
+}
+
+#[test]
+fn every_page_of_the_manual_is_linked() {
+    for entry in std::fs::read_dir(repository_root().join("docs")).unwrap() {
+        let name = entry.unwrap().file_name().into_string().unwrap();
+        if name.ends_with(".md") {
+            assert!(README.contains(&format!("](docs/{name})")), "the README does not link to {name}");
+        }
+    }
 }
 
 #[test]
@@ -90,7 +134,7 @@ mod greeting {
 
 #[test]
 fn the_program_runs_as_the_readme_has_it() {
-    assert!(include_str!("../../README.md").contains(include_str!("readme/greeting.rs")));
+    assert!(README.contains(include_str!("readme/greeting.rs")));
     let env = TestEnv::folder();
     let mut this = env.command(std::env::current_exe().unwrap().to_str().unwrap());
     Ran::from(this.args(["--ignored", "greeting::alone"]).output().unwrap()).exits(0);
