@@ -16,6 +16,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 import uuid
 from collections import Counter
 from collections.abc import Iterator
@@ -46,6 +47,8 @@ class Replay:
     concerns: list[str]
     verify: str
     suite_runs: float
+    check_seconds: float
+    own_seconds: float
 
 
 class Project:
@@ -96,7 +99,10 @@ class Project:
         subject = self.git("log", "-1", "--format=%s", commit).strip()
         history = self.git("log", "--format=Author: %an%n%B", f"{commit}~..{commit}")
         run = self.run(f"Goal: {subject}", commit, "--evaluator-cmd", AGREEING_EVALUATOR)
+        began = time.perf_counter()
         verified = self.call("verify", commit, "--base", f"{commit}~")
+        seconds = time.perf_counter() - began
+        check_seconds = sum(check["durationMs"] for check in checks_in(verified)) / 1000
         return Replay(
             project=self.path.name,
             commit=commit[:12],
@@ -108,7 +114,13 @@ class Project:
             concerns=[f"{concern['kind']}: {concern['message']}" for concern in run.get("concerns", [])],
             verify=verified["outcome"],
             suite_runs=suite_runs(verified),
+            check_seconds=check_seconds,
+            own_seconds=round(seconds - check_seconds, 3),
         )
+
+
+def checks_in(report: Json) -> list[Json]:
+    return [*report.get("baseline", []), *report.get("checks", [])]
 
 
 def suite_runs(report: Json) -> float:
@@ -119,7 +131,7 @@ def suite_runs(report: Json) -> float:
 
     checks = report.get("checks", [])
     whole = ran(checks[0]) if checks else None
-    counts = [ran(check) for check in report.get("baseline", []) + checks]
+    counts = [ran(check) for check in checks_in(report)]
     return round(sum(count / whole if whole and count is not None else 1 for count in counts), 2)
 
 
@@ -135,6 +147,11 @@ def summary(replays: list[Replay]) -> str:
             lines.append(f"  concerns: {shares(['with' if replay.concerns else 'without' for replay in group])}")
             lines.append(f"  verify:   {shares([replay.verify for replay in group])}")
     lines.append(f"median cost: {statistics.median(replay.suite_runs for replay in replays)} runs of the suite")
+    own = statistics.median(replay.own_seconds for replay in replays)
+    share = statistics.median(replay.own_seconds / replay.check_seconds for replay in replays if replay.check_seconds)
+    quick = sum(replay.own_seconds < max(0.3, replay.check_seconds / 10) for replay in replays)
+    lines.append(f"verify outside the checks: a median of {own:.2f} s, or {share:.0%} of their time")
+    lines.append(f"  under 10% or 0.3 s for {quick} commits")
     return "\n".join(lines)
 
 

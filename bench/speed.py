@@ -20,7 +20,7 @@ from pathlib import Path
 from history import NAME, History
 
 # No agent of yours is on the PATH, and no key in the environment.
-TOOLS = ["git", "sh", "bash", "cat", "env", "node", "sha256sum", "time", "unshare", "bwrap"]
+TOOLS = ["git", "sh", "bash", "cat", "env", "head", "node", "sha256sum", "time", "unshare", "bwrap"]
 # Each attempt changes a file, and fails in a new way, so that no loop stops for lack of progress.
 AGENT, CHECK = "printf x >> n", "cat n; false"
 GOALY_STUB = f"""#!/bin/sh
@@ -35,10 +35,10 @@ OPERATIONS = {
 }
 
 
-def run(command: list[str], cwd: Path, code: int | None = 0) -> tuple[float, float]:
+def run(command: list[str], cwd: Path, code: int | None = 0, given: str = "") -> tuple[float, float]:
     """Its CPU and wall time, in milliseconds."""
     before, began = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-    done = subprocess.run(command, cwd=cwd, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    done = subprocess.run(command, cwd=cwd, input=given.encode(), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
     wall, after = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN)
     if code is not None and done.returncode != code:
         raise SystemExit(f"{command[:3]} exited with {done.returncode}: {done.stderr.decode()[-2000:]}")
@@ -151,6 +151,40 @@ class Bench:
         status = statistics.median(run(["git", "status"], project)[1] for _ in range(11))
         print(f"an attempt, 50,000 files: {each:.0f} ms, {each / status:.1f} x git status")
 
+    def hook(self) -> None:
+        for files in [10, 5_000, 50_000]:
+            project = self.project(files)
+            event = json.dumps({"session_id": "bench", "cwd": str(project)})
+            stop = self.loopctl("hook", "stop", "--verify", "test -s n")
+            (project / "n").write_text("x")
+            judged = subprocess.run(stop, cwd=project, input=event, capture_output=True, check=True, text=True)
+            assert "the checks pass" in judged.stdout, judged.stdout
+            turns = [(run(stop, project, given=event)[1], run(["git", "status"], project)[1]) for _ in range(31)]
+            ours, status = map(statistics.median, zip(*turns))
+            print(f"the stop hook, {files:,} files: {ours:.1f} ms, {ours / status:.1f} x git status")
+
+    def parts(self) -> None:
+        def seconds(count: int) -> tuple[float, float]:
+            """Those of the run, and of its HTML report."""
+            project, outline = self.project(10), self.scratch / "outline.json"
+            parts = [{"id": f"p{n}", "objective": "Work", "verify": [f"test -e p{n}"]} for n in range(count)]
+            outline.write_text(json.dumps({"goal": "Work", "parts": parts}))
+            flags = ["--name", NAME, "--agent-cmd", ': > "$SUPERLOOP_PART"', "--backend", "local"]
+            ran = run(self.loopctl("run", "--file", str(outline), *flags), project)[1]
+            report = statistics.median(run(self.loopctl("report", NAME, "--html"), project)[1] for _ in range(5))
+            return ran / 1000, report / 1000
+
+        few = map(statistics.median, zip(*[seconds(30) for _ in range(3)]))
+        for name, many, base in zip(["a run", "report --html"], seconds(300), few):
+            print(f"{name}, 300 Parts: {many:.2f} s, {many / base:.1f} x 30 Parts")
+
+    def binary(self) -> None:
+        project, size = self.project(10), 150_000_000
+        agent = f"[ -e model ] || head -c {size} /dev/urandom > model; {AGENT}"
+        run(self.loopctl("run", "Work", "--verify", CHECK, "--agent-cmd", agent, "--max-iterations", "3"), project, 2)
+        stored = sum(path.stat().st_size for path in project.rglob("*") if path.is_file())
+        print(f"a file of {size / 1e6:.0f} MB, three attempts: {stored / 1e6:.0f} MB stored")
+
     def long(self) -> None:
         times = self.attempts(self.project(10), 1000)
         early, late = statistics.median(times[5:15]), statistics.median(times[-10:])
@@ -196,7 +230,8 @@ def main() -> None:
         return Path(path).absolute()
 
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["protocol", "peers", "large", "long", "subscribers"])
+    sections = ["protocol", "peers", "large", "hook", "parts", "binary", "long", "subscribers"]
+    parser.add_argument("--only", choices=sections, nargs="+", default=sections)
     parser.add_argument("--loopctl", type=absolute, default=str(Path(__file__).parent / "../target/dist/loopctl"))
     parser.add_argument("--goaly", type=absolute, help="its program, to compare with")
     parser.add_argument("--agentloop", type=absolute, help="the same for agentloop-cli")
@@ -209,11 +244,8 @@ def main() -> None:
         os.environ.update(PATH=f"{scratch}/bin", HOME=f"{scratch}/home")
         bench = Bench(options.loopctl, Path(scratch))
         peers = functools.partial(bench.peers, options.goaly, options.agentloop)
-        sections: dict[str, Callable[[], None]] = {"protocol": bench.protocol, "peers": peers}
-        sections |= {"large": bench.large, "long": bench.long, "subscribers": bench.subscribers}
-        for name, measure in sections.items():
-            if options.only in (None, name):
-                measure()
+        for name in options.only:
+            (peers if name == "peers" else getattr(bench, name))()
 
 
 if __name__ == "__main__":

@@ -69,3 +69,13 @@ fn a_branch_that_has_moved_or_a_log_that_has_changed_is_no_go() {
     env.sh("echo passed >> .superloop/loops/job/runs/0001-main/check-1.log");
     env.loopctl(&["report"]).says("No-go").says("the audit fails");
 }
+
+#[test]
+fn a_large_file_is_stored_once_and_the_patch_of_an_attempt_still_brings_it() {
+    let env = TestEnv::repository();
+    let worker = "[ -e model ] || head -c 1000000 /dev/urandom > model; echo $((40 + SUPERLOOP_ATTEMPT)) > answer";
+    env.run("cat answer; grep -qx 42 answer", worker, &[]).exits(0);
+    assert!(env.sh("cat .superloop/loops/job/runs/*/artifacts/*").len() < 2000);
+    env.sh("git apply .superloop/loops/job/runs/0002-main/artifacts/main-patch");
+    assert_eq!(env.sh("git hash-object model"), env.sh("git rev-parse superloop/job:model"));
+}

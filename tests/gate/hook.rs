@@ -67,6 +67,20 @@ fn a_failing_turn_is_sent_back_three_times_and_its_tree_is_judged_once() {
 }
 
 #[test]
+fn a_change_that_leaves_git_status_as_it_was_is_judged() {
+    let env = installed();
+    prompt(&env, "Change it");
+    env.sh("echo 1 > new; ln -s new link; echo '# 1' >> answer");
+    stop(&env);
+    for edit in ["echo 2 > new", "chmod +x new", "ln -sfn answer link", "printf '41\\n# 2\\n' > answer"] {
+        let (status, earlier) = (env.sh("git status --porcelain=v2"), runs(&env));
+        assert_eq!(env.sh(&format!("{edit}; git status --porcelain=v2")), status);
+        stop(&env);
+        assert!(runs(&env) > earlier, "{edit}");
+    }
+}
+
+#[test]
 fn the_start_is_the_conversations_and_a_concern_goes_to_the_user_once() {
     let env = installed();
     env.write("tests/answer_test.sh", "grep -qx 42 answer");

@@ -4,30 +4,25 @@
 
 mod event;
 mod install;
+mod record;
 mod settings_file;
 
-use std::fs::{DirBuilder, File};
-use std::os::unix::fs::DirBuilderExt;
 use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::json;
-use superloop_core::internal::{Conversation, Globs, HookAnswer, Judgement, not_checked};
-use superloop_protocol::{Digest, Settings, Snapshot, to_value};
+use superloop_core::internal::{HookAnswer, Judgement, not_checked};
+use superloop_protocol::Digest;
 
 pub use self::event::HookEvent;
 pub use self::install::{HookChange, Installation, install_hooks, uninstall_hooks};
+use self::record::Record;
 use super::verify::Verify;
-use crate::config::settings;
 use crate::config::trust::ProjectTrust;
-use crate::config::user_secrets::user_secrets;
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::git::repository::Repository;
 use crate::sys::cancel::Cancel;
-use crate::sys::disk::{remove_expired, write};
 use crate::sys::environment::Environment;
-
-const STATE: &str = "conversation.json";
 
 /// What the stop hook has been told on its command line.
 pub struct StopOptions {
@@ -157,44 +152,4 @@ fn verify<'a>(
 
 fn explain(error: &Error) -> String {
     error.hint().map_or_else(|| error.to_string(), |hint| format!("{error}; {hint}"))
-}
-
-/// One conversation in one checkout, locked while this is held.
-struct Record {
-    dir: Utf8PathBuf,
-    conversation: Conversation,
-    _lock: File,
-}
-
-impl Record {
-    fn open(session: &str, repository: &Repository, environment: &Environment) -> Result<Self> {
-        let root = environment.scratch_dir()?.join("conversations");
-        let dir = root.join(format!("{:.32}", Digest::of_value(&json!([session, repository.top]))));
-        if !dir.exists() {
-            remove_expired(&root);
-        }
-        // It holds copies of uncommitted files.
-        DirBuilder::new().recursive(true).mode(0o700).create(&dir).cannot("create", &dir)?;
-        let lock = File::open(&dir).and_then(|lock| lock.lock().map(|()| lock)).cannot("lock", &dir)?;
-        // A conversation whose record cannot be read starts again from `HEAD`.
-        let stored = std::fs::read(dir.join(STATE)).ok().and_then(|json| serde_json::from_slice(&json).ok());
-        Ok(Self { dir, conversation: stored.unwrap_or_default(), _lock: lock })
-    }
-
-    fn objects(&self) -> Utf8PathBuf {
-        self.dir.join("objects")
-    }
-
-    /// The checkout as it stands, and `HEAD`. The user's repository gains no object.
-    fn snapshot(&self, repository: &Repository, environment: &Environment) -> Result<(Snapshot, Snapshot)> {
-        let repository = repository.with_scratch_objects(&self.objects())?;
-        let head = repository.snapshot_of("HEAD")?.ok_or(ErrorKind::NoCommit)?;
-        let secrets = user_secrets(environment, &settings::of_user(Settings::default(), &repository.top, environment)?);
-        let (checkout, _) = repository.snapshot_to_judge(&Globs::default(), &secrets)?;
-        Ok((checkout.snapshot, head))
-    }
-
-    fn save(&self) -> Result<()> {
-        write(&self.dir.join(STATE), to_value(&self.conversation).to_string())
-    }
 }

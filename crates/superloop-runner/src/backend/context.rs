@@ -119,7 +119,7 @@ impl ExecContext {
             .iter()
             .chain([&checkout])
             .flat_map(|top| [top.join(".superloop"), top.join(folder).join(".superloop")]);
-        let private = repository.directories()?.into_iter().chain(states).collect();
+        let private = [repository.dir.clone(), repository.common.clone()].into_iter().chain(states).collect();
         Ok(Self { checkout, siblings, private, is_writable: true, ..Self::default() })
     }
 

@@ -46,6 +46,6 @@ impl ProjectTrust {
 
     /// It is filed under the directory that all worktrees of the repository share.
     fn file(repository: &Repository, environment: &Environment) -> Result<Utf8PathBuf> {
-        mark(&repository.directories()?.pop().unwrap_or_default(), &"checks", environment)
+        mark(&repository.common, &"checks", environment)
     }
 }

@@ -185,7 +185,7 @@ impl Call {
     }
 }
 
-fn line_of(bytes: &[u8]) -> String {
+pub(super) fn line_of(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).trim_end_matches('\n').to_owned()
 }
 

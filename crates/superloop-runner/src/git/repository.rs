@@ -8,6 +8,7 @@ mod checkout;
 mod commits;
 mod files;
 mod finalize;
+mod fingerprint;
 mod history;
 mod hooks;
 mod keep;
@@ -19,7 +20,7 @@ mod tests;
 mod trees;
 mod update;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -32,9 +33,9 @@ pub(crate) use self::files::{CACHE_NAMES, Files};
 pub(crate) use self::history::History;
 pub(crate) use self::survey::Survey;
 pub(crate) use self::trees::GitTrees;
-use super::command::{Call, Git, quoted, split_paths};
+use super::command::{Call, Git, line_of, quoted, split_paths};
 use crate::error::{Context, ErrorKind, Result};
-use crate::sys::disk::write;
+use crate::sys::disk::write_if_changed;
 use crate::sys::environment::Environment;
 
 #[derive(Clone)]
@@ -42,6 +43,12 @@ pub(crate) struct Repository {
     pub(crate) git: Git,
     /// The top of the user's checkout.
     pub(crate) top: Utf8PathBuf,
+    /// The checkout's own git directory.
+    pub(crate) dir: Utf8PathBuf,
+    /// The git directory that all worktrees share.
+    pub(crate) common: Utf8PathBuf,
+    /// Where new objects are written.
+    objects: Utf8PathBuf,
     /// The user's index, unless the repository is private.
     index: Option<Utf8PathBuf>,
     known: Arc<Known>,
@@ -54,7 +61,8 @@ struct Known {
     trees: Mutex<Vec<(ObjectId, Arc<trees::Tree>)>>,
     /// The identities (author, committer) for which git has no name.
     nameless: OnceLock<Vec<&'static str>>,
-    objects: OnceLock<String>,
+    /// For each tree, what the checkout has besides it.
+    outside: Mutex<HashMap<ObjectId, Vec<PathBuf>>>,
     survey: OnceLock<Survey>,
     filters: OnceLock<Vec<(String, String)>>,
 }
@@ -79,17 +87,23 @@ impl Repository {
     /// The repository whose checkout holds `cwd`, unless there is none or it ignores that folder.
     pub(crate) fn enclosing(cwd: &Utf8Path, environment: &Environment) -> Result<Option<Self>> {
         let git = Git::at(cwd, environment);
-        let probe = git.call(["rev-parse", "--git-dir"]).exiting_with(&[0, 128])?;
-        if probe.stderr.starts_with(b"fatal: not a git repository (or any") {
+        let question = ["rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir"];
+        let answer = git.call(question).exiting_with(&[0, 128])?;
+        if answer.stderr.starts_with(b"fatal: not a git repository (or any") {
             return Ok(None);
         }
-        let top = Utf8PathBuf::from(git.call(["rev-parse", "--show-toplevel"]).line()?);
+        // A path may have a line break in it, but only an absolute path starts with a slash.
+        let paths = line_of(&answer.stdout).replace("\n/", "\0/");
+        let Ok([top, dir, common]) = <[_; 3]>::try_from(Vec::from_iter(paths.split('\0').map(Utf8PathBuf::from)))
+        else {
+            return Err(ErrorKind::Git { command: "rev-parse".into(), message: line_of(&answer.stderr) }.into());
+        };
         if top != cwd && git.call(["check-ignore", "--quiet", "."]).answer()?.is_some() {
             return Ok(None);
         }
-        let dir = Utf8PathBuf::from(git.call(["rev-parse", "--absolute-git-dir"]).line()?);
         let git = Git::at(&top, environment).with("GIT_DIR", &dir);
-        Ok(Some(Self { git, index: Some(dir.join("index")), top, known: Arc::default() }))
+        let (index, objects) = (Some(dir.join("index")), common.join("objects"));
+        Ok(Some(Self { git, top, dir, common, objects, index, known: Arc::default() }))
     }
 
     /// The private repository of a loop whose project, `top`, has none.
@@ -98,20 +112,17 @@ impl Repository {
         if !dir.exists() {
             Git::at(top, environment).call(["init", "--quiet", "--bare", "--template=", dir.as_str()]).run()?;
         }
-        let git = Git::at(top, environment).with("GIT_DIR", dir);
-        Ok(Self { git, top: top.to_owned(), index: None, known: Arc::default() })
+        let dir = dir.canonicalize_utf8().cannot("find", &dir)?;
+        let git = Git::at(top, environment).with("GIT_DIR", &dir);
+        let (common, objects) = (dir.clone(), dir.join("objects"));
+        Ok(Self { git, top: top.to_owned(), dir, common, objects, index: None, known: Arc::default() })
     }
 
     /// The same repository, with every new object written to `dir`. The user's own then gains nothing.
     pub(crate) fn with_scratch_objects(&self, dir: &Utf8Path) -> Result<Self> {
-        write(&dir.join("info/alternates"), format!("{}\n", quoted(self.objects()?)))?;
-        Ok(Self { git: self.git.with("GIT_OBJECT_DIRECTORY", dir), known: Arc::default(), ..self.clone() })
-    }
-
-    fn objects(&self) -> Result<&String> {
-        once(&self.known.objects, || {
-            self.git.call(["rev-parse", "--path-format=absolute", "--git-path", "objects"]).line()
-        })
+        write_if_changed(&dir.join("info/alternates"), format!("{}\n", quoted(self.objects.as_str())))?;
+        let git = self.git.with("GIT_OBJECT_DIRECTORY", dir);
+        Ok(Self { git, objects: dir.to_owned(), known: Arc::default(), ..self.clone() })
     }
 
     pub(crate) fn is_users(&self) -> bool {
@@ -123,12 +134,6 @@ impl Repository {
         let listing = self.git.call(["worktree", "list", "--porcelain", "-z"]).line()?;
         let checkouts = listing.split('\0').filter_map(|line| line.strip_prefix("worktree ")).map(Utf8PathBuf::from);
         Ok(checkouts.filter(|path| self.is_users() && *path != self.top).collect())
-    }
-
-    /// The directories that hold its history.
-    pub(crate) fn directories(&self) -> Result<Vec<Utf8PathBuf>> {
-        let listing = self.git.call(["rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir"]).line()?;
-        Ok(listing.lines().map(Utf8PathBuf::from).collect())
     }
 
     /// Returns the repository's settings that change files on checkout.
@@ -143,13 +148,14 @@ impl Repository {
 
     /// Packs these revisions, one on each line, into another repository's directory of `objects`.
     pub(crate) fn pack(&self, revisions: &str, objects: &Utf8Path) -> Result<()> {
-        let ours = self.objects()?;
+        let ours = quoted(self.objects.as_str());
         let packs = objects.join("pack");
         std::fs::create_dir_all(&packs).cannot("create", &packs)?;
-        let git = self.git.with("GIT_OBJECT_DIRECTORY", objects).with("GIT_ALTERNATE_OBJECT_DIRECTORIES", quoted(ours));
+        let git = self.git.with("GIT_OBJECT_DIRECTORY", objects).with("GIT_ALTERNATE_OBJECT_DIRECTORIES", ours);
+        // The pack is short-lived, and compressing a large new file for each check would take seconds.
+        let git = git.configured("core.fsync=none").configured("pack.compression=0");
         // A partial clone would otherwise download every version of every file.
-        let packing =
-            ["-c", "core.fsync=none", "pack-objects", "--quiet", "--revs", "--window=0", "--missing=allow-any"];
+        let packing = ["pack-objects", "--quiet", "--revs", "--window=0", "--missing=allow-any"];
         git.call(packing.into_iter().chain([packs.join("pack").as_str()])).input(revisions.as_bytes())?.run()
     }
 
@@ -162,8 +168,15 @@ impl Repository {
     }
 
     pub(crate) fn snapshot_of(&self, revision: &str) -> Result<Option<Snapshot>> {
-        let Some(commit) = self.resolve(&format!("{revision}^{{commit}}"))? else { return Ok(None) };
-        Ok(self.resolve(&format!("{commit}^{{tree}}"))?.map(|tree| Snapshot { commit, tree }))
+        let name = format!("{revision}^{{commit}}");
+        let found = self.git.call(["cat-file", "--batch", "-z"]).input(name.as_bytes())?.answer()?;
+        // Git repeats a name that it cannot resolve.
+        let found = found.filter(|found| !found.starts_with(&name)).unwrap_or_default();
+        // The commit follows its id, type and size, and starts with its tree.
+        let [commit, "commit", _, "tree", tree] = Vec::from_iter(found.split([' ', '\n']).take(5))[..] else {
+            return Ok(None);
+        };
+        Ok(Some(Snapshot { commit: ObjectId::new(commit), tree: ObjectId::new(tree) }))
     }
 
     /// `tree` as a commit on `parent`, or `parent` itself if it has that tree.
@@ -243,6 +256,13 @@ impl Repository {
     /// Compares two trees, whatever the user's diff settings are.
     pub(crate) fn diff(&self, from: &ObjectId, to: &ObjectId, format: &[&str]) -> Call {
         self.git.call([&["diff-tree", "-r"], format, &[from.as_str(), to.as_str()]].concat())
+    }
+
+    /// A patch that names a binary or very large file by its object, so that the file is not stored a second time.
+    /// `git apply` takes it from the repository.
+    pub(crate) fn compact_patch(&self, from: &ObjectId, to: &ObjectId) -> Call {
+        let repository = Self { git: self.git.clone().configured("core.bigFileThreshold=2m"), ..self.clone() };
+        repository.diff(from, to, &["--patch", "--full-index", "--find-renames"])
     }
 }
 

@@ -53,6 +53,11 @@ pub(crate) fn write(path: &Utf8Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     replace(path, |mut file| file.write_all(bytes.as_ref())).cannot("write", path)
 }
 
+/// Like `write`, but leaves a file that already has these bytes alone.
+pub(crate) fn write_if_changed(path: &Utf8Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    if fs::read(path).is_ok_and(|old| old == bytes.as_ref()) { Ok(()) } else { write(path, bytes) }
+}
+
 /// Reads a document's text. Fails if the file cannot be read, is too large, or is not UTF-8.
 pub fn read_source(path: &Utf8Path) -> Result<Source> {
     Ok(Source::from_bytes(path.as_str(), &File::open(path).and_then(Source::bytes_of).cannot("read", path)?)?)

@@ -7,7 +7,6 @@ use superloop_protocol::{Artifact, Capture, Id, ObjectId, Observation, ProcessRo
 
 use super::{RunContext, TaskContext};
 use crate::error::{Context, Result};
-use crate::git::repository::PATCH;
 use crate::sys::disk::{replace, write};
 use crate::sys::parallel::in_parallel;
 use crate::workspace::directory::{WORK, Workspace};
@@ -93,7 +92,7 @@ impl TaskContext<'_> {
     fn keep_artifact(&self, part: &Id, id: &Id, [base, tree]: [&ObjectId; 2], stage: &str) -> Result<Option<Artifact>> {
         let repository = &self.run_context.repository;
         let content = match self.contract.part_execution(part).and_then(|part| part.files.get(id)) {
-            None => repository.diff(base, tree, PATCH),
+            None => repository.compact_patch(base, tree),
             Some(path) => {
                 let path = Utf8PathBuf::from(&self.progress.origin.folder).join(path);
                 let object = format!("{tree}:{}", path.iter().filter(|name| *name != ".").collect::<Utf8PathBuf>());

@@ -21,18 +21,13 @@ impl Repository {
     pub(crate) fn default_branches(&self) -> Result<Vec<String>> {
         let head = self.git.call(["symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"]).answer()?;
         let of_origin = head.as_deref().and_then(|head| head.strip_prefix("refs/remotes/origin/"));
-        for name in of_origin.into_iter().chain(USUAL_BRANCHES) {
-            let mut found = Vec::new();
-            for reference in [format!("refs/heads/{name}"), format!("refs/remotes/origin/{name}")] {
-                if self.resolve(&reference)?.is_some() {
-                    found.push(reference);
-                }
-            }
-            if !found.is_empty() {
-                return Ok(found);
-            }
-        }
-        Ok(Vec::new())
+        let references = |name| [format!("refs/heads/{name}"), format!("refs/remotes/origin/{name}")];
+        let candidates = Vec::from_iter(of_origin.into_iter().chain(USUAL_BRANCHES).map(references));
+        let list = ["for-each-ref", "--format=%(refname)"].map(str::to_owned);
+        let listed = self.git.call(list.iter().chain(candidates.as_flattened())).line()?;
+        let exists = |reference: &String| listed.lines().any(|line| line == reference);
+        let first = candidates.into_iter().find(|references| references.iter().any(exists));
+        Ok(first.into_iter().flatten().filter(exists).collect())
     }
 
     /// The latest commit that `tip` shares with any of the `bases`.

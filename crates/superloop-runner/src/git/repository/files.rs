@@ -10,6 +10,7 @@ use superloop_protocol::ObjectId;
 use crate::error::Result;
 use crate::git::command::{Git, join_paths};
 use crate::sys::disk::remove;
+use crate::sys::parallel::in_parallel;
 
 /// Never part of the work when untracked, even where no ignore file says so.
 pub(crate) const CACHE_NAMES: [&str; 3] = [".superloop", "__pycache__", "node_modules"];
@@ -26,8 +27,8 @@ pub(crate) struct Files {
 
 impl Files {
     pub(crate) fn snapshot(&self) -> Result<ObjectId> {
-        self.git.call(["add", "--update"]).run()?;
-        let new = join_paths(&self.untracked()?);
+        let (updated, new) = in_parallel(|| self.git.call(["add", "--update"]).run(), || self.untracked());
+        let new = join_paths(&updated.and(new)?);
         if !new.is_empty() {
             self.git.call(["update-index", "--add", "--replace", "-z", "--stdin"]).input(&new)?.run()?;
         }

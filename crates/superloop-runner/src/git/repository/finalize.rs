@@ -80,8 +80,7 @@ impl Repository {
         let git = Git::at(&self.top, environment);
         git.call(["init", "--quiet"]).run()?;
         if git.call(["rev-parse", "--quiet", "--verify", "HEAD"]).answer()?.is_none() {
-            let source = &self.directories()?[0];
-            git.call(["fetch", "--quiet", "--no-write-fetch-head", source.as_str(), commit.as_str()]).run()?;
+            git.call(["fetch", "--quiet", "--no-write-fetch-head", self.dir.as_str(), commit.as_str()]).run()?;
             git.call(["reset", "--quiet", commit.as_str(), "--"]).run()?;
         }
         Ok(())

@@ -38,12 +38,11 @@ impl Repository {
             let Some(shared) = self.git.call(["merge-base", head.commit.as_str(), &branch]).answer()? else { continue };
             refs.insert(branch, ObjectId::new(shared));
         }
-        let shallow = self.git.call(["rev-parse", "--path-format=absolute", "--git-path", "shallow"]).line()?;
         Ok(History {
             head,
             branch: self.current_branch()?,
             refs,
-            shallow: std::fs::read_to_string(shallow).unwrap_or_default(),
+            shallow: std::fs::read_to_string(self.common.join("shallow")).unwrap_or_default(),
         })
     }
 }

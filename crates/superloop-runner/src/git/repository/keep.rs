@@ -20,7 +20,7 @@ impl Repository {
         if !self.is_users() || marker.join("HEAD").exists() || self.tracks(dir)? {
             return Ok(());
         }
-        let excludes = self.excludes()?;
+        let excludes = self.excludes();
         append_line(&excludes, &pattern_for(dir)).cannot("write", &excludes)?;
         let made = ["objects", "refs"].iter().try_for_each(|name| fs::create_dir_all(marker.join(name)));
         made.and_then(|()| fs::write(marker.join("HEAD"), "ref: refs/heads/main\n")).cannot("create", &marker)
@@ -28,17 +28,14 @@ impl Repository {
 
     /// Lets git see whatever is made at `dir` next.
     pub(crate) fn stop_excluding(&self, dir: &Utf8Path) -> Result<()> {
-        let excludes = self.excludes()?;
+        let excludes = self.excludes();
         let text = fs::read_to_string(&excludes).unwrap_or_default();
         let line = pattern_for(dir) + "\n";
         if text.contains(&line) { write(&excludes, text.replace(&line, "")) } else { Ok(()) }
     }
 
-    fn excludes(&self) -> Result<Utf8PathBuf> {
-        self.git
-            .call(["rev-parse", "--path-format=absolute", "--git-path", "info/exclude"])
-            .line()
-            .map(Utf8PathBuf::from)
+    fn excludes(&self) -> Utf8PathBuf {
+        self.common.join("info/exclude")
     }
 }
 

@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 use superloop_core::TreeEntry;
 use superloop_core::internal::{Globs, is_secret_file};
 use superloop_protocol::ObjectId;
-use tempfile::TempDir;
 use walkdir::WalkDir;
 
 use super::Repository;
-use crate::error::{Context, Result};
+use crate::error::Result;
 use crate::sys::secrets::{Secrets, secrets_in};
 
 impl Repository {
@@ -22,11 +21,8 @@ impl Repository {
         copied: &Globs,
     ) -> Result<Vec<String>> {
         let top = self.top.as_std_path();
-        let scratch = TempDir::new().cannot("create", "a temporary directory")?;
-        let git = self.git.on(top, scratch.path().join("index"));
-        git.call(["read-tree", tracked.as_str()]).run()?;
         let mut files: Vec<_> = further.iter().map(PathBuf::from).collect();
-        for untracked in git.call(["ls-files", "-z", "--others", "--directory", "--exclude", ".superloop"]).paths()? {
+        for untracked in self.outside_of(tracked)? {
             let walk = WalkDir::new(top.join(untracked)).max_depth(if copied.is_empty() { 0 } else { usize::MAX });
             for entry in walk.into_iter().filter_entry(|entry| entry.file_name() != "node_modules").flatten() {
                 let path = entry.path().strip_prefix(top).unwrap_or(entry.path());

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::PoisonError;
 
 use superloop_core::internal::Globs;
 use superloop_protocol::ObjectId;
@@ -32,13 +33,19 @@ impl Repository {
         })
     }
 
-    /// The files and whole directories of the checkout that a tree lacks.
+    /// The files and whole directories of the checkout that a tree lacks. Each tree is looked at once.
     pub(crate) fn outside_of(&self, tree: &ObjectId) -> Result<Vec<PathBuf>> {
+        let mut known = self.known.outside.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(paths) = known.get(tree) {
+            return Ok(paths.clone());
+        }
         let scratch = TempDir::new().cannot("create", "a temporary directory")?;
         let git = self.git.on(&self.top, scratch.path().join("index"));
         git.call(["read-tree", tree.as_str()]).run()?;
         let paths = git.call(["ls-files", "-z", "--others", "--directory", "--exclude", ".superloop"]).paths()?;
-        Ok(paths.iter().map(|path| path.components().collect()).collect())
+        let paths = Vec::from_iter(paths.iter().map(|path| path.components().collect()));
+        known.insert(tree.clone(), paths.clone());
+        Ok(paths)
     }
 
     fn sparse_files(&self) -> Result<BTreeSet<String>> {

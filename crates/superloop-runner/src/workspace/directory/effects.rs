@@ -48,7 +48,8 @@ impl Workspace<'_> {
         remove(self.beside(UNWATCHED))?;
         let outcome = check()?;
 
-        let is_touched = before.into_iter().zip(stamps(top, &paths)).map(|(before, after)| before != after);
+        let (after, reports) = in_parallel(|| stamps(top, &paths), || self.untracked_xml());
+        let is_touched = before.into_iter().zip(after).map(|(before, after)| before != after);
         let touched: Vec<_> =
             paths.into_iter().zip(is_touched).filter_map(|(path, is_touched)| is_touched.then_some(path)).collect();
         let mut effects = CheckEffects::default();
@@ -60,11 +61,8 @@ impl Workspace<'_> {
         if !touched.is_empty() {
             effects.changed = names(&self.differences(tree)?);
         }
-        let excluded = CACHE_NAMES.into_iter().flat_map(|name| ["--exclude", name]);
-        let others =
-            self.files()?.git.call(["ls-files", "-z", "--others"].into_iter().chain(excluded).chain(["*.xml"]));
         let rewritten = touched.into_iter().filter(|path| path.extension().is_some_and(|end| end == "xml"));
-        for report in others.paths()?.into_iter().chain(rewritten).map(|path| top.join(path)) {
+        for report in reports?.into_iter().chain(rewritten).map(|path| top.join(path)) {
             let is_report = report.symlink_metadata().is_ok_and(|meta| meta.is_file() && meta.len() <= LARGEST_REPORT);
             let xml = (is_report && changed_at(&report) >= started).then(|| fs::read(&report).ok()).flatten();
             let lines = junit_lines(&String::from_utf8_lossy(&xml.unwrap_or_default()));
@@ -75,6 +73,11 @@ impl Workspace<'_> {
             effects.output += &lines;
         }
         Ok((outcome, effects))
+    }
+
+    fn untracked_xml(&self) -> Result<Vec<PathBuf>> {
+        let excluded = CACHE_NAMES.into_iter().flat_map(|name| ["--exclude", name]);
+        self.files()?.git.call(["ls-files", "-z", "--others"].into_iter().chain(excluded).chain(["*.xml"])).paths()
     }
 
     /// Notes that this script is about to run, and says whether that is its first run here.
