@@ -174,6 +174,21 @@ fn neither_an_interrupted_turn_nor_another_folder_lets_work_escape() {
 }
 
 #[test]
+fn a_commit_in_a_turn_whose_end_was_not_judged_is_the_agents_and_another_branch_is_the_users() {
+    let env = installed();
+    env.sh("git branch earlier");
+    prompt(&env, "Change it");
+    env.sh(FIX);
+    env.commit();
+    prompt(&env, "Go on");
+    assert_eq!(stop(&env)["decision"], "block");
+
+    env.sh("git checkout -q earlier; echo 43 > answer");
+    prompt(&env, "Only a question");
+    assert_eq!(stop(&env), json!({}));
+}
+
+#[test]
 fn a_hook_with_its_own_checks_judges_what_the_agent_has_committed() {
     let env = TestEnv::repository();
     prompt(&env, "Change it");

@@ -12,7 +12,7 @@ use std::time::Duration;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::json;
 use superloop_core::internal::{HookAnswer, Judgement, not_checked};
-use superloop_protocol::Digest;
+use superloop_protocol::{Digest, ObjectId};
 
 pub use self::event::HookEvent;
 pub use self::install::{HookChange, Installation, install_hooks, uninstall_hooks};
@@ -44,7 +44,8 @@ impl HookEvent {
         let is_trusted = ProjectTrust::load(&repository, environment)?.is_some();
         let checkout = if is_trusted { record.snapshot(&repository, environment)?.0 } else { head.clone() };
         record.conversation.folder.get_or_insert(cwd.into_string());
-        record.conversation.begin_turn(self.prompt(), checkout, head.commit);
+        let builds_on = |commit: &ObjectId| repository.is_ancestor(commit, &head.commit).unwrap_or(false);
+        record.conversation.begin_turn(self.prompt(), checkout, head.commit.clone(), builds_on);
         record.save()
     }
 
@@ -72,6 +73,7 @@ impl HookEvent {
             }
             answer => answer?,
         };
+        record.conversation.awaits_stop = matches!(answer, HookAnswer::Block(_));
         record.save().map(|()| answer)
     }
 
