@@ -3,6 +3,7 @@
 pub(crate) mod amend;
 pub(crate) mod daemon;
 pub(crate) mod interruptions;
+mod kills;
 pub(crate) mod lessons;
 pub(crate) mod limits;
 pub(crate) mod parallel;

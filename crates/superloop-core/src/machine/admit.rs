@@ -140,9 +140,12 @@ fn grant_of(contract: &Contract, state: &State, mut grant: Grant) -> Result<Even
     Globs::new(&grant.allow_edit, "").map_err(|problem| refusal!(Malformed, "{problem}"))?;
     invalid_name_glob(&grant.known_failures).map_or(Ok(()), |problem| Err(refusal!(Malformed, "{problem}")))?;
     let waiting = awaiting_acceptance(contract, state).map(|run| open_concerns(contract, run)).unwrap_or_default();
-    for ConcernRuling { id, .. } in &grant.rulings {
+    // After a crash, the user cannot know whether an acceptance was recorded, so it may be given again.
+    let progress = state.execution.as_ref();
+    for ConcernRuling { id, accept, .. } in &grant.rulings {
         let is_waiting = waiting.iter().any(|concern| concern.id == *id);
-        ensure!(is_waiting, OutOfTurn, "no concern `{id}` is waiting; list them with `loopctl show`");
+        let is_repeated = *accept && progress.is_some_and(|progress| progress.positions.accepted.contains_key(id));
+        ensure!(is_waiting || is_repeated, OutOfTurn, "no concern `{id}` is waiting; list them with `loopctl show`");
     }
     if let Some(id) = &grant.part {
         ensure!(contract.part(id.as_str()).is_some(), Malformed, "no Part is called `{id}`");
@@ -150,7 +153,8 @@ fn grant_of(contract: &Contract, state: &State, mut grant: Grant) -> Result<Even
     if let Some(given) = &mut grant.accepts_risk {
         let vetoes = state.execution.iter().flat_map(|progress| veto::standing(contract, progress));
         let risky = awaiting_acceptance(contract, state).map(|run| &run.snapshot().tree);
-        let waiting: Vec<_> = risky.into_iter().chain(vetoes.map(|(veto, _)| &veto.tree)).collect();
+        let accepted = progress.and_then(|it| it.accepted_risk.as_ref().filter(|tree| **tree == it.head.tree));
+        let waiting: Vec<_> = risky.into_iter().chain(accepted).chain(vetoes.map(|(veto, _)| &veto.tree)).collect();
         ensure!(!waiting.is_empty(), OutOfTurn, "there is no concern to accept and no veto to overrule");
         let tree = waiting.into_iter().find(|tree| abbreviates(given.as_str(), tree.as_str())).ok_or_else(|| {
             refusal!(Evidence, "give at least 12 digits of the tree whose concerns wait; read them with `loopctl show`")

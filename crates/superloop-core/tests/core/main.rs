@@ -5,6 +5,7 @@ mod cron;
 mod experiments;
 mod fragile;
 mod gate;
+mod gate_steps;
 mod impact;
 mod inspection;
 mod managed;

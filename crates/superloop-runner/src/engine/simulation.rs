@@ -1,22 +1,26 @@
 //! Runs the real engine and journal through crashes, power cuts, full disks, clock jumps and cancellations,
-//! all from one seed. `SEEDS=FROM..TO` chooses the seeds.
+//! with concerns, vetoes and rebases, all from one seed. `SEEDS=FROM..TO` chooses the seeds.
 
+mod concerns;
 mod disk;
 mod executor;
 
 use std::collections::HashSet;
 use std::panic::catch_unwind;
 
-use superloop_core::{Contract, Journal, Outcome, Terms, expand};
+use superloop_core::{Command, Contract, Journal, Outcome, Terms, expand};
 use superloop_protocol::{
-    Event, EventKind, Grant, History, Id, Invocation, Name, Observation, Origin, Outline, OutlinePart, Seat, Spent,
-    State,
+    Event, EventKind, Grant, History, Id, Invocation, Name, Observation, Origin, Outline, OutlinePart, Rebase,
+    RebaseConflict, Seat, Spent, State,
 };
 
+use self::concerns::{ACCEPTOR, Answer, assert_acceptance_is_free, awaits_acceptance};
 use self::disk::{Machine, Mishap};
 use self::executor::{Dice, Truth, snapshot};
 use super::event_loop::{Call, Engine, StartMode};
 use crate::error::Result;
+
+type Opened = Journal<Machine, Machine>;
 
 struct World {
     machine: Machine,
@@ -25,6 +29,8 @@ struct World {
     told: Vec<Event>,
     /// The spend after the last of those events.
     spent: Spent,
+    /// An acceptance whose invocation has crashed. The user may well type it again.
+    unconfirmed: Option<Grant>,
 }
 
 impl World {
@@ -34,36 +40,88 @@ impl World {
         machine.millis.set(1_800_000_000_000);
         let (origin, generation) = (Origin::new(snapshot(0), "", true), "00000000-0000-4000-8000-000000000000");
         Journal::create(machine.clone(), machine.clone(), contract(&machine), generation, origin).unwrap();
-        Self { machine, truth: Truth::default(), told: Vec::new(), spent: Spent::default() }
+        let mut truth = Truth::default();
+        truth.doubts.are_raised = machine.one_in(2);
+        Self { machine, truth, told: Vec::new(), spent: Spent::default(), unconfirmed: None }
     }
 
     fn live(mut self) {
-        for _ in 0..self.machine.roll(1..7) {
+        let mut journal = self.reach_a_stop(self.recover(), 6, 60);
+        for _ in 0..3 {
+            if journal.state().is_completed() && self.machine.one_in(6) {
+                self.rebase(&mut journal);
+            } else if !awaits_acceptance(&journal) && journal.report(false).vetoes.is_empty() {
+                return;
+            }
+            // These take few writes, so the faults come sooner.
+            journal = self.reach_a_stop(journal, 2, 12);
+        }
+    }
+
+    /// Invokes the loop with a fault each time, and then once without.
+    fn reach_a_stop(&mut self, mut journal: Opened, most_faults: u64, most_writes: u64) -> Opened {
+        for _ in 0..=self.machine.roll(0..most_faults) {
             let mishap = [Mishap::Kill, Mishap::PowerCut, Mishap::Full(self.machine.roll(0..4) as u32)];
-            self.machine.fuse.set(Some((self.machine.roll(0..60) as u32, mishap[self.machine.roll(0..3) as usize])));
-            let result = self.invoke(true);
+            let writes = self.machine.roll(0..most_writes) as u32;
+            self.machine.fuse.set(Some((writes, mishap[self.machine.roll(0..3) as usize])));
+            let result = self.invoke(journal, true);
             self.machine.fuse.set(None);
             assert!(self.machine.was_struck.take() || result.is_ok(), "it failed for no reason: {result:?}");
             self.machine.is_dead.set(false);
+            journal = self.recover();
         }
-        let outcome = self.invoke(false).expect("nothing goes wrong in the last invocation");
+        let outcome = self.invoke(journal, false).expect("nothing goes wrong in the last invocation");
         assert!(matches!(outcome, Outcome::Proven | Outcome::NotProven | Outcome::NeedsHuman), "it ends as {outcome}");
         let journal = self.recover();
         assert!(
             outcome != Outcome::Proven || (journal.progress().open.is_empty() && self.truth.handed_over.len() == 1)
         );
+        journal
     }
 
-    /// Invokes the loop as `loopd` would or, occasionally, as a user would.
-    fn invoke(&mut self, is_stormy: bool) -> Result<Outcome> {
-        let mut journal = self.recover();
+    fn rebase(&mut self, journal: &mut Opened) {
+        let mut origin = journal.progress().origin.clone();
+        origin.start = self.truth.new_snapshot(&self.machine);
+        let head = self.truth.new_snapshot(&self.machine);
+        let work = self.machine.one_in(3).then(|| self.truth.new_snapshot(&self.machine));
+        let conflict = work.map(|work| RebaseConflict { work, files: vec!["file".into()], message: "Work".into() });
+        let replaces = journal.progress().head.commit.clone();
+        let rebase = Rebase { origin, head, replaces, conflict, actor: "user".into() };
+        journal.submit(Command::Rebase(Box::new(rebase))).expect("a proven loop can be rebased");
+        self.truth.handed_over.clear();
+    }
+
+    /// Chooses how an invocation starts, and in whose name: as `loopd` would or, occasionally, as a user would.
+    fn choose_start(&mut self, journal: &Opened) -> (StartMode, &'static str) {
+        let repeated = self.unconfirmed.take().filter(|_| self.machine.one_in(2));
+        let is_user = self.machine.one_in(4) || (awaits_acceptance(journal) && !self.machine.one_in(4));
         let mut grant = Grant::default();
         grant.approves_plan = true;
+        let answer = match repeated {
+            Some(grant) => Some(Answer::Accept(grant)),
+            None if is_user => self.truth.doubts.answer(journal, &self.machine),
+            None => return (StartMode::Start(grant), "user"),
+        };
+        match answer {
+            Some(Answer::Accept(grant)) => {
+                self.unconfirmed = Some(grant.clone());
+                (StartMode::Revive(grant), ACCEPTOR)
+            }
+            Some(Answer::Overrule(grant, tree)) => {
+                self.truth.approved.insert(tree);
+                (StartMode::Revive(grant), "user")
+            }
+            Some(Answer::SendBack(grant)) => (StartMode::Revive(grant), "user"),
+            None => (StartMode::Revive(grant), "user"),
+        }
+    }
+
+    fn invoke(&mut self, mut journal: Opened, is_stormy: bool) -> Result<Outcome> {
         let seats = |role| ["first", "spare"].map(|agent| Seat::new(role, agent));
         let mut invocation = Invocation::new(journal.contract().roles().into_iter().flat_map(seats).collect());
         invocation.jobs = self.machine.roll(1..5);
-        let start_mode = if self.machine.one_in(4) { StartMode::Revive(grant) } else { StartMode::Start(grant) };
-        let call = Call { start_mode, actor: "user".into(), invocation, warnings: Vec::new() };
+        let (start_mode, actor) = self.choose_start(&journal);
+        let call = Call { start_mode, actor: actor.into(), invocation, warnings: Vec::new() };
         let listener = Box::new(|event: &Event, state: &State| {
             use Observation::{Activity, CheckStarted};
             if !matches!(event.kind, EventKind::Observed { observation: Activity { .. } | CheckStarted { .. }, .. }) {
@@ -72,11 +130,17 @@ impl World {
             }
         });
         let mut dice = Dice::new(&self.machine, &mut self.truth, is_stormy);
-        Engine::new(&mut journal, &mut dice, listener, History::Full).run(call).map(|report| report.outcome)
+        let result = Engine::new(&mut journal, &mut dice, listener, History::Full).run(call);
+        // After a veto, the same words would overrule it.
+        if result.is_ok() || self.truth.has_new_veto {
+            self.unconfirmed = None;
+        }
+        self.truth.has_new_veto = false;
+        result.map(|report| report.outcome)
     }
 
     /// Opens the loop and compares it with what really happened.
-    fn recover(&self) -> Journal<Machine, Machine> {
+    fn recover(&self) -> Opened {
         let journal = Journal::open(self.machine.clone(), self.machine.clone()).expect("the loop opens");
         let (contract, state, progress, truth) = (journal.contract(), journal.state(), journal.progress(), &self.truth);
         for event in &self.told {
@@ -87,7 +151,8 @@ impl World {
         assert_eq!(runs.len(), state.ledger().len(), "a run is doubled");
         assert_eq!((runs.len() + plans + progress.open.len()) as u64, progress.runs, "a run is lost");
 
-        let (attempts, before) = (journal.report(false).iterations, &self.spent);
+        let attempts: u64 = progress.parts.values().map(|part| part.attempts).sum();
+        let before = &self.spent;
         assert!(attempts >= truth.attempts, "an attempt is refunded");
         assert!(progress.spent.usd >= truth.usd.max(before.usd), "money is refunded");
         assert!(progress.spent.time_ms >= before.time_ms, "time is refunded");
@@ -100,7 +165,9 @@ impl World {
             let has_passed = |check: &String| truth.passed.contains(&(check.clone(), tree.clone()));
             assert!(contract.checks().into_iter().all(has_passed), "it is proven without evidence");
             assert!(!contract.is_reviewed() || truth.approved.contains(tree), "it is proven without a review");
+            truth.doubts.assert_accepted(tree);
         }
+        assert_acceptance_is_free(journal.events());
         assert!(truth.handed_over.iter().all(|commit| state.is_completed() && *commit == progress.head.commit));
         journal
     }

@@ -2,13 +2,15 @@
 
 use std::collections::{HashSet, VecDeque};
 
+use superloop_core::internal::gate_of;
 use superloop_core::{Command, Contract, Launch, Store, Task, run_file};
 use superloop_protocol::{
-    Applied, Artifact, Capture, Digest, EvaluatorReply, Exit, FinalCommits, Handover, Id, Inspection, Lesson, ObjectId,
-    Observation, Opinion, Outline, PlannerReply, Progress, ProviderError, Reply, Role, RunId, Snapshot, Subject, Turn,
-    WorkerReply,
+    Applied, Artifact, Capture, ConcernRuling, Digest, EvaluatorReply, Exit, FinalCommits, Handover, Id, Lesson,
+    ObjectId, Observation, Opinion, Outline, PlannerReply, Progress, ProviderError, Reply, Role, RunId, Snapshot,
+    Subject, Turn, WorkerReply,
 };
 
+use super::concerns::{Doubts, is_veto};
 use super::disk::Machine;
 use crate::engine::event_loop::{Executor, StatementFor, TaskEvent, TaskRequest};
 use crate::error::{Context, Result};
@@ -26,7 +28,19 @@ pub(super) struct Truth {
     pub(super) passed: HashSet<(String, ObjectId)>,
     pub(super) approved: HashSet<ObjectId>,
     pub(super) handed_over: HashSet<ObjectId>,
+    pub(super) doubts: Doubts,
+    /// Whether an evaluator has vetoed anything in this invocation.
+    pub(super) has_new_veto: bool,
     trees: u64,
+}
+
+impl Truth {
+    pub(super) fn new_snapshot(&mut self, machine: &Machine) -> Snapshot {
+        self.trees += 1;
+        let snapshot = snapshot(self.trees);
+        self.doubts.add_tree(&snapshot.tree, machine);
+        snapshot
+    }
 }
 
 struct TaskContext {
@@ -56,7 +70,7 @@ impl<'a> Dice<'a> {
         Self { machine, truth, is_stormy, jobs: Vec::new(), ticks: 0 }
     }
 
-    fn script(&mut self, TaskRequest { task, progress, run, .. }: TaskRequest) -> Result<Vec<Observation>> {
+    fn script(&mut self, TaskRequest { task, contract, progress, run, .. }: TaskRequest) -> Result<Vec<Observation>> {
         let (machine, tree) = (self.machine, run.snapshot().tree.clone());
         let keep = |name: String| {
             let (path, text) = (run_file(&run.id, &format!("{}-{name}", run.merges)), machine.roll(0..4).to_string());
@@ -65,28 +79,39 @@ impl<'a> Dice<'a> {
                 .cannot("write", &path)
                 .map(|()| (path, Digest::of_bytes(text.as_bytes())))
         };
-        let mut capture = |part: &Id, name: &str| -> Result<_> {
-            self.truth.trees += 1;
+        let capture = |snapshot: Snapshot, part: &Id, name: &str| -> Result<_> {
             let (reference, sha256) = keep(name.into())?;
-            Ok(Capture::new(
-                snapshot(self.truth.trees),
-                vec![Artifact { id: format!("{part}-patch"), reference, sha256 }],
-            ))
+            Ok(Capture::new(snapshot, vec![Artifact { id: format!("{part}-patch"), reference, sha256 }]))
         };
         Ok(match (task, &run.subject) {
             (Task::Play(launch), _) => {
                 assert!(progress.limits.max_usd.is_none_or(|cap| self.truth.usd < cap), "an agent starts past the cap");
                 let news = (0..machine.roll(0..3)).map(|_| Observation::Activity { text: "Working".into() });
+                let mut rulings = Vec::new();
+                if launch.seat.role == Role::Evaluator && self.truth.doubts.are_raised {
+                    rulings = self.truth.doubts.rule(&gate_of(&contract, &progress, &run).concerns(), &tree, machine);
+                }
                 let started = Observation::TurnStarted { seat: launch.seat.clone(), tree };
-                [started].into_iter().chain(news).chain([Observation::TurnEnded(Box::new(self.turn(launch)))]).collect()
+                let ended = Observation::TurnEnded(Box::new(self.turn(launch, rulings)));
+                [started].into_iter().chain(news).chain([ended]).collect()
             }
-            (Task::Capture(part), _) => vec![Observation::Captured(capture(&part, "patch")?)],
+            (Task::Capture(part), _) => {
+                let given = match &progress.parts[&part].draft {
+                    Some(draft) => (draft.base == run.base).then_some(&draft.work),
+                    None => Some(&run.base),
+                };
+                let snapshot = match given {
+                    Some(unchanged) if run.is_resubmitted || machine.one_in(20) => unchanged.clone(),
+                    _ => self.truth.new_snapshot(machine),
+                };
+                vec![Observation::Captured(capture(snapshot, &part, "patch")?)]
+            }
             (Task::Merge(onto), Subject::Part(part)) => {
-                let mut capture = capture(part, "merged")?;
+                let mut capture = capture(self.truth.new_snapshot(machine), part, "merged")?;
                 capture.conflicts.extend(machine.one_in(6).then(|| "file".into()));
                 vec![Observation::Merged { onto, capture }]
             }
-            (Task::Inspect, _) => vec![Observation::Inspected(Inspection::new(tree))],
+            (Task::Inspect, subject) => vec![Observation::Inspected(self.truth.doubts.inspect(&tree, subject))],
             (Task::Check(check, _), subject) => {
                 let (log, sha256) = keep(format!("check-{}.log", run.checks.len()))?;
                 let fails = *subject == Subject::Baseline || machine.one_in(5);
@@ -102,7 +127,7 @@ impl<'a> Dice<'a> {
         })
     }
 
-    fn turn(&self, Launch { seat, .. }: Launch) -> Turn {
+    fn turn(&self, Launch { seat, .. }: Launch, rulings: Vec<ConcernRuling>) -> Turn {
         let mut turn = Turn::new(seat, Exit::SUCCESS);
         if self.machine.one_in(10) {
             (turn.exit, turn.provider_error, turn.usd) = (Exit::Code(1), Some(ProviderError::Limit), Some(0.0));
@@ -115,8 +140,12 @@ impl<'a> Dice<'a> {
                 plan.outline = Outline::new("Reach the goal");
                 Reply::Planner(Box::new(plan))
             }
-            Role::Evaluator if self.machine.one_in(6) => Reply::Evaluator(EvaluatorReply::new(Opinion::Fail, "No")),
-            Role::Evaluator => Reply::Evaluator(EvaluatorReply::new(Opinion::Pass, "Fine")),
+            Role::Evaluator => {
+                let opinion = if self.machine.one_in(6) { Opinion::Fail } else { Opinion::Pass };
+                let mut review = EvaluatorReply::new(opinion, "I have read it");
+                review.rulings = rulings;
+                Reply::Evaluator(review)
+            }
             _ if self.machine.one_in(40) => Reply::Worker(WorkerReply::blocked("Help")),
             _ => Reply::Worker(WorkerReply::done("Every check passes")),
         });
@@ -169,9 +198,12 @@ impl Executor for Dice<'_> {
         let job = self.jobs.iter_mut().find(|job| job.run == *run).expect("only a task is acknowledged");
         let seen = job.script.pop_front();
         if let Some(Observation::TurnEnded(turn)) = &seen {
-            self.truth
-                .approved
-                .extend(turn.review().filter(|review| review.verdict == Opinion::Pass).map(|_| job.tree.clone()));
+            self.truth.doubts.hear(turn, &job.tree);
+            if is_veto(turn) {
+                self.truth.has_new_veto = true;
+            } else if turn.review().is_some() {
+                self.truth.approved.insert(job.tree.clone());
+            }
         }
         match (seen, job.script.back()) {
             _ if job.is_cancelled || self.machine.is_dead.get() => {}
