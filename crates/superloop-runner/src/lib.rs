@@ -83,4 +83,6 @@ pub mod internal {
     pub use crate::sys::disk::{read_source, save_new};
     pub use crate::sys::file_store::SystemClock;
     pub use crate::sys::http::client as http_client;
+    #[cfg(feature = "fuzzing")]
+    pub use crate::sys::process::fuzzing::stream_through_log;
 }

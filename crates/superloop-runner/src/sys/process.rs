@@ -1,6 +1,8 @@
 //! The one supervisor of agents, checks and setup commands.
 
 mod call;
+#[cfg(feature = "fuzzing")]
+pub(crate) mod fuzzing;
 mod group;
 mod log;
 mod output;

@@ -1,6 +1,7 @@
 //! Reads a test runner's output by the patterns of its [`ReportFormat`].
 
-use std::sync::LazyLock;
+use std::collections::BTreeMap;
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use regex::{Regex, RegexBuilder};
 use superloop_protocol::TestCounts;
@@ -115,14 +116,22 @@ fn read_as(format: &ReportFormat, output: &str) -> Option<Reading> {
 }
 
 /// For each match, its first group that took part.
-fn matches<'a>(source: &str, text: &'a str) -> Vec<Option<&'a str>> {
+fn matches<'a>(source: &'static str, text: &'a str) -> Vec<Option<&'a str>> {
     if source.is_empty() {
         return Vec::new();
     }
-    // In ASCII, the patterns compile many times faster.
-    let source = source.replace(r"\d", "[0-9]").replace(r"\b", r"(?-u:\b)").replace(r"\w", "[[:word:]]");
-    let pattern = RegexBuilder::new(&source).multi_line(true).build().expect("the pattern is valid");
-    pattern.captures_iter(text).map(|groups| Some(groups.iter().skip(1).flatten().next()?.as_str())).collect()
+    compiled(source).captures_iter(text).map(|groups| Some(groups.iter().skip(1).flatten().next()?.as_str())).collect()
+}
+
+/// Patterns are kept, since a linter's output is searched once for each file that it names.
+fn compiled(source: &'static str) -> Arc<Regex> {
+    static COMPILED: Mutex<BTreeMap<&str, Arc<Regex>>> = Mutex::new(BTreeMap::new());
+    let compile = || {
+        // In ASCII, the patterns compile many times faster.
+        let source = source.replace(r"\d", "[0-9]").replace(r"\b", r"(?-u:\b)").replace(r"\w", "[[:word:]]");
+        Arc::new(RegexBuilder::new(&source).multi_line(true).build().expect("the pattern is valid"))
+    };
+    COMPILED.lock().unwrap_or_else(PoisonError::into_inner).entry(source).or_insert_with(compile).clone()
 }
 
 fn counts(summary: &str) -> TestCounts {
