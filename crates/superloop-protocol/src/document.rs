@@ -33,6 +33,9 @@ pub struct Source {
 impl Source {
     pub fn new(name: impl Into<String>, text: &str) -> Self {
         let mut text = text.strip_prefix('\u{feff}').unwrap_or(text).to_owned();
+        if text.contains('\r') {
+            text = text.replace("\r\n", "\n").replace('\r', "\n");
+        }
         // Without it, a YAML block that ends the file would read differently.
         if !text.ends_with('\n') {
             text.push('\n');
@@ -72,7 +75,7 @@ impl Source {
         }
     }
 
-    /// Without any byte order mark, and with a final newline.
+    /// Without any byte order mark, and with `\n` at the end of every line.
     pub fn text(&self) -> &str {
         &self.text
     }

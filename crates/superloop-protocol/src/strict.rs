@@ -32,7 +32,16 @@ pub(crate) fn yaml(text: &str) -> Result<Value, Problem> {
         return json(text)
             .map_err(|_| Problem::new("", format!("{TOO_DEEP}; if those brackets are text, write the file as JSON")));
     }
-    Reader::default().deserialize(serde_yaml::Deserializer::from_str(text)).map_err(|e| syntax(&e, place_of(&e)))
+    Reader::default().deserialize(serde_yaml::Deserializer::from_str(text)).map_err(|error| {
+        let mut problem = syntax(&error, place_of(&error));
+        // Text that is copied from a web page has them, and an editor does not show them.
+        let has_false_space =
+            |line: &str| line.contains(":\u{a0}") || line.trim_start_matches(' ').starts_with('\u{a0}');
+        if let Some(index) = text.lines().position(has_false_space) {
+            problem.message += &format!("; replace the no-break space on line {} with a space", index + 1);
+        }
+        problem
+    })
 }
 
 /// A protocol type as it would read back from its file, where `5.0` is `5`.

@@ -37,10 +37,20 @@ fn what_has_no_digest_is_refused_with_its_place() {
         ("a.json", r#"{"b": 1, "b": 2}"#, "a.json:1:12: the key `b` appears twice; keep one"),
         ("a.yaml", "a: .inf", "a.yaml:1:4: a: numbers must be finite"),
         ("a.json", "a: 1", "a.json:1:1: expected value"),
+        (
+            "a.yaml",
+            "a:\u{a0}1\nb: 2",
+            "a.yaml:2:2: mapping values are not allowed in this context; replace the no-break space on line 1 with a space",
+        ),
     ] {
         assert_eq!(read(name, text), Err(error.into()));
     }
     assert!(read("a.yaml", &"[".repeat(50_000)).is_err() && read("a.json", &"[".repeat(50_000)).is_err());
+}
+
+#[test]
+fn every_kind_of_line_end_is_read_as_a_newline() {
+    assert_eq!(Source::new("SKILL.md", "a\r\n\r\nb\r\rc\nd\r").text(), "a\n\nb\n\nc\nd\n");
 }
 
 #[test]

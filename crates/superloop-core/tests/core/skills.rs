@@ -59,6 +59,8 @@ fn a_skill_is_read_as_agents_read_it_and_no_demand_is_lost() {
         let skill = read_skill("answer", &format!("---\n{head}{demand}---\nBe short.\n\nVery.")).unwrap();
         assert_eq!((skill.description.as_str(), skill.forbidden_patterns), (description, vec!["TODO".into()]));
     }
+    let copied = read_skill("answer", "---\nmetadata:\n  forbidden-patterns:\u{a0}TODO\n---\nBe short.").unwrap();
+    assert_eq!(copied.forbidden_patterns, ["TODO"]);
     assert_eq!(read_skill("answer", "Be short.\n\n---\nVery.").unwrap().instructions, "Be short.\n\n---\nVery.");
     for text in
         [format!("# Title\n---\n{demand}---\n"), format!("---\n{demand}"), "---\ntest-command: a: b\n---".into()]

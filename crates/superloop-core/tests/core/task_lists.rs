@@ -24,7 +24,7 @@ fn open_tasks_become_parts_in_order() {
         - [ ] T003 [P] [US1] Left\n- [ ] T004 [P] Right\n## Phase 2\n- [ ] T005 [P] Next\n- [ ] T005 Again\n";
     let stories = r#"{"userStories": [{"id": "US-2", "title": "Later", "priority": 2}, {"id": 7, "title": "Done", "passes": true},
         {"id": 1, "description": "First", "priority": 1, "acceptanceCriteria": ["Works"], "notes": ""}]}"#;
-    let cases: [(&str, &str, &[&str]); 9] = [
+    let cases: [(&str, &str, &[&str]); 12] = [
         (
             "tasks.md",
             "- [] **T001** [P] One\n- [-] Dropped\n- [~] T002: [P] Two\n- [/] Three\n",
@@ -36,6 +36,13 @@ fn open_tasks_become_parts_in_order() {
             &["t002<: Base", "t003<t002: Left", "t004<t002: Right", "t005<t003,t004: Next", "task-5<t005: Again"],
         ),
         ("prd.json", stories, &["task-1<: First", "us-2<task-1: Later"]),
+        (
+            "prd.json",
+            r#"{"userStories": [{"title": "Later", "priority": "10"}, {"title": "First", "priority": "9"}]}"#,
+            &["task-1<: First", "task-2<task-1: Later"],
+        ),
+        ("TODO.md", "```\r- [ ] Sample\r```\r- [~] One\r- [-] Dropped\r", &["task-1<: One"]),
+        ("TODO.md", "-\u{a0}[\u{a0}]\u{a0}Add 5\u{a0}kg\n\u{a0}\u{a0}- [ ] Inner\n", &["task-1<: Add 5\u{a0}kg"]),
         ("TODO", "1. [ ] One\r\n\r\n2. [ ] Two\r\n", &["task-1<: One", "task-2<task-1: Two"]),
         (
             "TODO.md",

@@ -57,7 +57,8 @@ fn states_demand(line: &str) -> bool {
 fn with_prose_quoted(lines: &[&str]) -> String {
     let entries = lines.chunk_by(|_, next| next.is_empty() || next.starts_with(char::is_whitespace));
     let quoted = entries.map(|entry| {
-        let text = entry.join("\n");
+        // With a no-break space after its key, a demand would be mere text.
+        let text = entry.join("\n").replace(":\u{a0}", ": ");
         let is_invalid = Source::new("", &text).value().is_err();
         let may_demand = entry.iter().any(|line| states_demand(line)) || text.starts_with("metadata");
         match text.split_once(':') {

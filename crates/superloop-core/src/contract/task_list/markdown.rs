@@ -12,6 +12,10 @@ static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^(?:\*{0,2}(?<label>T\d+[a-z]?)[:*]*\s+)?(?<marks>(?:\[(?:P|US\d+)\]\s*)*)").expect("it is valid")
 });
 
+/// What may stand before a line's words: its indentation, the mark of a heading or an item, and a box.
+static MARKUP: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?m)^(?:[-*+#>.)0-9 \t\xA0]|\[[xX~/ \xA0-]?\])+").expect("it is valid"));
+
 /// A box that is not CommonMark's: without its space, for a task in progress, or for one that is cancelled.
 static OTHER_BOX: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?m)^(?<item>\s*(?:[-*+]|\d+[.)]) +)\[(?<mark>[~/-]?)\] ").expect("it is valid"));
@@ -25,7 +29,8 @@ struct Section<'a> {
 
 /// A file without any checkbox is one goal.
 pub(super) fn read(text: &str, name: &str) -> TaskList {
-    let text = text.replace("\r\n", "\n");
+    // Text that is copied from a web page has no-break spaces, which would make a task read as prose.
+    let text = MARKUP.replace_all(text, |found: &Captures<'_>| found[0].replace('\u{a0}', " "));
     let usual_box =
         |found: &Captures<'_>| format!("{}[{}] ", &found["item"], if &found["mark"] == "-" { 'x' } else { ' ' });
     let text = OTHER_BOX.replace_all(&text, usual_box).into_owned();

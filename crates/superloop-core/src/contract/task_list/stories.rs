@@ -16,7 +16,7 @@ struct Story {
     description: Option<String>,
     notes: Option<String>,
     acceptance_criteria: Option<Vec<String>>,
-    /// The lowest number comes first. A word such as "high" leaves the file's order as it is.
+    /// The lowest number comes first, in quotes or not. A word such as "high" leaves the file's order as it is.
     #[serde(default)]
     priority: Value,
     passes: Option<bool>,
@@ -31,7 +31,8 @@ pub(super) fn read(source: &Source, document: Value, name: &str) -> Result<TaskL
     for (index, story) in listed.iter().enumerate() {
         let pointer = format!("/userStories/{index}");
         let story = Story::deserialize(story).map_err(|error| invalid(pointer.clone(), error.to_string()))?;
-        let rank = story.priority.as_f64().unwrap_or(f64::MAX);
+        let quoted = story.priority.as_str().and_then(|text| text.trim().parse().ok());
+        let rank = story.priority.as_f64().or(quoted).unwrap_or(f64::MAX);
         let task = story.into_task();
         if task.text.is_empty() {
             return Err(invalid(pointer, "needs a `title` or a `description`".into()));
