@@ -32,7 +32,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: loopd
-          image: registry.example/loopd:0.1.0   # built from deploy/Dockerfile
+          image: registry.example/loopd:0.2.0   # built from deploy/Dockerfile
           resources:
             requests: {cpu: 500m, memory: 1Gi}
           securityContext:

@@ -14,7 +14,7 @@ const FIRST: [&str; 9] = ["run", "verify", "hook", "status", "show", "diff", "lo
 const GROUPS: [(&str, &[&str]); 6] = [
     ("Steer", &["guide", "pause", "resume", "cancel", "amend", "rebase", "part", "item", "goal"]),
     ("Serve", &["serve", "mcp", "token"]),
-    ("Look after", &["audit", "report", "doctor", "close", "clean", "trust", "lesson", "completions"]),
+    ("Maintain", &["audit", "report", "doctor", "close", "clean", "trust", "lesson", "completions"]),
     ("Improve", &["skill", "experiment", "evolve", "approval", "strategy"]),
     ("Plain loops", &["init", "next", "record", "runs", "migrate"]),
     ("Documents", &["proposal", "validate", "check", "schema", "render"]),

@@ -21,7 +21,10 @@ pub(crate) fn after_run(report: &Report) -> Vec<Hint> {
     }
     if !report.blocked_edits.is_empty() {
         let flags = report.blocked_edits.iter().take(MAX_FILES).map(|file| format!(" --allow-edit {}", quote(file)));
-        hints.push((format!("run --resume {name}{}", String::from_iter(flags)), "permit those changes, and go on"));
+        hints.push((
+            format!("run --resume {name}{}", String::from_iter(flags)),
+            "only if you want those changes: permit them",
+        ));
     }
     if report.outcome == Outcome::NotProven && report.is_partly_red {
         hints.push((format!("run --resume {name} --known-failure TEST"), "let a test that was red before stay red"));

@@ -108,7 +108,7 @@ pub(super) fn agent_config(
 #[derive(Args)]
 pub(crate) struct BackendFlags {
     /// sandbox, landlock, local, container:IMAGE, ssh://HOST, kubernetes:IMAGE or service; for one role alone, as in
-    /// checks=NAME (repeatable) [default: the first of these that works]
+    /// checks=NAME (repeatable) [default: the first of sandbox, landlock and local that works]
     #[arg(long, value_name = "[WHO=]NAME", value_parser = place)]
     backend: Vec<(Option<ProcessRole>, BackendName)>,
 }

@@ -26,7 +26,7 @@ pub(crate) enum LessonCommand {
         /// Why it happens
         #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = prose)]
         cause: Option<String>,
-        /// What mends it
+        /// What fixes it
         #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = prose)]
         fix: String,
     },
