@@ -143,7 +143,8 @@ impl Repository {
         }
         let git = Git::at(&checkout, environment);
         git.call(["update-index", "-q", "--refresh"]).answer()?;
-        let moved = git.call(["reset", "--quiet", "--keep", to.as_str()]).run();
+        // Unlike `reset --keep`, this keeps what the user has staged.
+        let moved = git.call(["checkout", "--quiet", "--no-overwrite-ignore", "-B", branch, to.as_str(), "--"]).run();
         moved.map_err(|error| ErrorKind::BranchInUse { checkout, reason: error.to_string() }.into())
     }
 }
