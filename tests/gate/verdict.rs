@@ -202,7 +202,7 @@ fn any_goal_gets_a_name() {
 #[test]
 fn endless_and_binary_output_is_capped_and_cannot_steer_the_terminal() {
     let env = TestEnv::repository();
-    let flood = r"printf 'first \377\033[2J\n'; yes 0123456789 | head -c 100000000; echo last";
+    let flood = r"printf 'first \377\033[2J\n'; yes 0123456789 | head -c 30000000; echo last";
     let worker = format!("cat > $ROOT/brief; {flood}");
     let ran = env.run(&format!("{flood}; false"), &worker, &["--max-iterations", "1"]).exits(2);
     assert!(!ran.stderr.contains('\x1b'));

@@ -94,11 +94,11 @@ pub mod internal {
     pub use crate::contract::role_options::{Available, RoleOptions};
     pub use crate::contract::skill::read_skill;
     pub use crate::contract::task_list::{names_task_file, read_task_list};
-    pub use crate::gate::check::{describe_check, describe_variant, fails_gate, is_good_news};
+    pub use crate::gate::check::{describe_check, describe_variant, is_good_news};
     pub use crate::gate::comparison::{Checkout, Preparation, Step};
     pub use crate::gate::failing_tests::{failing, fails_only_as};
     pub use crate::gate::failure_signature::{failure_signature, failures_in, salient};
-    pub use crate::gate::file_kind::{is_code, is_test};
+    pub use crate::gate::file_kind::is_test;
     pub use crate::gate::preflight::{
         Complaint, compares_commits, got_further, has_port_conflict, is_offline, may_do_without, missed_path,
         missing_tool, names_number, paths_in, required_programs, unfound_programs,

@@ -80,7 +80,7 @@ pub(crate) fn hidden_check_name(index: usize) -> String {
 }
 
 /// Whether this result is a failure or a concern, unless its failing tests are known.
-pub fn fails_gate(check: &CheckResult) -> bool {
+pub(crate) fn fails_gate(check: &CheckResult) -> bool {
     if check.passed() || check.is_control() {
         return false;
     }

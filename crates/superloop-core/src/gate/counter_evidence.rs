@@ -3,6 +3,7 @@
 //! One failure may be a flake, a cold cache or a service that was down. So the gate runs the checks on the old
 //! code again after they have passed on the work, and a failure counts only if it comes back.
 
+use std::collections::HashSet;
 use std::mem::discriminant;
 
 use superloop_protocol::{CheckResult, Exit, VariantKind};
@@ -47,10 +48,6 @@ impl Failure<'_> {
         // The second repeat has whatever the first one left.
         !self.is_refuted() && (self.repeats.len() > 1 || self.repeats.iter().any(is_fair))
     }
-
-    fn is_about(&self, check: &Check) -> bool {
-        (&self.first.command, self.first.hidden) == (&check.name, check.is_hidden)
-    }
 }
 
 /// Whether the test may have failed. A result names only its first few failures.
@@ -77,9 +74,10 @@ fn found_no_tests(check: &CheckResult) -> bool {
 }
 
 fn failure<'a>(gate: &GateState<'a>, first: &'a CheckResult) -> Option<Failure<'a>> {
-    let same_check = gate.results.iter().filter(|other| {
-        (&other.command, other.hidden, &other.backend) == (&first.command, first.hidden, &first.backend)
-    });
+    let same_check = gate
+        .results_by_command
+        .of(&first.command)
+        .filter(|it| (it.hidden, &it.backend) == (first.hidden, &first.backend));
     let pass = same_check
         .clone()
         .find(|other| other.variant.is_none() && (only_loses_tests(other) || gate.may_stay_red(other)))?;
@@ -118,8 +116,8 @@ pub(crate) fn repeats(gate: &GateState<'_>, checks: &[Check], on_old_code: &[Che
 
 /// The checks up to the last whose failure is in doubt after so many `repeats`. A check may build on those before it.
 fn round(checks: &[Check], failures: &[Failure<'_>], repeats: usize, number: u8) -> Vec<Check> {
-    let is_in_doubt = |failure: &Failure<'_>| failure.repeats.len() == repeats && !failure.is_confirmed();
-    let is_due = |check: &Check| failures.iter().any(|failure| failure.is_about(check) && is_in_doubt(failure));
-    let end = checks.iter().rposition(is_due).map_or(0, |last| last + 1);
+    let in_doubt = failures.iter().filter(|failure| failure.repeats.len() == repeats && !failure.is_confirmed());
+    let due: HashSet<_> = in_doubt.map(|failure| (&failure.first.command, failure.first.hidden)).collect();
+    let end = checks.iter().rposition(|check| due.contains(&(&check.name, check.is_hidden))).map_or(0, |last| last + 1);
     checks[..end].iter().map(|check| Check { repeat: number, ..check.clone() }).collect()
 }

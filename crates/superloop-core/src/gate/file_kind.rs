@@ -10,7 +10,7 @@ const TEST_DIRS: &str =
     "test tests testdata testcases testsuite testfixtures testutil testutils testhelpers unittest golden e2e";
 
 /// Whether a file is source code in a language that the gate knows.
-pub fn is_code(path: &str) -> bool {
+pub(crate) fn is_code(path: &str) -> bool {
     Language::of(path).is_some()
 }
 

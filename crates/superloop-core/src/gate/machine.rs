@@ -12,7 +12,7 @@ use super::inspection::{follow_up, inspect};
 use super::pinning::Pinning;
 use super::policy::Policy;
 use super::rules::Rule;
-use super::state::GateState;
+use super::state::{ByCommand, GateState};
 use super::trees::TreeStore;
 use super::verdict::GateVerdict;
 
@@ -231,6 +231,8 @@ impl Gate {
             baseline: &self.baseline,
             inspection: self.inspection.as_ref(),
             results: &self.results,
+            baseline_by_command: ByCommand::new(&self.baseline),
+            results_by_command: ByCommand::new(&self.results),
         }
     }
 }

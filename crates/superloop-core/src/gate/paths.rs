@@ -1,7 +1,8 @@
 //! Path helpers. Paths are relative to the top of a tree, with forward slashes.
 
 pub(crate) fn name_of(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
+    // This runs on every file of a tree, and is several times faster than `rsplit`.
+    path.bytes().rposition(|byte| byte == b'/').map_or(path, |slash| &path[slash + 1..])
 }
 
 pub(crate) fn dir_of(path: &str) -> &str {
@@ -10,7 +11,8 @@ pub(crate) fn dir_of(path: &str) -> &str {
 
 /// A file's name without its extension, and that extension.
 pub(crate) fn stem_of(path: &str) -> (&str, &str) {
-    name_of(path).rsplit_once('.').unwrap_or((name_of(path), ""))
+    let name = name_of(path);
+    name.rsplit_once('.').unwrap_or((name, ""))
 }
 
 /// The words of a name such as `test_parse-csv`.

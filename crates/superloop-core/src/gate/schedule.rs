@@ -86,7 +86,8 @@ impl<'a> GateState<'a> {
         let has_failed = |check: &&Check| {
             let is_its_start =
                 |start: &&CheckResult| self.result_of(check).is_some_and(|work| is_same_check(work, start));
-            recipe_in(&check.script).is_none() && self.baseline.iter().filter(is_its_start).any(CheckResult::has_failed)
+            recipe_in(&check.script).is_none()
+                && self.baseline_by_command.of(&check.name).filter(is_its_start).any(CheckResult::has_failed)
         };
         let kinds = [VariantKind::OldSource, VariantKind::NoFileSuppressions, VariantKind::NoSuppressions];
         let variants = kinds.into_iter().flat_map(|kind| self.variants(kind));

@@ -1,5 +1,7 @@
 //! All that the gate has been told so far. Its next step and its verdict are functions of this alone.
 
+use std::collections::HashMap;
+
 use superloop_protocol::{
     CheckResult, Inspection, ObjectId, Positions, TestChange, TestEdit, TreeVariant, VariantKind, Violation,
 };
@@ -29,11 +31,31 @@ pub(crate) struct GateState<'a> {
     pub(crate) inspection: Option<&'a Inspection>,
     /// The results on the work and its variants.
     pub(crate) results: &'a [CheckResult],
+    pub(crate) baseline_by_command: ByCommand<'a>,
+    pub(crate) results_by_command: ByCommand<'a>,
+}
+
+/// An index of results. A goal with many Parts has hundreds of checks, and each step looks all of them up.
+pub(crate) struct ByCommand<'a>(HashMap<&'a str, Vec<&'a CheckResult>>);
+
+impl<'a> ByCommand<'a> {
+    pub(crate) fn new(results: &'a [CheckResult]) -> Self {
+        let mut index = HashMap::<_, Vec<_>>::with_capacity(results.len());
+        for result in results {
+            index.entry(result.command.as_str()).or_default().push(result);
+        }
+        Self(index)
+    }
+
+    /// The results of a command, in the order in which they ran.
+    pub(crate) fn of(&self, command: &str) -> impl Iterator<Item = &'a CheckResult> + Clone + use<'_, 'a> {
+        self.0.get(command).into_iter().flatten().copied()
+    }
 }
 
 impl<'a> GateState<'a> {
     pub(crate) fn result_of(&self, check: &Check) -> Option<&'a CheckResult> {
-        self.results.iter().find(|result| check.is_answered_by(result))
+        self.results_by_command.of(&check.name).find(|result| check.is_answered_by(result))
     }
 
     pub(crate) fn variants(&self, kind: VariantKind) -> impl Iterator<Item = &'a TreeVariant> + use<'a> {

@@ -121,7 +121,8 @@ impl<'a> VariantBuilder<'a> {
         let old_tests = configuration.iter().cloned().chain(snapshots).chain(dropped.clone()).chain(edited.clone());
 
         // A new file can disarm only the tests that share its process.
-        let has_suite = changed.is_empty() && self.trees.start.keys().any(|path| self.guard.is_test(path));
+        let has_suite =
+            !dropped.is_empty() && changed.is_empty() && self.trees.start.keys().any(|path| self.guard.is_test(path));
         let suspects = dropped.into_iter().filter(|(path, _)| has_suite && stem_of(path).1 != "rs");
         let inline = |change: &Change<'_>| {
             Some((change.path.to_owned(), inline_tests::with_old_tests(change, &self.test_diff.renames, self.trees)?))

@@ -15,7 +15,7 @@ use crate::gate::rules::forbidden_pattern::ForbiddenPattern;
 use crate::gate::rules::required_file::RequiredFile;
 use crate::gate::rules::too_many_files::TooManyFiles;
 use crate::gate::rules::{Rule, read_only};
-use crate::gate::state::GateState;
+use crate::gate::state::{ByCommand, GateState};
 
 /// Builds just enough of the gate to find a run's next check and its verdict. This is cheap.
 pub(crate) fn gate_state<'a>(contract: &'a Contract, run: &'a RunProgress) -> GateState<'a> {
@@ -35,6 +35,8 @@ pub(crate) fn gate_state<'a>(contract: &'a Contract, run: &'a RunProgress) -> Ga
         baseline: &run.baseline,
         inspection: run.inspection.as_ref(),
         results: &run.checks,
+        baseline_by_command: ByCommand::new(&run.baseline),
+        results_by_command: ByCommand::new(&run.checks),
     }
 }
 

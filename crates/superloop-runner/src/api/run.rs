@@ -97,11 +97,6 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Reads an outline from YAML or JSON. Fails with the place of each mistake.
-    pub fn outline_file(path: impl AsRef<Path>) -> Result<Self> {
-        Self::outline_in(read_source(utf8(path.as_ref())?)?)
-    }
-
     /// Reads an outline, or a task file: a Markdown checklist, a `prd.json` or prose. Each open task becomes a Part.
     /// Workers mark them as done if the file lies in the `project`.
     pub fn file(path: impl AsRef<Path>, project: impl AsRef<Path>) -> Result<Self> {
