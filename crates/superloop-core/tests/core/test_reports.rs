@@ -55,6 +55,15 @@ fn a_file_that_does_not_load_is_no_test() {
 }
 
 #[test]
+fn a_junit_report_is_read_with_colours_in_its_messages() {
+    for escape in ["\x1b", "&#x1B;", "&#27;"] {
+        let coloured = recorded("junit").replace("</failure>", &format!("{escape}[31mWrong{escape}[0m</failure>"));
+        assert!(coloured.contains(escape));
+        assert_eq!(count_tests(&coloured).unwrap().to_string(), "2 passed, 1 failed, 1 skipped", "{escape:?}");
+    }
+}
+
+#[test]
 fn a_report_is_read_through_the_prefix_of_each_service() {
     let lines = |service: &str, name| recorded(name).lines().map(|line| format!("{service}-1  | {line}\n")).collect();
     let outputs: [String; 2] = [lines("api", "pytest"), lines("web", "jest")];

@@ -2,7 +2,7 @@
 
 use roxmltree::{Document, Node};
 
-use crate::base::text::headline;
+use crate::base::text::{headline, printable};
 
 pub(super) const RUNNER: &str = "JUnit XML";
 pub(super) const PASSED: &str = "[JUnit] passed ";
@@ -11,7 +11,13 @@ pub(super) const PASSED: &str = "[JUnit] passed ";
 pub fn junit_lines(text: &str) -> String {
     let end = text.rfind("</testsuite").and_then(|at| Some(at + text[at..].find('>')?));
     let xml = text.find("<testsuite").zip(end).and_then(|(start, end)| text.get(start..=end));
-    let Some(document) = xml.and_then(|xml| Document::parse(xml).ok()) else { return String::new() };
+    // XML forbids control characters, yet runners copy them from coloured messages, raw or as references.
+    let mut xml = xml.unwrap_or_default().to_owned();
+    for reference in ["&#x1B;", "&#x1b;", "&#27;"] {
+        xml = xml.replace(reference, "\x1b");
+    }
+    let xml = printable(&xml);
+    let Ok(document) = Document::parse(&xml) else { return String::new() };
     document.descendants().filter(|node| node.has_tag_name("testcase")).map(line).collect()
 }
 
