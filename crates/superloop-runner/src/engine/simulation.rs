@@ -14,7 +14,7 @@ use superloop_protocol::{
     RebaseConflict, Seat, Spent, State,
 };
 
-use self::concerns::{ACCEPTOR, Answer, assert_acceptance_is_free, awaits_acceptance};
+use self::concerns::{ACCEPTOR, Answer, OVERRULER, assert_acceptance_is_free, awaits_acceptance};
 use self::disk::{Machine, Mishap};
 use self::executor::{Dice, Truth, snapshot};
 use super::event_loop::{Call, Engine, StartMode};
@@ -109,7 +109,7 @@ impl World {
             }
             Some(Answer::Overrule(grant, tree)) => {
                 self.truth.approved.insert(tree);
-                (StartMode::Revive(grant), "user")
+                (StartMode::Revive(grant), OVERRULER)
             }
             Some(Answer::SendBack(grant)) => (StartMode::Revive(grant), "user"),
             None => (StartMode::Revive(grant), "user"),
@@ -121,6 +121,10 @@ impl World {
         let mut invocation = Invocation::new(journal.contract().roles().into_iter().flat_map(seats).collect());
         invocation.jobs = self.machine.roll(1..5);
         let (start_mode, actor) = self.choose_start(&journal);
+        let overruled = match &start_mode {
+            StartMode::Revive(grant) if actor == OVERRULER => grant.accepts_risk.clone(),
+            _ => None,
+        };
         let call = Call { start_mode, actor: actor.into(), invocation, warnings: Vec::new() };
         let listener = Box::new(|event: &Event, state: &State| {
             use Observation::{Activity, CheckStarted};
@@ -131,6 +135,10 @@ impl World {
         });
         let mut dice = Dice::new(&self.machine, &mut self.truth, is_stormy);
         let result = Engine::new(&mut journal, &mut dice, listener, History::Full).run(call);
+        if let (Ok(_), Some(tree)) = (&result, overruled) {
+            let is_overruled = journal.progress().vetoes.iter().any(|veto| veto.tree == tree && veto.is_overruled);
+            assert!(is_overruled, "a veto outlasts its overruling");
+        }
         // After a veto, the same words would overrule it.
         if result.is_ok() || self.truth.has_new_veto {
             self.unconfirmed = None;

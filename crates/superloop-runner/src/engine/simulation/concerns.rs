@@ -12,6 +12,8 @@ use super::disk::Machine;
 
 /// The actor of a grant that accepts every open concern.
 pub(super) const ACCEPTOR: &str = "acceptor";
+/// The actor of a grant that overrules a veto.
+pub(super) const OVERRULER: &str = "overruler";
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Doubt {
