@@ -241,7 +241,8 @@ def main() -> None:
         for found in filter(None, map(shutil.which, TOOLS)):
             Path(scratch, "bin", Path(found).name).symlink_to(found)
         os.environ.clear()
-        os.environ.update(PATH=f"{scratch}/bin", HOME=f"{scratch}/home")
+        # With no dot folder in that path, the workspaces stay there too.
+        os.environ.update(PATH=f"{scratch}/bin", HOME=f"{scratch}/home", XDG_STATE_HOME=f"{scratch}/home/state")
         bench = Bench(options.loopctl, Path(scratch))
         peers = functools.partial(bench.peers, options.goaly, options.agentloop)
         for name in options.only:

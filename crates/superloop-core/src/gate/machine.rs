@@ -112,13 +112,8 @@ impl Gate {
     /// Returns the next step. The same observations always give the same step.
     pub fn next(&self) -> GateStep {
         let state = self.state();
-        if let Some(check) = self.next_baseline_check() {
-            GateStep::Run(check)
-        } else if state.needs_inspection() {
-            GateStep::Inspect
-        } else {
-            state.next_check().map_or_else(|| GateStep::Done(state.verdict()), GateStep::Run)
-        }
+        let pending = self.next_baseline_check().map(GateStep::Run).or_else(|| state.next_step());
+        pending.unwrap_or_else(|| GateStep::Done(state.verdict()))
     }
 
     /// Applies the rules, reviews the impact, and stores the variants that the checks must also run on.

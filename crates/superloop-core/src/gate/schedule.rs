@@ -7,18 +7,22 @@ use super::check_kind::without_steps;
 use super::counter_evidence::repeats;
 use super::experiments::{Fate, FollowUp, Round, Runs};
 use super::failing_tests::is_same_check;
+use super::machine::GateStep;
 use super::policy::Scope;
 use super::script::{names_file, recipe_in, tries_code};
 use super::state::GateState;
 
 impl<'a> GateState<'a> {
-    pub(crate) fn needs_inspection(&self) -> bool {
-        self.scope != Scope::Baseline && (self.inspection.is_none() || self.follow_up().is_some())
-    }
-
-    /// `None` once every check that can affect the verdict has run.
-    pub(crate) fn next_check(&self) -> Option<Check> {
-        self.current_round()?.checks.into_iter().find(|check| self.result_of(check).is_none())
+    /// An inspection or a check. `None` once all that can affect the verdict has been done.
+    pub(crate) fn next_step(&self) -> Option<GateStep> {
+        if self.scope != Scope::Baseline && self.inspection.is_none() {
+            return Some(GateStep::Inspect);
+        }
+        let round = self.current_round()?;
+        if round.follow_up.is_some() {
+            return Some(GateStep::Inspect);
+        }
+        round.checks.into_iter().find(|check| self.result_of(check).is_none()).map(GateStep::Run)
     }
 
     /// The variants to make before any further check can run.

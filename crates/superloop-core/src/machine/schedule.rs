@@ -45,14 +45,18 @@ impl Scheduler<'_> {
             ready.sort_by_key(|id| std::cmp::Reverse(chains.get(id)));
         }
 
-        let wants_turn = |run: &&RunProgress| {
-            run.reserve.is_none() && run.playing.is_none() && matches!(next_need(contract, run), Some(Need::Turn(_)))
+        let runs = Vec::from_iter(progress.open.iter().map(|run| (run, next_need(contract, run))));
+        let wants_turn = |(run, need): &&(&RunProgress, _)| {
+            run.reserve.is_none() && run.playing.is_none() && matches!(need, Some(Need::Turn(_)))
         };
         let startable = if start.is_ok() { ready.len().min(free_jobs) } else { 0 };
-        let mut shares = shares(progress, progress.open.iter().filter(wants_turn).count() + startable);
+        let mut shares = shares(progress, runs.iter().filter(wants_turn).count() + startable);
         let places = places(contract, progress);
-        let mut steps: Vec<_> =
-            progress.open.iter().zip(places).map(|(run, place)| self.advance(run, place, &mut shares)).collect();
+        let mut steps: Vec<_> = runs
+            .into_iter()
+            .zip(places)
+            .map(|((run, need), place)| self.advance(run, need, place, &mut shares))
+            .collect();
         match (start, ready.first()) {
             (Ok(Subject::Part(_)), Some(part)) if free_jobs > 0 => {
                 steps.push(self.begin(Subject::Part((*part).clone()), &mut shares))
@@ -64,11 +68,17 @@ impl Scheduler<'_> {
         steps
     }
 
-    fn advance(&self, run: &RunProgress, place: Place, shares: &mut impl Iterator<Item = Reserve>) -> Next {
+    fn advance(
+        &self,
+        run: &RunProgress,
+        need: Option<Need<'_>>,
+        place: Place,
+        shares: &mut impl Iterator<Item = Reserve>,
+    ) -> Next {
         let Self { contract, progress, now, .. } = *self;
         let act = |task| Some(Step::Do(run.id.clone(), task));
         let play = |seat, reserve| Step::Do(run.id.clone(), Task::Play(Launch::new(contract, progress, seat, reserve)));
-        match (next_need(contract, run), place) {
+        match (need, place) {
             // Work is saved even when a limit has been reached.
             (Some(Need::Capture(part)), _) => Ok(act(Task::Capture(part.clone()))),
             (None, Place::Free) => Ok(Some(Step::Record(run.id.clone()))),

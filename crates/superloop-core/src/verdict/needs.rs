@@ -10,6 +10,7 @@ use super::run_gate::gate_state;
 use crate::base::text::{headline, listed};
 use crate::contract::document::{Contract, is_reviewed, part_of};
 use crate::gate::check::Check;
+use crate::gate::machine::GateStep;
 
 /// The name of a run's log in its directory.
 pub(crate) const RUN_LOG: &str = "run-log.json";
@@ -46,7 +47,8 @@ pub(crate) fn next_need<'a>(contract: &'a Contract, run: &'a RunProgress) -> Opt
         _ => {}
     }
     let gate = gate_state(contract, run);
-    if gate.needs_inspection() {
+    let step = gate.next_step();
+    if step == Some(GateStep::Inspect) {
         return Some(Need::Inspect);
     }
     if gate.is_refused() {
@@ -55,7 +57,7 @@ pub(crate) fn next_need<'a>(contract: &'a Contract, run: &'a RunProgress) -> Opt
     if let Some(probe_run) = Case::of(contract, run).and_then(|case| case.next()) {
         return Some(Need::Examine(probe_run));
     }
-    if let Some(check) = gate.next_check() {
+    if let Some(GateStep::Run(check)) = step {
         return Some(Need::Check(check));
     }
     // An evaluator can only veto, so there is no need to pay one for work that has failed.

@@ -236,3 +236,13 @@ fn no_byte_of_the_users_is_ever_lost() {
     }
     assert_eq!(endings.len(), 5, "some ending was never reached: {endings:?}");
 }
+
+#[test]
+fn a_listing_is_the_same_whichever_tree_was_listed_before() {
+    let mut project = Project::new(0);
+    for _ in 0..30 {
+        let Snapshot { tree, .. } = project.commit_changes(3);
+        let fresh = Repository { known: Default::default(), ..project.repository.clone() };
+        assert_eq!(project.repository.tree(&tree).unwrap().listing, fresh.tree(&tree).unwrap().listing);
+    }
+}

@@ -27,6 +27,10 @@ pub(crate) struct Tree {
 }
 
 impl Tree {
+    fn new(listing: Listing, spellings: HashMap<String, PathBuf>) -> Self {
+        Self { has_submodules: listing.values().any(TreeEntry::is_submodule), listing: Arc::new(listing), spellings }
+    }
+
     pub(crate) fn spelling(&self, path: &str) -> PathBuf {
         self.spellings.get(path).cloned().unwrap_or(path.into())
     }
@@ -36,7 +40,13 @@ impl Repository {
     pub(crate) fn tree(&self, id: &ObjectId) -> Result<Arc<Tree>> {
         let known = || self.known.trees.lock().unwrap_or_else(PoisonError::into_inner);
         let listed = known().iter().find(|(known, _)| known == id).map(|(_, tree)| tree.clone());
-        let tree = listed.map_or_else(|| self.list(id).map(Arc::new), Ok)?;
+        let latest = known().last().cloned();
+        // `git gc` may have removed the latest tree.
+        let derived = || latest.and_then(|(other, tree)| self.derive(&other, &tree, id).ok());
+        let tree = match listed {
+            Some(tree) => tree,
+            None => Arc::new(derived().map_or_else(|| self.list(id), Ok)?),
+        };
         let mut known = known();
         known.retain(|(known, _)| known != id);
         while known.iter().rev().skip(1).map(|(_, tree)| tree.listing.len() + 1).sum::<usize>() > MAX_KNOWN {
@@ -53,14 +63,24 @@ impl Repository {
             let Some(tab) = line.iter().position(|&byte| byte == b'\t') else { continue };
             let (fields, raw) = (String::from_utf8_lossy(&line[..tab]), &line[tab + 1..]);
             let [mode, _, id] = fields.split(' ').collect::<Vec<_>>()[..] else { continue };
-            let path = str::from_utf8(raw).map_or_else(|_| raw.escape_ascii().to_string(), str::to_owned);
-            if path.as_bytes() != raw {
-                spellings.insert(path.clone(), std::ffi::OsStr::from_bytes(raw).into());
-            }
+            let path = key_for(raw, &mut spellings);
             entries.push((path, TreeEntry { mode: u32::from_str_radix(mode, 8).unwrap_or(0), id: ObjectId::new(id) }));
         }
-        let has_submodules = entries.iter().any(|(_, entry)| entry.is_submodule());
-        Ok(Tree { listing: Arc::new(entries.into_iter().collect()), has_submodules, spellings })
+        Ok(Tree::new(entries.into_iter().collect(), spellings))
+    }
+
+    /// Lists the tree `id` by how it differs from a `known` one, which in a large repository is much quicker.
+    fn derive(&self, known_id: &ObjectId, known: &Tree, id: &ObjectId) -> Result<Tree> {
+        let (mut listing, mut spellings) = (Listing::clone(&known.listing), known.spellings.clone());
+        for change in self.changes(known_id, id)? {
+            let path = key_for(change.path.as_os_str().as_bytes(), &mut spellings);
+            match change.after {
+                Some(entry) => listing.insert(path, entry),
+                None => listing.remove(&path),
+            };
+        }
+        spellings.retain(|path, _| listing.contains_key(path));
+        Ok(Tree::new(listing, spellings))
     }
 
     /// The text of each of these files that is not too large.
@@ -125,6 +145,15 @@ impl Repository {
         // A partial clone need not download the files that it has never checked out.
         git.call(["write-tree", "--missing-ok"]).id()
     }
+}
+
+/// A path as text. If it is not UTF-8, its bytes are added to the `spellings`.
+fn key_for(raw: &[u8], spellings: &mut HashMap<String, PathBuf>) -> String {
+    let path = str::from_utf8(raw).map_or_else(|_| raw.escape_ascii().to_string(), str::to_owned);
+    if path.as_bytes() != raw {
+        spellings.insert(path.clone(), std::ffi::OsStr::from_bytes(raw).into());
+    }
+    path
 }
 
 /// The repository as the gate sees it.
