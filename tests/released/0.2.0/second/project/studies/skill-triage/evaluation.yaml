@@ -1,0 +1,1 @@
+{"generations":0,"select":[{"input":"Report 1"},{"input":"Report 2"},{"input":"Report 3"},{"input":"Report 4"},{"input":"Report 5"},{"input":"Report 6"}],"calibration":[{"input":"It hangs","good":"Severity: high","bad":"Your fault"}]}

@@ -1,0 +1,1 @@
+sealed: [{input: Sealed 1}, {input: Sealed 2}]
