@@ -94,7 +94,11 @@ fn an_edited_branch_is_proven_again_and_a_checkout_of_it_follows() {
     env.sh("git checkout -q superloop/job; echo unsaved > theirs");
     env.loopctl(&["rebase", "job"]).exits(1).says("cannot be moved");
     assert_eq!(env.sh("cat theirs; git rev-parse HEAD"), format!("unsaved\n{edited}"));
-    env.sh("rm theirs; echo staged > mine; git add mine; echo unsaved > mine");
+    let git = "git -c user.name=A -c user.email=a@example.com";
+    env.sh(&format!("rm theirs; {git} merge -q --no-ff --no-commit $({git} commit-tree -m Side -p HEAD HEAD:)"));
+    env.loopctl(&["run", "--resume", "job"]).exits(1).says("merge");
+    env.sh("git merge --abort");
+    env.sh("echo staged > mine; git add mine; echo unsaved > mine");
     env.loopctl(&["run", "--resume", "job"]).exits(0);
     assert_eq!(env.sh("ls theirs; git status --short; git show :mine"), "theirs\nMM mine\nstaged");
     assert_eq!(env.sh("git log --format='%an: %s' main.."), "Test: work\nSuperLoop: Make the answer 42");

@@ -182,6 +182,9 @@ fn a_commit_in_a_turn_whose_end_was_not_judged_is_the_agents_and_another_branch_
     env.commit();
     prompt(&env, "Go on");
     assert_eq!(stop(&env)["decision"], "block");
+    env.sh("git -c user.name=A -c user.email=a@example.com commit -q --amend -m Reworded");
+    prompt(&env, "Go on");
+    assert_eq!(stop(&env)["decision"], "block");
 
     env.sh("git checkout -q earlier; echo 43 > answer");
     prompt(&env, "Only a question");

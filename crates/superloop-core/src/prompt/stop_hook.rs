@@ -36,8 +36,11 @@ pub struct Conversation {
     pub start: Option<Snapshot>,
     /// The agent's folder at that time, which chooses the checks wherever it goes later.
     pub folder: Option<String>,
-    /// Whether the stop hook has yet to let the last turn end. It stays so if that hook is killed, or never called.
-    pub awaits_stop: bool,
+    /// Whether the stop hook has yet to let the last turn end. It stays so if that hook fails, is killed or is never
+    /// called.
+    awaits_stop: bool,
+    /// The branch on which the last turn began.
+    branch: Option<String>,
     /// The commit that `HEAD` was at when the last turn ended.
     head: Option<ObjectId>,
     /// The files when this turn began.
@@ -131,6 +134,11 @@ fn concerns(report: &VerifyReport) -> impl Iterator<Item = String> {
 }
 
 impl Conversation {
+    /// Notes what the stop hook is about to answer.
+    pub fn answered(&mut self, answer: &HookAnswer) {
+        self.awaits_stop = matches!(answer, HookAnswer::Block(_));
+    }
+
     /// Notes the checkout when a prompt comes. If the user has moved `HEAD` since the last turn, by a commit, a pull or
     /// a switch, what came before is theirs, and the conversation starts again. `builds_on` says whether `head` is a
     /// descendant of a commit.
@@ -139,14 +147,17 @@ impl Conversation {
         prompt: &str,
         checkout: Snapshot,
         head: ObjectId,
+        branch: Option<String>,
         builds_on: impl Fn(&ObjectId) -> bool,
     ) {
         if prompt.contains(BLOCK_OPENING) {
             return;
         }
         self.blocks = 0;
-        // Nobody saw the last turn end, so new commits may be the agent's, and have not been judged.
-        let is_same_work = |earlier: &ObjectId| *earlier == head || (self.awaits_stop && builds_on(earlier));
+        // Nobody saw the last turn end, so new or amended commits may be the agent's, and have not been judged.
+        let is_same_branch = branch.is_some() && branch == self.branch;
+        let is_same_work =
+            |earlier: &ObjectId| *earlier == head || (self.awaits_stop && (is_same_branch || builds_on(earlier)));
         let starts_again = self.start.is_none() || !self.head.as_ref().is_some_and(is_same_work);
         // What an interrupted turn has changed is judged with the next one.
         if starts_again || !self.is_in_turn {
@@ -158,6 +169,7 @@ impl Conversation {
         self.head = Some(head);
         self.is_in_turn = true;
         self.awaits_stop = true;
+        self.branch = branch;
     }
 
     /// Whether the files are other than at the `start`, and than when this turn began.

@@ -45,7 +45,13 @@ impl HookEvent {
         let checkout = if is_trusted { record.snapshot(&repository, environment)?.0 } else { head.clone() };
         record.conversation.folder.get_or_insert(cwd.into_string());
         let builds_on = |commit: &ObjectId| repository.is_ancestor(commit, &head.commit).unwrap_or(false);
-        record.conversation.begin_turn(self.prompt(), checkout, head.commit.clone(), builds_on);
+        record.conversation.begin_turn(
+            self.prompt(),
+            checkout,
+            head.commit.clone(),
+            repository.current_branch()?,
+            builds_on,
+        );
         record.save()
     }
 
@@ -73,7 +79,7 @@ impl HookEvent {
             }
             answer => answer?,
         };
-        record.conversation.awaits_stop = matches!(answer, HookAnswer::Block(_));
+        record.conversation.answered(&answer);
         record.save().map(|()| answer)
     }
 

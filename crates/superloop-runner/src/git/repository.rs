@@ -147,16 +147,15 @@ impl Repository {
     }
 
     /// Packs these revisions, one on each line, into another repository's directory of `objects`.
-    pub(crate) fn pack(&self, revisions: &str, objects: &Utf8Path) -> Result<()> {
+    pub(crate) fn pack(&self, revisions: &str, objects: &Utf8Path, options: &[&str]) -> Result<()> {
         let ours = quoted(self.objects.as_str());
         let packs = objects.join("pack");
         std::fs::create_dir_all(&packs).cannot("create", &packs)?;
         let git = self.git.with("GIT_OBJECT_DIRECTORY", objects).with("GIT_ALTERNATE_OBJECT_DIRECTORIES", ours);
-        // The pack is short-lived, and compressing a large new file for each check would take seconds.
-        let git = git.configured("core.fsync=none").configured("pack.compression=0");
+        let git = git.configured("core.fsync=none");
         // A partial clone would otherwise download every version of every file.
         let packing = ["pack-objects", "--quiet", "--revs", "--window=0", "--missing=allow-any"];
-        git.call(packing.into_iter().chain([packs.join("pack").as_str()])).input(revisions.as_bytes())?.run()
+        git.call([&packing, options, &[packs.join("pack").as_str()]].concat()).input(revisions.as_bytes())?.run()
     }
 
     pub(crate) fn tracks(&self, path: &Utf8Path) -> Result<bool> {

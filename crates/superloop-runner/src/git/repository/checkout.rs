@@ -156,7 +156,7 @@ impl Repository {
         OPERATIONS.into_iter().find(|(file, _)| index.with_file_name(file).exists()).map(|(_, command)| command)
     }
 
-    fn refuse_if_unfinished(&self) -> Result<()> {
+    pub(super) fn refuse_if_unfinished(&self) -> Result<()> {
         self.operation().map_or(Ok(()), |command| Err(ErrorKind::Unfinished(Some(command)).into()))
     }
 

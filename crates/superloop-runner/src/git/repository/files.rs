@@ -10,7 +10,6 @@ use superloop_protocol::ObjectId;
 use crate::error::Result;
 use crate::git::command::{Git, join_paths};
 use crate::sys::disk::remove;
-use crate::sys::parallel::in_parallel;
 
 /// Never part of the work when untracked, even where no ignore file says so.
 pub(crate) const CACHE_NAMES: [&str; 3] = [".superloop", "__pycache__", "node_modules"];
@@ -27,8 +26,8 @@ pub(crate) struct Files {
 
 impl Files {
     pub(crate) fn snapshot(&self) -> Result<ObjectId> {
-        let (updated, new) = in_parallel(|| self.git.call(["add", "--update"]).run(), || self.untracked());
-        let new = join_paths(&updated.and(new)?);
+        self.git.call(["add", "--update"]).run()?;
+        let new = join_paths(&self.untracked()?);
         if !new.is_empty() {
             self.git.call(["update-index", "--add", "--replace", "-z", "--stdin"]).input(&new)?.run()?;
         }
@@ -60,15 +59,9 @@ impl Files {
     pub(crate) fn untracked(&self) -> Result<Vec<PathBuf>> {
         let mut files = Vec::new();
         self.list(&self.git, Path::new(""), &mut files)?;
-        let mut caches = HashMap::new();
-        let mut is_cache = |dir: &Path| {
-            let marked = || CACHE_MARKERS.iter().any(|marker| self.git.cwd().join(dir).join(marker).exists());
-            dir != Path::new("") && *caches.entry(dir.to_owned()).or_insert_with(marked)
-        };
+        let mut is_in_cache = cache_test(self.git.cwd());
         let aside: std::collections::HashSet<_> = self.aside.iter().map(PathBuf::as_path).collect();
-        files.retain(|file| {
-            !file.ancestors().any(|path| aside.contains(path)) && !file.ancestors().skip(1).any(&mut is_cache)
-        });
+        files.retain(|file| !file.ancestors().any(|path| aside.contains(path)) && !is_in_cache(file));
         Ok(files)
     }
 
@@ -86,5 +79,16 @@ impl Files {
             }
         }
         Ok(())
+    }
+}
+
+/// Tells whether a file under `top` lies in a build cache or a virtual environment.
+pub(super) fn cache_test(top: &Path) -> impl FnMut(&Path) -> bool {
+    let mut known = HashMap::new();
+    move |file| {
+        file.ancestors().skip(1).filter(|dir| *dir != Path::new("")).any(|dir| {
+            let is_marked = || CACHE_MARKERS.iter().any(|marker| top.join(dir).join(marker).exists());
+            *known.entry(dir.to_owned()).or_insert_with(is_marked)
+        })
     }
 }

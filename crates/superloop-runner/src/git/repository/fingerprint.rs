@@ -10,6 +10,7 @@ use std::path::Path;
 
 use superloop_protocol::Digest;
 
+use super::files::cache_test;
 use super::{CACHE_NAMES, Repository};
 use crate::error::Result;
 
@@ -20,16 +21,16 @@ impl Repository {
         let format = ["--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"];
         let status = ["--no-optional-locks", "status", "--untracked-files=all", "--ignore-submodules=dirty"];
         let mut covered = self.git.call(status.into_iter().chain(format)).bytes()?;
-        let mut contents = String::new();
+        let (mut contents, mut is_in_cache) = (String::new(), cache_test(self.top.as_ref()));
         for entry in covered.split(|&byte| byte == 0) {
             let path = match entry {
                 [] | [b'#', ..] => continue,
-                [b'?', b' ', path @ ..] if is_never_work(path) => continue,
+                [b'?', b' ', path @ ..] if is_never_work(path) || is_in_cache(as_path(path)) => continue,
                 [b'?', b' ', path @ ..] => path,
                 [b'1', ..] => entry.splitn(9, |&byte| byte == b' ').last().unwrap_or_default(),
                 _ => return Ok(None),
             };
-            match content_of(&self.top.as_std_path().join(OsStr::from_bytes(path))) {
+            match content_of(&self.top.as_std_path().join(as_path(path))) {
                 Ok(content) => contents += &content,
                 Err(error) if error.kind() == io::ErrorKind::NotFound => contents += "missing\n",
                 Err(_) => return Ok(None),
@@ -38,6 +39,10 @@ impl Repository {
         covered.extend(contents.bytes());
         Ok(Some(Digest::of_bytes(&covered)))
     }
+}
+
+fn as_path(bytes: &[u8]) -> &Path {
+    OsStr::from_bytes(bytes).as_ref()
 }
 
 /// Git lists an untracked repository as one directory.

@@ -34,8 +34,10 @@ impl Repository {
         if text.contains(&line) { write(&excludes, text.replace(&line, "")) } else { Ok(()) }
     }
 
+    /// The real file, so that rewriting it does not replace a link to it.
     fn excludes(&self) -> Utf8PathBuf {
-        self.common.join("info/exclude")
+        let path = self.common.join("info/exclude");
+        path.canonicalize_utf8().unwrap_or(path)
     }
 }
 

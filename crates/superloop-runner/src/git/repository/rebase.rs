@@ -141,6 +141,8 @@ impl Repository {
             let update = ["update-ref", "-m", "loopctl rebase", &reference, to.as_str(), from.as_str()];
             return self.git.call(update).run();
         }
+        // The checkout would make git forget a merge that the user is in the middle of.
+        Self::enclosing(checkout.as_ref(), environment)?.iter().try_for_each(Self::refuse_if_unfinished)?;
         let git = Git::at(&checkout, environment);
         git.call(["update-index", "-q", "--refresh"]).answer()?;
         // Unlike `reset --keep`, this keeps what the user has staged.

@@ -41,11 +41,11 @@ impl Repository {
         let known = || self.known.trees.lock().unwrap_or_else(PoisonError::into_inner);
         let listed = known().iter().find(|(known, _)| known == id).map(|(_, tree)| tree.clone());
         let latest = known().last().cloned();
-        // `git gc` may have removed the latest tree.
-        let derived = || latest.and_then(|(other, tree)| self.derive(&other, &tree, id).ok());
-        let tree = match listed {
-            Some(tree) => tree,
-            None => Arc::new(derived().map_or_else(|| self.list(id), Ok)?),
+        let tree = match (listed, latest) {
+            (Some(tree), _) => tree,
+            // `git gc` may have removed the other tree. Any other fault comes back in the full listing.
+            (None, Some((other, tree))) => Arc::new(self.derive(&other, &tree, id).or_else(|_| self.list(id))?),
+            (None, None) => Arc::new(self.list(id)?),
         };
         let mut known = known();
         known.retain(|(known, _)| known != id);

@@ -73,7 +73,7 @@ impl Workspace<'_> {
                 };
                 remove(&store)?;
                 let tips = history.refs.values().chain([&history.head.commit]);
-                self.repository.pack(&String::from_iter(tips.map(|id| format!("{id}\n"))), &store)?;
+                self.repository.pack(&String::from_iter(tips.map(|id| format!("{id}\n"))), &store, &[])?;
                 let json = serde_json::to_vec(&history).cannot("write", &description)?;
                 fs::write(&description, json).cannot("write", &description)?;
                 history
@@ -89,7 +89,9 @@ impl Workspace<'_> {
         let (dir, visible) = (self.top.join(".git"), self.without_hidden(staged)?);
         let Snapshot { commit, tree } = &history.head;
         if (head, &visible) != (commit, tree) {
-            self.repository.pack(&format!("{head}\n{visible}\n^{commit}\n^{tree}\n"), &dir.join("objects"))?;
+            // Compressing a large new file for each turn and check would take seconds.
+            let new = format!("{head}\n{visible}\n^{commit}\n^{tree}\n");
+            self.repository.pack(&new, &dir.join("objects"), &["--compression=0"])?;
         }
         let config = config(head, self.repository.filters()?);
         self.lay_out(&dir, history, head, config).cannot("write to", &dir)?;
