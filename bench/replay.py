@@ -146,7 +146,7 @@ def summary(replays: list[Replay]) -> str:
             lines.append(f"  run:      {shares([replay.outcome for replay in group])}")
             lines.append(f"  concerns: {shares(['with' if replay.concerns else 'without' for replay in group])}")
             lines.append(f"  verify:   {shares([replay.verify for replay in group])}")
-    lines.append(f"median cost: {statistics.median(replay.suite_runs for replay in replays)} runs of the suite")
+    lines.append(f"median cost: {statistics.median(replay.suite_runs for replay in replays):.1f} runs of the suite")
     own = statistics.median(replay.own_seconds for replay in replays)
     share = statistics.median(replay.own_seconds / replay.check_seconds for replay in replays if replay.check_seconds)
     quick = sum(replay.own_seconds < max(0.3, replay.check_seconds / 10) for replay in replays)
