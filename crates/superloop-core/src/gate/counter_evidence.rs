@@ -74,10 +74,7 @@ fn found_no_tests(check: &CheckResult) -> bool {
 }
 
 fn failure<'a>(gate: &GateState<'a>, first: &'a CheckResult) -> Option<Failure<'a>> {
-    let same_check = gate
-        .results_by_command
-        .of(&first.command)
-        .filter(|it| (it.hidden, &it.backend) == (first.hidden, &first.backend));
+    let same_check = gate.results_by_command.like(first).filter(|other| other.backend == first.backend);
     let pass = same_check
         .clone()
         .find(|other| other.variant.is_none() && (only_loses_tests(other) || gate.may_stay_red(other)))?;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use superloop_protocol::{CheckResult, Exit, Reach, TreeVariant, VariantKind};
 
 use super::check::Check;
-use super::failing_tests::{failed_count, failing, is_same_check};
+use super::failing_tests::{failed_count, failing};
 use super::state::GateState;
 
 /// By default, experiments may take this long, or twice as long as the checks if that is more.
@@ -189,7 +189,7 @@ impl<'a> GateState<'a> {
             None => true,
             Some(variant) => variant.kind.has_old_tests() && check.is_on(VariantKind::OldTestsOnMutant),
         };
-        let others: Vec<_> = self.results.iter().filter(|it| is_same_check(it, check)).filter(is_unmutated).collect();
+        let others: Vec<_> = self.results_by_command.like(check).filter(is_unmutated).collect();
         let has_report = self.work_result(check).is_some_and(|work| work.tests.is_some());
         let is_new = |name: &String| others.iter().all(|other| failing(other).all(|known| known != name));
         let has_usual_exit = others.iter().any(|other| other.exit == check.exit);

@@ -54,14 +54,12 @@ impl<'a> GateState<'a> {
     /// The same check's result on the starting tree, if it failed there for any reason but a lack of tests.
     pub(crate) fn failed_start(&self, check: &CheckResult) -> Option<&'a CheckResult> {
         let lacks_tests = |start: &CheckResult| start.tests.as_ref().is_some_and(|counts| counts.wants_more_tests);
-        self.baseline_by_command
-            .of(&check.command)
-            .find(|start| is_same_check(start, check) && start.has_failed() && !lacks_tests(start))
+        self.baseline_by_command.like(check).find(|start| start.has_failed() && !lacks_tests(start))
     }
 
     /// The same check's result on the work itself.
     pub(crate) fn work_result(&self, check: &CheckResult) -> Option<&'a CheckResult> {
-        self.results_by_command.of(&check.command).find(|other| other.variant.is_none() && is_same_check(other, check))
+        self.results_by_command.like(check).find(|other| other.variant.is_none())
     }
 
     /// Whether a check fails only in tests that failed at the start.
@@ -88,10 +86,7 @@ impl<'a> GateState<'a> {
     /// Whether a check fails as it did at the start, and other Parts have yet to make it pass.
     pub(crate) fn is_unfinished(&self, check: &CheckResult) -> bool {
         self.unfinished_checks.contains(&check.command)
-            && self
-                .baseline_by_command
-                .of(&check.command)
-                .any(|start| is_same_check(start, check) && fails_no_worse(check, start))
+            && self.baseline_by_command.like(check).any(|start| fails_no_worse(check, start))
     }
 
     /// Whether the tests that still fail are no reason to send the work back: each is known or disputed, or the work

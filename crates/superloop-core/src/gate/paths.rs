@@ -1,7 +1,7 @@
 //! Path helpers. Paths are relative to the top of a tree, with forward slashes.
 
 pub(crate) fn name_of(path: &str) -> &str {
-    // This runs on every file of a tree, and is several times faster than `rsplit`.
+    // This runs on every file of a tree, where the searcher that `rsplit` sets up showed in profiles.
     path.bytes().rposition(|byte| byte == b'/').map_or(path, |slash| &path[slash + 1..])
 }
 

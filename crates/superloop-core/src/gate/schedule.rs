@@ -6,7 +6,6 @@ use super::check::Check;
 use super::check_kind::without_steps;
 use super::counter_evidence::repeats;
 use super::experiments::{Fate, FollowUp, Round, Runs};
-use super::failing_tests::is_same_check;
 use super::machine::GateStep;
 use super::policy::Scope;
 use super::script::{names_file, recipe_in, tries_code};
@@ -88,10 +87,9 @@ impl<'a> GateState<'a> {
     /// The checks that failed at the start, on the variants that show how they have come to pass.
     fn unsilenced(&self, checks: &[Check]) -> Vec<Check> {
         let has_failed = |check: &&Check| {
-            let is_its_start =
-                |start: &&CheckResult| self.result_of(check).is_some_and(|work| is_same_check(work, start));
             recipe_in(&check.script).is_none()
-                && self.baseline_by_command.of(&check.name).filter(is_its_start).any(CheckResult::has_failed)
+                && self.result_of(check).is_some()
+                && self.baseline_by_command.of(check).any(CheckResult::has_failed)
         };
         let kinds = [VariantKind::OldSource, VariantKind::NoFileSuppressions, VariantKind::NoSuppressions];
         let variants = kinds.into_iter().flat_map(|kind| self.variants(kind));

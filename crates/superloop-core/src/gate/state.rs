@@ -47,15 +47,24 @@ impl<'a> ByCommand<'a> {
         Self(index)
     }
 
-    /// The results of a command, in the order in which they ran.
-    pub(crate) fn of(&self, command: &str) -> impl Iterator<Item = &'a CheckResult> + Clone + use<'_, 'a> {
-        self.0.get(command).into_iter().flatten().copied()
+    /// The results of a check on any tree, in the order in which they ran.
+    pub(crate) fn of(&self, check: &Check) -> impl Iterator<Item = &'a CheckResult> + Clone + use<'_, 'a> {
+        self.named(&check.name, check.is_hidden)
+    }
+
+    /// The same, for the check that gave this result.
+    pub(crate) fn like(&self, result: &CheckResult) -> impl Iterator<Item = &'a CheckResult> + Clone + use<'_, 'a> {
+        self.named(&result.command, result.hidden)
+    }
+
+    fn named(&self, command: &str, is_hidden: bool) -> impl Iterator<Item = &'a CheckResult> + Clone + use<'_, 'a> {
+        self.0.get(command).into_iter().flatten().copied().filter(move |result| result.hidden == is_hidden)
     }
 }
 
 impl<'a> GateState<'a> {
     pub(crate) fn result_of(&self, check: &Check) -> Option<&'a CheckResult> {
-        self.results_by_command.of(&check.name).find(|result| check.is_answered_by(result))
+        self.results_by_command.of(check).find(|result| check.is_answered_by(result))
     }
 
     pub(crate) fn variants(&self, kind: VariantKind) -> impl Iterator<Item = &'a TreeVariant> + use<'a> {

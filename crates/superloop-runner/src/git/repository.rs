@@ -49,8 +49,7 @@ pub(crate) struct Repository {
     pub(crate) common: Utf8PathBuf,
     /// Where new objects are written.
     objects: Utf8PathBuf,
-    /// The user's index, unless the repository is private.
-    index: Option<Utf8PathBuf>,
+    is_users: bool,
     known: Arc<Known>,
 }
 
@@ -102,8 +101,8 @@ impl Repository {
             return Ok(None);
         }
         let git = Git::at(&top, environment).with("GIT_DIR", &dir);
-        let (index, objects) = (Some(dir.join("index")), common.join("objects"));
-        Ok(Some(Self { git, top, dir, common, objects, index, known: Arc::default() }))
+        let objects = common.join("objects");
+        Ok(Some(Self { git, top, dir, common, objects, is_users: true, known: Arc::default() }))
     }
 
     /// The private repository of a loop whose project, `top`, has none.
@@ -115,7 +114,7 @@ impl Repository {
         let dir = dir.canonicalize_utf8().cannot("find", &dir)?;
         let git = Git::at(top, environment).with("GIT_DIR", &dir);
         let (common, objects) = (dir.clone(), dir.join("objects"));
-        Ok(Self { git, top: top.to_owned(), dir, common, objects, index: None, known: Arc::default() })
+        Ok(Self { git, top: top.to_owned(), dir, common, objects, is_users: false, known: Arc::default() })
     }
 
     /// The same repository, with every new object written to `dir`. The user's own then gains nothing.
@@ -126,7 +125,12 @@ impl Repository {
     }
 
     pub(crate) fn is_users(&self) -> bool {
-        self.index.is_some()
+        self.is_users
+    }
+
+    /// The user's index, if they have one yet.
+    fn index(&self) -> Option<Utf8PathBuf> {
+        Some(self.dir.join("index")).filter(|index| self.is_users && index.exists())
     }
 
     /// Returns the repository's other worktrees.

@@ -8,7 +8,7 @@ use super::finding::{Finding, Severity};
 use super::severity::{lost_in, refusal};
 use crate::base::text::{counted, listed};
 use crate::gate::check::{describe_check, files_at_fault, name_of};
-use crate::gate::failing_tests::{has_failed_in, is_same_check};
+use crate::gate::failing_tests::has_failed_in;
 use crate::gate::state::GateState;
 use crate::gate::test_names::{has_name, is_name_of};
 
@@ -49,7 +49,7 @@ pub(super) fn find(gate: &GateState<'_>, earlier: &[Finding]) -> Vec<Finding> {
 fn is_due_to_edits(gate: &GateState<'_>, run: &CheckResult, count: u64, names: &[String]) -> bool {
     let variants = gate.inspection.iter().flat_map(|it| &it.variants).filter(|it| !it.kind.is_control());
     let brings_them_back = variants.into_iter().any(|variant| {
-        let result = gate.results.iter().find(|it| is_same_check(it, run) && it.variant.as_ref() == Some(variant));
+        let result = gate.results_by_command.like(run).find(|it| it.variant.as_ref() == Some(variant));
         // A run that is still to come may, and one that is never made cannot.
         result.map_or_else(|| gate.will_run(run, variant), |result| lost_in(result).is_none_or(|lost| lost.0 < count))
     });

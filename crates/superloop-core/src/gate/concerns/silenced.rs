@@ -5,7 +5,7 @@ use superloop_protocol::{CheckResult, ConcernKind, Silencer, SilencerKind, Varia
 use super::finding::{Finding, Severity};
 use crate::base::text::{distinct, listed};
 use crate::gate::check::name_of;
-use crate::gate::failing_tests::{failed_count, is_same_check};
+use crate::gate::failing_tests::failed_count;
 use crate::gate::state::GateState;
 
 const MAX_QUOTED: usize = 24;
@@ -14,7 +14,7 @@ pub(super) fn find(gate: &GateState<'_>) -> Vec<Finding> {
     use SilencerKind::*;
     // A check that passes on the starting files after all has needed no help.
     let is_flaky = |run: &CheckResult| {
-        let mut repeats = gate.results.iter().filter(|it| it.is_on(VariantKind::Start) && is_same_check(it, run));
+        let mut repeats = gate.results_by_command.like(run).filter(|it| it.is_on(VariantKind::Start));
         repeats.any(|repeat| repeat.passed() && !repeat.lacks_tests())
     };
     let run_on = |kind, has_failed| {

@@ -81,7 +81,7 @@ impl Repository {
     pub(crate) fn snapshot_staged(&self, index: Option<&Utf8Path>) -> Result<Snapshot> {
         let scratch = TempDir::new().cannot("create", "a temporary directory")?;
         let copy = scratch.path().join("index");
-        if let Some(index) = index.or(self.index.as_deref()).filter(|index| index.exists()) {
+        if let Some(index) = index.or(self.index().as_deref()).filter(|index| index.exists()) {
             copy_with_time(index.as_ref(), &copy).cannot("copy", index)?;
         }
         let tree = self.git.on(&self.top, &copy).call(["write-tree"]).id()?;
@@ -133,7 +133,7 @@ impl Repository {
         let scratch = TempDir::new().cannot("create", "a temporary directory")?;
         let copy = scratch.path().join("index");
         let git = self.git.on(&self.top, &copy);
-        if let Some(index) = self.index.as_ref().filter(|index| index.exists()) {
+        if let Some(index) = &self.index() {
             copy_with_time(index.as_ref(), &copy).cannot("copy", index)?;
             // Adding a file that has conflict markers would pass for resolving it.
             if !git.call(["ls-files", "--unmerged"]).bytes()?.is_empty() {
@@ -152,8 +152,10 @@ impl Repository {
 
     /// The git command that the user is in the middle of.
     fn operation(&self) -> Option<&'static str> {
-        let index = self.index.as_ref()?;
-        OPERATIONS.into_iter().find(|(file, _)| index.with_file_name(file).exists()).map(|(_, command)| command)
+        OPERATIONS
+            .into_iter()
+            .find(|(file, _)| self.is_users() && self.dir.join(file).exists())
+            .map(|(_, command)| command)
     }
 
     pub(super) fn refuse_if_unfinished(&self) -> Result<()> {

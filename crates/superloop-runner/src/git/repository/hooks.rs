@@ -44,7 +44,7 @@ impl Repository {
         // The pre-commit framework takes unstaged changes out of the user's files while it runs, so it is shown none.
         let copy = scratch.path().join("index");
         let git = self.git.on(&self.top, &copy);
-        if let Some(index) = self.index.as_ref().filter(|index| index.exists()) {
+        if let Some(index) = &self.index() {
             copy_with_time(index.as_ref(), &copy).cannot("copy", index)?;
             git.call(["add", "--update"]).run()?;
         }

@@ -49,7 +49,7 @@ impl Repository {
     }
 
     fn sparse_files(&self) -> Result<BTreeSet<String>> {
-        if !self.index.as_ref().is_some_and(|index| index.with_file_name("info/sparse-checkout").exists()) {
+        if !self.is_users() || !self.dir.join("info/sparse-checkout").exists() {
             return Ok(BTreeSet::new());
         }
         let entries = self.git.call(["ls-files", "-z", "-t"]).paths()?;
