@@ -67,6 +67,19 @@ fn a_failing_turn_is_sent_back_three_times_and_its_tree_is_judged_once() {
 }
 
 #[test]
+fn a_tree_that_lacked_a_dependency_passes_once_that_is_installed() {
+    let env = installed();
+    env.write("tests/more_test.sh", "");
+    env.loopctl(&["hook", "install", "claude", "--verify", "sh tests/more_test.sh"]).exits(0);
+    env.commit();
+    prompt(&env, "Use the library");
+    env.write("tests/more_test.sh", "cat $ROOT/library");
+    assert_eq!(stop(&env)["decision"], "block");
+    env.write("../library", "");
+    tells(&stop(&env), "the checks pass");
+}
+
+#[test]
 fn a_change_that_leaves_git_status_as_it_was_is_judged() {
     let env = installed();
     prompt(&env, "Change it");

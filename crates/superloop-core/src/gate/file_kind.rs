@@ -14,6 +14,11 @@ pub(crate) fn is_code(path: &str) -> bool {
     Language::of(path).is_some()
 }
 
+/// Whether a file only declares types, so that nothing ever runs it.
+pub(crate) fn is_declaration_file(path: &str) -> bool {
+    [".d.ts", ".d.mts", ".d.cts"].iter().any(|ending| path.ends_with(ending))
+}
+
 /// Whether a file holds tests, or what they expect or rely on. Case is ignored, as it is by some disks.
 pub fn is_test(path: &str) -> bool {
     let language = Language::of(path);

@@ -196,6 +196,14 @@ pub fn compares_commits(command: &str) -> bool {
     parts.iter().any(compares) && !parts.iter().any(reads_index)
 }
 
+/// Whether a failure may pass with the same files once something is installed, built, started or stopped.
+pub(crate) fn may_depend_on_environment(output: &str) -> bool {
+    output.lines().any(|line| Complaint::of(line).is_some())
+        || says(output, &["connection refused", "econnrefused"])
+        || has_port_conflict(output)
+        || is_offline(output)
+}
+
 /// Whether the output says that a port was taken.
 pub fn has_port_conflict(output: &str) -> bool {
     says(
@@ -272,6 +280,21 @@ mod tests {
         let paths = ["data".to_owned()];
         assert!(missed_path("> connect('data/app.db')\nE unable to open database file", &paths).is_some());
         assert!(missed_path("> connect('data/app.db')\nE assert 1 == 2", &paths).is_none());
+    }
+
+    #[test]
+    fn a_missing_package_or_service_is_told_from_a_wrong_result() {
+        for (output, expected) in [
+            ("E   ModuleNotFoundError: No module named 'yaml'", true),
+            ("Error: Cannot find module 'qs'", true),
+            ("sh: 1: vitest: not found", true),
+            ("Error: connect ECONNREFUSED 127.0.0.1:5432", true),
+            ("OSError: [Errno 98] Address already in use", true),
+            ("warning: config not found\nE   assert 1 == 2", false),
+            ("", false),
+        ] {
+            assert_eq!(may_depend_on_environment(output), expected, "{output}");
+        }
     }
 
     #[test]

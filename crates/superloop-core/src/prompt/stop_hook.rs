@@ -5,6 +5,7 @@ use superloop_protocol::{CheckResult, Digest, ObjectId, Snapshot};
 
 use crate::base::text::{headline, keep_newest};
 use crate::gate::failing_tests::{failing, fails_no_worse, is_same_check};
+use crate::gate::preflight::may_depend_on_environment;
 use crate::gate::verdict::GateVerdict;
 use crate::report::concern::concern_details;
 use crate::report::verification::VerifyReport;
@@ -182,8 +183,11 @@ impl Conversation {
         self.judgements.iter().find(|(known, _)| known == key).map(|(_, judgement)| judgement.clone())
     }
 
-    /// Keeps a judgement for [`recall`](Self::recall).
+    /// Keeps a judgement for [`recall`](Self::recall), unless the agent may overturn it without changing a file.
     pub fn remember(&mut self, key: Digest, judgement: Judgement) {
+        if matches!(&judgement, Judgement::Failed { output, .. } if may_depend_on_environment(output)) {
+            return;
+        }
         self.judgements.push((key, judgement));
         keep_newest(&mut self.judgements, MAX_REMEMBERED);
     }

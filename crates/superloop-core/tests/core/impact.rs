@@ -71,6 +71,7 @@ fn a_caller_is_told_from_what_only_has_the_same_name() {
         ("shop/price.py", "def total(a): pass\nclass Cart:\n def add(s): pass", "def total(): pass\nclass Cart: pass");
     let rust = ("src/price.rs", "pub fn total() {} impl Cart { pub fn new() {} }", "pub fn total(a: u8) {}");
     let script = ("price.ts", "export function total() {}", "export function total(a) {}");
+    let removed = ("price.ts", "export function total() {}", "export function net() {}");
     let go = ("price/a.go", "package price\nfunc Total() {}\n", "package price\nfunc Total(a int) {}\n");
     let manifest = ("Cargo.toml", "[package]\nname = 'shop'");
     let java = ("Cart.java", "class Cart { void add() {} }", "class Cart { void add(int n) {} }");
@@ -97,6 +98,10 @@ fn a_caller_is_told_from_what_only_has_the_same_name() {
         (rust, "examples/b.rs", "fn main() { shop::total() }", "1 main"),
         (script, "b.js", "const { total } = require('./price')\nconst f = () => [].map(x => total(x))", "2 f"),
         (script, "b.tsx", "import * as p from './price'\nfunction f() { return <b>{p.total()}</b> }", "2 f"),
+        (script, "b.ts", "import { total } from './price'\ntype T = typeof total\nconst t = 1 as total", ""),
+        (script, "b.d.cts", "import { total } from './price'\nexport = total", ""),
+        (removed, "b.ts", "import type { total } from './price'\nexport type { total } from './price'", ""),
+        (removed, "b.ts", "export { total } from './price'", "1 -"),
         (go, "cmd/b.go", "package b\nimport \"x/price\"\nfunc f() { price.Total() }\n", "3 f"),
         (go, "price/b.go", "package price\nfunc f() { Total() }\n", "2 f"),
         (java, "B.java", "class B { void f(Cart c) {\n c.add(); } }", "2 f"),

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use superloop_protocol::{Caller, ChangedDefinition, VariantKind};
 
 use crate::gate::comparison::upwards;
+use crate::gate::file_kind::is_declaration_file;
 use crate::gate::guard::Guard;
 use crate::gate::languages::{Imports, Language};
 use crate::gate::manifests::document;
@@ -146,8 +147,8 @@ impl Broken<'_> {
             (Form::Bare, None) => !has_other && (it.within.is_none() || !bound.contains(&it.within)),
             _ => false,
         };
-        // Without a compiler, no test could notice a broken annotation.
-        mentions.retain(|it| file.language.is_compiled || !it.is_annotation);
+        // Without a compiler, no test could notice a broken type.
+        mentions.retain(|it| file.language.is_compiled || !it.is_in_type);
         // An unused import breaks only if the definition was removed.
         let only_imports = self.is_removed && owner.is_none() && !has_other && !mentions.iter().any(is_use);
         mentions.retain(|it| if only_imports { matches!(it.form, Form::Import { .. }) } else { is_use(it) });
@@ -162,6 +163,7 @@ pub(super) fn callers_of(broken: &[Broken<'_>], guard: &Guard<'_>, trees: &Trees
     let is_changed = |path: &String| trees.start.get(path) != trees.work.get(path);
     // The gate's rules already cover tests that the work has rewritten.
     paths.retain(|path| !(guard.hide.matches(path) || (guard.is_test(path) && is_changed(path))));
+    paths.retain(|path| !is_declaration_file(path));
     paths.sort_by_key(|path| (guard.is_test(path), is_changed(path)));
     let callers = |path: &String| {
         let is_same_language = |it: &&Broken<'_>| Language::of(path).is_some_and(|language| language.has_file(it.path));

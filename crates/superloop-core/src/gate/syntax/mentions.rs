@@ -25,7 +25,8 @@ pub(crate) struct Mention<'a> {
     pub(crate) line: usize,
     /// The nearest function that has a name.
     pub(crate) within: Option<&'a str>,
-    pub(crate) is_annotation: bool,
+    /// Whether only a compiler or a type checker reads it.
+    pub(crate) is_in_type: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -79,7 +80,15 @@ impl<'a> Syntax<'a> {
         let named = |pair: &[Node<'_>]| self.name_of(pair[1]).or(self.name_of(pair[0]));
         let functions = above.windows(2).rev().filter(|pair| is_function(pair[1]));
         let within = functions.filter(|pair| !is_subject || pair[1] != parent).find_map(named);
-        let is_annotation = above.iter().any(|at| ["type", "type_annotation", "type_arguments"].contains(&at.kind()));
-        Some(Mention { form, end: node.end_byte(), line: node.start_position().row + 1, within, is_annotation })
+        let is_in_type = node.kind() == "type_identifier" || above.iter().any(|at| is_only_about_types(*at));
+        Some(Mention { form, end: node.end_byte(), line: node.start_position().row + 1, within, is_in_type })
+    }
+}
+
+fn is_only_about_types(node: Node<'_>) -> bool {
+    match node.kind() {
+        "type" | "type_annotation" | "type_arguments" | "type_query" | "ambient_declaration" => true,
+        "import_statement" | "export_statement" => node.child(1).is_some_and(|word| word.kind() == "type"),
+        _ => false,
     }
 }
