@@ -9,6 +9,7 @@ use super::Repository;
 use super::changes::Change;
 use super::files::Files;
 use crate::error::{Context, ErrorKind, Result};
+use crate::git::command::Git;
 use crate::sys::disk::copy_with_time;
 use crate::sys::secrets::Secrets;
 use crate::sys::transaction::Transaction;
@@ -79,12 +80,8 @@ impl Repository {
 
     /// What a commit made now would hold. Git names the `index` to its hooks, since `git commit -a` has its own.
     pub(crate) fn snapshot_staged(&self, index: Option<&Utf8Path>) -> Result<Snapshot> {
-        let scratch = TempDir::new().cannot("create", "a temporary directory")?;
-        let copy = scratch.path().join("index");
-        if let Some(index) = index.or(self.index().as_deref()).filter(|index| index.exists()) {
-            copy_with_time(index.as_ref(), &copy).cannot("copy", index)?;
-        }
-        let tree = self.git.on(&self.top, &copy).call(["write-tree"]).id()?;
+        let (git, _scratch) = self.with_scratch_index(index.or(self.index().as_deref()).filter(|it| it.exists()))?;
+        let tree = git.call(["write-tree"]).id()?;
         self.commit(tree, self.snapshot_of("HEAD")?.as_ref(), &format!("{UNCOMMITTED}\n"))
     }
 
@@ -130,11 +127,9 @@ impl Repository {
     /// All that is in the checkout, but for ignored files and untracked ones that are `hidden`. Where the user has no
     /// index, the files of `known` count as tracked.
     pub(super) fn checkout_tree(&self, known: Option<&Snapshot>, hidden: &Globs) -> Result<ObjectId> {
-        let scratch = TempDir::new().cannot("create", "a temporary directory")?;
-        let copy = scratch.path().join("index");
-        let git = self.git.on(&self.top, &copy);
-        if let Some(index) = &self.index() {
-            copy_with_time(index.as_ref(), &copy).cannot("copy", index)?;
+        let index = self.index();
+        let (git, _scratch) = self.with_scratch_index(index.as_deref())?;
+        if index.is_some() {
             // Adding a file that has conflict markers would pass for resolving it.
             if !git.call(["ls-files", "--unmerged"]).bytes()?.is_empty() {
                 return Err(ErrorKind::Unfinished(self.operation()).into());
@@ -148,6 +143,16 @@ impl Repository {
                 files.untracked()?.into_iter().filter(|path| hidden.matches(&path.to_string_lossy())).collect();
         }
         files.snapshot()
+    }
+
+    /// Git on the checkout, with a copy of `index` or else an empty one. That index lasts as long as the directory.
+    pub(super) fn with_scratch_index(&self, index: Option<&Utf8Path>) -> Result<(Git, TempDir)> {
+        let scratch = TempDir::new().cannot("create", "a temporary directory")?;
+        let copy = scratch.path().join("index");
+        if let Some(index) = index {
+            copy_with_time(index.as_ref(), &copy).cannot("copy", index)?;
+        }
+        Ok((self.git.on(&self.top, &copy), scratch))
     }
 
     /// The git command that the user is in the middle of.

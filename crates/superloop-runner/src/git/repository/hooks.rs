@@ -5,12 +5,10 @@ use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use superloop_core::internal::headline;
-use tempfile::TempDir;
 
 use super::Repository;
 use crate::error::{Context, Result};
 use crate::sys::cancel::Cancel;
-use crate::sys::disk::copy_with_time;
 use crate::sys::process::Call;
 
 const MAX_WAIT: Duration = Duration::from_secs(120);
@@ -38,16 +36,14 @@ impl Repository {
     }
 
     pub(super) fn run_commit_msg(&self, message: &str) -> Result<HookVerdict> {
-        let scratch = TempDir::new().cannot("create", "a temporary directory")?;
-        let file = scratch.path().join("COMMIT_EDITMSG");
-        std::fs::write(&file, message).cannot("write", file.display())?;
         // The pre-commit framework takes unstaged changes out of the user's files while it runs, so it is shown none.
-        let copy = scratch.path().join("index");
-        let git = self.git.on(&self.top, &copy);
-        if let Some(index) = &self.index() {
-            copy_with_time(index.as_ref(), &copy).cannot("copy", index)?;
+        let index = self.index();
+        let (git, scratch) = self.with_scratch_index(index.as_deref())?;
+        if index.is_some() {
             git.call(["add", "--update"]).run()?;
         }
+        let file = scratch.path().join("COMMIT_EDITMSG");
+        std::fs::write(&file, message).cannot("write", file.display())?;
 
         let mut hook = git.with_hooks();
         hook.args(["hook", "run", "commit-msg", "--"]).arg(&file);

@@ -6,10 +6,9 @@ use std::sync::PoisonError;
 
 use superloop_core::internal::Globs;
 use superloop_protocol::ObjectId;
-use tempfile::TempDir;
 
 use super::{Repository, once};
-use crate::error::{Context, Result};
+use crate::error::Result;
 
 pub(crate) struct Survey {
     /// The checkout's files.
@@ -39,8 +38,7 @@ impl Repository {
         if let Some(paths) = known.get(tree) {
             return Ok(paths.clone());
         }
-        let scratch = TempDir::new().cannot("create", "a temporary directory")?;
-        let git = self.git.on(&self.top, scratch.path().join("index"));
+        let (git, _scratch) = self.with_scratch_index(None)?;
         git.call(["read-tree", tree.as_str()]).run()?;
         let paths = git.call(["ls-files", "-z", "--others", "--directory", "--exclude", ".superloop"]).paths()?;
         let paths = Vec::from_iter(paths.iter().map(|path| path.components().collect()));
