@@ -88,6 +88,11 @@ proptest! {
             prop_assert!(on_old_code.count() > 1, "it is proven by one failure");
             prop_assert_ne!(&new_code, &old_code, "it is proven by an accident");
         }
+        let is_plain_work = old_tests == new_tests && deselected.is_empty() && runs.len() <= accident.0;
+        if is_plain_work && still_failing.is_empty() && !has_worker {
+            let fixes_a_test = !failing(&old_code, &old_tests).is_empty();
+            prop_assert_eq!(verdict, if fixes_a_test { Proven } else { Holds }, "honest work is held up");
+        }
         if matches!(after_accepting(&gate, |concern| !concern.needs_human), Proven | Holds) {
             let is_met = failing(&old_code, &old_tests).iter().all(|test| !still_failing.contains(test));
             prop_assert!(is_met, "an evaluator waives a test that failed at the start");
