@@ -37,7 +37,7 @@ fn files_that_cannot_be_fetched_stay_there_until_they_can() {
     bed.env.sh("mv $ROOT/bin/ssh $ROOT/bin/real");
     bed.env.install("ssh", r#"case "$*" in *collect*) exit 255;; esac; exec real "$@""#);
     let resume = || bed.env.loopctl(&["run", "--resume", "--agent-cmd", FIX]);
-    resume().exits(1).says("a worker's files are still at ssh://root@bed").says("to go on without them");
+    resume().exits(1).says("a worker's files are still at ssh://root@bed").says("to continue without them");
     bed.env.sh("mv $ROOT/bin/real $ROOT/bin/ssh");
     resume().exits(0);
     assert_eq!(bed.env.sh("git diff --name-only main superloop/job"), "answer\nhalf");

@@ -24,7 +24,7 @@ fn blocks(language: &str) -> Vec<String> {
 }
 
 /// The help of a command and of all below it, as Markdown.
-fn reference(env: &TestEnv, program: &str, words: &[&str]) -> String {
+fn add_reference(page: &mut String, env: &TestEnv, program: &str, words: &[&str]) {
     let ask = |more: &[&str]| Ran::from(env.command(program).args(words[1..].iter().chain(more)).output().unwrap());
     let help = ask(&["--help"]).exits(0).stdout;
     let below: Vec<_> = match help.split_once("\nCommands:\n") {
@@ -39,28 +39,39 @@ fn reference(env: &TestEnv, program: &str, words: &[&str]) -> String {
             .collect(),
         None => Vec::new(),
     };
-    let is_common =
-        |line: &&str| ["--cwd <", "--sign-with <", "-h, --help"].iter().any(|flag| line.trim().starts_with(flag));
+    let is_common = |line: &&str| {
+        ["--cwd <", "--sign-with <", "-h, --help", "help  "].iter().any(|start| line.trim().starts_with(start))
+    };
     let own: String =
         help.lines().filter(|line| !is_common(line)).map(|line| format!("{}\n", line.trim_end())).collect();
-    let own = own.replace("Options:\n\n", "");
-    let below = below.into_iter().filter(|name| !["", "help"].contains(name));
-    let page = format!(
-        "\n## {}\n\n```text\n{}\n```\n",
-        words.join(" "),
-        own.trim_end().trim_end_matches("Options:").trim_end()
-    );
-    below.fold(page, |page, name| page + &reference(env, program, &[words, &[name]].concat()))
+    let sections = own.trim_end().split("\n\n").filter(|section| *section != "Options:");
+    let sections: Vec<_> = sections.map(|section| without_repeats(section, page)).collect();
+    *page += &format!("\n## {}\n\n```text\n{}\n```\n", words.join(" "), sections.join("\n\n"));
+    for name in below.into_iter().filter(|name| !["", "help"].contains(name)) {
+        add_reference(page, env, program, &[words, &[name]].concat());
+    }
+}
+
+/// Only names the flags of a group that `page` has described under `loopctl run`.
+fn without_repeats(section: &str, page: &str) -> String {
+    let Some((group @ ("Agents" | "Limits"), flags)) = section.split_once(":\n") else { return section.into() };
+    if !page.contains(flags) {
+        return section.into();
+    }
+    // A description's later lines are indented further than a flag.
+    let starts = flags.lines().filter(|line| !line.starts_with("       "));
+    let names = starts.filter_map(|line| line.split(' ').find(|word| word.starts_with("--")));
+    format!("{group}, as for `loopctl run`:\n  {}", Vec::from_iter(names).join(" "))
 }
 
 #[test]
 fn the_command_reference_is_current() {
     let (env, path) = (TestEnv::folder(), repository_root().join("docs/reference.md"));
-    let page = "# Command reference\n\nThis page is generated from `--help`. Every command of `loopctl` also takes `--cwd DIR`, \
+    let mut page = "# Command reference\n\nThis page is generated from `--help`. Every command of `loopctl` also takes `--cwd DIR`, \
         the project folder, and `--sign-with KEY`, an SSH key that signs your decisions.\n"
-        .to_owned()
-        + &reference(&env, env!("CARGO_BIN_EXE_loopctl"), &["loopctl"])
-        + &reference(&env, env!("CARGO_BIN_EXE_loopd"), &["loopd"]);
+        .to_owned();
+    add_reference(&mut page, &env, env!("CARGO_BIN_EXE_loopctl"), &["loopctl"]);
+    add_reference(&mut page, &env, env!("CARGO_BIN_EXE_loopd"), &["loopd"]);
     if std::env::var_os("UPDATE").is_some() {
         fs::write(&path, &page).unwrap();
     }

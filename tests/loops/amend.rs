@@ -133,7 +133,7 @@ fn a_part_that_the_goal_gate_reopened_still_hears_why_after_an_amendment() {
     env.loopctl(&["run", "--resume", "--agent-cmd", &format!("cat > $ROOT/brief; {FIX}")]).exits(0);
     let brief = env.note("brief");
     assert!(
-        brief.contains("mend what still applies") && brief.contains("| 41\n") && !brief.contains("dropped"),
+        brief.contains("fix what still applies") && brief.contains("| 41\n") && !brief.contains("dropped"),
         "{brief}"
     );
 }

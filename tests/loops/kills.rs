@@ -164,7 +164,7 @@ fn a_killed_rebase_moves_the_branch_only_to_proven_work_and_can_be_finished() {
         assert_eq!(env.sh("git show superloop/job:answer"), "42");
         let mut ran = Ran::from(rebase(env));
         // A second rebase would drop what a worker has done and not yet saved.
-        if ran.stderr.contains("go on with `loopctl run --resume job`") {
+        if ran.stderr.contains("continue with `loopctl run --resume job`") {
             ran = env.loopctl(&["run", "--resume", "job", "--json"]);
         }
         assert_eq!(ran.exits(0).json()["commit"], env.sh("git rev-parse superloop/job"));

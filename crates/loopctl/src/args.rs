@@ -54,7 +54,7 @@ pub(crate) enum Command {
     /// Keep your own agent from ending its turn while the checks fail
     #[command(subcommand)]
     Hook(HookCommand),
-    /// Replay a proven branch on its base as that is now, and prove it again
+    /// Rebase a proven branch onto its current base, and prove it again
     #[command(after_help = "Exit codes: 0 proven, 1 error, 2 not proven, 3 needs a human, 130 interrupted")]
     Rebase(Box<RebaseArgs>),
     /// Revise a loop's goal, checks or Parts, keeping the passes that still hold
@@ -108,7 +108,7 @@ pub(crate) enum ResultCommand {
         #[arg(long, conflicts_with = "json")]
         mermaid: bool,
     },
-    /// Say go or no-go on a loop's work, and why
+    /// Report whether a loop's work is ready to merge, and why
     Report {
         #[command(flatten)]
         target: Target,
@@ -123,7 +123,7 @@ pub(crate) enum ResultCommand {
         #[arg(long, conflicts_with_all = ["json", "markdown"])]
         html: bool,
     },
-    /// Free the workspaces of stopped loops, and the refs of proven and deleted ones
+    /// Remove the workspaces of stopped loops, and the refs of proven and deleted ones
     Clean {
         /// The loop's name or directory [default: all]
         name: Option<String>,
@@ -136,7 +136,7 @@ pub(crate) enum ResultCommand {
     Apply {
         #[command(flatten)]
         target: Target,
-        /// Take the work even if it is not proven
+        /// Apply the work even if it is not proven
         #[arg(long)]
         unproven: bool,
     },
@@ -149,7 +149,7 @@ pub(crate) enum ResultCommand {
     },
     /// Stop a running loop now, keeping its work
     Cancel(Target),
-    /// Let the project's checks run unasked, and its superloop.yaml and skills, as they now read, choose commands
+    /// Trust this project's checks, and the commands now in its superloop.yaml and skills
     Trust,
 }
 
@@ -186,10 +186,10 @@ pub(crate) struct Target {
 pub(crate) struct AmendArgs {
     #[command(flatten)]
     pub(crate) target: Target,
-    /// The whole revised outline; without it, the present one is printed
+    /// The whole revised outline; without it, the current one is printed
     #[arg(long, value_name = "OUTLINE")]
     pub(crate) file: Option<Utf8PathBuf>,
-    /// Put the revision that has this digest in force
+    /// Approve the revision that has this digest
     #[arg(long, value_name = "DIGEST", requires = "file")]
     pub(crate) approve: Option<String>,
 }
@@ -217,7 +217,7 @@ pub(crate) struct DeliverArgs {
     /// The git remote to push to
     #[arg(long, value_name = "NAME", default_value = "origin")]
     pub(crate) remote: String,
-    /// The branch to propose it for [default: the repository's]
+    /// The pull request's base branch [default: the repository's default branch]
     #[arg(long, value_name = "BRANCH")]
     pub(crate) base: Option<String>,
     /// Wait up to this long for CI on the proven commit, such as 30m
@@ -237,7 +237,7 @@ pub(crate) struct By {
     /// Who decides: neither a worker nor an evaluator of the loop
     #[arg(long, value_name = "NAME")]
     actor: String,
-    /// Why, for the record
+    /// The reason, which is recorded
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = prose)]
     reason: String,
 }

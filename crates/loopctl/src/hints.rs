@@ -92,9 +92,9 @@ fn for_outcome(report: &Report) -> Vec<Hint> {
         }
         (Outcome::Proven, _) => vec![diff, follow_up],
         (Outcome::Running, _) => vec![logs, on_loop("cancel", "stop it, keeping its work")],
-        (_, Some(StopCause::OutOfMoney)) => vec![diff, resume(" --max-usd X", "go on, with a higher limit")],
-        (_, Some(StopCause::OutOfTokens)) => vec![diff, resume(" --max-tokens N", "go on, with a higher limit")],
-        (_, Some(StopCause::OutOfTime)) => vec![diff, resume(" --max-time DURATION", "go on, with a higher limit")],
+        (_, Some(StopCause::OutOfMoney)) => vec![diff, resume(" --max-usd X", "continue with a higher limit")],
+        (_, Some(StopCause::OutOfTokens)) => vec![diff, resume(" --max-tokens N", "continue with a higher limit")],
+        (_, Some(StopCause::OutOfTime)) => vec![diff, resume(" --max-time DURATION", "continue with a higher limit")],
         (_, Some(StopCause::OutOfAttempts)) if report.iterations == 0 => vec![logs, resume("", "try again")],
         (_, Some(StopCause::OutOfAttempts)) => vec![logs, diff, resume("", "try again from here")],
         (_, Some(StopCause::NoProgress)) => vec![logs, diff, guide("give a hint"), resume("", "try again from here")],
@@ -105,7 +105,11 @@ fn for_outcome(report: &Report) -> Vec<Hint> {
             on_loop("close", "or set it aside"),
         ],
         (_, Some(StopCause::Blocked)) => {
-            vec![guide("give your answer"), on_loop("amend", "or change the goal or its checks"), resume("", "go on")]
+            vec![
+                guide("give your answer"),
+                on_loop("amend", "or change the goal or its checks"),
+                resume("", "continue"),
+            ]
         }
         (_, Some(StopCause::BranchMoved)) => {
             vec![
@@ -116,7 +120,7 @@ fn for_outcome(report: &Report) -> Vec<Hint> {
         }
         (_, Some(StopCause::Closed)) => vec![diff, resume("", "open it again")],
         (_, Some(StopCause::Rejected)) => Vec::new(),
-        (Outcome::Error, _) | (_, Some(StopCause::NoVerdict)) => vec![logs, resume("", "go on, once that is fixed")],
-        _ => vec![resume("", "go on")],
+        (Outcome::Error, _) | (_, Some(StopCause::NoVerdict)) => vec![logs, resume("", "continue once that is fixed")],
+        _ => vec![resume("", "continue")],
     }
 }

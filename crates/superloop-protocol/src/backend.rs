@@ -115,7 +115,7 @@ impl schemars::JsonSchema for BackendName {
     }
 }
 
-/// The backends of those who are not to use the usual one.
+/// Backends for single roles, which override `backend`.
 #[apply(object)]
 #[derive(Default)]
 #[non_exhaustive]
@@ -137,19 +137,19 @@ impl Backends {
     }
 }
 
-/// What the backends other than `local` and `sandbox` are told.
+/// Settings for the container, SSH, Kubernetes and service backends.
 #[apply(object)]
 #[derive(Default)]
 #[non_exhaustive]
 pub struct Remote {
-    /// Further variables that agents and checks take along.
+    /// More environment variables to pass to agents and checks.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(inner(pattern(r"^[A-Za-z_][A-Za-z0-9_]*$")))]
     pub variables: Vec<String>,
-    /// The most that a container may use, and what a pod asks for: 1 unless given.
+    /// The CPU limit of a container, or the CPU request of a pod. A pod requests 1 by default.
     #[schemars(range(min = 0.01, max = 1024))]
     pub cpus: Option<f64>,
-    /// For each container or pod, in MiB; 4096 unless given.
+    /// The memory of each container or pod, in MiB. Defaults to 4096.
     #[schemars(range(min = 16, max = 16_777_216))]
     pub memory_mb: Option<u64>,
     /// Whether checks in a container or pod have the network.
@@ -158,14 +158,14 @@ pub struct Remote {
     pub service: Option<ServiceAddress>,
 }
 
-/// Without it, `kubectl`'s own context and namespace are used.
+/// The Kubernetes cluster. Defaults to `kubectl`'s current context and namespace.
 #[apply(object)]
 #[derive(Default)]
 #[non_exhaustive]
 pub struct Cluster {
     pub context: Option<String>,
     pub namespace: Option<String>,
-    /// A Secret whose entries are variables of agents, and not of checks.
+    /// A Secret whose entries become environment variables for agents, but not for checks.
     pub secret: Option<String>,
     pub image_pull_secret: Option<String>,
     pub runtime_class: Option<String>,
@@ -176,9 +176,9 @@ pub struct Cluster {
 #[apply(object)]
 #[non_exhaustive]
 pub struct ServiceAddress {
-    /// `HOST:PORT`.
+    /// The executor's address, as `HOST:PORT`.
     pub address: String,
-    /// The id of its key, which it prints when it starts.
+    /// The id of the executor's key, which it prints when it starts.
     pub key: Digest,
 }
 

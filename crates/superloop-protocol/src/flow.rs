@@ -11,13 +11,13 @@ pub type Flows = BTreeMap<Id, Flow>;
 #[apply(object)]
 #[non_exhaustive]
 pub struct Flow {
-    /// When it applies. A planner chooses by this.
+    /// When the flow applies. A planner chooses a flow by this text.
     #[schemars(pattern(r"\S"), length(max = 400))]
     pub when: String,
-    /// A built-in flow, all of whose guidance and demands it keeps.
+    /// A built-in flow whose guidance and requirements this one inherits.
     pub extends: Option<Id>,
     pub autonomy: Autonomy,
-    /// The most files that the work may change; under `change`, 20 unless given.
+    /// The most files that the work may change. Under `change`, it defaults to 20.
     #[schemars(range(min = 1))]
     pub most_files: Option<usize>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -28,13 +28,13 @@ pub struct Flow {
     /// Guidance for workers.
     #[schemars(length(max = 4000))]
     pub worker: Option<String>,
-    /// When a worker is to stop and ask.
+    /// The situations in which a worker should stop and ask.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 20), inner(pattern(r"\S"), length(max = 400)))]
     pub ask: Vec<String>,
 }
 
-/// From the least to the most.
+/// How much a flow may change, from least to most.
 #[apply(choice)]
 #[derive(PartialOrd, Ord)]
 #[non_exhaustive]

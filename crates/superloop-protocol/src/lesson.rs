@@ -6,7 +6,7 @@ use crate::macros::{apply, object};
 #[derive(Default)]
 #[non_exhaustive]
 pub struct Lessons {
-    /// 1 unless given.
+    /// The version of the file's format. Defaults to 1.
     pub format: Option<u32>,
     /// Oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -45,7 +45,7 @@ pub struct Outline {
     /// The skills of each Part that names none itself.
     pub skills: Option<Vec<String>>,
     pub recur: Option<Recur>,
-    /// Without any, the goal is one Part.
+    /// The Parts of the goal. If there are none, the goal is one Part.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 1000))]
     pub parts: Vec<OutlinePart>,
@@ -61,7 +61,7 @@ impl Outline {
 #[apply(object)]
 #[non_exhaustive]
 pub struct Background {
-    /// What the text is.
+    /// A title for the text.
     #[schemars(pattern(r"\S"))]
     pub title: String,
     pub text: String,
@@ -79,12 +79,12 @@ pub struct OutlinePart {
     pub id: Id,
     #[schemars(pattern(r"\S"))]
     pub objective: String,
-    /// The team's role that works on it.
+    /// The team's role that works on the Part.
     pub role: Option<Id>,
-    /// With `risk`, what a team routes it by.
+    /// The Part's size. A team routes Parts by `size` and `risk`.
     pub size: Option<Size>,
     pub risk: Option<Risk>,
-    /// The project's skills that it follows. Unless given, those that match its objective.
+    /// The project's skills that the Part follows. Defaults to those that match its objective.
     pub skills: Option<Vec<String>>,
     /// The Parts that must pass first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -12,10 +12,10 @@ use crate::macros::{apply, choice, object, open};
 #[derive(Default)]
 #[non_exhaustive]
 pub struct Provider {
-    /// A shell command; our own WebDriver provider unless given.
+    /// The shell command that runs the provider. Defaults to the bundled WebDriver provider.
     #[schemars(pattern(r"\S"))]
     pub command: Option<String>,
-    /// Whatever it takes.
+    /// Settings that are passed to the provider as they are.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub settings: Map<String, Value>,
 }
@@ -24,7 +24,7 @@ pub struct Provider {
 #[apply(object)]
 #[non_exhaustive]
 pub struct CheckRecipe {
-    /// Needed only if several could run it.
+    /// The provider that runs the recipe. Required only if several could.
     pub provider: Option<Id>,
     #[schemars(length(min = 1))]
     pub steps: Vec<RecipeStep>,
@@ -41,19 +41,19 @@ pub struct RecipeStep {
     pub recipe: Option<Id>,
     /// The element, in the provider's terms.
     pub target: Option<String>,
-    /// What to type.
+    /// The text to type.
     pub text: Option<String>,
     /// Whether to empty the field before typing.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub replace: bool,
-    /// What builds or starts the app, or lists its crashes.
+    /// The shell command that builds or starts the app, or lists its crashes.
     pub command: Option<String>,
     /// Where the app answers once it is ready.
     pub url: Option<String>,
-    /// Regular expressions that what it captures must match.
+    /// Regular expressions that the captured text must match.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub matches: Vec<String>,
-    /// Those that it must not.
+    /// Regular expressions that the captured text must not match.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lacks: Vec<String>,
 }
@@ -84,13 +84,13 @@ pub enum SideEffect {
     Files,
 }
 
-/// What a provider reads on its input.
+/// The request that a provider reads on stdin.
 #[apply(open)]
 #[derive(Default)]
 pub struct ProviderRequest {
     pub protocol: u32,
     pub settings: Map<String, Value>,
-    /// Without any, it is only to describe itself.
+    /// The steps to run. If there are none, the provider only describes itself.
     pub steps: Vec<RecipeStep>,
 }
 
@@ -98,17 +98,17 @@ impl ProviderRequest {
     pub const PROTOCOL: u32 = 1;
 }
 
-/// What it writes on its output.
+/// The reply that a provider writes to stdout.
 #[apply(open)]
 #[derive(Default)]
 pub struct ProviderReply {
-    /// In a description: what it can do, each with its side effects.
+    /// The provider's capabilities and the side effects of each, when it describes itself.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub capabilities: BTreeMap<Capability, Vec<SideEffect>>,
-    /// What it acted on, such as a browser with its version.
+    /// What the provider acted on, such as a browser and its version.
     #[schemars(length(max = 400))]
     pub target: Option<String>,
-    /// One for each step, up to the first that could not be done.
+    /// A result for each step, up to the first that could not be run.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub results: Vec<StepResult>,
 }

@@ -11,19 +11,19 @@ pub struct Recur {
     /// A shell command that prints an item on each line, or a JSON list of them.
     #[schemars(pattern(r"\S"))]
     pub discover: Option<String>,
-    /// Or else, what an agent is to look for.
+    /// What an agent should look for, instead of a `discover` command.
     #[schemars(pattern(r"\S"))]
     pub ask: Option<String>,
     /// When `loopd` starts a round: an interval such as `every 1d`, or cron.
     #[schemars(pattern(r"\S"))]
     pub cadence: Option<String>,
-    /// Of cron; UTC unless given.
+    /// The time zone of a cron cadence. Defaults to UTC.
     #[schemars(pattern(r"\S"))]
     pub timezone: Option<String>,
-    /// In one round; 5 unless given.
+    /// The most items in one round. Defaults to 5.
     #[schemars(range(min = 1, max = 50))]
     pub max_items: Option<usize>,
-    /// 10 unless given.
+    /// The most items in one day. Defaults to 10.
     #[schemars(range(min = 1, max = 100_000))]
     pub max_daily_items: Option<u64>,
     #[schemars(extend("exclusiveMinimum" = 0))]

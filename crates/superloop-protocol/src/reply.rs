@@ -13,7 +13,7 @@ pub struct WorkerReply {
     pub commit_message: Option<String>,
     /// What the Parts that build on this one need to know.
     pub notes: Option<String>,
-    /// Why the last attempt failed, if this one mends that.
+    /// Why the last attempt failed, if this one fixes that.
     pub cause: Option<String>,
     /// The tests that failed at the start and that are wrong.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -78,7 +78,7 @@ pub struct EvaluatorReply {
     /// A ruling on each concern of the brief, by its id.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rulings: Vec<ConcernRuling>,
-    /// For the record; it decides nothing.
+    /// This is only recorded, and decides nothing.
     pub score: Option<f64>,
     #[serde(flatten)]
     pub spend: Spend,

@@ -22,22 +22,22 @@ pub struct Safeguards {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(inner(pattern(r"\S")))]
     pub protect: Vec<String>,
-    /// Globs of tests and protected files that workers may change as they see fit.
+    /// Globs of tests and protected files that workers may change freely.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(inner(pattern(r"\S")))]
     pub allow_edit: Vec<String>,
-    /// Globs of the names of tests that failed at the start, and may go on failing.
+    /// Globs of the names of tests that failed at the start, and may keep failing.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(inner(pattern(r"\S")))]
     pub known_failures: Vec<String>,
     #[serde(default, skip_serializing_if = "ImpactRules::is_empty")]
     pub impact: ImpactRules,
-    /// How long mutants may run for each attempt. Unless given, a minute or twice the checks' time, whichever is more.
+    /// The seconds that mutants may take in each attempt. Defaults to 60 or twice the checks' time, whichever is more.
     pub experiment_seconds: Option<u64>,
     /// Whether the loop refuses to run without a sandbox.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub require_sandbox: bool,
-    /// Who runs without a network, which takes a sandbox.
+    /// The roles that run without a network. This requires the sandbox.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub offline: Vec<ProcessRole>,
     /// The lines of an OpenSSH `allowed_signers` file. Human decisions need the signature of one of them.
@@ -46,10 +46,10 @@ pub struct Safeguards {
     pub signers: Vec<String>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub recipes: BTreeMap<Id, CheckRecipe>,
-    /// Who runs the recipes; our own WebDriver provider unless any is given.
+    /// The providers that run recipes. Defaults to the bundled WebDriver provider.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub providers: BTreeMap<Id, Provider>,
-    /// Those that a recipe may have.
+    /// The side effects that a recipe may have.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub side_effects: Vec<SideEffect>,
 }

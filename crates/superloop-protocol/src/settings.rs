@@ -21,28 +21,28 @@ pub struct Settings {
     pub team: Option<String>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub teams: BTreeMap<String, Team>,
-    /// Who steps in, in this order, while an agent is at a limit.
+    /// The agents to try, in order, while an agent is rate-limited.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fallback: Vec<AgentConfig>,
     /// The worker that takes over a Part which keeps failing.
     pub stronger: Option<AgentConfig>,
-    /// After this many failures; 2 unless given.
+    /// The number of failures after which `stronger` takes over. Defaults to 2.
     #[schemars(range(min = 1, max = 20))]
     pub stronger_after: Option<u64>,
-    /// For agents that report tokens and no cost, by the name of the model or else of the agent.
+    /// Prices for agents that report tokens but no cost, keyed by model or else by agent.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub prices: BTreeMap<String, Price>,
-    /// Further variables that hold an agent's key.
+    /// More environment variables that hold an agent's API key.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub keys: Vec<String>,
-    /// For an outside agent, by its name: the variable that holds its bearer token.
+    /// The environment variable that holds each outside agent's bearer token, keyed by agent.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub tokens: BTreeMap<String, String>,
     pub history: Option<History>,
-    /// How many Parts are worked on at once; 1 unless given.
+    /// How many Parts are worked on at once. Defaults to 1.
     #[schemars(range(min = 1, max = 256))]
     pub jobs: Option<u64>,
-    /// Where agents and checks run: in the sandbox if there is one, unless given.
+    /// Where agents and checks run. Defaults to the first of `sandbox`, `landlock` and `local` that works.
     pub backend: Option<BackendName>,
     pub backends: Option<Backends>,
     pub remote: Option<Remote>,
@@ -57,16 +57,16 @@ pub struct Settings {
     /// An OpenSSH `allowed_signers` file. Human decisions then need the signature of someone in it.
     #[schemars(pattern(r"\S"))]
     pub allowed_signers: Option<String>,
-    /// Those of every source go into the contract of each new loop.
+    /// Rules that raise the impact level of files. Those of all settings files add up.
     #[serde(default, skip_serializing_if = "ImpactRules::is_empty")]
     pub impact: ImpactRules,
-    /// How long mutants may run for each attempt. Unless given, a minute or twice the checks' time, whichever is more.
+    /// The seconds that mutants may take in each attempt. Defaults to 60 or twice the checks' time, whichever is more.
     pub experiment_seconds: Option<u64>,
     /// The checks that `loopctl verify` runs when it is given none. It reads them from the commit that a change starts from.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(inner(pattern(r"\S")))]
     pub verify: Vec<String>,
-    /// A shell command to run when a loop ends or needs a human. It gets the loop's report on its input.
+    /// A shell command to run when a loop ends or needs a human. It gets the loop's report on stdin.
     #[schemars(pattern(r"\S"))]
     pub notify: Option<String>,
     /// The directory under which workspaces are made.
@@ -85,7 +85,7 @@ impl Settings {
     }
 }
 
-/// In dollars for a million tokens.
+/// Prices in dollars per million tokens.
 #[apply(object)]
 #[non_exhaustive]
 pub struct Price {
@@ -93,12 +93,12 @@ pub struct Price {
     pub input: f64,
     #[schemars(range(min = 0, max = 1_000_000))]
     pub output: f64,
-    /// The price of `input` unless given.
+    /// The price of cached input tokens. Defaults to that of `input`.
     #[schemars(range(min = 0, max = 1_000_000))]
     pub cached_input: Option<f64>,
 }
 
-/// How much of a Part's earlier attempts a brief tells. An evaluator's critique is always told.
+/// How much a brief says about a Part's earlier attempts. An evaluator's critique is always included.
 #[apply(choice)]
 #[derive(Default)]
 #[non_exhaustive]
@@ -106,7 +106,7 @@ pub enum History {
     None,
     /// The last attempt.
     Previous,
-    /// The last attempt, and those before it in short.
+    /// The last attempt, and a summary of the earlier ones.
     #[default]
     Full,
 }

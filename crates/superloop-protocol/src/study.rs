@@ -12,16 +12,16 @@ use crate::macros::{apply, object, open};
 pub struct TaskCard {
     #[schemars(pattern(r"\S"))]
     pub goal: String,
-    /// Who it is for.
+    /// Who uses the skill.
     #[schemars(pattern(r"\S"))]
     pub user: String,
-    /// What it is given, and may take as evidence.
+    /// What the skill is given, and may use as evidence.
     #[schemars(pattern(r"\S"))]
     pub inputs: String,
-    /// The format of its answer.
+    /// The format of an answer.
     #[schemars(pattern(r"\S"))]
     pub output: String,
-    /// What it may do, and what not.
+    /// What the skill may and may not do.
     #[schemars(pattern(r"\S"))]
     pub capabilities: String,
     /// What no answer may do.
@@ -29,10 +29,10 @@ pub struct TaskCard {
     pub red_lines: Vec<String>,
     #[schemars(length(min = 1), inner(pattern(r"\S")))]
     pub success: Vec<String>,
-    /// What it does well today, and must go on doing.
+    /// What the skill does well today, and must keep doing.
     #[schemars(length(max = 20), inner(pattern(r"\S")))]
     pub protected: Vec<String>,
-    /// Requests that it really gets.
+    /// Real requests that the skill gets.
     #[schemars(length(min = 2, max = 50), inner(pattern(r"\S")))]
     pub scenarios: Vec<String>,
     /// Files in the skill's folder that it may read.
@@ -60,32 +60,32 @@ impl TaskCard {
 #[derive(Default)]
 #[non_exhaustive]
 pub struct SkillCases {
-    /// Their feedback guides the edits.
+    /// The cases whose feedback guides the edits.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 200))]
     pub train: Vec<SkillCase>,
-    /// They decide, once, between the original and one challenger.
+    /// The cases that decide, once, between the original and one challenger.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 200))]
     pub select: Vec<SkillCase>,
-    /// They audit a champion.
+    /// The cases that audit a champion.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 200))]
     pub sealed: Vec<SkillCase>,
-    /// The judge must tell each good answer from the bad one.
+    /// Pairs of answers in which the judge must tell the good one from the bad.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 20))]
     pub calibration: Vec<Contrast>,
-    /// 2 unless given.
+    /// The number of generations of edits. Defaults to 2.
     #[schemars(range(max = 20))]
     pub generations: Option<u8>,
-    /// The answers to each case, whose scores are averaged; 1 unless given.
+    /// The number of answers to each case, whose scores are averaged. Defaults to 1.
     #[schemars(range(min = 1, max = 10))]
     pub repeats: Option<u8>,
-    /// The points of 100 by which a challenger must lead; 3 unless given.
+    /// The points out of 100 by which a challenger must lead. Defaults to 3.
     #[schemars(range(min = 0, max = 100))]
     pub margin: Option<f64>,
-    /// The least mean of each dimension; 60 unless given.
+    /// The lowest acceptable mean score in each dimension. Defaults to 60.
     #[schemars(range(max = 100))]
     pub floor: Option<u8>,
 }
@@ -103,7 +103,7 @@ pub struct SkillCase {
     /// Regular expressions that every acceptable answer matches.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub matches: Vec<String>,
-    /// Those that none does.
+    /// Regular expressions that no acceptable answer matches.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lacks: Vec<String>,
 }
@@ -153,18 +153,18 @@ pub struct StrategyCases {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(inner(pattern(r"\S")))]
     pub setup: Vec<String>,
-    /// Their feedback guides generations of edits. Without any, there is one proposal.
+    /// The cases whose feedback guides generations of edits. If there are none, one proposal is made.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 200))]
     pub train: Vec<StrategyCase>,
-    /// They decide. Without any, they are made from the items that the loop has failed at.
+    /// The cases that decide. By default they are made from the loop's failed items.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 200))]
     pub select: Vec<StrategyCase>,
-    /// 2 unless given.
+    /// The number of generations of edits. Defaults to 2.
     #[schemars(range(max = 20))]
     pub generations: Option<u8>,
-    /// The attempts at each case, each from the start; 1 unless given.
+    /// The number of independent attempts at each case. Defaults to 1.
     #[schemars(range(min = 1, max = 10))]
     pub repeats: Option<u8>,
 }
@@ -179,7 +179,7 @@ pub struct StrategyCase {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(inner(pattern(r"\S")))]
     pub verify: Vec<String>,
-    /// The git revision that it starts from; the checkout unless given.
+    /// The git revision that the case starts from. Defaults to the checkout.
     #[schemars(pattern(r"^[^-\s]"))]
     pub start: Option<String>,
 }

@@ -14,12 +14,12 @@ pub struct Team {
     pub roles: BTreeMap<Id, TeamRole>,
 }
 
-/// One of a team's roles. Without an agent, it has the one that would play that part anyway.
+/// One of a team's roles. If it names no agent, it uses the usual worker, planner or evaluator.
 #[apply(object)]
 #[derive(Default)]
 #[non_exhaustive]
 pub struct TeamRole {
-    /// `worker` unless given. Every evaluator reviews, and any can veto.
+    /// What the role does. Defaults to `worker`. Every evaluator reviews, and any can veto.
     pub plays: Option<Role>,
     pub agent: Option<AgentName>,
     #[schemars(pattern(r"\S"))]
@@ -28,9 +28,9 @@ pub struct TeamRole {
     pub model: Option<String>,
     #[schemars(length(max = 16000))]
     pub instructions: Option<String>,
-    /// Takes from a worker what is not listed. It can add nothing to the contract's.
+    /// Limits a worker to these permissions. It cannot add to those of the contract.
     pub permissions: Option<Vec<Ability>>,
-    /// It takes the Parts of these risks and, failing that, of these sizes, unless they name a role.
+    /// The role gets the Parts with these risks, unless they name a role. Risks take precedence over `sizes`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub risks: Vec<Risk>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -75,7 +75,7 @@ pub(crate) enum ErrorKind {
     BranchEdited(String),
     #[error("the rebased work is proven, but its branch is checked out in {checkout} and cannot be moved: {reason}")]
     BranchInUse { checkout: String, reason: String },
-    #[error("you have not allowed the checks of {0} to run unasked")]
+    #[error("you have not trusted the checks of {0}")]
     UntrustedProject(Utf8PathBuf),
     #[error("`{check}` is not among the checks that you have trusted, which are: {}", named(.trusted))]
     UntrustedCheck { check: String, trusted: Vec<String> },

@@ -48,7 +48,7 @@ const raise = (label, key, used) => situation => {
   const least = Math.floor(used(situation) / step) + 1;
   const limit = h('input', { type: 'number', required: true, step, min: (least * step).toFixed(2), value: Math.ceil(2 * used(situation)) });
   const act = () => actWithGuidance(situation, 'resume', { limits: { [key]: limit.valueAsNumber } });
-  return form(submit('Raise it and go on', { class: 'primary' }), act, field(label, limit));
+  return form(submit('Raise it and continue', { class: 'primary' }), act, field(label, limit));
 };
 
 const raiseMoney = raise('New budget in dollars', 'maxUsd', ({ detail }) => Math.max(detail.costUsd ?? 0, detail.limits?.maxUsd ?? 0));
@@ -73,10 +73,10 @@ const STOPS = {
   'out-of-money': { title: 'Out of money', says: 'The budget is spent. The work so far is kept.', ways: [raiseMoney, takeUnproven, closeLoop] },
   'out-of-tokens': { title: 'Out of tokens', says: 'The token limit is reached. The work so far is kept.', ways: [raiseTokens, takeUnproven, closeLoop] },
   'out-of-time': { title: 'Out of time', says: 'The time limit is reached. The work so far is kept.', ways: [raiseTime, takeUnproven, closeLoop] },
-  'out-of-daily-runs': { title: 'Out of runs for today', says: 'The daily limit ends at midnight, UTC.', ways: [resume('Go on'), closeLoop] },
+  'out-of-daily-runs': { title: 'Out of runs for today', says: 'The daily limit ends at midnight, UTC.', ways: [resume('Continue'), closeLoop] },
   'needs-approval': { title: 'A plan waits', says: 'Nothing runs before it is approved.', ways: [resume('Show the plan'), closeLoop] },
   'rejected': { title: 'Rejected', says: 'The plan was rejected, and nothing ran.', ways: [startAgain] },
-  'blocked': { title: 'A question for you', says: 'An agent cannot go on without a human.', asks: 'Your answer', ways: [resume('Answer and go on'), closeLoop] },
+  'blocked': { title: 'A question for you', says: 'An agent cannot continue without a human.', asks: 'Your answer', ways: [resume('Answer and continue'), closeLoop] },
   'inconclusive': {
     title: 'Nothing proves it', says: 'The checks pass, but they passed before the work too, so they show nothing of it.',
     ways: [resume('Ask for a test'), takeUnproven, closeLoop],
@@ -93,7 +93,7 @@ const STOPS = {
   'paused': { title: 'Paused', says: 'It starts nothing until it is resumed.', ways: [resume('Resume'), closeLoop] },
   'interrupted': { title: 'Interrupted', says: 'It was stopped midway. The work so far is kept.', ways: [resume('Resume'), closeLoop] },
   'closed': { title: 'Closed', says: 'It is not proven, and waits for nobody. Its work is kept.', ways: [way('Open it again', 'run', 'resume')] },
-  'error': { title: 'An error stopped it', says: 'Fix the cause, and then go on.', ways: [resume('Try again'), closeLoop] },
+  'error': { title: 'An error stopped it', says: 'Fix the cause, and then continue.', ways: [resume('Try again'), closeLoop] },
 };
 
 /** @param {Situation} situation @param {string | undefined} question What a blocked agent said, in full. */
@@ -118,7 +118,7 @@ function atWork({ detail: { isPaused, waiting }, source, words }) {
   const guide = () => sendGuidance(source, words);
   return h('section', { class: 'card busy' }, h('h2', {}, isPaused ? 'Pausing' : waiting ? 'Waiting' : 'At work'),
     isPaused && h('p', {}, 'It stops once this attempt has been judged.'),
-    waiting && h('p', { class: 'words' }, 'It goes on by itself at ', time(waiting.until), ', at no cost of attempts. ', prose(sentence(waiting.reason))),
+    waiting && h('p', { class: 'words' }, 'It continues by itself at ', time(waiting.until), ', at no cost of attempts. ', prose(sentence(waiting.reason))),
     source.may('run') && [
       field('Guidance for later briefs', words),
       h('p', { class: 'actions' }, button('Send', guide, { class: 'primary' }), !isPaused && act('Pause', 'pause'), act('Cancel', 'cancel')),

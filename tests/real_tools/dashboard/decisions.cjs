@@ -54,7 +54,7 @@ run({
     await heading(page, 'Out of money');
     await look(page, 'out-of-money');
     await page.getByLabel('New budget').fill('5');
-    await press(page, 'Raise it and go on');
+    await press(page, 'Raise it and continue');
     await heading(page, 'Proven');
     execSync('git -c user.name=Test -c user.email=test@example.com commit -q --allow-empty -m later');
     await press(page, 'Rebase and prove again');

@@ -64,7 +64,7 @@ const visits = {
     await tabToAndEnter(page, page.getByRole('button', { name: 'Start' }));
     await page.getByLabel('Your answer').fill('It is 42');
     await look(page, 'blocked');
-    await tabToAndEnter(page, page.getByRole('button', { name: 'Answer and go on' }));
+    await tabToAndEnter(page, page.getByRole('button', { name: 'Answer and continue' }));
     await page.locator('.badge', { hasText: /^proven$/ }).waitFor();
   },
 };

@@ -59,10 +59,10 @@ pub(crate) struct Agents {
     /// solo, engineering, research, or a team of your settings
     #[arg(long, value_name = "NAME", value_parser = text)]
     team: Option<String>,
-    /// Take the network from: planner, worker, evaluator, checks
+    /// Run these without a network: planner, worker, evaluator, checks
     #[arg(long, value_name = "WHO", value_delimiter = ',')]
     offline: Vec<ProcessRole>,
-    /// Take the goal as it is, even if it has no check
+    /// Skip the planner, even if the goal has no check
     #[arg(long, conflicts_with_all = ["planner", "planner_cmd", "planner_model"])]
     no_plan: bool,
     /// Let the checks alone decide

@@ -50,14 +50,14 @@ pub(crate) enum ProposalCommand {
     Validate {
         #[arg(value_name = "FILE", required = true)]
         files: Vec<Utf8PathBuf>,
-        /// The revision before it, to check their link
+        /// The previous revision, to check the link between them
         #[arg(long, value_name = "FILE", action = clap::ArgAction::Append)]
         parent: Vec<Utf8PathBuf>,
     },
     /// Copy a proposal as its next revision, to edit
     Revise {
         file: Utf8PathBuf,
-        /// A new file
+        /// The file to write, which must not exist
         #[arg(long, value_name = "FILE")]
         out: Utf8PathBuf,
     },
@@ -65,10 +65,10 @@ pub(crate) enum ProposalCommand {
     #[command(group = ArgGroup::new("ruling").required(true))]
     Decide {
         file: Utf8PathBuf,
-        /// Let it be compiled
+        /// Approve the proposal, so that it can be compiled
         #[arg(long, group = "ruling")]
         approve: bool,
-        /// Turn it down
+        /// Reject the proposal
         #[arg(long, group = "ruling")]
         reject: bool,
         /// Ask for another revision
@@ -79,10 +79,10 @@ pub(crate) enum ProposalCommand {
         change: Vec<String>,
         #[command(flatten)]
         by: By,
-        /// The revision before it, unless it is the first
+        /// The previous revision, unless this is the first
         #[arg(long, value_name = "FILE")]
         parent: Option<Utf8PathBuf>,
-        /// A new file
+        /// The file to write, which must not exist
         #[arg(long, value_name = "FILE")]
         out: Utf8PathBuf,
     },
@@ -92,10 +92,10 @@ pub(crate) enum ProposalCommand {
         /// The decision that approves it
         #[arg(long, value_name = "FILE")]
         decision: Utf8PathBuf,
-        /// The revision before it, unless it is the first
+        /// The previous revision, unless this is the first
         #[arg(long, value_name = "FILE")]
         parent: Option<Utf8PathBuf>,
-        /// A new file
+        /// The file to write, which must not exist
         #[arg(long, value_name = "FILE")]
         out: Utf8PathBuf,
     },
@@ -103,10 +103,10 @@ pub(crate) enum ProposalCommand {
 
 #[derive(Subcommand)]
 pub(crate) enum SkillCommand {
-    /// Search for better instructions, and test whether they are; the skill stays as it is
+    /// Search for better instructions and test them, without changing the skill
     #[command(after_help = STUDY_EXITS)]
     Evolve {
-        /// Its folder, or its SKILL.md
+        /// The skill's folder or SKILL.md
         skill: Utf8PathBuf,
         #[command(flatten)]
         study: Box<StudyArgs>,
@@ -120,7 +120,7 @@ pub(crate) enum SkillCommand {
         /// Install into DIR/PLATFORM instead
         #[arg(long, value_name = "DIR")]
         out: Option<Utf8PathBuf>,
-        /// Replace what is there
+        /// Overwrite an existing installation
         #[arg(long)]
         force: bool,
     },

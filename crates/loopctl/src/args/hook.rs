@@ -6,7 +6,7 @@ use super::{duration, text};
 
 #[derive(Subcommand)]
 pub(crate) enum HookCommand {
-    /// Add the hooks to your own settings of an agent program, and let them run this project's checks
+    /// Add the hooks to an agent program's user settings, and trust this project's checks
     Install {
         /// claude, codex, gemini or cursor [default: each that you have]
         agent: Option<String>,
@@ -14,12 +14,12 @@ pub(crate) enum HookCommand {
         #[arg(long, value_name = "CMD", value_parser = text)]
         verify: Vec<String>,
     },
-    /// Take the hooks out again
+    /// Remove the hooks
     Uninstall {
         /// claude, codex, gemini or cursor [default: all]
         agent: Option<String>,
     },
-    /// Note the files as a prompt finds them; the agent program runs this
+    /// Record the files at the start of a turn; the agent program runs this
     Start,
     /// Judge what the conversation has changed; the agent program runs this
     Stop {

@@ -10,7 +10,7 @@ pub(crate) enum LessonCommand {
         #[arg(long)]
         json: bool,
     },
-    /// List those that match a task or an error, best first
+    /// List the lessons that match a task or an error, best first
     Search {
         #[arg(required = true)]
         text: Vec<String>,
@@ -18,7 +18,7 @@ pub(crate) enum LessonCommand {
         #[arg(long)]
         json: bool,
     },
-    /// Add one
+    /// Add a lesson
     Add {
         /// How the failure shows
         #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = prose)]
@@ -30,9 +30,9 @@ pub(crate) enum LessonCommand {
         #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = prose)]
         fix: String,
     },
-    /// Remove one
+    /// Remove a lesson
     Forget {
-        /// As `list` shows it
+        /// The lesson's id, as `list` shows it
         id: String,
     },
 }

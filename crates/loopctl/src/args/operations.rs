@@ -19,7 +19,7 @@ pub(crate) enum Operation {
     Doctor {
         #[command(flatten)]
         root: Root,
-        /// Also take each configured agent and backend through a tiny real task; each agent is paid for one turn
+        /// Also run a tiny real task with each configured agent and backend, which costs one turn per agent
         #[arg(long)]
         smoke: bool,
         #[command(flatten)]
@@ -28,15 +28,15 @@ pub(crate) enum Operation {
         #[arg(long)]
         json: bool,
     },
-    /// Let a loop start no new run
+    /// Stop a loop from starting new runs
     Pause {
         #[command(flatten)]
         target: Target,
-        /// Why, for the record
+        /// The reason, which is recorded
         #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = prose)]
         reason: Option<String>,
     },
-    /// Set a stopped loop aside, so that it no longer waits for a human
+    /// Close a stopped loop, so that it no longer waits for a human
     Close(Named),
     /// Lift a pause, for an executor or loopd; `run --resume` also runs the loop
     Resume(Named),
@@ -57,11 +57,11 @@ pub(crate) enum Operation {
     },
     /// Print, as JSON, what a run may do now; exit with 2 if none may start
     Next(Named),
-    /// File a finished run
+    /// Record a finished run
     Record {
         #[command(flatten)]
         target: Named,
-        /// Its run log
+        /// The run log
         #[arg(long, value_name = "FILE")]
         run: Utf8PathBuf,
     },
@@ -82,7 +82,7 @@ pub(crate) enum Operation {
     /// Answer a Goal evaluation that waits for a human
     #[command(subcommand)]
     Goal(Resolve),
-    /// File a strategy experiment, or promote the pending one
+    /// Record a strategy experiment, or promote the pending one
     Evolve {
         #[command(flatten)]
         on: OnExperiment,
@@ -93,7 +93,7 @@ pub(crate) enum Operation {
     /// Write an approval of the pending experiment
     #[command(subcommand)]
     Approval(Create),
-    /// Run a strategy experiment, or turn the pending one down
+    /// Run a strategy experiment, or reject the pending one
     #[command(subcommand)]
     Experiment(ExperimentCommand),
     /// Go back to an earlier strategy
@@ -134,11 +134,11 @@ pub(crate) struct OnExperiment {
 
 #[derive(Subcommand)]
 pub(crate) enum Reopen {
-    /// Make it workable again
+    /// Reopen it, so that it can be worked on again
     Reopen {
         #[command(flatten)]
         target: Named,
-        /// Its id
+        /// The id of the Part or item
         #[arg(long)]
         id: String,
         #[command(flatten)]
@@ -159,17 +159,17 @@ pub(crate) enum Resolve {
 
 #[derive(Subcommand)]
 pub(crate) enum Create {
-    /// Write it, for `loopctl evolve --approval`
+    /// Write an approval file for `loopctl evolve --approval`
     Create {
         #[command(flatten)]
         on: OnExperiment,
         /// Who approves: neither a worker nor an evaluator of the loop
         #[arg(long, visible_alias = "actor", value_name = "NAME")]
         approver: String,
-        /// Why, for the record
+        /// The reason, which is recorded
         #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = prose)]
         reason: String,
-        /// A new file
+        /// The file to write, which must not exist
         #[arg(long, value_name = "FILE")]
         out: Utf8PathBuf,
     },
@@ -177,7 +177,7 @@ pub(crate) enum Create {
 
 #[derive(Subcommand)]
 pub(crate) enum ExperimentCommand {
-    /// Propose new instructions, try them against the active ones, and file the result
+    /// Propose new instructions, try them against the active ones, and record the result
     #[command(after_help = STUDY_EXITS)]
     Run {
         #[command(flatten)]
@@ -188,7 +188,7 @@ pub(crate) enum ExperimentCommand {
         #[command(flatten)]
         study: Box<StudyArgs>,
     },
-    /// Turn the pending experiment down, and keep the active strategy
+    /// Reject the pending experiment, and keep the active strategy
     Reject {
         #[command(flatten)]
         on: OnExperiment,
@@ -199,7 +199,7 @@ pub(crate) enum ExperimentCommand {
 
 #[derive(Subcommand)]
 pub(crate) enum Rollback {
-    /// Activate a copy of it, as a new version
+    /// Activate a copy of an earlier strategy, as a new version
     Rollback {
         #[command(flatten)]
         target: Named,

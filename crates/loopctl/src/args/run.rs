@@ -20,10 +20,10 @@ pub(crate) struct RunArgs {
     /// Build on this proven loop's work, with its checks and settings
     #[arg(long, value_name = "NAME", value_parser = text)]
     pub(crate) after: Option<String>,
-    /// Go on with a loop [default: the latest], granting it fresh attempts
+    /// Resume a loop, with fresh attempts [default: the latest]
     #[arg(long, value_name = "NAME", group = "start", conflicts_with_all = CONTRACT_FLAGS)]
     pub(crate) resume: Option<Option<String>>,
-    /// Go on with the loop in this directory
+    /// Resume the loop in this directory
     #[arg(long = "loop", value_name = "DIR", group = "start", conflicts_with_all = CONTRACT_FLAGS)]
     pub(crate) loop_dir: Option<String>,
     /// The loop's name, and its branch's [default: from the goal]
@@ -39,13 +39,13 @@ pub(crate) struct RunArgs {
     /// Files that only hidden checks see (repeatable)
     #[arg(long, value_name = "GLOB", value_parser = text, help_heading = "Proof")]
     pub(crate) hide: Vec<String>,
-    /// Further files that no worker may change (repeatable)
+    /// Files that no worker may change, besides tests (repeatable)
     #[arg(long, value_name = "GLOB", value_parser = text, help_heading = "Proof")]
     pub(crate) protect: Vec<String>,
     /// Tests or protected files that workers may change (repeatable)
     #[arg(long, value_name = "GLOB", value_parser = text, help_heading = "Proof")]
     pub(crate) allow_edit: Vec<String>,
-    /// Tests that fail at the start, and may go on failing, by name (repeatable)
+    /// Names of tests that fail at the start and may keep failing (repeatable)
     #[arg(long, value_name = "GLOB", value_parser = text, help_heading = "Proof")]
     pub(crate) known_failure: Vec<String>,
     /// A shell command that prepares each workspace (repeatable)
@@ -101,7 +101,7 @@ pub(crate) struct RebaseArgs {
 #[derive(Args)]
 #[command(next_help_heading = "Decisions")]
 pub(crate) struct Approval {
-    /// Approve the planner's plan in advance, unseen
+    /// Approve the plan without seeing it
     #[arg(long, short)]
     pub(crate) yes: bool,
     /// With --resume: approve the plan that has this digest
@@ -124,13 +124,13 @@ pub(crate) struct Limits {
     /// Attempts for each Part in this invocation [default: 3]
     #[arg(long, visible_alias = "max-attempts", value_name = "N", value_parser = count, allow_negative_numbers = true)]
     pub(crate) max_iterations: Option<u64>,
-    /// Start no agent once this much is spent, in all
+    /// Start no agent once the loop has cost this many dollars
     #[arg(long, value_name = "X", value_parser = usd, allow_negative_numbers = true)]
     pub(crate) max_usd: Option<f64>,
-    /// The same for tokens
+    /// Start no agent once the loop has used this many tokens
     #[arg(long, value_name = "N", value_parser = count, allow_negative_numbers = true)]
     pub(crate) max_tokens: Option<u64>,
-    /// Stop after this long, in all, such as 90s, 45m or 2h30m
+    /// Stop once the loop has run this long, such as 90s, 45m or 2h30m
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     pub(crate) max_time: Option<Duration>,
     /// End an agent's turn after this long [default: 1h]
@@ -139,10 +139,10 @@ pub(crate) struct Limits {
     /// End an agent that is silent for this long [default: 10m; none for a command]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     pub(crate) idle_timeout: Option<Duration>,
-    /// A check that takes longer has failed [default: 30m]
+    /// Fail a check that takes longer than this [default: 30m]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     pub(crate) check_timeout: Option<Duration>,
-    /// The same in milliseconds
+    /// The check timeout in milliseconds
     #[arg(long, conflicts_with = "check_timeout", value_name = "N", value_parser = millis, allow_negative_numbers = true)]
     pub(crate) verification_timeout_ms: Option<Duration>,
 }

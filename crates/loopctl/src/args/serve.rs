@@ -20,10 +20,10 @@ pub(crate) struct ServeArgs {
     /// Where to listen
     #[arg(long, value_name = "ADDRESS:PORT", default_value = "127.0.0.1:7432")]
     pub(crate) listen: String,
-    /// A name that the server is called by, besides localhost and its addresses (repeatable)
+    /// A host name to accept, besides localhost and the server's addresses (repeatable)
     #[arg(long, value_name = "NAME")]
     pub(crate) host: Vec<String>,
-    /// The requests a second that each token may make
+    /// The requests per second that each token may make
     #[arg(long, value_name = "N", default_value_t = Server::DEFAULT_RATE, value_parser = value_parser!(u32).range(1..))]
     pub(crate) rate: u32,
     /// Post each loop's milestones there, signed with SUPERLOOP_WEBHOOK_SECRET (repeatable)
@@ -53,11 +53,11 @@ pub(crate) struct Served {
 
 #[derive(Subcommand)]
 pub(crate) enum TokenCommand {
-    /// Make a token, and print it once
+    /// Create a token, and print it once
     Create {
-        /// Who it is for; the record names it for what it does
+        /// A name for the token, which is recorded with its actions
         name: String,
-        /// What it may do: read, run, approve
+        /// What the token may do: read, run, approve
         #[arg(long, value_name = "SCOPES", value_delimiter = ',', default_value = "read,run")]
         scope: Vec<Scope>,
     },
@@ -67,9 +67,9 @@ pub(crate) enum TokenCommand {
         #[arg(long)]
         json: bool,
     },
-    /// End a token, at once and for every server
+    /// Revoke a token immediately, for every server
     Revoke {
-        /// Its name
+        /// The token's name
         name: String,
     },
 }

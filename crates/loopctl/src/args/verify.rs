@@ -32,13 +32,13 @@ pub(crate) struct VerifyArgs {
     /// Files that only hidden checks see (repeatable)
     #[arg(long, value_name = "GLOB", value_parser = text, help_heading = "Proof")]
     pub(crate) hide: Vec<String>,
-    /// Further files whose change is a concern (repeatable)
+    /// Files whose change is a concern, besides tests (repeatable)
     #[arg(long, value_name = "GLOB", value_parser = text, help_heading = "Proof")]
     pub(crate) protect: Vec<String>,
     /// Tests or protected files whose change is no concern (repeatable)
     #[arg(long, value_name = "GLOB", value_parser = text, help_heading = "Proof")]
     pub(crate) allow_edit: Vec<String>,
-    /// Tests that fail on the base, and may go on failing, by name (repeatable)
+    /// Names of tests that fail on the base and may keep failing (repeatable)
     #[arg(long, value_name = "GLOB", value_parser = text, help_heading = "Proof")]
     pub(crate) known_failure: Vec<String>,
     /// A shell command that prepares each workspace (repeatable)
@@ -47,7 +47,7 @@ pub(crate) struct VerifyArgs {
     /// Ignored files to copy into each workspace, besides node_modules, virtual environments and .env (repeatable)
     #[arg(long, value_name = "GLOB", value_parser = text, help_heading = "Proof")]
     pub(crate) copy: Vec<String>,
-    /// A check that takes longer has failed [default: 30m]
+    /// Fail a check that takes longer than this [default: 30m]
     #[arg(long, value_name = "DURATION", value_parser = duration, help_heading = "Proof")]
     pub(crate) check_timeout: Option<Duration>,
     /// Exit with 3 if the checks pass but none fails without the change
@@ -64,7 +64,7 @@ pub(crate) struct VerifyArgs {
     evaluator_cmd: Option<String>,
     #[arg(long, value_name = "NAME", value_parser = text, hide = true)]
     evaluator_model: Option<String>,
-    /// Take the network from: evaluator, checks
+    /// Run these without a network: evaluator, checks
     #[arg(long, value_name = "WHO", value_delimiter = ',', help_heading = "Agents")]
     pub(crate) offline: Vec<ProcessRole>,
     #[command(flatten, next_help_heading = "Agents")]
@@ -86,7 +86,7 @@ pub(crate) struct VerifyArgs {
     /// Write the failures, concerns and unpinned functions to this file as SARIF
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     pub(crate) sarif: Option<Utf8PathBuf>,
-    /// Write the same to this file as annotations for GitHub Actions
+    /// Write those findings to this file as GitHub Actions annotations
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     pub(crate) annotations: Option<Utf8PathBuf>,
     /// Write the signed receipt to this file, if the exit code is 0

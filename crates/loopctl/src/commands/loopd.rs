@@ -17,14 +17,14 @@ use crate::startup;
 #[derive(Parser)]
 #[command(name = "loopd", version, args_override_self = true, max_term_width = 100)]
 enum Cli {
-    /// Look at each loop, run those that are due, and print a line of JSON for each
+    /// Poll the loops, run those that are due, and print a line of JSON for each
     Start(Start),
     /// Run agents and checks for coordinators whose backend is `service`
     Executor {
         /// Where to listen
         #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:7433")]
         listen: String,
-        /// The id of a coordinator's key, which a refusal tells it (repeatable)
+        /// The key id of a coordinator to accept; a refused coordinator prints its id (repeatable)
         #[arg(long, value_name = "KEY", value_parser = key)]
         allow: Vec<Digest>,
     },
@@ -32,7 +32,7 @@ enum Cli {
 
 #[derive(Args)]
 struct Start {
-    /// Look once, then exit: with 1 if any loop had an error
+    /// Poll once and exit, with 1 if any loop had an error
     #[arg(long)]
     once: bool,
     /// The directory that holds the loops
@@ -41,7 +41,7 @@ struct Start {
     /// Only this loop; with --once, whatever its cadence
     #[arg(long = "loop", value_name = "NAME")]
     only: Option<String>,
-    /// How often to look
+    /// The seconds between polls
     #[arg(long, value_name = "N", default_value_t = 30, value_parser = value_parser!(u64).range(1..=3600))]
     poll_seconds: u64,
     /// Run the commands, agents and checks that contracts name; without it, only dry runs happen

@@ -156,7 +156,7 @@ fn resolution(event: &Event) -> String {
         | EventKind::GoalResolved(GoalResolution { id, evidence_run_id: run, .. }) => {
             format!("Resolution {id} answers the run {run}\n")
         }
-        EventKind::Granted(_) => "It has fresh attempts; `loopctl run --resume` or `loopd` goes on\n".into(),
+        EventKind::Granted(_) => "It has fresh attempts; `loopctl run --resume` or `loopd` continues it\n".into(),
         _ => String::new(),
     }
 }

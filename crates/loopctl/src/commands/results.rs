@@ -70,7 +70,7 @@ pub(crate) fn amend(args: AmendArgs, cwd: &Utf8Path, environment: &Environment) 
     };
     let amendment = found.amend(&read_source(&file)?, args.approve.as_deref())?;
     let (next, code) = match args.approve {
-        Some(_) => (format!("It is in force. Go on with `loopctl run --resume {}`.", found.name()), 0),
+        Some(_) => (format!("It is in force. Continue with `loopctl run --resume {}`.", found.name()), 0),
         None => (format!("To approve it, add --approve {:.SHORT_DIGEST$}", amendment.contract.digest()), 3),
     };
     writeln!(anstream::stdout(), "{}{next}", render::amendment(&amendment))?;

@@ -105,8 +105,8 @@ pub(crate) fn study(StudyReport { outcome, reason, spent, question, conclusion, 
         StudyOutcome::Champion => (GOOD, "A champion", None),
         StudyOutcome::KeptOriginal => (BOLD, "Kept the original", None),
         StudyOutcome::NeedsHuman => (WAITING, "Needs you", Some("Then run this again".to_owned())),
-        StudyOutcome::OutOfMoney => (BAD, "Stopped", Some("To go on, raise --max-usd or --max-stage-usd".into())),
-        _ => (BAD, "Stopped", Some("To go on, run this again".into())),
+        StudyOutcome::OutOfMoney => (BAD, "Stopped", Some("To continue, raise --max-usd or --max-stage-usd".into())),
+        _ => (BAD, "Stopped", Some("To continue, run this again".into())),
     };
     let confirm = question
         .as_ref()

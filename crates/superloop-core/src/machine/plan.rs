@@ -58,7 +58,7 @@ pub fn plan(contract: &Contract, state: &State, now: &Timestamp) -> Plan {
     let stop = nexts
         .into_iter()
         .find_map(Result::err)
-        .unwrap_or(Stop { cause: StopCause::Error, reason: "no run can go on".into() });
+        .unwrap_or(Stop { cause: StopCause::Error, reason: "no run can continue".into() });
     let step = steps.first().or(waits.first()).cloned().unwrap_or(Step::Stop(stop));
     eligible.truncate(contract.work_plan.as_ref().map_or(0, |plan| plan.max_parts_per_run));
     Plan { phase, eligible, obstacles, step, steps }
@@ -100,7 +100,7 @@ fn proven(contract: &Contract, progress: &Progress) -> Stop {
     let is_red = |check: &CheckResult| check.variant.is_none() && check.exit != Exit::SUCCESS;
     let reason = match (!contract.has_checks(), is_reviewed(contract, &Subject::Goal)) {
         _ if progress.goal.iter().flat_map(|run| &run.checks).any(is_red) => {
-            "the checks passed on the final tree, except for tests that may go on failing"
+            "the checks passed on the final tree, except for tests that may keep failing"
         }
         _ if progress.vetoes.iter().any(|veto| veto.is_overruled && veto.tree == progress.head.tree) => {
             "no check failed on the final tree, and a human overruled the evaluator's veto"

@@ -15,7 +15,7 @@ const BODY_WIDTH: usize = 72;
 pub fn commit_message(contract: &Contract, progress: &Progress, run: &RunProgress, committed: Option<&str>) -> String {
     let part = part_of(contract, &run.subject);
     let history = part.and_then(|part| progress.parts.get(&part.id));
-    // An attempt that only mends the last one's work need not describe it again.
+    // An attempt that only fixes the last one's work need not describe it again.
     let last_attempt = history.filter(|history| history.draft.is_some()).and_then(|history| history.judged.as_ref());
     let replied = |run: &RunProgress| run.work.as_ref()?.work()?.commit_message.clone();
     let rebased = progress.rebase.as_ref().map(|rebase| match &rebase.conflict {

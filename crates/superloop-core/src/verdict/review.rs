@@ -30,7 +30,7 @@ const MECHANISM: (&str, &str) = (
 
 const FIX: (&str, &str) = (
     "mechanism",
-    "The symptom is the goal's own, and the change mends its cause, not only the symptom. Any cause that the case file \
+    "The symptom is the goal's own, and the change fixes its cause, not only the symptom. Any cause that the case file \
     names is that one",
 );
 

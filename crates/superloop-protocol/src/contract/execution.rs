@@ -82,9 +82,9 @@ pub enum Held {
 #[derive(Default)]
 #[non_exhaustive]
 pub struct PartExecution {
-    /// The team's role that works on it.
+    /// The team's role that works on the Part.
     pub role: Option<Id>,
-    /// With `risk`, what a team routes it by.
+    /// The Part's size. A team routes Parts by `size` and `risk`.
     pub size: Option<Size>,
     pub risk: Option<Risk>,
     pub skills: Option<Vec<String>>,
@@ -112,17 +112,17 @@ pub struct Limits {
     /// Time with an engine at work, over all invocations.
     #[schemars(range(min = 1))]
     pub max_time_ms: Option<u64>,
-    /// The deadline of each check; 30 minutes unless given.
+    /// The deadline of each check. Defaults to 30 minutes.
     #[schemars(range(min = 1))]
     pub check_timeout_ms: Option<u64>,
-    /// The deadline of a planner's turn; `schedule.timeoutMinutes` unless given, as are the next two.
+    /// The deadline of a planner's turn. Like that of the other roles, it defaults to `schedule.timeoutMinutes`.
     #[schemars(range(min = 1))]
     pub planner_timeout_ms: Option<u64>,
     #[schemars(range(min = 1))]
     pub worker_timeout_ms: Option<u64>,
     #[schemars(range(min = 1))]
     pub evaluator_timeout_ms: Option<u64>,
-    /// The longest that an agent may be silent. Unless given, 10 minutes, and no limit for a command.
+    /// The longest that an agent may be silent. Defaults to 10 minutes, or no limit for a command.
     #[schemars(range(min = 1))]
     pub idle_timeout_ms: Option<u64>,
 }

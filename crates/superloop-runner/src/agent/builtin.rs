@@ -25,7 +25,7 @@ const MOST_MEMORY: usize = 192 * 1024;
 const LEAST_MEMORY: usize = 2 * 1024;
 const MAX_CUT_OFF: usize = 3;
 const CUT_OFF: &str =
-    "Your message was cut off at the length limit, and nothing of it was done. Go on in smaller steps.";
+    "Your message was cut off at the length limit, and nothing of it was done. Continue in smaller steps.";
 /// The delays between retries of a failed request.
 const RETRIES: [Duration; 3] = [Duration::from_secs(1), Duration::from_secs(4), Duration::from_secs(15)];
 

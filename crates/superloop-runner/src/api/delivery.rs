@@ -187,7 +187,7 @@ impl Delivery<'_> {
     fn proven(&self, journal: &Journal) -> Result<Snapshot> {
         let name = self.home.name();
         if journal.report(false).branch.is_none() {
-            let message = format!("`{name}` is not proven; go on with `loopctl run --resume {name}`");
+            let message = format!("`{name}` is not proven; continue with `loopctl run --resume {name}`");
             return Err(ErrorKind::Delivery(message).into());
         }
         let tip = self.tip()?;

@@ -120,7 +120,7 @@ fn readiness(home: &Loop, loop_status: &LoopStatus, cwd: &Utf8Path) -> Vec<Findi
         loop_status.needs().iter().map(|need| Finding::fine(format!("waits for a human: {need}"))).collect();
     if state.is_paused() && findings.is_empty() {
         let resume = if loop_status.report.is_some() { "run --resume" } else { "resume" };
-        findings.push(Finding::fine(format!("it is paused; `loopctl {resume} {}` lets it go on", home.name())));
+        findings.push(Finding::fine(format!("it is paused; `loopctl {resume} {}` resumes it", home.name())));
     }
     let is_ours_to_start = matches!(contract.schedule.runtime, Runtime::Cron | Runtime::Custom);
     findings.push(Finding::fine(format!("cadence: {}", due.reason)));

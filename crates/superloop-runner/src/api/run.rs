@@ -176,7 +176,7 @@ impl<'a> Run<'a> {
         self
     }
 
-    /// Lets the tests whose names match a glob go on failing, if they failed at the start. On a resume it is a grant.
+    /// Lets the tests whose names match a glob keep failing, if they failed at the start. On a resume it is a grant.
     pub fn known_failure(mut self, glob: impl Into<String>) -> Self {
         if self.resume.is_some() {
             &mut self.grant.known_failures

@@ -179,7 +179,7 @@ impl<'a> Verify<'a> {
         self
     }
 
-    /// Lets the tests whose names match a glob go on failing, if they fail on the base.
+    /// Lets the tests whose names match a glob keep failing, if they fail on the base.
     pub fn known_failure(mut self, glob: impl Into<String>) -> Self {
         self.policy.safeguards.known_failures.push(glob.into());
         self

@@ -35,9 +35,9 @@ struct Options {
     server: Option<String>,
     /// The session's capabilities. The default is headless Chromium.
     capabilities: Option<Map<String, Value>>,
-    /// How a `target` finds its element; `css selector` unless given.
+    /// How a `target` finds its element. Defaults to `css selector`.
     using: Option<String>,
-    /// Which log `logs` reads; the browser's errors unless given.
+    /// Which log `logs` reads. Defaults to the browser's errors.
     log: Option<String>,
 }
 

@@ -42,7 +42,7 @@ impl Error {
             ErrorKind::BranchEdited(branch) => {
                 format!("take it up as it is now with `loopctl rebase {}`", branch.trim_start_matches("superloop/"))
             }
-            ErrorKind::BranchInUse { .. } => "stash your changes there, and go on with `loopctl run --resume`".into(),
+            ErrorKind::BranchInUse { .. } => "stash your changes there, and continue with `loopctl run --resume`".into(),
             ErrorKind::UntrustedSkill(_) => "read the file, then run `loopctl trust`; or choose with --skill NAME or --no-skills".into(),
             ErrorKind::UnreadableSkill(_) => "fix the file, or choose skills with --skill NAME or --no-skills".into(),
             ErrorKind::NoLoop(_) => "`loopctl status` lists the loops here; --cwd DIR looks elsewhere".into(),

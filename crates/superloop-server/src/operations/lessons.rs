@@ -13,7 +13,7 @@ use crate::views::views;
 
 inputs! {
     pub(crate) struct Search {
-        /// The project's folder: the first root unless given.
+        /// The project's folder. Defaults to the first root.
         project: Option<String>,
         /// Only those that match this text.
         about: Option<String>,

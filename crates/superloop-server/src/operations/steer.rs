@@ -21,9 +21,9 @@ inputs! {
         /// The goal, with the shell commands that prove it in `verify`. Given only a goal, a planner works out the rest.
         #[schemars(with = "Outline")]
         outline: Value,
-        /// The project's folder: the first root unless given, and relative to that.
+        /// The project's folder, relative to the first root. Defaults to that root.
         project: Option<String>,
-        /// The loop's name, and its branch's: from the goal unless given.
+        /// The name of the loop and its branch. Defaults to one made from the goal.
         #[schemars(pattern("^[a-z0-9][a-z0-9-]{1,62}[a-z0-9]$"))]
         name: Option<String>,
         /// The id of a proven loop to build on, with its checks and settings.
@@ -31,7 +31,7 @@ inputs! {
         /// Whether you will do the work yourself, in the project's folder, and then call run_gate.
         #[serde(default)]
         self_work: bool,
-        /// Whether a planner plans it. Unless given, one does if there is one.
+        /// Whether a planner plans the goal. Defaults to true if there is a planner.
         plan: Option<bool>,
         /// Whether a missing `project` is an error, and not a new project.
         #[serde(default)]
@@ -42,7 +42,7 @@ inputs! {
 
     #[derive(Default, PartialEq)]
     pub(crate) struct Limits {
-        /// For each Part; 3 unless given.
+        /// The attempts for each Part. Defaults to 3.
         max_attempts: Option<NonZeroU32>,
         #[schemars(extend("exclusiveMinimum" = 0))]
         max_usd: Option<f64>,

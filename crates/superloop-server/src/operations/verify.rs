@@ -12,9 +12,9 @@ inputs! {
     pub(crate) struct Change {
         /// The project's folder, relative to the first root.
         project: Option<String>,
-        /// A branch or commit; the working tree unless given.
+        /// A branch or commit. Defaults to the working tree.
         revision: Option<String>,
-        /// What it is compared with; the default branch unless given.
+        /// What it is compared with. Defaults to the default branch.
         base: Option<String>,
         /// Checks in the place of the project's own. One that the user has not trusted takes the scope `approve`.
         #[serde(default)]

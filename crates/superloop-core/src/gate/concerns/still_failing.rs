@@ -36,7 +36,7 @@ pub(super) fn find(gate: &GateState<'_>) -> Vec<Finding> {
 /// What the failure keeps the engine from seeing. Then even a known failure is a question.
 fn unseen(gate: &GateState<'_>, run: &CheckResult) -> Option<&'static str> {
     if run.tests.as_ref().is_some_and(|counts| counts.stopped_early) {
-        Some("; the runner stops there, so have it go on, as `cargo test --no-fail-fast` does")
+        Some("; the runner stops there, so have it continue, as `cargo test --no-fail-fast` does")
     } else if gate.inspection.is_some_and(|inspection| inspection.compound_checks.contains(&run.command)) {
         Some("; that hides whether its other commands pass, so make each a check of its own")
     } else {

@@ -78,7 +78,7 @@ struct Rules<'a> {
     log: &'a RunLog,
     finished_at: &'a Timestamp,
     evidence: &'a Evidence,
-    /// The checks that the engine saw fail only in tests that may go on failing.
+    /// The checks that the engine saw fail only in tests that may keep failing.
     partly_red: Vec<&'a String>,
     /// The identities of the artifacts seen so far in this log.
     offered: HashSet<&'a str>,

@@ -34,7 +34,7 @@ pub fn may_rebase(state: &State) -> Result<(), Refusal> {
     let progress = state.execution.as_ref().ok_or_else(|| refusal!(OutOfTurn, "only a managed loop has a branch"))?;
     let is_unsaved = progress.open.iter().any(|run| run.given.is_some() && run.capture.is_none());
     let is_ready = progress.handover.is_some() || (progress.rebase.is_some() && !is_unsaved);
-    ensure!(is_ready, OutOfTurn, "`{name}` is not proven yet; go on with `loopctl run --resume {name}`");
+    ensure!(is_ready, OutOfTurn, "`{name}` is not proven yet; continue with `loopctl run --resume {name}`");
     ensure!(progress.origin.in_repository, OutOfTurn, "the work of `{name}` went into its folder, and has no branch");
     Ok(())
 }

@@ -59,7 +59,7 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     brief.skills(sources);
     let allowed = contract.safeguards().allow_edit.iter().chain(&progress.allow_edit);
     brief.list("Tests and configuration that the user has allowed the work to change", allowed);
-    brief.list("Tests that the user has allowed to go on failing", &gate.known_failures);
+    brief.list("Tests that the user has allowed to keep failing", &gate.known_failures);
     let observed = match run.checks.iter().filter(|check| check.variant.is_none()).count() {
         0 if only_looks => "The engine ran the symptom and each probe in the case file.".into(),
         0 => "There is no check, so your review is the only gate.".into(),

@@ -84,7 +84,7 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
     brief.list("Files that must stay as they are", &safeguards.protect);
     brief.list("Tests and configuration that you may change", safeguards.allow_edit.iter().chain(&progress.allow_edit));
     let known = sources.gate.known_failures.iter();
-    brief.list("Tests that failed at the start and may go on failing, so leave them", known);
+    brief.list("Tests that failed at the start and may keep failing, so leave them", known);
     brief.list("Files with secrets, which you must not edit or copy", &progress.origin.withheld);
     brief.recipes(sources, contract.checks(), Role::Worker);
     brief.flow(sources, Role::Worker);
@@ -115,7 +115,7 @@ pub(super) fn write(brief: &mut Brief, sources: &Sources<'_>) {
         brief.quote("They are:", &describe_concerns(risks), OUTPUT_LIMIT);
     } else if let Some(gate) = gate.filter(|gate| !failure_reasons(contract, gate).is_empty()) {
         let order =
-            if progress.goal.is_some() { "Mend it too" } else { "The plan has changed since; mend what still applies" };
+            if progress.goal.is_some() { "Fix it too" } else { "The plan has changed since; fix what still applies" };
         brief.section(
             "The Goal Gate failed",
             &format!("With every Part in place, this is what was still wrong. {order}."),

@@ -38,7 +38,7 @@ impl PendingMarker {
 
 /// Returns a hint on how to abandon the files that a worker left on the remote host.
 pub(super) fn way_out(home: &Utf8Path) -> String {
-    format!("to go on without them, delete {}", home.join(AWAY))
+    format!("to continue without them, delete {}", home.join(AWAY))
 }
 
 /// Lists the backends on which a killed engine left data of these workspaces. Where that is a worker's files, a hint
