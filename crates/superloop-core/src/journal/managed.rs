@@ -23,7 +23,7 @@ pub use self::proof::RECEIPT;
 use self::proof::SshSigner;
 use crate::base::error::{JournalError, at};
 use crate::base::refusal::refusal;
-use crate::base::store::{Clock, Store, as_written, write};
+use crate::base::store::{Clock, Durability, Store, as_written, write};
 use crate::contract::attribution::Attribution;
 use crate::contract::document::{CONTRACT, Contract};
 use crate::gate::machine::Gate;
@@ -60,7 +60,9 @@ pub struct Journal<S, C> {
     events: Vec<Event>,
     /// The length of the event log, without any torn tail.
     committed: u64,
-    /// The digest of its last line.
+    /// Whether this journal has synced the log. An engine that crashed may have written an event and not synced it.
+    has_synced: bool,
+    /// The digest of the log's last line.
     head: Option<Digest>,
     ssh_signer: Option<SshSigner>,
     evidence: Evidence,
@@ -98,6 +100,7 @@ impl<S: Store, C: Clock> Journal<S, C> {
             state,
             events: Vec::new(),
             committed: 0,
+            has_synced: false,
             head: None,
             ssh_signer: None,
             evidence: Evidence::default(),
@@ -232,6 +235,11 @@ impl<S: Store, C: Clock> Journal<S, C> {
         event.previous.clone_from(&self.head);
         self.sign(&mut event)?;
         let line = event.line() + "\n";
+        // A power cut that damaged one unsynced event, but spared the next, would look like tampering.
+        if !self.has_synced {
+            self.store.append(EVENTS, self.committed, b"", Durability::Synced).map_err(at(EVENTS))?;
+            self.has_synced = true;
+        }
         self.store.append(EVENTS, self.committed, line.as_bytes(), durability(&event)).map_err(at(EVENTS))?;
         self.advance(event, line.as_bytes())?;
         if self.is_stale {

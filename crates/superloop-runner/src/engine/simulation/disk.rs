@@ -35,6 +35,8 @@ pub(super) struct Parts {
     files: MemoryStore,
     /// The bytes of the event log that would survive a power cut.
     synced: Cell<usize>,
+    /// The offset of an event whose sync failed.
+    unsynced_event: Cell<Option<u64>>,
 }
 
 impl std::ops::Deref for Machine {
@@ -88,6 +90,7 @@ impl Machine {
             log[start..end].fill(0);
         }
         self.synced.set(log.len());
+        self.unsynced_event.set(None);
         self.files.write(EVENTS, &log)
     }
 }
@@ -123,8 +126,15 @@ impl Store for Machine {
     /// A fault can occur partway through the bytes, or before their sync.
     fn append(&self, path: &str, offset: u64, bytes: &[u8], durability: Durability) -> io::Result<()> {
         self.risk(|is_last| {
-            let written =
-                if is_last && self.one_in(2) { self.roll(0..bytes.len() as u64) as usize } else { bytes.len() };
+            if !bytes.is_empty() {
+                let follows_it = self.unsynced_event.take().is_some_and(|earlier| earlier < offset);
+                assert!(!follows_it, "an event follows one that was never synced");
+            }
+            if durability == Durability::Synced {
+                self.unsynced_event.update(|earlier| is_last.then(|| earlier.unwrap_or(offset)));
+            }
+            let is_torn = is_last && !bytes.is_empty() && self.one_in(2);
+            let written = if is_torn { self.roll(0..bytes.len() as u64) as usize } else { bytes.len() };
             let is_synced = !is_last && durability == Durability::Synced && !(self.lies.get() && offset > 0);
             self.synced
                 .update(|synced| if is_synced { offset as usize + written } else { synced.min(offset as usize) });
