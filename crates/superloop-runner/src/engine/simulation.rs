@@ -29,8 +29,9 @@ struct World {
     told: Vec<Event>,
     /// The spend after the last of those events.
     spent: Spent,
-    /// An acceptance whose invocation has crashed. The user may well type it again.
-    unconfirmed: Option<Grant>,
+    /// An acceptance whose invocation has crashed, with the number of events that the user had seen. They may well
+    /// type it again, unless a power cut has taken away the question.
+    unconfirmed: Option<(Grant, usize)>,
 }
 
 impl World {
@@ -93,18 +94,19 @@ impl World {
 
     /// Chooses how an invocation starts, and in whose name: as `loopd` would or, occasionally, as a user would.
     fn choose_start(&mut self, journal: &Opened) -> (StartMode, &'static str) {
-        let repeated = self.unconfirmed.take().filter(|_| self.machine.one_in(2));
+        let events = journal.events().len();
+        let repeated = self.unconfirmed.take().filter(|(_, seen)| *seen <= events && self.machine.one_in(2));
         let is_user = self.machine.one_in(4) || (awaits_acceptance(journal) && !self.machine.one_in(4));
         let mut grant = Grant::default();
         grant.approves_plan = true;
         let answer = match repeated {
-            Some(grant) => Some(Answer::Accept(grant)),
+            Some((grant, _)) => Some(Answer::Accept(grant)),
             None if is_user => self.truth.doubts.answer(journal, &self.machine),
             None => return (StartMode::Start(grant), "user"),
         };
         match answer {
             Some(Answer::Accept(grant)) => {
-                self.unconfirmed = Some(grant.clone());
+                self.unconfirmed = Some((grant.clone(), events));
                 (StartMode::Revive(grant), ACCEPTOR)
             }
             Some(Answer::Overrule(grant, tree)) => {
@@ -139,11 +141,9 @@ impl World {
             let is_overruled = journal.progress().vetoes.iter().any(|veto| veto.tree == tree && veto.is_overruled);
             assert!(is_overruled, "a veto outlasts its overruling");
         }
-        // After a veto, the same words would overrule it.
-        if result.is_ok() || self.truth.has_new_veto {
+        if result.is_ok() {
             self.unconfirmed = None;
         }
-        self.truth.has_new_veto = false;
         result.map(|report| report.outcome)
     }
 
@@ -200,13 +200,9 @@ fn contract(machine: &Machine) -> Contract {
 fn no_fault_loses_a_run_refunds_a_budget_or_proves_without_evidence() {
     let seeds = std::env::var("SEEDS").unwrap_or("0..150".into());
     let (from, to) = seeds.split_once("..").expect("SEEDS is FROM..TO");
-    for seed in from.parse().unwrap()..to.parse::<u64>().unwrap() {
-        assert!(
-            catch_unwind(|| World::new(seed).live()).is_ok(),
-            "seed {seed} fails; try it with SEEDS={seed}..{}",
-            seed + 1
-        );
-    }
+    let seeds = from.parse().unwrap()..to.parse::<u64>().unwrap();
+    let failed: Vec<_> = seeds.filter(|&seed| catch_unwind(|| World::new(seed).live()).is_err()).collect();
+    assert!(failed.is_empty(), "these seeds fail: {failed:?}");
 }
 
 #[test]

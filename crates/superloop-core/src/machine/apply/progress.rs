@@ -222,8 +222,11 @@ fn observe(contract: &Contract, progress: &mut Progress, id: &RunId, observation
             if is_follow_up {
                 return;
             }
-            if inspection.impact.as_ref().is_some_and(|impact| impact.level >= ImpactLevel::Wide) {
-                keep_informed_review(contract, progress.goal.as_ref(), run);
+            if let Some(last) = progress.goal.as_ref().filter(|last| has_approved(contract, last, run)) {
+                (run.approvals, run.review, run.reviews) = (last.approvals.clone(), last.review.clone(), last.reviews);
+            } else if inspection.impact.as_ref().is_some_and(|impact| impact.level >= ImpactLevel::Wide) {
+                // A Part's evaluator never saw the impact.
+                (run.approvals, run.review, run.reviews) = Default::default();
             }
             if run.merges == 0 && veto::recall(&progress.vetoes, run) {
                 pass_on(contract, progress, id);
@@ -255,12 +258,11 @@ fn review_of_whole(contract: &Contract, Progress { parts, head, .. }: &Progress)
     judged.review.clone().filter(|_| judged.snapshot().tree == head.tree)
 }
 
-/// Reuses only a pass from the `last` Goal Gate on the same tree, since a Part's evaluator never saw the impact.
-fn keep_informed_review(contract: &Contract, last: Option<&RunProgress>, run: &mut RunProgress) {
-    let has_passed = |last: &RunProgress| opinion(contract, last).is_ok_and(|review| review.opinion == Opinion::Pass);
-    let last = last.filter(|last| last.snapshot().tree == run.snapshot().tree && has_passed(last));
-    (run.approvals, run.review, run.reviews) =
-        last.map(|last| (last.approvals.clone(), last.review.clone(), last.reviews)).unwrap_or_default();
+/// Whether an earlier run's evaluators have passed what this run would show them.
+fn has_approved(contract: &Contract, earlier: &RunProgress, run: &RunProgress) -> bool {
+    earlier.subject == run.subject
+        && earlier.snapshot().tree == run.snapshot().tree
+        && opinion(contract, earlier).is_ok_and(|review| review.opinion == Opinion::Pass)
 }
 
 fn reuse_passes(contract: &Contract, passes: &[CheckResult], run: &mut RunProgress) {

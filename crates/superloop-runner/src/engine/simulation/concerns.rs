@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use superloop_core::Journal;
 use superloop_protocol::{
     Concern, ConcernKind, ConcernRuling, Event, EventKind, Grant, Impact, ImpactLevel, Inspection, ObjectId,
-    Observation, Opinion, Role, StopCause, Subject, Suspect, Turn, Verdict,
+    Observation, Opinion, StopCause, Subject, Suspect, Turn, Verdict,
 };
 
 use super::disk::Machine;
@@ -156,7 +156,7 @@ pub(super) fn is_veto(turn: &Turn) -> bool {
     turn.review().is_some_and(|it| it.verdict != Opinion::Pass || it.rulings.iter().any(|ruling| !ruling.accept))
 }
 
-/// Once a human has accepted every concern, no worker starts and nobody is asked again, unless something new happens.
+/// Once a human has accepted every concern, no agent or check starts and nobody is asked again, until a rebase.
 pub(super) fn assert_acceptance_is_free(events: &[Event]) {
     let mut is_accepted = false;
     for event in events {
@@ -164,10 +164,7 @@ pub(super) fn assert_acceptance_is_free(events: &[Event]) {
             EventKind::Granted(grant) if grant.actor == ACCEPTOR => is_accepted = true,
             EventKind::Rebased(_) => is_accepted = false,
             EventKind::Observed { observation, .. } => match observation {
-                Observation::TurnEnded(turn) if is_veto(turn) => is_accepted = false,
-                Observation::TurnStarted { seat, .. } if seat.role == Role::Worker => {
-                    assert!(!is_accepted, "accepting costs an attempt");
-                }
+                Observation::TurnStarted { seat, .. } => assert!(!is_accepted, "accepting costs a {} turn", seat.role),
                 Observation::CheckEnded(_) => assert!(!is_accepted, "what was accepted is checked again"),
                 _ => {}
             },

@@ -29,8 +29,6 @@ pub(super) struct Truth {
     pub(super) approved: HashSet<ObjectId>,
     pub(super) handed_over: HashSet<ObjectId>,
     pub(super) doubts: Doubts,
-    /// Whether an evaluator has vetoed anything in this invocation.
-    pub(super) has_new_veto: bool,
     trees: u64,
 }
 
@@ -40,6 +38,13 @@ impl Truth {
         let snapshot = snapshot(self.trees);
         self.doubts.add_tree(&snapshot.tree, machine);
         snapshot
+    }
+
+    fn hear(&mut self, turn: &Turn, tree: &ObjectId) {
+        self.doubts.hear(turn, tree);
+        if turn.review().is_some() && !is_veto(turn) {
+            self.approved.insert(tree.clone());
+        }
     }
 }
 
@@ -186,7 +191,13 @@ impl Executor for Dice<'_> {
         }
         let chosen = self.machine.roll(0..self.jobs.len() as u64) as usize;
         Some(match self.jobs[chosen].script.front().cloned() {
-            Some(observation) => TaskEvent::Seen(self.jobs[chosen].run.clone(), Box::new(observation)),
+            Some(observation) => {
+                // A crash may come after the journal has this, and before it is acknowledged.
+                if let Observation::TurnEnded(turn) = &observation {
+                    self.truth.hear(turn, &self.jobs[chosen].tree);
+                }
+                TaskEvent::Seen(self.jobs[chosen].run.clone(), Box::new(observation))
+            }
             None => {
                 let TaskContext { run, ending, .. } = self.jobs.remove(chosen);
                 TaskEvent::Done(run, ending)
@@ -197,14 +208,6 @@ impl Executor for Dice<'_> {
     fn acknowledge(&mut self, run: &RunId) {
         let job = self.jobs.iter_mut().find(|job| job.run == *run).expect("only a task is acknowledged");
         let seen = job.script.pop_front();
-        if let Some(Observation::TurnEnded(turn)) = &seen {
-            self.truth.doubts.hear(turn, &job.tree);
-            if is_veto(turn) {
-                self.truth.has_new_veto = true;
-            } else if turn.review().is_some() {
-                self.truth.approved.insert(job.tree.clone());
-            }
-        }
         match (seen, job.script.back()) {
             _ if job.is_cancelled || self.machine.is_dead.get() => {}
             (Some(Observation::TurnStarted { seat, .. }), Some(Observation::TurnEnded(turn))) => {
