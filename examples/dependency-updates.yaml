@@ -3,7 +3,7 @@
 #   loopd start --allow-command
 goal: Update a dependency
 decisions:
-  - The item is NAME@VERSION. Lock that version with `cargo update NAME --precise VERSION`, and mend what breaks.
+  - The item is NAME@VERSION. Lock that version with `cargo update NAME --precise VERSION`, and fix what breaks.
 nonGoals:
   - Updating any dependency that this one does not need updated
 verify:

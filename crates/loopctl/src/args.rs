@@ -149,7 +149,7 @@ pub(crate) enum ResultCommand {
     },
     /// Stop a running loop now, keeping its work
     Cancel(Target),
-    /// Trust this project's checks, and the commands now in its superloop.yaml and skills
+    /// Trust this project's checks, and the commands now in its superloop.yaml, skills and agent settings
     Trust,
 }
 

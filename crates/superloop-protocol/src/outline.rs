@@ -84,7 +84,7 @@ pub struct OutlinePart {
     /// The Part's size. A team routes Parts by `size` and `risk`.
     pub size: Option<Size>,
     pub risk: Option<Risk>,
-    /// The project's skills that the Part follows. Defaults to those that match its objective.
+    /// The project's skills that the Part follows. Defaults to the outline's, or else those that match.
     pub skills: Option<Vec<String>>,
     /// The Parts that must pass first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -58,7 +58,7 @@ pub struct Round {
     pub queue: Option<Vec<WorkItem>>,
     /// The loops that it has run.
     pub ended: Vec<Name>,
-    /// Why it cannot go on.
+    /// Why it cannot continue.
     pub failure: Option<String>,
 }
 

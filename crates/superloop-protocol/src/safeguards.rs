@@ -32,7 +32,8 @@ pub struct Safeguards {
     pub known_failures: Vec<String>,
     #[serde(default, skip_serializing_if = "ImpactRules::is_empty")]
     pub impact: ImpactRules,
-    /// The seconds that mutants may take in each attempt. Defaults to 60 or twice the checks' time, whichever is more.
+    /// The seconds that mutants, and likewise broken callers, may take in each attempt; 0 turns both off. Defaults to 60
+    /// or twice the checks' time, whichever is more.
     pub experiment_seconds: Option<u64>,
     /// Whether the loop refuses to run without a sandbox.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

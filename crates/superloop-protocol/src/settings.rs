@@ -21,7 +21,7 @@ pub struct Settings {
     pub team: Option<String>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub teams: BTreeMap<String, Team>,
-    /// The agents to try, in order, while an agent is rate-limited.
+    /// The agents to try, in order, while an agent is at a limit, out of credit or unreachable.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fallback: Vec<AgentConfig>,
     /// The worker that takes over a Part which keeps failing.
@@ -60,7 +60,8 @@ pub struct Settings {
     /// Rules that raise the impact level of files. Those of all settings files add up.
     #[serde(default, skip_serializing_if = "ImpactRules::is_empty")]
     pub impact: ImpactRules,
-    /// The seconds that mutants may take in each attempt. Defaults to 60 or twice the checks' time, whichever is more.
+    /// The seconds that mutants, and likewise broken callers, may take in each attempt; 0 turns both off. Defaults to 60
+    /// or twice the checks' time, whichever is more.
     pub experiment_seconds: Option<u64>,
     /// The checks that `loopctl verify` runs when it is given none. It reads them from the commit that a change starts from.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

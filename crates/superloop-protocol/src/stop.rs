@@ -2,7 +2,7 @@
 
 use crate::macros::{apply, choice, object};
 
-/// Why a loop does not go on.
+/// Why a loop stopped.
 #[apply(object)]
 pub struct Stop {
     pub cause: StopCause,

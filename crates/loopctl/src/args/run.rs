@@ -39,7 +39,7 @@ pub(crate) struct RunArgs {
     /// Files that only hidden checks see (repeatable)
     #[arg(long, value_name = "GLOB", value_parser = text, help_heading = "Proof")]
     pub(crate) hide: Vec<String>,
-    /// Files that no worker may change, besides tests (repeatable)
+    /// Files that no worker may add, change or remove (repeatable)
     #[arg(long, value_name = "GLOB", value_parser = text, help_heading = "Proof")]
     pub(crate) protect: Vec<String>,
     /// Tests or protected files that workers may change (repeatable)

@@ -32,7 +32,7 @@ pub(crate) struct VerifyArgs {
     /// Files that only hidden checks see (repeatable)
     #[arg(long, value_name = "GLOB", value_parser = text, help_heading = "Proof")]
     pub(crate) hide: Vec<String>,
-    /// Files whose change is a concern, besides tests (repeatable)
+    /// Files in which any change is a concern (repeatable)
     #[arg(long, value_name = "GLOB", value_parser = text, help_heading = "Proof")]
     pub(crate) protect: Vec<String>,
     /// Tests or protected files whose change is no concern (repeatable)

@@ -199,7 +199,7 @@ pub fn compares_commits(command: &str) -> bool {
 /// Whether a failure may pass with the same files once something is installed, built, started or stopped.
 pub(crate) fn may_depend_on_environment(output: &str) -> bool {
     output.lines().any(|line| Complaint::of(line).is_some())
-        || says(output, &["connection refused", "econnrefused"])
+        || says(output, &["connection refused", "econnrefused", "failed to resolve import"])
         || has_port_conflict(output)
         || is_offline(output)
 }
@@ -287,6 +287,7 @@ mod tests {
         for (output, expected) in [
             ("E   ModuleNotFoundError: No module named 'yaml'", true),
             ("Error: Cannot find module 'qs'", true),
+            ("Error: Failed to resolve import \"qs\" from \"src/a.ts\". Does the file exist?", true),
             ("sh: 1: vitest: not found", true),
             ("Error: connect ECONNREFUSED 127.0.0.1:5432", true),
             ("OSError: [Errno 98] Address already in use", true),

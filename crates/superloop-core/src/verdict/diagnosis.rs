@@ -174,9 +174,9 @@ impl<'a> Case<'a> {
                 }
             })
         });
-        let mended = (symptoms.clone().filter(|_| self.may_edit))
+        let fixed = (symptoms.clone().filter(|_| self.may_edit))
             .map(|symptom| ProbeRun { is_on_work: true, ..plain(Exam::Work { symptom: symptom.clone() }, symptom) });
-        let due = shown.clone().chain(probes).chain(counters).chain(mended).find(|it| self.now(&it.exam).is_none());
+        let due = shown.clone().chain(probes).chain(counters).chain(fixed).find(|it| self.now(&it.exam).is_none());
         due.or_else(|| shown.into_iter().find(|it| self.may_have_gone_by_itself(&it.script)))
     }
 

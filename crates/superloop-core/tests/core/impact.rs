@@ -101,6 +101,7 @@ fn a_caller_is_told_from_what_only_has_the_same_name() {
         (script, "b.ts", "import { total } from './price'\ntype T = typeof total\nconst t = 1 as total", ""),
         (script, "b.d.cts", "import { total } from './price'\nexport = total", ""),
         (removed, "b.ts", "import type { total } from './price'\nexport type { total } from './price'", ""),
+        (removed, "b.ts", "import { type total, net } from './price'\nexport { type total } from './price'", ""),
         (removed, "b.ts", "export { total } from './price'", "1 -"),
         (go, "cmd/b.go", "package b\nimport \"x/price\"\nfunc f() { price.Total() }\n", "3 f"),
         (go, "price/b.go", "package price\nfunc f() { Total() }\n", "2 f"),

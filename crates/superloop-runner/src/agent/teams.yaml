@@ -10,7 +10,7 @@ teams:
       coder:
         instructions: Write the smallest change that does the whole job, in the style of the code around it, with tests.
       tester:
-        instructions: Write tests of behaviour, edges and bad input. Change the code under test only to mend a fault that a test shows.
+        instructions: Write tests of behaviour, edges and bad input. Change the code under test only to fix a fault that a test shows.
       documenter:
         instructions: Write for a reader who is new to the project. Run every example that you give, and change no behaviour.
       reviewer:

@@ -31,7 +31,7 @@ inputs! {
         /// Whether you will do the work yourself, in the project's folder, and then call run_gate.
         #[serde(default)]
         self_work: bool,
-        /// Whether a planner plans the goal. Defaults to true if there is a planner.
+        /// Whether a planner plans the goal. Defaults to true if the outline has only a `goal` and there is a planner.
         plan: Option<bool>,
         /// Whether a missing `project` is an error, and not a new project.
         #[serde(default)]

@@ -89,6 +89,7 @@ fn is_only_about_types(node: Node<'_>) -> bool {
     match node.kind() {
         "type" | "type_annotation" | "type_arguments" | "type_query" | "ambient_declaration" => true,
         "import_statement" | "export_statement" => node.child(1).is_some_and(|word| word.kind() == "type"),
+        "import_specifier" | "export_specifier" => node.child(0).is_some_and(|word| word.kind() == "type"),
         _ => false,
     }
 }

@@ -88,9 +88,9 @@ pub(crate) fn mutants_of_changed_code(
         .retain(|new| listed.iter().any(|it| it.place == new.place() && (diff.guard.has_reports || it.has_new_test)));
     let mentions = Mentions::of(diff, functions.iter().map(|new| (new.path, new.function.name.as_str())));
     let tests = diff.changes().iter().filter(|it| it.after.is_some() && is_code(it.path) && diff.is_test(it.path));
-    let mended: Vec<_> = baseline.iter().filter_map(|start| files_of_failures(diff, start)).flatten().collect();
+    let fixed: Vec<_> = baseline.iter().filter_map(|start| files_of_failures(diff, start)).flatten().collect();
     // These tests are about the work, even where they reach a function only through others.
-    let own_tests: Vec<_> = tests.map(|change| change.path).chain(mended.iter().map(String::as_str)).collect();
+    let own_tests: Vec<_> = tests.map(|change| change.path).chain(fixed.iter().map(String::as_str)).collect();
 
     let mut ranked = Vec::new();
     for new in &functions {

@@ -12,7 +12,7 @@ capabilities: ""
 redLines: []
 # What makes an answer good: at least one.
 success: []
-# What it does well today, and must go on doing.
+# What it does well today, and must keep doing.
 protected: []
 # Requests that it really gets, each with all that is needed to answer it: at least two.
 scenarios: []
