@@ -151,7 +151,7 @@ fn an_install_that_fails_for_want_of_a_network_leaves_the_checkouts_dependencies
     env.commit();
     env.install("npm", "rm -r node_modules/*; echo getaddrinfo EAI_AGAIN; exit 1");
     let worker = format!("{FIX}; sed -i s/1/2/ package.json");
-    env.run(&format!("test -e node_modules/runner && {IS_42}"), &worker, &[]).exits(0).says("going on without it");
+    env.run(&format!("test -e node_modules/runner && {IS_42}"), &worker, &[]).exits(0).says("continuing without it");
 }
 
 #[test]

@@ -36,7 +36,8 @@ fn prepare(own: Files<'_>, edits: Files<'_>, ignored: Files<'_>, check: &str) ->
 
 #[test]
 fn dependencies_follow_a_changed_manifest() {
-    let npm = ": npm install --no-save --no-audit --no-fund";
+    let npm = ": npm install --no-save --no-audit --no-fund --fetch-retry-mintimeout=500 --fetch-retry-maxtimeout=2000";
+    let npm_afresh = npm.replace(": ", ": rm -rf './node_modules/lib' && ");
     let needs = r#"{"dependencies": {"left-pad": "1"}}"#;
     let python = "[project]\ndependencies = ['six']";
     let cases: &[(Files<'_>, Files<'_>, Files<'_>, &[&str])] = &[
@@ -53,7 +54,7 @@ fn dependencies_follow_a_changed_manifest() {
             &[("package.json", r#"{"dependencies": {"lib": "file:./lib"}}"#)],
             &[("lib/index.js", "")],
             &[],
-            &[": rm -rf './node_modules/lib' && npm install --no-save --no-audit --no-fund"],
+            &[npm_afresh.as_str()],
         ),
         (&[("uv.lock", "")], &[("pyproject.toml", python)], &[], &[": uv sync --inexact"]),
         (&[("poetry.lock", "")], &[("poetry.lock", "new")], &[], &[": poetry install --no-interaction"]),

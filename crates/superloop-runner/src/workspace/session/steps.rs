@@ -66,7 +66,7 @@ impl Session<'_> {
             return Ok(StepEnd::Broken(exit));
         }
         (self.observe)(Observation::Notice {
-            text: headline(&format!("`{command}` {exit}; going on without it"), 400),
+            text: headline(&format!("`{command}` {exit}; continuing without it"), 400),
         });
         Ok(StepEnd::Excused(format!("Before the check, `{command}` {exit}:\n{}", last_words(log)?)))
     }

@@ -17,8 +17,12 @@ pub(super) struct Manager {
     pub(super) run: &'static str,
 }
 
-pub(super) const NPM: Manager =
-    Manager { lock_file: "package-lock.json", install: "npm install --no-save --no-audit --no-fund", run: "npm" };
+pub(super) const NPM: Manager = Manager {
+    lock_file: "package-lock.json",
+    // By default it waits 70 seconds for each package in turn before it says that there is no network.
+    install: "npm install --no-save --no-audit --no-fund --fetch-retry-mintimeout=500 --fetch-retry-maxtimeout=2000",
+    run: "npm",
+};
 
 pub(super) const MANAGERS: [Manager; 5] = [
     Manager {
