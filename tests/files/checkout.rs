@@ -149,9 +149,15 @@ fn an_install_that_fails_for_want_of_a_network_leaves_the_checkouts_dependencies
     env.write("package.json", r#"{"dependencies": {"runner": "1"}}"#);
     env.write("node_modules/runner", "");
     env.commit();
-    env.install("npm", "rm -r node_modules/*; echo getaddrinfo EAI_AGAIN; exit 1");
-    let worker = format!("{FIX}; sed -i s/1/2/ package.json");
-    env.run(&format!("test -e node_modules/runner && {IS_42}"), &worker, &[]).exits(0).says("continuing without it");
+    env.install("npm", "echo >> $ROOT/installs; rm -r node_modules/*; echo getaddrinfo EAI_AGAIN; exit 1");
+    let check = format!("test -e node_modules/runner && {IS_42}");
+    let work = format!("{FIX}; sed -i s/1/2/ package.json");
+    env.run(&check, &work, &[]).exits(0).says("continuing without it");
+
+    // The check runs on the base, on the change and on the base again.
+    env.sh(&format!("{work}; rm $ROOT/installs"));
+    env.loopctl(&["verify", "--verify", &check]).exits(0);
+    assert_eq!(env.note("installs").lines().count(), 2);
 }
 
 #[test]

@@ -41,6 +41,13 @@ impl Session<'_> {
         if self.note(&format!("announced {purpose}"))? {
             (self.observe)(Observation::Notice { text: headline(&format!("{purpose}: {command}"), 400) });
         }
+        let is_start = *tree == self.workspace.origin.start.tree;
+        // Finding no network takes seconds, so it is not repeated for each variant of one run's work.
+        let (run, home) = (log.with_file_name(""), &self.context.home);
+        let offline = self.note_file(&format!("offline {} {run} {home} {is_start} {dir} {command}", self.invocation));
+        if let Ok(excuse) = fs::read_to_string(&offline) {
+            return Ok(StepEnd::Excused(excuse));
+        }
         let mut context = self.preparing(tree);
         // The work chooses what this runs, so it must not be a way around `--offline`.
         if context.network != Network::Denied {
@@ -49,7 +56,6 @@ impl Session<'_> {
         let mut process = self.command(self.workspace.environment(), command);
         process.current_dir(self.workspace.top.join(dir));
         let exit = self.run(process, &context, Supervision::new(log, self.max_wait, self.cancel))?;
-        let is_start = *tree == self.workspace.origin.start.tree;
         let failed_at_start = format!("failed {dir} {command}");
         match exit {
             Exit::Interrupted => return Ok(StepEnd::Broken(exit)),
@@ -68,7 +74,11 @@ impl Session<'_> {
         (self.observe)(Observation::Notice {
             text: headline(&format!("`{command}` {exit}; continuing without it"), 400),
         });
-        Ok(StepEnd::Excused(format!("Before the check, `{command}` {exit}:\n{}", last_words(log)?)))
+        let excuse = format!("Before the check, `{command}` {exit}:\n{}", last_words(log)?);
+        if is_offline(&output) {
+            fs::write(&offline, &excuse).cannot("write", &offline)?;
+        }
+        Ok(StepEnd::Excused(excuse))
     }
 
     pub(super) fn preparing(&self, tree: &ObjectId) -> ExecContext {
