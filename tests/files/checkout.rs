@@ -154,9 +154,11 @@ fn an_install_that_fails_for_want_of_a_network_leaves_the_checkouts_dependencies
     let work = format!("{FIX}; sed -i s/1/2/ package.json");
     env.run(&check, &work, &[]).exits(0).says("continuing without it");
 
-    // The check runs on the base, on the change and on the base again.
-    env.sh(&format!("{work}; rm $ROOT/installs"));
-    env.loopctl(&["verify", "--verify", &check]).exits(0);
+    // It is tried for the base and for the change, but not again for the new test on the old code.
+    env.write("tests/answer_test.sh", "true\n");
+    env.commit();
+    env.sh(&format!("{work}; echo '{IS_42}' >> tests/answer_test.sh; rm $ROOT/installs"));
+    env.loopctl(&["verify", "--verify", "sh tests/answer_test.sh"]).exits(0).says("on the old code");
     assert_eq!(env.note("installs").lines().count(), 2);
 }
 

@@ -221,21 +221,22 @@ pub fn has_port_conflict(output: &str) -> bool {
 
 /// Whether the output says what resolvers and sockets say where there is no network.
 pub fn is_offline(output: &str) -> bool {
-    says(
-        output,
-        &[
-            "resolve host",
-            "name resolution",
-            "network is unreachable",
-            "eai_again",
-            "enetunreach",
-            "enotfound",
-            "enotcached",
-            "err_pnpm_no_offline",
-            "bad address",
-            "no such host",
-        ],
-    )
+    // In lower case, it is also a part of `ModuleNotFoundError`.
+    output.contains("ENOTFOUND")
+        || says(
+            output,
+            &[
+                "resolve host",
+                "name resolution",
+                "network is unreachable",
+                "eai_again",
+                "enetunreach",
+                "enotcached",
+                "err_pnpm_no_offline",
+                "bad address",
+                "no such host",
+            ],
+        )
 }
 
 /// Whether a text has this number, and not just as a part of a longer one.
@@ -296,6 +297,12 @@ mod tests {
         ] {
             assert_eq!(may_depend_on_environment(output), expected, "{output}");
         }
+    }
+
+    #[test]
+    fn a_missing_module_is_no_missing_network() {
+        assert!(is_offline("npm error getaddrinfo ENOTFOUND registry"));
+        assert!(!is_offline("ModuleNotFoundError: No module named 'build'\nFileNotFoundError: README"));
     }
 
     #[test]

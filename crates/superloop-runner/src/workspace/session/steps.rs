@@ -42,10 +42,11 @@ impl Session<'_> {
             (self.observe)(Observation::Notice { text: headline(&format!("{purpose}: {command}"), 400) });
         }
         let is_start = *tree == self.workspace.origin.start.tree;
-        // Finding no network takes seconds, so it is not repeated for each variant of one run's work.
-        let (run, home) = (log.with_file_name(""), &self.context.home);
-        let offline = self.note_file(&format!("offline {} {run} {home} {is_start} {dir} {command}", self.invocation));
-        if let Ok(excuse) = fs::read_to_string(&offline) {
+        // Finding no network takes seconds. If the work has found none, its variants do without the step too.
+        let in_run = format!("{} {} {} {dir} {command}", self.invocation, log.with_file_name(""), self.context.home);
+        let is_work = !is_start && self.note(&format!("tried {in_run}"))?;
+        let offline = self.note_file(&format!("offline {in_run}"));
+        if !is_start && let Ok(excuse) = fs::read_to_string(&offline) {
             return Ok(StepEnd::Excused(excuse));
         }
         let mut context = self.preparing(tree);
@@ -75,7 +76,7 @@ impl Session<'_> {
             text: headline(&format!("`{command}` {exit}; continuing without it"), 400),
         });
         let excuse = format!("Before the check, `{command}` {exit}:\n{}", last_words(log)?);
-        if is_offline(&output) {
+        if is_work && is_offline(&output) {
             fs::write(&offline, &excuse).cannot("write", &offline)?;
         }
         Ok(StepEnd::Excused(excuse))
