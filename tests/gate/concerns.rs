@@ -53,6 +53,24 @@ fn an_evaluator_accepts_only_by_a_ruling_and_is_asked_once() {
 }
 
 #[test]
+fn accepting_reuses_the_review_of_several_parts_unless_the_evaluator_is_another() {
+    let env = expecting("exact 41\n");
+    let parts = ["one", "two"].map(|id| json!({ "id": id, "objective": "Work", "verify": [format!("test -f {id}")] }));
+    env.write("../goal.json", json!({ "goal": "Change it", "verify": [SUITE], "parts": parts }).to_string());
+    let worker = format!("touch $SUPERLOOP_PART; {CHANGE}");
+    let pass = r#"echo >> $ROOT/reviews; echo '{"verdict": "pass"}' > $SUPERLOOP_REPLY"#;
+    let other = format!("true; {pass}");
+    for (name, evaluator, further_reviews) in [("same", pass, 0), ("other", &other, 1)] {
+        let run = |flags: &[&str]| env.loopctl(&[&["run", "--json"], flags].concat());
+        let held = run(&["--name", name, "--file", "../goal.json", "--agent-cmd", &worker, "--evaluator-cmd", pass]);
+        let (held, reviews) = (held.exits(3).json(), env.note("reviews").len());
+        run(&["--resume", name, "--accept-risk", held["tree"].as_str().unwrap(), "--evaluator-cmd", evaluator])
+            .exits(0);
+        assert_eq!(env.note("reviews").len() - reviews, further_reviews, "{name}");
+    }
+}
+
+#[test]
 fn a_rejected_concern_goes_back_to_the_worker_with_the_reason() {
     let env = expecting("exact 41\n");
     let worker = format!("cat > $ROOT/brief; {CHANGE}");

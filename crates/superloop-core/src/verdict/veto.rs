@@ -20,7 +20,9 @@ fn is_about(veto: &Veto, run: &RunProgress) -> bool {
 pub(crate) fn record(contract: &Contract, vetoes: &mut Vec<Veto>, run: &RunProgress) {
     let Some(review) = opinion(contract, run).ok().filter(|review| !review.is_overruled) else { return };
     vetoes.retain(|veto| veto.is_overruled || !is_about(veto, run));
-    if review.opinion == Opinion::Fail {
+    // A human may have overruled it while this run was interrupted.
+    let is_overruled = vetoes.iter().any(|veto| is_about(veto, run) && veto.review == *review.turn);
+    if review.opinion == Opinion::Fail && !is_overruled {
         vetoes.push(Veto {
             subject: run.subject.clone(),
             tree: reviewed_tree(run).clone(),

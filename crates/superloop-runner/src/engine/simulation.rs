@@ -206,6 +206,11 @@ fn no_fault_loses_a_run_refunds_a_budget_or_proves_without_evidence() {
 }
 
 #[test]
+fn a_veto_that_is_overruled_during_an_interrupted_run_does_not_come_back() {
+    World::new(163_633).live();
+}
+
+#[test]
 fn a_disk_that_only_claims_to_sync_is_found_out() {
     let loses_an_event = |seed| {
         let outcome = catch_unwind(|| {

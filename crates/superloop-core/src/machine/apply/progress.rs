@@ -222,15 +222,14 @@ fn observe(contract: &Contract, progress: &mut Progress, id: &RunId, observation
             if is_follow_up {
                 return;
             }
-            if let Some(last) = progress.goal.as_ref().filter(|last| has_approved(contract, last, run)) {
-                (run.approvals, run.review, run.reviews) = (last.approvals.clone(), last.review.clone(), last.reviews);
-            } else if inspection.impact.as_ref().is_some_and(|impact| impact.level >= ImpactLevel::Wide) {
-                // A Part's evaluator never saw the impact.
+            // A Part's evaluator never saw the impact.
+            if inspection.impact.as_ref().is_some_and(|impact| impact.level >= ImpactLevel::Wide) {
                 (run.approvals, run.review, run.reviews) = Default::default();
             }
             if run.merges == 0 && veto::recall(&progress.vetoes, run) {
                 pass_on(contract, progress, id);
             }
+            reuse_goal_review(contract, progress, id);
         }
         Observation::CheckEnded(check) => run.checks.push((**check).clone()),
         Observation::Examined(reading) => run.case.iter_mut().for_each(|case| case.readings.push((**reading).clone())),
@@ -258,11 +257,18 @@ fn review_of_whole(contract: &Contract, Progress { parts, head, .. }: &Progress)
     judged.review.clone().filter(|_| judged.snapshot().tree == head.tree)
 }
 
-/// Whether an earlier run's evaluators have passed what this run would show them.
-fn has_approved(contract: &Contract, earlier: &RunProgress, run: &RunProgress) -> bool {
-    earlier.subject == run.subject
-        && earlier.snapshot().tree == run.snapshot().tree
-        && opinion(contract, earlier).is_ok_and(|review| review.opinion == Opinion::Pass)
+/// Reuses the last Goal Gate's passing review, if the tree and the evaluators are the same.
+fn reuse_goal_review(contract: &Contract, progress: &mut Progress, id: &RunId) {
+    let Some(last) = &progress.goal else { return };
+    let Some(run) = progress.open.iter_mut().find(|run| run.id == *id && run.subject == Subject::Goal) else { return };
+    let seats: Vec<_> = last.approvals.iter().chain(&last.review).map(|turn| &turn.seat).collect();
+    let has_judged = |post: &Id| seats.iter().any(|seat| seat.post.as_ref() == Some(post));
+    let has_same_evaluators = seats.iter().all(|seat| progress.seats.contains(seat))
+        && progress.team.playing(Role::Evaluator).all(|(post, _)| has_judged(post));
+    let has_passed = opinion(contract, last).is_ok_and(|review| review.opinion == Opinion::Pass);
+    if has_passed && has_same_evaluators && last.snapshot().tree == run.snapshot().tree {
+        (run.approvals, run.review, run.reviews) = (last.approvals.clone(), last.review.clone(), last.reviews);
+    }
 }
 
 fn reuse_passes(contract: &Contract, passes: &[CheckResult], run: &mut RunProgress) {
