@@ -2,7 +2,7 @@
 
 use superloop_protocol::{
     Autonomy, CheckResult, Decided, Draft, Event, EventKind, Exit, Grant, Id, ImpactLevel, Invocation, Observation,
-    Opinion, Origin, Progress, Recorded, Role, Rounds, RunId, RunProgress, RunStatus, Stop, StopCause, Subject,
+    Opinion, Origin, Progress, Recorded, Role, Rounds, RunId, RunProgress, RunStatus, Stop, StopCause, Subject, Team,
     Timestamp, Turn,
 };
 
@@ -242,12 +242,16 @@ fn pass_on(contract: &Contract, progress: &mut Progress, id: &RunId) {
     let Some(run) = progress.open.iter_mut().find(|run| run.id == *id) else { return };
     concerns::hear(contract, run);
     let is_passed = opinion(contract, run).is_ok_and(|review| review.opinion == Opinion::Pass);
-    let has_judged =
-        |post: &Id| run.approvals.iter().chain(&run.review).any(|turn| turn.seat.post.as_ref() == Some(post));
-    if is_passed && !progress.team.playing(Role::Evaluator).all(|(post, _)| has_judged(post)) {
+    if is_passed && !has_whole_team_judged(&progress.team, run) {
         run.approvals.extend(run.review.take());
         run.reviews = 0;
     }
+}
+
+fn has_whole_team_judged(team: &Team, run: &RunProgress) -> bool {
+    let has_judged =
+        |post: &Id| run.approvals.iter().chain(&run.review).any(|turn| turn.seat.post.as_ref() == Some(post));
+    team.playing(Role::Evaluator).all(|(post, _)| has_judged(post))
 }
 
 /// When one Part is the whole goal, its passing review also counts for the Goal, unless the Goal was amended.
@@ -261,10 +265,8 @@ fn review_of_whole(contract: &Contract, Progress { parts, head, .. }: &Progress)
 fn reuse_goal_review(contract: &Contract, progress: &mut Progress, id: &RunId) {
     let Some(last) = &progress.goal else { return };
     let Some(run) = progress.open.iter_mut().find(|run| run.id == *id && run.subject == Subject::Goal) else { return };
-    let seats: Vec<_> = last.approvals.iter().chain(&last.review).map(|turn| &turn.seat).collect();
-    let has_judged = |post: &Id| seats.iter().any(|seat| seat.post.as_ref() == Some(post));
-    let has_same_evaluators = seats.iter().all(|seat| progress.seats.contains(seat))
-        && progress.team.playing(Role::Evaluator).all(|(post, _)| has_judged(post));
+    let has_same_evaluators = last.approvals.iter().chain(&last.review).all(|turn| progress.seats.contains(&turn.seat))
+        && has_whole_team_judged(&progress.team, last);
     let has_passed = opinion(contract, last).is_ok_and(|review| review.opinion == Opinion::Pass);
     if has_passed && has_same_evaluators && last.snapshot().tree == run.snapshot().tree {
         (run.approvals, run.review, run.reviews) = (last.approvals.clone(), last.review.clone(), last.reviews);
